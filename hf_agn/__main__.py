@@ -1,0 +1,4 @@
+from hf_agn.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The `hf-agn` command: one thin file for each of its commands."""

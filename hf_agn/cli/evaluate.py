@@ -1,0 +1,31 @@
+"""`hf-agn evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+from hf_agn import api
+from hf_agn.cli import options
+from hf_agn.cli.terminal import headline, print_json, print_label_metrics
+
+
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The split to score. By default test, if there is one."),
+    ] = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    json: options.Json = False,
+) -> None:
+    """Score a model on labelled rows."""
+    metrics = api.evaluate(
+        model, data, split=split, text_column=text_column, label_column=label_column
+    )
+    if json:
+        print_json(metrics)
+        return
+    print_label_metrics(metrics)
+    print(f"\n{headline(metrics)}")

@@ -1,0 +1,69 @@
+"""The entry point, and the one place where an error becomes a message and an exit status."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from hf_agn import __version__
+from hf_agn.cli.evaluate import evaluate
+from hf_agn.cli.inspect import inspect
+from hf_agn.cli.predict import predict
+from hf_agn.cli.terminal import Reporter, report
+from hf_agn.cli.train import train
+from hf_agn.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (inspect, train, predict, evaluate):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hf-agn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Turn a file of labelled texts into an ordinary transformers classifier."""
+
+
+def run(arguments: list[str] | None = None) -> None:
+    """Run a command, ending in `SystemExit`."""
+    logger, reporter = logging.getLogger("hf_agn"), Reporter()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(reporter)
+    try:
+        app(arguments, prog_name="hf-agn")
+    except InputError as error:
+        report(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:  # A full disk, for instance: no mistake in the call, and no bug.
+        report(f"error: {error}")
+        sys.exit(1)
+    finally:
+        logger.removeHandler(reporter)
+        logger.setLevel(level)
+
+
+def main() -> None:
+    # A polite kill should clear the scratch folder away, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    run()

@@ -1,0 +1,99 @@
+"""`hf-agn predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hf_agn import api
+from hf_agn.cli import options
+from hf_agn.cli.terminal import print_json, printable, report
+from hf_agn.errors import InputError
+from hf_agn.tables.columns import choose_text_columns
+from hf_agn.tables.files import open_file
+from hf_agn.tables.table import Record, Table
+from hf_agn.tables.writing import check_output_file, write_rows
+
+
+def _line(result: dict[str, Any]) -> str:
+    ranked = result.get("top", [result])
+    cells = [f"{printable(entry['label'])}\t{entry['score']:.4f}" for entry in ranked]
+    return "\t".join([*cells, "unsure"] if result.get("unsure") else cells)
+
+
+def _added_columns(keys: list[str], taken: list[str]) -> dict[str, str]:
+    """Name the new columns so that none hides one of the input's own."""
+    prefix = "predicted_"
+    while any(prefix + key in taken for key in keys):
+        prefix = f"new_{prefix}"
+    return {key: prefix + key for key in keys}
+
+
+def _check_source(file: Path | None, text: list[str] | None) -> None:
+    if text and file is not None:
+        raise InputError("Give either a FILE or --text, not both.")
+    if not text and file is None and sys.stdin.isatty():
+        raise InputError("There is nothing to classify. Give a FILE, --text, or - to type texts.")
+    if file is not None and str(file) != "-" and not file.exists():
+        raise InputError(f"There is no file at {file}. To classify a text itself, use --text.")
+
+
+def predict(
+    model: options.Model,
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE|-]", help="A table, or a text on each line. - is a pipe."),
+    ] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(help="A text to classify. May be repeated.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the rows and results to .csv, .tsv or .jsonl."),
+    ] = None,
+    top_k: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help="Also give the K likeliest labels.")
+    ] = None,
+    min_confidence: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="SCORE", help="Mark lower scores as unsure."),
+    ] = None,
+    text_column: options.TextColumn = None,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Classify texts: one result for each row, in order."""
+    from hf_agn.serving.streaming import predict_table
+
+    _check_source(file, text)
+    if output is not None:
+        check_output_file(output, file, overwrite)
+    predictor = api.load(model)
+    if text:
+        records = (Record(number, {"text": value}) for number, value in enumerate(text, start=1))
+        table, text_columns = Table.from_records("--text", records), ["text"]
+    else:
+        request = predictor.column_request(text_column or ())
+        table = open_file(file or Path("-"), request, plain_lines=True)
+        text_columns = choose_text_columns(table, request)
+        if len(table.columns) > 1:
+            report(f"{table.name}: the text is in {', '.join(text_columns)}.")
+    asked = {"top_k": top_k, "min_confidence": min_confidence}
+    chunks = predict_table(predictor, table, text_columns, **asked)
+
+    if output is None:
+        for chunk in chunks:
+            for _, result in chunk:
+                print_json(result) if json else print(_line(result))
+            sys.stdout.flush()
+        return
+    keys = ["label", "score", *["top"] * (top_k is not None)]
+    added = _added_columns([*keys, *["unsure"] * (min_confidence is not None)], table.columns)
+    pairs = (pair for chunk in chunks for pair in chunk)
+    if json:
+        write_rows(output, list(added), (result for _, result in pairs))
+    else:
+        rows = (row.cells | {added[key]: result[key] for key in added} for row, result in pairs)
+        write_rows(output, [*table.columns, *added.values()], rows)
+    report(f"Wrote {output}.")

@@ -1,0 +1,85 @@
+"""`hf-agn train`."""
+
+from typing import Annotated, Any
+
+import typer
+import yaml
+
+from hf_agn import api
+from hf_agn.cli import options
+from hf_agn.cli.terminal import headline, print_json, print_label_metrics
+from hf_agn.errors import InputError
+
+
+def parse_assignment(assignment: str) -> tuple[str, Any]:
+    """Read `KEY=VALUE`, with the value as it would be written in a recipe."""
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise InputError(f'--set takes KEY=VALUE, such as epsilon=0.1, not "{assignment}".')
+    try:
+        return key.strip(), yaml.safe_load(value)
+    except yaml.YAMLError:
+        return key.strip(), value
+
+
+def train(
+    data: options.Data,
+    output: Annotated[str, typer.Option(metavar="DIR", help="The folder to save the model in.")],
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="cnn, lstm, transformer, or an encoder's id or folder."),
+    ] = None,
+    fusion: Annotated[
+        str | None, typer.Option(metavar="NAME", help="agn, self-attention or none.")
+    ] = None,
+    recipe: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="default, paper, or a YAML file of settings.")
+    ] = "default",
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change one setting. May be repeated."),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Decides every random choice.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="The most passes over the rows.")] = None,
+    validation: Annotated[
+        str | None,
+        typer.Option(metavar="DATA", help="Rows that choose the epoch. By default, split off."),
+    ] = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="DATA", help="Rows to score the finished model on.")
+    ] = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    keep_label_spellings: options.KeepLabelSpellings = False,
+    overwrite: options.Overwrite = False,
+    json: options.Json = False,
+) -> None:
+    """Train a classifier and save it."""
+    result = api.train(
+        data,
+        output,
+        model=model,
+        fusion=fusion,
+        recipe=recipe,
+        settings=dict(map(parse_assignment, assignments or ())),
+        seed=seed,
+        epochs=epochs,
+        validation=validation,
+        test=test,
+        text_column=text_column,
+        label_column=label_column,
+        keep_label_spellings=keep_label_spellings,
+        overwrite=overwrite,
+    )
+    if json:
+        print_json(result)
+        return
+    scored = [split for split in ("validation", "test") if result[split] is not None]
+    print(f"\nEach label on the {scored[-1]} rows:\n")
+    print_label_metrics(result[scored[-1]])
+    print()
+    for split in scored:
+        print(f"{split.capitalize()}: {headline(result[split])}")
+    print("\nThe model is saved. To use it:\n")
+    print("    import hf_agn; from transformers import pipeline")
+    print(f'    pipeline("text-classification", model={output!r})("Your text here")')

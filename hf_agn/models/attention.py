@@ -1,0 +1,22 @@
+"""Attention over a text's tokens, and pooling them into one vector."""
+
+import torch
+from torch import Tensor
+
+
+def attention_weights(queries: Tensor, features: Tensor, mask: Tensor) -> Tensor:
+    """`softmax(Ho C^T / sqrt(size))` over the real tokens: `[batch, width, width]`."""
+    scores = queries @ features.transpose(1, 2) / features.shape[-1] ** 0.5
+    weights: Tensor = scores.masked_fill(~mask[:, None], torch.finfo(scores.dtype).min).softmax(-1)
+    return weights
+
+
+def pool(vectors: Tensor, mask: Tensor, method: str) -> Tensor:
+    """Reduce `[batch, width, size]` to `[batch, size]`. An empty text gives zeros."""
+    present = mask[..., None]
+    if method == "mean":
+        return (vectors * present).sum(1) / present.sum(1).clamp(min=1)
+    if method == "first":
+        return vectors[:, 0] * present[:, 0]
+    lowest = torch.finfo(vectors.dtype).min
+    return vectors.masked_fill(~present, lowest).max(1).values * present[:, 0]

@@ -1,0 +1,41 @@
+"""The configuration of the Adaptive Gate Network."""
+
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, PreTrainedConfig
+
+from .configuration_base import MAX_SIZE, BaseConfig, setting
+
+
+class AGNConfig(BaseConfig):
+    """Describes an AGN model: its extractor, its statistics and how the two are fused.
+
+    `docs/settings.md` describes each field. `AGNForSequenceClassification.from_backbone` fills in
+    those that follow from the tokenizer and the encoder.
+
+    Example:
+        >>> config = AGNConfig(extractor="lstm", vocab_size=5000, num_labels=3, epsilon=0.1)
+        >>> model = AGNForSequenceClassification(config)
+    """
+
+    model_type = "agn"
+    sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
+
+    extractor: str = "cnn"
+    encoder_config: PreTrainedConfig | dict[str, Any] | None = None
+
+    kernel_sizes: list[int] = setting([3, 4, 5], between=(1, 64))
+    transformer_blocks: int = setting(3, between=(1, 128))
+    transformer_heads: int = setting(8, between=(1, 256))
+
+    attention_residual: bool = setting(True)
+    pooling: str = setting("max", choices=("max", "mean", "first"))
+    dense_size: int = setting(0, between=(0, MAX_SIZE))
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if isinstance(self.encoder_config, dict):
+            self.encoder_config = AutoConfig.for_model(**self.encoder_config)
+        if self.encoder_config is not None:
+            self.extractor = "encoder"
+            self.hidden_size = self.encoder_config.hidden_size
+        super().__post_init__(**kwargs)

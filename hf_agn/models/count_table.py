@@ -1,0 +1,159 @@
+"""The term counts (TCoL): how often each term occurs under each label."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+TABLE_FORMAT_VERSION = 1
+
+
+class Entries(NamedTuple):
+    """Counts as three aligned vectors. The same key and label may appear many times."""
+
+    keys: Tensor
+    labels: Tensor
+    counts: Tensor
+
+
+def merge_entries(parts: Sequence[Entries]) -> Entries:
+    """Add up entries with the same key and label, sorted by key and then by label."""
+    keys, labels, counts = (torch.cat(column).long() for column in zip(*parts, strict=True))
+    if len(keys) == 0:
+        return Entries(keys, labels, counts)
+    terms, term_index = keys.unique(return_inverse=True)
+    stride = int(labels.max()) + 1
+    cells, cell_index = (term_index * stride + labels).unique(return_inverse=True)
+    sums = torch.zeros_like(cells).index_add_(0, cell_index, counts)
+    return Entries(terms[cells // stride], cells % stride, sums)
+
+
+class CountTable(nn.Module):
+    """A sparse table of integer counts, with a row for each term and a column for each label.
+
+    Term `keys[i]` has the counts `counts[offsets[i]:offsets[i + 1]]`, under the same slice of
+    `labels`. Integers survive a change of the model's dtype.
+
+    Example:
+        >>> both = hf_agn.count_terms(model.config, march) + hf_agn.count_terms(model.config, april)
+        >>> both.save("counts.safetensors")
+        >>> hf_agn.CountTable.load("counts.safetensors").lookup(both.keys[:3])
+    """
+
+    keys: Tensor
+    offsets: Tensor
+    labels: Tensor
+    counts: Tensor
+    label_totals: Tensor
+
+    def __init__(
+        self,
+        label_names: Sequence[str],
+        vocabulary_digest: str | None = None,
+        num_terms: int = 0,
+        num_entries: int = 0,
+    ) -> None:
+        super().__init__()
+        self.label_names = list(label_names)
+        self.vocabulary_digest = vocabulary_digest
+        self._allocate(num_terms, num_entries)
+
+    def _allocate(self, num_terms: int, num_entries: int) -> None:
+        self.register_buffer("keys", torch.zeros(num_terms, dtype=torch.int64))
+        self.register_buffer("offsets", torch.zeros(num_terms + 1, dtype=torch.int64))
+        self.register_buffer("labels", torch.zeros(num_entries, dtype=torch.int32))
+        self.register_buffer("counts", torch.zeros(num_entries, dtype=torch.int64))
+        self.register_buffer("label_totals", torch.zeros(len(self.label_names), dtype=torch.int64))
+
+    def reset_parameters(self) -> None:
+        """Empty the table. A checkpoint that fits only part of it must leave no garbage."""
+        device = self.keys.device
+        self._allocate(0, 0)
+        self.to(device)
+
+    @classmethod
+    def from_entries(
+        cls,
+        parts: Sequence[Entries],
+        label_names: Sequence[str],
+        vocabulary_digest: str | None = None,
+    ) -> Self:
+        table = cls(label_names, vocabulary_digest)
+        keys, labels, table.counts = merge_entries([table.entries(), *parts])
+        table.keys, sizes = keys.unique_consecutive(return_counts=True)
+        table.offsets = nn.functional.pad(sizes.cumsum(0), (1, 0))
+        table.labels = labels.int()
+        table.label_totals.index_add_(0, labels, table.counts)
+        return table
+
+    def entries(self) -> Entries:
+        keys = self.keys.repeat_interleave(self.offsets.diff())
+        return Entries(keys.cpu(), self.labels.long().cpu(), self.counts.cpu())
+
+    def lookup(self, keys: Tensor) -> Tensor:
+        """Return each key's count under every label, `[..., labels]`; zeros for an unseen key."""
+        num_labels = len(self.label_totals)
+        dense = keys.new_zeros(*keys.shape, num_labels)
+        if len(self.keys) == 0:
+            return dense
+        rows = self._find_rows(keys)
+        slots = self.offsets[rows][..., None] + torch.arange(num_labels, device=keys.device)
+        present = (slots < self.offsets[rows + 1][..., None]) & (self.keys[rows] == keys)[..., None]
+        slots = slots * present
+        return dense.scatter_add(-1, self.labels[slots].long(), self.counts[slots] * present)
+
+    def _find_rows(self, keys: Tensor) -> Tensor:
+        """Find the last row whose key is not greater. ONNX has no `searchsorted`."""
+        last = len(self.keys) - 1
+        rows = torch.zeros_like(keys)
+        for bit in reversed(range(last.bit_length())):
+            probe = (rows + 2**bit).clamp(max=last)
+            rows = torch.where(self.keys[probe] <= keys, probe, rows)
+        return rows
+
+    def require_compatible(self, other: "CountTable") -> None:
+        """Refuse a table whose columns or token ids mean something else."""
+        if other.label_names != self.label_names:
+            raise ValueError(
+                f"The count tables have different labels: {self.label_names} and "
+                f"{other.label_names}. Count both with the same `id2label`."
+            )
+        if other.vocabulary_digest != self.vocabulary_digest:
+            raise ValueError(
+                "The count tables come from different tokenizers. Count both with the same one."
+            )
+
+    def __add__(self, other: "CountTable") -> Self:
+        self.require_compatible(other)
+        parts = [self.entries(), other.entries()]
+        return self.from_entries(parts, self.label_names, self.vocabulary_digest)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table as one safetensors file."""
+        description = {
+            "format_version": TABLE_FORMAT_VERSION,
+            "label_names": self.label_names,
+            "vocabulary_digest": self.vocabulary_digest,
+        }
+        save_file(self.state_dict(), path, metadata={"count_table": json.dumps(description)})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file that `save` wrote."""
+        try:
+            with safe_open(path, framework="pt") as file:
+                description = json.loads((file.metadata() or {})["count_table"])
+                if description["format_version"] > TABLE_FORMAT_VERSION:
+                    raise ValueError(f"{path} was saved by a newer hf-agn. Upgrade to open it.")
+                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            sizes = len(tensors["keys"]), len(tensors["counts"])
+        except (SafetensorError, KeyError) as error:
+            raise ValueError(f"{path} is not a whole count table: {error}") from error
+        table = cls(description["label_names"], description["vocabulary_digest"], *sizes)
+        table.load_state_dict(tensors)
+        return table

@@ -1,0 +1,43 @@
+"""The model classes that the package offers, and their place in the Auto classes."""
+
+import dataclasses
+from typing import Any
+
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
+
+from .extractors import small_extractor_names
+from .modeling_agn import AGNForSequenceClassification, AGNModel
+
+FAMILIES = [(AGNModel, AGNForSequenceClassification)]
+
+
+def register_auto_classes() -> None:
+    for base_model, classifier in FAMILIES:
+        config = classifier.config_class
+        AutoConfig.register(config.model_type, config, exist_ok=True)
+        AutoModel.register(config, base_model, exist_ok=True)
+        AutoModelForSequenceClassification.register(config, classifier, exist_ok=True)
+
+
+def classifier_for(name: str) -> type[AGNForSequenceClassification]:
+    """The class whose `from_backbone` builds the model called `name`."""
+    return AGNForSequenceClassification
+
+
+def word_vector_models() -> list[str]:
+    """The models that have a name of their own. Any other name is an encoder's."""
+    return small_extractor_names()
+
+
+def section_names() -> list[str]:
+    return ["encoder", *word_vector_models()]
+
+
+def section_of(name: str) -> str:
+    return name if name in word_vector_models() else "encoder"
+
+
+def config_fields() -> dict[str, dataclasses.Field[Any]]:
+    """The config fields that a recipe may set, over all families."""
+    configs = (classifier.config_class for _, classifier in FAMILIES)
+    return {name: field for config in configs for name, field in config.tunable_fields().items()}

@@ -1,0 +1,42 @@
+"""The adaptive gate, which lets the statistics in where the network is unsure."""
+
+import torch
+from torch import Tensor, nn
+
+from .configuration_base import BaseConfig
+from .term_statistics import fit_width
+
+
+def valve(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
+    """Keep the entries within `epsilon` of 0.5, where the network is unsure; zero the rest.
+
+    Rounding can flip a step, so `ramp` fades entries out over that distance on each side of the
+    edge. It narrows near the extremes: epsilon 0 always lets nothing in, and 0.5 everything.
+    """
+    distance = (confidence - 0.5).abs()
+    ramp = min(ramp, epsilon, 0.5 - epsilon)
+    if ramp == 0:
+        return confidence * (distance <= epsilon) * (epsilon > 0)
+    return confidence * ((epsilon + ramp - distance) / (2 * ramp)).clamp(0, 1)
+
+
+class AdaptiveGate(nn.Module):
+    """`Ho = relu(Hc) + valve(sigmoid(Hc)) * Hz`.
+
+    A token's latent is spread over that token's features. A whole text's is spread over positions.
+    """
+
+    def __init__(self, config: BaseConfig) -> None:
+        super().__init__()
+        self.config = config
+        spread = config.hidden_size if config.latent_per == "token" else config.vnet_tokens
+        self.semantic = nn.Linear(config.hidden_size, config.hidden_size)
+        self.statistical = nn.Linear(config.latent_size, spread)
+
+    def forward(self, features: Tensor, latents: Tensor) -> Tensor:
+        semantic = self.semantic(features)  # Hc: [batch, width, hidden]
+        statistical = self.statistical(latents.to(features.dtype))  # Hz
+        if self.config.latent_per == "text":
+            statistical = fit_width(statistical.transpose(1, 2), features.shape[1])
+        opening = valve(semantic.sigmoid(), self.config.epsilon, self.config.valve_ramp)
+        return torch.relu(semantic) + opening * statistical

@@ -1,0 +1,159 @@
+"""What all models share: initialisation, reading inputs, and the last steps to a loss."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, cast
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from .backbones import load_word_vectors, reduce_vectors, tokenizer_settings
+from .configuration_base import BaseConfig
+from .direct_path import Calibration, DirectPath
+from .term_statistics import Statistics, TermStatistics, fit_width
+from .window import Tokens, read_tokens
+
+
+class BasePreTrainedModel(PreTrainedModel):
+    config: BaseConfig
+    config_class: ClassVar[type[BaseConfig]]
+    accepts_loss_kwargs = False
+
+    def __init__(self, config: BaseConfig) -> None:
+        config.check()  # `from_pretrained` changes fields after the config has checked itself.
+        super().__init__(config)
+
+    def _init_weights(self, module: nn.Module) -> None:
+        # transformers guards `torch.nn.init` here, so tensors from a checkpoint are left alone.
+        reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
+        if reset is not None:
+            reset()
+
+    @classmethod
+    def _settings_for(
+        cls,
+        tokenizer: PreTrainedTokenizerBase,
+        num_labels: int | None,
+        label_names: Sequence[str] | None,
+        settings: dict[str, Any],
+    ) -> dict[str, Any]:
+        """Check a factory's keyword arguments, and add what the tokenizer and labels imply."""
+        known = {*cls.config_class.tunable_fields(), "id2label", "label2id"}
+        if unknown := sorted(settings.keys() - known):
+            raise TypeError(f"Unknown settings: {unknown}. Choose from: {sorted(known)}.")
+        if label_names is not None:
+            settings = {**settings, "id2label": dict(enumerate(label_names))}
+        if names := settings.get("id2label"):
+            if num_labels not in (None, len(names)):
+                raise ValueError(f"num_labels is {num_labels}, but {len(names)} labels are named.")
+            labels: dict[str, Any] = {"label2id": {name: int(i) for i, name in names.items()}}
+        else:
+            labels = {"num_labels": num_labels or 2}
+        return {**tokenizer_settings(tokenizer), **labels, **settings}
+
+    @classmethod
+    def _with_word_vectors(
+        cls, config: BaseConfig, source: str | Tensor | None, tokenizer: PreTrainedTokenizerBase
+    ) -> Self:
+        vectors = load_word_vectors(source, tokenizer)
+        if vectors is None:
+            return cls(config)
+        if len(vectors) < config.vocab_size:
+            raise ValueError(
+                f"There are {len(vectors):,} word vectors for {config.vocab_size:,} tokens. "
+                "Use the tokenizer that belongs to the vectors."
+            )
+        vectors = reduce_vectors(vectors[: config.vocab_size], config.embedding_size)
+        config.embedding_size = vectors.shape[1]
+        model = cls(config)
+        cast(nn.Embedding, model.get_input_embeddings()).weight.data.copy_(vectors)
+        return model
+
+
+class StatisticsReader(BasePreTrainedModel):
+    """A base model's intake: the tokens in its window, and their statistics."""
+
+    def __init__(self, config: BaseConfig) -> None:
+        super().__init__(config)
+        self.term_statistics = TermStatistics(config) if config.uses_statistics else None
+        self._warned_of_leak = False
+
+    def read(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        term_latents: Tensor | None = None,
+        term_evidence: Tensor | None = None,
+    ) -> tuple[Tokens, Statistics | None]:
+        config = self.config
+        tokens = read_tokens(
+            input_ids,
+            attention_mask,
+            token_type_ids,
+            limit=config.max_tokens,
+            keep_last=config.closing_tokens,
+        )
+        if self.term_statistics is None:
+            return tokens, None
+        if term_latents is None or term_evidence is None:
+            self._warn_of_leak()
+            latents, evidence = self.term_statistics(input_ids, attention_mask)
+        else:
+            latents, evidence = self._unflatten(term_latents, term_evidence, tokens)
+        if self.training and config.statistics_dropout > 0:
+            kept = torch.rand_like(evidence[:, :1, :1]) >= config.statistics_dropout
+            latents, evidence = latents * kept, evidence * kept
+        return tokens, Statistics(latents, evidence)
+
+    def _unflatten(self, latents: Tensor, evidence: Tensor, tokens: Tokens) -> Statistics:
+        config = self.config
+        batch, width = tokens.mask.shape
+        latents = latents.view(batch, latents.shape[1] // config.latent_size, config.latent_size)
+        return Statistics(
+            fit_width(latents, width if config.latent_per == "token" else 1),
+            evidence.view(batch, len(config.term_kinds), -1),
+        )
+
+    def _warn_of_leak(self) -> None:
+        if self.training and not self._warned_of_leak:
+            self._warned_of_leak = True
+            warnings.warn(
+                "This model is training on rows without attached statistics, so a counted row "
+                "sees its own label. Call `hf_agn.fit_statistics` and `hf_agn.attach_statistics` "
+                "on the training rows, and batch them with `hf_agn.AGNCollator`.",
+                stacklevel=2,
+            )
+
+
+class BaseClassifier(BasePreTrainedModel):
+    """A classifier's direct path, calibration and loss."""
+
+    _auto_class = "AutoModelForSequenceClassification"
+
+    def __init__(self, config: BaseConfig) -> None:
+        super().__init__(config)
+        kinds = len(config.term_kinds)
+        self.direct_path = DirectPath(kinds) if config.uses_direct_path else None
+        self.calibration = Calibration(kinds)
+
+    @property
+    def term_statistics(self) -> TermStatistics | None:
+        """The counts and the V-Net, or `None` where the fusion has no use for them."""
+        return cast(StatisticsReader, self.base_model).term_statistics
+
+    def direct_logits(self, statistics: Statistics | None) -> Tensor | float:
+        if self.direct_path is None or statistics is None:
+            return 0.0
+        logits: Tensor = self.direct_path(statistics.evidence)
+        return logits
+
+    def loss_and_logits(
+        self, logits: Tensor, statistics: Statistics | None, labels: Tensor | None
+    ) -> tuple[Tensor | None, Tensor]:
+        direct = self.direct_path is not None and statistics is not None
+        logits = self.calibration(logits, statistics.evidence if statistics and direct else None)
+        if labels is None:
+            return None, logits
+        return nn.functional.cross_entropy(logits.float(), labels.view(-1)), logits

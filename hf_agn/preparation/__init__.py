@@ -1,0 +1,1 @@
+"""From rows to model inputs: splits, tokenizers, counting, the V-Net and the map step."""

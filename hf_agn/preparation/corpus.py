@@ -1,0 +1,90 @@
+"""Gathering the training, validation and test rows on disk, with their labels settled."""
+
+import itertools
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow
+from datasets import Dataset
+
+from hf_agn.errors import InputError
+from hf_agn.preparation.splits import split_off_validation
+from hf_agn.tables.labelled import LabelledRows, NoLabelsError
+from hf_agn.tables.labels import LabelSet
+
+logger = logging.getLogger(__name__)
+
+SCHEMA = pyarrow.schema([("text", pyarrow.large_string()), ("label", pyarrow.string())])
+
+
+@dataclass
+class Corpus:
+    """Rows of `text` and `label`, each label under its one name."""
+
+    train: Dataset
+    validation: Dataset
+    test: Dataset | None
+    label_names: list[str]
+
+
+def _store(rows: Iterable[tuple[str, str]], path: Path) -> Dataset:
+    """Stream rows into a memory-mapped dataset. What is mapped from it is cached beside it."""
+    remaining = iter(rows)
+    with pyarrow.OSFile(str(path), "wb") as sink, pyarrow.ipc.new_stream(sink, SCHEMA) as writer:
+        while batch := list(itertools.islice(remaining, 1024)):
+            writer.write_batch(pyarrow.record_batch(list(zip(*batch, strict=True)), schema=SCHEMA))
+    return Dataset.from_file(str(path))
+
+
+def _store_held_out(
+    rows: LabelledRows, train: LabelledRows, labels: LabelSet, path: Path
+) -> Dataset:
+    stored = _store(((text, labels.name_of(label)) for text, label in rows), path)
+    if not set(map(labels.name_of, rows.spellings)) & set(labels.names):
+        raise InputError(
+            f"{rows.table.name} has none of the labels of {train.table.name}. Check that both "
+            "name their labels the same way."
+        )
+    if shared := int(np.isin(rows.identities, train.identities).sum()):
+        logger.warning(
+            f"{shared:,} of the {len(rows):,} texts in {rows.table.name} are also in the training "
+            "rows, which flatters their scores."
+        )
+    return stored
+
+
+def gather_corpus(
+    train: LabelledRows,
+    validation: LabelledRows | None,
+    test: LabelledRows | None,
+    scratch: Path,
+    *,
+    validation_share: float,
+    seed: int,
+    keep_label_spellings: bool,
+) -> Corpus:
+    """Read everything before any training, so that a bad line cannot waste a run."""
+    train_rows = _store(train, scratch / "train.arrow")
+    labels = LabelSet.from_spellings(train.spellings, keep_label_spellings)
+    if obstacle := train.obstacle_to_training(labels):
+        raise InputError(obstacle)
+    if set(train.spellings) != set(labels.names):
+        batches = train_rows.iter(1024)
+        pairs = (pair for b in batches for pair in zip(b["text"], b["label"], strict=True))
+        renamed = ((text, labels.name_of(label)) for text, label in pairs)
+        train_rows = _store(renamed, scratch / "renamed.arrow")
+
+    if validation is None:
+        train_rows, validation_rows = split_off_validation(train_rows, validation_share, seed)
+    else:
+        validation_rows = _store_held_out(validation, train, labels, scratch / "validation.arrow")
+    test_rows = None
+    try:
+        if test is not None:
+            test_rows = _store_held_out(test, train, labels, scratch / "test.arrow")
+    except NoLabelsError:
+        logger.warning("The test rows have no labels, so they are not scored.")
+    return Corpus(train_rows, validation_rows, test_rows, labels.names)

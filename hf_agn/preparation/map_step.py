@@ -1,0 +1,156 @@
+"""Fitting a model's statistics, and attaching them to a dataset."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset, Features, List, Value
+from torch import Tensor, nn
+
+from hf_agn.errors import InputError
+from hf_agn.models.count_table import CountTable, Entries, merge_entries
+from hf_agn.models.term_statistics import TermStatistics
+from hf_agn.preparation.batches import ROWS_PER_READ, pad_texts, token_columns, unpadded_texts
+from hf_agn.preparation.counting import count_folds, groups_within_folds
+from hf_agn.preparation.vnet_training import train_vnet
+
+LATENTS, EVIDENCE = "term_latents", "term_evidence"
+# Counts are dense only while a group of texts is looked up: this bounds tokens times labels.
+CELLS_PER_GROUP = 1_000_000
+# The V-Net trains on a sample of the rows, of at most this many numbers.
+VNET_SAMPLE_CELLS = 16_000_000
+VNET_SAMPLE_ROWS = 8192
+
+HeldOut = Sequence[CountTable | None]
+
+
+def statistics_of(model: nn.Module) -> TermStatistics | None:
+    """Find a model's counts and V-Net, also under a wrapper such as PEFT's."""
+    if not hasattr(model, "term_statistics"):
+        raise InputError(
+            f"A {type(model).__name__} has no term statistics. Build the model with "
+            "hf_agn.AGNForSequenceClassification.from_backbone."
+        )
+    statistics: TermStatistics | None = model.term_statistics  # type: ignore[assignment]
+    return statistics
+
+
+def _groups(
+    statistics: TermStatistics, texts: Sequence[np.ndarray], held_out: HeldOut
+) -> Iterator[tuple[list[int], tuple[Tensor, Tensor, CountTable | None]]]:
+    """Yield row numbers, and the arguments that give those rows their statistics."""
+    device = statistics.table.keys.device
+    max_tokens = CELLS_PER_GROUP // len(statistics.config.label_names)
+    for fold, rows in groups_within_folds(texts, len(held_out), max_tokens):
+        input_ids, mask = pad_texts([texts[row] for row in rows])
+        table = held_out[fold]
+        yield rows, (input_ids.to(device), mask.to(device), table and table.to(device))
+
+
+def _vnet_sample(
+    statistics: TermStatistics, dataset: Dataset, held_out: HeldOut, seed: int
+) -> Tensor:
+    config = statistics.config
+    order = np.random.default_rng(seed).permutation(len(dataset))[:VNET_SAMPLE_ROWS]
+    rows = dataset.with_format(None).select_columns(token_columns(dataset))
+    texts = unpadded_texts(rows[order.tolist()])
+    sizes = [min(len(t), config.max_tokens) if config.latent_per == "token" else 1 for t in texts]
+    fitting = np.searchsorted(np.cumsum(sizes), VNET_SAMPLE_CELLS // config.vnet_input_size) + 1
+    groups = _groups(statistics, texts[:fitting], held_out)
+    scaled = (statistics.scaled_counts(*arguments) for _, arguments in groups)
+    return torch.cat([features[mask].cpu() for features, mask, _ in scaled])
+
+
+def fit_statistics(model: nn.Module, dataset: Dataset, *, seed: int = 0) -> None:
+    """Count the terms of the training rows into `model`, and train its V-Net on those counts.
+
+    `dataset` is tokenized and has an integer `label`. Earlier counts are replaced. A model whose
+    fusion uses no statistics is left as it is.
+
+    Example:
+        >>> hf_agn.fit_statistics(model, train)
+        >>> train = hf_agn.attach_statistics(model, train)
+    """
+    statistics = statistics_of(model)
+    if statistics is None:
+        return
+    config = statistics.config
+    folds = count_folds(config, dataset, max(config.folds, 1))
+    parts = [fold.entries() for fold in folds]
+    table = CountTable.from_entries(parts, config.label_names, config.vocabulary_digest)
+    if len(table.keys) == 0:
+        raise InputError("The training rows have no tokens to count. Check the text column.")
+    statistics.set_table(table)
+    # The V-Net learns from what the classifier will see, unseen terms included.
+    sample = _vnet_sample(statistics, dataset, folds if config.folds else [None], seed)
+    train_vnet(statistics.vnet, config, sample, seed)
+
+
+def _held_out_folds(statistics: TermStatistics, dataset: Dataset) -> list[CountTable]:
+    folds = count_folds(statistics.config, dataset, max(statistics.config.folds, 2))
+    removed = [Entries(e.keys, e.labels, -e.counts) for e in map(CountTable.entries, folds)]
+    if (merge_entries([statistics.table.entries(), *removed]).counts < 0).any():
+        raise InputError(
+            "These rows are not among those that fit_statistics counted, so they cannot be left "
+            "out of the counts. For validation or test rows, pass out_of_fold=False."
+        )
+    return folds
+
+
+def _fingerprint(statistics: TermStatistics, dataset: Dataset, out_of_fold: bool) -> str:
+    """Cover everything that the new columns depend on, so that `map` serves no stale cache."""
+    config = statistics.config
+    described = (dataset._fingerprint, out_of_fold, config.to_json_string(use_diff=False))
+    digest = hashlib.blake2b(repr(described).encode(), digest_size=16)
+    for tensor in statistics.state_dict().values():
+        digest.update(tensor.cpu().contiguous().view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+def attach_statistics(
+    model: nn.Module, dataset: Dataset, out_of_fold: bool | None = None
+) -> Dataset:
+    """Add each row's TCoL evidence and V-Net latents to a tokenized dataset, with `Dataset.map`.
+
+    A counted row's own label is in the table, and a network that sees it learns to trust rare
+    words blindly. So by default a row gets the counts of the other folds only (unless the model's
+    `folds` is 0, as in the paper). Pass `out_of_fold=False` for rows that were not counted.
+
+    Example:
+        >>> train = hf_agn.attach_statistics(model, train)
+        >>> validation = hf_agn.attach_statistics(model, validation, out_of_fold=False)
+    """
+    statistics = statistics_of(model)
+    if statistics is None:
+        return dataset
+    if not statistics.is_fitted:
+        raise InputError("The model has no counts yet. Call hf_agn.fit_statistics first.")
+    config = statistics.config
+    out_of_fold = config.folds > 0 if out_of_fold is None else out_of_fold
+    held_out: HeldOut = _held_out_folds(statistics, dataset) if out_of_fold else [None]
+    names = token_columns(dataset)
+
+    def attach(*columns: Any) -> dict[str, list[Any]]:
+        texts = unpadded_texts(dict(zip(names, columns, strict=True)))
+        added: dict[str, list[Any]] = {name: [None] * len(texts) for name in (LATENTS, EVIDENCE)}
+        for rows, arguments in _groups(statistics, texts, held_out):
+            latents, evidence = (tensor.cpu().numpy() for tensor in statistics(*arguments))
+            for index, row in enumerate(rows):
+                length = len(texts[row]) if config.latent_per == "token" else 1
+                added[LATENTS][row] = latents[index, :length].ravel()
+                added[EVIDENCE][row] = evidence[index].ravel()
+        return added
+
+    numbers = List(Value("float32"))
+    attached = dataset.with_format(None).map(
+        attach,
+        input_columns=names,
+        batched=True,
+        batch_size=ROWS_PER_READ,
+        features=Features({**dataset.features, LATENTS: numbers, EVIDENCE: numbers}),
+        new_fingerprint=_fingerprint(statistics, dataset, out_of_fold),
+        desc="Attaching statistics",
+    )
+    return attached.with_format(dataset.format["type"], **dataset.format["format_kwargs"])

@@ -1,0 +1,57 @@
+"""A tokenizer of whole words, trained on the data. It needs no download."""
+
+from collections.abc import Iterable
+
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from transformers import PreTrainedTokenizerFast
+
+PAD, UNKNOWN = "[PAD]", "[UNK]"
+# These scripts have no spaces, so each character is a token and the counted pairs act as words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+LETTER = r"\p{L}\p{M}\p{N}"
+
+
+def word_splitter(kim_cleaning: bool) -> Tokenizer:
+    """An untrained tokenizer: lower-case words, and each other symbol on its own.
+
+    Kim's (2014) cleaning instead splits off English contractions, keeps only `, ! ? ( )` of the
+    punctuation and drops the rest. Unlike his, it keeps letters outside ASCII.
+    """
+    tokenizer = Tokenizer(models.WordLevel(unk_token=UNKNOWN))
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
+    word = f"[{LETTER}&&[^{UNSPACED}]]"
+    if kim_cleaning:
+        ending = "'s|'ve|n't|'re|'d|'ll"
+        inner = f"(?:(?!{ending})(?:{word}|['`]))"
+        pattern = f"[{UNSPACED}]|(?:{ending}){inner}*|{inner}+|[,!?()]"
+    else:
+        pattern = rf"{word}+|\S"
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
+    return tokenizer
+
+
+def as_transformers_tokenizer(tokenizer: Tokenizer) -> PreTrainedTokenizerFast:
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        pad_token=PAD,
+        unk_token=UNKNOWN,
+        split_special_tokens=True,
+        model_input_names=["input_ids", "attention_mask"],
+    )
+
+
+def train_tokenizer(
+    texts: Iterable[str], *, vocabulary_size: int = 50_000, kim_cleaning: bool = False
+) -> PreTrainedTokenizerFast:
+    """Build a tokenizer from the commonest words of the training texts.
+
+    Example:
+        >>> tokenizer = hf_agn.train_tokenizer(train["text"])
+        >>> model = hf_agn.AGNForSequenceClassification.from_backbone("cnn", tokenizer, 6)
+    """
+    tokenizer = word_splitter(kim_cleaning)
+    trainer = trainers.WordLevelTrainer(
+        vocab_size=vocabulary_size, special_tokens=[PAD, UNKNOWN], show_progress=False
+    )
+    tokenizer.train_from_iterator(iter(texts), trainer)
+    return as_transformers_tokenizer(tokenizer)

@@ -1,0 +1,100 @@
+"""The predictor for a saved `transformers` folder."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub.errors import StrictDataclassError
+from safetensors import SafetensorError
+from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+from transformers.utils import logging as transformers_logging
+
+from hf_agn.errors import InputError, first_line, listing
+from hf_agn.models.backbones import vocabulary_digest
+from hf_agn.models.families import FAMILIES
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.preparation.batches import group_by_length, pad_texts
+from hf_agn.serving.predictor import Predictor
+
+TOKENS_PER_BATCH = 4096
+
+
+class TorchPredictor(Predictor):
+    def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
+        config = model.config
+        super().__init__(config.label_names, config.text_columns, config.label_column)
+        self.model, self.tokenizer = model.eval(), tokenizer
+
+    @torch.inference_mode()
+    def _probabilities(self, texts: list[str]) -> np.ndarray:
+        limit = self.model.config.token_limit
+        encoded = self.tokenizer(texts, truncation=True, max_length=limit)["input_ids"]
+        probabilities = np.empty((len(texts), len(self.label_names)), dtype=np.float32)
+        for rows in group_by_length(list(map(len, encoded)), TOKENS_PER_BATCH):
+            inputs = pad_texts([encoded[row] for row in rows])
+            logits = self.model(*(tensor.to(self.model.device) for tensor in inputs)).logits
+            probabilities[rows] = logits.float().softmax(-1).cpu().numpy()
+        return probabilities
+
+
+def _load_classifier(name: str) -> BaseClassifier:
+    described: dict[str, Any] = PreTrainedConfig.get_config_dict(name)[0]
+    classifiers = {kind.config_class.model_type: kind for _, kind in FAMILIES}
+    if described.get("model_type") not in classifiers:
+        raise InputError(
+            f"{name} is not an hf-agn model: its type is {described.get('model_type')}. Train one "
+            f"with `hf-agn train DATA --model {name} --output DIR`."
+        )
+    model, report = classifiers[described["model_type"]].from_pretrained(
+        name, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
+    )
+    unfit = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
+    if unfit:
+        raise InputError(
+            f"The weights in {name}/model.safetensors do not fit its config.json: "
+            f"{listing(sorted(unfit))}. Copy the model again, or retrain it."
+        )
+    loaded: BaseClassifier = model
+    return loaded
+
+
+def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
+    """Open a saved folder or a Hub id. No pickle is read, and none of its code is run."""
+    name = os.path.expanduser(source)
+    if Path(name).exists() and not Path(name, "config.json").is_file():
+        raise InputError(
+            f"{name} is not a saved model: it has no config.json. Give the folder that "
+            "`hf-agn train` wrote."
+        )
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    try:
+        model = _load_classifier(name)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except InputError:
+        raise
+    except SafetensorError as error:
+        raise InputError(
+            f"{name}/model.safetensors is damaged: {first_line(error)}. Copy the model again."
+        ) from error
+    except (OSError, ValueError, StrictDataclassError) as error:
+        if Path(name).exists():
+            raise InputError(
+                f"The model in {name} cannot be opened: {first_line(error)}"
+            ) from error
+        raise InputError(
+            f"There is no model at {name}: it is not a folder, and the Hugging Face Hub did not "
+            f"supply it. Check the path or the id. ({first_line(error)})"
+        ) from error
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+    if model.config.vocabulary_digest not in (None, vocabulary_digest(tokenizer)):
+        raise InputError(
+            f"The tokenizer in {name} is not the one that the model was built with. Save that one "
+            "into the folder with `tokenizer.save_pretrained`."
+        )
+    if torch.cuda.is_available():
+        torch.nn.Module.to(model, "cuda")
+    return TorchPredictor(model, tokenizer)

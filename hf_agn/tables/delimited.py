@@ -1,0 +1,145 @@
+"""Reading CSV and TSV. Every cell stays the text that it is in the file."""
+
+import csv
+import itertools
+import logging
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from hf_agn.errors import InputError
+from hf_agn.tables.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, name_key
+from hf_agn.tables.headers import (
+    Row,
+    column_names,
+    filled,
+    find_header,
+    known_names,
+    looks_like_data,
+)
+from hf_agn.tables.table import SAMPLE_ROWS, Record, Table
+
+logger = logging.getLogger(__name__)
+
+DELIMITERS = ",\t;|"
+# For a file of one column, in which a comma is just a comma.
+NO_DELIMITER = "\0"
+# How far a quote in a tab-separated file is followed before it is taken as a plain character.
+MAX_LINES_IN_A_CELL = 1000
+
+csv.field_size_limit(2**31 - 1)
+
+
+def _reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> "csv._reader":
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _guess_delimiter(head: list[str], known: Collection[str]) -> str:
+    """Prefer the one that reveals known column names, then the one that gives even rows."""
+
+    def merit(delimiter: str) -> tuple[bool, int, float, int]:
+        rows = [row for row in _reader(head, delimiter, strict=False) if filled(row)] or [[""]]
+        header, *below = rows[find_header(rows, known) :]
+        even = sum(len(row) == len(header) for row in below) / len(below) if below else 1.0
+        names = known_names(header, known)
+        plausible = filled(header) > 1 and (names > 1 or even > 0.5 or header is rows[0])
+        return plausible, names, even, filled(header)
+
+    best = max(DELIMITERS, key=merit)
+    plausible, names, _, _ = merit(best)
+    first_line = next(line for line in head if line.strip())
+    return best if plausible and (names or name_key(first_line) not in known) else NO_DELIMITER
+
+
+def _quoted_rows(lines: Iterator[str], delimiter: str, name: str) -> Iterator[tuple[int, Row]]:
+    reader = _reader(lines, delimiter)
+    number = 1
+    try:
+        for row in reader:
+            yield number, row
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, line {number}: a quote is not closed, or text follows a closing quote. Put "
+            'the whole cell in quotes, and write each quote inside it twice ("").'
+        ) from error
+
+
+def _tab_rows(lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
+    """Spreadsheets quote cells of a TSV and programs do not, so each row may be either."""
+    unread: list[str] = []
+    number, width = 1, 0
+
+    def follow(taken: list[str]) -> Iterator[str]:
+        while len(taken) < MAX_LINES_IN_A_CELL:
+            line = unread.pop() if unread else next(lines, None)
+            if line is None:
+                return
+            taken.append(line)
+            yield line
+
+    while True:
+        taken: list[str] = []
+        try:
+            row = next(_reader(follow(taken), "\t"))
+            whole_rows = width > 1 and all(line.count("\t") + 1 >= width for line in taken)
+            quoted = len(taken) == 1 or not whole_rows
+        except StopIteration:
+            return
+        except csv.Error:
+            quoted = False
+        if not quoted:
+            unread.extend(reversed(taken[1:]))
+            row, taken = taken[0].rstrip("\r\n").split("\t"), taken[:1]
+        yield number, row
+        number, width = number + len(taken), max(width, len(row))
+
+
+def _records(name: str, header: Row, rows: Iterable[tuple[int, Row]]) -> Iterator[Record]:
+    columns = column_names(header)
+    for number, row in rows:
+        if len(columns) > 1 and not filled(row):
+            continue
+        if len(columns) > 1 and [cell.lstrip("\ufeff") for cell in row] == header:
+            logger.warning(f"{name}, line {number}, repeats the header and is left out.")
+        elif filled(row[len(columns) :]):
+            raise InputError(
+                f"{name}, line {number}, has {len(row)} cells, but the header has {len(columns)}. "
+                "Put quotes around any text that contains the separator."
+            )
+        elif row:
+            yield Record(number, dict(zip(columns, [*row, *[""] * len(columns)], strict=False)))
+
+
+def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> Table:
+    known = {*TEXT_NAMES, *LABEL_NAMES, *map(name_key, request.names())}
+    head = list(itertools.islice(lines, SAMPLE_ROWS))
+    declared = re.fullmatch(r'"?sep=(.)"?[\s,;|]*', head[0], re.IGNORECASE) if head else None
+    if declared:
+        head[0] = "\n"
+    if not any(line.strip() for line in head):
+        raise InputError(f"{name} is empty. Give a file with a header and some rows.")
+    delimiter = declared[1] if declared else _guess_delimiter(head, known)
+    lines = itertools.chain(head, lines)
+    rows = _tab_rows(lines) if delimiter == "\t" else _quoted_rows(lines, delimiter, name)
+
+    rows, ahead = itertools.tee(rows)
+    sample = list(itertools.islice((row for row in ahead if filled(row[1])), SAMPLE_ROWS))
+    del ahead  # It would hold on to every row that is read from now on.
+    if not sample:
+        raise InputError(f"{name} is empty: it has only separators. Give a file with some rows.")
+    cells = [row for _, row in sample]
+    start = find_header(cells, known)
+    number, header = sample[start]
+    if looks_like_data(header, cells[start + 1 :], known):
+        raise InputError(
+            f"{name} seems to have no header: line {number} looks like a row of data. Add a first "
+            "line that names the columns, such as text,label. If that line is the header, name "
+            "its text column with --text-column."
+        )
+    if start:
+        logger.warning(f"{name}: the header is on line {number}; the lines above it are left out.")
+    records = _records(name, header, (row for row in rows if row[0] > number))
+    first = next(records, None)
+    if first is None:
+        raise InputError(f"{name} has a header but no rows. Give a file with some texts in it.")
+    return Table.from_records(name, itertools.chain([first], records))

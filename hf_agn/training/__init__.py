@@ -1,0 +1,1 @@
+"""Recipes, the one training path, and calibration."""

@@ -1,0 +1,91 @@
+"""Building the tokenizer and the untrained model that a recipe asks for."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from torch import Tensor
+from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
+from transformers.utils import logging as transformers_logging
+
+from hf_agn.errors import InputError, first_line, listing
+from hf_agn.models.backbones import RANDOM_VECTORS
+from hf_agn.models.families import classifier_for, word_vector_models
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.preparation.vector_files import is_vector_file, read_word_vectors
+from hf_agn.preparation.word_tokenizer import train_tokenizer
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.settings import TrainingSettings
+
+
+def _pretrained_source(settings: TrainingSettings) -> str | None:
+    """The Hub id or folder that supplies the tokenizer, if any does."""
+    if settings.model not in word_vector_models():
+        return settings.model
+    if settings.word_vectors == RANDOM_VECTORS or is_vector_file(settings.word_vectors):
+        return None
+    return settings.word_vectors
+
+
+@contextmanager
+def _loading(source: str | None) -> Iterator[None]:
+    """Explain a failed download, and keep the report of an encoder's unused head quiet."""
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f'Could not load "{source}" from a folder or from the Hub: {first_line(error)}\n'
+            f"Check the name and the connection. --model takes {listing(word_vector_models())} or "
+            "an encoder. To train with no download, use --model cnn --set word_vectors=random."
+        ) from error
+    except ValueError as error:
+        raise InputError(first_line(error)) from error
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+
+
+def check_sources(settings: TrainingSettings) -> None:
+    """Fail now, rather than after reading the data, if the encoder or the vectors are missing."""
+    source = _pretrained_source(settings)
+    if source is not None:
+        with _loading(source):
+            AutoConfig.from_pretrained(source, trust_remote_code=False)
+    elif settings.word_vectors != RANDOM_VECTORS and not Path(settings.word_vectors).is_file():
+        raise InputError(
+            f"There is no file of word vectors at {settings.word_vectors}. Check the path, or use "
+            "--set word_vectors=random."
+        )
+
+
+def _tokenizer_and_vectors(
+    settings: TrainingSettings, texts: Iterable[str]
+) -> tuple[PreTrainedTokenizerBase, str | Tensor]:
+    source = _pretrained_source(settings)
+    if source is not None:
+        tokenizer = AutoTokenizer.from_pretrained(
+            source, trust_remote_code=False, split_special_tokens=True, truncation_side="right"
+        )
+        if tokenizer.pad_token is None:
+            tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
+        return tokenizer, source
+    size = settings.vocabulary_size
+    tokenizer = train_tokenizer(texts, vocabulary_size=size, kim_cleaning=settings.kim_cleaning)
+    if settings.word_vectors == RANDOM_VECTORS:
+        return tokenizer, RANDOM_VECTORS
+    return read_word_vectors(settings.word_vectors, tokenizer, vocabulary_size=size)
+
+
+def assemble(
+    recipe: Recipe, texts: Iterable[str], label_names: Sequence[str]
+) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
+    """`texts` are the training texts, from which a vocabulary is learnt where one is needed."""
+    name = recipe.training.model
+    with _loading(_pretrained_source(recipe.training)):
+        tokenizer, vectors = _tokenizer_and_vectors(recipe.training, texts)
+        model = classifier_for(name).from_backbone(
+            name, tokenizer, label_names=label_names, word_vectors=vectors, **recipe.architecture
+        )
+    tokenizer.model_max_length = model.config.token_limit
+    return model, tokenizer

@@ -1,0 +1,40 @@
+"""Showing a training run's progress on standard error."""
+
+import logging
+from typing import Any
+
+from datasets import is_progress_bar_enabled
+from tqdm.auto import tqdm
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+logger = logging.getLogger(__name__)
+
+
+class Progress(TrainerCallback):
+    """A bar over the steps and a line for each epoch. The stock ones write to standard output."""
+
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        hidden = not (state.is_world_process_zero and is_progress_bar_enabled())
+        self.bar = tqdm(total=state.max_steps, desc="Training", unit="step", disable=hidden)
+
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        self.bar.update()
+
+    def on_evaluate(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **extra: Any
+    ) -> None:
+        metrics = extra["metrics"]
+        with tqdm.external_write_mode():
+            logger.info(
+                f"Epoch {round(state.epoch or 0)} of {state.num_train_epochs}: validation accuracy "
+                f"{metrics['eval_accuracy']:.1%}, loss {metrics['eval_loss']:.3f}"
+            )
+
+    def on_train_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        self.bar.close()

@@ -1,0 +1,141 @@
+"""Reading recipes: YAML files of settings, each layered over the one that it extends."""
+
+import difflib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from hf_agn.errors import InputError, first_line, listing
+from hf_agn.models.configuration_base import check_setting
+from hf_agn.models.families import classifier_for, config_fields, section_names, section_of
+from hf_agn.training.settings import TrainingSettings
+
+BUILT_IN = Path(__file__).with_name("recipes")
+RECIPE_FORMAT_VERSION = 1
+RECIPE_FILE = "recipe.yaml"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Every setting of one run, checked."""
+
+    training: TrainingSettings
+    architecture: dict[str, Any]
+
+    def save(self, folder: Path) -> None:
+        """Write a recipe that repeats the run, whatever the built-in recipes later become."""
+        values = {"format_version": RECIPE_FORMAT_VERSION, **self.training.model_dump()}
+        text = yaml.safe_dump(values | self.architecture, sort_keys=False, allow_unicode=True)
+        (folder / RECIPE_FILE).write_text(text, encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One source of settings. Its `per_model` sections win over its other values."""
+
+    values: dict[str, Any]
+    per_model: dict[str, dict[str, Any]]
+
+
+def built_in_recipes() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
+
+
+def _checked_value(key: str, value: Any) -> Any:
+    """Convert a value to its setting's type, or raise a `ValueError`."""
+    training_field = TrainingSettings.model_fields.get(key)
+    config_field = config_fields().get(key)
+    if training_field is not None:
+        kind = training_field.rebuild_annotation()
+    elif config_field is not None:
+        kind = config_field.type
+    else:
+        known = [*TrainingSettings.model_fields, *config_fields()]
+        close = difflib.get_close_matches(key, known, n=3)
+        hint = (
+            f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(known)}."
+        )
+        raise ValueError(f'"{key}" is not a setting. {hint}')
+    try:
+        converted = TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python(value)
+    except ValidationError as error:
+        raise ValueError(f"{key} is {value!r}. {error.errors()[0]['msg']}.") from error
+    if isinstance(value, bool) and not isinstance(converted, bool):
+        raise ValueError(f"{key} is {value!r}. Give a number.")
+    if config_field is not None:
+        check_setting(config_field, converted)
+    return converted
+
+
+def _checked(values: Any, place: str) -> dict[str, Any]:
+    if not isinstance(values, Mapping):
+        raise InputError(f"{place} should hold settings, one `key: value` on each line.")
+    try:
+        return {str(key): _checked_value(str(key), value) for key, value in values.items()}
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}," if mark else path
+        cause = getattr(error, "problem", None) or first_line(error)
+        raise InputError(f"{place} is not valid YAML: {cause}.") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} should hold settings, one `key: value` on each line.")
+    version = content.pop("format_version", RECIPE_FORMAT_VERSION)
+    if version != RECIPE_FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}. Upgrade hf-agn to read it.")
+    return content
+
+
+def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
+    """A recipe's layer, after those of the built-in recipes that it extends."""
+    path = BUILT_IN / f"{name}.yaml" if name in built_in_recipes() else Path(name)
+    if not path.is_file():
+        raise InputError(
+            f'There is no recipe "{name}". Give a YAML file or one of: '
+            f"{listing(built_in_recipes())}."
+        )
+    content = _read_yaml(path)
+    parent = content.pop("extends", "default")
+    if parent not in built_in_recipes():
+        raise InputError(f"{path} extends {parent!r}. Choose from: {listing(built_in_recipes())}.")
+    sections = content.pop("per_model", None) or {}
+    if not isinstance(sections, dict) or not sections.keys() <= set(section_names()):
+        raise InputError(
+            f"{path}: per_model may have only the sections {listing(section_names())}."
+        )
+    per_model = {key: _checked(values, f"{path}, under {key}") for key, values in sections.items()}
+    layer = Layer(_checked(content, str(path)), per_model)
+    return [layer] if name == "default" else [*_read_layers(parent), layer]
+
+
+def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Recipe:
+    """Resolve a built-in recipe's name or a YAML file, with `overrides` on top."""
+    layers = [*_read_layers(name), Layer(_checked(overrides, "Settings"), {})]
+    if "epochs" in overrides and "min_steps" not in overrides:
+        layers[-1].values["min_steps"] = 0  # Someone who asks for 2 epochs expects 2.
+    model = next(layer.values["model"] for layer in reversed(layers) if "model" in layer.values)
+    values: dict[str, Any] = {}
+    for layer in layers:
+        values |= layer.values | layer.per_model.get(section_of(model), {})
+
+    config_class = classifier_for(model).config_class
+    fields = config_class.tunable_fields()
+    if foreign := overrides.keys() - TrainingSettings.model_fields.keys() - fields.keys():
+        raise InputError(f"Settings: {listing(sorted(foreign))} does not apply to {model}.")
+    try:
+        config = config_class(**{key: values[key] for key in fields if key in values})
+    except ValueError as error:
+        raise InputError(f"Settings: {error}") from error
+    training = {key: values[key] for key in TrainingSettings.model_fields} | {"model": model}
+    return Recipe(TrainingSettings(**training), {key: getattr(config, key) for key in fields})

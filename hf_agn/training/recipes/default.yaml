@@ -1,0 +1,39 @@
+# The most accurate settings found that train in minutes on a CPU. Every other recipe extends this
+# one. A model setting that is not named here keeps its config's default: see docs/settings.md.
+model: sentence-transformers/all-MiniLM-L6-v2
+fusion: agn
+word_vectors: sentence-transformers/all-MiniLM-L6-v2
+vocabulary_size: 50000
+kim_cleaning: false
+
+seed: 0
+validation_share: 0.1
+epochs: 5
+min_steps: 400
+patience: 3
+best_epoch_by: accuracy
+batch_size: 32
+
+learning_rate: 2.0e-3
+head_learning_rate: null
+word_vector_learning_rate: null
+direct_path_learning_rate: 1.0e-2
+schedule: linear
+warmup_share: 0.1
+weight_decay: 0.01
+max_grad_norm: 1.0
+dropout: 0.5
+
+calibrate: true
+mixed_precision: true
+
+per_model:
+  encoder:
+    epochs: 4
+    min_steps: 200
+    learning_rate: 1.0e-4
+    head_learning_rate: 1.0e-3
+    dropout: 0.1
+    pooling: mean
+  transformer:
+    hidden_size: 128
