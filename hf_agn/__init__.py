@@ -17,9 +17,14 @@ if TYPE_CHECKING:
     from hf_agn.api import train as train
     from hf_agn.errors import InputError as InputError
     from hf_agn.evaluation.metrics import ClassificationMetrics as ClassificationMetrics
+    from hf_agn.models.configuration_adasent import AdaSentConfig as AdaSentConfig
     from hf_agn.models.configuration_agn import AGNConfig as AGNConfig
     from hf_agn.models.count_table import CountTable as CountTable
     from hf_agn.models.extractors import WordVectorExtractor as WordVectorExtractor
+    from hf_agn.models.modeling_adasent import (
+        AdaSentForSequenceClassification as AdaSentForSequenceClassification,
+    )
+    from hf_agn.models.modeling_adasent import AdaSentModel as AdaSentModel
     from hf_agn.models.modeling_agn import (
         AGNForSequenceClassification as AGNForSequenceClassification,
     )
@@ -38,9 +43,11 @@ _NAMES_BY_MODULE = {
     "api": ["evaluate", "inspect", "load", "train"],
     "errors": ["InputError"],
     "evaluation.metrics": ["ClassificationMetrics"],
+    "models.configuration_adasent": ["AdaSentConfig"],
     "models.configuration_agn": ["AGNConfig"],
     "models.count_table": ["CountTable"],
     "models.extractors": ["WordVectorExtractor"],
+    "models.modeling_adasent": ["AdaSentForSequenceClassification", "AdaSentModel"],
     "models.modeling_agn": ["AGNForSequenceClassification", "AGNModel"],
     "preparation.collator": ["AGNCollator"],
     "preparation.counting": ["count_terms"],

@@ -82,6 +82,7 @@ def train(
     test_rows = _held_out_rows("test", test, splits, request)
 
     from hf_agn.preparation.corpus import gather_corpus
+    from hf_agn.preparation.quiet import quiet_transformers
     from hf_agn.training.assembly import check_sources
     from hf_agn.training.loop import train_model
     from hf_agn.training.recipe import load_recipe
@@ -107,7 +108,8 @@ def train(
         classifier.config.text_columns = train_rows.text_columns
         classifier.config.label_column = train_rows.label_column
         finished = scratch / "model"
-        classifier.save_pretrained(finished)
+        with quiet_transformers():
+            classifier.save_pretrained(finished)
         tokenizer.save_pretrained(finished)
         resolved.save(finished)
         del classifier

@@ -1,7 +1,6 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
 import logging
-import os
 import signal
 import sys
 from typing import Annotated
@@ -65,5 +64,4 @@ def run(arguments: list[str] | None = None) -> None:
 def main() -> None:
     # A polite kill should clear the scratch folder away, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     run()

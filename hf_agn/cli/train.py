@@ -27,7 +27,10 @@ def train(
     output: Annotated[str, typer.Option(metavar="DIR", help="The folder to save the model in.")],
     model: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="cnn, lstm, transformer, or an encoder's id or folder."),
+        typer.Option(
+            metavar="NAME",
+            help="cnn, lstm, transformer, adasent, or an encoder's id or folder.",
+        ),
     ] = None,
     fusion: Annotated[
         str | None, typer.Option(metavar="NAME", help="agn, self-attention or none.")

@@ -12,11 +12,19 @@ def attention_weights(queries: Tensor, features: Tensor, mask: Tensor) -> Tensor
 
 
 def pool(vectors: Tensor, mask: Tensor, method: str) -> Tensor:
-    """Reduce `[batch, width, size]` to `[batch, size]`. An empty text gives zeros."""
+    """Reduce `[batch, width, size]` to `[batch, size]`. An empty text gives zeros.
+
+    `ends` suits a bidirectional network: the first half of the features is read at the last token
+    and the second half at the first.
+    """
     present = mask[..., None]
     if method == "mean":
         return (vectors * present).sum(1) / present.sum(1).clamp(min=1)
-    if method == "first":
-        return vectors[:, 0] * present[:, 0]
-    lowest = torch.finfo(vectors.dtype).min
-    return vectors.masked_fill(~present, lowest).max(1).values * present[:, 0]
+    if method == "max":
+        lowest = torch.finfo(vectors.dtype).min
+        return vectors.masked_fill(~present, lowest).max(1).values * present[:, 0]
+    size = vectors.shape[-1]
+    from_last = {"first": 0, "ends": size // 2, "last": size}[method]
+    last = (present.sum(1, keepdim=True) - 1).clamp(min=0)
+    index = last * (torch.arange(size, device=mask.device) < from_last)
+    return vectors.gather(1, index)[:, 0] * present[:, 0]

@@ -41,7 +41,7 @@ def load_word_vectors(
     if isinstance(source, Tensor):
         return source
     if source is None:
-        source = tokenizer.name_or_path
+        source = str(tokenizer.name_or_path)
         if os.path.isdir(source) and not os.path.exists(os.path.join(source, "config.json")):
             return None
     if source in ("", RANDOM_VECTORS):

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .configuration_base import MAX_SIZE, BaseConfig, setting
+from .configuration_base import BaseConfig, setting
 
 
 class AGNConfig(BaseConfig):
@@ -29,8 +29,7 @@ class AGNConfig(BaseConfig):
     transformer_heads: int = setting(8, between=(1, 256))
 
     attention_residual: bool = setting(True)
-    pooling: str = setting("max", choices=("max", "mean", "first"))
-    dense_size: int = setting(0, between=(0, MAX_SIZE))
+    pooling: str | None = setting(None, choices=("max", "mean", "first", "last", "ends"))
 
     def __post_init__(self, **kwargs: Any) -> None:
         if isinstance(self.encoder_config, dict):

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 from transformers import PreTrainedConfig
 
@@ -30,6 +30,8 @@ def setting(
 def check_setting(field: dataclasses.Field[Any], value: Any) -> None:
     """Raise a `ValueError` that names the allowed values, unless `value` is among them."""
     between, choices = field.metadata.get("between"), field.metadata.get("choices")
+    if value is None and type(None) in get_args(field.type):
+        return
     items = value if isinstance(value, list | tuple) else [value]
     if (between or choices) and not items:
         raise ValueError(f"{field.name} is empty. Give it at least one value.")
@@ -57,8 +59,9 @@ class BaseConfig(PreTrainedConfig):
     max_tokens: int = setting(256, between=(4, MAX_TOKENS))
     max_counted_tokens: int = setting(4096, between=(4, MAX_TOKENS))
 
-    embedding_size: int = setting(128, between=(1, MAX_SIZE))
+    embedding_size: int = setting(384, between=(1, MAX_SIZE))
     hidden_size: int = setting(240, between=(2, MAX_SIZE))
+    dense_size: int = setting(0, between=(0, MAX_SIZE))
     dropout: float = setting(0.1, between=(0, 0.99))
     embedding_dropout: float = setting(0.0, between=(0, 0.99))
 

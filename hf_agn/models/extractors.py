@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import MODEL_MAPPING, AutoModel
+from transformers import MODEL_MAPPING, AutoModel, PreTrainedConfig
 
 from .configuration_agn import AGNConfig
+from .pyramid import Pyramid, token_slots, unpack
 from .window import Tokens
 from .word_vectors import WordVectors
 
@@ -19,6 +20,8 @@ class Extractor(nn.Module):
 
     A subclass that gives a `name` becomes a choice for `from_backbone` and `hf-agn train --model`.
     """
+
+    pooling = "max"  # unless the config says otherwise
 
     def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -87,11 +90,13 @@ class CNNExtractor(WordVectorExtractor, name="cnn"):
 class LSTMExtractor(WordVectorExtractor, name="lstm"):
     """A BiLSTM. Two plain LSTMs run faster on a CPU than a packed one, and export to ONNX."""
 
+    recurrence: type[nn.LSTM | nn.RNN] = nn.LSTM
+
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
         size = share_of_hidden_size(config, 2, "directions")
-        self.rightward = nn.LSTM(config.embedding_size, size, batch_first=True)
-        self.leftward = nn.LSTM(config.embedding_size, size, batch_first=True)
+        self.rightward = self.recurrence(config.embedding_size, size, batch_first=True)
+        self.leftward = self.recurrence(config.embedding_size, size, batch_first=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
         vectors = self.word_vectors.embed(tokens)
@@ -128,14 +133,76 @@ class TransformerExtractor(WordVectorExtractor, name="transformer"):
         return features
 
 
-class EncoderExtractor(Extractor, name="encoder"):
-    """Any Hugging Face encoder."""
+class CBoWExtractor(WordVectorExtractor, name="cbow"):
+    """A continuous bag of words: the mean of the word vectors, blind to their order."""
+
+    pooling = "mean"
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
-        if config.encoder_config is None:
+        self.projection = nn.Linear(config.embedding_size, config.hidden_size)
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        features: Tensor = self.projection(self.word_vectors.embed(tokens))
+        return features
+
+
+class RNNExtractor(WordVectorExtractor, name="rnn"):
+    """A plain recurrent network, read at its last state."""
+
+    pooling = "last"
+
+    def __init__(self, config: AGNConfig) -> None:
+        super().__init__(config)
+        self.rightward = nn.RNN(config.embedding_size, config.hidden_size, batch_first=True)
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        features: Tensor = self.rightward(self.word_vectors.embed(tokens))[0]
+        return features
+
+
+class BidirectionalRNNExtractor(LSTMExtractor, name="brnn"):
+    """Two plain recurrent networks, each read at its last state."""
+
+    pooling = "ends"
+    recurrence = nn.RNN
+
+
+class GrConvExtractor(CBoWExtractor, name="grconv"):
+    """AdaSent's pyramid at full depth, read at its top node alone.
+
+    A token's feature is the node that spans from it to the text's end, so the first is the top.
+    """
+
+    pooling = "first"
+
+    def __init__(self, config: AGNConfig) -> None:
+        super().__init__(config)
+        self.pyramid = Pyramid(config.hidden_size)
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        mask = tokens.mask
+        words = super().forward(tokens).flatten(0, 1)
+        lengths, width = mask.sum(1), mask.shape[1]
+        levels = self.pyramid.levels(words[token_slots(mask)], mask, max(int(lengths.max()), 1))
+        edges = []
+        for height, (nodes, starts, _) in enumerate(levels, start=1):
+            reaches_end = starts % width + height == lengths[starts // width]
+            edges.append((nodes[reaches_end], starts[reaches_end]))
+        nodes, starts = map(torch.cat, zip(*edges, strict=True))
+        return unpack(nodes, starts, mask)
+
+
+class EncoderExtractor(Extractor, name="encoder"):
+    """Any Hugging Face encoder."""
+
+    pooling = "mean"
+
+    def __init__(self, config: AGNConfig) -> None:
+        super().__init__(config)
+        if not isinstance(config.encoder_config, PreTrainedConfig):
             raise ValueError("An encoder needs `encoder_config`. Build it with `from_backbone`.")
-        encoder_class = MODEL_MAPPING[type(config.encoder_config)]
+        encoder_class: Any = MODEL_MAPPING[type(config.encoder_config)]
         # An unused pooler would get no gradient, which stops distributed training.
         optional_pooler = "add_pooling_layer" in inspect.signature(encoder_class).parameters
         options = {"add_pooling_layer": False} if optional_pooler else {}

@@ -6,9 +6,15 @@ from typing import Any
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
 from .extractors import small_extractor_names
+from .modeling_adasent import AdaSentForSequenceClassification, AdaSentModel
 from .modeling_agn import AGNForSequenceClassification, AGNModel
 
-FAMILIES = [(AGNModel, AGNForSequenceClassification)]
+Classifier = type[AGNForSequenceClassification | AdaSentForSequenceClassification]
+
+FAMILIES: list[tuple[type[AGNModel | AdaSentModel], Classifier]] = [
+    (AGNModel, AGNForSequenceClassification),
+    (AdaSentModel, AdaSentForSequenceClassification),
+]
 
 
 def register_auto_classes() -> None:
@@ -19,14 +25,14 @@ def register_auto_classes() -> None:
         AutoModelForSequenceClassification.register(config, classifier, exist_ok=True)
 
 
-def classifier_for(name: str) -> type[AGNForSequenceClassification]:
+def classifier_for(name: str) -> Classifier:
     """The class whose `from_backbone` builds the model called `name`."""
-    return AGNForSequenceClassification
+    return AdaSentForSequenceClassification if name == "adasent" else AGNForSequenceClassification
 
 
 def word_vector_models() -> list[str]:
     """The models that have a name of their own. Any other name is an encoder's."""
-    return small_extractor_names()
+    return [*small_extractor_names(), "adasent"]
 
 
 def section_names() -> list[str]:

@@ -21,10 +21,7 @@ def valve(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
 
 
 class AdaptiveGate(nn.Module):
-    """`Ho = relu(Hc) + valve(sigmoid(Hc)) * Hz`.
-
-    A token's latent is spread over that token's features. A whole text's is spread over positions.
-    """
+    """`Ho = relu(Hc) + valve(sigmoid(Hc)) * Hz`."""
 
     def __init__(self, config: BaseConfig) -> None:
         super().__init__()
@@ -33,10 +30,14 @@ class AdaptiveGate(nn.Module):
         self.semantic = nn.Linear(config.hidden_size, config.hidden_size)
         self.statistical = nn.Linear(config.latent_size, spread)
 
-    def forward(self, features: Tensor, latents: Tensor) -> Tensor:
-        semantic = self.semantic(features)  # Hc: [batch, width, hidden]
-        statistical = self.statistical(latents.to(features.dtype))  # Hz
-        if self.config.latent_per == "text":
-            statistical = fit_width(statistical.transpose(1, 2), features.shape[1])
+    def spread(self, latents: Tensor, width: int) -> Tensor:
+        """`Hz`: a token's latent goes over that token's features, a whole text's over positions."""
+        statistical: Tensor = self.statistical(latents.to(self.statistical.weight.dtype))
+        if self.config.latent_per == "token":
+            return statistical  # [batch, width, hidden]
+        return fit_width(statistical.transpose(1, 2), width)  # [batch, width, 1]
+
+    def forward(self, features: Tensor, statistical: Tensor) -> Tensor:
+        semantic = self.semantic(features)  # Hc
         opening = valve(semantic.sigmoid(), self.config.epsilon, self.config.valve_ramp)
         return torch.relu(semantic) + opening * statistical

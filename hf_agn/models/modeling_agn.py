@@ -13,7 +13,7 @@ from .attention import attention_weights, pool
 from .configuration_agn import AGNConfig
 from .extractors import EXTRACTORS, EncoderExtractor, small_extractor_names
 from .gate import AdaptiveGate
-from .modeling_base import BaseClassifier, BasePreTrainedModel, StatisticsReader
+from .modeling_base import BaseClassifier, BasePreTrainedModel, StatisticsReader, dense_classifier
 from .term_statistics import Statistics
 from .window import Tokens
 
@@ -54,7 +54,7 @@ class AGNPreTrainedModel(BasePreTrainedModel):
         """Build a new model on a pretrained encoder or on a small extractor.
 
         Args:
-            name: `cnn`, `lstm`, `transformer`, or an encoder's Hub id or folder.
+            name: A small extractor, such as `cnn` or `lstm`, or an encoder's Hub id or folder.
             tokenizer: The tokenizer that the model will be used with.
             num_labels: How many labels there are, unless `label_names` names them.
             label_names: The labels' names, in the order of their ids.
@@ -79,7 +79,7 @@ class AGNPreTrainedModel(BasePreTrainedModel):
                 f"{name} is a {pretrained.config.model_type} model, not a plain encoder. "
                 "Choose one such as BERT, RoBERTa or MiniLM."
             )
-        config = AGNConfig(**{"pooling": "mean", **settings, "encoder_config": pretrained.config})
+        config = AGNConfig(encoder_config=pretrained.config, **settings)
         model = cls(config)
         extractor = cast(EncoderExtractor, model.base_model.extractor)
         weights = pretrained.state_dict()
@@ -107,6 +107,7 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
                 f"extractor is {config.extractor!r}. Choose from: {', '.join(EXTRACTORS)}."
             )
         self.extractor = EXTRACTORS[config.extractor](config)
+        self.pooling = config.pooling = config.pooling or self.extractor.pooling
         self.gate = AdaptiveGate(config) if config.uses_statistics else None
         self.post_init()
 
@@ -117,13 +118,14 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         features = fused = queries = self.extractor(tokens)
         attention = None
         if self.gate is not None and statistics is not None:
-            queries = self.gate(features, statistics.latents)  # Ho
+            statistical = self.gate.spread(statistics.latents, features.shape[1])
+            queries = self.gate(features, statistical)  # Ho
         if self.config.fusion != "none":
             attention = attention_weights(queries, features, tokens.mask)
             fused = attention @ features
             if self.config.attention_residual:
                 fused = fused + queries
-        return Encoding(features, fused, pool(fused, tokens.mask, self.config.pooling), attention)
+        return Encoding(features, fused, pool(fused, tokens.mask, self.pooling), attention)
 
     @can_return_tuple
     def forward(
@@ -161,13 +163,7 @@ class AGNForSequenceClassification(AGNPreTrainedModel, BaseClassifier):
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
         self.agn = AGNModel(config)
-        self.classifier = nn.Sequential()
-        if config.dense_size:
-            self.classifier.add_module("dense", nn.Linear(config.hidden_size, config.dense_size))
-            self.classifier.add_module("activation", nn.ReLU())
-        width = config.dense_size or config.hidden_size
-        self.classifier.add_module("dropout", nn.Dropout(config.dropout))
-        self.classifier.add_module("output", nn.Linear(width, len(config.label_names)))
+        self.classifier = dense_classifier(config)
         self.post_init()
 
     @can_return_tuple

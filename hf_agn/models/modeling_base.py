@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -15,9 +15,22 @@ from .term_statistics import Statistics, TermStatistics, fit_width
 from .window import Tokens, read_tokens
 
 
+def dense_classifier(config: BaseConfig) -> nn.Sequential:
+    """From a text's vector to a logit for each label, through a hidden layer if there is one."""
+    layers = nn.Sequential()
+    if config.dense_size:
+        layers.add_module("dense", nn.Linear(config.hidden_size, config.dense_size))
+        layers.add_module("activation", nn.ReLU())
+    width = config.dense_size or config.hidden_size
+    layers.add_module("dropout", nn.Dropout(config.dropout))
+    layers.add_module("output", nn.Linear(width, len(config.label_names)))
+    return layers
+
+
 class BasePreTrainedModel(PreTrainedModel):
     config: BaseConfig
-    config_class: ClassVar[type[BaseConfig]]
+    config_class: type[BaseConfig]
+    _auto_class: Any  # A name here makes `save_pretrained` copy this folder's code along.
     accepts_loss_kwargs = False
 
     def __init__(self, config: BaseConfig) -> None:
@@ -152,8 +165,8 @@ class BaseClassifier(BasePreTrainedModel):
     def loss_and_logits(
         self, logits: Tensor, statistics: Statistics | None, labels: Tensor | None
     ) -> tuple[Tensor | None, Tensor]:
-        direct = self.direct_path is not None and statistics is not None
-        logits = self.calibration(logits, statistics.evidence if statistics and direct else None)
+        evidence = None if statistics is None or self.direct_path is None else statistics.evidence
+        logits = self.calibration(logits, evidence)
         if labels is None:
             return None, logits
         return nn.functional.cross_entropy(logits.float(), labels.view(-1)), logits

@@ -15,7 +15,11 @@ class WordVectors(nn.Embedding):
     def reset_parameters(self) -> None:
         nn.init.normal_(self.weight, std=VECTOR_SCALE)
 
+    def forward(self, input: Tensor) -> Tensor:
+        vectors: Tensor = self.dropout(super().forward(input))
+        return vectors
+
     def embed(self, tokens: Tokens) -> Tensor:
         """`[batch, width, embedding_size]`, with zeros on padding."""
-        vectors: Tensor = self.dropout(self(tokens.ids))
+        vectors: Tensor = self(tokens.ids)
         return vectors * tokens.mask[..., None]

@@ -15,12 +15,13 @@ def split_off_validation(rows: Dataset, share: float, seed: int) -> tuple[Datase
     Copies of a text stay together, and every label keeps a row in training. scikit-learn's
     splitters promise neither for rare labels, and its grouped one is too slow for large files.
     """
-    identities, labels = [], []
+    identities: list[int] = []
+    labels: list[str] = []
     for batch in rows.iter(4096):
         identities += map(text_identity, batch["text"])
         labels += batch["label"]
     _, first_rows, text_of_row = np.unique(
-        np.array(identities, dtype=np.uint64), return_index=True, return_inverse=True
+        np.array(identities, dtype="uint64"), return_index=True, return_inverse=True
     )
     texts_of_label: dict[str, list[int]] = defaultdict(list)
     for text in np.random.default_rng(seed).permutation(len(first_rows)):

@@ -9,13 +9,13 @@ import torch
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
-from transformers.utils import logging as transformers_logging
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.families import FAMILIES
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.preparation.batches import group_by_length, pad_texts
+from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.serving.predictor import Predictor
 
 TOKENS_PER_BATCH = 4096
@@ -41,7 +41,7 @@ class TorchPredictor(Predictor):
 
 def _load_classifier(name: str) -> BaseClassifier:
     described: dict[str, Any] = PreTrainedConfig.get_config_dict(name)[0]
-    classifiers = {kind.config_class.model_type: kind for _, kind in FAMILIES}
+    classifiers: dict[str, Any] = {kind.config_class.model_type: kind for _, kind in FAMILIES}
     if described.get("model_type") not in classifiers:
         raise InputError(
             f"{name} is not an hf-agn model: its type is {described.get('model_type')}. Train one "
@@ -68,11 +68,10 @@ def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
             f"{name} is not a saved model: it has no config.json. Give the folder that "
             "`hf-agn train` wrote."
         )
-    verbosity = transformers_logging.get_verbosity()
-    transformers_logging.set_verbosity_error()
     try:
-        model = _load_classifier(name)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        with quiet_transformers():
+            model = _load_classifier(name)
+            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except InputError:
         raise
     except SafetensorError as error:
@@ -88,8 +87,6 @@ def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
             f"There is no model at {name}: it is not a folder, and the Hugging Face Hub did not "
             f"supply it. Check the path or the id. ({first_line(error)})"
         ) from error
-    finally:
-        transformers_logging.set_verbosity(verbosity)
     if model.config.vocabulary_digest not in (None, vocabulary_digest(tokenizer)):
         raise InputError(
             f"The tokenizer in {name} is not the one that the model was built with. Save that one "

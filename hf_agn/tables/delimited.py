@@ -5,6 +5,7 @@ import itertools
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from hf_agn.errors import InputError
 from hf_agn.tables.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, name_key
@@ -18,6 +19,9 @@ from hf_agn.tables.headers import (
 )
 from hf_agn.tables.table import SAMPLE_ROWS, Record, Table
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 logger = logging.getLogger(__name__)
 
 DELIMITERS = ",\t;|"
@@ -29,7 +33,7 @@ MAX_LINES_IN_A_CELL = 1000
 csv.field_size_limit(2**31 - 1)
 
 
-def _reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> "csv._reader":
+def _reader(lines: Iterable[str], delimiter: str, strict: bool = True) -> "Reader":
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 

@@ -22,7 +22,7 @@ Opener = Callable[[ColumnRequest], Table]
 SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation"}
 SPLITS = ("train", "validation", "test")
 # owner/name, and after a colon the configuration of a dataset that has several.
-HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*(?:/\w[\w.-]*)?)(?::(?P<configuration>[\w.-]+))?")
+HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<configuration>[\w.-]+))?")
 
 
 def _dataset_records(dataset: "Dataset") -> Iterator[Record]:
@@ -97,8 +97,14 @@ def find_splits(data: Data) -> dict[str, Opener]:
     if path.is_dir():
         return _folder_splits(path)
     hub_id = HUB_ID.fullmatch(data) if isinstance(data, str) else None
-    if hub_id and not path.exists() and suffix_of(path) not in (*SUFFIXES, ".xlsx", ".xls"):
+    names_a_file = suffix_of(path) in (*SUFFIXES, ".xlsx", ".xls") or path.parent.is_dir()
+    if hub_id and not names_a_file:
         return _hub_splits(str(data), hub_id["repo"], hub_id["configuration"])
+    if not path.exists() and str(path) != "-":
+        raise InputError(
+            f"There is no file or folder at {path}. Check the path. A dataset on the Hugging Face "
+            "Hub is written owner/name."
+        )
     return {"train": partial(open_file, path)}
 
 

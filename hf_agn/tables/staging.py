@@ -49,6 +49,10 @@ def scratch_beside(output: Path) -> Iterator[Path]:
 
 def publish_folder(finished: Path, output: Path) -> None:
     """Move a finished folder into place. The one that it replaces stays until that has worked."""
+    # safetensors writes files that only their owner can read, which a server's user could not open.
+    for file in finished.iterdir():
+        if file.is_file():
+            file.chmod(finished.stat().st_mode & 0o666)
     target = output.resolve()
     if not target.exists():
         finished.rename(target)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
-from transformers.utils import logging as transformers_logging
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import classifier_for, word_vector_models
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.preparation.vector_files import is_vector_file, read_word_vectors
 from hf_agn.preparation.word_tokenizer import train_tokenizer
 from hf_agn.training.recipe import Recipe
@@ -29,11 +29,10 @@ def _pretrained_source(settings: TrainingSettings) -> str | None:
 
 @contextmanager
 def _loading(source: str | None) -> Iterator[None]:
-    """Explain a failed download, and keep the report of an encoder's unused head quiet."""
-    verbosity = transformers_logging.get_verbosity()
-    transformers_logging.set_verbosity_error()
+    """Turn a failed download or an unfit model into a message."""
     try:
-        yield
+        with quiet_transformers():
+            yield
     except OSError as error:
         raise InputError(
             f'Could not load "{source}" from a folder or from the Hub: {first_line(error)}\n'
@@ -42,8 +41,6 @@ def _loading(source: str | None) -> Iterator[None]:
         ) from error
     except ValueError as error:
         raise InputError(first_line(error)) from error
-    finally:
-        transformers_logging.set_verbosity(verbosity)
 
 
 def check_sources(settings: TrainingSettings) -> None:

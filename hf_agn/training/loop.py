@@ -23,6 +23,7 @@ from hf_agn.evaluation.metrics import ClassificationMetrics
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.preparation.collator import AGNCollator
 from hf_agn.preparation.map_step import attach_statistics, fit_statistics
+from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.preparation.tokenizing import tokenize_rows
 from hf_agn.training.assembly import assemble
 from hf_agn.training.calibration import calibrate
@@ -115,7 +116,8 @@ def train_model(
         callbacks=[EarlyStoppingCallback(patience), Progress()],
     )
     trainer.remove_callback(PrinterCallback)
-    trainer.train()
+    with quiet_transformers():
+        trainer.train()
     # Mixed precision is for training: the reported scores must be those of the saved model.
     model = trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False).eval()
     if settings.calibrate:

@@ -1,5 +1,8 @@
 """The optimizer, with a learning rate for each part of a model."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import nn
 
@@ -8,6 +11,11 @@ from hf_agn.models.direct_path import DirectPath
 from hf_agn.models.extractors import Extractor
 from hf_agn.models.word_vectors import WordVectors
 from hf_agn.training.settings import TrainingSettings
+
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": partial(torch.optim.AdamW, fused=True),
+    "adagrad": torch.optim.Adagrad,
+}
 
 
 def build_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Optimizer:
@@ -34,7 +42,6 @@ def build_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim
         else:
             decay = settings.weight_decay if parameter.dim() > 1 else 0.0
             groups.setdefault((rate, decay), []).append(parameter)
-    return torch.optim.AdamW(
-        [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()],
-        fused=True,
+    return OPTIMIZERS[settings.optimizer](
+        [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()]
     )

@@ -1,6 +1,7 @@
 """Showing a training run's progress on standard error."""
 
 import logging
+import math
 from typing import Any
 
 from datasets import is_progress_bar_enabled
@@ -9,9 +10,11 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 logger = logging.getLogger(__name__)
 
+MAX_LINES = 10
+
 
 class Progress(TrainerCallback):
-    """A bar over the steps and a line for each epoch. The stock ones write to standard output."""
+    """A bar over the steps and a line every few epochs. The stock ones use standard output."""
 
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
@@ -27,10 +30,12 @@ class Progress(TrainerCallback):
     def on_evaluate(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **extra: Any
     ) -> None:
-        metrics = extra["metrics"]
+        metrics, epoch = extra["metrics"], round(state.epoch or 0)
+        if epoch % math.ceil(state.num_train_epochs / MAX_LINES):
+            return
         with tqdm.external_write_mode():
             logger.info(
-                f"Epoch {round(state.epoch or 0)} of {state.num_train_epochs}: validation accuracy "
+                f"Epoch {epoch} of {state.num_train_epochs}: validation accuracy "
                 f"{metrics['eval_accuracy']:.1%}, loss {metrics['eval_loss']:.3f}"
             )
 

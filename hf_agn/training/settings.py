@@ -23,6 +23,7 @@ class TrainingSettings(BaseModel):
     best_epoch_by: Literal["accuracy", "macro_f1"]
     batch_size: int = Field(ge=1)
 
+    optimizer: Literal["adam", "adagrad"]
     learning_rate: float = Field(gt=0)
     head_learning_rate: float | None = Field(gt=0)
     word_vector_learning_rate: float | None = Field(ge=0)

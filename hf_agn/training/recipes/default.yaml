@@ -14,9 +14,10 @@ patience: 3
 best_epoch_by: accuracy
 batch_size: 32
 
+optimizer: adam
 learning_rate: 2.0e-3
 head_learning_rate: null
-word_vector_learning_rate: null
+word_vector_learning_rate: 0
 direct_path_learning_rate: 1.0e-2
 schedule: linear
 warmup_share: 0.1
@@ -34,6 +35,5 @@ per_model:
     learning_rate: 1.0e-4
     head_learning_rate: 1.0e-3
     dropout: 0.1
-    pooling: mean
   transformer:
     hidden_size: 128

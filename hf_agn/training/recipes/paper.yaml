@@ -1,5 +1,5 @@
-# AGN as published (Li, Li, Xie and Li, AAAI 2021). Lines marked "open" fill in what the paper
-# does not say; docs/method.md gives the reasons.
+# AGN (Li, Li, Xie and Li, AAAI 2021) and AdaSent (Zhao, Lu and Poupart, 2015) as published. Lines
+# marked "open" fill in what a paper does not say; docs/agn.md and docs/adasent.md give the reasons.
 model: google-bert/bert-base-uncased
 word_vectors: random
 kim_cleaning: true
@@ -26,6 +26,7 @@ batch_size: 64
 epochs: 20 # open
 min_steps: 0
 patience: 4 # open
+optimizer: adam
 learning_rate: 1.0e-3 # open
 head_learning_rate: null
 word_vector_learning_rate: null
@@ -50,3 +51,20 @@ per_model:
     epsilon: 0.2
     epochs: 4 # open
     learning_rate: 2.0e-5 # open
+  adasent: &adasent
+    fusion: none
+    word_vectors: sentence-transformers/all-MiniLM-L6-v2
+    max_levels: null
+    composition_penalty: 1.0e-4 # open
+    optimizer: adagrad
+    learning_rate: 2.0e-2 # open
+    hidden_size: 100 # open
+    level_pooling: max # open
+    max_tokens: 128 # Time and memory grow with its square.
+  # AdaSent's baselines train as it does, and each is read where its own method says.
+  cbow: &baseline
+    <<: *adasent
+    pooling: null
+  rnn: *baseline
+  brnn: *baseline
+  grconv: *baseline

@@ -1,0 +1,107 @@
+import functools
+import io
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+import tiny
+import torch
+from hypothesis import HealthCheck, settings
+
+import hf_agn
+from hf_agn.cli.main import run
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("quick")
+# The models are tiny and the tests run in several processes, so threads would only contend.
+torch.set_num_threads(1)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    def json_lines(self):
+        assert self.status == 0, self.err
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run `hf-agn` in this process."""
+
+    def call(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            run([str(argument) for argument in arguments])
+        return Outcome(ending.value.code or 0, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Run a new interpreter in an empty folder, and return what it printed."""
+
+    def call(*arguments, **variables):
+        done = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | {"OMP_NUM_THREADS": "1"} | variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr[-3000:]
+        return done.stdout
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a tiny encoder of the given kind; `None` for a model that needs none."""
+
+    @functools.cache
+    def folder(kind):
+        return (
+            tiny.save_encoder(kind, tmp_path_factory.mktemp(kind))
+            if kind in tiny.ENCODERS
+            else None
+        )
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, encoder):
+    """The folder of a tiny model that `hf_agn.train` made. Tests must not change it."""
+
+    @functools.cache
+    def folder(name="cnn"):
+        output = tmp_path_factory.mktemp("trained") / name
+        hf_agn.train(tiny.EXAMPLE, output, model=encoder(name) or name, settings=tiny.QUICK)
+        return output
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def benchmark_data():
+    folder = tiny.ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public benchmark sets are not in ../shared/data")
+    return folder

@@ -1,0 +1,77 @@
+import ast
+import json
+import sys
+
+import pytest
+import tiny
+
+import hf_agn
+
+PACKAGE = tiny.ROOT / "hf_agn"
+LAYERS = ["cli", "api", "training", "evaluation", "serving", "preparation", "models", "tables"]
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_down(layer):
+    above = tuple(f"hf_agn.{name}" for name in LAYERS[: LAYERS.index(layer)])
+    paths = [*PACKAGE.glob(f"{layer}/*.py"), *PACKAGE.glob(f"{layer}.py")]
+    assert paths
+    assert not [name for path in paths for name in imported_by(path) if name.startswith(above)]
+
+
+def test_the_models_folder_stands_alone():
+    roots = {
+        name.split(".")[0] for path in PACKAGE.glob("models/*.py") for name in imported_by(path)
+    }
+    assert roots - sys.stdlib_module_names <= {"torch", "transformers", "safetensors"}
+
+
+def test_every_public_name_loads():
+    assert [getattr(hf_agn, name).__name__ for name in hf_agn.__all__] == hf_agn.__all__
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"], ["inspect", tiny.EXAMPLE]])
+def test_light_commands_do_not_import_torch(python, arguments):
+    program = (
+        "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules))\n"
+        "from hf_agn.cli.main import main; main()"
+    )
+    assert python("-c", program, *arguments).endswith("\nFalse\n")
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import hf_agn, transformers",
+        "import transformers, hf_agn",
+        "from hf_agn.models.modeling_adasent import AdaSentModel; import transformers",
+    ],
+)
+def test_the_auto_classes_know_the_models_whatever_the_order_of_imports(python, trained, imports):
+    program = f"{imports}; print(type(transformers.AutoModel.from_pretrained({str(trained())!r})))"
+    assert "hf_agn.models.modeling_agn.AGNModel" in python("-c", program)
+
+
+def test_a_folder_serves_itself_where_the_package_is_absent(python, trained, tmp_path):
+    program = """
+import json, sys
+sys.modules["hf_agn"] = None
+from transformers import AutoModel, pipeline
+for folder in sys.argv[1:]:
+    base = AutoModel.from_pretrained(folder, trust_remote_code=True)
+    classify = pipeline("text-classification", model=folder, trust_remote_code=True)
+    print(json.dumps([type(base).__name__, classify("where is my parcel")[0]]))
+"""
+    folders = [trained("bert"), trained("adasent")]
+    lines = python("-c", program, *folders, HF_MODULES_CACHE=str(tmp_path)).splitlines()
+    for line, folder, base in zip(lines, folders, ["AGNModel", "AdaSentModel"], strict=True):
+        expected = hf_agn.load(folder).predict("where is my parcel")[0]
+        assert json.loads(line) == [base, pytest.approx(expected, abs=1e-5)]

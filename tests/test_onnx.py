@@ -1,0 +1,32 @@
+"""The saved format has to stay exportable, so the count table and the capped pyramid are tried."""
+
+import onnxruntime
+import pytest
+import tiny
+import torch
+
+
+class Logits(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids, attention_mask):
+        return self.model(input_ids, attention_mask).logits
+
+
+@pytest.mark.parametrize("name", ["cnn", "adasent"])
+def test_an_exported_model_agrees_at_other_lengths_and_batch_sizes(name, tmp_path):
+    model, tokenizer = tiny.build(name)
+    example = tokenizer(tiny.TEXTS[:3], padding=True, return_tensors="pt")
+    shape = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    path = tmp_path / "model.onnx"
+    arguments = example["input_ids"], example["attention_mask"]
+    torch.onnx.export(Logits(model).eval(), arguments, path, dynamic_shapes=(shape, shape))
+
+    session = onnxruntime.InferenceSession(path)
+
+    for texts in (["refund"], ["where is", ""], tiny.TEXTS[5:12], tiny.AWKWARD_TEXTS):
+        batch = tokenizer(texts, padding=True, return_tensors="np")
+        logits = torch.tensor(session.run(None, dict(batch))[0])
+        tiny.assert_close(logits.softmax(-1), tiny.scores(model, tokenizer, texts))

@@ -1,0 +1,79 @@
+import re
+
+import pytest
+import tiny
+
+from hf_agn import InputError
+from hf_agn.models.families import config_fields
+from hf_agn.training.loop import planned_epochs
+from hf_agn.training.recipe import built_in_recipes, load_recipe
+from hf_agn.training.settings import TrainingSettings
+
+
+@pytest.mark.parametrize("recipe", built_in_recipes())
+@pytest.mark.parametrize("model", [*tiny.SMALL_MODELS, "some/encoder"])
+def test_a_saved_recipe_resolves_to_the_same_settings(recipe, model, tmp_path):
+    resolved = load_recipe(recipe, {"model": model})
+    resolved.save(tmp_path)
+    assert load_recipe(tmp_path / "recipe.yaml", {}) == resolved
+
+
+def test_paper_has_the_published_settings():
+    cnn, bert = load_recipe("paper", {"model": "cnn"}), load_recipe("paper", {})
+    assert (cnn.training.batch_size, bert.training.batch_size) == (64, 16)
+    assert (cnn.architecture["epsilon"], bert.architecture["epsilon"]) == (0.1, 0.2)
+    assert (cnn.training.word_vectors, cnn.training.kim_cleaning) == ("random", True)
+    assert bert.training.model == "google-bert/bert-base-uncased"
+    published = {"dropout": 0.5, "kernel_sizes": [3, 4, 5], "hidden_size": 300, "valve_ramp": 0}
+    published |= {"latent_per": "text", "folds": 0, "direct_path": False, "term_kinds": ["token"]}
+    assert cnn.architecture.items() >= published.items()
+
+
+def test_later_layers_win_and_sections_win_within_a_layer(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_text(
+        "extends: paper\nbatch_size: 5\nlearning_rate: 1e-4\ndropout: 0.2\nepsilon: 0.4\n"
+        "per_model:\n  encoder: {dropout: 0.3}\n"
+    )
+    recipe = load_recipe(path, {"epsilon": 0.05})
+    assert (recipe.training.batch_size, recipe.training.learning_rate) == (5, 1e-4)
+    assert (recipe.architecture["dropout"], recipe.architecture["epsilon"]) == (0.3, 0.05)
+    assert recipe.architecture["latent_per"] == "text"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("epsilom: 0.1", "Did you mean epsilon"),
+        ("per_model:\n  lstm: {colour: red}", 'under lstm: "colour" is not a setting'),
+        ("per_model:\n  gru: {}", "only the sections"),
+        ("epochs: many", "epochs is 'many'"),
+        ("epochs: 0", "greater than or equal to 1"),
+        ("epochs: true", "Give a number"),
+        ("learning_rate: .nan", "finite"),
+        ("epsilon: 0.9", "from 0 to 0.5"),
+        ("extends: best", "Choose from: default, paper"),
+        ("format_version: 2", "Upgrade"),
+        ("- epochs", "should hold settings"),
+        ("a: b\n c: d", "line 2"),
+        ("model: !!python/object/apply:os.getcwd []", "not valid YAML"),
+    ],
+)
+def test_a_wrong_recipe_is_explained(tmp_path, content, message):
+    (tmp_path / "mine.yaml").write_text(content)
+    with pytest.raises(InputError, match=message):
+        load_recipe(tmp_path / "mine.yaml", {})
+
+
+def test_few_rows_get_more_epochs_unless_the_user_chose_them(tmp_path):
+    usual = load_recipe("default", {}).training
+    assert planned_epochs(usual, 100_000) == usual.epochs < planned_epochs(usual, 200)
+    (tmp_path / "mine.yaml").write_text("epochs: 2")
+    for recipe in (load_recipe("default", {"epochs": 2}), load_recipe(tmp_path / "mine.yaml", {})):
+        assert planned_epochs(recipe.training, 200) == 2
+
+
+def test_the_manual_lists_exactly_the_settings_that_exist():
+    page = (tiny.ROOT / "docs" / "settings.md").read_text()
+    documented = set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE))
+    assert documented == {*TrainingSettings.model_fields, *config_fields()}

@@ -1,0 +1,185 @@
+import csv
+import gzip
+import io
+import json
+from collections import Counter
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_agn import InputError
+from hf_agn.tables.columns import ColumnRequest
+from hf_agn.tables.labelled import LabelledRows
+from hf_agn.tables.labels import LabelSet
+from hf_agn.tables.sources import find_splits
+
+ROWS = [("Café was good, really", "01"), ("NA", "null"), ('say "hi" now', "1"), ("a;b|c", "01")]
+CSV = 'text,label\n"Café was good, really",01\nNA,null\n"say ""hi"" now",1\na;b|c,01\n'
+OBJECTS = [{"text": text, "label": label} for text, label in ROWS]
+JSON_LINES = "\n".join(map(json.dumps, OBJECTS))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def rows(content, name="rows.csv", **columns):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return list(LabelledRows(find_splits(path)["train"], ColumnRequest(**columns), False))
+
+    return rows
+
+
+def delimited(rows, **dialect):
+    buffer = io.StringIO()
+    csv.writer(buffer, **dialect).writerows([("text", "label"), *rows])
+    return buffer.getvalue()
+
+
+SAME_ROWS = {
+    "plain.csv": CSV,
+    "crlf.csv": CSV.replace("\n", "\r\n").rstrip(),
+    "old-mac.csv": CSV.replace("\n", "\r"),
+    "bom.csv": CSV.encode("utf-8-sig"),
+    "utf16.csv": CSV.encode("utf-16"),
+    "utf16-unmarked.csv": CSV.encode("utf-16-le"),
+    "windows.csv": CSV.encode("cp1252"),
+    "rows.CSV.gz": gzip.compress(CSV.encode()),
+    "semicolons.csv": delimited(ROWS, delimiter=";"),
+    "declared.csv": "sep=|\n" + delimited(ROWS, delimiter="|"),
+    "quoted.tsv": delimited(ROWS, delimiter="\t"),
+    "raw.tsv": "text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in ROWS),
+    "table.txt": CSV,
+    "spaced.csv": CSV.replace("text,label", " Text , LABEL "),
+    "synonyms.csv": CSV.replace("text,label", "review,sentiment"),
+    "titled.csv": "Tickets\nExported on,Monday\n\n" + CSV,
+    "gaps.csv": "\n" + CSV.replace("NA,", "\n,\nNA,") + ",,\n",
+    "trailing.csv": CSV.replace("\n", ",\n"),
+    "joined.csv": CSV.replace("NA,", "text,label\nNA,"),
+    "rows.jsonl": JSON_LINES,
+    "gaps.jsonl": ("\n" + JSON_LINES.replace("\n", "\r\n\r\n")).encode("utf-8-sig"),
+    "lines.json": JSON_LINES,
+    "list.json": json.dumps(OBJECTS, indent=2),
+    "list.jsonl": json.dumps(OBJECTS),
+    "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}),
+}
+
+
+@pytest.mark.parametrize("name", SAME_ROWS)
+def test_every_form_gives_the_same_rows(read, name):
+    assert read(SAME_ROWS[name], name) == ROWS
+
+
+def test_parquet_gives_the_same_rows(read):
+    buffer = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(OBJECTS), buffer)
+    assert read(buffer.getvalue(), "rows.parquet") == ROWS
+
+
+CELL = st.text(" ,;|\t\"'\n\\aé中🙂#=", min_size=1, max_size=12).map(lambda text: f"x{text}")
+TABLE = st.lists(st.tuples(CELL, st.sampled_from(["a", "NA", "01", "b c"])), min_size=1, max_size=8)
+
+
+@given(TABLE, st.sampled_from(",;|\t"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_random_tables_read_back(read, rows, delimiter, encoding):
+    assert read(delimited(rows, delimiter=delimiter).encode(encoding)) == rows
+    lines = (json.dumps({"text": text, "label": label}, ensure_ascii=False) for text, label in rows)
+    assert read("\n".join(lines).encode(encoding), "rows.jsonl") == rows
+
+
+def test_lone_quotes_in_a_tsv_swallow_no_rows(read):
+    rows = [('"an opening', "a"), ("between", "b"), ('a closing"', "a"), ('"half" quoted', "b")]
+    content = "text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows)
+    assert read(content, "rows.tsv") == rows
+
+
+def test_a_guessed_encoding_is_named_even_for_an_accent_on_the_last_line(read, caplog):
+    content = "text,label\n" + "plain,a\n" * 5000 + "café,b\n"
+    assert read(content.encode("cp1252"))[-1] == ("café", "b")
+    assert "line 5002" in caplog.text
+    assert "Windows-1252" in caplog.text
+
+
+def test_columns_with_unusual_names_are_found_by_their_content(read):
+    lines = (f"{n},queue {n % 2},this is complaint number {n}\n" for n in range(8))
+    assert read("id,team,note\n" + "".join(lines))[1] == ("this is complaint number 1", "queue 1")
+
+
+def test_named_columns_are_joined(read):
+    content = "id,Subject,body,queue\n1,Help,It broke,bug\n2,,Pay me,billing\n"
+    rows = read(content, text=["subject", "body"], label="queue")
+    assert rows == [("Help\nIt broke", "bug"), ("Pay me", "billing")]
+
+
+def test_rows_without_a_text_or_a_label_are_counted(read, caplog):
+    assert read('text,label\n"two\nlines",a\nthree,\n ,b\nfive\n') == [("two\nlines", "a")]
+    assert "2 rows with no label, the first at line 4" in caplog.text
+    assert "1 row with no text, the first at line 5" in caplog.text
+
+
+def test_json_values_become_labels_as_typed(read):
+    lines = (
+        f'{{"text": 7, "label": {value}}}' for value in ("1", "1.0", '"1"', "true", "-1", "0.5")
+    )
+    assert read("\n".join(lines), "rows.jsonl") == [
+        ("7", label) for label in ("1", "1", "1", "true", "-1", "0.5")
+    ]
+
+
+BROKEN = [
+    ("rows.csv", "", "is empty"),
+    ("rows.jsonl", "\n", "is empty"),
+    ("rows.csv", ",,\n,,\n", "is empty"),
+    ("rows.csv", "text,label\n", "header but no rows"),
+    ("rows.csv", "%PDF-1.7\n", "is a PDF"),
+    ("rows.xlsx", b"PK\x03\x04", "Excel workbook"),
+    ("rows.csv", "fine,spam\nbad,ham\nugly,spam\n", "no header"),
+    ("rows.csv", "what time is it now,question\nhello,greeting\nwhy,question\n", "no header"),
+    ("rows.csv", "text,label\na,b\nc,d,e\n", "line 3, has 3 cells"),
+    ("rows.csv", 'text,label\na,b\n"open,d\ne,f\n', "line 3: a quote is not closed"),
+    ("rows.csv", "text,label\né,a\n".encode() + b"\xe9,b\n", "line 3, is not UTF-8"),
+    ("rows.csv.gz", gzip.compress(CSV.encode())[:-12], "cannot be read"),
+    ("rows.parquet", "text,label\n", "not a whole Parquet file"),
+    ("rows.jsonl", JSON_LINES + '\n{"text": ', "line 5, is not valid JSON"),
+    ("rows.jsonl", JSON_LINES + "\n[1, 2]", "line 5, is not a JSON object"),
+    ("rows.jsonl", JSON_LINES + "\n" + "[" * 100_000, "nested too deeply"),
+    ("rows.jsonl", '{"text": {"a": 1}, "label": "b"}', "not a text"),
+    ("rows.jsonl", '{"text": "a", "label": ["b"]}', "exactly one label"),
+    ("rows.csv", "subject,body,label\na,b,c\n", r"(?s)subject, body.*--text-column"),
+    ("rows.csv", "text,text,label\na,b,c\n", r"(?s)text, text \(2\).*--text-column"),
+    ("rows.csv", "text,topic,intent\na,b,c\n", r"(?s)topic, intent.*--label-column"),
+    ("rows.csv", "text\nhello, there\n", 'no column named "label"'),
+    ("rows.csv", "text,label\na,\n", "No row"),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "message"), BROKEN, ids=[b[2] for b in BROKEN])
+def test_a_broken_file_is_named_with_the_cause(read, name, content, message):
+    with pytest.raises(InputError, match=message) as caught:
+        read(content, name)
+    assert name in str(caught.value)
+
+
+def test_spellings_merge_under_the_commonest(caplog):
+    spellings = Counter({"spam ": 1, "Spam": 5, "spam": 2, "1": 3, "1.0": 1, "01": 1})
+    labels = LabelSet.from_spellings(spellings)
+    assert labels.names == ["01", "1", "Spam"]
+    assert [labels.name_of(name) for name in ("SPAM", "1.00", "01")] == ["Spam", "1", "01"]
+    assert "--keep-label-spellings" in caplog.text
+    apart = LabelSet.from_spellings(spellings, keep_apart=True)
+    assert sorted(map(apart.name_of, spellings)) == apart.names == sorted(spellings)
+
+
+def test_numbers_as_labels_are_in_numeric_order():
+    assert LabelSet.from_spellings(Counter(["10", "-1", "2"])).names == ["-1", "2", "10"]
+
+
+def test_a_folders_splits_may_differ_in_format_but_not_repeat(tmp_path):
+    for name in ("train.csv", "dev.jsonl", "Test.tsv.gz", "notes.csv", "train.py"):
+        (tmp_path / name).touch()
+    assert set(find_splits(tmp_path)) == {"train", "validation", "test"}
+    (tmp_path / "train.jsonl").touch()
+    with pytest.raises(InputError, match=r"both train\.csv and train\.jsonl"):
+        find_splits(tmp_path)

@@ -1,0 +1,98 @@
+"""Tiny but real tokenizers, encoders and models, built from the example file."""
+
+import csv
+from pathlib import Path
+
+import torch
+from datasets import Dataset
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerFast
+
+import hf_agn
+from hf_agn.models.families import classifier_for, word_vector_models
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "recipes" / "support_messages.csv"
+with EXAMPLE.open(encoding="utf-8", newline="") as file:
+    ROWS = list(csv.DictReader(file))
+TEXTS = [row["text"] for row in ROWS]
+LABELS = sorted({row["label"] for row in ROWS})
+
+WINDOW = 24
+SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+BERT_LIKE = {**SIZES, "intermediate_size": 16, "max_position_embeddings": WINDOW}
+ROBERTA_LIKE = {**BERT_LIKE, "max_position_embeddings": WINDOW + 2, "type_vocab_size": 1}
+ENCODERS = {
+    "bert": BERT_LIKE,
+    "distilbert": {**SIZES, "hidden_dim": 16, "max_position_embeddings": WINDOW},
+    "roberta": ROBERTA_LIKE,
+    "xlm-roberta": ROBERTA_LIKE,
+    "modernbert": {**BERT_LIKE, "num_hidden_layers": 2, "local_attention": 8, "cls_token_id": 0},
+}
+SMALL_MODELS = word_vector_models()
+MODELS = [*SMALL_MODELS, *ENCODERS]
+SMALL = {"embedding_size": 16, "hidden_size": 24, "vnet_steps": 20, "max_tokens": WINDOW}
+QUICK = {**SMALL, "word_vectors": "random", "epochs": 2}
+AWKWARD_TEXTS = [
+    "",
+    "   ",
+    "12345",
+    "🙂🙂",
+    "zxqv wvut",
+    "NA",
+    "refund",
+    "Где моя посылка? 我的包裹在哪里",
+    "[SEP] [PAD] </s> <pad> <script> {{ x }} =SUM(A1) \x1b[31m [/bold]",
+    "my card was charged twice for the same order",
+    "where is my parcel " * 40,
+    "I cannot sign in " * 1500,
+]
+
+
+def save_encoder(kind, folder):
+    """A random encoder with a subword tokenizer. Its padding id is 1, as RoBERTa's is."""
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
+    tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    specials = ["<s>", "<pad>", "</s>", "<unk>"]
+    trainer = trainers.BpeTrainer(vocab_size=600, special_tokens=specials, show_progress=False)
+    tokenizer.train_from_iterator(TEXTS, trainer)
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    named = {"pad_token": "<pad>", "unk_token": "<unk>", "cls_token": "<s>", "sep_token": "</s>"}
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, **named).save_pretrained(folder)
+    ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "sep_token_id": 2}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(kind, vocab_size=600, **ids, **ENCODERS[kind])
+    AutoModel.from_config(config).save_pretrained(folder)
+    return str(folder)
+
+
+def tokenized(tokenizer, rows=ROWS):
+    encoded = tokenizer([row["text"] for row in rows])
+    return Dataset.from_dict({**encoded, "label": [LABELS.index(row["label"]) for row in rows]})
+
+
+def build(name="cnn", encoder=None, **settings):
+    """An untrained model with fitted statistics, in eval mode, and its tokenizer."""
+    tokenizer = AutoTokenizer.from_pretrained(encoder) if encoder else hf_agn.train_tokenizer(TEXTS)
+    torch.manual_seed(0)
+    model = classifier_for(name).from_backbone(
+        encoder or name, tokenizer, label_names=LABELS, **SMALL | settings
+    )
+    hf_agn.fit_statistics(model, tokenized(tokenizer))
+    if model.direct_path is not None:
+        model.direct_path.weight.data.fill_(0.3)  # It starts at 0, which would hide its faults.
+    return model.eval(), tokenizer
+
+
+@torch.no_grad()
+def scores(model, tokenizer, texts, **options):
+    batch = tokenizer(texts, padding=True, return_tensors="pt", **options)
+    return model(**batch).logits.float().softmax(-1)
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    actual, expected = torch.as_tensor(actual).double(), torch.as_tensor(expected).double()
+    torch.testing.assert_close(actual, expected, atol=tolerance, rtol=0)
