@@ -16,7 +16,7 @@ from hf_agn.training.recipe import load_recipe
 
 SIZE = 6
 SIZES = {"vocab_size": 20, "embedding_size": 5, "hidden_size": SIZE, "num_labels": 3}
-TEXTS = [[], [3], [4, 5], [1, 2, 3, 4, 5, 6, 7, 8, 9], [7, 2, 9, 11]]
+TEXTS = [[], [3], [4, 5], [1, 2, 3, 4, 5, 6, 7, 8, 9], [7, 2, 7, 2, 11]]
 
 
 def adasent(**settings):
@@ -93,7 +93,8 @@ def test_outputs_and_gradients_match_node_by_node(level_pooling, max_levels):
 def test_packed_and_padded_pyramids_agree(texts, level_pooling, max_levels):
     model = adasent(level_pooling=level_pooling, max_levels=max_levels)
     batch = pad_texts(texts)
-    assert_close(model(*batch).logits, padded_logits(model, *batch))
+    for merged in (False, True):
+        assert_close(model(*batch).logits, padded_logits(model, *batch, merged))
 
 
 def test_each_level_is_one_product_over_real_nodes_only():

@@ -106,8 +106,8 @@ def test_predict_gives_one_result_for_each_row(cli, trained, name, content):
     assert results == [pytest.approx(result, abs=1e-5) for result in expected]
 
 
-def test_predict_of_an_empty_pipe_is_empty(cli, trained):
-    assert cli("predict", trained(), "--json").json_lines() == []
+def test_predict_says_when_a_pipe_is_empty(cli, trained):
+    assert "standard input is empty" in cli("predict", trained()).err
 
 
 def test_predict_adds_the_top_labels_and_marks_the_unsure(cli, trained):
@@ -155,6 +155,11 @@ def test_users_text_stays_text(cli):
     assert {row["label"] for row in read_csv("out.csv")} == {"'=SUM(A1)", *HOSTILE[1:]}
 
 
+def test_labels_print_on_a_terminal_that_lacks_their_script(python):
+    write_csv("rows.csv", [["text", "label"], ["a", "да"], ["b", "да"], ["c", "no"]])
+    assert "\\u0434" in python("-m", "hf_agn", "inspect", "rows.csv", PYTHONIOENCODING="ascii")
+
+
 MISTAKES = [
     (["missing.csv"], "no file or folder at missing.csv"),
     (["empty.csv"], "empty.csv is empty"),
@@ -164,7 +169,7 @@ MISTAKES = [
         [tiny.EXAMPLE, "--text-column", "body"],
         'no column named "body". Its columns are: text, label',
     ),
-    ([tiny.EXAMPLE, "--label-column", "text"], "both the text and the label"),
+    (["one.csv", "--label-column=id", "--text-column=id"], "both the text and the label"),
     ([tiny.EXAMPLE, "--test", "missing.csv"], "missing.csv"),
     ([tiny.EXAMPLE, "--validation", "one.csv"], "none of the labels"),
     ([tiny.EXAMPLE, "--set", "epsilon"], "KEY=VALUE"),

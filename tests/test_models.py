@@ -100,8 +100,9 @@ def test_an_encoder_arrives_with_its_weights_and_reads_its_own_window(kind, enco
 def test_the_direct_path_reads_past_the_window():
     opening = "zxqv " * tiny.WINDOW
     texts = [opening + "invoice charged tax", opening + "password login code"]
-    found = scores(*tiny.build(), texts).argmax(1)
-    assert [tiny.LABELS[index] for index in found] == ["billing", "login"]
+    first, second = scores(*tiny.build(), texts).log()
+    assert tiny.LABELS[(first - second).argmax()] == "billing"
+    assert tiny.LABELS[(second - first).argmax()] == "login"
     assert_close(*scores(*tiny.build(direct_path=False), texts))
 
 

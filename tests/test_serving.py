@@ -88,7 +88,7 @@ def edit_config(**changes):
         (cut_weights, "model.safetensors is damaged"),
         (drop_counts, "do not fit"),
         (edit_config(latent_size=3), "do not fit"),
-        (edit_config(num_entries=2**39), "do not fit"),
+        (edit_config(num_entries=2**39), "num_entries is"),
         (edit_config(format_version=2), "Upgrade"),
         (edit_config(model_type="bert"), "not an hf-agn model"),
         (lambda folder: (folder / "config.json").unlink(), "no config.json"),

@@ -84,15 +84,18 @@ TABLE = st.lists(st.tuples(CELL, st.sampled_from(["a", "NA", "01", "b c"])), min
 
 @given(TABLE, st.sampled_from(",;|\t"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
 def test_random_tables_read_back(read, rows, delimiter, encoding):
+    if delimiter == "\t":  # A cell with both a tab and a line break could also be two rows.
+        rows = [(text.replace("\t", " ") if "\n" in text else text, label) for text, label in rows]
     assert read(delimited(rows, delimiter=delimiter).encode(encoding)) == rows
     lines = (json.dumps({"text": text, "label": label}, ensure_ascii=False) for text, label in rows)
     assert read("\n".join(lines).encode(encoding), "rows.jsonl") == rows
 
 
-def test_lone_quotes_in_a_tsv_swallow_no_rows(read):
+def test_lone_quotes_in_a_tsv_swallow_no_rows(read, caplog):
     rows = [('"an opening', "a"), ("between", "b"), ('a closing"', "a"), ('"half" quoted', "b")]
     content = "text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in rows)
     assert read(content, "rows.tsv") == rows
+    assert "lines 2 to 4" in caplog.text
 
 
 def test_a_guessed_encoding_is_named_even_for_an_accent_on_the_last_line(read, caplog):
@@ -100,6 +103,10 @@ def test_a_guessed_encoding_is_named_even_for_an_accent_on_the_last_line(read, c
     assert read(content.encode("cp1252"))[-1] == ("café", "b")
     assert "line 5002" in caplog.text
     assert "Windows-1252" in caplog.text
+
+
+def test_a_stray_nul_does_not_make_a_file_binary(read):
+    assert read("text,label\npadded\0,a\nplain,b\n") == [("padded\0", "a"), ("plain", "b")]
 
 
 def test_columns_with_unusual_names_are_found_by_their_content(read):
@@ -151,6 +158,8 @@ BROKEN = [
     ("rows.csv", "text,text,label\na,b,c\n", r"(?s)text, text \(2\).*--text-column"),
     ("rows.csv", "text,topic,intent\na,b,c\n", r"(?s)topic, intent.*--label-column"),
     ("rows.csv", "text\nhello, there\n", 'no column named "label"'),
+    ("rows.csv", "id,label\n1,a\n2,b\n", 'no column named "text"'),
+    ("rows.csv", bytes(range(256)), "binary file"),
     ("rows.csv", "text,label\na,\n", "No row"),
 ]
 

@@ -7,7 +7,12 @@ import torch
 from datasets import ClassLabel, Dataset, DatasetDict
 from safetensors.torch import load_file
 from tiny import assert_close
-from transformers import AutoModelForSequenceClassification, Trainer, TrainingArguments
+from transformers import (
+    AutoModelForSequenceClassification,
+    EvalPrediction,
+    Trainer,
+    TrainingArguments,
+)
 
 import hf_agn
 from hf_agn import InputError
@@ -59,17 +64,29 @@ def test_each_model_learns_an_easy_task(recipe, model, fusion, tmp_path):
 
 
 def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, monkeypatch):
-    history, measure = [], loop.epoch_metrics
-    monkeypatch.setattr(
-        loop, "epoch_metrics", lambda *a: history.append(measure(*a)) or history[-1]
-    )
-    settings = {"epochs": 40, "patience": 4, "learning_rate": 0.05, "calibrate": False}
+    merits, logits = iter([0.2, 0.6, 0.5, 0.4, 0.3]), []
 
-    result = train(tmp_path, settings=settings)
+    def scripted(prediction, _):
+        logits.append(torch.tensor(prediction.predictions))
+        return {"accuracy": 0.0, "merit": next(merits)}
 
-    best = max(range(len(history)), key=lambda epoch: history[epoch]["merit"])
-    assert len(history) == best + 5 < 40
-    assert result["validation"]["accuracy"] == history[best]["accuracy"] > history[-1]["accuracy"]
+    monkeypatch.setattr(loop, "epoch_metrics", scripted)
+    validation = Dataset.from_list([{"text": "where is my zxqv", "label": "delivery"}])
+    settings = {"epochs": 40, "patience": 3, "calibrate": False}
+
+    train(tmp_path, settings=settings, validation=validation)
+
+    saved = hf_agn.load(tmp_path).predict("where is my zxqv")[0]["score"]
+    same = [abs(epoch.softmax(-1).max() - saved) < 1e-6 for epoch in logits]
+    assert same == [False, True, False, False, False]
+
+
+def test_the_loss_decides_between_epochs_of_equal_accuracy():
+    def merit(*logits):
+        prediction = EvalPrediction(np.array(logits, dtype="float32"), np.array([0, 1]))
+        return loop.epoch_metrics(prediction, "accuracy")["merit"]
+
+    assert merit([3, 0], [0, 3]) > merit([0.01, 0], [0, 0.01]) > merit([9, 0], [0.01, 0])
 
 
 def test_only_training_rows_shape_the_counts_and_the_vocabulary(tmp_path):

@@ -52,7 +52,7 @@ def test_a_file_of_vectors_is_read(content, tmp_path):
     [
         (b"card 1 2\nparcel 1\n", "line 2"),
         (b"card 1 2\nparcel 1 nan\n", "line 2"),
-        (b"card 1 2\nparcel 1 2 3\n", "line 2"),
+        (b"card 1 2\nparcel 0.1 0.2 0.3\n", "line 2"),
         (b"zxqv 1 2\n", "none of the training"),
         (b"", "none of the training"),
         (b"2 3\ncard " + bytes(range(256)) + bytes(20), "binary"),

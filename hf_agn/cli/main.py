@@ -1,5 +1,6 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
+import io
 import logging
 import signal
 import sys
@@ -64,4 +65,6 @@ def run(arguments: list[str] | None = None) -> None:
 def main() -> None:
     # A polite kill should clear the scratch folder away, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be in a script that it lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     run()

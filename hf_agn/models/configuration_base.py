@@ -81,8 +81,8 @@ class BaseConfig(PreTrainedConfig):
     vnet_steps: int = setting(500, between=(1, 10_000_000))
     vnet_reconstruction_weight: float = setting(50.0, between=(0, 1_000_000))
 
-    num_terms: int = setting(0, between=(0, 2**40), tunable=False)
-    num_entries: int = setting(0, between=(0, 2**40), tunable=False)
+    num_terms: int = setting(0, between=(0, 2**32), tunable=False)
+    num_entries: int = setting(0, between=(0, 2**32), tunable=False)
 
     text_columns: list[str] | None = None
     label_column: str | None = None

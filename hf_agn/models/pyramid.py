@@ -38,9 +38,8 @@ class Pyramid(nn.Module):
         """From neighbours `[nodes, 2, size]` to their parents and the weights that mixed them."""
         candidate, gates = self.composition(pairs.flatten(1)).split([self.size, 3], dim=1)
         weights = gates.softmax(1).to(pairs.dtype)
-        left, right = pairs.unbind(1)
-        on_left, on_right, on_candidate = weights.split(1, dim=1)
-        parents = (on_candidate * candidate.tanh()).addcmul(on_left, left).addcmul(on_right, right)
+        on_pair, on_candidate = weights.split([2, 1], dim=1)
+        parents = (on_pair[:, None] @ pairs).squeeze(1).addcmul(on_candidate, candidate.tanh())
         return parents, weights
 
     def levels(self, nodes: Tensor, mask: Tensor, depth: int) -> Iterator[Level]:
@@ -60,14 +59,19 @@ class Pyramid(nn.Module):
 
 def pool_level(level: Level, mask: Tensor, method: str) -> Tensor:
     """Each text's mean or greatest node, `[batch, size]`; zeros for a text below this height."""
-    batch, width = mask.shape
-    texts = level.starts // width
-    pooled = level.nodes.new_zeros(batch, level.nodes.shape[1])
+    nodes, texts = level.nodes, level.starts // mask.shape[1]
+    zeros = nodes.new_zeros(mask.shape[0], nodes.shape[1])
     if method == "mean":
-        sizes = pooled[:, 0].index_add(0, texts, torch.ones_like(level.nodes[:, 0]))
-        return pooled.index_add(0, texts, level.nodes) / sizes.clamp(min=1)[:, None]
-    index = texts[:, None].expand_as(level.nodes)
-    return pooled.scatter_reduce(0, index, level.nodes, "amax", include_self=False)
+        shares = torch.ones_like(nodes[:, :1])
+    else:
+        # The maximum, as the mean of the entries that reach it: the same value and gradient as
+        # `scatter_reduce` gives, whose own backward pass costs as much as composing the level.
+        with torch.no_grad():
+            index = texts[:, None].expand_as(nodes)
+            peaks = zeros.scatter_reduce(0, index, nodes, "amax", include_self=False)
+            shares = (nodes - peaks.index_select(0, texts)).sign_().add_(1)
+    totals = zeros[:, : shares.shape[1]].index_add(0, texts, shares)
+    return zeros.index_add(0, texts, nodes * shares) / totals.clamp(min=1)
 
 
 def unpack(values: Tensor, starts: Tensor, mask: Tensor) -> Tensor:

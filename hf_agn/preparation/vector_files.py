@@ -1,6 +1,7 @@
 """Word vectors from a word2vec or GloVe text file."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hf_agn.errors import InputError
 from hf_agn.preparation.word_tokenizer import UNKNOWN, as_transformers_tokenizer
 from hf_agn.tables.decoding import open_lines
 
+NUMBER = re.compile(r"-?\d+\.\d+(e[+-]?\d+)?")
 VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".bin")
 
 
@@ -34,7 +36,8 @@ def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
             size = int(cells[1])  # word2vec's header: how many words, and their size
             continue
         size = size or len(cells) - 1
-        if len(cells) <= size or size == 0:
+        surplus = len(cells) > size + 1 and NUMBER.fullmatch(cells[-size - 1])
+        if len(cells) <= size or size == 0 or surplus:
             raise InputError(
                 f"{path}, line {number}: expected a word and {size or 'its'} numbers, separated by "
                 "spaces. Give word2vec's text format or GloVe's."

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
@@ -78,7 +77,7 @@ def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
         raise InputError(
             f"{name}/model.safetensors is damaged: {first_line(error)}. Copy the model again."
         ) from error
-    except (OSError, ValueError, StrictDataclassError) as error:
+    except Exception as error:  # Each damaged file fails in its own reader's way.
         if Path(name).exists():
             raise InputError(
                 f"The model in {name} cannot be opened: {first_line(error)}"

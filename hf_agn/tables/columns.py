@@ -83,6 +83,8 @@ def _infer(
     """The role's own name wins, then its usual names, then what the first rows look like."""
     free = [column for column in table.columns if column not in taken]
     filled = [column for column in free if _values(table, column)]
+    if role == "text" and len(table.columns) > 1:  # Numbers alone are an id, never the text.
+        filled = [c for c in filled if any(map(str.isalpha, "".join(_values(table, c))))]
     candidates = (
         [column for column in free if name_key(column) == role]
         or [column for column in free if name_key(column) in names]

@@ -29,6 +29,7 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 HEAD_BYTES = 4096
+CONTROL_BYTES = [*range(9), *range(14, 27)]
 
 
 def _open_bytes(path: Path) -> IO[bytes]:
@@ -45,14 +46,14 @@ def _evident_encoding(head: bytes, name: str) -> str | None:
     for mark, encoding in BYTE_ORDER_MARKS.items():
         if head.startswith(mark):
             return encoding
-    if 0 not in head:
-        return None
     even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) < len(head) / 20 or min(even, odd) > max(even, odd) / 4:
+    if max(even, odd) > max(len(head) / 20, 1) and min(even, odd) < max(even, odd) / 4:
+        encoding = "utf-16-le" if odd > even else "utf-16-be"
+        logger.warning(f"{name} has no byte order mark. Reading it as {encoding.upper()}.")
+        return encoding
+    if sum(map(head.count, CONTROL_BYTES)) > len(head) / 20:
         raise InputError(f"{name} is a binary file, not a text file. Save it as UTF-8 text.")
-    encoding = "utf-16-le" if odd > even else "utf-16-be"
-    logger.warning(f"{name} has no byte order mark. Reading it as {encoding.upper()}.")
-    return encoding
+    return None
 
 
 def _utf8_or_windows(file: IO[bytes], name: str) -> str:

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 DELIMITERS = ",\t;|"
 # For a file of one column, in which a comma is just a comma.
-NO_DELIMITER = "\0"
+NO_DELIMITER = "\uffff"
 # How far a quote in a tab-separated file is followed before it is taken as a plain character.
 MAX_LINES_IN_A_CELL = 1000
 
@@ -68,7 +68,7 @@ def _quoted_rows(lines: Iterator[str], delimiter: str, name: str) -> Iterator[tu
         ) from error
 
 
-def _tab_rows(lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
+def _tab_rows(lines: Iterator[str], name: str) -> Iterator[tuple[int, Row]]:
     """Spreadsheets quote cells of a TSV and programs do not, so each row may be either."""
     unread: list[str] = []
     number, width = 1, 0
@@ -87,6 +87,11 @@ def _tab_rows(lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
             row = next(_reader(follow(taken), "\t"))
             whole_rows = width > 1 and all(line.count("\t") + 1 >= width for line in taken)
             quoted = len(taken) == 1 or not whole_rows
+            if not quoted:
+                logger.warning(
+                    f"{name}, lines {number} to {number + len(taken) - 1}, could be one quoted "
+                    "cell. Each has all its tabs, so they are read as separate rows."
+                )
         except StopIteration:
             return
         except csv.Error:
@@ -120,11 +125,11 @@ def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> T
     declared = re.fullmatch(r'"?sep=(.)"?[\s,;|]*', head[0], re.IGNORECASE) if head else None
     if declared:
         head[0] = "\n"
-    if not any(line.strip() for line in head):
+    if not any(line.strip(DELIMITERS + ' "\r\n') for line in head):
         raise InputError(f"{name} is empty. Give a file with a header and some rows.")
     delimiter = declared[1] if declared else _guess_delimiter(head, known)
     lines = itertools.chain(head, lines)
-    rows = _tab_rows(lines) if delimiter == "\t" else _quoted_rows(lines, delimiter, name)
+    rows = _tab_rows(lines, name) if delimiter == "\t" else _quoted_rows(lines, delimiter, name)
 
     rows, ahead = itertools.tee(rows)
     sample = list(itertools.islice((row for row in ahead if filled(row[1])), SAMPLE_ROWS))

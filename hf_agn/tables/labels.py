@@ -16,7 +16,7 @@ NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 def label_key(spelling: str) -> str:
     """`Spam` and `spam ` share a key, as do `1` and a spreadsheet's `1.0`; `01` has its own."""
-    plain = " ".join(unicodedata.normalize("NFC", spelling).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
     return re.sub(r"^(-?\d+)\.0+$", r"\1", plain)
 
 

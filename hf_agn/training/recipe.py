@@ -76,9 +76,12 @@ def _checked(values: Any, place: str) -> dict[str, Any]:
     if not isinstance(values, Mapping):
         raise InputError(f"{place} should hold settings, one `key: value` on each line.")
     try:
-        return {str(key): _checked_value(str(key), value) for key, value in values.items()}
+        checked = {str(key): _checked_value(str(key), value) for key, value in values.items()}
     except ValueError as error:
         raise InputError(f"{place}: {error}") from error
+    if "epochs" in checked:
+        checked.setdefault("min_steps", 0)  # Someone who asks for 2 epochs expects 2.
+    return checked
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
@@ -122,8 +125,6 @@ def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
 def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Recipe:
     """Resolve a built-in recipe's name or a YAML file, with `overrides` on top."""
     layers = [*_read_layers(name), Layer(_checked(overrides, "Settings"), {})]
-    if "epochs" in overrides and "min_steps" not in overrides:
-        layers[-1].values["min_steps"] = 0  # Someone who asks for 2 epochs expects 2.
     model = next(layer.values["model"] for layer in reversed(layers) if "model" in layer.values)
     values: dict[str, Any] = {}
     for layer in layers:

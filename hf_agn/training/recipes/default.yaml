@@ -8,7 +8,7 @@ kim_cleaning: false
 
 seed: 0
 validation_share: 0.1
-epochs: 5
+epochs: 6
 min_steps: 400
 patience: 3
 best_epoch_by: accuracy
@@ -23,7 +23,8 @@ schedule: linear
 warmup_share: 0.1
 weight_decay: 0.01
 max_grad_norm: 1.0
-dropout: 0.5
+dropout: 0.3
+embedding_dropout: 0.1
 
 calibrate: true
 mixed_precision: true
@@ -37,3 +38,6 @@ per_model:
     dropout: 0.1
   transformer:
     hidden_size: 128
+    learning_rate: 1.0e-3
+  grconv:
+    max_tokens: 128 # Its time and memory grow with the square of this.

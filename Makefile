@@ -1,0 +1,32 @@
+# Each target creates the environment that it needs. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-slow lint
+
+demo: $(VENV)/installed
+	$(BIN)/hf-agn train recipes/support_messages.csv --output demo-model --overwrite
+	$(BIN)/hf-agn predict demo-model recipes/new_messages.txt | paste - recipes/new_messages.txt
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest -m slow
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@ $(VENV)/installed
