@@ -165,7 +165,7 @@ def test_calibration_recovers_the_weights_that_made_the_labels():
 
 @pytest.mark.parametrize("name", ["cnn", "adasent"])
 def test_calibration_lowers_the_loss_in_eval_mode_only_and_does_not_compound(name):
-    model, tokenizer = tiny.build(name, dropout=0.0, statistics_dropout=0.0)
+    model, tokenizer = tiny.build(name, dropout=0.0)
     rows = hf_agn.attach_statistics(model, tiny.tokenized(tokenizer), out_of_fold=False)
     batch = hf_agn.AGNCollator(tokenizer)(list(rows))
     before = model(**batch).loss

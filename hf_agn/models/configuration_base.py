@@ -69,7 +69,6 @@ class BaseConfig(PreTrainedConfig):
     epsilon: float = setting(0.2, between=(0, 0.5))
     valve_ramp: float = setting(0.02, between=(0, 0.25))
     direct_path: bool = setting(True)
-    statistics_dropout: float = setting(0.0, between=(0, 0.99))
 
     term_kinds: list[str] = setting(["token", "pair"], choices=TERM_KINDS)
     folds: int = setting(10, between=(0, 100))

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Self, cast
 
-import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
@@ -110,15 +109,10 @@ class StatisticsReader(BasePreTrainedModel):
         )
         if self.term_statistics is None:
             return tokens, None
-        if term_latents is None or term_evidence is None:
-            self._warn_of_leak()
-            latents, evidence = self.term_statistics(input_ids, attention_mask)
-        else:
-            latents, evidence = self._unflatten(term_latents, term_evidence, tokens)
-        if self.training and config.statistics_dropout > 0:
-            kept = torch.rand_like(evidence[:, :1, :1]) >= config.statistics_dropout
-            latents, evidence = latents * kept, evidence * kept
-        return tokens, Statistics(latents, evidence)
+        if term_latents is not None and term_evidence is not None:
+            return tokens, self._unflatten(term_latents, term_evidence, tokens)
+        self._warn_of_leak()
+        return tokens, self.term_statistics(input_ids, attention_mask)
 
     def _unflatten(self, latents: Tensor, evidence: Tensor, tokens: Tokens) -> Statistics:
         config = self.config

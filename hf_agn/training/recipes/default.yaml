@@ -39,5 +39,10 @@ per_model:
   transformer:
     hidden_size: 128
     learning_rate: 1.0e-3
+  adasent:
+    epochs: 10
+    min_steps: 400
+    patience: 5
+    embedding_dropout: 0.3
   grconv:
     max_tokens: 128 # Its time and memory grow with the square of this.

@@ -10,7 +10,6 @@ latent_per: text
 epsilon: 0.1
 valve_ramp: 0
 direct_path: false
-statistics_dropout: 0
 attention_residual: false
 vnet: vae
 latent_size: 64 # open
@@ -57,7 +56,7 @@ per_model:
     max_levels: null
     composition_penalty: 1.0e-4 # open
     optimizer: adagrad
-    learning_rate: 2.0e-2 # open
+    learning_rate: 5.0e-3 # open
     hidden_size: 100 # open
     level_pooling: max # open
     max_tokens: 128 # Time and memory grow with its square.
