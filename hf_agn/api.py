@@ -6,7 +6,6 @@ Each imports its heavy parts when called, so that a mistake is reported before t
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,11 +30,8 @@ def _as_list(columns: TextColumns) -> list[str]:
     return [columns] if isinstance(columns, str) else list(columns or ())
 
 
-def _held_out_rows(
-    split: str, given: "Data | None", splits: Mapping[str, Opener], request: ColumnRequest
-) -> LabelledRows | None:
-    opener = splits.get(split) if given is None else pick_split(find_splits(given), split, "train")
-    return None if opener is None else LabelledRows(opener, request, keep_empty_texts=True)
+def _held_out(split: str, given: "Data | None", splits: Mapping[str, Opener]) -> Opener | None:
+    return splits.get(split) if given is None else pick_split(find_splits(given), split, "train")
 
 
 def _score(predictor: "Predictor", rows: "Dataset") -> dict[str, Any]:
@@ -75,11 +71,8 @@ def train(
     splits = find_splits(data)
     request = ColumnRequest(_as_list(text_column), label_column)
     train_rows = LabelledRows(pick_split(splits, "train"), request, keep_empty_texts=False)
-    request = replace(
-        request, usual_text=train_rows.text_columns, usual_label=train_rows.label_column
-    )
-    validation_rows = _held_out_rows("validation", validation, splits, request)
-    test_rows = _held_out_rows("test", test, splits, request)
+    validation_rows = _held_out("validation", validation, splits)
+    test_rows = _held_out("test", test, splits)
 
     from hf_agn.preparation.corpus import gather_corpus
     from hf_agn.preparation.quiet import quiet_transformers

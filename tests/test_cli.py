@@ -88,6 +88,15 @@ def test_train_on_a_folder_reports_what_evaluate_finds(cli):
     assert cli("predict", "m", "new.csv").out == cli("predict", "m", "--text", rows[0][0]).out
 
 
+def test_a_test_file_without_labels_does_not_stop_training(cli):
+    Path("data").mkdir()
+    shutil.copy(tiny.EXAMPLE, "data/train.csv")
+    write_csv("data/test.csv", [["row", "text"], *enumerate(tiny.TEXTS[:5])])
+    outcome = cli("train", "data", "--output", "m", "--json", *QUICK)
+    assert outcome.json_lines()[0]["test"] is None
+    assert "test rows are not scored" in outcome.err
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -242,18 +251,23 @@ def test_overwrite_does_not_delete_the_training_data(cli):
     assert os.listdir("m") == ["rows.csv"]
 
 
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_only_the_old_model(trained, interruption):
-    shutil.copytree(trained(), "m")
-    endless = ["--epochs", "9999", "--set", "patience=9999"]
-    call = ["-m", "hf_agn", "train", tiny.EXAMPLE, "--output", "m", "--overwrite", *QUICK, *endless]
-    with subprocess.Popen(
-        [sys.executable, *call],
+def start(*arguments):
+    return subprocess.Popen(
+        [sys.executable, "-m", "hf_agn", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         # A test run in the background inherits an ignored Ctrl-C.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    )
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_only_the_old_model(trained, interruption):
+    shutil.copytree(trained(), "m")
+    endless = ["--epochs", "9999", "--set", "patience=9999"]
+    with start("train", tiny.EXAMPLE, "--output", "m", "--overwrite", *QUICK, *endless) as process:
         next(line for line in process.stderr if "step/s" in line)
         process.send_signal(interruption)
         rest = process.stderr.read()
@@ -261,3 +275,12 @@ def test_an_interrupted_run_leaves_only_the_old_model(trained, interruption):
     assert "Traceback" not in rest
     assert os.listdir() == ["m"]
     assert contents("m") == contents(trained())
+
+
+def test_predict_answers_a_live_pipe_and_stops_quietly_on_ctrl_c(trained):
+    with start("predict", trained(), "-") as process:
+        for text in tiny.TEXTS[:2]:
+            print(text, file=process.stdin, flush=True)
+            assert process.stdout.readline().split()[0] in tiny.LABELS
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read().strip(), process.wait()) == ("", 130)

@@ -65,6 +65,11 @@ def test_a_wrong_recipe_is_explained(tmp_path, content, message):
         load_recipe(tmp_path / "mine.yaml", {})
 
 
+def test_word_vectors_for_an_encoder_are_not_ignored_silently(caplog):
+    load_recipe("default", {"word_vectors": "random"})
+    assert "add --model cnn" in caplog.text
+
+
 def test_few_rows_get_more_epochs_unless_the_user_chose_them(tmp_path):
     usual = load_recipe("default", {}).training
     assert planned_epochs(usual, 100_000) == usual.epochs < planned_epochs(usual, 200)

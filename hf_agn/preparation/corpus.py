@@ -10,10 +10,12 @@ import numpy as np
 import pyarrow
 from datasets import Dataset
 
-from hf_agn.errors import InputError
+from hf_agn.errors import InputError, first_line
 from hf_agn.preparation.splits import split_off_validation
-from hf_agn.tables.labelled import LabelledRows, NoLabelsError
+from hf_agn.tables.columns import ColumnRequest, NoLabelsError
+from hf_agn.tables.labelled import LabelledRows
 from hf_agn.tables.labels import LabelSet
+from hf_agn.tables.sources import Opener
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +41,9 @@ def _store(rows: Iterable[tuple[str, str]], path: Path) -> Dataset:
     return Dataset.from_file(str(path))
 
 
-def _store_held_out(
-    rows: LabelledRows, train: LabelledRows, labels: LabelSet, path: Path
-) -> Dataset:
+def _store_held_out(opener: Opener, train: LabelledRows, labels: LabelSet, path: Path) -> Dataset:
+    request = ColumnRequest(usual_text=train.text_columns, usual_label=train.label_column)
+    rows = LabelledRows(opener, request, keep_empty_texts=True)
     stored = _store(((text, labels.name_of(label)) for text, label in rows), path)
     if not set(map(labels.name_of, rows.spellings)) & set(labels.names):
         raise InputError(
@@ -58,8 +60,8 @@ def _store_held_out(
 
 def gather_corpus(
     train: LabelledRows,
-    validation: LabelledRows | None,
-    test: LabelledRows | None,
+    validation: Opener | None,
+    test: Opener | None,
     scratch: Path,
     *,
     validation_share: float,
@@ -85,6 +87,6 @@ def gather_corpus(
     try:
         if test is not None:
             test_rows = _store_held_out(test, train, labels, scratch / "test.arrow")
-    except NoLabelsError:
-        logger.warning("The test rows have no labels, so they are not scored.")
+    except NoLabelsError as error:
+        logger.warning(f"The test rows are not scored. {first_line(error)}")
     return Corpus(train_rows, validation_rows, test_rows, labels.names)

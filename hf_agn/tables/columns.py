@@ -18,6 +18,10 @@ LABEL_NAMES = (
 )
 
 
+class NoLabelsError(InputError):
+    """The rows have no labels, as in the hidden test split of a competition."""
+
+
 @dataclass(frozen=True)
 class ColumnRequest:
     """The columns that the user named, and those that a model was trained on."""
@@ -51,7 +55,8 @@ def _only(table: Table, candidates: list[str], role: str, name: str) -> str:
     problem = f'has no column named "{name}"'
     if candidates:
         problem = f"has several columns that could be the {role}: {listing(candidates)}"
-    raise InputError(
+    kind = NoLabelsError if role == "label" and not candidates else InputError
+    raise kind(
         f"{table.name} {problem}. Its columns are: {listing(table.columns)}.\n"
         f"Choose one with --{role}-column."
     )
@@ -73,6 +78,11 @@ def _holds_categories(values: list[str]) -> bool:
     return len(set(values)) <= len(values) / 2
 
 
+def _holds_ids(column: str, values: list[str]) -> bool:
+    numbered = all(text.isdecimal() for text in values) and len(values) > 2
+    return name_key(column) == "id" or (numbered and len(set(values)) == len(values))
+
+
 def _infer(
     table: Table,
     role: str,
@@ -83,8 +93,8 @@ def _infer(
     """The role's own name wins, then its usual names, then what the first rows look like."""
     free = [column for column in table.columns if column not in taken]
     filled = [column for column in free if _values(table, column)]
-    if role == "text" and len(table.columns) > 1:  # Numbers alone are an id, never the text.
-        filled = [c for c in filled if any(map(str.isalpha, "".join(_values(table, c))))]
+    if len(table.columns) > 1:
+        filled = [column for column in filled if not _holds_ids(column, _values(table, column))]
     candidates = (
         [column for column in free if name_key(column) == role]
         or [column for column in free if name_key(column) in names]

@@ -1,10 +1,12 @@
 """Opening one file, or standard input, as a table."""
 
+import io
 import itertools
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.tables.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, name_key
@@ -53,11 +55,17 @@ def _read_unmarked(lines: Iterator[str], name: str, request: ColumnRequest, plai
     return Table.from_records(name, texts, look_ahead=1)
 
 
+def _standard_input() -> IO[bytes]:
+    """A reader of our own: Python aborts at exit if a thread still waits on the shared one."""
+    shared = sys.stdin.buffer
+    return io.BufferedReader(shared.raw) if isinstance(shared, io.BufferedReader) else shared
+
+
 def open_file(path: Path, request: ColumnRequest, *, plain_lines: bool = False) -> Table:
     """With `plain_lines`, a file that is neither JSON nor headed holds one text on each line."""
     if str(path) == "-":
         name = "standard input"
-        return _read_unmarked(stream_lines(sys.stdin.buffer, name), name, request, plain_lines)
+        return _read_unmarked(stream_lines(_standard_input(), name), name, request, plain_lines)
     if not path.exists():
         raise InputError(f"There is no file at {path}. Check the path.")
     if path.is_dir():

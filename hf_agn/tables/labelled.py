@@ -9,16 +9,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from hf_agn.errors import InputError, listing
-from hf_agn.tables.columns import ColumnRequest, choose_label_column, choose_text_columns
+from hf_agn.tables.columns import (
+    ColumnRequest,
+    NoLabelsError,
+    choose_label_column,
+    choose_text_columns,
+)
 from hf_agn.tables.labels import LabelSet
 from hf_agn.tables.sources import Opener
 from hf_agn.tables.table import Record, cell_text
 
 logger = logging.getLogger(__name__)
-
-
-class NoLabelsError(InputError):
-    """No row has both a text and a label, as in the hidden test split of a competition."""
 
 
 def text_identity(text: str) -> int:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 from typing import Any
 
 from datasets import is_progress_bar_enabled
@@ -20,7 +21,10 @@ class Progress(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
         hidden = not (state.is_world_process_zero and is_progress_bar_enabled())
-        self.bar = tqdm(total=state.max_steps, desc="Training", unit="step", disable=hidden)
+        pause = 0.1 if sys.stderr.isatty() else 5  # A log file keeps every redraw.
+        self.bar = tqdm(
+            total=state.max_steps, desc="Training", unit="step", disable=hidden, mininterval=pause
+        )
 
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any

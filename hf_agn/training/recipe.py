@@ -1,6 +1,7 @@
 """Reading recipes: YAML files of settings, each layered over the one that it extends."""
 
 import difflib
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.configuration_base import check_setting
 from hf_agn.models.families import classifier_for, config_fields, section_names, section_of
 from hf_agn.training.settings import TrainingSettings
+
+logger = logging.getLogger(__name__)
 
 BUILT_IN = Path(__file__).with_name("recipes")
 RECIPE_FORMAT_VERSION = 1
@@ -134,6 +137,8 @@ def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> R
     fields = config_class.tunable_fields()
     if foreign := overrides.keys() - TrainingSettings.model_fields.keys() - fields.keys():
         raise InputError(f"Settings: {listing(sorted(foreign))} does not apply to {model}.")
+    if "word_vectors" in overrides and section_of(model) == "encoder":
+        logger.warning(f"word_vectors does not apply to {model}. To use it, add --model cnn.")
     try:
         config = config_class(**{key: values[key] for key in fields if key in values})
     except ValueError as error:

@@ -1,0 +1,44 @@
+"""Files saved by every released format must keep opening. Never regenerate them."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+
+import hf_agn
+from hf_agn.models.configuration_base import FORMAT_VERSION
+from hf_agn.training.recipe import load_recipe
+
+FORMATS = Path(__file__).with_name("formats")
+MODELS = sorted(path.parent for path in FORMATS.glob("*/*/config.json"))
+each_model = pytest.mark.parametrize("folder", MODELS, ids=lambda f: f"{f.parent.name}/{f.name}")
+
+
+def test_every_version_has_examples():
+    assert {folder.parent.name for folder in MODELS} == {f"v{n + 1}" for n in range(FORMAT_VERSION)}
+
+
+@each_model
+def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
+    expected = json.loads((folder / "expected.json").read_text())
+    results = hf_agn.load(folder).predict(list(expected), top_k=6)
+    for result, scores in zip(results, expected.values(), strict=True):
+        found = {entry["label"]: entry["score"] for entry in result["top"]}
+        assert found == pytest.approx(scores, abs=1e-4)
+
+
+@each_model
+def test_a_saved_recipe_keeps_its_settings(folder):
+    saved = yaml.safe_load((folder / "recipe.yaml").read_text())
+    del saved["format_version"]
+    recipe = load_recipe(folder / "recipe.yaml", {})
+    assert (recipe.training.model_dump() | recipe.architecture).items() >= saved.items()
+
+
+def test_a_saved_count_table_keeps_its_counts():
+    table = hf_agn.CountTable.load(FORMATS / "v1" / "counts.safetensors")
+    token_5, pair_6_5 = 2**56 + 5, 2 * 2**56 + 7 * 2**28 + 5
+    assert table.label_names == ["a", "b", "c"]
+    assert table.lookup(torch.tensor([token_5, pair_6_5])).tolist() == [[2, 0, 1], [1, 0, 1]]
