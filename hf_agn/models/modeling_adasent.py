@@ -99,7 +99,7 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         >>> model(**tokenizer("not bad", return_tensors="pt"), output_level_beliefs=True)
     """
 
-    _auto_class = "AutoModel"
+    _auto_class: Any = "AutoModel"
 
     def __init__(self, config: AdaSentConfig) -> None:
         super().__init__(config)

@@ -98,7 +98,7 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         >>> model(**tokenizer("My card was charged twice", return_tensors="pt")).pooler_output
     """
 
-    _auto_class = "AutoModel"
+    _auto_class: Any = "AutoModel"
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
