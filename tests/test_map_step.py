@@ -101,6 +101,11 @@ def test_rows_that_were_not_counted_cannot_be_left_out():
         attach_statistics(model, rows)
 
 
+def test_a_model_refuses_counts_of_other_labels():
+    with pytest.raises(ValueError, match="different labels"):
+        tiny.build()[0].term_statistics.set_table(hf_agn.CountTable(tiny.LABELS[::-1]))
+
+
 def test_attaching_before_fitting_names_the_missing_step():
     model = hf_agn.AGNForSequenceClassification(hf_agn.AGNConfig(vocab_size=9, **tiny.SMALL))
     with pytest.raises(InputError, match="fit_statistics"):

@@ -57,6 +57,14 @@ def test_a_round_trip_through_bf16_keeps_the_counts_and_nearly_the_scores(built,
         assert torch.equal(getattr(back.term_statistics.table, name), tensor)
 
 
+def test_a_model_rebuilt_from_its_config_takes_its_state_dict(built):
+    model, tokenizer = built
+    rebuilt = AutoModelForSequenceClassification.from_config(copy.deepcopy(model.config)).eval()
+    assert not rebuilt.term_statistics.is_fitted
+    rebuilt.load_state_dict(model.state_dict())
+    assert torch.equal(scores(rebuilt, tokenizer, SHORT_TEXTS), scores(*built, SHORT_TEXTS))
+
+
 def test_the_base_model_loads_from_a_classifiers_folder(built, tmp_path):
     model, tokenizer = built
     model.save_pretrained(tmp_path)

@@ -61,9 +61,6 @@ class CountTable(nn.Module):
         super().__init__()
         self.label_names = list(label_names)
         self.vocabulary_digest = vocabulary_digest
-        self._allocate(num_terms, num_entries)
-
-    def _allocate(self, num_terms: int, num_entries: int) -> None:
         self.register_buffer("keys", torch.zeros(num_terms, dtype=torch.int64))
         self.register_buffer("offsets", torch.zeros(num_terms + 1, dtype=torch.int64))
         self.register_buffer("labels", torch.zeros(num_entries, dtype=torch.int32))
@@ -72,9 +69,8 @@ class CountTable(nn.Module):
 
     def reset_parameters(self) -> None:
         """Empty the table. A checkpoint that fits only part of it must leave no garbage."""
-        device = self.keys.device
-        self._allocate(0, 0)
-        self.to(device)
+        for tensor in self.buffers():
+            tensor.zero_()
 
     @classmethod
     def from_entries(
@@ -93,7 +89,8 @@ class CountTable(nn.Module):
 
     def entries(self) -> Entries:
         keys = self.keys.repeat_interleave(self.offsets.diff())
-        return Entries(keys.cpu(), self.labels.long().cpu(), self.counts.cpu())
+        used = len(keys)  # Fewer than there is room for, once the table has been emptied.
+        return Entries(keys.cpu(), self.labels[:used].long().cpu(), self.counts[:used].cpu())
 
     def lookup(self, keys: Tensor) -> Tensor:
         """Return each key's count under every label, `[..., labels]`; zeros for an unseen key."""

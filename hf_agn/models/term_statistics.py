@@ -53,10 +53,11 @@ class TermStatistics(nn.Module):
 
     @property
     def is_fitted(self) -> bool:
-        return len(self.table.keys) > 0
+        return bool(self.table.label_totals.any())
 
     def set_table(self, table: CountTable) -> None:
         """Replace the counts, and record their size so that a saved model can be rebuilt."""
+        CountTable(self.config.label_names, self.config.vocabulary_digest).require_compatible(table)
         self.table = table.to(self.table.keys.device)
         self.config.num_terms, self.config.num_entries = len(table.keys), len(table.counts)
 
