@@ -13,7 +13,7 @@ import tiny
 import hf_agn
 from hf_agn.training import loop
 
-QUICK = ["--model", "cnn", *(f"--set={key}={value}" for key, value in tiny.QUICK.items())]
+QUICK = tiny.QUICK_FLAGS
 HOSTILE = ["=SUM(A1)", "[/bold]\x1b[31m", "-1"]
 
 

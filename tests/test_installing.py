@@ -15,14 +15,13 @@ PIP = [
     "--target",
     "site",
 ]
-QUICK = [f"--set={key}={value}" for key, value in tiny.QUICK.items()]
 
 
 def run_the_main_job(python, site):
     path = {"PYTHONPATH": str(site)}
     assert python("-c", "import hf_agn; print(hf_agn.__file__)", **path).startswith(str(site))
     command = site / "bin" / "hf-agn"
-    call = ["train", tiny.EXAMPLE, "--output=m", "--model=cnn", "--recipe=paper", "--json", *QUICK]
+    call = ["train", tiny.EXAMPLE, "--output=m", "--recipe=paper", "--json", *tiny.QUICK_FLAGS]
     assert json.loads(python(command, *call, **path))["validation"]["rows"] == 24
     assert python(command, "predict", "m", "--text=hello", **path).split()[0] in tiny.LABELS
 

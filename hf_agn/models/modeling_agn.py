@@ -107,7 +107,7 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
                 f"extractor is {config.extractor!r}. Choose from: {', '.join(EXTRACTORS)}."
             )
         self.extractor = EXTRACTORS[config.extractor](config)
-        self.pooling = config.pooling = config.pooling or self.extractor.pooling
+        config.pooling = config.pooling or self.extractor.pooling
         self.gate = AdaptiveGate(config) if config.uses_statistics else None
         self.post_init()
 
@@ -125,7 +125,8 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
             fused = attention @ features
             if self.config.attention_residual:
                 fused = fused + queries
-        return Encoding(features, fused, pool(fused, tokens.mask, self.pooling), attention)
+        pooled = pool(fused, tokens.mask, cast(str, self.config.pooling))
+        return Encoding(features, fused, pooled, attention)
 
     @can_return_tuple
     def forward(

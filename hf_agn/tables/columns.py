@@ -92,13 +92,14 @@ def _infer(
 ) -> str:
     """The role's own name wins, then its usual names, then what the first rows look like."""
     free = [column for column in table.columns if column not in taken]
-    filled = [column for column in free if _values(table, column)]
+    values = {column: _values(table, column) for column in free}
+    filled = [column for column in free if values[column]]
     if len(table.columns) > 1:
-        filled = [column for column in filled if not _holds_ids(column, _values(table, column))]
+        filled = [column for column in filled if not _holds_ids(column, values[column])]
     candidates = (
         [column for column in free if name_key(column) == role]
         or [column for column in free if name_key(column) in names]
-        or (filled if len(filled) == 1 else [c for c in filled if fits(_values(table, c))])
+        or (filled if len(filled) == 1 else [c for c in filled if fits(values[c])])
     )
     return _only(table, candidates, role, role)
 
