@@ -94,6 +94,7 @@ def train(
             validation_share=resolved.training.validation_share,
             seed=resolved.training.seed,
             keep_label_spellings=keep_label_spellings,
+            test_needs_labels=test is not None,  # The data's own test split may hide them.
         )
         classifier, tokenizer = train_model(
             resolved, corpus.train, corpus.validation, corpus.label_names, scratch

@@ -96,6 +96,10 @@ def test_a_test_file_without_labels_does_not_stop_training(cli):
     assert outcome.json_lines()[0]["test"] is None
     assert "test rows are not scored" in outcome.err
 
+    asked = cli("train", tiny.EXAMPLE, "--output", "n", "--test", "data/test.csv", *QUICK)
+    assert asked.status == 2
+    assert 'no column named "label"' in asked.err
+
 
 @pytest.mark.parametrize(
     ("name", "content"),

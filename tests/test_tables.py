@@ -139,6 +139,7 @@ BROKEN = [
     ("rows.csv", "", "is empty"),
     ("rows.jsonl", "\n", "is empty"),
     ("rows.csv", ",,\n,,\n", "is empty"),
+    ("rows.csv", "\xa0\n", "is empty"),
     ("rows.csv", "text,label\n", "header but no rows"),
     ("rows.csv", "%PDF-1.7\n", "is a PDF"),
     ("rows.xlsx", b"PK\x03\x04", "Excel workbook"),

@@ -67,6 +67,7 @@ def gather_corpus(
     validation_share: float,
     seed: int,
     keep_label_spellings: bool,
+    test_needs_labels: bool,
 ) -> Corpus:
     """Read everything before any training, so that a bad line cannot waste a run."""
     train_rows = _store(train, scratch / "train.arrow")
@@ -88,5 +89,7 @@ def gather_corpus(
         if test is not None:
             test_rows = _store_held_out(test, train, labels, scratch / "test.arrow")
     except NoLabelsError as error:
+        if test_needs_labels:
+            raise
         logger.warning(f"The test rows are not scored. {first_line(error)}")
     return Corpus(train_rows, validation_rows, test_rows, labels.names)

@@ -125,7 +125,7 @@ def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> T
     declared = re.fullmatch(r'"?sep=(.)"?[\s,;|]*', head[0], re.IGNORECASE) if head else None
     if declared:
         head[0] = "\n"
-    if not any(line.strip(DELIMITERS + ' "\r\n') for line in head):
+    if not any(re.search(rf'[^\s"{DELIMITERS}]', line) for line in head):
         raise InputError(f"{name} is empty. Give a file with a header and some rows.")
     delimiter = declared[1] if declared else _guess_delimiter(head, known)
     lines = itertools.chain(head, lines)
