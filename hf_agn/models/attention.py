@@ -4,9 +4,11 @@ import torch
 from torch import Tensor
 
 
-def attention_weights(queries: Tensor, features: Tensor, mask: Tensor) -> Tensor:
+def attention_weights(
+    queries: Tensor, features: Tensor, mask: Tensor, scaled: bool = True
+) -> Tensor:
     """`softmax(Ho C^T / sqrt(size))` over the real tokens: `[batch, width, width]`."""
-    scores = queries @ features.transpose(1, 2) / features.shape[-1] ** 0.5
+    scores = queries @ features.transpose(1, 2) / (features.shape[-1] ** 0.5 if scaled else 1)
     weights: Tensor = scores.masked_fill(~mask[:, None], torch.finfo(scores.dtype).min).softmax(-1)
     return weights
 

@@ -28,6 +28,7 @@ class AGNConfig(BaseConfig):
     transformer_blocks: int = setting(3, between=(1, 128))
     transformer_heads: int = setting(8, between=(1, 256))
 
+    attention_scaled: bool = setting(True)
     attention_residual: bool = setting(True)
     pooling: str | None = setting(None, choices=("max", "mean", "first", "last", "ends"))
 

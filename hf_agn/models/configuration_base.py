@@ -72,7 +72,9 @@ class BaseConfig(PreTrainedConfig):
 
     term_kinds: list[str] = setting(["token", "pair"], choices=TERM_KINDS)
     folds: int = setting(10, between=(0, 100))
+    count_scaling: str = setting("log_ratio", choices=("log_ratio", "share", "log", "none"))
     latent_per: str = setting("token", choices=("token", "text"))
+    text_latent_over: str = setting("positions", choices=("positions", "features"))
     latent_size: int = setting(16, between=(1, MAX_SIZE))
     vnet: str = setting("vae", choices=("vae", "autoencoder"))
     vnet_hidden_size: int = setting(64, between=(1, MAX_SIZE))

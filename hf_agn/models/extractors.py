@@ -74,17 +74,24 @@ class CNNExtractor(WordVectorExtractor, name="cnn"):
         super().__init__(config)
         self.kernel_sizes = list(config.kernel_sizes)
         filters = share_of_hidden_size(config, len(self.kernel_sizes), "kernel sizes")
-        self.convolutions = nn.ModuleList(
+        self.convolutions: Any = nn.ModuleList(
             nn.Conv1d(config.embedding_size, filters, size) for size in self.kernel_sizes
         )
 
     def forward(self, tokens: Tokens) -> Tensor:
-        vectors = self.word_vectors.embed(tokens).transpose(1, 2)
-        maps = [
-            convolution(nn.functional.pad(vectors, ((size - 1) // 2, size // 2)))
-            for size, convolution in zip(self.kernel_sizes, self.convolutions, strict=True)
-        ]
-        return torch.cat([found.transpose(1, 2) for found in maps], dim=-1).relu()
+        vectors = self.word_vectors.embed(tokens)
+        batch, width, size = vectors.shape
+        # A product with each token's neighbourhood is faster on a CPU than `conv1d`, and the same.
+        widest = max(self.kernel_sizes)
+        padded = nn.functional.pad(vectors, (0, 0, (widest - 1) // 2, widest // 2))
+        around = torch.cat([padded[:, at : at + width] for at in range(widest)], -1).flatten(0, 1)
+        maps = []
+        for span, layer in zip(self.kernel_sizes, self.convolutions, strict=True):
+            first = (widest - 1) // 2 - (span - 1) // 2
+            filters = layer.weight.transpose(1, 2).flatten(1)
+            seen = around[:, first * size : (first + span) * size]
+            maps.append(nn.functional.linear(seen, filters, layer.bias))
+        return torch.cat(maps, dim=-1).view(batch, width, -1).relu()
 
 
 class LSTMExtractor(WordVectorExtractor, name="lstm"):
@@ -117,6 +124,9 @@ class TransformerExtractor(WordVectorExtractor, name="transformer"):
             nn.TransformerEncoderLayer(size, heads, 2 * size, batch_first=True, norm_first=True)
             for _ in range(config.transformer_blocks)
         )
+        block: Any
+        for block in self.blocks:  # Only residual dropout, which lets attention use a fused kernel.
+            block.self_attn.dropout = block.dropout.p = 0.0
         self.norm = nn.LayerNorm(size)
 
     def forward(self, tokens: Tokens) -> Tensor:

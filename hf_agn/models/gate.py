@@ -26,16 +26,17 @@ class AdaptiveGate(nn.Module):
     def __init__(self, config: BaseConfig) -> None:
         super().__init__()
         self.config = config
-        spread = config.hidden_size if config.latent_per == "token" else config.vnet_tokens
+        self.over_positions = config.latent_per == "text" and config.text_latent_over == "positions"
+        spread = config.vnet_tokens if self.over_positions else config.hidden_size
         self.semantic = nn.Linear(config.hidden_size, config.hidden_size)
         self.statistical = nn.Linear(config.latent_size, spread)
 
     def spread(self, latents: Tensor, width: int) -> Tensor:
-        """`Hz`: a token's latent goes over that token's features, a whole text's over positions."""
+        """`Hz`: a number for each feature of each token, or one for each position."""
         statistical: Tensor = self.statistical(latents.to(self.statistical.weight.dtype))
-        if self.config.latent_per == "token":
-            return statistical  # [batch, width, hidden]
-        return fit_width(statistical.transpose(1, 2), width)  # [batch, width, 1]
+        if self.over_positions:
+            return fit_width(statistical.transpose(1, 2), width)  # [batch, width, 1]
+        return statistical.expand(-1, width, -1)  # [batch, width, hidden]
 
     def forward(self, features: Tensor, statistical: Tensor) -> Tensor:
         semantic = self.semantic(features)  # Hc

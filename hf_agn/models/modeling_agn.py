@@ -121,7 +121,9 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
             statistical = self.gate.spread(statistics.latents, features.shape[1])
             queries = self.gate(features, statistical)  # Ho
         if self.config.fusion != "none":
-            attention = attention_weights(queries, features, tokens.mask)
+            attention = attention_weights(
+                queries, features, tokens.mask, self.config.attention_scaled
+            )
             fused = attention @ features
             if self.config.attention_residual:
                 fused = fused + queries

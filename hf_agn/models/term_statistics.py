@@ -35,6 +35,18 @@ def log_ratios(counts: Tensor, label_totals: Tensor) -> Tensor:
     return ratios - ratios.mean(-1, keepdim=True)
 
 
+def scale_counts(counts: Tensor, ratios: Tensor, method: str) -> Tensor:
+    """What the V-Net sees of a term: an entry for each label, and one for the term's total."""
+    totals = counts.sum(-1, keepdim=True)
+    if method == "log_ratio":
+        return torch.cat([ratios, totals.log1p() / TOTAL_SCALE], dim=-1)
+    if method == "share":
+        counts = counts / totals.clamp(min=1)
+    elif method == "log":
+        counts = counts.log1p()
+    return nn.functional.pad(counts, (0, 1))
+
+
 def fit_width(vectors: Tensor, width: int) -> Tensor:
     """Cut or zero-pad `[batch, tokens, size]` to `width` tokens."""
     return nn.functional.pad(vectors, (0, 0, 0, width))[:, :width]
@@ -79,9 +91,8 @@ class TermStatistics(nn.Module):
         # The root keeps long and short texts on one scale, as normalising a TF-IDF vector does.
         evidence = ratios.sum(1) / tokens.mask.sum(1).clamp(min=1).sqrt()[:, None, None]
 
-        totals = counts.sum(-1, keepdim=True).log1p() / TOTAL_SCALE
         window = cut_window(tokens.mask, config.max_tokens, config.closing_tokens)
-        features = window.take(torch.cat([ratios, totals], dim=-1).flatten(2))
+        features = window.take(scale_counts(counts, ratios, config.count_scaling).flatten(2))
         if config.latent_per == "token":
             return ScaledCounts(features, window.mask, evidence)
         matrix = fit_width(features, config.vnet_tokens).flatten(1)[:, None]
