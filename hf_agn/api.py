@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hf_agn.errors import InputError
 from hf_agn.tables.columns import ColumnRequest
 from hf_agn.tables.labelled import LabelledRows
 from hf_agn.tables.labels import LabelSet
@@ -52,6 +53,7 @@ def train(
     epochs: int | None = None,
     validation: "Data | None" = None,
     test: "Data | None" = None,
+    extra_counts: "Data | None" = None,
     text_column: TextColumns = None,
     label_column: str | None = None,
     keep_label_spellings: bool = False,
@@ -67,12 +69,13 @@ def train(
         >>> result["validation"]["accuracy"]
     """
     folder = Path(output).expanduser()
-    check_output_folder(folder, overwrite, [data, validation, test])
+    check_output_folder(folder, overwrite, [data, validation, test, extra_counts])
     splits = find_splits(data)
     request = ColumnRequest(_as_list(text_column), label_column)
     train_rows = LabelledRows(pick_split(splits, "train"), request, keep_empty_texts=False)
     validation_rows = _held_out("validation", validation, splits)
     test_rows = _held_out("test", test, splits)
+    extra_rows = None if extra_counts is None else pick_split(find_splits(extra_counts), "train")
 
     from hf_agn.preparation.corpus import gather_corpus
     from hf_agn.preparation.quiet import quiet_transformers
@@ -83,6 +86,8 @@ def train(
     flags = {"model": model and os.fspath(model), "fusion": fusion, "seed": seed, "epochs": epochs}
     chosen = {key: value for key, value in flags.items() if value is not None}
     resolved = load_recipe(recipe, {**(settings or {}), **chosen})
+    if extra_rows is not None and resolved.architecture["fusion"] != "agn":
+        raise InputError("Only --fusion agn has counts, so --extra-counts would do nothing.")
     check_sources(resolved.training)
 
     with scratch_beside(folder) as scratch:
@@ -91,14 +96,13 @@ def train(
             validation_rows,
             test_rows,
             scratch,
+            extra=extra_rows,
             validation_share=resolved.training.validation_share,
             seed=resolved.training.seed,
             keep_label_spellings=keep_label_spellings,
             test_needs_labels=test is not None,  # The data's own test split may hide them.
         )
-        classifier, tokenizer = train_model(
-            resolved, corpus.train, corpus.validation, corpus.label_names, scratch
-        )
+        classifier, tokenizer, summary = train_model(resolved, corpus, scratch)
         classifier.config.text_columns = train_rows.text_columns
         classifier.config.label_column = train_rows.label_column
         finished = scratch / "model"
@@ -114,6 +118,7 @@ def train(
             "output": os.fspath(output),
             "validation": _score(predictor, corpus.validation),
             "test": None if corpus.test is None else _score(predictor, corpus.test),
+            "training": summary,
         }
         check_output_folder(folder, overwrite)  # Another run may have finished there meanwhile.
         publish_folder(finished, folder)

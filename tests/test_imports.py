@@ -8,7 +8,10 @@ import tiny
 import hf_agn
 
 PACKAGE = tiny.ROOT / "hf_agn"
-LAYERS = ["cli", "api", "training", "evaluation", "serving", "preparation", "models", "tables"]
+LAYERS = [
+    *("cli", "experiments", "api", "training", "evaluation", "serving", "preparation", "models"),
+    "tables",
+]
 
 
 def imported_by(path):

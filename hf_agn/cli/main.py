@@ -10,6 +10,7 @@ import typer
 
 from hf_agn import __version__
 from hf_agn.cli.evaluate import evaluate
+from hf_agn.cli.experiment import experiment
 from hf_agn.cli.inspect import inspect
 from hf_agn.cli.predict import predict
 from hf_agn.cli.terminal import Reporter, report
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (inspect, train, predict, evaluate):
+for command in (inspect, train, predict, evaluate, experiment):
     app.command()(command)
 
 

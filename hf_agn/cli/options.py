@@ -1,8 +1,11 @@
 """The arguments and options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+import yaml
+
+from hf_agn.errors import InputError
 
 Data = Annotated[
     str,
@@ -23,3 +26,14 @@ KeepLabelSpellings = Annotated[
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+
+def parse_assignment(assignment: str, flag: str) -> tuple[str, Any]:
+    """Read `KEY=VALUE`, with the value as it would be written in a recipe."""
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise InputError(f'{flag} takes KEY=VALUE, such as epsilon=0.1, not "{assignment}".')
+    try:
+        return key.strip(), yaml.safe_load(value)
+    except yaml.YAMLError:
+        return key.strip(), value

@@ -1,25 +1,12 @@
 """`hf-agn train`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-import yaml
 
 from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import headline, print_json, print_label_metrics
-from hf_agn.errors import InputError
-
-
-def parse_assignment(assignment: str) -> tuple[str, Any]:
-    """Read `KEY=VALUE`, with the value as it would be written in a recipe."""
-    key, equals, value = assignment.partition("=")
-    if not equals:
-        raise InputError(f'--set takes KEY=VALUE, such as epsilon=0.1, not "{assignment}".')
-    try:
-        return key.strip(), yaml.safe_load(value)
-    except yaml.YAMLError:
-        return key.strip(), value
 
 
 def train(
@@ -51,6 +38,10 @@ def train(
     test: Annotated[
         str | None, typer.Option(metavar="DATA", help="Rows to score the finished model on.")
     ] = None,
+    extra_counts: Annotated[
+        str | None,
+        typer.Option(metavar="DATA", help="Rows with the same labels, counted but not trained on."),
+    ] = None,
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
     keep_label_spellings: options.KeepLabelSpellings = False,
@@ -64,11 +55,12 @@ def train(
         model=model,
         fusion=fusion,
         recipe=recipe,
-        settings=dict(map(parse_assignment, assignments or ())),
+        settings=dict(options.parse_assignment(text, "--set") for text in assignments or ()),
         seed=seed,
         epochs=epochs,
         validation=validation,
         test=test,
+        extra_counts=extra_counts,
         text_column=text_column,
         label_column=label_column,
         keep_label_spellings=keep_label_spellings,

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow
 from datasets import Dataset
 
-from hf_agn.errors import InputError, first_line
+from hf_agn.errors import InputError, first_line, listing
 from hf_agn.preparation.splits import split_off_validation
 from hf_agn.tables.columns import ColumnRequest, NoLabelsError
-from hf_agn.tables.labelled import LabelledRows
+from hf_agn.tables.labelled import LabelledRows, text_identity
 from hf_agn.tables.labels import LabelSet
 from hf_agn.tables.sources import Opener
 
@@ -30,6 +30,7 @@ class Corpus:
     validation: Dataset
     test: Dataset | None
     label_names: list[str]
+    extra: Dataset | None = None  # counted, but not trained on
 
 
 def _store(rows: Iterable[tuple[str, str]], path: Path) -> Dataset:
@@ -58,12 +59,39 @@ def _store_held_out(opener: Opener, train: LabelledRows, labels: LabelSet, path:
     return stored
 
 
+def _store_extra(
+    opener: Opener, train: LabelledRows, labels: LabelSet, used: Iterable[Dataset], path: Path
+) -> Dataset:
+    """A copy of a training, validation or test text would give its label away, so it stays out."""
+    request = ColumnRequest(usual_text=train.text_columns, usual_label=train.label_column)
+    rows = LabelledRows(opener, request, keep_empty_texts=False)
+    taken = {text_identity(text) for split in used for text in split["text"]}
+    new = ((text, labels.name_of(name)) for text, name in rows if text_identity(text) not in taken)
+    stored = _store(new, path)
+    found = set(map(labels.name_of, rows.spellings))
+    if found != set(labels.names):
+        raise InputError(
+            f"The extra counts need the same labels as the training rows. {rows.table.name} has "
+            f"{listing(sorted(found))}; {train.table.name} has {listing(labels.names)}. Rename "
+            "the labels so that they match."
+        )
+    if len(stored) == 0:
+        raise InputError(f"{rows.table.name} has no new texts to count. Give other rows.")
+    if copies := len(rows) - len(stored):
+        logger.warning(
+            f"{copies:,} of the texts in {rows.table.name} are also training, validation or test "
+            "rows, and are left out of the extra counts."
+        )
+    return stored
+
+
 def gather_corpus(
     train: LabelledRows,
     validation: Opener | None,
     test: Opener | None,
     scratch: Path,
     *,
+    extra: Opener | None,
     validation_share: float,
     seed: int,
     keep_label_spellings: bool,
@@ -92,4 +120,8 @@ def gather_corpus(
         if test_needs_labels:
             raise
         logger.warning(f"The test rows are not scored. {first_line(error)}")
-    return Corpus(train_rows, validation_rows, test_rows, labels.names)
+    corpus = Corpus(train_rows, validation_rows, test_rows, labels.names)
+    if extra is not None:
+        used = filter(None, (train_rows, validation_rows, test_rows))
+        corpus.extra = _store_extra(extra, train, labels, used, scratch / "extra.arrow")
+    return corpus

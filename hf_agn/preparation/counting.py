@@ -81,3 +81,13 @@ def count_terms(config: BaseConfig, dataset: Dataset) -> CountTable:
         >>> table.save("counts.safetensors")
     """
     return count_folds(config, dataset, folds=1)[0]
+
+
+def shuffle_terms(table: CountTable, share: float, seed: int) -> CountTable:
+    """The AGN paper's attack: a random `share` of the terms deal their counts among themselves."""
+    generator = torch.Generator().manual_seed(seed)
+    keys = table.keys.clone()
+    chosen = torch.randperm(len(keys), generator=generator)[: round(share * len(keys))]
+    keys[chosen] = keys[chosen.roll(1)]
+    entries = table.entries()._replace(keys=keys.repeat_interleave(table.offsets.diff()))
+    return CountTable.from_entries([entries], table.label_names, table.vocabulary_digest)

@@ -13,7 +13,7 @@ from hf_agn.errors import InputError
 from hf_agn.models.count_table import CountTable, Entries, merge_entries
 from hf_agn.models.term_statistics import TermStatistics
 from hf_agn.preparation.batches import ROWS_PER_READ, pad_texts, token_columns, unpadded_texts
-from hf_agn.preparation.counting import count_folds, groups_within_folds
+from hf_agn.preparation.counting import count_folds, groups_within_folds, shuffle_terms
 from hf_agn.preparation.vnet_training import train_vnet
 
 LATENTS, EVIDENCE = "term_latents", "term_evidence"
@@ -63,11 +63,20 @@ def _vnet_sample(
     return torch.cat([features[mask].cpu() for features, mask, _ in scaled])
 
 
-def fit_statistics(model: nn.Module, dataset: Dataset, *, seed: int = 0) -> None:
+def fit_statistics(
+    model: nn.Module,
+    dataset: Dataset,
+    *,
+    seed: int = 0,
+    extra_counts: CountTable | None = None,
+    shuffled_counts: float = 0.0,
+) -> None:
     """Count the terms of the training rows into `model`, and train its V-Net on those counts.
 
     `dataset` is tokenized and has an integer `label`. Earlier counts are replaced. A model whose
-    fusion uses no statistics is left as it is.
+    fusion uses no statistics is left as it is. `extra_counts`, which `count_terms` made of other
+    rows, are added. `shuffled_counts` is the share of terms whose counts are swapped at random, to
+    test how the model copes with wrong statistics.
 
     Example:
         >>> hf_agn.fit_statistics(model, train)
@@ -82,6 +91,15 @@ def fit_statistics(model: nn.Module, dataset: Dataset, *, seed: int = 0) -> None
     table = CountTable.from_entries(parts, config.label_names, config.vocabulary_digest)
     if len(table.keys) == 0:
         raise InputError("The training rows have no tokens to count. Check the text column.")
+    if extra_counts is not None:
+        table = table + extra_counts
+    if shuffled_counts:
+        if config.folds:
+            raise InputError(
+                "shuffled_counts needs folds=0: a row cannot be left out of counts that now "
+                "belong to other terms."
+            )
+        table = shuffle_terms(table, shuffled_counts, seed)
     statistics.set_table(table)
     # The V-Net learns from what the classifier will see, unseen terms included.
     sample = _vnet_sample(statistics, dataset, folds if config.folds else [None], seed)

@@ -1,6 +1,7 @@
-"""Setting validation rows aside."""
+"""Setting validation rows aside, and cutting folds."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from datasets import Dataset
@@ -46,3 +47,16 @@ def split_off_validation(rows: Dataset, share: float, seed: int) -> tuple[Datase
             "Add rows, or give --validation."
         )
     return rows.select(np.flatnonzero(~validation)), rows.select(np.flatnonzero(validation))
+
+
+def assign_folds(identities: Sequence[int], labels: Sequence[str], folds: int) -> np.ndarray:
+    """Deal rows into `folds` parts with the same mix of labels. Copies of a text share a part.
+
+    An identity is a hash, so its order is as good as a shuffle and needs no seed.
+    """
+    _, first_rows, text_of_row = np.unique(
+        np.array(identities, dtype="uint64"), return_index=True, return_inverse=True
+    )
+    order = np.argsort(np.array(labels)[first_rows], kind="stable")
+    fold_of_row: np.ndarray = (np.argsort(order) % folds)[text_of_row]
+    return fold_of_row

@@ -47,6 +47,14 @@ def scratch_beside(output: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+@contextmanager
+def staged_file(output: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `output` if all goes well."""
+    with scratch_beside(output) as scratch:
+        yield scratch / output.name
+        (scratch / output.name).replace(output.resolve())
+
+
 def publish_folder(finished: Path, output: Path) -> None:
     """Move a finished folder into place. The one that it replaces stays until that has worked."""
     # safetensors writes files that only their owner can read, which a server's user could not open.

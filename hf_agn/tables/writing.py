@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from hf_agn.errors import InputError, listing
-from hf_agn.tables.staging import scratch_beside
+from hf_agn.tables.staging import staged_file
 from hf_agn.tables.table import cell_text, valid_unicode
 
 DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
@@ -56,10 +56,8 @@ def _write_delimited(
 
 def write_rows(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
     """Stream rows into a CSV, TSV or JSON Lines file, which appears only once it is whole."""
-    with scratch_beside(path) as scratch:
-        with (scratch / path.name).open("w", encoding="utf-8", newline="") as file:
-            if delimiter := DELIMITER_OF.get(path.suffix.lower()):
-                _write_delimited(file, delimiter, columns, rows)
-            else:
-                file.writelines(json_line(row) + "\n" for row in rows)
-        (scratch / path.name).replace(path.resolve())
+    with staged_file(path) as staged, staged.open("w", encoding="utf-8", newline="") as file:
+        if delimiter := DELIMITER_OF.get(path.suffix.lower()):
+            _write_delimited(file, delimiter, columns, rows)
+        else:
+            file.writelines(json_line(row) + "\n" for row in rows)

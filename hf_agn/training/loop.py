@@ -1,13 +1,15 @@
 """The one training path: every model, fusion and recipe goes through `train_model`."""
 
+import itertools
 import logging
 import math
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from datasets import Dataset
 from transformers import (
     EarlyStoppingCallback,
     EvalPrediction,
@@ -22,13 +24,15 @@ from hf_agn.errors import InputError
 from hf_agn.evaluation.metrics import ClassificationMetrics
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.preparation.collator import AGNCollator
+from hf_agn.preparation.corpus import Corpus
+from hf_agn.preparation.counting import count_terms
 from hf_agn.preparation.map_step import attach_statistics, fit_statistics
 from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.preparation.tokenizing import tokenize_rows
 from hf_agn.training.assembly import assemble
 from hf_agn.training.calibration import calibrate
 from hf_agn.training.optimizers import build_optimizer
-from hf_agn.training.progress import Progress
+from hf_agn.training.progress import EpochTimer, Progress
 from hf_agn.training.recipe import Recipe
 from hf_agn.training.settings import TrainingSettings
 
@@ -87,16 +91,43 @@ def epoch_metrics(prediction: EvalPrediction, best_epoch_by: str) -> dict[str, A
     return {"accuracy": metrics["accuracy"], "merit": metrics[best_epoch_by] - TIE_BREAK * loss}
 
 
-def train_model(
-    recipe: Recipe, train: Dataset, validation: Dataset, label_names: Sequence[str], scratch: Path
-) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
-    """Train on rows of `text` and `label` name, and return the best epoch's model, calibrated."""
-    settings = recipe.training
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """A sharp softmax gives gradients so small that a CPU takes many times longer over them."""
+    was_flushing = (torch.tensor(1e-30) * 1e-10).item() == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
+
+
+class Trained(NamedTuple):
+    model: BaseClassifier
+    tokenizer: PreTrainedTokenizerBase
+    summary: dict[str, Any]
+
+
+def train_model(recipe: Recipe, corpus: Corpus, scratch: Path) -> Trained:
+    """Train, and return the best epoch's model, calibrated."""
+    settings, label_names = recipe.training, corpus.label_names
     set_seed(settings.seed)
-    model, tokenizer = assemble(recipe, train["text"], label_names)
-    train = tokenize_rows(train, tokenizer, label_names)
-    validation = tokenize_rows(validation, tokenizer, label_names)
-    fit_statistics(model, train, seed=settings.seed)
+    # A word can be counted only if the vocabulary has it.
+    texts = itertools.chain(corpus.train["text"], corpus.extra["text"] if corpus.extra else ())
+    model, tokenizer = assemble(recipe, texts, label_names)
+    train = tokenize_rows(corpus.train, tokenizer, label_names)
+    validation = tokenize_rows(corpus.validation, tokenizer, label_names)
+    extra_counts = None
+    if corpus.extra is not None:
+        extra = tokenize_rows(corpus.extra, tokenizer, label_names)
+        extra_counts = count_terms(model.config, extra)
+    fit_statistics(
+        model,
+        train,
+        seed=settings.seed,
+        extra_counts=extra_counts,
+        shuffled_counts=settings.shuffled_counts,
+    )
 
     epochs = planned_epochs(settings, len(train))
     logger.info(
@@ -105,6 +136,7 @@ def train_model(
     )
     arguments = training_arguments(settings, epochs, scratch / "checkpoints")
     patience = math.ceil(settings.patience * epochs / settings.epochs)
+    timer = EpochTimer()
     trainer = Trainer(
         model,
         arguments,
@@ -113,13 +145,20 @@ def train_model(
         data_collator=AGNCollator(tokenizer),
         optimizers=(build_optimizer(model.to(arguments.device), settings), None),
         compute_metrics=lambda prediction: epoch_metrics(prediction, settings.best_epoch_by),
-        callbacks=[EarlyStoppingCallback(patience), Progress()],
+        callbacks=[EarlyStoppingCallback(patience), Progress(), timer],
     )
     trainer.remove_callback(PrinterCallback)
-    with quiet_transformers():
+    with quiet_transformers(), flushed_denormals():
         trainer.train()
     # Mixed precision is for training: the reported scores must be those of the saved model.
     model = trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False).eval()
     if settings.calibrate:
         calibrate(model, validation)
-    return model, tokenizer
+    summary = {
+        "rows": len(train),
+        "epochs": len(timer.seconds),
+        "best_epoch": (trainer.state.best_global_step or 0) * epochs // trainer.state.max_steps,
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "seconds_per_epoch": round(statistics.median(timer.seconds), 3),
+    }
+    return Trained(model, tokenizer, summary)

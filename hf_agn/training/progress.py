@@ -1,8 +1,9 @@
-"""Showing a training run's progress on standard error."""
+"""Showing a training run's progress on standard error, and timing it."""
 
 import logging
 import math
 import sys
+import time
 from typing import Any
 
 from datasets import is_progress_bar_enabled
@@ -47,3 +48,16 @@ class Progress(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
         self.bar.close()
+
+
+class EpochTimer(TrainerCallback):
+    """The seconds that each epoch's steps took, without its validation."""
+
+    def __init__(self) -> None:
+        self.seconds: list[float] = []
+
+    def on_epoch_begin(self, *_: Any, **__: Any) -> None:
+        self.began = time.perf_counter()
+
+    def on_epoch_end(self, *_: Any, **__: Any) -> None:
+        self.seconds.append(time.perf_counter() - self.began)

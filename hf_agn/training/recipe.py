@@ -1,6 +1,7 @@
 """Reading recipes: YAML files of settings, each layered over the one that it extends."""
 
 import difflib
+import functools
 import logging
 import os
 from collections.abc import Mapping
@@ -30,10 +31,13 @@ class Recipe:
     training: TrainingSettings
     architecture: dict[str, Any]
 
+    def settings(self) -> dict[str, Any]:
+        return self.training.model_dump() | self.architecture
+
     def save(self, folder: Path) -> None:
         """Write a recipe that repeats the run, whatever the built-in recipes later become."""
-        values = {"format_version": RECIPE_FORMAT_VERSION, **self.training.model_dump()}
-        text = yaml.safe_dump(values | self.architecture, sort_keys=False, allow_unicode=True)
+        values = {"format_version": RECIPE_FORMAT_VERSION, **self.settings()}
+        text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
         (folder / RECIPE_FILE).write_text(text, encoding="utf-8")
 
 
@@ -49,15 +53,17 @@ def built_in_recipes() -> list[str]:
     return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
 
 
+@functools.cache
+def _adapter(key: str) -> TypeAdapter[Any]:
+    field = TrainingSettings.model_fields.get(key)
+    kind = config_fields()[key].type if field is None else field.rebuild_annotation()
+    return TypeAdapter(kind, config={"allow_inf_nan": False})
+
+
 def _checked_value(key: str, value: Any) -> Any:
     """Convert a value to its setting's type, or raise a `ValueError`."""
-    training_field = TrainingSettings.model_fields.get(key)
     config_field = config_fields().get(key)
-    if training_field is not None:
-        kind = training_field.rebuild_annotation()
-    elif config_field is not None:
-        kind = config_field.type
-    else:
+    if config_field is None and key not in TrainingSettings.model_fields:
         known = [*TrainingSettings.model_fields, *config_fields()]
         close = difflib.get_close_matches(key, known, n=3)
         hint = (
@@ -65,7 +71,7 @@ def _checked_value(key: str, value: Any) -> Any:
         )
         raise ValueError(f'"{key}" is not a setting. {hint}')
     try:
-        converted = TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python(value)
+        converted = _adapter(key).validate_python(value)
     except ValidationError as error:
         raise ValueError(f"{key} is {value!r}. {error.errors()[0]['msg']}.") from error
     if isinstance(value, bool) and not isinstance(converted, bool):
@@ -87,7 +93,7 @@ def _checked(values: Any, place: str) -> dict[str, Any]:
     return checked
 
 
-def _read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> dict[str, Any]:
     try:
         content = yaml.safe_load(path.read_bytes())
     except (yaml.YAMLError, RecursionError) as error:
@@ -105,13 +111,21 @@ def _read_yaml(path: Path) -> dict[str, Any]:
 
 def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
     """A recipe's layer, after those of the built-in recipes that it extends."""
-    path = BUILT_IN / f"{name}.yaml" if name in built_in_recipes() else Path(name)
+    return _built_in_layers(name) if name in built_in_recipes() else _file_layers(Path(name))
+
+
+@functools.cache
+def _built_in_layers(name: str) -> list[Layer]:
+    return _file_layers(BUILT_IN / f"{name}.yaml")
+
+
+def _file_layers(path: Path) -> list[Layer]:
     if not path.is_file():
         raise InputError(
-            f'There is no recipe "{name}". Give a YAML file or one of: '
+            f'There is no recipe "{path}". Give a YAML file or one of: '
             f"{listing(built_in_recipes())}."
         )
-    content = _read_yaml(path)
+    content = read_yaml(path)
     parent = content.pop("extends", "default")
     if parent not in built_in_recipes():
         raise InputError(f"{path} extends {parent!r}. Choose from: {listing(built_in_recipes())}.")
@@ -122,7 +136,7 @@ def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
         )
     per_model = {key: _checked(values, f"{path}, under {key}") for key, values in sections.items()}
     layer = Layer(_checked(content, str(path)), per_model)
-    return [layer] if name == "default" else [*_read_layers(parent), layer]
+    return [layer] if path == BUILT_IN / "default.yaml" else [*_read_layers(parent), layer]
 
 
 def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Recipe:
@@ -143,5 +157,10 @@ def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> R
         config = config_class(**{key: values[key] for key in fields if key in values})
     except ValueError as error:
         raise InputError(f"Settings: {error}") from error
-    training = {key: values[key] for key in TrainingSettings.model_fields} | {"model": model}
-    return Recipe(TrainingSettings(**training), {key: getattr(config, key) for key in fields})
+    chosen = {key: values[key] for key in TrainingSettings.model_fields if key in values}
+    training = TrainingSettings(**chosen | {"model": model})
+    if training.shuffled_counts and (config.folds or not config.uses_statistics):
+        raise InputError(
+            "Settings: shuffled_counts needs fusion agn and folds 0, as in the paper recipe."
+        )
+    return Recipe(training, {key: getattr(config, key) for key in fields})

@@ -35,3 +35,6 @@ class TrainingSettings(BaseModel):
 
     calibrate: bool
     mixed_precision: bool
+
+    # A setting that older recipes lack has a default here, under which they behave as they did.
+    shuffled_counts: float = Field(default=0.0, ge=0, le=1)

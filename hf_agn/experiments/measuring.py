@@ -1,0 +1,116 @@
+"""Carrying out one run. This happens in a process of its own."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import datasets
+import torch
+from sklearn.decomposition import PCA
+
+import hf_agn.training.loop  # noqa: F401  Loaded here, it is loaded once for all runs.
+from hf_agn import api
+from hf_agn.evaluation.metrics import ClassificationMetrics
+from hf_agn.experiments.naive_bayes import BASELINES, fit_baseline
+from hf_agn.experiments.plan import Run
+from hf_agn.experiments.staged_data import StagedData, files_for
+from hf_agn.preparation.batches import pad_texts
+from hf_agn.preparation.corpus import Corpus, gather_corpus
+from hf_agn.preparation.counting import count_terms
+from hf_agn.preparation.tokenizing import tokenize_rows
+from hf_agn.serving.torch_predictor import load_saved
+from hf_agn.tables.columns import ColumnRequest
+from hf_agn.tables.labelled import LabelledRows
+from hf_agn.tables.sources import find_splits
+from hf_agn.training.assembly import assemble
+from hf_agn.training.recipe import load_recipe
+
+MAX_POINTS = 2000
+
+
+def _corpus(run: Run, files: dict[str, Path], scratch: Path) -> Corpus:
+    """The rows exactly as `train` would split them."""
+    openers = {split: find_splits(path)["train"] for split, path in files.items()}
+    share = load_recipe("default", {}).training.validation_share
+    return gather_corpus(
+        LabelledRows(openers["train"], ColumnRequest(), keep_empty_texts=False),
+        openers.get("validation"),
+        openers.get("test"),
+        scratch,
+        extra=None,
+        validation_share=run.settings.get("validation_share", share),
+        seed=run.seed,
+        keep_label_spellings=False,
+        test_needs_labels=True,
+    )
+
+
+def _headline(metrics: dict[str, Any]) -> dict[str, Any]:
+    return {key: round(metrics[key], 6) for key in ("rows", "accuracy", "macro_f1")}
+
+
+def _baseline(run: Run, corpus: Corpus) -> dict[str, Any]:
+    classify = fit_baseline(run.settings["model"], corpus.train, corpus.validation)
+    found = {}
+    for split, rows in (("validation", corpus.validation), ("test", corpus.test)):
+        if rows is not None:
+            ids: dict[str, int] = {}
+            predictions, references = (
+                [ids.setdefault(name, len(ids)) for name in names]
+                for names in (classify(rows["text"]), rows["label"])
+            )
+            found[split] = _headline(
+                ClassificationMetrics().compute(predictions=predictions, references=references)
+            )
+    return found
+
+
+def _counting(run: Run, corpus: Corpus, copies: int) -> dict[str, Any]:
+    recipe = load_recipe("default", run.settings)
+    model, tokenizer = assemble(recipe, corpus.train["text"], corpus.label_names)
+    rows = tokenize_rows(corpus.train, tokenizer, corpus.label_names)
+    count_terms(model.config, rows)  # The first call pays for warming up.
+    rows = datasets.concatenate_datasets([rows] * copies)
+    began = time.perf_counter()
+    count_terms(model.config, rows)
+    return {"counting_seconds": round(time.perf_counter() - began, 4), "counted_rows": len(rows)}
+
+
+@torch.inference_mode()
+def _points(model: Path, rows: datasets.Dataset) -> list[list[Any]]:
+    """Each text's vector along the two directions of most variance, with its label."""
+    predictor = load_saved(model)
+    sample = rows.shuffle(seed=0, keep_in_memory=True)[:MAX_POINTS]
+    encoded = predictor.tokenizer(sample["text"], truncation=True)["input_ids"]
+    base, device = predictor.model.base_model, predictor.model.device
+    batches = (pad_texts(encoded[start : start + 32]) for start in range(0, len(encoded), 32))
+    vectors = [base(ids.to(device), mask.to(device)).pooler_output for ids, mask in batches]
+    places = PCA(2, random_state=0).fit_transform(torch.cat(vectors).double().cpu()).round(3)
+    return [[*place, label] for place, label in zip(places.tolist(), sample["label"], strict=True)]
+
+
+def measure(
+    run: Run, data: dict[str, StagedData], with_points: bool, scratch: Path, threads: int
+) -> dict[str, Any]:
+    torch.set_num_threads(threads)
+    datasets.disable_progress_bars()
+    files = files_for(run, data[run.data], scratch)
+    if run.count_copies is not None:
+        return _counting(run, _corpus(run, files, scratch), run.count_copies)
+    if run.settings["model"] in BASELINES:
+        return _baseline(run, _corpus(run, files, scratch))
+    result = api.train(
+        files["train"],
+        scratch / "model",
+        settings=run.settings,
+        seed=run.seed,
+        validation=files.get("validation"),
+        test=files.get("test"),
+        extra_counts=data[run.extra_counts].files["train"] if run.extra_counts else None,
+    )
+    found = {split: _headline(result[split]) for split in ("validation", "test") if result[split]}
+    found["training"] = result["training"]
+    if with_points:
+        rows = getattr(_corpus(run, files, scratch), run.split)
+        return found | {"points": _points(scratch / "model", rows)}
+    return found

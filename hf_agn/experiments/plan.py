@@ -1,0 +1,120 @@
+"""From a study's grids to the runs that it needs, each with every setting checked."""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from hf_agn.errors import InputError
+from hf_agn.experiments.naive_bayes import BASELINES
+from hf_agn.experiments.study import Grid, Labels, Study
+from hf_agn.models.families import config_fields
+from hf_agn.training.recipe import load_recipe
+from hf_agn.training.settings import TrainingSettings
+
+
+@functools.cache
+def _declared_defaults() -> dict[str, Any]:
+    training = {key: field.default for key, field in TrainingSettings.model_fields.items()}
+    return training | {
+        key: field.default_factory() if callable(field.default_factory) else field.default
+        for key, field in config_fields().items()
+    }
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything that decides a result. Studies that need the same run share it."""
+
+    data: str
+    seed: int
+    settings: dict[str, Any]
+    split: str = "test"
+    fold: int | None = None
+    k_fold: int | None = None
+    extra_counts: str | None = None
+    count_copies: int | None = None
+    timed: bool = False
+
+    @functools.cached_property
+    def id(self) -> str:
+        """Settings at their declared default are left out, so that a new one changes no id."""
+        defaults = _declared_defaults()
+        chosen = {k: v for k, v in self.settings.items() if k not in defaults or v != defaults[k]}
+        described = json.dumps(dataclasses.asdict(self) | {"settings": chosen}, sort_keys=True)
+        return hashlib.blake2b(described.encode(), digest_size=6).hexdigest()
+
+    @property
+    def data_names(self) -> list[str]:
+        return [self.data] if self.extra_counts is None else [self.data, self.extra_counts]
+
+
+@dataclass
+class Cell:
+    """One line of a table: runs that differ only in their seed or fold."""
+
+    labels: Labels
+    runs: list[Run]
+
+    def has(self, labels: Labels) -> bool:
+        return all(self.labels.get(key) == value for key, value in labels.items())
+
+    def describe(self, run: Run) -> str:
+        fold = {} if run.fold is None else {"fold": run.fold}
+        return ", ".join(f"{k} {v}" for k, v in (self.labels | {"seed": run.seed} | fold).items())
+
+
+def _combinations(grid: Grid) -> Iterator[Labels]:
+    axes: dict[str, list[Any]] = {
+        "data": grid.data,
+        "model": grid.model,
+        "fusion": grid.fusion,
+        "variant": [*grid.variants] or [None],
+        "extra_counts": grid.extra_counts,
+        "count_copies": grid.count_copies,
+        "k_fold": [grid.k_fold],
+    }
+    axes = {key: values for key, values in axes.items() if values != [None]}
+    axes |= {key: [value] for key, value in grid.settings.items()} | grid.vary
+    for values in itertools.product(*axes.values()):
+        yield dict(zip(axes, values, strict=True))
+
+
+def _runs(study: Study, grid: Grid, labels: Labels) -> Iterator[Run]:
+    chosen = {key: value for key, value in labels.items() if value is not None or key in grid.vary}
+    chosen = grid.settings | chosen
+    outside = {key: chosen.pop(key, None) for key in ("extra_counts", "count_copies", "k_fold")}
+    data, variant = chosen.pop("data"), grid.variants.get(chosen.pop("variant", ""), {})
+    overrides = study.settings | chosen | variant
+    if "seed" in overrides:
+        raise InputError("seed is not set like other settings. Give seeds, a number or a list.")
+    if overrides.get("model") in BASELINES:
+        settings = {"model": overrides["model"]}
+    else:
+        settings = load_recipe(study.recipe, overrides).settings()
+        del settings["seed"]
+    if (outside["extra_counts"] or outside["count_copies"]) and settings.get("fusion") != "agn":
+        raise InputError("extra_counts and count_copies need fusion agn, which alone has counts.")
+    folds = range(grid.k_fold) if grid.k_fold else [None]
+    for seed, fold in itertools.product(dict.fromkeys(grid.seeds), folds):
+        yield Run(data, seed, settings, study.split, fold, timed=study.timed, **outside)
+
+
+def plan(study: Study) -> list[Cell]:
+    cells: dict[str, Cell] = {}
+    for number, grid in enumerate(study.grids, start=1):
+        for labels in _combinations(grid):
+            cell = cells.setdefault(
+                json.dumps(labels, sort_keys=True, default=str), Cell(labels, [])
+            )
+            try:
+                cell.runs += [run for run in _runs(study, grid, labels) if run not in cell.runs]
+            except InputError as error:
+                raise InputError(f"{study.name}, grid {number}: {error}") from error
+    if study.baseline is not None and not any(c.has(study.baseline) for c in cells.values()):
+        raise InputError(f"{study.name}: no grid has the baseline {study.baseline}. Add it to one.")
+    return list(cells.values())

@@ -1,0 +1,78 @@
+"""Running tasks side by side, each in its own process, so that even a crash harms no other."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from multiprocessing.connection import Connection, wait
+from typing import Any, Generic, NamedTuple, TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Outcome(NamedTuple, Generic[Key]):
+    key: Key
+    value: Any
+    error: str | None
+    seconds: float
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    if parent is not None:
+        parent.join()
+        os._exit(1)
+
+
+def _serve(task: Callable[[], Any], connection: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        connection.send((task(), None))
+    except Exception as error:
+        connection.send((None, f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}"))
+
+
+def run_tasks(
+    tasks: Iterable[tuple[Key, Callable[[], Any]]], jobs: int, preload: str
+) -> Iterator[Outcome[Key]]:
+    """Yield each task's outcome as it ends. The module `preload` is imported once for them all."""
+    can_fork = "forkserver" in multiprocessing.get_all_start_methods()
+    context: Any = multiprocessing.get_context("forkserver" if can_fork else "spawn")
+    if can_fork:
+        context.set_forkserver_preload([preload])
+    waiting = iter(tasks)
+    running: dict[Any, tuple[Key, Any, float]] = {}
+    try:
+        while True:
+            while len(running) < jobs and (item := next(waiting, None)):
+                receiver, sender = context.Pipe(duplex=False)
+                process = context.Process(target=_serve, args=(item[1], sender))
+                process.start()
+                sender.close()
+                running[receiver] = item[0], process, time.perf_counter()
+            if not running:
+                return
+            for receiver in wait(running):
+                key, process, began = running.pop(receiver)
+                try:
+                    value, error = receiver.recv()
+                except EOFError:
+                    process.join()
+                    value, error = (
+                        None,
+                        (
+                            f"Its process ended with status {process.exitcode}. If memory ran out, "
+                            "give fewer --jobs."
+                        ),
+                    )
+                process.join()
+                receiver.close()
+                yield Outcome(key, value, error, time.perf_counter() - began)
+    finally:
+        for _, process, _ in running.values():
+            process.kill()
+            process.join()

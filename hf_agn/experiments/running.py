@@ -1,0 +1,180 @@
+"""Running studies: whatever of their runs is missing, and then their reports."""
+
+import contextlib
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from hf_agn import __version__
+from hf_agn.api import Location
+from hf_agn.errors import InputError
+from hf_agn.experiments import measuring
+from hf_agn.experiments.naive_bayes import BASELINES
+from hf_agn.experiments.plan import Cell, Run, plan
+from hf_agn.experiments.processes import run_tasks
+from hf_agn.experiments.report import write_report
+from hf_agn.experiments.results import Results, source_commit
+from hf_agn.experiments.staged_data import StagedData, stage
+from hf_agn.experiments.study import Study, load_study
+
+logger = logging.getLogger(__name__)
+
+# Each run holds a model in memory, so many cores do not mean as many runs unless asked.
+MAX_DEFAULT_JOBS = 4
+
+
+@dataclass
+class Job:
+    run: Run
+    study: Study
+    description: str
+    with_points: bool = False
+
+
+def _jobs(plans: Sequence[tuple[Study, list[Cell]]], only: Mapping[str, Any]) -> list[Job]:
+    """Every cell's first run comes before any second, so an unfinished study is still even."""
+    jobs: dict[str, Job] = {}
+    for study, cells in plans:
+        draws_points = any(plot.kind == "representations" for plot in study.plots)
+        chosen = [cell for cell in cells if cell.has(dict(only))]
+        turns = [(turn, cell, run) for cell in chosen for turn, run in enumerate(cell.runs)]
+        for turn, cell, run in sorted(turns, key=lambda item: item[0]):
+            job = jobs.setdefault(run.id, Job(run, study, cell.describe(run)))
+            has_vectors = run.settings["model"] not in BASELINES and run.count_copies is None
+            job.with_points |= draws_points and has_vectors and turn == 0
+    if not jobs:
+        raise InputError(f"No run has {dict(only)}. Check --only against the recipe's grids.")
+    return list(jobs.values())
+
+
+def _stage_data(
+    jobs: Sequence[Job], folder: Path | None, results: Results, scratch: Path
+) -> dict[str, StagedData]:
+    staged: dict[str, StagedData] = {}
+    for job in jobs:
+        for name in job.run.data_names:
+            if name not in staged:
+                target = scratch / f"data-{len(staged)}"
+                staged[name] = stage(name, job.study.data_set(name), folder, target)
+        run = job.run
+        needs_test = run.split == "test" and run.k_fold is None and run.count_copies is None
+        if needs_test and "test" not in staged[run.data].files:
+            raise InputError(
+                f"{run.data} has no test rows. Give it a test file, or k_fold in its grid, or "
+                "write split: validation in the recipe."
+            )
+    for row in results.rows.values():
+        for name, digest in row.get("data_digests", {}).items():
+            if name in staged and staged[name].digest != digest:
+                raise InputError(
+                    f"{name} has changed since the runs in {results.path} were made. Give another "
+                    "--output, or another name to the new data."
+                )
+    return staged
+
+
+def _carry_out(
+    jobs: Sequence[Job], data: dict[str, StagedData], results: Results, width: int, scratch: Path
+) -> list[dict[str, str]]:
+    """Run the jobs, `width` at a time and timed ones alone, and return the failures."""
+    cores = _cores()
+    origin = {"commit": source_commit(), "version": __version__}
+    by_id, failures = {job.run.id: job for job in jobs}, []
+
+    def task(job: Job, threads: int) -> tuple[str, Any]:
+        (folder := scratch / job.run.id).mkdir()
+        measure = partial(measuring.measure, job.run, data, job.with_points, folder, threads)
+        return job.run.id, measure
+
+    with tqdm(total=len(jobs), desc="Runs", unit="run", disable=None, smoothing=0) as bar:
+        done = 0
+        for timed, at_once in ((False, width), (True, 1)):
+            threads = max(cores // at_once, 1)
+            tasks = (task(job, threads) for job in jobs if job.run.timed == timed)
+            with contextlib.closing(run_tasks(tasks, at_once, measuring.__name__)) as outcomes:
+                for key, found, error, seconds in outcomes:
+                    job, done = by_id[key], done + 1
+                    shutil.rmtree(scratch / key, ignore_errors=True)
+                    heading = f"[{done}/{len(jobs)}] {job.description}"
+                    if error is None:
+                        found |= origin | {
+                            "seconds": round(seconds, 1),
+                            "threads": threads,
+                            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+                            "data_digests": {n: data[n].digest for n in job.run.data_names},
+                        }
+                        results.add(job.run, found)
+                        scores = found.get(job.run.split)
+                        score = f"accuracy {scores['accuracy']:.1%}, " if scores else ""
+                        line = logging.INFO, f"{heading}: {score}{seconds:.0f} s"
+                    else:
+                        log = results.add_failure(job.run, f"{job.description}\n{error}")
+                        failures.append({"run": job.description, "error": error.splitlines()[0]})
+                        line = logging.WARNING, f"{heading} failed: {failures[-1]['error']} ({log})"
+                    with tqdm.external_write_mode():
+                        logger.log(*line)
+                    bar.update()
+    return failures
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def experiment(
+    recipes: Location | Sequence[Location],
+    output: Location = "results",
+    *,
+    data: Location | None = None,
+    jobs: int | None = None,
+    full: bool = False,
+    only: Mapping[str, Any] | None = None,
+    report_only: bool = False,
+) -> dict[str, Any]:
+    """Run what is missing of one or more studies, and write their tables and plots in `output`.
+
+    The arguments are the flags of `hf-agn experiment`. Runs are processes that import the calling
+    script, so call this under `if __name__ == "__main__":`.
+
+    Example:
+        >>> hf_agn.experiment("agn-epsilon", "results", data="datasets")["reports"]
+    """
+    folder = None if data is None else Path(data).expanduser()
+    if folder is not None and not folder.is_dir():
+        raise InputError(
+            f"{folder} is not a folder. --data is the folder that holds the data sets."
+        )
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs is {jobs}. Give 1 or more.")
+    named = [recipes] if isinstance(recipes, str | os.PathLike) else recipes
+    plans = [(study, plan(study)) for study in (load_study(recipe, full) for recipe in named)]
+    results = Results(Path(output).expanduser())
+    wanted = _jobs(plans, only or {})
+    missing = [
+        job
+        for job in wanted
+        if job.run.id not in results.rows or (job.with_points and not results.points(job.run))
+    ]
+    logger.info(f"{len(wanted) - len(missing):,} of {len(wanted):,} runs are finished.")
+    failures = []
+    if not report_only:
+        with tempfile.TemporaryDirectory(prefix="hf-agn-experiment-") as scratch:
+            staged = _stage_data(wanted, folder, results, Path(scratch))
+            width = jobs or min(_cores(), MAX_DEFAULT_JOBS)
+            failures = _carry_out(missing, staged, results, width, Path(scratch))
+        results = Results(results.folder)  # Another command may have added rows meanwhile.
+    return {
+        "runs": len(wanted),
+        "finished": sum(job.run.id in results.rows for job in wanted),
+        "failures": failures,
+        "reports": [str(write_report(study, cells, results)) for study, cells in plans],
+    }

@@ -1,0 +1,131 @@
+"""An experiment recipe: the YAML that describes a study. `docs/experiments.md` has each key."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from hf_agn.errors import InputError, listing
+from hf_agn.training.recipe import built_in_recipes, read_yaml
+
+BUILT_IN = Path(__file__).with_name("recipes")
+
+Item = TypeVar("Item")
+OneOrMore = Annotated[
+    list[Item],
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+    Field(min_length=1),
+]
+Seeds = Annotated[
+    list[Annotated[int, Field(ge=0, lt=2**32)]],
+    BeforeValidator(lambda value: range(value) if type(value) is int and value < 10_000 else value),
+    Field(min_length=1),
+]
+Metric = Literal["accuracy", "macro_f1", "parameters", "seconds_per_epoch", "counting_seconds"]
+Labels = dict[str, Any]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class DataSet(Section):
+    source: str | None = None
+    text_column: OneOrMore[str] | None = None
+    label_column: str | None = None
+    rename_labels: dict[str, str] = {}
+    sample_of: str | None = None
+
+
+class Grid(Section):
+    """One run for every combination of its values."""
+
+    data: OneOrMore[str]
+    model: OneOrMore[str | None] = [None]
+    fusion: OneOrMore[str | None] = [None]
+    extra_counts: OneOrMore[str | None] = [None]
+    variants: dict[str, dict[str, Any]] = {}
+    vary: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    settings: dict[str, Any] = {}
+    seeds: Seeds = [0]
+    k_fold: int | None = Field(default=None, ge=2, le=1000)
+    count_copies: OneOrMore[Annotated[int, Field(ge=1)] | None] = [None]
+
+
+class Published(Section):
+    """Figures by metric and then by data set, for the runs that have these labels."""
+
+    where: Labels
+    figures: dict[Metric, dict[str, float]]
+    note: str = ""
+
+
+class Plot(Section):
+    kind: Literal["scores", "sweep", "representations"] = "scores"
+    metric: Metric = "accuracy"
+    x: str | None = None
+
+
+class Study(Section):
+    name: str
+    title: str = ""
+    description: str = ""
+    recipe: str = "default"
+    settings: dict[str, Any] = {}
+    datasets: dict[
+        str,
+        Annotated[DataSet, BeforeValidator(lambda v: {"source": v} if isinstance(v, str) else v)],
+    ] = {}
+    grids: OneOrMore[Grid]
+    full_grids: OneOrMore[Grid] | None = None
+    split: Literal["test", "validation"] = "test"
+    timed: bool = False
+    metrics: OneOrMore[Metric] = ["accuracy", "macro_f1"]
+    baseline: Labels | None = None
+    published: list[Published] = []
+    plots: list[Plot] = [Plot()]
+
+    def data_set(self, name: str) -> DataSet:
+        return self.datasets.get(name, DataSet())
+
+
+def built_in_studies() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
+
+
+def _explain(error: ValidationError) -> str:
+    found = error.errors()[0]
+    place = ", ".join(f"item {key + 1}" if isinstance(key, int) else key for key in found["loc"])
+    if found["type"] == "extra_forbidden":
+        return f"{place} is not a known key. A training setting goes under settings or vary."
+    return f"{place}: {found['msg']}."
+
+
+def load_study(recipe: str | os.PathLike[str], full: bool = False) -> Study:
+    """Read a built-in study or a YAML file, whose own paths are relative to it."""
+    path = BUILT_IN / f"{recipe}.yaml" if recipe in built_in_studies() else Path(recipe)
+    if not path.is_file():
+        raise InputError(
+            f'There is no experiment recipe "{recipe}". Give a YAML file or one of: '
+            f"{listing(built_in_studies())}."
+        )
+    content = read_yaml(path)
+    if "grids" not in content:
+        raise InputError(f"{path} has no grids, so it is not an experiment recipe. Add one.")
+    try:
+        study = Study.model_validate({**content, "name": path.stem})
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from error
+    if any(plot.kind == "sweep" and plot.x is None for plot in study.plots):
+        raise InputError(f"{path}: a sweep plot needs x, the setting that it runs along.")
+    if full:
+        if study.full_grids is None:
+            raise InputError(f"{path} has no full_grids. Add them, or leave out --full.")
+        study.name, study.grids = f"{study.name}-full", study.full_grids
+    if study.recipe not in built_in_recipes():
+        study.recipe = str(path.parent / study.recipe)
+    for data_set in study.datasets.values():
+        if data_set.source and (path.parent / data_set.source).exists():
+            data_set.source = str(path.parent / data_set.source)
+    return study

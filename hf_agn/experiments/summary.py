@@ -1,0 +1,120 @@
+"""What a study's rows say: each cell's figures, its baseline, and the published figure."""
+
+import json
+import statistics
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from scipy import stats
+
+from hf_agn.experiments.plan import Cell, Run
+from hf_agn.experiments.results import Results
+from hf_agn.experiments.study import Labels, Metric, Study
+
+RATES = ("accuracy", "macro_f1")
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro F1",
+    "parameters": "parameters",
+    "seconds_per_epoch": "seconds for an epoch",
+    "counting_seconds": "seconds of counting",
+}
+
+
+@dataclass
+class Line:
+    """A cell's values by seed and fold. Rates are percentages, as papers print them."""
+
+    cell: Cell
+    values: dict[tuple[int, int | None], float]
+    published: float | None
+    baseline: "Line | None" = None
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.values.values())
+
+    @property
+    def spread(self) -> float | None:
+        return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
+
+    def p_value(self) -> float | None:
+        """Two-sided: paired where both sides ran the same folds, and otherwise Welch's."""
+        if self.baseline is None or None in (self.spread, self.baseline.spread):
+            return None
+        ours, theirs = self.values, self.baseline.values
+        with warnings.catch_warnings(action="ignore"):  # Runs often tie on small test sets.
+            if "k_fold" in self.cell.labels and ours.keys() == theirs.keys():
+                found = stats.ttest_rel(list(ours.values()), [theirs[key] for key in ours])
+            else:
+                found = stats.ttest_ind(list(ours.values()), list(theirs.values()), equal_var=False)
+        return float(found.pvalue) if found.pvalue > 0 else None
+
+
+def _value(row: dict[str, Any], run: Run, metric: Metric) -> float | None:
+    if metric in RATES:
+        return 100 * row[run.split][metric] if run.split in row else None
+    value: float | None = row.get("training", row).get(metric)
+    return value
+
+
+def published_name(study: Study, cell: Cell) -> str:
+    name: str = cell.labels["data"]
+    return study.data_set(name).sample_of or name
+
+
+def _published(study: Study, cell: Cell, metric: Metric) -> float | None:
+    figures = (entry.figures.get(metric, {}) for entry in study.published if cell.has(entry.where))
+    name = published_name(study, cell)
+    return next((by_data[name] for by_data in figures if name in by_data), None)
+
+
+def _baseline_of(line: Line, lines: list[Line], baseline: Labels) -> Line | None:
+    """The baseline that shares the most with `line`, and differs in nothing else that it sets."""
+
+    def fits(other: Cell) -> bool:
+        rest = {key: value for key, value in other.labels.items() if key not in baseline}
+        same_rows = other.labels.get("k_fold") == line.cell.labels.get("k_fold")
+        return other.has(baseline) and line.cell.has(rest) and same_rows
+
+    if line.cell.has(baseline):
+        return None
+    candidates = (other for other in lines if other.values and fits(other.cell))
+    return max(candidates, key=lambda other: len(other.cell.labels), default=None)
+
+
+def summarise(study: Study, cells: list[Cell], results: Results, metric: Metric) -> list[Line]:
+    """A line for each cell that measures `metric`, grouped by data set."""
+    order = list(dict.fromkeys(cell.labels["data"] for cell in cells))
+    lines = []
+    for cell in sorted(cells, key=lambda cell: order.index(cell.labels["data"])):
+        if (cell.runs[0].count_copies is not None) == (metric == "counting_seconds"):
+            found = ((run, _value(results.rows.get(run.id, {}), run, metric)) for run in cell.runs)
+            values = {(run.seed, run.fold): value for run, value in found if value is not None}
+            lines.append(Line(cell, values, _published(study, cell, metric)))
+    if study.baseline is not None:
+        for line in lines:
+            line.baseline = _baseline_of(line, lines, study.baseline)
+    return lines
+
+
+def label_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def varying_keys(cells: list[Cell]) -> list[str]:
+    """The labels that tell these cells apart."""
+    keys = dict.fromkeys(key for cell in cells for key in cell.labels if key != "k_fold")
+    return [key for key in keys if len({repr(cell.labels.get(key, ...)) for cell in cells}) > 1]
+
+
+def cell_name(cell: Cell, keys: list[str]) -> str:
+    """A name for a plot, in which a model, a fusion or a variant speaks for itself."""
+    plain = ("data", "model", "fusion", "variant")
+    parts = (
+        label_text(cell.labels[key]) if key in plain else f"{key} {label_text(cell.labels[key])}"
+        for key in keys
+        if cell.labels.get(key) is not None
+    )
+    return ", ".join(parts)

@@ -1,0 +1,18 @@
+"""Writing Markdown in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+# An underscore inside a word means nothing to Markdown, and names are full of them.
+MARKUP = re.compile(r"[\\`*\[\]<>|&~$#{}]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def markdown_text(text: str) -> str:
+    """One line that shows as it was typed."""
+    line = re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
+    return MARKUP.sub(lambda match: f"\\{match[0]}", line)
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in (headings, *rows)]
+    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
