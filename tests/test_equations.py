@@ -66,7 +66,7 @@ def test_the_window_keeps_the_first_tokens_and_the_closing_ones(masks, limit, ke
 
 
 def plain_statistics(tokenizer, text, kinds):
-    """Each token's log ratios `[tokens, kinds, labels]` and totals, counted from the rows."""
+    """Each token's log ratios `[tokens, kinds, labels]` and counts, taken from the rows."""
 
     def terms(words):
         found = {"token": words, "pair": list(zip(["start", *words], words, strict=False))}
@@ -83,7 +83,7 @@ def plain_statistics(tokenizer, text, kinds):
     counts = counts.transpose(1, 0, 2)
     totals = counts.sum(-1, keepdims=True)
     ratios = np.log((counts + 2 * prior) / (totals + 2) / prior)
-    return ratios - ratios.mean(-1, keepdims=True), np.log1p(totals) / 5
+    return ratios - ratios.mean(-1, keepdims=True), counts
 
 
 def plain_logits(model, tokenizer, text):
@@ -104,13 +104,20 @@ def plain_logits(model, tokenizer, text):
 
     direct = 0
     if config.fusion == "agn":
-        ratios, totals = plain_statistics(tokenizer, text, config.term_kinds)
-        tcol = np.concatenate([ratios, totals], axis=-1).reshape(len(words), -1)
+        ratios, counts = plain_statistics(tokenizer, text, config.term_kinds)
+        totals = counts.sum(-1, keepdims=True)
+        scaled = {
+            "log_ratio": [ratios, np.log1p(totals) / 5],
+            "share": [counts / np.maximum(totals, 1), 0 * totals],
+            "log": [np.log1p(counts), 0 * totals],
+            "none": [counts, 0 * totals],
+        }
+        tcol = np.concatenate(scaled[config.count_scaling], axis=-1).reshape(len(words), -1)
         if config.latent_per == "text":
             tcol = np.pad(tcol, [(0, config.vnet_tokens - len(words)), (0, 0)]).ravel()
         hidden = np.maximum(dense("agn.term_statistics.vnet.hidden", tcol), 0)
         statistical = dense("agn.gate.statistical", dense("agn.term_statistics.vnet.mean", hidden))
-        if config.latent_per == "text":
+        if config.latent_per == "text" and config.text_latent_over == "positions":
             statistical = statistical[: len(words), None]
         semantic = dense("agn.gate.semantic", features)
         is_open = np.abs(expit(semantic) - 0.5) <= config.epsilon
@@ -119,7 +126,8 @@ def plain_logits(model, tokenizer, text):
         if config.direct_path:
             direct = weights["direct_path.weight"] @ ratios.sum(0) / np.sqrt(len(words))
     if config.fusion != "none":
-        fused = softmax(queries @ features.T / np.sqrt(config.hidden_size), axis=1) @ features
+        scale = np.sqrt(config.hidden_size) if config.attention_scaled else 1
+        fused = softmax(queries @ features.T / scale, axis=1) @ features
         fused = fused + queries * config.attention_residual
     pooled = fused.max(0)
     if config.dense_size:
@@ -127,10 +135,29 @@ def plain_logits(model, tokenizer, text):
     return dense("classifier.output", pooled) + direct
 
 
-@pytest.mark.parametrize("recipe", ["default", "paper"])
-@pytest.mark.parametrize("fusion", ["agn", "self-attention", "none"])
-def test_the_whole_model_matches_a_plain_implementation(recipe, fusion):
-    changes = {**tiny.SMALL, "fusion": fusion, "epsilon": 0.03, "valve_ramp": 0}
+READINGS = [
+    *({"count_scaling": method} for method in ("log_ratio", "share", "log", "none")),
+    *({"text_latent_over": over} for over in ("positions", "features")),
+    {"attention_scaled": False},
+    {"dense_size": 8},
+    {"kernel_sizes": [1, 2, 6]},
+]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "changes"),
+    [
+        *(
+            (r, {"fusion": f})
+            for r in ("default", "paper")
+            for f in ("agn", "self-attention", "none")
+        ),
+        *(("paper", reading) for reading in READINGS),
+    ],
+    ids=str,
+)
+def test_the_whole_model_matches_a_plain_implementation(recipe, changes):
+    changes = {**tiny.SMALL, "epsilon": 0.03, "valve_ramp": 0, **changes}
     model, tokenizer = tiny.build(**load_recipe(recipe, {"model": "cnn", **changes}).architecture)
     text = "my card was charged for a zxqv parcel"
     logits = model(**tokenizer(text, return_tensors="pt")).logits[0]

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_agn import InputError
-from hf_agn.preparation.splits import split_off_validation
+from hf_agn.preparation.splits import assign_folds, split_off_validation
+from hf_agn.tables.labelled import text_identity
 
 
 def split(rows, share=0.1, seed=0):
@@ -39,3 +40,14 @@ def test_no_row_is_lost_no_text_is_shared_and_every_label_trains(rows, share, se
 def test_rows_that_cannot_be_split_are_explained():
     with pytest.raises(InputError, match="--validation"):
         split([("same", "a"), ("same", "a"), ("other", "b")])
+
+
+def test_folds_have_the_same_mix_of_labels_and_keep_copies_together():
+    rows = [
+        (f"{label} {n}", label) for label, size in {"a": 40, "b": 8}.items() for n in range(size)
+    ]
+    texts, labels = zip(*rows, *rows[:9], strict=True)
+    folds = assign_folds(list(map(text_identity, texts)), labels, 4).tolist()
+    assert folds[48:] == folds[:9]
+    mix = Counter(zip(folds[:48], labels, strict=False))
+    assert mix == {(fold, label): n for fold in range(4) for label, n in (("a", 10), ("b", 2))}

@@ -1,6 +1,9 @@
 """Carrying out one run. This happens in a process of its own."""
 
+import logging
+import os
 import time
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -89,11 +92,9 @@ def _points(model: Path, rows: datasets.Dataset) -> list[list[Any]]:
     return [[*place, label] for place, label in zip(places.tolist(), sample["label"], strict=True)]
 
 
-def measure(
-    run: Run, data: dict[str, StagedData], with_points: bool, scratch: Path, threads: int
+def _measure(
+    run: Run, data: dict[str, StagedData], with_points: bool, scratch: Path
 ) -> dict[str, Any]:
-    torch.set_num_threads(threads)
-    datasets.disable_progress_bars()
     files = files_for(run, data[run.data], scratch)
     if run.count_copies is not None:
         return _counting(run, _corpus(run, files, scratch), run.count_copies)
@@ -114,3 +115,20 @@ def measure(
         rows = getattr(_corpus(run, files, scratch), run.split)
         return found | {"points": _points(scratch / "model", rows)}
     return found
+
+
+def measure(
+    run: Run, data: dict[str, StagedData], with_points: bool, scratch: Path, threads: int
+) -> tuple[dict[str, Any], list[str]]:
+    """What the run found, and its warnings, which most runs on the same data would repeat."""
+    torch.set_num_threads(threads)
+    datasets.disable_progress_bars()
+    logger, collector = logging.getLogger("hf_agn"), BufferingHandler(capacity=1000)
+    logger.handlers, logger.propagate = [collector], False
+    logger.setLevel(logging.WARNING)
+    found = _measure(run, data, with_points, scratch)
+    warnings = [record.getMessage() for record in collector.buffer]
+    folders = {str(staged.files["train"].parent): name for name, staged in data.items()}
+    for folder, name in (folders | {str(scratch): run.data}).items():
+        warnings = [text.replace(folder + os.sep, f"{name}/") for text in warnings]
+    return found, warnings

@@ -29,6 +29,7 @@ def _end_with_parent() -> None:
 
 def _serve(task: Callable[[], Any], connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    multiprocessing.current_process().daemon = False  # A task may start processes of its own.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         connection.send((task(), None))
@@ -50,13 +51,14 @@ def run_tasks(
         while True:
             while len(running) < jobs and (item := next(waiting, None)):
                 receiver, sender = context.Pipe(duplex=False)
-                process = context.Process(target=_serve, args=(item[1], sender))
+                process = context.Process(target=_serve, args=(item[1], sender), daemon=True)
                 process.start()
                 sender.close()
                 running[receiver] = item[0], process, time.perf_counter()
             if not running:
                 return
-            for receiver in wait(running):
+            ended: list[Any] = wait(running)
+            for receiver in ended:
                 key, process, began = running.pop(receiver)
                 try:
                     value, error = receiver.recv()

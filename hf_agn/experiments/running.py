@@ -1,11 +1,10 @@
 """Running studies: whatever of their runs is missing, and then their reports."""
 
-import contextlib
 import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -20,7 +19,7 @@ from hf_agn.errors import InputError
 from hf_agn.experiments import measuring
 from hf_agn.experiments.naive_bayes import BASELINES
 from hf_agn.experiments.plan import Cell, Run, plan
-from hf_agn.experiments.processes import run_tasks
+from hf_agn.experiments.processes import Outcome, run_tasks
 from hf_agn.experiments.report import write_report
 from hf_agn.experiments.results import Results, source_commit
 from hf_agn.experiments.staged_data import StagedData, stage
@@ -82,47 +81,54 @@ def _stage_data(
     return staged
 
 
+def _outcomes(
+    jobs: Sequence[Job], data: dict[str, StagedData], width: int, scratch: Path
+) -> Iterator[tuple[Outcome[int], int]]:
+    """Run the jobs `width` at a time, and then the timed ones alone. Also gives the threads."""
+
+    def task(index: int, threads: int) -> tuple[int, Callable[[], Any]]:
+        job, folder = jobs[index], scratch / str(index)
+        folder.mkdir()
+        return index, partial(measuring.measure, job.run, data, job.with_points, folder, threads)
+
+    for timed, at_once in ((False, width), (True, 1)):
+        threads = max(_cores() // at_once, 1)
+        tasks = (task(index, threads) for index, job in enumerate(jobs) if job.run.timed == timed)
+        for outcome in run_tasks(tasks, at_once, measuring.__name__):
+            shutil.rmtree(scratch / str(outcome.key), ignore_errors=True)
+            yield outcome, threads
+
+
 def _carry_out(
     jobs: Sequence[Job], data: dict[str, StagedData], results: Results, width: int, scratch: Path
 ) -> list[dict[str, str]]:
-    """Run the jobs, `width` at a time and timed ones alone, and return the failures."""
-    cores = _cores()
+    """Record each job as it ends, and return the failures."""
     origin = {"commit": source_commit(), "version": __version__}
-    by_id, failures = {job.run.id: job for job in jobs}, []
-
-    def task(job: Job, threads: int) -> tuple[str, Any]:
-        (folder := scratch / job.run.id).mkdir()
-        measure = partial(measuring.measure, job.run, data, job.with_points, folder, threads)
-        return job.run.id, measure
-
-    with tqdm(total=len(jobs), desc="Runs", unit="run", disable=None, smoothing=0) as bar:
-        done = 0
-        for timed, at_once in ((False, width), (True, 1)):
-            threads = max(cores // at_once, 1)
-            tasks = (task(job, threads) for job in jobs if job.run.timed == timed)
-            with contextlib.closing(run_tasks(tasks, at_once, measuring.__name__)) as outcomes:
-                for key, found, error, seconds in outcomes:
-                    job, done = by_id[key], done + 1
-                    shutil.rmtree(scratch / key, ignore_errors=True)
-                    heading = f"[{done}/{len(jobs)}] {job.description}"
-                    if error is None:
-                        found |= origin | {
-                            "seconds": round(seconds, 1),
-                            "threads": threads,
-                            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-                            "data_digests": {n: data[n].digest for n in job.run.data_names},
-                        }
-                        results.add(job.run, found)
-                        scores = found.get(job.run.split)
-                        score = f"accuracy {scores['accuracy']:.1%}, " if scores else ""
-                        line = logging.INFO, f"{heading}: {score}{seconds:.0f} s"
-                    else:
-                        log = results.add_failure(job.run, f"{job.description}\n{error}")
-                        failures.append({"run": job.description, "error": error.splitlines()[0]})
-                        line = logging.WARNING, f"{heading} failed: {failures[-1]['error']} ({log})"
-                    with tqdm.external_write_mode():
-                        logger.log(*line)
-                    bar.update()
+    failures, warned = [], set[str]()
+    outcomes = _outcomes(jobs, data, width, scratch)
+    with tqdm(outcomes, "Runs", len(jobs), unit="run", disable=None, smoothing=0) as bar:
+        for done, ((index, value, error, seconds), threads) in enumerate(bar, start=1):
+            run, description = jobs[index].run, jobs[index].description
+            heading = f"[{done}/{len(jobs)}] {description}"
+            bar.clear()
+            if error is not None:
+                log = results.add_failure(run, f"{description}\n{error}")
+                failures.append({"run": description, "error": error.splitlines()[0]})
+                logger.warning(f"{heading} failed: {failures[-1]['error']} ({log})")
+                continue
+            found, warnings = value
+            circumstances = {
+                "seconds": round(seconds, 1),
+                "threads": threads,
+                "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+                "data_digests": {name: data[name].digest for name in run.data_names},
+            }
+            results.add(run, found | origin | circumstances)
+            for warning in (text for text in warnings if text not in warned):
+                warned.add(warning)
+                logger.warning(warning)
+            score = f"accuracy {found[run.split]['accuracy']:.1%}, " if run.split in found else ""
+            logger.info(f"{heading}: {score}{seconds:.0f} s")
     return failures
 
 
@@ -165,7 +171,7 @@ def experiment(
         if job.run.id not in results.rows or (job.with_points and not results.points(job.run))
     ]
     logger.info(f"{len(wanted) - len(missing):,} of {len(wanted):,} runs are finished.")
-    failures = []
+    failures: list[dict[str, str]] = []
     if not report_only:
         with tempfile.TemporaryDirectory(prefix="hf-agn-experiment-") as scratch:
             staged = _stage_data(wanted, folder, results, Path(scratch))

@@ -56,7 +56,7 @@ def built_in_recipes() -> list[str]:
 @functools.cache
 def _adapter(key: str) -> TypeAdapter[Any]:
     field = TrainingSettings.model_fields.get(key)
-    kind = config_fields()[key].type if field is None else field.rebuild_annotation()
+    kind: Any = config_fields()[key].type if field is None else field.rebuild_annotation()
     return TypeAdapter(kind, config={"allow_inf_nan": False})
 
 
