@@ -13,10 +13,12 @@ def valve(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
     Rounding can flip a step, so `ramp` fades entries out over that distance on each side of the
     edge. It narrows near the extremes: epsilon 0 always lets nothing in, and 0.5 everything.
     """
+    if epsilon == 0:
+        return confidence * 0
     distance = (confidence - 0.5).abs()
     ramp = min(ramp, epsilon, 0.5 - epsilon)
     if ramp == 0:
-        return confidence * (distance <= epsilon) * (epsilon > 0)
+        return confidence * (distance <= epsilon).to(confidence.dtype)
     return confidence * ((epsilon + ramp - distance) / (2 * ramp)).clamp(0, 1)
 
 
@@ -41,4 +43,4 @@ class AdaptiveGate(nn.Module):
     def forward(self, features: Tensor, statistical: Tensor) -> Tensor:
         semantic = self.semantic(features)  # Hc
         opening = valve(semantic.sigmoid(), self.config.epsilon, self.config.valve_ramp)
-        return torch.relu(semantic) + opening * statistical
+        return torch.relu(semantic).addcmul(opening, statistical)

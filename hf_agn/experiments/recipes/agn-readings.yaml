@@ -1,6 +1,6 @@
 title: "AGN: the readings that the paper leaves open"
 description: |
-  Each variant changes one thing in a starting point. Only validation rows are scored.
+  Each variant changes one thing in a starting point; those named "short" then combine the best of them with a shorter schedule. Only validation rows are scored.
   Out-of-fold counts are not in the paper: that variant shows what a row's own label in the counts costs.
 recipe: paper
 split: validation
@@ -52,7 +52,23 @@ grids:
       unscaled attention: {attention_scaled: false}
       mean pooling: {pooling: mean}
       out-of-fold counts: {folds: 10}
+  - &short
+    data: [sst2, trec]
+    fusion: none
+    seeds: 2
+    variants:
+      short: &schedule {learning_rate: 8.0e-3, epochs: 4, min_steps: 400}
+  - &combined
+    data: [sst2, trec]
+    fusion: agn
+    seeds: 2
+    variants:
+      short, over features: &features {<<: *schedule, text_latent_over: features}
+      short, over features, mean pooling: {<<: *features, pooling: mean}
+      short, over features, shares: {<<: *features, count_scaling: share}
 
 full_grids:
   - {<<: *shared, seeds: 10}
   - {<<: *statistics, seeds: 10}
+  - {<<: *short, seeds: 10}
+  - {<<: *combined, seeds: 10}
