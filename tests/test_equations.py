@@ -129,7 +129,8 @@ def plain_logits(model, tokenizer, text):
         scale = np.sqrt(config.hidden_size) if config.attention_scaled else 1
         fused = softmax(queries @ features.T / scale, axis=1) @ features
         fused = fused + queries * config.attention_residual
-    pooled = fused.max(0)
+    by_mean = config.fusion != "none" and config.attention_pooling == "mean"
+    pooled = fused.mean(0) if by_mean else fused.max(0)
     if config.dense_size:
         pooled = np.maximum(dense("classifier.dense", pooled), 0)
     return dense("classifier.output", pooled) + direct
@@ -139,6 +140,7 @@ READINGS = [
     *({"count_scaling": method} for method in ("log_ratio", "share", "log", "none")),
     *({"text_latent_over": over} for over in ("positions", "features")),
     {"attention_scaled": False},
+    *({"attention_pooling": method} for method in ("max", "mean")),
     {"dense_size": 8},
     {"kernel_sizes": [1, 2, 6]},
 ]

@@ -16,6 +16,14 @@ from hf_agn.models.families import config_fields
 from hf_agn.training.recipe import load_recipe
 from hf_agn.training.settings import TrainingSettings
 
+# Settings that begin so matter only where there are statistics, or only where there is attention.
+OF_STATISTICS = (
+    *("epsilon", "valve_", "direct_path", "term_", "folds", "count_", "vnet", "latent_"),
+    *("text_latent_", "max_counted_"),
+)
+OF_ATTENTION = ("attention_",)
+UNUSED_BY_FUSION = {"self-attention": OF_STATISTICS, "none": OF_STATISTICS + OF_ATTENTION}
+
 
 @functools.cache
 def _declared_defaults() -> dict[str, Any]:
@@ -42,9 +50,14 @@ class Run:
 
     @functools.cached_property
     def id(self) -> str:
-        """Settings at their declared default are left out, so that a new one changes no id."""
+        """Leaves out what is unused or at its declared default, so a new setting changes no id."""
         defaults = _declared_defaults()
-        chosen = {k: v for k, v in self.settings.items() if k not in defaults or v != defaults[k]}
+        unused = UNUSED_BY_FUSION.get(self.settings.get("fusion", ""), ())
+        chosen = {
+            key: value
+            for key, value in self.settings.items()
+            if not key.startswith(unused) and (key not in defaults or value != defaults[key])
+        }
         described = json.dumps(dataclasses.asdict(self) | {"settings": chosen}, sort_keys=True)
         return hashlib.blake2b(described.encode(), digest_size=6).hexdigest()
 

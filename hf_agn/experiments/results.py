@@ -16,6 +16,7 @@ from hf_agn.tables.staging import staged_file
 logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
+RUN_FIELDS = [field.name for field in dataclasses.fields(Run)]
 
 
 def source_commit() -> str | None:
@@ -52,8 +53,9 @@ class Results:
         for number, line in enumerate(lines, start=1):
             try:
                 row = json.loads(line)
-                self.rows[row["id"]] = row
-            except (ValueError, KeyError, TypeError):
+                run = Run(**{name: row[name] for name in RUN_FIELDS if name in row})
+                self.rows[run.id] = row
+            except (ValueError, AttributeError, TypeError):
                 if line.strip():
                     logger.warning(f"{self.path}, line {number}, is not a whole row. Skipping it.")
 
@@ -72,7 +74,7 @@ class Results:
             return
         described = {key: v for key, v in dataclasses.asdict(run).items() if v is not None}
         settings = described.pop("settings")
-        row = self.rows[run.id] = {"id": run.id, **described, **found, "settings": settings}
+        row = self.rows[run.id] = {**described, **found, "settings": settings}
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as file:
             file.seek(max(file.tell() - 1, 0))

@@ -6,6 +6,8 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .configuration_base import BaseConfig, setting
 
+POOLINGS = ("max", "mean", "first", "last", "ends")
+
 
 class AGNConfig(BaseConfig):
     """Describes an AGN model: its extractor, its statistics and how the two are fused.
@@ -30,7 +32,8 @@ class AGNConfig(BaseConfig):
 
     attention_scaled: bool = setting(True)
     attention_residual: bool = setting(True)
-    pooling: str | None = setting(None, choices=("max", "mean", "first", "last", "ends"))
+    pooling: str | None = setting(None, choices=POOLINGS)
+    attention_pooling: str | None = setting(None, choices=POOLINGS)
 
     def __post_init__(self, **kwargs: Any) -> None:
         if isinstance(self.encoder_config, dict):

@@ -116,7 +116,7 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
 
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Encoding:
         features = fused = queries = self.extractor(tokens)
-        attention = None
+        attention, pooling = None, cast(str, self.config.pooling)
         if self.gate is not None and statistics is not None:
             statistical = self.gate.spread(statistics.latents, features.shape[1])
             queries = self.gate(features, statistical)  # Ho
@@ -124,10 +124,10 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
             attention = attention_weights(
                 queries, features, tokens.mask, self.config.attention_scaled
             )
-            fused = attention @ features
+            fused, pooling = attention @ features, self.config.attention_pooling or pooling
             if self.config.attention_residual:
                 fused = fused + queries
-        pooled = pool(fused, tokens.mask, cast(str, self.config.pooling))
+        pooled = pool(fused, tokens.mask, pooling)
         return Encoding(features, fused, pooled, attention)
 
     @can_return_tuple

@@ -14,6 +14,7 @@ settings:
   embedding_dropout: 0
   dense_size: 0
   pooling: max
+  attention_pooling: null
   attention_scaled: true
   count_scaling: log_ratio
   text_latent_over: positions
@@ -25,6 +26,7 @@ settings:
   learning_rate: 5.0e-3
   schedule: linear
   epochs: 6
+  min_steps: 0
   patience: 2
 
 grids:
@@ -58,6 +60,7 @@ grids:
     seeds: 2
     variants:
       short: &schedule {learning_rate: 8.0e-3, epochs: 4, min_steps: 400}
+      short, 200 at 0.005: &wide {<<: *schedule, embedding_size: 200, learning_rate: 5.0e-3}
   - &combined
     data: [sst2, trec]
     fusion: agn
@@ -66,6 +69,8 @@ grids:
       short, over features: &features {<<: *schedule, text_latent_over: features}
       short, over features, mean pooling: {<<: *features, pooling: mean}
       short, over features, shares: {<<: *features, count_scaling: share}
+      short, 200 at 0.005, over features, mean pooling:
+        {<<: *wide, text_latent_over: features, attention_pooling: mean}
 
 full_grids:
   - {<<: *shared, seeds: 10}

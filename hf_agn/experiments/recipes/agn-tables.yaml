@@ -22,11 +22,13 @@ grids:
     fusion: &fusions [none, self-attention, agn]
     seeds: 5
   - {data: subj, model: *small, fusion: *fusions, k_fold: 10}
-  - data: [ag_news_small, yelp_polarity_small, yelp_full_small]
+  - {data: ag_news_small, model: cnn, fusion: *fusions, seeds: 2}
+  # The rest get fewer epochs than the recipe would give, since one takes a CPU core long.
+  - data: [yelp_polarity_small, yelp_full_small]
     model: cnn
     fusion: *fusions
+    settings: {epochs: 4}
     seeds: 2
-  # Fewer epochs than the recipe's, since one takes a CPU core many minutes.
   - {data: trec, model: &bert google-bert/bert-base-uncased, fusion: *fusions, settings: {epochs: 2}}
   - {data: sst2, model: *bert, fusion: [none, agn], settings: {epochs: 1}}
 
