@@ -19,6 +19,22 @@ grids:
   - &cnn
     data: [mr, cr, subj, mpqa, trec]
     model: cnn
+    variants:
+      # The paper recipe's CNN is AGN's, with random vectors. This one trains as AdaSent does.
+      pretrained vectors:
+        fusion: none
+        word_vectors: sentence-transformers/all-MiniLM-L6-v2
+        word_vector_learning_rate: 0
+        embedding_size: 384
+        embedding_dropout: 0.2
+        dropout: 0.3
+        max_tokens: 128
+        optimizer: adagrad
+        learning_rate: 0.015
+        schedule: constant
+        warmup_share: 0.05
+        max_grad_norm: 1
+        epochs: 8
     seeds: 3
   - &counts {data: [mr, cr, subj, mpqa, trec], model: [naive-bayes, nb-svm]}
 
