@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hf_agn.api import train as train
     from hf_agn.errors import InputError as InputError
     from hf_agn.evaluation.metrics import ClassificationMetrics as ClassificationMetrics
+    from hf_agn.evaluation.metrics import MultiLabelMetrics as MultiLabelMetrics
     from hf_agn.experiments.running import experiment as experiment
     from hf_agn.models.configuration_adasent import AdaSentConfig as AdaSentConfig
     from hf_agn.models.configuration_agn import AGNConfig as AGNConfig
@@ -43,7 +44,7 @@ __version__ = "0.1.0"
 _NAMES_BY_MODULE = {
     "api": ["evaluate", "inspect", "load", "train"],
     "errors": ["InputError"],
-    "evaluation.metrics": ["ClassificationMetrics"],
+    "evaluation.metrics": ["ClassificationMetrics", "MultiLabelMetrics"],
     "experiments.running": ["experiment"],
     "models.configuration_adasent": ["AdaSentConfig"],
     "models.configuration_agn": ["AGNConfig"],

@@ -99,6 +99,11 @@ def trained(tmp_path_factory, encoder):
     return folder
 
 
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def benchmark_data():
     folder = tiny.ROOT.parent / "shared" / "data"

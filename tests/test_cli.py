@@ -3,38 +3,24 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import tiny
+from child import contents, start
+from written import write_csv
 
 import hf_agn
 from hf_agn.training import loop
 
 QUICK = tiny.QUICK_FLAGS
 HOSTILE = ["=SUM(A1)", "[/bold]\x1b[31m", "-1"]
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def write_csv(name, rows):
-    with open(name, "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
-    return name
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def read_csv(name):
     with open(name, newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def test_inspect_describes_the_file(cli):
@@ -253,32 +239,6 @@ def test_overwrite_does_not_delete_the_training_data(cli):
     shutil.copy(tiny.EXAMPLE, "m/rows.csv")
     assert "the input" in cli("train", "m/rows.csv", "--output", "m", "--overwrite", *QUICK).err
     assert os.listdir("m") == ["rows.csv"]
-
-
-def start(*arguments):
-    return subprocess.Popen(
-        [sys.executable, "-m", "hf_agn", *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A test run in the background inherits an ignored Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-
-
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_only_the_old_model(trained, interruption):
-    shutil.copytree(trained(), "m")
-    endless = ["--epochs", "9999", "--set", "patience=9999"]
-    with start("train", tiny.EXAMPLE, "--output", "m", "--overwrite", *QUICK, *endless) as process:
-        next(line for line in process.stderr if "step/s" in line)
-        process.send_signal(interruption)
-        rest = process.stderr.read()
-    assert process.returncode == 128 + interruption
-    assert "Traceback" not in rest
-    assert os.listdir() == ["m"]
-    assert contents("m") == contents(trained())
 
 
 def test_predict_answers_a_live_pipe_and_stops_quietly_on_ctrl_c(trained):

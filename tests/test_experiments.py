@@ -3,13 +3,14 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
 import pytest
 import tiny
 import yaml
+from child import wait_until
+from written import write_csv
 
 from hf_agn.experiments.processes import run_tasks
 
@@ -38,13 +39,6 @@ def processes_in_group(group):
     listing = subprocess.run(["ps", "-eo", "pgid=,stat="], capture_output=True, text=True).stdout
     pairs = map(str.split, listing.splitlines())
     return [state for number, state in pairs if int(number) == group and state[0] != "Z"]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_a_killed_grid_resumes_without_repeating_a_run(cli, tmp_path):
@@ -124,6 +118,17 @@ def test_k_fold_tests_every_row_once_and_a_source_may_be_in_the_recipe(cli):
     assert cli("experiment", recipe(grid, datasets={"mine": "data/whole.csv"})).status == 0
     assert [row["test"]["rows"] for row in rows()] == [80] * 6
     assert all(row["test"]["accuracy"] > 2 / len(tiny.LABELS) for row in rows())
+
+
+def test_pairs_groups_and_several_labels_pass_through_a_study(cli):
+    table = [[r["text"], "hello", f"{r['label']}|all", n % 4] for n, r in enumerate(tiny.ROWS)]
+    write_csv("mine.csv", [["a", "b", "tags", "customer"], *table])
+    columns = {"text_column": "a", "text_pair_column": "b", "group_column": "customer"}
+    mine = {"source": "mine.csv", "multi_label": True, **columns}
+    name = recipe({"data": "mine", "k_fold": 2}, datasets={"mine": mine}, metrics="micro_f1")
+    assert cli("experiment", name).status == 0
+    assert [(row["training"]["rows"], row["test"]["rows"]) for row in rows()] == [(60, 120)] * 2
+    assert "| mine | 2 folds |" in Path("results/study.md").read_text()
 
 
 def test_a_study_on_validation_rows_never_scores_the_test_rows(cli):

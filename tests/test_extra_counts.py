@@ -14,7 +14,7 @@ from hf_agn.preparation.counting import shuffle_terms
 
 def counts_of(folder, word):
     predictor = hf_agn.load(folder)
-    keys = term_keys(torch.tensor([predictor.tokenizer(word)["input_ids"]]), ["token"])
+    keys = term_keys(torch.tensor([predictor.tokenizer(word)["input_ids"][:1]]), ["token"])
     counts = predictor.model.term_statistics.table.lookup(keys).flatten().tolist()
     return {label: n for label, n in zip(predictor.label_names, counts, strict=True) if n}
 

@@ -23,10 +23,23 @@ def test_every_version_has_examples():
 @each_model
 def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
     expected = json.loads((folder / "expected.json").read_text())
-    results = hf_agn.load(folder).predict(list(expected), top_k=6)
-    for result, scores in zip(results, expected.values(), strict=True):
+    if isinstance(expected, dict):  # Version 1 had only single texts, which could be keys.
+        expected = [{"text": text, "labels": None, "scores": row} for text, row in expected.items()]
+    results = hf_agn.load(folder).predict([case["text"] for case in expected], top_k=9)
+    for result, case in zip(results, expected, strict=True):
         found = {entry["label"]: entry["score"] for entry in result["top"]}
-        assert found == pytest.approx(scores, abs=1e-4)
+        assert found == pytest.approx(case["scores"], abs=1e-4)
+        assert result.get("labels") == case["labels"]
+
+
+@each_model
+def test_a_model_saved_again_has_todays_version_and_the_same_scores(folder, tmp_path):
+    old = hf_agn.load(folder)
+    old.model.save_pretrained(tmp_path)
+    old.tokenizer.save_pretrained(tmp_path)
+    assert json.loads((tmp_path / "config.json").read_text())["format_version"] == FORMAT_VERSION
+    pair = [("my card", "where is it")]
+    assert hf_agn.load(tmp_path).predict(pair, top_k=9) == old.predict(pair, top_k=9)
 
 
 @each_model

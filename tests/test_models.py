@@ -162,7 +162,7 @@ def test_one_class_adds_an_extractor(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade hf-agn"),
+        ({"format_version": 99}, "Upgrade hf-agn"),
         ({"hidden_size": 10**12}, "hidden_size is 1000000000000"),
         ({"epsilon": 0.7}, "from 0 to 0.5"),
         ({"fusion": "gate"}, "agn, self-attention, none"),

@@ -5,7 +5,7 @@ import tiny
 
 from hf_agn import InputError
 from hf_agn.models.families import config_fields
-from hf_agn.training.loop import planned_epochs
+from hf_agn.training.epochs import planned_epochs
 from hf_agn.training.recipe import built_in_recipes, load_recipe
 from hf_agn.training.settings import TrainingSettings
 
@@ -53,7 +53,7 @@ def test_later_layers_win_and_sections_win_within_a_layer(tmp_path):
         ("learning_rate: .nan", "finite"),
         ("epsilon: 0.9", "from 0 to 0.5"),
         ("extends: best", "Choose from: default, paper"),
-        ("format_version: 2", "Upgrade"),
+        ("format_version: 99", "Upgrade"),
         ("- epochs", "should hold settings"),
         ("a: b\n c: d", "line 2"),
         ("model: !!python/object/apply:os.getcwd []", "not valid YAML"),

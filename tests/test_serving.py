@@ -5,7 +5,7 @@ import threading
 import pytest
 import tiny
 from safetensors.torch import load_file, save_file
-from transformers import pipeline
+from transformers import AutoModelForSequenceClassification, pipeline
 
 import hf_agn
 from hf_agn import InputError
@@ -89,7 +89,11 @@ def edit_config(**changes):
         (drop_counts, "do not fit"),
         (edit_config(latent_size=3), "do not fit"),
         (edit_config(num_entries=2**39), "num_entries is"),
-        (edit_config(format_version=2), "Upgrade"),
+        (edit_config(vocab_size=2**27, embedding_size=16_384), "asks for 2,199,"),
+        (edit_config(num_labels=10**9), "num_labels is 1,000,000,000"),
+        (edit_config(encoder_config={"model_type": "bert", "num_hidden_layers": 10**9}), "layers"),
+        (edit_config(thresholds=[0.5]), "1 values for 6 labels"),
+        (edit_config(format_version=99), "Upgrade"),
         (edit_config(model_type="bert"), "not an hf-agn model"),
         (lambda folder: (folder / "config.json").unlink(), "no config.json"),
         (lambda folder: (folder / "config.json").write_text("{"), "cannot be opened"),
@@ -104,6 +108,14 @@ def test_a_damaged_folder_gives_an_error_and_no_scores(damage, message, trained,
     damage(folder)
     with pytest.raises(InputError, match=message):
         hf_agn.load(folder)
+
+
+@pytest.mark.parametrize("damage", [cut_weights, edit_config(latent_size=3)])
+def test_the_stock_loader_names_an_unfit_weights_file_too(damage, trained, tmp_path):
+    folder = shutil.copytree(trained(), tmp_path / "model")
+    damage(folder)
+    with pytest.raises((OSError, RuntimeError), match=r"model/model\.safetensors"):
+        AutoModelForSequenceClassification.from_pretrained(folder)
 
 
 def test_loading_does_not_run_the_folders_code(trained, tmp_path):

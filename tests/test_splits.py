@@ -1,19 +1,22 @@
 from collections import Counter
+from itertools import compress
 
 import pytest
-from datasets import Dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_agn import InputError
-from hf_agn.preparation.splits import assign_folds, split_off_validation
+from hf_agn.preparation.splits import assign_folds, find_units, validation_rows
 from hf_agn.tables.labelled import text_identity
 
 
 def split(rows, share=0.1, seed=0):
-    dataset = Dataset.from_list([{"text": text, "label": label} for text, label in rows])
-    parts = split_off_validation(dataset, share, seed)
-    return [[(row["text"], row["label"]) for row in part] for part in parts]
+    """Rows of text, label and maybe group."""
+    texts, labels, *groups = zip(*rows, strict=True)
+    aside = validation_rows(
+        find_units(list(map(text_identity, texts)), *groups), labels, share, seed
+    )
+    return [list(compress(rows, side)) for side in (~aside, aside)]
 
 
 def test_a_file_sorted_by_label_is_split_in_proportion_and_at_random():
@@ -47,7 +50,39 @@ def test_folds_have_the_same_mix_of_labels_and_keep_copies_together():
         (f"{label} {n}", label) for label, size in {"a": 40, "b": 8}.items() for n in range(size)
     ]
     texts, labels = zip(*rows, *rows[:9], strict=True)
-    folds = assign_folds(list(map(text_identity, texts)), labels, 4).tolist()
+    folds = assign_folds(find_units(list(map(text_identity, texts))), labels, 4).tolist()
     assert folds[48:] == folds[:9]
     mix = Counter(zip(folds[:48], labels, strict=False))
     assert mix == {(fold, label): n for fold in range(4) for label, n in (("a", 10), ("b", 2))}
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from("abcdefgh"),
+            st.lists(st.sampled_from("xyz"), max_size=2),
+            st.integers(0, 9),
+        ),
+        max_size=20,
+    ),
+    st.integers(0, 9),
+)
+def test_groups_and_copies_stay_on_one_side_and_each_of_several_labels_trains(rows, seed):
+    rows += [(f"filler {n}", ["common"], 100 + n) for n in range(25)]
+    train, validation = split(rows, 0.3, seed)
+    assert not {row[0] for row in train} & {row[0] for row in validation}
+    assert {row[2] for row in train} & {row[2] for row in validation} <= {0}
+    assert {name for row in train for name in row[1]} == {name for row in rows for name in row[1]}
+
+
+def test_a_text_that_every_group_has_does_not_make_one_group_of_them_all(caplog):
+    rows = [(text, "ab"[n % 2], n) for n in range(1, 21) for text in ("thanks", f"ticket {n}")]
+    train, validation = split(rows)
+    assert len(validation) == 4
+    assert not {row[2] for row in train} & {row[2] for row in validation}
+    assert "link most of the groups" in caplog.text
+
+
+def test_a_huge_group_stays_in_training():
+    rows = [(f"ticket {n}", "a", 1 if n < 80 else n) for n in range(100)]
+    assert all(len(split(rows, seed=seed)[1]) == 2 for seed in range(30))

@@ -1,18 +1,17 @@
-import csv
 import gzip
-import io
 import json
 from collections import Counter
+from datetime import datetime
+from functools import partial
 
-import pyarrow
-import pyarrow.parquet
 import pytest
+from datasets import ClassLabel, Dataset
 from hypothesis import given
 from hypothesis import strategies as st
+from written import delimited, parquet, read_content, read_rows, workbook
 
 from hf_agn import InputError
-from hf_agn.tables.columns import ColumnRequest
-from hf_agn.tables.labelled import LabelledRows
+from hf_agn.tables import decoding, json_rows
 from hf_agn.tables.labels import LabelSet
 from hf_agn.tables.sources import find_splits
 
@@ -24,20 +23,11 @@ JSON_LINES = "\n".join(map(json.dumps, OBJECTS))
 
 @pytest.fixture
 def read(tmp_path):
-    def rows(content, name="rows.csv", **columns):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(LabelledRows(find_splits(path)["train"], ColumnRequest(**columns), False))
-
-    return rows
+    return partial(read_content, tmp_path)
 
 
-def delimited(rows, **dialect):
-    buffer = io.StringIO()
-    csv.writer(buffer, **dialect).writerows([("text", "label"), *rows])
-    return buffer.getvalue()
-
-
+COLUMNS = {"text": [text for text, _ in ROWS], "label": [label for _, label in ROWS]}
+SHEET = [("text", "label"), *ROWS]
 SAME_ROWS = {
     "plain.csv": CSV,
     "crlf.csv": CSV.replace("\n", "\r\n").rstrip(),
@@ -63,7 +53,19 @@ SAME_ROWS = {
     "lines.json": JSON_LINES,
     "list.json": json.dumps(OBJECTS, indent=2),
     "list.jsonl": json.dumps(OBJECTS),
-    "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}),
+    "wrapped.json": json.dumps({"version": 1, "data": OBJECTS, "count": 4}),
+    "columns.json": json.dumps(COLUMNS),
+    "indexed.json": json.dumps({name: dict(enumerate(cells)) for name, cells in COLUMNS.items()}),
+    "keyed.json": json.dumps(dict(enumerate(OBJECTS))),
+    "split.json": json.dumps({"columns": list(COLUMNS), "index": [0, 1, 2, 3], "data": ROWS}),
+    "rows.parquet": parquet(OBJECTS),
+    "rows.parquet.gz": gzip.compress(parquet(OBJECTS)),
+    "rows.xlsx": workbook(SHEET),
+    "titled.xlsx": workbook([["Tickets"], [], *([None, *row] for row in SHEET), [None] * 3]),
+    "second-sheet.xlsx": workbook([["Notes"], ["for March"]], SHEET),
+    "fasttext.txt": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "fasttext.csv": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "labels-last.train": "\n" + "".join(f"{text}\t__label__{label}\r\n" for text, label in ROWS),
 }
 
 
@@ -72,10 +74,33 @@ def test_every_form_gives_the_same_rows(read, name):
     assert read(SAME_ROWS[name], name) == ROWS
 
 
-def test_parquet_gives_the_same_rows(read):
-    buffer = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(OBJECTS), buffer)
-    assert read(buffer.getvalue(), "rows.parquet") == ROWS
+def write_folders(folder, rows):
+    for number, (text, label) in enumerate(rows):
+        (folder / label).mkdir(parents=True, exist_ok=True)
+        (folder / label / f"{number}.txt").write_bytes(f"{text}\n".encode())
+
+
+def test_a_folder_for_each_label_gives_the_same_rows(tmp_path, caplog):
+    for split in ("train", "test"):
+        write_folders(tmp_path / split, ROWS)
+    (tmp_path / "train" / "01" / ".DS_Store").write_bytes(b"\0\1")
+    (tmp_path / "train" / "01" / "scan.pdf").write_bytes(b"%PDF-")
+    assert sorted(read_rows(tmp_path)) == sorted(read_rows(tmp_path / "test")) == sorted(ROWS)
+    assert set(find_splits(tmp_path)) == {"train", "test"}
+    assert "left out 1 of its files" in caplog.text
+
+
+def test_a_workbooks_numbers_and_dates_become_texts_and_other_sheets_are_named(read, caplog):
+    rows = [("text", "label"), (12345, 1.0), (datetime(2024, 1, 2, 3, 4), True), ("a_x000D_b", 0.5)]
+    found = read(workbook(rows, [["old"]]), "rows.xlsx")
+    assert found == [("12345", "1"), ("2024-01-02 03:04:00", "true"), ("a\rb", "0.5")]
+    assert 'reading the sheet "sheet 1", and not sheet 2' in caplog.text
+
+
+def test_a_parquet_file_from_datasets_gives_its_class_names(tmp_path):
+    rows = Dataset.from_dict({"text": ["a", "b", "c"], "label": [1, -1, 0]})
+    rows.cast_column("label", ClassLabel(names=["no", "yes"])).to_parquet(tmp_path / "a.parquet")
+    assert read_rows(tmp_path / "a.parquet") == [("a", "yes"), ("c", "no")]
 
 
 CELL = st.text(" ,;|\t\"'\n\\aé中🙂#=", min_size=1, max_size=12).map(lambda text: f"x{text}")
@@ -89,6 +114,26 @@ def test_random_tables_read_back(read, rows, delimiter, encoding):
     assert read(delimited(rows, delimiter=delimiter).encode(encoding)) == rows
     lines = (json.dumps({"text": text, "label": label}, ensure_ascii=False) for text, label in rows)
     assert read("\n".join(lines).encode(encoding), "rows.jsonl") == rows
+
+
+@given(TABLE, st.sampled_from([None, 0, 2]), st.integers(1, 40))
+def test_random_json_reads_back_wherever_its_pieces_end(read, monkeypatch, rows, indent, piece):
+    monkeypatch.setattr(decoding, "PIECE_SIZE", piece)
+    monkeypatch.setattr(json_rows, "READ_AHEAD", 1)
+    objects = [{"n": -12.5e3, "text": text, "ok": None, "label": label} for text, label in rows]
+    for document in (objects, {"version": 12345.5, "tags": [1, 234], "rows": objects}):
+        assert read(json.dumps(document, indent=indent, ensure_ascii=False), "rows.json") == rows
+    assert read("\n".join(map(json.dumps, objects)), "rows.jsonl") == rows
+
+
+@given(TABLE)
+def test_random_tables_read_back_from_the_other_formats(read, tmp_path_factory, rows):
+    assert read(parquet([{"text": t, "label": name} for t, name in rows]), "rows.parquet") == rows
+    assert read(workbook([("text", "label"), *rows]), "rows.xlsx") == rows
+    write_folders(folder := tmp_path_factory.mktemp("labels"), rows)
+    assert sorted(read_rows(folder)) == sorted(rows)
+    lines = [(text.replace("\n", " ").strip(), label.replace(" ", "_")) for text, label in rows]
+    assert read("\n".join(f"__label__{label} {text}" for text, label in lines), "a.txt") == lines
 
 
 def test_lone_quotes_in_a_tsv_swallow_no_rows(read, caplog):
@@ -142,7 +187,14 @@ BROKEN = [
     ("rows.csv", "\xa0\n", "is empty"),
     ("rows.csv", "text,label\n", "header but no rows"),
     ("rows.csv", "%PDF-1.7\n", "is a PDF"),
-    ("rows.xlsx", b"PK\x03\x04", "Excel workbook"),
+    ("rows.xlsx", workbook(SHEET)[:-200], "not a whole Excel workbook"),
+    ("rows.csv", workbook(SHEET), "should end in .xlsx"),
+    ("rows.xlsx", workbook([]), "is empty"),
+    ("rows.xlsx", workbook(SHEET[:1]), "header but no rows"),
+    ("rows.xlsx", workbook([*SHEET, ("a", "b", "c")]), "row 6, has 3 cells"),
+    ("rows.json", json.dumps(OBJECTS, indent=1)[:-30], "line 15, is not valid JSON"),
+    ("rows.json", json.dumps(OBJECTS) + "[]", "Expecting the end of the file"),
+    ("rows.json", json.dumps({"train": OBJECTS, "test": OBJECTS}), "two lists of rows"),
     ("rows.csv", "fine,spam\nbad,ham\nugly,spam\n", "no header"),
     ("rows.csv", "what time is it now,question\nhello,greeting\nwhy,question\n", "no header"),
     ("rows.csv", "text,label\na,b\nc,d,e\n", "line 3, has 3 cells"),
@@ -154,7 +206,8 @@ BROKEN = [
     ("rows.jsonl", JSON_LINES + "\n[1, 2]", "line 5, is not a JSON object"),
     ("rows.jsonl", JSON_LINES + "\n" + "[" * 100_000, "nested too deeply"),
     ("rows.jsonl", '{"text": {"a": 1}, "label": "b"}', "not a text"),
-    ("rows.jsonl", '{"text": "a", "label": ["b"]}', "exactly one label"),
+    ("rows.jsonl", '{"text": "a", "label": {"b": 1}}', "exactly one label"),
+    ("rows.jsonl", '{"text": "a", "label": [0, 1, 0]}', "list of 0s and 1s"),
     ("rows.csv", "subject,body,label\na,b,c\n", r"(?s)subject, body.*--text-column"),
     ("rows.csv", "text,text,label\na,b,c\n", r"(?s)text, text \(2\).*--text-column"),
     ("rows.csv", "text,topic,intent\na,b,c\n", r"(?s)topic, intent.*--label-column"),

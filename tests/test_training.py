@@ -159,7 +159,7 @@ def test_calibration_recovers_the_weights_that_made_the_labels():
     torch.manual_seed(0)
     logits, evidence = 3 * torch.randn(20_000, 4).double(), torch.randn(20_000, 2, 4).double()
     labels = torch.multinomial((0.4 * logits + 0.8 * evidence[:, 0]).softmax(1), 1)[:, 0]
-    scale, weights = fit_weights(logits, evidence, labels)
+    scale, _, weights = fit_weights(hf_agn.AGNConfig(num_labels=4), logits, evidence, labels)
     assert_close([scale, *weights], [0.4, 0.8, 0], 0.04)
 
 

@@ -87,3 +87,10 @@ def test_vectors_come_from_the_tokenizers_encoder_and_keep_their_geometry(encode
     assert likeness() > 0.999
     assert likeness(embedding_size=12) > 0.7
     assert likeness(embedding_size=16, word_vectors="random") < 0.3
+
+
+def test_among_random_vectors_an_unseen_word_has_zeros(trained):
+    predictor = hf_agn.load(trained())
+    vectors = predictor.model.get_input_embeddings().weight
+    unseen, seen = predictor.tokenizer("zxqv parcel")["input_ids"]
+    assert (vectors[unseen].any().item(), vectors[seen].all().item()) == (False, True)

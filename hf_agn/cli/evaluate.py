@@ -6,7 +6,7 @@ import typer
 
 from hf_agn import api
 from hf_agn.cli import options
-from hf_agn.cli.terminal import headline, print_json, print_label_metrics
+from hf_agn.cli.terminal import headline, print_coverage, print_json, print_label_metrics
 
 
 def evaluate(
@@ -17,15 +17,23 @@ def evaluate(
         typer.Option(metavar="NAME", help="The split to score. By default test, if there is one."),
     ] = None,
     text_column: options.TextColumn = None,
+    text_pair_column: options.TextPairColumn = None,
     label_column: options.LabelColumn = None,
     json: options.Json = False,
 ) -> None:
     """Score a model on labelled rows."""
     metrics = api.evaluate(
-        model, data, split=split, text_column=text_column, label_column=label_column
+        model,
+        data,
+        split=split,
+        text_column=text_column,
+        text_pair_column=text_pair_column,
+        label_column=label_column,
     )
     if json:
         print_json(metrics)
         return
     print_label_metrics(metrics)
+    print()
+    print_coverage(metrics)
     print(f"\n{headline(metrics)}")

@@ -8,7 +8,10 @@ from hf_agn.cli.terminal import print_json, print_table, printable
 def inspect(
     data: options.Data,
     text_column: options.TextColumn = None,
+    text_pair_column: options.TextPairColumn = None,
     label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
+    multi_label: options.MultiLabel = False,
     keep_label_spellings: options.KeepLabelSpellings = False,
     json: options.Json = False,
 ) -> None:
@@ -16,7 +19,10 @@ def inspect(
     summary = api.inspect(
         data,
         text_column=text_column,
+        text_pair_column=text_pair_column,
         label_column=label_column,
+        group_column=group_column,
+        multi_label=multi_label,
         keep_label_spellings=keep_label_spellings,
     )
     if json:
@@ -26,13 +32,18 @@ def inspect(
     facts = {
         "columns": ", ".join(summary["columns"]),
         "text": text if isinstance(text, str) else " + ".join(text),
-        "label": summary["label_column"],
+        "paired with": summary.get("text_pair_column"),
+        "labels" if summary.get("multi_label") else "label": (
+            label if isinstance(label := summary["label_column"], str) else ", ".join(label)
+        ),
+        "groups": f"{summary['groups']:,}" if "groups" in summary else None,
         "rows": f"{total:,}, and {summary['left_out']:,} left out",
         "words": f"{words['min']:,} to {words['max']:,} in a text, median {words['median']:,}",
         "duplicates": f"{summary['duplicates']:,}",
     }
     for name, fact in facts.items():
-        print(f"{name:<12}{printable(fact)}")
+        if fact is not None:
+            print(f"{name:<12}{printable(fact)}")
     print()
     labels = summary["labels"].items()
     rows = ([label, f"{count:,}", f"{count / total:.1%}"] for label, count in labels)

@@ -19,7 +19,20 @@ TextColumn = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="The column of the text. Repeat it to join several."),
 ]
-LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of the label.")]
+TextPairColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column of the second text of a pair.")
+]
+LabelColumn = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="The column of the label. Repeat it for 0/1 columns."),
+]
+GroupColumn = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Rows that share its value stay together in every split."),
+]
+MultiLabel = Annotated[
+    bool, typer.Option("--multi-label", help="A row may have several labels, or none.")
+]
 KeepLabelSpellings = Annotated[
     bool,
     typer.Option("--keep-label-spellings", help="Keep labels apart that differ in case or spaces."),

@@ -1,6 +1,7 @@
 """`hf-agn predict`."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,15 +11,17 @@ from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import print_json, printable, report
 from hf_agn.errors import InputError
-from hf_agn.tables.columns import choose_text_columns
+from hf_agn.tables.columns import ColumnRequest, TextColumns, choose_texts
 from hf_agn.tables.files import open_file
 from hf_agn.tables.table import Record, Table
 from hf_agn.tables.writing import check_output_file, write_rows
 
 
 def _line(result: dict[str, Any]) -> str:
-    ranked = result.get("top", [result])
-    cells = [f"{printable(entry['label'])}\t{entry['score']:.4f}" for entry in ranked]
+    given: Iterable[Any] = zip(result.get("labels", ()), result.get("scores", ()), strict=True)
+    if "top" in result or "label" in result:
+        given = ((entry["label"], entry["score"]) for entry in result.get("top", [result]))
+    cells = [f"{printable(label)}\t{score:.4f}" for label, score in given]
     return "\t".join([*cells, "unsure"] if result.get("unsure") else cells)
 
 
@@ -39,6 +42,14 @@ def _check_source(file: Path | None, text: list[str] | None) -> None:
         raise InputError(f"There is no file at {file}. To classify a text itself, use --text.")
 
 
+def _typed_table(text: list[str], text_pair: list[str] | None) -> tuple[Table, TextColumns]:
+    columns = {"text": text} | ({"text_pair": text_pair} if text_pair else {})
+    rows = (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
+    records = (Record(number, cells) for number, cells in enumerate(rows, start=1))
+    table = Table.from_records("--text", records, unit="text")
+    return table, TextColumns(["text"], "text_pair" if text_pair else None)
+
+
 def predict(
     model: options.Model,
     file: Annotated[
@@ -48,9 +59,12 @@ def predict(
     text: Annotated[
         list[str] | None, typer.Option(help="A text to classify. May be repeated.")
     ] = None,
+    text_pair: Annotated[
+        list[str] | None, typer.Option(help="The second text of a pair, one for each --text.")
+    ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the rows and results to .csv, .tsv or .jsonl."),
+        typer.Option(metavar="FILE", help="Write the rows and results as CSV, Parquet, xlsx..."),
     ] = None,
     top_k: Annotated[
         int | None, typer.Option(min=1, metavar="K", help="Also give the K likeliest labels.")
@@ -60,6 +74,7 @@ def predict(
         typer.Option(min=0, max=1, metavar="SCORE", help="Mark lower scores as unsure."),
     ] = None,
     text_column: options.TextColumn = None,
+    text_pair_column: options.TextPairColumn = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -67,20 +82,22 @@ def predict(
     from hf_agn.serving.streaming import predict_table
 
     _check_source(file, text)
+    if text_pair and len(text_pair) != len(text or ()):
+        raise InputError("Give one --text-pair for each --text.")
     if output is not None:
         check_output_file(output, file, overwrite)
     predictor = api.load(model)
     if text:
-        records = (Record(number, {"text": value}) for number, value in enumerate(text, start=1))
-        table, text_columns = Table.from_records("--text", records), ["text"]
+        table, columns = _typed_table(text, text_pair)
     else:
-        request = predictor.column_request(text_column or ())
+        named = ColumnRequest.from_flags(text_column, text_pair_column)
+        request = predictor.column_request(asked=named)
         table = open_file(file or Path("-"), request, plain_lines=True)
-        text_columns = choose_text_columns(table, request)
+        columns = choose_texts(table, request)
         if len(table.columns) > 1:
-            report(f"{table.name}: the text is in {', '.join(text_columns)}.")
+            report(f"{table.name}: the text is in {str(columns).rstrip(',')}.")
     asked = {"top_k": top_k, "min_confidence": min_confidence}
-    chunks = predict_table(predictor, table, text_columns, **asked)
+    chunks = predict_table(predictor, table, columns, **asked)
 
     if output is None:
         for chunk in chunks:
@@ -88,12 +105,13 @@ def predict(
                 print_json(result) if json else print(_line(result))
             sys.stdout.flush()
         return
-    keys = ["label", "score", *["top"] * (top_k is not None)]
+    keys = ["labels", "scores"] if predictor.multi_label else ["label", "score"]
+    keys += ["top"] * (top_k is not None)
     added = _added_columns([*keys, *["unsure"] * (min_confidence is not None)], table.columns)
     pairs = (pair for chunk in chunks for pair in chunk)
     if json:
         write_rows(output, list(added), (result for _, result in pairs))
     else:
         rows = (row.cells | {added[key]: result[key] for key in added} for row, result in pairs)
-        write_rows(output, [*table.columns, *added.values()], rows)
+        write_rows(output, [*table.columns, *added.values()], rows, table.types)
     report(f"Wrote {output}.")

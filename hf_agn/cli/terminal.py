@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -57,8 +58,29 @@ def print_label_metrics(metrics: dict[str, Any]) -> None:
     print_table(["label", "precision", "recall", "F1", "rows"], rows)
 
 
-def headline(metrics: dict[str, Any]) -> str:
-    return (
-        f"accuracy {metrics['accuracy']:.1%}, macro F1 {metrics['macro_f1']:.1%} "
-        f"on {metrics['rows']:,} rows"
+def _rounded_down(confidence: float) -> str:
+    """Typed after `--min-confidence`, it must still answer the row that it came from."""
+    return f"{math.floor(confidence * 10_000) / 10_000:.4f}"
+
+
+def print_coverage(metrics: dict[str, Any]) -> None:
+    rows = (
+        [_rounded_down(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
+        for p in metrics["coverage"]
     )
+    print_table(["min confidence", "answered", "accuracy"], rows)
+    print()
+    for target, point in metrics["for_accuracy"].items():
+        way = "no threshold reaches it"
+        if point is not None:
+            threshold = _rounded_down(point["min_confidence"])
+            way = f"--min-confidence {threshold} answers {point['answered']:.1%} of the rows"
+        print(f"For {float(target):.0%} accuracy: {way}.")
+    print(f"Expected calibration error: {metrics['calibration_error']:.3f}")
+
+
+def headline(metrics: dict[str, Any]) -> str:
+    first = f"accuracy {metrics['accuracy']:.1%}"
+    if "micro_f1" in metrics:
+        first = f"exact sets {metrics['accuracy']:.1%}, micro F1 {metrics['micro_f1']:.1%}"
+    return f"{first}, macro F1 {metrics['macro_f1']:.1%} on {metrics['rows']:,} rows"

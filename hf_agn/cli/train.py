@@ -43,8 +43,14 @@ def train(
         typer.Option(metavar="DATA", help="Rows with the same labels, counted but not trained on."),
     ] = None,
     text_column: options.TextColumn = None,
+    text_pair_column: options.TextPairColumn = None,
     label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
+    multi_label: options.MultiLabel = False,
     keep_label_spellings: options.KeepLabelSpellings = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with an interrupted run for this output.")
+    ] = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -62,8 +68,12 @@ def train(
         test=test,
         extra_counts=extra_counts,
         text_column=text_column,
+        text_pair_column=text_pair_column,
         label_column=label_column,
+        group_column=group_column,
+        multi_label=multi_label,
         keep_label_spellings=keep_label_spellings,
+        resume=resume,
         overwrite=overwrite,
     )
     if json:
@@ -77,4 +87,6 @@ def train(
         print(f"{split.capitalize()}: {headline(result[split])}")
     print("\nThe model is saved. To use it:\n")
     print("    import hf_agn; from transformers import pipeline")
-    print(f'    pipeline("text-classification", model={output!r})("Your text here")')
+    every_label = ", top_k=None" if "micro_f1" in result["validation"] else ""
+    text = '{"text": "First", "text_pair": "Second"}' if text_pair_column else '"Your text here"'
+    print(f'    pipeline("text-classification", model={output!r}{every_label})({text})')

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from functools import partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,20 @@ from sklearn.decomposition import PCA
 
 import hf_agn.training.loop  # noqa: F401  Loaded here, it is loaded once for all runs.
 from hf_agn import api
+from hf_agn.errors import InputError
 from hf_agn.evaluation.metrics import ClassificationMetrics
 from hf_agn.experiments.naive_bayes import BASELINES, fit_baseline
 from hf_agn.experiments.plan import Run
 from hf_agn.experiments.staged_data import StagedData, files_for
-from hf_agn.preparation.batches import pad_texts
+from hf_agn.preparation.batches import model_inputs
 from hf_agn.preparation.corpus import Corpus, gather_corpus
 from hf_agn.preparation.counting import count_terms
-from hf_agn.preparation.tokenizing import tokenize_rows
+from hf_agn.preparation.stored_rows import texts_of
+from hf_agn.preparation.tokenizing import encode, tokenize_rows
 from hf_agn.serving.torch_predictor import load_saved
 from hf_agn.tables.columns import ColumnRequest
 from hf_agn.tables.labelled import LabelledRows
+from hf_agn.tables.labels import names_in
 from hf_agn.tables.sources import find_splits
 from hf_agn.training.assembly import assemble
 from hf_agn.training.recipe import load_recipe
@@ -31,12 +35,12 @@ from hf_agn.training.recipe import load_recipe
 MAX_POINTS = 2000
 
 
-def _corpus(run: Run, files: dict[str, Path], scratch: Path) -> Corpus:
+def _corpus(run: Run, files: dict[str, Path], request: ColumnRequest, scratch: Path) -> Corpus:
     """The rows exactly as `train` would split them."""
     openers = {split: find_splits(path)["train"] for split, path in files.items()}
     share = load_recipe("default", {}).training.validation_share
     return gather_corpus(
-        LabelledRows(openers["train"], ColumnRequest(), keep_empty_texts=False),
+        LabelledRows(openers["train"], request, keep_empty_texts=False),
         openers.get("validation"),
         openers.get("test"),
         scratch,
@@ -49,10 +53,14 @@ def _corpus(run: Run, files: dict[str, Path], scratch: Path) -> Corpus:
 
 
 def _headline(metrics: dict[str, Any]) -> dict[str, Any]:
-    return {key: round(metrics[key], 6) for key in ("rows", "accuracy", "macro_f1")}
+    return {
+        key: round(value, 6) for key, value in metrics.items() if isinstance(value, int | float)
+    }
 
 
 def _baseline(run: Run, corpus: Corpus) -> dict[str, Any]:
+    if corpus.multi_label or corpus.has_pairs:
+        raise InputError(f"{run.settings['model']} takes only one text and one label to a row.")
     classify = fit_baseline(run.settings["model"], corpus.train, corpus.validation)
     found = {}
     for split, rows in (("validation", corpus.validation), ("test", corpus.test)):
@@ -70,8 +78,8 @@ def _baseline(run: Run, corpus: Corpus) -> dict[str, Any]:
 
 def _counting(run: Run, corpus: Corpus, copies: int) -> dict[str, Any]:
     recipe = load_recipe("default", run.settings)
-    model, tokenizer = assemble(recipe, corpus.train["text"], corpus.label_names)
-    rows = tokenize_rows(corpus.train, tokenizer, corpus.label_names)
+    model, tokenizer = assemble(recipe, corpus)
+    rows = tokenize_rows(corpus.train, tokenizer, model.config)
     count_terms(model.config, rows)  # The first call pays for warming up.
     rows = datasets.concatenate_datasets([rows] * copies)
     began = time.perf_counter()
@@ -84,27 +92,32 @@ def _points(model: Path, rows: datasets.Dataset) -> list[list[Any]]:
     """Each text's vector along the two directions of most variance, with its label."""
     predictor = load_saved(model)
     sample = rows.shuffle(seed=0, keep_in_memory=True)[:MAX_POINTS]
-    encoded = predictor.tokenizer(sample["text"], truncation=True)["input_ids"]
-    base, device = predictor.model.base_model, predictor.model.device
-    batches = (pad_texts(encoded[start : start + 32]) for start in range(0, len(encoded), 32))
-    vectors = [base(ids.to(device), mask.to(device)).pooler_output for ids, mask in batches]
+    encoded = encode(texts_of(sample), predictor.tokenizer, predictor.model.config)
+    base, count = predictor.model.base_model, len(sample["label"])
+    batches = (range(start, min(start + 32, count)) for start in range(0, count, 32))
+    vectors = [base(**model_inputs(encoded, rows, base.device)).pooler_output for rows in batches]
     places = PCA(2, random_state=0).fit_transform(torch.cat(vectors).double().cpu()).round(3)
-    return [[*place, label] for place, label in zip(places.tolist(), sample["label"], strict=True)]
+    names = (" + ".join(names_in(label)) for label in sample["label"])
+    return [[*place, name] for place, name in zip(places.tolist(), names, strict=True)]
 
 
 def _measure(
     run: Run, data: dict[str, StagedData], with_points: bool, scratch: Path
 ) -> dict[str, Any]:
     files = files_for(run, data[run.data], scratch)
+    request = data[run.data].request
+    corpus = partial(_corpus, run, files, request, scratch)
     if run.count_copies is not None:
-        return _counting(run, _corpus(run, files, scratch), run.count_copies)
+        return _counting(run, corpus(), run.count_copies)
     if run.settings["model"] in BASELINES:
-        return _baseline(run, _corpus(run, files, scratch))
+        return _baseline(run, corpus())
     result = api.train(
         files["train"],
         scratch / "model",
         settings=run.settings,
         seed=run.seed,
+        text_pair_column=request.pair,
+        group_column=request.group,
         validation=files.get("validation"),
         test=files.get("test"),
         extra_counts=data[run.extra_counts].files["train"] if run.extra_counts else None,
@@ -112,7 +125,7 @@ def _measure(
     found = {split: _headline(result[split]) for split in ("validation", "test") if result[split]}
     found["training"] = result["training"]
     if with_points:
-        rows = getattr(_corpus(run, files, scratch), run.split)
+        rows = getattr(corpus(), run.split)
         return found | {"points": _points(scratch / "model", rows)}
     return found
 

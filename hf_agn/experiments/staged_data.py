@@ -1,20 +1,25 @@
 """Reading each data set of a study once, before any run, into plain files that the runs share."""
 
 import hashlib
+import itertools
 import json
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from hf_agn.errors import InputError
 from hf_agn.experiments.plan import Run
 from hf_agn.experiments.study import DataSet
-from hf_agn.preparation.splits import assign_folds
+from hf_agn.preparation.splits import assign_folds, find_units
+from hf_agn.preparation.stored_rows import GROUP, PAIR
 from hf_agn.tables.columns import ColumnRequest, NoLabelsError
 from hf_agn.tables.files import SUFFIXES, suffix_of
 from hf_agn.tables.labelled import LabelledRows, text_identity
-from hf_agn.tables.labels import label_key
+from hf_agn.tables.labels import label_key, names_in
 from hf_agn.tables.sources import SPLITS, find_splits, pick_split
+from hf_agn.tables.table import halves
 from hf_agn.tables.writing import json_line
 
 logger = logging.getLogger(__name__)
@@ -26,6 +31,7 @@ class StagedData:
 
     files: dict[str, Path]
     digest: str
+    request: ColumnRequest  # how to read them
 
 
 def locate(name: str, data_set: DataSet, folder: Path | None) -> str:
@@ -44,23 +50,42 @@ def locate(name: str, data_set: DataSet, folder: Path | None) -> str:
     return data_set.source
 
 
+def _request(data_set: DataSet, is_source: bool) -> ColumnRequest:
+    """The recipe's columns are those of its source. The user's own copy may have others."""
+    text, label = data_set.text_column or (), data_set.label_column or ()
+    named = ColumnRequest.from_flags(
+        text, data_set.text_pair_column, label, data_set.group_column, data_set.multi_label
+    )
+    if is_source or len(label) > 1:
+        return named
+    return replace(named, text=(), label=(), usual_text=text, usual_label=next(iter(label), None))
+
+
+def _lines(rows: LabelledRows, renamed: dict[str, str]) -> Iterator[bytes]:
+    for text, label in rows:
+        names = [renamed.get(name, name) for name in names_in(label)]
+        row: dict[str, Any] = dict(zip(("text", PAIR), halves(text), strict=False))
+        row["label"] = names if rows.multi_label else names[0]
+        if rows.group_column is not None:
+            row[GROUP] = str(rows.groups[-1] or "")
+        yield f"{json_line(row)}\n".encode()
+
+
 def stage(name: str, data_set: DataSet, folder: Path | None, target: Path) -> StagedData:
     location = locate(name, data_set, folder)
     splits = find_splits(location)
-    pick_split(splits, "train")
-    # The recipe's columns and names describe its source; the user's copy may have others.
-    request = ColumnRequest(data_set.text_column or (), data_set.label_column)
-    if data_set.source not in (None, location):
-        request = ColumnRequest(usual_text=request.text, usual_label=request.label)
+    request = _request(data_set, data_set.source in (None, location))
+    train = LabelledRows(pick_split(splits, "train"), request, keep_empty_texts=False)
     target.mkdir()
     files, digest = {}, hashlib.blake2b(digest_size=6)
     for split in (split for split in SPLITS if split in splits):
         path = target / f"{split}.jsonl"
         try:
+            like_train = train.request_for_more(list(train.spellings))
+            rows = train if split == "train" else LabelledRows(splits[split], like_train, True)
             with path.open("wb") as file:
-                for text, label in LabelledRows(splits[split], request, split != "train"):
-                    row = {"text": text, "label": data_set.rename_labels.get(label, label)}
-                    file.write(line := f"{json_line(row)}\n".encode())
+                for line in _lines(rows, data_set.rename_labels):
+                    file.write(line)
                     digest.update(split.encode() + line)
         except NoLabelsError:
             if split != "test":
@@ -68,7 +93,8 @@ def stage(name: str, data_set: DataSet, folder: Path | None, target: Path) -> St
             logger.warning(f"The test rows of {name} have no labels, and are not used.")
         else:
             files[split] = path
-    return StagedData(files, digest.hexdigest())
+    staged = ColumnRequest(pair=train.texts.second and PAIR, group=train.group_column and GROUP)
+    return StagedData(files, digest.hexdigest(), staged)
 
 
 def files_for(run: Run, data: StagedData, scratch: Path) -> dict[str, Path]:
@@ -77,10 +103,14 @@ def files_for(run: Run, data: StagedData, scratch: Path) -> dict[str, Path]:
     if run.k_fold is not None:
         lines = [line for path in files.values() for line in path.read_bytes().splitlines(True)]
         rows = list(map(json.loads, lines))
-        identities = [text_identity(row["text"]) for row in rows]
-        folds = assign_folds(identities, [label_key(row["label"]) for row in rows], run.k_fold)
+        texts = ((row["text"], row[PAIR]) if PAIR in row else row["text"] for row in rows)
+        groups = [int(row.get(GROUP) or 0) for row in rows]
+        labels = [list(map(label_key, names_in(row["label"]))) for row in rows]
+        folds = assign_folds(
+            find_units(list(map(text_identity, texts)), groups), labels, run.k_fold
+        )
         files = {"train": scratch / "train.jsonl", "test": scratch / "test.jsonl"}
         for split, path in files.items():
             inside = (folds == run.fold) == (split == "test")
-            path.write_bytes(b"".join(ln for ln, kept in zip(lines, inside, strict=True) if kept))
+            path.write_bytes(b"".join(itertools.compress(lines, inside)))
     return {split: path for split, path in files.items() if split != "test" or run.split == "test"}

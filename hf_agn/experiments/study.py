@@ -22,7 +22,15 @@ Seeds = Annotated[
     BeforeValidator(lambda value: range(value) if type(value) is int and value < 10_000 else value),
     Field(min_length=1),
 ]
-Metric = Literal["accuracy", "macro_f1", "parameters", "seconds_per_epoch", "counting_seconds"]
+Metric = Literal[
+    "accuracy",
+    "macro_f1",
+    "micro_f1",
+    "calibration_error",
+    "parameters",
+    "seconds_per_epoch",
+    "counting_seconds",
+]
 Labels = dict[str, Any]
 
 
@@ -33,7 +41,10 @@ class Section(BaseModel):
 class DataSet(Section):
     source: str | None = None
     text_column: OneOrMore[str] | None = None
-    label_column: str | None = None
+    text_pair_column: str | None = None
+    label_column: OneOrMore[str] | None = None
+    group_column: str | None = None
+    multi_label: bool = False
     rename_labels: dict[str, str] = {}
     sample_of: str | None = None
 

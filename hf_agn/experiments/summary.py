@@ -12,10 +12,12 @@ from hf_agn.experiments.plan import Cell, Run
 from hf_agn.experiments.results import Results
 from hf_agn.experiments.study import Labels, Metric, Study
 
-RATES = ("accuracy", "macro_f1")
+RATES = ("accuracy", "macro_f1", "micro_f1", "calibration_error")
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "calibration_error": "expected calibration error",
     "parameters": "parameters",
     "seconds_per_epoch": "seconds for an epoch",
     "counting_seconds": "seconds of counting",
@@ -54,7 +56,7 @@ class Line:
 
 def _value(row: dict[str, Any], run: Run, metric: Metric) -> float | None:
     if metric in RATES:
-        return 100 * row[run.split][metric] if run.split in row else None
+        return 100 * row[run.split][metric] if metric in row.get(run.split, ()) else None
     value: float | None = row.get("training", row).get(metric)
     return value
 

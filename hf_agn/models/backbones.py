@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from typing import Any
 
 import torch
@@ -20,10 +21,23 @@ def vocabulary_digest(tokenizer: PreTrainedTokenizerBase) -> str:
     return hashlib.sha256(vocabulary.encode()).hexdigest()[:16]
 
 
+def _separator(tokenizer: PreTrainedTokenizerBase) -> int | None:
+    """The token that the tokenizer puts after the first text of a pair, if it puts one there."""
+    pair = tokenizer("a", "a", return_special_tokens_mask=True)
+    marks = "".join(map(str, pair["special_tokens_mask"]))
+    between = re.search("0(1+)0", marks)
+    if between is None:
+        return None
+    ids: list[int] = pair["input_ids"]
+    separator = ids[between.start(1)]
+    return None if separator in ids[: between.start(1)] else separator
+
+
 def tokenizer_settings(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
     """The config fields that follow from a tokenizer."""
     special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
     return {
+        "separator_token_id": _separator(tokenizer),
         "vocab_size": max(tokenizer.get_vocab().values()) + 1,
         "vocabulary_digest": vocabulary_digest(tokenizer),
         "pad_token_id": tokenizer.pad_token_id,

@@ -4,7 +4,10 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .configuration_base import BaseConfig, setting
+from .configuration_base import MAX_LABELS, BaseConfig, check_sizes, setting
+
+# Building an encoder takes memory for these even before it has weights.
+LARGEST_ENCODER = {"layers": 1024, "_layer": 1024, "num_labels": MAX_LABELS, "embeddings": 2**24}
 
 POOLINGS = ("max", "mean", "first", "last", "ends")
 
@@ -37,6 +40,7 @@ class AGNConfig(BaseConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         if isinstance(self.encoder_config, dict):
+            check_sizes(self.encoder_config, LARGEST_ENCODER)
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         if self.encoder_config is not None:
             self.extractor = "encoder"

@@ -1,16 +1,20 @@
 """The settings that every model in this package has."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, get_args
 
 from transformers import PreTrainedConfig
 
 from .terms import TERM_KINDS, TOKEN_STRIDE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_SIZE = 16_384
 MAX_TOKENS = 1_000_000
+MAX_LABELS = 1_000_000
+MULTI_LABEL = "multi_label_classification"
+# With several labels to a row, one more column of the table counts every row once.
+ALL_ROWS = "(all rows)"
 
 
 def setting(
@@ -44,6 +48,14 @@ def check_setting(field: dataclasses.Field[Any], value: Any) -> None:
             )
 
 
+def check_sizes(fields: Mapping[str, Any], largest: Mapping[str, int]) -> None:
+    """Refuse a number past `largest`, whose keys are the endings of fields' names."""
+    for name, value in fields.items():
+        for ending, limit in largest.items():
+            if name.endswith(ending) and isinstance(value, int | float) and value > limit:
+                raise ValueError(f"{name} is {value:,}, and no model has more than {limit:,}.")
+
+
 class BaseConfig(PreTrainedConfig):
     """Word vectors, term statistics and the valve. `docs/settings.md` describes each field."""
 
@@ -56,6 +68,8 @@ class BaseConfig(PreTrainedConfig):
     vocabulary_digest: str | None = None
     pad_token_id: int | None = 0
     closing_tokens: int = setting(0, between=(0, 16), tunable=False)
+    separator_token_id: int | None = setting(None, between=(0, TOKEN_STRIDE), tunable=False)
+    marks_second_text: bool = False
     max_tokens: int = setting(256, between=(4, MAX_TOKENS))
     max_counted_tokens: int = setting(4096, between=(4, MAX_TOKENS))
 
@@ -85,12 +99,20 @@ class BaseConfig(PreTrainedConfig):
     num_terms: int = setting(0, between=(0, 2**32), tunable=False)
     num_entries: int = setting(0, between=(0, 2**32), tunable=False)
 
+    label_weights: list[float] | None = setting(None, between=(0, 1e9), tunable=False)
+    thresholds: list[float] | None = setting(None, between=(0, 1), tunable=False)
+
     text_columns: list[str] | None = None
+    text_pair_column: str | None = None
     label_column: str | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
+        check_sizes(kwargs, {"num_labels": MAX_LABELS})  # A name is about to be made for each.
         super().__post_init__(**kwargs)
         self.check()
+        if self.format_version < FORMAT_VERSION:
+            # Version 2 only added fields, whose defaults are how version 1 behaved.
+            self.format_version = FORMAT_VERSION
         # `save_pretrained` lists only the class that it saves; a folder should open with all three.
         family = type(self).__name__.removesuffix("Config")
         modeling = f"modeling_{self.model_type}.{family}"
@@ -113,6 +135,15 @@ class BaseConfig(PreTrainedConfig):
             raise ValueError("folds is 1. Give 2 or more, or 0 to count every row for itself too.")
         if len(set(self.term_kinds)) < len(self.term_kinds):
             raise ValueError(f"term_kinds is {self.term_kinds}. Name each kind once.")
+        if self.problem_type == "regression":
+            raise ValueError("problem_type is regression, but these models only classify.")
+        for name in ("label_weights", "thresholds"):
+            values = getattr(self, name)
+            if values is not None and len(values) != len(self.label_names):
+                raise ValueError(
+                    f"{name} has {len(values)} values for {len(self.label_names)} labels. When "
+                    f"you change the labels, pass {name}=None."
+                )
 
     @classmethod
     def tunable_fields(cls) -> dict[str, dataclasses.Field[Any]]:
@@ -122,6 +153,14 @@ class BaseConfig(PreTrainedConfig):
     def label_names(self) -> list[str]:
         names: dict[Any, str] = self.id2label or {}
         return [names[index] for index in range(len(names))]
+
+    @property
+    def multi_label(self) -> bool:
+        return self.problem_type == MULTI_LABEL
+
+    @property
+    def count_columns(self) -> list[str]:
+        return self.label_names + [ALL_ROWS] * self.multi_label
 
     @property
     def uses_statistics(self) -> bool:

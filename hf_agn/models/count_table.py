@@ -13,6 +13,10 @@ from torch import Tensor, nn
 TABLE_FORMAT_VERSION = 1
 
 
+def is_exporting() -> bool:
+    return torch.compiler.is_exporting() or torch.jit.is_tracing()
+
+
 class Entries(NamedTuple):
     """Counts as three aligned vectors. The same key and label may appear many times."""
 
@@ -98,11 +102,25 @@ class CountTable(nn.Module):
         dense = keys.new_zeros(*keys.shape, num_labels)
         if len(self.keys) == 0:
             return dense
+        if not is_exporting():
+            return self._gather_entries(keys, dense)
         rows = self._find_rows(keys)
         slots = self.offsets[rows][..., None] + torch.arange(num_labels, device=keys.device)
         present = (slots < self.offsets[rows + 1][..., None]) & (self.keys[rows] == keys)[..., None]
         slots = slots * present
         return dense.scatter_add(-1, self.labels[slots].long(), self.counts[slots] * present)
+
+    def _gather_entries(self, keys: Tensor, dense: Tensor) -> Tensor:
+        """Touch only the entries that exist. How many there are varies, so this cannot export."""
+        wanted = keys.flatten()
+        rows = torch.searchsorted(self.keys, wanted).clamp(max=len(self.keys) - 1)
+        starts = self.offsets[rows]
+        sizes = (self.offsets[rows + 1] - starts) * (self.keys[rows] == wanted)
+        owners = torch.repeat_interleave(sizes)
+        slots = torch.arange(len(owners), device=keys.device)
+        slots = slots + (starts - sizes.cumsum(0) + sizes)[owners]
+        dense.view(-1)[owners * dense.shape[-1] + self.labels[slots]] = self.counts[slots]
+        return dense
 
     def _find_rows(self, keys: Tensor) -> Tensor:
         """Find the last row whose key is not greater. ONNX has no `searchsorted`."""

@@ -107,8 +107,9 @@ class LSTMExtractor(WordVectorExtractor, name="lstm"):
 
     def forward(self, tokens: Tokens) -> Tensor:
         vectors = self.word_vectors.embed(tokens)
-        rightward, _ = self.rightward(vectors)
-        leftward, _ = self.leftward(reverse_texts(vectors, tokens.mask))
+        with torch.autocast("cpu", enabled=False):  # Many CPUs have no LSTM in bf16.
+            rightward, _ = self.rightward(vectors)
+            leftward, _ = self.leftward(reverse_texts(vectors, tokens.mask))
         return torch.cat([rightward, reverse_texts(leftward, tokens.mask)], dim=-1)
 
 

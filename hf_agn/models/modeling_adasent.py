@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from transformers.utils.generic import ModelOutput, can_return_tuple
 
 from .configuration_adasent import AdaSentConfig
+from .count_table import is_exporting
 from .gate import AdaptiveGate
 from .modeling_base import BaseClassifier, BasePreTrainedModel, StatisticsReader, dense_classifier
 from .pyramid import Level, Pyramid, pool_level, token_slots, unpack
@@ -37,7 +38,10 @@ class AdaSentModelOutput(ModelOutput):
 
 @dataclass
 class AdaSentClassifierOutput(ModelOutput):
-    """`logits` are the mixture's log probabilities. The rest is as in `AdaSentModelOutput`."""
+    """`logits` are the mixture's log probabilities, or with several labels its log odds.
+
+    The rest is as in `AdaSentModelOutput`.
+    """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
@@ -58,6 +62,14 @@ class Hierarchy(NamedTuple):
             no_levels = self.summaries.new_zeros(len(mask), 0, mask.shape[1], 3)
             found["composition_weights"] = torch.cat([no_levels, *grids], dim=1)
         return found
+
+
+def mix_levels(logits: Tensor, log_beliefs: Tensor, multi_label: bool) -> Tensor:
+    """The logits of `sum_t gamma_t g(h_t)`, from `[levels, batch, labels]`."""
+    if not multi_label:
+        return (log_beliefs + logits.log_softmax(-1)).logsumexp(0)
+    present, absent = (log_beliefs + nn.functional.logsigmoid(side) for side in (logits, -logits))
+    return present.logsumexp(0) - absent.logsumexp(0)
 
 
 class AdaSentPreTrainedModel(BasePreTrainedModel):
@@ -119,7 +131,9 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
 
     def _first_level(self, tokens: Tokens, statistics: Statistics | None) -> Tensor:
         slots = token_slots(tokens.mask)
-        nodes: Tensor = self.projection(self.word_vectors(tokens.ids.flatten()[slots]))
+        second = None if tokens.second is None else tokens.second.flatten()[slots]
+        words = self.word_vectors.marked(self.word_vectors(tokens.ids.flatten()[slots]), second)
+        nodes: Tensor = self.projection(words)
         if self.gate is None or statistics is None:
             return nodes
         statistical = self.gate.spread(statistics.latents, tokens.mask.shape[1])
@@ -128,7 +142,7 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
 
     def _depth(self, lengths: Tensor) -> int:
         cap = self.config.max_levels
-        if torch.compiler.is_exporting() or torch.jit.is_tracing():
+        if is_exporting():
             # An exported loop has a fixed length, and levels above a text's top are simply empty.
             if cap is None:
                 raise ValueError("Only an AdaSent with max_levels set can be exported.")
@@ -202,8 +216,8 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         tokens, statistics = base.read(input_ids, attention_mask, None, term_latents, term_evidence)
         hierarchy = base.encode(tokens, statistics)
         by_level = self.classifier(hierarchy.summaries.transpose(0, 1))  # [levels, batch, labels]
-        predictions = (by_level + self.direct_logits(statistics)).float().log_softmax(-1)
-        mixture = (hierarchy.log_beliefs.T[..., None] + predictions).logsumexp(0)
+        by_level = (by_level + self.direct_logits(statistics)).float()
+        mixture = mix_levels(by_level, hierarchy.log_beliefs.T[..., None], self.config.multi_label)
         loss, logits = self.loss_and_logits(mixture, statistics, labels)
         if loss is not None:
             loss = loss + self.config.composition_penalty * base.pyramid.penalty()

@@ -11,7 +11,22 @@ from .backbones import load_word_vectors, reduce_vectors, tokenizer_settings
 from .configuration_base import BaseConfig
 from .direct_path import Calibration, DirectPath
 from .term_statistics import Statistics, TermStatistics, fit_width
+from .weights_file import checked_weights
 from .window import Tokens, read_tokens
+
+TASK_FIELDS = ("problem_type", "label_weights", "marks_second_text")
+
+
+def classification_loss(config: BaseConfig, logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy over the labels, or with several labels the mean of each one's own."""
+    weights = None if config.label_weights is None else logits.new_tensor(config.label_weights)
+    if config.multi_label:
+        targets = labels.to(logits.dtype)
+        return nn.functional.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)
+    if weights is None:
+        return nn.functional.cross_entropy(logits, labels.view(-1))
+    # A plain mean, since dividing by each batch's own weights would undo them for rare labels.
+    return nn.functional.cross_entropy(logits, labels.view(-1), weights, reduction="none").mean()
 
 
 def dense_classifier(config: BaseConfig) -> nn.Sequential:
@@ -36,6 +51,12 @@ class BasePreTrainedModel(PreTrainedModel):
         config.check()  # `from_pretrained` changes fields after the config has checked itself.
         super().__init__(config)
 
+    @classmethod
+    def from_pretrained(cls, name: Any, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+        """As in `transformers`, except that an unfit weights file is named, and refused early."""
+        with checked_weights(cls, name, options):
+            return super().from_pretrained(name, *arguments, **options)
+
     def _init_weights(self, module: nn.Module) -> None:
         # transformers guards `torch.nn.init` here, so tensors from a checkpoint are left alone.
         reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
@@ -51,7 +72,7 @@ class BasePreTrainedModel(PreTrainedModel):
         settings: dict[str, Any],
     ) -> dict[str, Any]:
         """Check a factory's keyword arguments, and add what the tokenizer and labels imply."""
-        known = {*cls.config_class.tunable_fields(), "id2label", "label2id"}
+        known = {*cls.config_class.tunable_fields(), "id2label", "label2id", *TASK_FIELDS}
         if unknown := sorted(settings.keys() - known):
             raise TypeError(f"Unknown settings: {unknown}. Choose from: {sorted(known)}.")
         if label_names is not None:
@@ -70,7 +91,11 @@ class BasePreTrainedModel(PreTrainedModel):
     ) -> Self:
         vectors = load_word_vectors(source, tokenizer)
         if vectors is None:
-            return cls(config)
+            model = cls(config)
+            # No training text has it, so a random vector would push every new word the same way.
+            if (unknown := tokenizer.unk_token_id) is not None:
+                cast(nn.Embedding, model.get_input_embeddings()).weight.data[unknown] = 0
+            return model
         if len(vectors) < config.vocab_size:
             raise ValueError(
                 f"There are {len(vectors):,} word vectors for {config.vocab_size:,} tokens. "
@@ -106,6 +131,7 @@ class StatisticsReader(BasePreTrainedModel):
             token_type_ids,
             limit=config.max_tokens,
             keep_last=config.closing_tokens,
+            separator=config.separator_token_id,
         )
         if self.term_statistics is None:
             return tokens, None
@@ -143,7 +169,7 @@ class BaseClassifier(BasePreTrainedModel):
         super().__init__(config)
         kinds = len(config.term_kinds)
         self.direct_path = DirectPath(kinds) if config.uses_direct_path else None
-        self.calibration = Calibration(kinds)
+        self.calibration = Calibration(kinds, shifted=config.multi_label)
 
     @property
     def term_statistics(self) -> TermStatistics | None:
@@ -163,4 +189,4 @@ class BaseClassifier(BasePreTrainedModel):
         logits = self.calibration(logits, evidence)
         if labels is None:
             return None, logits
-        return nn.functional.cross_entropy(logits.float(), labels.view(-1)), logits
+        return classification_loss(self.config, logits.float(), labels), logits

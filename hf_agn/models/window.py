@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from .configuration_base import BaseConfig
+
 
 class Window(NamedTuple):
     """Where each row's kept tokens stand in the input, moved to the left in their own order."""
@@ -33,19 +35,37 @@ class Tokens(NamedTuple):
     ids: Tensor
     type_ids: Tensor | None
     window: Window
+    second: Tensor | None = None  # True on the second text of a pair
 
     @property
     def mask(self) -> Tensor:
         return self.window.mask
 
 
-def cut_window(mask: Tensor, limit: int, keep_last: int) -> Window:
-    """Keep each row's first tokens and its last `keep_last` (such as `[SEP]`), `limit` in all."""
+def _in_second_text(ids: Tensor, mask: Tensor, separator: int) -> Tensor:
+    """Which tokens come after a row's first separator. A single text has none that do."""
+    separators = ((ids == separator) & mask).long()
+    return mask & (separators.cumsum(1) > separators)
+
+
+def cut_window(mask: Tensor, limit: int, keep_last: int, second: Tensor | None = None) -> Window:
+    """Keep each row's first tokens and its last `keep_last` (such as `[SEP]`), `limit` in all.
+
+    The texts of a pair share the room: the longer one is cut first, and the separator stays.
+    """
     batch, length = mask.shape
     width = torch.sym_min(length, limit)
     rank = mask.long().cumsum(1) - 1
     total = mask.sum(1, keepdim=True)
-    kept = mask & ((rank < limit - keep_last) | (rank >= total - keep_last))
+    place = rank  # among the tokens that are kept
+    if second is not None:
+        after = second.sum(1, keepdim=True)
+        before = (total - after) * (after > 0)
+        room = before.minimum((limit - after).clamp(min=limit // 2))
+        dropped = (rank >= room - 1) & (rank < before - 1)
+        place = rank - (before - room) * (rank >= before - 1)
+        mask = mask & ~dropped
+    kept = mask & ((place < limit - keep_last) | (rank >= total - keep_last))
     slots = torch.where(kept, kept.long().cumsum(1) - 1, width)
     columns = torch.arange(length, device=mask.device)
     positions = slots.new_zeros(batch, width + 1).scatter(1, slots, columns.expand(batch, -1))
@@ -59,6 +79,7 @@ def read_tokens(
     *,
     limit: int,
     keep_last: int,
+    separator: int | None = None,
 ) -> Tokens:
     """Bring a tokenizer's output, of any length and padding side, into one standard form."""
 
@@ -66,7 +87,21 @@ def read_tokens(
         # A tokenizer without special tokens turns "" into a float tensor with no columns.
         return nn.functional.pad(values.long(), (0, 1)) if values.shape[1] == 0 else values.long()
 
-    mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
-    window = cut_window(widened(mask).bool(), limit, keep_last)
+    ids = widened(input_ids)
+    mask = widened(torch.ones_like(input_ids) if attention_mask is None else attention_mask).bool()
+    second = None if separator is None else _in_second_text(ids, mask, separator)
+    window = cut_window(mask, limit, keep_last, second)
     type_ids = None if token_type_ids is None else window.take(widened(token_type_ids))
-    return Tokens(window.take(widened(input_ids)), type_ids, window)
+    second = None if second is None else window.take(second.long()).bool()
+    return Tokens(window.take(ids), type_ids, window, second)
+
+
+def counted_tokens(config: BaseConfig, input_ids: Tensor, attention_mask: Tensor | None) -> Tokens:
+    """The tokens that the statistics read, which may go on past the network's window."""
+    return read_tokens(
+        input_ids,
+        attention_mask,
+        limit=config.token_limit,
+        keep_last=config.closing_tokens,
+        separator=config.separator_token_id,
+    )

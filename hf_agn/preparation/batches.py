@@ -1,6 +1,6 @@
 """Turning lists of token ids into padded tensors of bounded size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from datasets import Dataset
 from torch import Tensor
 
 from hf_agn.errors import InputError, listing
+from hf_agn.models.configuration_base import BaseConfig
 
 ROWS_PER_READ = 1024
 
@@ -27,6 +28,13 @@ def pad_texts(texts: Sequence[Any], fill: int = 0) -> tuple[Tensor, Tensor]:
     input_ids = pad_rows(texts, torch.long, fill)
     lengths = torch.tensor([len(text) for text in texts])
     return input_ids, (torch.arange(input_ids.shape[1]) < lengths[:, None]).long()
+
+
+def model_inputs(encoded: Mapping[str, Any], rows: Sequence[int], device: Any) -> dict[str, Tensor]:
+    """Pad some rows of a tokenizer's output, for a model on `device`."""
+    inputs = {"attention_mask": pad_texts([encoded["input_ids"][row] for row in rows])[1]}
+    inputs |= {k: pad_rows([v[row] for row in rows], torch.long) for k, v in encoded.items()}
+    return {name: tensor.to(device) for name, tensor in inputs.items()}
 
 
 def unpadded_texts(batch: dict[str, Any]) -> list[np.ndarray]:
@@ -60,7 +68,35 @@ def token_columns(dataset: Dataset) -> list[str]:
     return [name for name in names if name in dataset.column_names]
 
 
-def labelled_batches(dataset: Dataset, num_labels: int) -> Iterator[tuple[dict[str, Any], Tensor]]:
+def _checked_labels(labels: list[Any], config: BaseConfig) -> Tensor:
+    num_labels = len(config.label_names)
+    for value in labels:
+        if config.multi_label:
+            if not (isinstance(value, list) and len(value) == num_labels and set(value) <= {0, 1}):
+                raise InputError(
+                    f"The dataset has the label {value!r:.60}, but a multi-label model needs a "
+                    f"list of {num_labels} zeros and ones, one for each of its labels."
+                )
+        elif not isinstance(value, int) or not 0 <= value < num_labels:
+            raise InputError(
+                f"The dataset has the label {value!r:.60}, but the model's labels are the whole "
+                f"numbers from 0 to {num_labels - 1}. Encode the labels, or change num_labels."
+            )
+    return torch.from_numpy(np.array(labels, dtype=np.int64))
+
+
+def input_columns(dataset: Dataset, group_column: str | None) -> list[str]:
+    if group_column is not None and group_column not in dataset.column_names:
+        raise InputError(
+            f'The dataset has no column named "{group_column}". Its columns are: '
+            f"{listing(dataset.column_names)}."
+        )
+    return [*token_columns(dataset), *filter(None, [group_column])]
+
+
+def labelled_batches(
+    dataset: Dataset, config: BaseConfig, group_column: str | None = None
+) -> Iterator[tuple[dict[str, Any], Tensor]]:
     """Read a tokenized dataset once, a batch of columns and their checked labels at a time."""
     label = next((name for name in ("label", "labels") if name in dataset.column_names), None)
     if label is None:
@@ -68,13 +104,6 @@ def labelled_batches(dataset: Dataset, num_labels: int) -> Iterator[tuple[dict[s
             f"The dataset has no label column. Its columns are: {listing(dataset.column_names)}. "
             "Rename the right one to label."
         )
-    columns = dataset.with_format(None).select_columns([*token_columns(dataset), label])
-    for batch in columns.iter(ROWS_PER_READ):
-        labels = batch.pop(label)
-        for value in labels:
-            if not isinstance(value, int) or not 0 <= value < num_labels:
-                raise InputError(
-                    f"The dataset has the label {value!r}, but the model's labels are the whole "
-                    f"numbers from 0 to {num_labels - 1}. Encode the labels, or change num_labels."
-                )
-        yield batch, torch.tensor(labels, dtype=torch.long)
+    columns = [*input_columns(dataset, group_column), label]
+    for batch in dataset.with_format(None).select_columns(columns).iter(ROWS_PER_READ):
+        yield batch, _checked_labels(batch.pop(label), config)

@@ -1,88 +1,129 @@
 """Gathering the training, validation and test rows on disk, with their labels settled."""
 
-import itertools
+import hashlib
 import logging
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow
 from datasets import Dataset
 
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.preparation.splits import split_off_validation
-from hf_agn.tables.columns import ColumnRequest, NoLabelsError
+from hf_agn.preparation.splits import find_units, validation_rows
+from hf_agn.preparation.stored_rows import GROUP, PAIR, read_rows, store_rows
+from hf_agn.tables.columns import NoLabelsError
 from hf_agn.tables.labelled import LabelledRows, text_identity
 from hf_agn.tables.labels import LabelSet
 from hf_agn.tables.sources import Opener
+from hf_agn.tables.table import Label, Text, halves
 
 logger = logging.getLogger(__name__)
-
-SCHEMA = pyarrow.schema([("text", pyarrow.large_string()), ("label", pyarrow.string())])
 
 
 @dataclass
 class Corpus:
-    """Rows of `text` and `label`, each label under its one name."""
+    """Stored rows, each label under its one name."""
 
     train: Dataset
     validation: Dataset
     test: Dataset | None
     label_names: list[str]
+    multi_label: bool
     extra: Dataset | None = None  # counted, but not trained on
 
+    @property
+    def has_pairs(self) -> bool:
+        return PAIR in self.train.column_names
 
-def _store(rows: Iterable[tuple[str, str]], path: Path) -> Dataset:
-    """Stream rows into a memory-mapped dataset. What is mapped from it is cached beside it."""
-    remaining = iter(rows)
-    with pyarrow.OSFile(str(path), "wb") as sink, pyarrow.ipc.new_stream(sink, SCHEMA) as writer:
-        while batch := list(itertools.islice(remaining, 1024)):
-            writer.write_batch(pyarrow.record_batch(list(zip(*batch, strict=True)), schema=SCHEMA))
-    return Dataset.from_file(str(path))
+    def vocabulary_texts(self) -> Iterator[str]:
+        """A word can be counted only if the vocabulary has it, so the extra rows' are here too."""
+        for rows in filter(None, (self.train, self.extra)):
+            yield from (half for text, _ in read_rows(rows) for half in halves(text))
+
+    def digests(self) -> dict[str, str]:
+        """Tells whether the rows that shape a model have changed."""
+        found = {}
+        for name, rows in {
+            "training": self.train,
+            "validation": self.validation,
+            "extra": self.extra,
+        }.items():
+            digest = hashlib.blake2b(digest_size=16)
+            for batch in rows.iter(256) if rows else ():
+                digest.update(ascii(batch).encode())
+            found[f"the {name} rows"] = digest.hexdigest()
+        return found
 
 
-def _store_held_out(opener: Opener, train: LabelledRows, labels: LabelSet, path: Path) -> Dataset:
-    request = ColumnRequest(usual_text=train.text_columns, usual_label=train.label_column)
-    rows = LabelledRows(opener, request, keep_empty_texts=True)
-    stored = _store(((text, labels.name_of(label)) for text, label in rows), path)
-    if not set(map(labels.name_of, rows.spellings)) & set(labels.names):
-        raise InputError(
-            f"{rows.table.name} has none of the labels of {train.table.name}. Check that both "
-            "name their labels the same way."
+class Gatherer:
+    """Stores the training rows, and then other rows in the same terms."""
+
+    def __init__(self, train: LabelledRows, scratch: Path, keep_label_spellings: bool) -> None:
+        self.train, self.scratch = train, scratch
+        self.rows = self._store(train, "train")
+        self.labels = LabelSet.from_spellings(train.spellings, keep_label_spellings)
+        if obstacle := train.obstacle_to_training(self.labels):
+            raise InputError(obstacle)
+        if set(train.spellings) != set(self.labels.names):
+            self.rows = self._store(self._named(read_rows(self.rows)), "renamed")
+        self.identities = [train.identities]
+
+    def _store(self, rows: Iterable[tuple[Text, Label]], name: str) -> Dataset:
+        pairs = self.train.texts.second is not None
+        return store_rows(rows, self.scratch / f"{name}.arrow", pairs, self.train.multi_label)
+
+    def _named(self, rows: Iterable[tuple[Text, Label]]) -> Iterator[tuple[Text, Label]]:
+        return ((text, self.labels.named(label)) for text, label in rows)
+
+    def _open(self, opener: Opener, keep_empty_texts: bool) -> LabelledRows:
+        return LabelledRows(
+            opener, self.train.request_for_more(self.labels.names), keep_empty_texts
         )
-    if shared := int(np.isin(rows.identities, train.identities).sum()):
-        logger.warning(
-            f"{shared:,} of the {len(rows):,} texts in {rows.table.name} are also in the training "
-            "rows, which flatters their scores."
-        )
-    return stored
 
+    def held_out(self, opener: Opener, split: str) -> Dataset:
+        train, rows = self.train, self._open(opener, keep_empty_texts=True)
+        stored = self._store(self._named(rows), split)
+        if not set(map(self.labels.name_of, rows.spellings)) & set(self.labels.names):
+            raise InputError(
+                f"{rows.table.name} has none of the labels of {train.table.name}. Check that both "
+                "name their labels the same way."
+            )
+        if shared := int(np.isin(rows.identities, train.identities).sum()):
+            logger.warning(
+                f"{shared:,} of the {len(rows):,} texts in {rows.table.name} are also in the "
+                "training rows, which flatters their scores."
+            )
+        if groups := set(rows.groups).intersection(train.groups) - {0}:
+            logger.warning(
+                f"{len(groups):,} of the groups in {rows.table.name} are also in the training "
+                "rows, which flatters their scores."
+            )
+        self.identities.append(rows.identities)
+        return stored
 
-def _store_extra(
-    opener: Opener, train: LabelledRows, labels: LabelSet, used: Iterable[Dataset], path: Path
-) -> Dataset:
-    """A copy of a training, validation or test text would give its label away, so it stays out."""
-    request = ColumnRequest(usual_text=train.text_columns, usual_label=train.label_column)
-    rows = LabelledRows(opener, request, keep_empty_texts=False)
-    taken = {text_identity(text) for split in used for text in split["text"]}
-    new = ((text, labels.name_of(name)) for text, name in rows if text_identity(text) not in taken)
-    stored = _store(new, path)
-    found = set(map(labels.name_of, rows.spellings))
-    if found != set(labels.names):
-        raise InputError(
-            f"The extra counts need the same labels as the training rows. {rows.table.name} has "
-            f"{listing(sorted(found))}; {train.table.name} has {listing(labels.names)}. Rename "
-            "the labels so that they match."
-        )
-    if len(stored) == 0:
-        raise InputError(f"{rows.table.name} has no new texts to count. Give other rows.")
-    if copies := len(rows) - len(stored):
-        logger.warning(
-            f"{copies:,} of the texts in {rows.table.name} are also training, validation or test "
-            "rows, and are left out of the extra counts."
-        )
-    return stored
+    def extra(self, opener: Opener) -> Dataset:
+        """A copy of a training, validation or test text stays out: it would leak its label."""
+        rows = self._open(opener, keep_empty_texts=False)
+        taken = set().union(*self.identities)
+        new = ((text, label) for text, label in rows if text_identity(text) not in taken)
+        stored = self._store(self._named(new), "extra")
+        found, names = set(map(self.labels.name_of, rows.spellings)), self.labels.names
+        if found != set(names):
+            raise InputError(
+                f"The extra counts need the same labels as the training rows. {rows.table.name} "
+                f"has {listing(sorted(found))}; {self.train.table.name} has {listing(names)}. "
+                "Rename the labels so that they match."
+            )
+        if len(stored) == 0:
+            raise InputError(f"{rows.table.name} has no new texts to count. Give other rows.")
+        if copies := len(rows) - len(stored):
+            logger.warning(
+                f"{copies:,} of the texts in {rows.table.name} are also training, validation or "
+                "test rows, and are left out of the extra counts."
+            )
+        return stored
 
 
 def gather_corpus(
@@ -98,30 +139,27 @@ def gather_corpus(
     test_needs_labels: bool,
 ) -> Corpus:
     """Read everything before any training, so that a bad line cannot waste a run."""
-    train_rows = _store(train, scratch / "train.arrow")
-    labels = LabelSet.from_spellings(train.spellings, keep_label_spellings)
-    if obstacle := train.obstacle_to_training(labels):
-        raise InputError(obstacle)
-    if set(train.spellings) != set(labels.names):
-        batches = train_rows.iter(1024)
-        pairs = (pair for b in batches for pair in zip(b["text"], b["label"], strict=True))
-        renamed = ((text, labels.name_of(label)) for text, label in pairs)
-        train_rows = _store(renamed, scratch / "renamed.arrow")
-
+    gatherer = Gatherer(train, scratch, keep_label_spellings)
+    rows, units = gatherer.rows, find_units(train.identities, train.groups)
+    if train.group_column is not None:
+        rows = rows.add_column(GROUP, units, new_fingerprint="grouped")
     if validation is None:
-        train_rows, validation_rows = split_off_validation(train_rows, validation_share, seed)
+        named = (
+            label for batch in rows.select_columns("label").iter(4096) for label in batch["label"]
+        )
+        labels: list[Label] = [sys.intern(x) if isinstance(x, str) else x for x in named]
+        aside = validation_rows(units, labels, validation_share, seed)
+        rows, held_out = (rows.select(np.flatnonzero(side)) for side in (~aside, aside))
     else:
-        validation_rows = _store_held_out(validation, train, labels, scratch / "validation.arrow")
-    test_rows = None
+        held_out = gatherer.held_out(validation, "validation")
+    corpus = Corpus(rows, held_out, None, gatherer.labels.names, train.multi_label)
     try:
         if test is not None:
-            test_rows = _store_held_out(test, train, labels, scratch / "test.arrow")
+            corpus.test = gatherer.held_out(test, "test")
     except NoLabelsError as error:
         if test_needs_labels:
             raise
         logger.warning(f"The test rows are not scored. {first_line(error)}")
-    corpus = Corpus(train_rows, validation_rows, test_rows, labels.names)
     if extra is not None:
-        used = filter(None, (train_rows, validation_rows, test_rows))
-        corpus.extra = _store_extra(extra, train, labels, used, scratch / "extra.arrow")
+        corpus.extra = gatherer.extra(extra)
     return corpus

@@ -2,25 +2,31 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from datasets import Dataset
-from torch import Tensor
+from torch import Tensor, nn
 
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable, Entries, merge_entries
 from hf_agn.models.terms import term_keys
-from hf_agn.models.window import read_tokens
+from hf_agn.models.window import counted_tokens
 from hf_agn.preparation.batches import group_by_length, labelled_batches, pad_texts, unpadded_texts
+from hf_agn.tables import limits
 
-TOKENS_PER_GROUP = 262_144
+TOKENS_PER_BATCH = 262_144
+# A key, an offset, a label and a count: what an entry takes where its term has no other.
+BYTES_PER_ENTRY = 28
 
 
-def fold_of(token_ids: np.ndarray, folds: int) -> int:
-    """A row's fold follows from its text alone, so copies of a text share one."""
-    digest = hashlib.blake2b(token_ids.astype("<i8").tobytes(), digest_size=8).digest()
-    return int.from_bytes(digest, "little") % folds
+def fold_of(token_ids: np.ndarray, folds: int, group: Any = None) -> int:
+    """A row's fold follows from its group, or else from its text, so that copies share one."""
+    if folds == 1:
+        return 0
+    source = token_ids.astype("<i8").tobytes() if group is None else str(group).encode()
+    return int.from_bytes(hashlib.blake2b(source, digest_size=8).digest(), "little") % folds
 
 
 class Tally:
@@ -40,36 +46,48 @@ class Tally:
 
 
 def occurrences(config: BaseConfig, texts: Sequence[np.ndarray], labels: Tensor) -> Entries:
-    """One entry for each term of each text."""
-    limit, keep_last = config.token_limit, config.closing_tokens
-    tokens = read_tokens(*pad_texts(texts), limit=limit, keep_last=keep_last)
-    keys = term_keys(tokens.ids, config.term_kinds)
-    labels = labels[:, None, None].expand_as(keys)[tokens.mask].flatten()
-    return Entries(keys[tokens.mask].flatten(), labels, torch.ones_like(labels))
+    """One entry for each term of each text, under each of its columns."""
+    tokens = counted_tokens(config, *pad_texts(texts))
+    keys, mask = term_keys(tokens.ids, config.term_kinds), tokens.mask
+    if config.multi_label:
+        rows, labels = nn.functional.pad(labels, (0, 1), value=1).nonzero().unbind(1)
+        keys, mask = keys[rows], mask[rows]
+    labels = labels[:, None, None].expand_as(keys)[mask].flatten()
+    return Entries(keys[mask].flatten(), labels, torch.ones_like(labels))
 
 
-def count_folds(config: BaseConfig, dataset: Dataset, folds: int) -> list[CountTable]:
+def count_folds(
+    config: BaseConfig, dataset: Dataset, folds: int, group_column: str | None = None
+) -> list[CountTable]:
     """Count each fold of a tokenized dataset into a table of its own."""
     tallies = [Tally() for _ in range(folds)]
-    for batch, labels in labelled_batches(dataset, len(config.label_names)):
-        texts = unpadded_texts(batch)
-        for fold, rows in groups_within_folds(texts, folds, TOKENS_PER_GROUP):
+    for batch, labels in labelled_batches(dataset, config, group_column):
+        texts, groups = unpadded_texts(batch), batch.get(group_column or "")
+        for fold, rows in batches_within_folds(texts, groups, folds, TOKENS_PER_BATCH):
             tallies[fold].add(occurrences(config, [texts[row] for row in rows], labels[rows]))
-    names, digest = config.label_names, config.vocabulary_digest
-    return [CountTable.from_entries(tally.parts, names, digest) for tally in tallies]
+        check_table_size(sum(tally.merged for tally in tallies))
+    names, digest = config.count_columns, config.vocabulary_digest
+    return [CountTable.from_entries(tallies.pop(0).parts, names, digest) for _ in range(folds)]
 
 
-def groups_within_folds(
-    texts: Sequence[np.ndarray], folds: int, max_tokens: int
+def check_table_size(entries: int) -> None:
+    if entries * BYTES_PER_ENTRY > limits.COUNT_TABLE.size:
+        raise limits.COUNT_TABLE.refusal(
+            "The count table", "Count less with --set 'term_kinds=[token]' or max_counted_tokens"
+        )
+
+
+def batches_within_folds(
+    texts: Sequence[np.ndarray], groups: Sequence[Any] | None, folds: int, max_tokens: int
 ) -> list[tuple[int, list[int]]]:
-    """Group row numbers so that each group has one fold and texts of similar length."""
+    """Gather row numbers so that each batch has one fold and texts of similar length."""
     members: dict[int, list[int]] = {}
     for row, text in enumerate(texts):
-        members.setdefault(fold_of(text, folds), []).append(row)
+        members.setdefault(fold_of(text, folds, groups and groups[row]), []).append(row)
     return [
-        (fold, [rows[index] for index in group])
+        (fold, [rows[index] for index in batch])
         for fold, rows in members.items()
-        for group in group_by_length([len(texts[row]) for row in rows], max_tokens)
+        for batch in group_by_length([len(texts[row]) for row in rows], max_tokens)
     ]
 
 

@@ -11,14 +11,17 @@ from torch import Tensor, nn
 
 from hf_agn.errors import InputError
 from hf_agn.models.count_table import CountTable, Entries, merge_entries
-from hf_agn.models.term_statistics import TermStatistics
-from hf_agn.preparation.batches import ROWS_PER_READ, pad_texts, token_columns, unpadded_texts
-from hf_agn.preparation.counting import count_folds, groups_within_folds, shuffle_terms
+from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, TermStatistics
+from hf_agn.preparation.batches import ROWS_PER_READ, input_columns, pad_texts, unpadded_texts
+from hf_agn.preparation.counting import (
+    batches_within_folds,
+    check_table_size,
+    count_folds,
+    shuffle_terms,
+)
 from hf_agn.preparation.vnet_training import train_vnet
 
 LATENTS, EVIDENCE = "term_latents", "term_evidence"
-# Counts are dense only while a group of texts is looked up: this bounds tokens times labels.
-CELLS_PER_GROUP = 1_000_000
 # The V-Net trains on a sample of the rows, of at most this many numbers.
 VNET_SAMPLE_CELLS = 16_000_000
 VNET_SAMPLE_ROWS = 8192
@@ -37,29 +40,36 @@ def statistics_of(model: nn.Module) -> TermStatistics | None:
     return statistics
 
 
-def _groups(
-    statistics: TermStatistics, texts: Sequence[np.ndarray], held_out: HeldOut
+def _lookups(
+    statistics: TermStatistics, batch: dict[str, Any], group_column: str | None, held_out: HeldOut
 ) -> Iterator[tuple[list[int], tuple[Tensor, Tensor, CountTable | None]]]:
     """Yield row numbers, and the arguments that give those rows their statistics."""
     device = statistics.table.keys.device
-    max_tokens = CELLS_PER_GROUP // len(statistics.config.label_names)
-    for fold, rows in groups_within_folds(texts, len(held_out), max_tokens):
+    max_tokens = CELLS_PER_LOOKUP // max(len(statistics.config.label_names), 16)
+    texts, groups = unpadded_texts(batch), batch.get(group_column or "")
+    for fold, rows in batches_within_folds(texts, groups, len(held_out), max_tokens):
         input_ids, mask = pad_texts([texts[row] for row in rows])
         table = held_out[fold]
         yield rows, (input_ids.to(device), mask.to(device), table and table.to(device))
 
 
 def _vnet_sample(
-    statistics: TermStatistics, dataset: Dataset, held_out: HeldOut, seed: int
+    statistics: TermStatistics,
+    dataset: Dataset,
+    group_column: str | None,
+    held_out: HeldOut,
+    seed: int,
 ) -> Tensor:
     config = statistics.config
     order = np.random.default_rng(seed).permutation(len(dataset))[:VNET_SAMPLE_ROWS]
-    rows = dataset.with_format(None).select_columns(token_columns(dataset))
-    texts = unpadded_texts(rows[order.tolist()])
+    columns = dataset.with_format(None).select_columns(input_columns(dataset, group_column))
+    batch = columns[order.tolist()]
+    texts = unpadded_texts(batch)
     sizes = [min(len(t), config.max_tokens) if config.latent_per == "token" else 1 for t in texts]
     fitting = np.searchsorted(np.cumsum(sizes), VNET_SAMPLE_CELLS // config.vnet_input_size) + 1
-    groups = _groups(statistics, texts[:fitting], held_out)
-    scaled = (statistics.scaled_counts(*arguments) for _, arguments in groups)
+    batch = {name: values[:fitting] for name, values in batch.items()}
+    lookups = _lookups(statistics, batch, group_column, held_out)
+    scaled = (statistics.scaled_counts(*arguments) for _, arguments in lookups)
     return torch.cat([features[mask].cpu() for features, mask, _ in scaled])
 
 
@@ -68,15 +78,18 @@ def fit_statistics(
     dataset: Dataset,
     *,
     seed: int = 0,
+    group_column: str | None = None,
     extra_counts: CountTable | None = None,
     shuffled_counts: float = 0.0,
 ) -> None:
     """Count the terms of the training rows into `model`, and train its V-Net on those counts.
 
-    `dataset` is tokenized and has an integer `label`. Earlier counts are replaced. A model whose
-    fusion uses no statistics is left as it is. `extra_counts`, which `count_terms` made of other
-    rows, are added. `shuffled_counts` is the share of terms whose counts are swapped at random, to
-    test how the model copes with wrong statistics.
+    `dataset` is tokenized and has an integer `label`, or for a multi-label model a list of zeros
+    and ones. Earlier counts are replaced. A model whose fusion uses no statistics is left as it
+    is. `group_column` is as in `attach_statistics`.
+
+    `extra_counts`, which `count_terms` made of other rows, are added. `shuffled_counts` is the
+    share of terms whose counts are swapped at random, to test a model against wrong statistics.
 
     Example:
         >>> hf_agn.fit_statistics(model, train)
@@ -86,13 +99,13 @@ def fit_statistics(
     if statistics is None:
         return
     config = statistics.config
-    folds = count_folds(config, dataset, max(config.folds, 1))
-    parts = [fold.entries() for fold in folds]
-    table = CountTable.from_entries(parts, config.label_names, config.vocabulary_digest)
+    folds = count_folds(config, dataset, max(config.folds, 1), group_column)
+    table = sum(folds[1:], folds[0])  # One at a time, which takes less memory than all at once.
     if len(table.keys) == 0:
         raise InputError("The training rows have no tokens to count. Check the text column.")
     if extra_counts is not None:
         table = table + extra_counts
+        check_table_size(len(table.counts))
     if shuffled_counts:
         if config.folds:
             raise InputError(
@@ -102,14 +115,20 @@ def fit_statistics(
         table = shuffle_terms(table, shuffled_counts, seed)
     statistics.set_table(table)
     # The V-Net learns from what the classifier will see, unseen terms included.
-    sample = _vnet_sample(statistics, dataset, folds if config.folds else [None], seed)
+    sample = _vnet_sample(
+        statistics, dataset, group_column, folds if config.folds else [None], seed
+    )
     train_vnet(statistics.vnet, config, sample, seed)
 
 
-def _held_out_folds(statistics: TermStatistics, dataset: Dataset) -> list[CountTable]:
-    folds = count_folds(statistics.config, dataset, max(statistics.config.folds, 2))
-    removed = [Entries(e.keys, e.labels, -e.counts) for e in map(CountTable.entries, folds)]
-    if (merge_entries([statistics.table.entries(), *removed]).counts < 0).any():
+def _held_out_folds(
+    statistics: TermStatistics, dataset: Dataset, group_column: str | None
+) -> list[CountTable]:
+    folds = count_folds(statistics.config, dataset, max(statistics.config.folds, 2), group_column)
+    keys, labels, counts = sum(folds[1:], folds[0]).entries()
+    if (
+        merge_entries([statistics.table.entries(), Entries(keys, labels, -counts)]).counts < 0
+    ).any():
         raise InputError(
             "These rows are not among those that fit_statistics counted, so they cannot be left "
             "out of the counts. For validation or test rows, pass out_of_fold=False."
@@ -117,10 +136,10 @@ def _held_out_folds(statistics: TermStatistics, dataset: Dataset) -> list[CountT
     return folds
 
 
-def _fingerprint(statistics: TermStatistics, dataset: Dataset, out_of_fold: bool) -> str:
+def _fingerprint(statistics: TermStatistics, dataset: Dataset, *options: Any) -> str:
     """Cover everything that the new columns depend on, so that `map` serves no stale cache."""
     config = statistics.config
-    described = (dataset._fingerprint, out_of_fold, config.to_json_string(use_diff=False))
+    described = (dataset._fingerprint, options, config.to_json_string(use_diff=False))
     digest = hashlib.blake2b(repr(described).encode(), digest_size=16)
     for tensor in statistics.state_dict().values():
         digest.update(tensor.cpu().contiguous().view(torch.uint8).numpy())
@@ -128,13 +147,18 @@ def _fingerprint(statistics: TermStatistics, dataset: Dataset, out_of_fold: bool
 
 
 def attach_statistics(
-    model: nn.Module, dataset: Dataset, out_of_fold: bool | None = None
+    model: nn.Module,
+    dataset: Dataset,
+    out_of_fold: bool | None = None,
+    *,
+    group_column: str | None = None,
 ) -> Dataset:
     """Add each row's TCoL evidence and V-Net latents to a tokenized dataset, with `Dataset.map`.
 
     A counted row's own label is in the table, and a network that sees it learns to trust rare
     words blindly. So by default a row gets the counts of the other folds only (unless the model's
     `folds` is 0, as in the paper). Pass `out_of_fold=False` for rows that were not counted.
+    Rows with the same value in `group_column`, such as one customer's, share a fold.
 
     Example:
         >>> train = hf_agn.attach_statistics(model, train)
@@ -147,16 +171,21 @@ def attach_statistics(
         raise InputError("The model has no counts yet. Call hf_agn.fit_statistics first.")
     config = statistics.config
     out_of_fold = config.folds > 0 if out_of_fold is None else out_of_fold
-    held_out: HeldOut = _held_out_folds(statistics, dataset) if out_of_fold else [None]
-    names = token_columns(dataset)
+    held_out: HeldOut = (
+        _held_out_folds(statistics, dataset, group_column) if out_of_fold else [None]
+    )
+    names = input_columns(dataset, group_column)
 
     def attach(*columns: Any) -> dict[str, list[Any]]:
-        texts = unpadded_texts(dict(zip(names, columns, strict=True)))
-        added: dict[str, list[Any]] = {name: [None] * len(texts) for name in (LATENTS, EVIDENCE)}
-        for rows, arguments in _groups(statistics, texts, held_out):
+        batch = dict(zip(names, columns, strict=True))
+        added: dict[str, list[Any]] = {
+            name: [None] * len(columns[0]) for name in (LATENTS, EVIDENCE)
+        }
+        for rows, arguments in _lookups(statistics, batch, group_column, held_out):
             latents, evidence = (tensor.cpu().numpy() for tensor in statistics(*arguments))
+            lengths = arguments[1].sum(1).tolist()
             for index, row in enumerate(rows):
-                length = len(texts[row]) if config.latent_per == "token" else 1
+                length = lengths[index] if config.latent_per == "token" else 1
                 added[LATENTS][row] = latents[index, :length].ravel()
                 added[EVIDENCE][row] = evidence[index].ravel()
         return added
@@ -168,7 +197,7 @@ def attach_statistics(
         batched=True,
         batch_size=ROWS_PER_READ,
         features=Features({**dataset.features, LATENTS: numbers, EVIDENCE: numbers}),
-        new_fingerprint=_fingerprint(statistics, dataset, out_of_fold),
+        new_fingerprint=_fingerprint(statistics, dataset, out_of_fold, group_column),
         desc="Attaching statistics",
     )
     return attached.with_format(dataset.format["type"], **dataset.format["format_kwargs"])

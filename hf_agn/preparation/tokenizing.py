@@ -1,32 +1,102 @@
-"""Tokenizing rows of text and label."""
+"""Tokenizing texts and pairs, and rows of them with their labels."""
 
+import logging
 import uuid
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
 
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.preparation.stored_rows import GROUP, texts_of
+from hf_agn.tables.table import Text, halves
 
-def tokenize_rows(
-    rows: Dataset, tokenizer: PreTrainedTokenizerBase, label_names: Sequence[str]
-) -> Dataset:
-    """Give `input_ids` and an integer `labels`. Rows with a label not in the list are left out."""
-    label_ids = {name: index for index, name in enumerate(label_names)}
+logger = logging.getLogger(__name__)
 
-    def tokenize(batch: dict[str, list[str]]) -> dict[str, Any]:
-        encoded = tokenizer(batch["text"], truncation=True)["input_ids"]
+# Tokenizing takes many times a text's size in memory, so what cannot matter is cut off first.
+MAX_CHARACTERS_IN_A_TOKEN = 100
+ROWS_PER_BATCH = 256
+
+
+def encode(
+    texts: Sequence[Text], tokenizer: PreTrainedTokenizerBase, config: BaseConfig
+) -> dict[str, list[list[int]]]:
+    """Token ids, cut only so far that the model's own cut gives what it would have given."""
+    room = (config.token_limit + 1) * MAX_CHARACTERS_IN_A_TOKEN
+    # As in the stock pipeline, a pair whose second text is empty is a single text.
+    cut = [[half[:room] for n, half in enumerate(halves(text)) if half or n == 0] for text in texts]
+    has_pairs = not all(isinstance(text, str) for text in texts)
+    columns: dict[str, list[Any]] = {}
+    for size in set(map(len, cut)):
+        rows = [row for row, parts in enumerate(cut) if len(parts) == size]
+        sides = ([cut[row][side] for row in rows] for side in range(size))
+        longest = (config.token_limit + 4) * size
+        found = tokenizer(*sides, truncation=True, max_length=longest, return_attention_mask=False)
+        for name in ["input_ids", *["token_type_ids"] * (has_pairs and "token_type_ids" in found)]:
+            column = columns.setdefault(name, [None] * len(texts))
+            for row, values in zip(rows, found[name], strict=True):
+                column[row] = values
+    return columns
+
+
+class CutTexts:
+    """Counts the texts that are longer than what a model reads."""
+
+    def __init__(self, config: BaseConfig) -> None:
+        self.window, self.limit = config.max_tokens, config.token_limit
+        self.texts = self.past_window = self.past_limit = 0
+
+    def add(self, lengths: np.ndarray) -> None:
+        self.texts += len(lengths)
+        self.past_window += int((lengths > self.window).sum())
+        self.past_limit += int((lengths > self.limit).sum())
+
+    def report(self, kind: str = "texts") -> None:
+        if not self.past_window:
+            return
+        message = (
+            f"{self.past_window:,} of {self.texts:,} {kind} were cut to the network's window of "
+            f"{self.window:,} tokens."
+        )
+        if self.limit > self.window:
+            message += f" The statistics read on to {self.limit:,}"
+            message += (
+                f", which cuts {self.past_limit:,}." if self.past_limit else ", which is all."
+            )
+        logger.info(message)
+
+
+def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> Dataset:
+    """Give `input_ids`, `length` and `labels`. A label that the model lacks is left out."""
+    label_ids = {name: index for index, name in enumerate(config.label_names)}
+
+    def tokenize(batch: dict[str, list[Any]]) -> dict[str, Any]:
+        columns: dict[str, Any] = dict(encode(texts_of(batch), tokenizer, config))
+        columns["length"] = list(map(len, columns["input_ids"]))
+        if GROUP in batch:
+            columns[GROUP] = batch[GROUP]
+        if config.multi_label:
+            ticks = np.zeros((len(batch["label"]), len(label_ids)), dtype=np.int8)
+            for row, names in enumerate(batch["label"]):
+                ticks[row, [label_ids[name] for name in names if name in label_ids]] = 1
+            return columns | {"labels": list(ticks)}
         known = [row for row, label in enumerate(batch["label"]) if label in label_ids]
-        return {
-            "input_ids": [encoded[row] for row in known],
-            "labels": [label_ids[batch["label"][row]] for row in known],
-        }
+        columns = {name: [values[row] for row in known] for name, values in columns.items()}
+        return columns | {"labels": [label_ids[batch["label"][row]] for row in known]}
 
     return rows.map(
         tokenize,
         batched=True,
+        batch_size=ROWS_PER_BATCH,
         remove_columns=rows.column_names,
         # The rows live in a scratch folder for one run, so hashing the tokenizer would be wasted.
         new_fingerprint=uuid.uuid4().hex,
         desc="Tokenizing",
     )
+
+
+def lengths_of(tokenized: Dataset) -> np.ndarray:
+    lengths: np.ndarray = tokenized.with_format("arrow")["length"][:].to_numpy()
+    return lengths

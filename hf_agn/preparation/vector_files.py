@@ -13,7 +13,7 @@ from transformers import PreTrainedTokenizerFast
 
 from hf_agn.errors import InputError
 from hf_agn.preparation.word_tokenizer import UNKNOWN, as_transformers_tokenizer
-from hf_agn.tables.decoding import open_lines
+from hf_agn.tables.decoding import open_pieces, whole_lines
 
 NUMBER = re.compile(r"-?\d+\.\d+(e[+-]?\d+)?")
 VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".bin")
@@ -28,7 +28,7 @@ def is_vector_file(source: str) -> bool:
 def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
     """Yield each line's number, word and unparsed numbers. A word may have spaces in it."""
     size = 0
-    for number, line in enumerate(open_lines(path), start=1):
+    for number, line in enumerate(whole_lines(open_pieces(path), str(path)), start=1):
         cells = [cell for cell in line.rstrip("\r\n").replace("\t", " ").split(" ") if cell]
         if not cells:
             continue

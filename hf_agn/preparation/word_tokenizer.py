@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import PreTrainedTokenizerFast
 
 PAD, UNKNOWN = "[PAD]", "[UNK]"
@@ -54,4 +54,8 @@ def train_tokenizer(
         vocab_size=vocabulary_size, special_tokens=[PAD, UNKNOWN], show_progress=False
     )
     tokenizer.train_from_iterator(iter(texts), trainer)
+    # No text holds the padding token, so it is free to stand between the texts of a pair.
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="$A", pair=f"$A {PAD} $B", special_tokens=[(PAD, tokenizer.token_to_id(PAD))]
+    )
     return as_transformers_tokenizer(tokenizer)

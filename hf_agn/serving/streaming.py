@@ -3,11 +3,12 @@
 import logging
 import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from hf_agn.errors import listing
 from hf_agn.serving.predictor import TEXTS_PER_CHUNK, Predictor
+from hf_agn.tables.columns import TextColumns
 from hf_agn.tables.table import Record, Table
 
 logger = logging.getLogger(__name__)
@@ -50,17 +51,18 @@ def ready_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
 
 
 def predict_table(
-    predictor: Predictor, table: Table, text_columns: Sequence[str], **options: Any
+    predictor: Predictor, table: Table, columns: TextColumns, **options: Any
 ) -> Iterator[list[tuple[Record, dict[str, Any]]]]:
     """Yield chunks of rows, each with its prediction, in the table's order."""
     warned = False
     for records in ready_chunks(table.records, TEXTS_PER_CHUNK):
         for record in records:
-            if not warned and record.cells.keys().isdisjoint(text_columns):
+            if not warned and record.cells.keys().isdisjoint(columns.first):
                 warned = True
                 logger.warning(
-                    f"{table.place(record.number)} has no {listing(text_columns)}. Such rows are "
+                    f"{table.place(record.number)} has no {listing(columns.first)}. Such rows are "
                     "classified as empty texts."
                 )
-        texts = [table.text(record, text_columns) for record in records]
+        texts = [columns.read(table, record) for record in records]
         yield list(zip(records, predictor.predict(texts, **options), strict=True))
+    predictor.report_cut_texts()

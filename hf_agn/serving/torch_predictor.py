@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.families import FAMILIES
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.preparation.batches import group_by_length, pad_texts
+from hf_agn.preparation.batches import group_by_length, model_inputs
 from hf_agn.preparation.quiet import quiet_transformers
+from hf_agn.preparation.tokenizing import CutTexts, encode
 from hf_agn.serving.predictor import Predictor
+from hf_agn.tables.table import Text
 
 TOKENS_PER_BATCH = 4096
 
@@ -23,19 +24,30 @@ TOKENS_PER_BATCH = 4096
 class TorchPredictor(Predictor):
     def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
         config = model.config
-        super().__init__(config.label_names, config.text_columns, config.label_column)
-        self.model, self.tokenizer = model.eval(), tokenizer
+        unset = [0.5] * len(config.label_names)
+        super().__init__(
+            config.label_names,
+            config.text_columns,
+            config.label_column,
+            config.text_pair_column,
+            (config.thresholds or unset) if config.multi_label else None,
+        )
+        self.model, self.tokenizer, self.cut_texts = model.eval(), tokenizer, CutTexts(config)
 
     @torch.inference_mode()
-    def _probabilities(self, texts: list[str]) -> np.ndarray:
-        limit = self.model.config.token_limit
-        encoded = self.tokenizer(texts, truncation=True, max_length=limit)["input_ids"]
+    def _probabilities(self, texts: list[Text]) -> np.ndarray:
+        encoded = encode(texts, self.tokenizer, self.model.config)
+        lengths = list(map(len, encoded["input_ids"]))
+        self.cut_texts.add(np.array(lengths))
         probabilities = np.empty((len(texts), len(self.label_names)), dtype=np.float32)
-        for rows in group_by_length(list(map(len, encoded)), TOKENS_PER_BATCH):
-            inputs = pad_texts([encoded[row] for row in rows])
-            logits = self.model(*(tensor.to(self.model.device) for tensor in inputs)).logits
-            probabilities[rows] = logits.float().softmax(-1).cpu().numpy()
+        for rows in group_by_length(lengths, TOKENS_PER_BATCH):
+            logits = self.model(**model_inputs(encoded, rows, self.model.device)).logits.float()
+            scores = logits.sigmoid() if self.multi_label else logits.softmax(-1)
+            probabilities[rows] = scores.cpu().numpy()
         return probabilities
+
+    def report_cut_texts(self) -> None:
+        self.cut_texts.report()
 
 
 def _load_classifier(name: str) -> BaseClassifier:
@@ -73,10 +85,6 @@ def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except InputError:
         raise
-    except SafetensorError as error:
-        raise InputError(
-            f"{name}/model.safetensors is damaged: {first_line(error)}. Copy the model again."
-        ) from error
     except Exception as error:  # Each damaged file fails in its own reader's way.
         if Path(name).exists():
             raise InputError(

@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 from hf_agn.errors import InputError, listing
-from hf_agn.tables.table import Table, cell_text
+from hf_agn.tables.table import Record, Table, Text, cell_text
 
 TEXT_NAMES = (
     *("text", "texts", "sentence", "review", "message", "body", "content", "comment", "subject"),
@@ -16,6 +17,10 @@ LABEL_NAMES = (
     *("label", "labels", "class", "category", "sentiment", "intent", "target", "topic", "tag"),
     *("rating", "stars"),
 )
+PLURAL_NAMES = {"label": ("tags", "categories", "topics", "intents", "classes")}
+TICKS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
+
+Columns = str | Sequence[str] | None
 
 
 class NoLabelsError(InputError):
@@ -24,17 +29,57 @@ class NoLabelsError(InputError):
 
 @dataclass(frozen=True)
 class ColumnRequest:
-    """The columns that the user named, and those that a model was trained on."""
+    """The columns that the user named, and the usual ones: those that a model was trained on."""
 
     text: Sequence[str] = ()
-    label: str | None = None
+    pair: str | None = None
+    label: Sequence[str] = ()
+    group: str | None = None
+    multi_label: bool | None = None  # None leaves it to the data
     usual_text: Sequence[str] = ()
+    usual_pair: str | None = None
     usual_label: str | None = None
+    usual_group: str | None = None
+    label_names: Sequence[str] = ()
+
+    @classmethod
+    def from_flags(
+        cls,
+        text: Columns = None,
+        pair: str | None = None,
+        label: Columns = None,
+        group: str | None = None,
+        multi_label: bool = False,
+    ) -> Self:
+        text, label = (
+            [names] if isinstance(names, str) else names or () for names in (text, label)
+        )
+        return cls(text, pair, label, group, multi_label or None)
 
     def names(self) -> list[str]:
-        return [
-            name for name in (*self.text, self.label, *self.usual_text, self.usual_label) if name
-        ]
+        single = (self.pair, self.group, self.usual_pair, self.usual_label)
+        return [name for name in (*self.text, *self.label, *self.usual_text, *single) if name]
+
+
+@dataclass(frozen=True)
+class TextColumns:
+    """The columns that are joined into a row's text, and that of the second text of a pair."""
+
+    first: list[str]
+    second: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return self.first if self.second is None else [*self.first, self.second]
+
+    def read(self, table: Table, record: Record) -> Text:
+        text = table.text(record, self.first)
+        return text if self.second is None else (text, table.text(record, [self.second]))
+
+    def __str__(self) -> str:
+        return listing(self.first) + (
+            "" if self.second is None else f", paired with {self.second},"
+        )
 
 
 def name_key(name: str) -> str:
@@ -56,9 +101,12 @@ def _only(table: Table, candidates: list[str], role: str, name: str) -> str:
     if candidates:
         problem = f"has several columns that could be the {role}: {listing(candidates)}"
     kind = NoLabelsError if role == "label" and not candidates else InputError
+    hint = ""
+    if role == "label" and len(_indicator_columns(table, ())) > 1:
+        hint = " If each column of 0s and 1s is a label, pass --multi-label."
     raise kind(
         f"{table.name} {problem}. Its columns are: {listing(table.columns)}.\n"
-        f"Choose one with --{role}-column."
+        f"Choose one with --{role}-column.{hint}"
     )
 
 
@@ -83,6 +131,28 @@ def _holds_ids(column: str, values: list[str]) -> bool:
     return name_key(column) == "id" or (numbered and len(set(values)) == len(values))
 
 
+def indicator(cell: Any) -> bool | None:
+    """Whether a cell of a 0/1 column is ticked, or `None` if it holds something else."""
+    text = cell_text(cell).strip().casefold()
+    try:
+        return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
+    except ValueError:
+        return TICKS.get(text)
+
+
+def _holds_ticks(values: list[str]) -> bool:
+    """A few stray cells do not count against it, so that they are reported and no label is lost."""
+    return sum(indicator(text) is None for text in values) <= len(values) / 4
+
+
+def _indicator_columns(table: Table, taken: Sequence[str]) -> list[str]:
+    """A rare label's column may be empty in the first rows, where the others' are too."""
+    free = {column: _values(table, column) for column in table.columns if column not in taken}
+    ticked = [column for column, values in free.items() if _holds_ticks(values)]
+    has_zeros = any(indicator(text) is False for column in ticked for text in free[column])
+    return [column for column in ticked if free[column] or not has_zeros]
+
+
 def _infer(
     table: Table,
     role: str,
@@ -99,29 +169,60 @@ def _infer(
     candidates = (
         [column for column in free if name_key(column) == role]
         or [column for column in free if name_key(column) in names]
+        or [column for column in free if name_key(column) in PLURAL_NAMES.get(role, ())]
         or (filled if len(filled) == 1 else [c for c in filled if fits(values[c])])
     )
     return _only(table, candidates, role, role)
 
 
-def choose_text_columns(table: Table, request: ColumnRequest) -> list[str]:
+def _named(table: Table, name: str, role: str) -> str:
+    return _only(table, _matches(table, name), role, name)
+
+
+def _usual(table: Table, name: str | None) -> str | None:
+    return name if name is not None and _matches(table, name) else None
+
+
+def choose_group_column(table: Table, request: ColumnRequest) -> str | None:
+    name = request.group or _usual(table, request.usual_group)
+    return None if name is None else _named(table, name, "group")
+
+
+def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
+    pair = request.pair or _usual(table, request.usual_pair)
+    if pair is None and request.usual_pair is not None:
+        pair = _usual(table, "text_pair") or request.usual_pair
+    second = None if pair is None else _named(table, pair, "text-pair")
     usual = request.usual_text if all(_matches(table, name) for name in request.usual_text) else ()
     if names := request.text or usual:
-        return [_only(table, _matches(table, name), "text", name) for name in names]
-    label = _matches(table, request.label) if request.label else []
-    named_label = [column for column in table.columns if name_key(column) in LABEL_NAMES]
-    return [_infer(table, "text", TEXT_NAMES, _holds_prose, taken=label or named_label)]
+        first = [_named(table, name, "text") for name in names]
+    else:
+        asked = [column for name in request.label for column in _matches(table, name)]
+        taken = asked or [column for column in table.columns if name_key(column) in LABEL_NAMES]
+        taken += filter(None, [second, choose_group_column(table, request)])
+        first = [_infer(table, "text", TEXT_NAMES, _holds_prose, taken)]
+    if second in first:
+        raise InputError(f'"{second}" cannot be both texts of a pair. Change --text-pair-column.')
+    return TextColumns(first, second)
 
 
-def choose_label_column(table: Table, request: ColumnRequest, text_columns: Sequence[str]) -> str:
-    usual = request.usual_label if _matches(table, request.usual_label or "") else None
-    name = request.label or usual
-    if name is None:
-        return _infer(table, "label", LABEL_NAMES, _holds_categories, taken=text_columns)
-    column = _only(table, _matches(table, name), "label", name)
-    if column in text_columns:
-        raise InputError(
-            f'"{column}" cannot be both the text and the label. Change --text-column or '
-            "--label-column."
-        )
-    return column
+def choose_label_columns(
+    table: Table, request: ColumnRequest, taken: Sequence[str]
+) -> tuple[list[str], bool]:
+    """The label's column; or a 0/1 column for each label, which the second value tells."""
+    if names := request.label or list(filter(None, [_usual(table, request.usual_label)])):
+        columns = list(dict.fromkeys(_named(table, name, "label") for name in names))
+        if both := [column for column in columns if column in taken]:
+            raise InputError(
+                f'"{both[0]}" cannot be both the text and the label, or the group and the label. '
+                "Change --label-column."
+            )
+        return columns, len(columns) > 1
+    if request.multi_label:
+        indicators = _indicator_columns(table, taken)
+        wanted = set(map(name_key, request.label_names))
+        indicators = [column for column in indicators if name_key(column) in wanted] or indicators
+        rest = (column for column in table.columns if column not in indicators)
+        if len(indicators) > 1 and not any(name_key(c) in ("label", "labels") for c in rest):
+            return indicators, True
+    return [_infer(table, "label", LABEL_NAMES, _holds_categories, taken)], False

@@ -8,16 +8,11 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from hf_agn.errors import InputError
-from hf_agn.tables.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, name_key
-from hf_agn.tables.headers import (
-    Row,
-    column_names,
-    filled,
-    find_header,
-    known_names,
-    looks_like_data,
-)
-from hf_agn.tables.table import SAMPLE_ROWS, Record, Table
+from hf_agn.tables import limits
+from hf_agn.tables.columns import ColumnRequest, name_key
+from hf_agn.tables.headers import Row, filled, find_header, known_names, read_headed, usual_names
+from hf_agn.tables.plain_texts import read_fasttext
+from hf_agn.tables.table import SAMPLE_ROWS, Table
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -55,12 +50,20 @@ def _guess_delimiter(head: list[str], known: Collection[str]) -> str:
 
 
 def _quoted_rows(lines: Iterator[str], delimiter: str, name: str) -> Iterator[tuple[int, Row]]:
-    reader = _reader(lines, delimiter)
-    number = 1
+    number, length, longest = 1, 0, limits.max_row_characters()
+
+    def bounded() -> Iterator[str]:
+        nonlocal length
+        for line in lines:
+            if (length := length + len(line)) > longest:
+                raise limits.row_too_long(f"{name}, line {number}")
+            yield line
+
+    reader = _reader(bounded(), delimiter)
     try:
         for row in reader:
             yield number, row
-            number = reader.line_num + 1
+            number, length = reader.line_num + 1, 0
     except csv.Error as error:
         raise InputError(
             f"{name}, line {number}: a quote is not closed, or text follows a closing quote. Put "
@@ -103,25 +106,11 @@ def _tab_rows(lines: Iterator[str], name: str) -> Iterator[tuple[int, Row]]:
         number, width = number + len(taken), max(width, len(row))
 
 
-def _records(name: str, header: Row, rows: Iterable[tuple[int, Row]]) -> Iterator[Record]:
-    columns = column_names(header)
-    for number, row in rows:
-        if len(columns) > 1 and not filled(row):
-            continue
-        if len(columns) > 1 and [cell.lstrip("\ufeff") for cell in row] == header:
-            logger.warning(f"{name}, line {number}, repeats the header and is left out.")
-        elif filled(row[len(columns) :]):
-            raise InputError(
-                f"{name}, line {number}, has {len(row)} cells, but the header has {len(columns)}. "
-                "Put quotes around any text that contains the separator."
-            )
-        elif row:
-            yield Record(number, dict(zip(columns, [*row, *[""] * len(columns)], strict=False)))
-
-
 def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> Table:
-    known = {*TEXT_NAMES, *LABEL_NAMES, *map(name_key, request.names())}
+    known = usual_names(request)
     head = list(itertools.islice(lines, SAMPLE_ROWS))
+    if head and re.match(r"__label__[^\s,;|]+ ", head[0]):  # fastText's lines are often named .csv.
+        return read_fasttext(itertools.chain(head, lines), name)
     declared = re.fullmatch(r'"?sep=(.)"?[\s,;|]*', head[0], re.IGNORECASE) if head else None
     if declared:
         head[0] = "\n"
@@ -130,25 +119,4 @@ def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> T
     delimiter = declared[1] if declared else _guess_delimiter(head, known)
     lines = itertools.chain(head, lines)
     rows = _tab_rows(lines, name) if delimiter == "\t" else _quoted_rows(lines, delimiter, name)
-
-    rows, ahead = itertools.tee(rows)
-    sample = list(itertools.islice((row for row in ahead if filled(row[1])), SAMPLE_ROWS))
-    del ahead  # It would hold on to every row that is read from now on.
-    if not sample:
-        raise InputError(f"{name} is empty: it has only separators. Give a file with some rows.")
-    cells = [row for _, row in sample]
-    start = find_header(cells, known)
-    number, header = sample[start]
-    if looks_like_data(header, cells[start + 1 :], known):
-        raise InputError(
-            f"{name} seems to have no header: line {number} looks like a row of data. Add a first "
-            "line that names the columns, such as text,label. If that line is the header, name "
-            "its text column with --text-column."
-        )
-    if start:
-        logger.warning(f"{name}: the header is on line {number}; the lines above it are left out.")
-    records = _records(name, header, (row for row in rows if row[0] > number))
-    first = next(records, None)
-    if first is None:
-        raise InputError(f"{name} has a header but no rows. Give a file with some texts in it.")
-    return Table.from_records(name, itertools.chain([first], records))
+    return Table.from_records(name, read_headed(rows, name, known, "line"))

@@ -9,22 +9,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from hf_agn.errors import InputError, listing
-from hf_agn.tables.columns import (
-    ColumnRequest,
-    NoLabelsError,
-    choose_label_column,
-    choose_text_columns,
-)
-from hf_agn.tables.labels import LabelSet
+from hf_agn.tables import limits
+from hf_agn.tables.columns import ColumnRequest, NoLabelsError, choose_group_column, choose_texts
+from hf_agn.tables.label_cells import LabelCells
+from hf_agn.tables.labels import LabelSet, label_key, names_in
 from hf_agn.tables.sources import Opener
-from hf_agn.tables.table import Record, cell_text
+from hf_agn.tables.table import Label, Text, cell_text, halves
 
 logger = logging.getLogger(__name__)
 
 
-def text_identity(text: str) -> int:
+def text_identity(text: Text) -> int:
     """A number that copies of a text share, whatever their case and spacing."""
-    plain = " ".join(text.casefold().split())
+    plain = "\n".join(" ".join(half.casefold().split()) for half in halves(text))
     return int.from_bytes(hashlib.blake2b(plain.encode(), digest_size=8).digest(), "little")
 
 
@@ -32,54 +29,83 @@ class LabelledRows:
     """Yields each row's text and label once. The tallies are complete when it has finished."""
 
     def __init__(self, opener: Opener, request: ColumnRequest, keep_empty_texts: bool) -> None:
-        self.table = opener(request)
-        self.text_columns = choose_text_columns(self.table, request)
-        self.label_column = choose_label_column(self.table, request, self.text_columns)
+        table = self.table = opener(request)
+        self.group_column = choose_group_column(table, request)
+        self.texts = choose_texts(table, request)
+        taken = [*self.texts.names, *filter(None, [self.group_column])]
+        self.labels = LabelCells(table, request, taken)
         self.keep_empty_texts = keep_empty_texts
         self.spellings: Counter[str] = Counter()
         self.identities = array("Q")
+        self.groups = array("Q")  # 0 for a row without one
         self.lengths = array("L")
         self.left_out: Counter[str] = Counter()
         logger.info(
-            f"{self.table.name}: the text is in {listing(self.text_columns)} and the label in "
-            f"{self.label_column}."
+            f"{table.name}: the text is in {self.texts} and the "
+            f"{'labels' if self.multi_label else 'label'} in {listing(self.labels.columns)}."
         )
 
     def __len__(self) -> int:
         return len(self.identities)
 
-    def _label(self, record: Record) -> str:
-        label = record.cells.get(self.label_column)
-        if isinstance(label, list | dict):
-            raise InputError(
-                f'{self.table.place(record.number)}: "{self.label_column}" holds a '
-                f"{type(label).__name__}, but each row needs exactly one label. Choose another "
-                "column with --label-column."
-            )
-        return cell_text(label)
+    @property
+    def multi_label(self) -> bool:
+        return self.labels.multi_label
 
-    def __iter__(self) -> Iterator[tuple[str, str]]:
+    @property
+    def label_column(self) -> str | None:
+        return None if self.labels.are_indicators else self.labels.columns[0]
+
+    def request_for_more(self, label_names: list[str]) -> ColumnRequest:
+        """How to read other rows for the same task, such as the test rows."""
+        return ColumnRequest(
+            usual_text=self.texts.first,
+            usual_pair=self.texts.second,
+            usual_label=self.label_column,
+            usual_group=self.group_column,
+            label_names=label_names,
+            multi_label=self.multi_label,
+        )
+
+    def __iter__(self) -> Iterator[tuple[Text, Label]]:
         first_lacking: dict[str, int] = {}
+        max_labels = limits.LABELS.size
         for record in self.table.records:
-            text, label = self.table.text(record, self.text_columns), self._label(record)
-            if label.strip() and (text.strip() or self.keep_empty_texts):
-                self.spellings[label] += 1
-                self.identities.append(text_identity(text))
-                self.lengths.append(len(text.split()))
-                yield text, label
-            else:
-                lacking = "text" if label.strip() else "label"
+            text, label = self.texts.read(self.table, record), self.labels.read(record)
+            words = sum(len(half.split()) for half in halves(text))
+            if label is None or not (words or self.keep_empty_texts):
+                lacking = "label" if label is None else "text"
                 self.left_out[lacking] += 1
                 first_lacking.setdefault(lacking, record.number)
+                continue
+            for name in names_in(label):
+                self.spellings[name] += 1
+            if len(self.spellings) > max_labels:
+                raise limits.LABELS.refusal(
+                    self._label_place(),
+                    "If it is the wrong column, choose another with --label-column",
+                )
+            self.identities.append(text_identity(text))
+            self.lengths.append(words)
+            if self.group_column is not None:
+                group = label_key(cell_text(record.cells.get(self.group_column)))
+                self.groups.append(text_identity(group) if group else 0)
+            yield text, label
         if not self.spellings:
             raise NoLabelsError(
-                f"No row of {self.table.name} has both a text in {listing(self.text_columns)} and "
-                f"a label in {self.label_column}. Check --text-column and --label-column."
+                f"No row of {self.table.name} has both a text in {self.texts} and a label in "
+                f"{listing(self.labels.columns)}. Check --text-column and --label-column."
             )
+        self.labels.hint(list(self.spellings))
         for lacking, rows in self.left_out.items():
             logger.warning(
                 f"{self.table.name}: left out {rows:,} {'row' if rows == 1 else 'rows'} with no "
                 f"{lacking}, the first at {self.table.unit} {first_lacking[lacking]}."
+            )
+        if self.group_column is not None and not any(self.groups) and not self.keep_empty_texts:
+            raise InputError(
+                f'The column "{self.group_column}" of {self.table.name} is empty. Choose another '
+                "with --group-column."
             )
 
     def rows_by_label(self, labels: LabelSet) -> dict[str, int]:
@@ -88,15 +114,18 @@ class LabelledRows:
             counts[labels.name_of(spelling)] += rows
         return dict(counts.most_common())
 
+    def _label_place(self) -> str:
+        return f'The column "{listing(self.labels.columns)}" of {self.table.name}'
+
     def obstacle_to_training(self, labels: LabelSet) -> str | None:
         """Why these rows cannot train a classifier, if they cannot."""
-        place = f'The column "{self.label_column}" of {self.table.name}'
+        place = self._label_place()
         advice = "If it is the wrong column, choose another with --label-column."
         if len(labels.names) == 1:
             return (
                 f'{place} has only one label, "{labels.names[0]}"; it needs two or more. {advice}'
             )
-        if len(labels.names) > 0.8 * len(self):
+        if len(labels.names) > 0.8 * self.spellings.total():
             return (
                 f"{place} has {len(labels.names):,} different labels in {len(self):,} rows; each "
                 f"label needs several rows. {advice}"
@@ -104,11 +133,11 @@ class LabelledRows:
         return None
 
     def summary(self, labels: LabelSet) -> dict[str, Any]:
-        columns = self.text_columns
-        return {
+        columns = self.texts.first
+        found = {
             "rows": len(self),
             "text_column": columns[0] if len(columns) == 1 else columns,
-            "label_column": self.label_column,
+            "label_column": self.label_column or self.labels.columns,
             "labels": self.rows_by_label(labels),
             "columns": self.table.columns,
             "words": {
@@ -119,3 +148,9 @@ class LabelledRows:
             "duplicates": len(self) - len(set(self.identities)),
             "left_out": self.left_out.total(),
         }
+        task = {
+            "text_pair_column": self.texts.second,
+            "multi_label": self.multi_label,
+            "groups": len(set(self.groups) - {0}),
+        }
+        return found | {key: value for key, value in task.items() if value}

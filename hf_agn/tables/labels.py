@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from hf_agn.errors import listing
+from hf_agn.tables.table import Label
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +19,10 @@ def label_key(spelling: str) -> str:
     """`Spam` and `spam ` share a key, as do `1` and a spreadsheet's `1.0`; `01` has its own."""
     plain = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
     return re.sub(r"^(-?\d+)\.0+$", r"\1", plain)
+
+
+def names_in(label: Label) -> Sequence[str]:
+    return (label,) if isinstance(label, str) else label
 
 
 class LabelSet:
@@ -50,3 +55,9 @@ class LabelSet:
         if spelling in self._exact:
             return spelling
         return self._by_key.get(label_key(spelling), spelling.strip())
+
+    def named(self, label: Label) -> Label:
+        """A row's label, or its labels, under their own names."""
+        if isinstance(label, str):
+            return self.name_of(label)
+        return sorted(set(map(self.name_of, label)))

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.tables.columns import ColumnRequest
 from hf_agn.tables.files import SUFFIXES, open_file, suffix_of
-from hf_agn.tables.table import Record, Table
+from hf_agn.tables.plain_texts import has_label_folders
+from hf_agn.tables.table import Table
 
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict
@@ -25,22 +26,12 @@ SPLITS = ("train", "validation", "test")
 HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<configuration>[\w.-]+))?")
 
 
-def _dataset_records(dataset: "Dataset") -> Iterator[Record]:
-    from datasets import ClassLabel
-
-    named = {
-        key: kind.names for key, kind in dataset.features.items() if isinstance(kind, ClassLabel)
-    }
-    batches = dataset.with_format("arrow").iter(1024)
-    rows = (row for batch in batches for row in batch.to_pylist())
-    for number, row in enumerate(rows, start=1):
-        for column, names in named.items():
-            row[column] = None if row[column] is None or row[column] < 0 else names[row[column]]
-        yield Record(number, row)
-
-
 def _open_dataset(dataset: "Dataset", name: str, request: ColumnRequest) -> Table:
-    return Table.from_records(name, _dataset_records(dataset), unit="row")
+    from hf_agn.tables.parquet import ROWS_PER_BATCH, arrow_records, class_names
+
+    batches = dataset.with_format("arrow").iter(ROWS_PER_BATCH)
+    records = arrow_records(batches, class_names(dataset.features.to_dict()))
+    return Table.from_records(name, records, unit="row")
 
 
 def _dataset_splits(datasets: Mapping[Any, "Dataset"], name: str) -> dict[str, Opener]:
@@ -68,18 +59,22 @@ def _folder_splits(folder: Path) -> dict[str, Opener]:
     for path in sorted(folder.iterdir()):
         stem = path.name.lower().removesuffix(".gz").removesuffix(suffix_of(path))
         split = SPLIT_ALIASES.get(stem, stem)
-        if split in SPLITS and suffix_of(path) in SUFFIXES and not path.is_dir():
+        if split in SPLITS and (
+            has_label_folders(path) if path.is_dir() else suffix_of(path) in SUFFIXES
+        ):
             if split in files:
                 raise InputError(
                     f"{folder} has both {files[split].name} and {path.name}. Keep one, or give "
                     "the file instead of the folder."
                 )
             files[split] = path
+    if not files and has_label_folders(folder):
+        files["train"] = folder
     if not files:
         names = listing(path.name for path in itertools.islice(folder.iterdir(), 100))
         raise InputError(
-            f"{folder} has no train.*, validation.* or test.* file. It holds: {names or 'nothing'}."
-            " Give a file, or name the files that way."
+            f"{folder} has no train.*, validation.* or test.* file, and no folders of .txt files. "
+            f"It holds: {names or 'nothing'}. Give a file, or name the files that way."
         )
     return {split: partial(open_file, path) for split, path in files.items()}
 
@@ -97,7 +92,7 @@ def find_splits(data: Data) -> dict[str, Opener]:
     if path.is_dir():
         return _folder_splits(path)
     hub_id = HUB_ID.fullmatch(data) if isinstance(data, str) else None
-    names_a_file = suffix_of(path) in (*SUFFIXES, ".xlsx", ".xls") or path.parent.is_dir()
+    names_a_file = suffix_of(path) in (*SUFFIXES, ".xls") or path.parent.is_dir()
     if hub_id and not names_a_file:
         return _hub_splits(str(data), hub_id["repo"], hub_id["configuration"])
     if not path.exists() and str(path) != "-":

@@ -1,7 +1,9 @@
 """Making outputs appear whole or not at all."""
 
+import ctypes
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -52,7 +54,28 @@ def staged_file(output: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `output` if all goes well."""
     with scratch_beside(output) as scratch:
         yield scratch / output.name
+        flush_to_disk([scratch / output.name])
         (scratch / output.name).replace(output.resolve())
+
+
+def flush_to_disk(paths: Iterable[Path]) -> None:
+    """Without this, a power cut soon after a rename can leave the new name on empty files."""
+    for path in paths:
+        if path.is_file():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system and the file system can."""
+    if sys.platform not in ("linux", "darwin"):
+        return False
+    library, swap, here = ctypes.CDLL(None), 2, -100
+    if hasattr(library, "renameat2"):
+        return bool(library.renameat2(here, bytes(first), here, bytes(second), swap) == 0)
+    if hasattr(library, "renamex_np"):
+        return bool(library.renamex_np(bytes(first), bytes(second), swap) == 0)
+    return False
 
 
 def publish_folder(finished: Path, output: Path) -> None:
@@ -61,9 +84,12 @@ def publish_folder(finished: Path, output: Path) -> None:
     for file in finished.iterdir():
         if file.is_file():
             file.chmod(finished.stat().st_mode & 0o666)
+    flush_to_disk(finished.iterdir())
     target = output.resolve()
     if not target.exists():
         finished.rename(target)
+        return
+    if _exchange(finished, target):
         return
     # Outside the scratch folder, so that no clean-up can take the only copy with it.
     aside = Path(tempfile.mkdtemp(prefix=f"{target.name}.replaced-", dir=target.parent))

@@ -4,12 +4,20 @@ import itertools
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from hf_agn.errors import InputError
+from hf_agn.tables import limits
 
 SAMPLE_ROWS = 200
+
+Text = str | tuple[str, str]  # one text, or a pair
+Label = str | list[str]  # one label, or a row's set of labels
+
+
+def halves(text: Text) -> tuple[str, ...]:
+    return (text,) if isinstance(text, str) else text
 
 
 class Record(NamedTuple):
@@ -26,6 +34,7 @@ class Table:
     sample: list[Record]
     records: Iterator[Record]
     unit: str = "line"
+    types: dict[str, Any] = field(default_factory=dict)  # Arrow's, where the source has them
 
     @classmethod
     def from_records(
@@ -49,7 +58,9 @@ class Table:
                     f"{type(record.cells[column]).__name__}, not a text. Choose another column "
                     "with --text-column."
                 )
-        return "\n".join(filter(None, (cell_text(record.cells.get(name)) for name in columns)))
+        text = "\n".join(filter(None, (cell_text(record.cells.get(name)) for name in columns)))
+        limits.check_text(text, self.place(record.number))
+        return text
 
 
 def valid_unicode(text: str) -> str:

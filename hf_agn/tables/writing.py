@@ -3,16 +3,17 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from hf_agn.errors import InputError, listing
 from hf_agn.tables.staging import staged_file
 from hf_agn.tables.table import cell_text, valid_unicode
+from hf_agn.tables.workbooks import write_workbook
 
 DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
-OUTPUT_SUFFIXES = (*DELIMITER_OF, ".jsonl")
+OUTPUT_SUFFIXES = (*DELIMITER_OF, ".jsonl", ".parquet", ".xlsx")
 SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
@@ -40,24 +41,37 @@ def spreadsheet_cell(value: Any) -> str:
     return f"'{text}" if is_formula and not SIGNED_NUMBER.fullmatch(text) else text
 
 
-def _write_delimited(
-    file: IO[str], delimiter: str, columns: Sequence[str], rows: Iterable[dict[str, Any]]
-) -> None:
-    writer = csv.writer(file, delimiter=delimiter)
-    writer.writerow(map(spreadsheet_cell, columns))
+def _cells(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[Sequence[Any]]:
+    """The header, and then each row in its order."""
+    yield columns
     for number, row in enumerate(rows, start=1):
         if unexpected := row.keys() - columns:
             raise InputError(
                 f"Row {number:,} has columns that the first rows lack: {listing(unexpected)}. "
-                "Give a .jsonl file for --output, which keeps them."
+                "Give a .jsonl or .parquet file for --output, which keeps them."
             )
-        writer.writerow(spreadsheet_cell(row.get(column)) for column in columns)
+        yield [row.get(column) for column in columns]
 
 
-def write_rows(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
-    """Stream rows into a CSV, TSV or JSON Lines file, which appears only once it is whole."""
-    with staged_file(path) as staged, staged.open("w", encoding="utf-8", newline="") as file:
-        if delimiter := DELIMITER_OF.get(path.suffix.lower()):
-            _write_delimited(file, delimiter, columns, rows)
+def write_rows(
+    path: Path,
+    columns: Sequence[str],
+    rows: Iterable[dict[str, Any]],
+    types: Mapping[str, Any] | None = None,
+) -> None:
+    """Stream rows into a file, which appears only once it is whole. `types` are for Parquet."""
+    suffix = path.suffix.lower()
+    with staged_file(path) as staged:
+        if suffix == ".parquet":
+            from hf_agn.tables.parquet import write_parquet
+
+            write_parquet(staged, columns, rows, types or {})
+        elif suffix == ".xlsx":
+            write_workbook(staged, _cells(columns, rows))
         else:
-            file.writelines(json_line(row) + "\n" for row in rows)
+            with staged.open("w", encoding="utf-8", newline="") as file:
+                if suffix in DELIMITER_OF:
+                    lines = (map(spreadsheet_cell, row) for row in _cells(columns, rows))
+                    csv.writer(file, delimiter=DELIMITER_OF[suffix]).writerows(lines)
+                else:
+                    file.writelines(json_line(row) + "\n" for row in rows)

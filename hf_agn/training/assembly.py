@@ -1,6 +1,6 @@
 """Building the tokenizer and the untrained model that a recipe asks for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,8 +9,11 @@ from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.backbones import RANDOM_VECTORS
+from hf_agn.models.configuration_base import MULTI_LABEL
 from hf_agn.models.families import classifier_for, word_vector_models
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.preparation.corpus import Corpus
+from hf_agn.preparation.languages import warn_if_foreign
 from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.preparation.vector_files import is_vector_file, read_word_vectors
 from hf_agn.preparation.word_tokenizer import train_tokenizer
@@ -74,15 +77,20 @@ def _tokenizer_and_vectors(
     return read_word_vectors(settings.word_vectors, tokenizer, vocabulary_size=size)
 
 
-def assemble(
-    recipe: Recipe, texts: Iterable[str], label_names: Sequence[str]
-) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
-    """`texts` are the training texts, from which a vocabulary is learnt where one is needed."""
-    name = recipe.training.model
-    with _loading(_pretrained_source(recipe.training)):
-        tokenizer, vectors = _tokenizer_and_vectors(recipe.training, texts)
+def assemble(recipe: Recipe, corpus: Corpus) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
+    name, source = recipe.training.model, _pretrained_source(recipe.training)
+    with _loading(source):
+        tokenizer, vectors = _tokenizer_and_vectors(recipe.training, corpus.vocabulary_texts())
         model = classifier_for(name).from_backbone(
-            name, tokenizer, label_names=label_names, word_vectors=vectors, **recipe.architecture
+            name,
+            tokenizer,
+            label_names=corpus.label_names,
+            word_vectors=vectors,
+            problem_type=MULTI_LABEL if corpus.multi_label else None,
+            marks_second_text=corpus.has_pairs,
+            **recipe.architecture,
         )
+    if source is not None:
+        warn_if_foreign(corpus.vocabulary_texts(), tokenizer, source)
     tokenizer.model_max_length = model.config.token_limit
     return model, tokenizer

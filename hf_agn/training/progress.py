@@ -1,9 +1,8 @@
-"""Showing a training run's progress on standard error, and timing it."""
+"""Showing a training run's progress on standard error."""
 
 import logging
 import math
 import sys
-import time
 from typing import Any
 
 from datasets import is_progress_bar_enabled
@@ -24,7 +23,12 @@ class Progress(TrainerCallback):
         hidden = not (state.is_world_process_zero and is_progress_bar_enabled())
         pause = 0.1 if sys.stderr.isatty() else 5  # A log file keeps every redraw.
         self.bar = tqdm(
-            total=state.max_steps, desc="Training", unit="step", disable=hidden, mininterval=pause
+            initial=state.global_step,
+            total=state.max_steps,
+            desc="Training",
+            unit="step",
+            disable=hidden,
+            mininterval=pause,
         )
 
     def on_step_end(
@@ -38,26 +42,14 @@ class Progress(TrainerCallback):
         metrics, epoch = extra["metrics"], round(state.epoch or 0)
         if epoch % math.ceil(state.num_train_epochs / MAX_LINES):
             return
+        name, key = ("micro F1", "micro_f1") if "eval_micro_f1" in metrics else ("accuracy",) * 2
         with tqdm.external_write_mode():
             logger.info(
-                f"Epoch {epoch} of {state.num_train_epochs}: validation accuracy "
-                f"{metrics['eval_accuracy']:.1%}, loss {metrics['eval_loss']:.3f}"
+                f"Epoch {epoch} of {state.num_train_epochs}: validation {name} "
+                f"{metrics[f'eval_{key}']:.1%}, loss {metrics['eval_loss']:.3f}"
             )
 
     def on_train_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
         self.bar.close()
-
-
-class EpochTimer(TrainerCallback):
-    """The seconds that each epoch's steps took, without its validation."""
-
-    def __init__(self) -> None:
-        self.seconds: list[float] = []
-
-    def on_epoch_begin(self, *_: Any, **__: Any) -> None:
-        self.began = time.perf_counter()
-
-    def on_epoch_end(self, *_: Any, **__: Any) -> None:
-        self.seconds.append(time.perf_counter() - self.began)

@@ -20,7 +20,7 @@ from hf_agn.training.settings import TrainingSettings
 logger = logging.getLogger(__name__)
 
 BUILT_IN = Path(__file__).with_name("recipes")
-RECIPE_FORMAT_VERSION = 1
+RECIPE_FORMAT_VERSION = 2
 RECIPE_FILE = "recipe.yaml"
 
 
@@ -104,7 +104,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold settings, one `key: value` on each line.")
     version = content.pop("format_version", RECIPE_FORMAT_VERSION)
-    if version != RECIPE_FORMAT_VERSION:
+    if version not in range(1, RECIPE_FORMAT_VERSION + 1):  # Version 2 only added settings.
         raise InputError(f"{path} has format version {version}. Upgrade hf-agn to read it.")
     return content
 

@@ -38,3 +38,5 @@ class TrainingSettings(BaseModel):
 
     # A setting that older recipes lack has a default here, under which they behave as they did.
     shuffled_counts: float = Field(default=0.0, ge=0, le=1)
+    class_weights: Literal["none", "balanced"] = "none"
+    checkpoint_minutes: float = Field(default=10.0, ge=0)

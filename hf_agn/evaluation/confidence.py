@@ -1,0 +1,41 @@
+"""Whether a model's confidence means what it says, and what is gained by trusting it."""
+
+from typing import Any
+
+import numpy as np
+
+BINS = 15
+SHARES_ANSWERED = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.25)
+TARGET_ACCURACIES = (0.95, 0.99)
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
+    """The expected calibration error: the gap between confidence and accuracy, in equal bins."""
+    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
+    return float(abs(np.bincount(bins, correct - confidence)).sum() / len(confidence))
+
+
+def confidence_metrics(confidence: np.ndarray, correct: np.ndarray) -> dict[str, Any]:
+    """Each point says what `--min-confidence` would answer, and how many of those rightly."""
+    order = np.argsort(-confidence, kind="stable")
+    ranked = confidence[order]
+    last_of_ties = np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True))
+    answered = (last_of_ties + 1) / len(ranked)
+    accuracy = correct[order].cumsum()[last_of_ties] / (last_of_ties + 1)
+
+    def point(index: Any) -> dict[str, float]:
+        return {
+            "min_confidence": float(ranked[last_of_ties[index]]),
+            "answered": float(answered[index]),
+            "accuracy": float(accuracy[index]),
+        }
+
+    reaching = {target: np.flatnonzero(accuracy >= target) for target in TARGET_ACCURACIES}
+    shown = dict.fromkeys(np.searchsorted(answered, SHARES_ANSWERED).tolist())
+    return {
+        "calibration_error": calibration_error(confidence, correct),
+        "coverage": list(map(point, shown)),
+        "for_accuracy": {
+            str(k): point(found[-1]) if len(found) else None for k, found in reaching.items()
+        },
+    }

@@ -1,0 +1,54 @@
+"""The sizes past which an input is refused. An environment variable raises each."""
+
+import math
+import os
+from typing import NamedTuple
+
+from hf_agn.errors import InputError
+
+
+class Limit(NamedTuple):
+    variable: str
+    default: int
+    unit: str
+    scale: int = 1
+
+    @property
+    def size(self) -> int:
+        typed = os.environ.get(self.variable) or str(self.default)
+        try:
+            number = float(typed)
+        except ValueError:
+            number = math.nan
+        if not 0 < number < math.inf:
+            raise InputError(f"{self.variable} is {typed!r}. Give a number of {self.unit}.")
+        return math.ceil(number * self.scale)
+
+    def refusal(self, subject: str, advice: str) -> InputError:
+        return InputError(
+            f"{subject} is past the limit of {self.size / self.scale:,g} {self.unit}. {advice}, or "
+            f"raise the limit with the environment variable {self.variable}."
+        )
+
+
+TEXT = Limit("HF_AGN_MAX_TEXT_MB", 10, "MB", 10**6)
+LABELS = Limit("HF_AGN_MAX_LABELS", 10_000, "labels")
+JSON_DEPTH = Limit("HF_AGN_MAX_JSON_DEPTH", 100, "levels")
+COUNT_TABLE = Limit("HF_AGN_MAX_TABLE_GB", 2, "GB", 10**9)
+
+# No limit is this low, so shorter texts need no check.
+SHORT_TEXT = 250
+
+
+def check_text(text: str, place: str) -> None:
+    if len(text) > SHORT_TEXT and len(text.encode(errors="replace")) > TEXT.size:
+        raise TEXT.refusal(f"{place}: the text", "Shorten it")
+
+
+def max_row_characters() -> int:
+    """A row has room for a text at the limit with its escapes, and for other columns."""
+    return 4 * TEXT.size
+
+
+def row_too_long(place: str) -> InputError:
+    return TEXT.refusal(f"{place}: the row", "Look for a missing quote or line break")

@@ -1,0 +1,53 @@
+"""How many epochs to plan, and how good each one was."""
+
+import math
+from typing import Any
+
+import torch
+from transformers import EvalPrediction
+
+from hf_agn.errors import InputError
+from hf_agn.evaluation.metrics import ClassificationMetrics, MultiLabelMetrics
+from hf_agn.training.settings import TrainingSettings
+from hf_agn.training.thresholds import best_threshold
+
+# Small enough that the loss only decides between epochs with the same metric.
+TIE_BREAK = 1e-7
+# However few the rows, more passes than this only learn them by heart.
+MAX_STRETCHED_EPOCHS = 50
+# Each of several labels is a question of its own, with few rows that answer yes.
+MULTI_LABEL_STEPS_FACTOR = 4
+
+
+def planned_epochs(settings: TrainingSettings, rows: int, multi_label: bool = False) -> int:
+    """A small file gets more epochs, until the model has had `min_steps` updates."""
+    steps = settings.min_steps * (MULTI_LABEL_STEPS_FACTOR if multi_label else 1)
+    stretched = math.ceil(steps / math.ceil(rows / settings.batch_size))
+    return max(settings.epochs, min(stretched, MAX_STRETCHED_EPOCHS))
+
+
+def require_finite(loss: float) -> None:
+    if not math.isfinite(loss):
+        raise InputError(
+            "The loss is no longer a number, so training has diverged. Lower the learning rate "
+            "with --set learning_rate=..., or on a GPU try --set mixed_precision=false."
+        )
+
+
+def epoch_metrics(prediction: EvalPrediction, best_epoch_by: str) -> dict[str, Any]:
+    """With several labels to a row, micro F1 at its best threshold takes the place of accuracy."""
+    logits, labels = torch.tensor(prediction.predictions), torch.tensor(prediction.label_ids)
+    if labels.dim() == 1:
+        require_finite(loss := torch.nn.functional.cross_entropy(logits, labels).item())
+        metrics = ClassificationMetrics().compute(predictions=logits.argmax(-1), references=labels)
+        headline = "accuracy"
+    else:
+        scores = logits.sigmoid()
+        binary_loss = torch.nn.functional.binary_cross_entropy_with_logits
+        require_finite(loss := binary_loss(logits, labels.float()).item())
+        given = scores >= best_threshold(scores.numpy(), labels.numpy())
+        found, expected = ([row.nonzero()[:, 0].tolist() for row in t] for t in (given, labels))
+        metrics = MultiLabelMetrics().compute(predictions=found, references=expected)
+        headline = "micro_f1"
+    merit = metrics[headline if best_epoch_by == "accuracy" else best_epoch_by]
+    return {headline: metrics[headline], "merit": merit - TIE_BREAK * loss}
