@@ -13,18 +13,23 @@ from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
 
-def main() -> None:
+def read_features(folder: str) -> dict[str, tuple]:
+    """Each split's features and labels."""
     vectorizer = make_union(
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|\S"),
         TfidfVectorizer(ngram_range=(2, 5), sublinear_tf=True, analyzer="char_wb"),
     )
     splits = {}
     for split in ("train", "validation", "test"):
-        lines = Path(sys.argv[1], f"{split}.jsonl").read_text().splitlines()
+        lines = Path(folder, f"{split}.jsonl").read_text().splitlines()
         rows = [json.loads(line) for line in lines]
         transform = vectorizer.fit_transform if split == "train" else vectorizer.transform
         splits[split] = transform([row["text"] for row in rows]), [row["label"] for row in rows]
+    return splits
 
+
+def main() -> None:
+    splits = read_features(sys.argv[1])
     costs = (0.03, 0.1, 0.3, 1, 3, 10)
     candidates = [LinearSVC(C=cost, random_state=0).fit(*splits["train"]) for cost in costs]
     best = max(candidates, key=lambda svm: svm.score(*splits["validation"]))

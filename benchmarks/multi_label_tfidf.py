@@ -1,0 +1,56 @@
+"""The peer for several labels to a row: TF-IDF, and a linear SVM or a logistic model for each.
+
+Usage: python benchmarks/multi_label_tfidf.py SPLITS_FOLDER. It prints JSON as `hf-agn train` does.
+"""
+
+import itertools
+import json
+import sys
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.svm import LinearSVC
+from tfidf import read_features
+
+
+def candidates():
+    for cost, weights in itertools.product((0.1, 0.3, 1, 3, 10), (None, "balanced")):
+        yield LinearSVC(C=cost, class_weight=weights, random_state=0)
+        yield LogisticRegression(C=10 * cost, class_weight=weights, solver="liblinear")
+
+
+def main() -> None:
+    splits = read_features(sys.argv[1])
+    binarizer = MultiLabelBinarizer().fit(
+        label for _, labels in splits.values() for label in labels
+    )
+    splits = {name: (x, binarizer.transform(labels)) for name, (x, labels) in splits.items()}
+    features, truth = splits["validation"]
+
+    best = (-1.0, None, 0.0)
+    for candidate in candidates():
+        model = OneVsRestClassifier(candidate).fit(*splits["train"])
+        margins = model.decision_function(features)
+        for cut in np.quantile(margins, 1 - truth.mean() * np.linspace(0.6, 1.5, 46)):
+            found = f1_score(truth, margins >= cut, average="micro"), model, cut
+            best = max(best, found, key=lambda entry: entry[0])
+
+    _, model, cut = best
+    result = {}
+    for split in ("validation", "test"):
+        features, truth = splits[split]
+        given = model.decision_function(features) >= cut
+        present = np.flatnonzero(truth.any(0) | given.any(0))
+        result[split] = {
+            "accuracy": accuracy_score(truth, given),
+            "micro_f1": f1_score(truth, given, average="micro"),
+            "macro_f1": f1_score(truth, given, labels=present, average="macro", zero_division=0),
+        }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
