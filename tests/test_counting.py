@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from hf_agn import AGNConfig, CountTable, InputError, count_terms
+from hf_agn.models import count_table
 from hf_agn.models.count_table import Entries
 from hf_agn.models.terms import term_keys
 from hf_agn.preparation.counting import Tally
@@ -48,8 +49,9 @@ def test_lookups_match_a_plain_counter(corpus, text):
     assert found.tolist() == [[[expected[t, y] for y in range(3)] for t in both] for both in terms]
 
 
-@given(CORPUS, CORPUS)
-def test_tables_of_two_parts_add_up_to_the_table_of_the_whole(first, second):
+@given(CORPUS, CORPUS, st.integers(1, 30))
+def test_tables_of_two_parts_add_up_to_the_table_of_the_whole(monkeypatch, first, second, terms):
+    monkeypatch.setattr(count_table, "TERMS_PER_RANGE", terms)
     assert same(count(first) + count(second), count(first + second))
 
 

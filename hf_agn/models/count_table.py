@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import torch
@@ -11,6 +11,8 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 TABLE_FORMAT_VERSION = 1
+# Merging takes several times its entries in memory, so large tables are merged in ranges of keys.
+TERMS_PER_RANGE = 250_000
 
 
 def is_exporting() -> bool:
@@ -83,18 +85,43 @@ class CountTable(nn.Module):
         label_names: Sequence[str],
         vocabulary_digest: str | None = None,
     ) -> Self:
+        empty = cls(label_names).entries()
+        return cls._from_merged([merge_entries([empty, *parts])], label_names, vocabulary_digest)
+
+    @classmethod
+    def _from_merged(
+        cls, runs: Iterable[Entries], label_names: Sequence[str], vocabulary_digest: str | None
+    ) -> Self:
+        """From merged entries, each run's keys above those of the one before."""
         table = cls(label_names, vocabulary_digest)
-        keys, labels, table.counts = merge_entries([table.entries(), *parts])
-        table.keys, sizes = keys.unique_consecutive(return_counts=True)
-        table.offsets = nn.functional.pad(sizes.cumsum(0), (1, 0))
-        table.labels = labels.int()
-        table.label_totals.index_add_(0, labels, table.counts)
+        columns = {name: [getattr(table, name)] for name in ("keys", "offsets", "labels", "counts")}
+        entries = 0
+        for keys, labels, counts in runs:
+            terms, sizes = keys.unique_consecutive(return_counts=True)
+            found = terms, entries + sizes.cumsum(0), labels.int(), counts
+            for column, values in zip(columns.values(), found, strict=True):
+                column.append(values)
+            table.label_totals.index_add_(0, labels, counts)
+            entries += len(counts)
+        for name in list(columns):
+            setattr(table, name, torch.cat(columns.pop(name)))
         return table
 
-    def entries(self) -> Entries:
-        keys = self.keys.repeat_interleave(self.offsets.diff())
-        used = len(keys)  # Fewer than there is room for, once the table has been emptied.
-        return Entries(keys.cpu(), self.labels[:used].long().cpu(), self.counts[:used].cpu())
+    @classmethod
+    def add_up(cls, tables: Sequence["CountTable"]) -> Self:
+        """The sum of several tables, in little more memory than the result takes."""
+        first = tables[0]
+        for other in tables[1:]:
+            first.require_compatible(other)
+        runs = map(merge_entries, entries_by_range(tables))
+        return cls._from_merged(runs, first.label_names, first.vocabulary_digest)
+
+    def entries(self, start: int = 0, stop: int | None = None) -> Entries:
+        """The entries of the terms in these rows."""
+        offsets = self.offsets[start : None if stop is None else stop + 1]
+        keys = self.keys[start:stop].repeat_interleave(offsets.diff())
+        used = slice(int(offsets[0]), int(offsets[-1]))
+        return Entries(keys.cpu(), self.labels[used].long().cpu(), self.counts[used].cpu())
 
     def lookup(self, keys: Tensor) -> Tensor:
         """Return each key's count under every label, `[..., labels]`; zeros for an unseen key."""
@@ -144,9 +171,7 @@ class CountTable(nn.Module):
             )
 
     def __add__(self, other: "CountTable") -> Self:
-        self.require_compatible(other)
-        parts = [self.entries(), other.entries()]
-        return self.from_entries(parts, self.label_names, self.vocabulary_digest)
+        return self.add_up([self, other])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table as one safetensors file."""
@@ -172,3 +197,18 @@ class CountTable(nn.Module):
         table = cls(description["label_names"], description["vocabulary_digest"], *sizes)
         table.load_state_dict(tensors)
         return table
+
+
+def entries_by_range(tables: Sequence[CountTable]) -> Iterator[list[Entries]]:
+    """Every table's entries for one range of keys after another."""
+    step = max(TERMS_PER_RANGE // len(tables), 1)
+    bounds = max((table.keys for table in tables), key=len)[step::step].contiguous()
+    cuts = [
+        [0, *torch.searchsorted(table.keys, bounds.to(table.keys.device)).tolist(), len(table.keys)]
+        for table in tables
+    ]
+    for index in range(len(bounds) + 1):
+        yield [
+            table.entries(*rows[index : index + 2])
+            for table, rows in zip(tables, cuts, strict=True)
+        ]

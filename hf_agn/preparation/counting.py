@@ -30,7 +30,7 @@ def fold_of(token_ids: np.ndarray, folds: int, group: Any = None) -> int:
 
 
 class Tally:
-    """A growing sum of entries. It merges when the backlog has outgrown the sum, so that the
+    """A growing sum of entries. It merges when the backlog is half the sum, so that the
     work stays near linear in the corpus and the memory near the size of the table."""
 
     def __init__(self) -> None:
@@ -40,7 +40,7 @@ class Tally:
     def add(self, entries: Entries) -> None:
         self.parts.append(entries)
         self.backlog += len(entries.keys)
-        if self.backlog > self.merged:
+        if self.backlog > self.merged / 2:
             self.parts = [merge_entries(self.parts)]
             self.merged, self.backlog = len(self.parts[0].keys), 0
 

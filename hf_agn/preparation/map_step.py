@@ -10,7 +10,7 @@ from datasets import Dataset, Features, List, Value
 from torch import Tensor, nn
 
 from hf_agn.errors import InputError
-from hf_agn.models.count_table import CountTable, Entries, merge_entries
+from hf_agn.models.count_table import CountTable, entries_by_range, merge_entries
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, TermStatistics
 from hf_agn.preparation.batches import ROWS_PER_READ, input_columns, pad_texts, unpadded_texts
 from hf_agn.preparation.counting import (
@@ -100,7 +100,7 @@ def fit_statistics(
         return
     config = statistics.config
     folds = count_folds(config, dataset, max(config.folds, 1), group_column)
-    table = sum(folds[1:], folds[0])  # One at a time, which takes less memory than all at once.
+    table = CountTable.add_up(folds)
     if len(table.keys) == 0:
         raise InputError("The training rows have no tokens to count. Check the text column.")
     if extra_counts is not None:
@@ -125,14 +125,13 @@ def _held_out_folds(
     statistics: TermStatistics, dataset: Dataset, group_column: str | None
 ) -> list[CountTable]:
     folds = count_folds(statistics.config, dataset, max(statistics.config.folds, 2), group_column)
-    keys, labels, counts = sum(folds[1:], folds[0]).entries()
-    if (
-        merge_entries([statistics.table.entries(), Entries(keys, labels, -counts)]).counts < 0
-    ).any():
-        raise InputError(
-            "These rows are not among those that fit_statistics counted, so they cannot be left "
-            "out of the counts. For validation or test rows, pass out_of_fold=False."
-        )
+    for counted, *own in entries_by_range([statistics.table, *folds]):
+        removed = (entries._replace(counts=-entries.counts) for entries in own)
+        if (merge_entries([counted, *removed]).counts < 0).any():
+            raise InputError(
+                "These rows are not among those that fit_statistics counted, so they cannot be "
+                "left out of the counts. For validation or test rows, pass out_of_fold=False."
+            )
     return folds
 
 
