@@ -151,8 +151,8 @@ def test_representations_and_counting_are_measured(cli):
 
 
 def test_only_runs_a_part(cli):
-    name = recipe({"data": ["tickets", "absent"], "model": ["naive-bayes", "cnn"]})
-    chosen = ["--only", "model=naive-bayes", "--only", "data=tickets"]
+    name = recipe({"data": ["tickets", "absent"], "model": ["naive-bayes", "cnn"], "seeds": 3})
+    chosen = ["--only", "model=naive-bayes", "--only", "data=tickets", "--only", "seed=1"]
     assert cli("experiment", name, "--data", "data", *chosen).status == 0
     assert [(row["data"], row["settings"]["model"]) for row in rows()] == [
         ("tickets", "naive-bayes")

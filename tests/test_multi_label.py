@@ -74,6 +74,13 @@ def test_a_comma_is_part_of_a_name_beside_another_separator(read):
     ]
 
 
+def test_columns_of_ticks_beside_a_label_column_are_not_guessed_at(read):
+    content = "text,tags,vip,solved\none,a|b,1,0\ntwo,a,0,1\n"
+    assert read(content, **ASKED) == [("one", ["a", "b"]), ("two", ["a"])]
+    with pytest.raises(InputError, match="in topic, or in the 0/1 columns vip, solved"):
+        read(content.replace("tags", "topic"), **ASKED)
+
+
 def test_a_stray_value_in_a_column_of_ticks_is_named(read):
     with pytest.raises(InputError, match='line 5: "b c" holds "2"'):
         read(TICKS + "4,four,0,2,0\n", **ASKED)

@@ -22,7 +22,7 @@ from hf_agn.tables.writing import write_rows
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 WHEN = datetime.datetime(2024, 3, 1, 12, 30)
-TEXTS = ["=SUM(A1)", "where is\r\nmy parcel \x1b[31m", "#N/A"]
+TEXTS = ["=SUM(A1)", "where is\r\nmy parcel \x1b[31m", "#N/A", "a_x000D_b"]
 
 
 def read_back(name):
@@ -45,8 +45,8 @@ def test_a_workbook_keeps_its_values_and_holds_no_formula(cli, trained):
 
 
 def test_parquet_keeps_its_types(cli, trained):
-    columns = {"n": pyarrow.array([1, None, 3], "int8"), "text": TEXTS, "sent": [WHEN] * 3}
-    source = pyarrow.table(columns | {"none": pyarrow.nulls(3, "float32")})
+    columns = {"n": pyarrow.array([1, None, 3, 4], "int8"), "text": TEXTS, "sent": [WHEN] * 4}
+    source = pyarrow.table(columns | {"none": pyarrow.nulls(4, "float32")})
     pyarrow.parquet.write_table(source, "in.parquet")
 
     cli("predict", trained(), "in.parquet", "--output", "out.parquet", "--top-k", 2)

@@ -2,10 +2,12 @@
 
 import pytest
 import tiny
+from datasets import Dataset
 from huggingface_hub import hf_hub_download
 from transformers import pipeline
 
 import hf_agn
+from hf_agn.preparation.languages import is_english_only
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BASE_SIZE = [
@@ -42,3 +44,16 @@ def test_the_default_recipe_learns_real_questions(model, benchmark_data, tmp_pat
     require(MINILM)
     result = hf_agn.train(benchmark_data / "trec", tmp_path, model=model, epochs=2)
     assert result["validation"]["accuracy"] > 0.86
+
+
+def test_a_real_encoder_gets_a_pairs_segments_and_is_known_to_be_english(tmp_path):
+    require(MINILM)
+    rows = Dataset.from_list([row | {"reply": "we will look"} for row in tiny.ROWS[:48]])
+    hf_agn.train(rows, tmp_path, text_pair_column="reply", epochs=1, settings={"max_tokens": 16})
+    pairs = [
+        {"text": text, "text_pair": reply} for text in tiny.TEXTS[:2] for reply in ("", "no " * 30)
+    ]
+    served = pipeline("text-classification", model=str(tmp_path))(pairs)
+    predictor = hf_agn.load(tmp_path)
+    assert predictor.predict(pairs) == [pytest.approx(result, abs=1e-5) for result in served]
+    assert is_english_only(predictor.tokenizer)

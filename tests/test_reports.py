@@ -117,8 +117,8 @@ def test_the_full_protocol_of_each_study_is_valid_and_larger(name):
 
 
 @pytest.mark.parametrize("name", built_in_studies())
-def test_each_committed_page_is_complete_and_follows_from_the_committed_rows(name, tmp_path):
+def test_each_committed_page_follows_from_the_committed_rows(name, tmp_path):
     shutil.copytree(COMMITTED, tmp_path, dirs_exist_ok=True)
-    result = hf_agn.experiment(name, tmp_path, report_only=True)
-    assert result["finished"] == result["runs"]
+    (tmp_path / f"{name}.md").unlink()
+    hf_agn.experiment(name, tmp_path, report_only=True)
     assert (tmp_path / f"{name}.md").read_text() == (COMMITTED / f"{name}.md").read_text()

@@ -76,9 +76,11 @@ class Cell:
     def has(self, labels: Labels) -> bool:
         return all(self.labels.get(key) == value for key, value in labels.items())
 
+    def labels_of(self, run: Run) -> Labels:
+        return self.labels | {"seed": run.seed} | ({} if run.fold is None else {"fold": run.fold})
+
     def describe(self, run: Run) -> str:
-        fold = {} if run.fold is None else {"fold": run.fold}
-        return ", ".join(f"{k} {v}" for k, v in (self.labels | {"seed": run.seed} | fold).items())
+        return ", ".join(f"{key} {value}" for key, value in self.labels_of(run).items())
 
 
 def _combinations(grid: Grid) -> Iterator[Labels]:

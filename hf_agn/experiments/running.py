@@ -4,7 +4,8 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -44,9 +45,10 @@ def _jobs(plans: Sequence[tuple[Study, list[Cell]]], only: Mapping[str, Any]) ->
     jobs: dict[str, Job] = {}
     for study, cells in plans:
         draws_points = any(plot.kind == "representations" for plot in study.plots)
-        chosen = [cell for cell in cells if cell.has(dict(only))]
-        turns = [(turn, cell, run) for cell in chosen for turn, run in enumerate(cell.runs)]
+        turns = [(turn, cell, run) for cell in cells for turn, run in enumerate(cell.runs)]
         for turn, cell, run in sorted(turns, key=lambda item: item[0]):
+            if any(cell.labels_of(run).get(key) != value for key, value in only.items()):
+                continue
             job = jobs.setdefault(run.id, Job(run, study, cell.describe(run)))
             has_vectors = run.settings["model"] not in BASELINES and run.count_copies is None
             job.with_points |= draws_points and has_vectors and turn == 0
@@ -83,7 +85,7 @@ def _stage_data(
 
 def _outcomes(
     jobs: Sequence[Job], data: dict[str, StagedData], width: int, scratch: Path
-) -> Iterator[tuple[Outcome[int], int]]:
+) -> Generator[tuple[Outcome[int], int], None, None]:
     """Run the jobs `width` at a time, and then the timed ones alone. Also gives the threads."""
 
     def task(index: int, threads: int) -> tuple[int, Callable[[], Any]]:
@@ -106,7 +108,8 @@ def _carry_out(
     origin = {"commit": source_commit(), "version": __version__}
     failures, warned = [], set[str]()
     outcomes = _outcomes(jobs, data, width, scratch)
-    with tqdm(outcomes, "Runs", len(jobs), unit="run", disable=None, smoothing=0) as bar:
+    bar = tqdm(outcomes, "Runs", len(jobs), unit="run", disable=None, smoothing=0)
+    with closing(outcomes), bar:
         for done, ((index, value, error, seconds), threads) in enumerate(bar, start=1):
             run, description = jobs[index].run, jobs[index].description
             heading = f"[{done}/{len(jobs)}] {description}"

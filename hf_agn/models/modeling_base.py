@@ -52,10 +52,12 @@ class BasePreTrainedModel(PreTrainedModel):
         super().__init__(config)
 
     @classmethod
-    def from_pretrained(cls, name: Any, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: Any, *arguments: Any, **options: Any
+    ) -> Any:
         """As in `transformers`, except that an unfit weights file is named, and refused early."""
-        with checked_weights(cls, name, options):
-            return super().from_pretrained(name, *arguments, **options)
+        with checked_weights(cls, pretrained_model_name_or_path, options):
+            return super().from_pretrained(pretrained_model_name_or_path, *arguments, **options)
 
     def _init_weights(self, module: nn.Module) -> None:
         # transformers guards `torch.nn.init` here, so tensors from a checkpoint are left alone.

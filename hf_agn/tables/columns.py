@@ -222,7 +222,13 @@ def choose_label_columns(
         indicators = _indicator_columns(table, taken)
         wanted = set(map(name_key, request.label_names))
         indicators = [column for column in indicators if name_key(column) in wanted] or indicators
-        rest = (column for column in table.columns if column not in indicators)
-        if len(indicators) > 1 and not any(name_key(c) in ("label", "labels") for c in rest):
+        rest = {name_key(c): c for c in table.columns if c not in (*indicators, *taken)}
+        has_list = rest.keys() & {"label", "labels", *PLURAL_NAMES["label"]}
+        if len(indicators) > 1 and not has_list and any(_values(table, c) for c in indicators):
+            if rivals := [rest[key] for key in rest if key in LABEL_NAMES and not wanted]:
+                raise InputError(
+                    f"The labels of {table.name} could be in {listing(rivals)}, or in the 0/1 "
+                    f"columns {listing(indicators)}. Give --label-column, once for each column."
+                )
             return indicators, True
     return [_infer(table, "label", LABEL_NAMES, _holds_categories, taken)], False

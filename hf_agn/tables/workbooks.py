@@ -20,9 +20,9 @@ from hf_agn.tables.table import Record, Table, cell_text
 logger = logging.getLogger(__name__)
 
 MAX_ROWS, MAX_CELL_CHARACTERS, MAX_EXACT_DIGITS = 1_048_576, 32_767, 15
-# XML cannot hold these, so Excel writes them as _x001B_.
-UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
-ESCAPED = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
+# XML cannot hold these, so Excel writes them as _x001B_, and escapes text that looks like that.
+UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
 
 
 class Cell(str):
