@@ -36,15 +36,16 @@ def _panels(count: int, height: float = 3.4) -> tuple[Figure, list[Any]]:
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def _scores(axes: Any, lines: list[Line], study: Study, measured: str) -> None:
-    keys = varying_keys([line.cell for line in lines])
+def _scores(axes: Any, lines: list[Line], keys: list[str], study: Study, measured: str) -> None:
     places = range(len(lines))
     spreads = [line.spread or 0 for line in lines]
     axes.errorbar([line.mean for line in lines], places, xerr=spreads, fmt="o", label="ours")
     published = [(line.published, at) for at, line in enumerate(lines) if line.published]
     if published and published_name(study, lines[0].cell) == lines[0].cell.labels["data"]:
         axes.plot(*zip(*published, strict=True), "x", label="published")
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
+        if not axes.figure.legends:
+            entries = axes.get_legend_handles_labels()
+            axes.figure.legend(*entries, loc="outside lower center", ncols=2)
     axes.set_yticks(places, [cell_name(line.cell, keys) for line in lines])
     axes.set_ylim(len(lines) - 0.5, -0.5)
     axes.set_xlabel(measured)
@@ -103,6 +104,7 @@ def draw(plot: Plot, study: Study, cells: list[Cell], results: Results) -> Figur
             if plot.kind == "sweep" and plot.x:
                 _sweep(axes, lines, plot.x, METRIC_NAMES[plot.metric])
             else:
-                _scores(axes, lines, study, METRIC_NAMES[plot.metric])
+                keys = varying_keys([cell for cell in cells if cell.labels["data"] == name])
+                _scores(axes, lines, keys, study, METRIC_NAMES[plot.metric])
             axes.set_title(name)
         return figure
