@@ -81,8 +81,10 @@ def stage(name: str, data_set: DataSet, folder: Path | None, target: Path) -> St
     for split in (split for split in SPLITS if split in splits):
         path = target / f"{split}.jsonl"
         try:
-            like_train = train.request_for_more(list(train.spellings))
-            rows = train if split == "train" else LabelledRows(splits[split], like_train, True)
+            rows = train
+            if split != "train":
+                like_train = train.request_for_more(list(train.spellings))
+                rows = LabelledRows(splits[split], like_train, keep_empty_texts=True)
             with path.open("wb") as file:
                 for line in _lines(rows, data_set.rename_labels):
                     file.write(line)

@@ -100,9 +100,8 @@ class TermStatistics(nn.Module):
             counts, totals = counts[..., :-1], counts[..., -1:]
         else:
             ratios, totals = log_ratios(counts, column_totals.float()), counts.sum(-1, keepdim=True)
-        return scale_counts(counts, totals, ratios, self.config.count_scaling).flatten(
-            2
-        ), ratios.sum(1)
+        features = scale_counts(counts, totals, ratios, self.config.count_scaling)
+        return features.flatten(2), ratios.sum(1)
 
     def _read(
         self,
@@ -119,11 +118,8 @@ class TermStatistics(nn.Module):
         if not is_exporting():
             step = max(CELLS_PER_LOOKUP // (len(keys) * len(self.table.label_totals)), 1)
             parts = zip(keys.split(step, 1), mask.split(step, 1), strict=True)
-        per_token, encoded, sums = (
-            config.latent_per == "token",
-            [],
-            torch.zeros((), device=mask.device),
-        )
+        per_token = config.latent_per == "token"
+        encoded, sums = [], torch.zeros((), device=mask.device)
         for part in parts:
             features, ratios = self._scaled(*part, held_out)
             encoded.append(encode(features) if per_token else features)
