@@ -21,7 +21,7 @@ from pathlib import Path
 import torch
 from padded_pyramid import padded_logits
 from torch import Tensor
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, TrainingArguments
 
 import hf_agn
 from hf_agn.preparation.batches import pad_texts
@@ -43,7 +43,7 @@ def training_step(forward: Callable[..., Tensor], **changes: object) -> Callable
     torch.manual_seed(0)
     config = hf_agn.AdaSentConfig(**RECIPE.architecture | changes)
     model = hf_agn.AdaSentForSequenceClassification(config).train()
-    optimizer = build_optimizer(model, RECIPE.training)
+    optimizer = build_optimizer(model, RECIPE, TrainingArguments())
 
     def step(batch: Batch) -> None:
         logits = forward(model, *batch)

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from hf_agn.api import evaluate as evaluate
     from hf_agn.api import inspect as inspect
     from hf_agn.api import load as load
+    from hf_agn.api import push as push
     from hf_agn.api import train as train
+    from hf_agn.api import write_card as write_card
     from hf_agn.errors import InputError as InputError
     from hf_agn.evaluation.metrics import ClassificationMetrics as ClassificationMetrics
     from hf_agn.evaluation.metrics import MultiLabelMetrics as MultiLabelMetrics
@@ -42,7 +44,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _NAMES_BY_MODULE = {
-    "api": ["evaluate", "inspect", "load", "train"],
+    "api": ["evaluate", "inspect", "load", "push", "train", "write_card"],
     "errors": ["InputError"],
     "evaluation.metrics": ["ClassificationMetrics", "MultiLabelMetrics"],
     "experiments.running": ["experiment"],

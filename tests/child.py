@@ -33,4 +33,5 @@ def wait_until(condition):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    """Every file but the card, which names the folder and the command."""
+    return {p.name: p.read_bytes() for p in Path(folder).iterdir() if p.name != "README.md"}

@@ -1,5 +1,6 @@
-"""A read-only Hub on loopback, with just what the real clients ask for when they download."""
+"""A Hub on loopback, with just what the real clients ask for when they download and upload."""
 
+import base64
 import hashlib
 import json
 import re
@@ -9,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 COMMIT = "a" * 40
+TOKEN, OWNER = "hf_loopback", "acme"
+UPLOAD = re.compile(r"/api/models/([^/]+/[^/]+)/(preupload|commit)/main")
 FILE = re.compile(r"/(?:datasets/)?([^/]+/[^/]+)/resolve/[^/]+/(.+)")
 API = re.compile(
     r"/api/(?:models|datasets)/([^/]+/[^/]+)(?:/(revision|tree|paths-info)/[^/]+)?(.*)"
@@ -38,9 +41,45 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(body)
 
+    def create(self, asked):
+        server, repo = self.server, f"{asked.get('organization') or OWNER}/{asked['name']}"
+        if not repo.startswith(f"{OWNER}/"):
+            return self.reply({"error": "You may not write in this namespace"}, 403)
+        url = {"url": f"{server.variables['HF_ENDPOINT']}/{repo}"}
+        if repo in server.repositories:
+            return self.reply(url, 409)
+        server.repositories[repo] = server.home / "uploaded" / repo
+        server.repositories[repo].mkdir(parents=True)
+        if asked.get("private") or asked.get("visibility") == "private":
+            server.private.add(repo)
+        return self.reply(url)
+
+    def upload(self, repo, step, body):
+        if step == "preupload":
+            usual = {"uploadMode": "regular", "shouldIgnore": False}
+            files = [{"path": file["path"], **usual} for file in json.loads(body)["files"]]
+            return self.reply({"files": files})
+        if self.server.drops_commits:
+            return self.connection.close()
+        for line in map(json.loads, body.splitlines()):
+            if line["key"] == "file":
+                path = self.server.repositories[repo] / line["value"]["path"]
+                path.write_bytes(base64.b64decode(line["value"]["content"]))
+        self.server.commits.append(repo)
+        url = f"{self.server.variables['HF_ENDPOINT']}/{repo}/commit/{COMMIT}"
+        return self.reply({"commitUrl": url, "commitOid": COMMIT})
+
     def do_GET(self):
-        form = parse_qs(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode())
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path = unquote(urlsplit(self.path).path)
+        if path == "/api/validate-yaml":
+            return self.reply({})
+        if path == "/api/repos/create" or UPLOAD.fullmatch(path):
+            if self.headers.get("Authorization") != f"Bearer {TOKEN}":
+                return self.reply({"error": "Invalid credentials"}, 401)
+            upload = UPLOAD.fullmatch(path)
+            return self.upload(*upload.groups(), body) if upload else self.create(json.loads(body))
+        form = parse_qs(body.decode())
         file, api = FILE.fullmatch(path), API.fullmatch(path)
         repo = match[1] if (match := file or api) else None
         if repo not in self.server.repositories:
@@ -53,27 +92,29 @@ class Handler(BaseHTTPRequestHandler):
         if api[2] in ("tree", "paths-info"):
             wanted = form.get("paths", files)
             return self.reply([describe(files[name]) for name in wanted if name in files])
-        return self.reply(
-            {"id": repo, "sha": COMMIT, "siblings": [{"rfilename": n} for n in files]}
-        )
+        siblings, private = [{"rfilename": n} for n in files], repo in self.server.private
+        return self.reply({"id": repo, "sha": COMMIT, "siblings": siblings, "private": private})
 
     do_HEAD = do_POST = do_GET
 
 
 @contextmanager
 def serve(repositories, home):
-    """Serve folders by repository id, and yield the variables that point a process at them."""
+    """Serve folders by repository id. The server's `variables` point a process at it."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.repositories = repositories
+        server.repositories, server.home = repositories, home
+        server.commits, server.private, server.drops_commits = [], set(), False
+        server.variables = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HOME": str(home),
+            "HF_TOKEN": TOKEN,
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_HUB_OFFLINE": "0",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        }
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield {
-                "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-                "HF_HOME": str(home),
-                "HF_HUB_DISABLE_XET": "1",
-                "HF_HUB_DISABLE_TELEMETRY": "1",
-                "HF_HUB_OFFLINE": "0",
-                "HF_UPDATE_DOWNLOAD_COUNTS": "0",
-            }
+            yield server
         finally:
             server.shutdown()

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from padded_pyramid import padded_logits
 from tiny import assert_close
+from transformers import TrainingArguments
 
 import hf_agn
 from hf_agn import AdaSentConfig, AdaSentForSequenceClassification, AGNConfig
@@ -163,7 +164,7 @@ def test_the_recurrent_baselines_read_their_last_states(name):
 
 def test_the_paper_recipe_trains_as_published():
     recipe = load_recipe("paper", {"model": "adasent"})
-    assert isinstance(build_optimizer(adasent(), recipe.training), torch.optim.Adagrad)
+    assert isinstance(build_optimizer(adasent(), recipe, TrainingArguments()), torch.optim.Adagrad)
     assert recipe.training.weight_decay == 0
     assert recipe.training.word_vectors != "random"
     assert recipe.architecture["composition_penalty"] > 0

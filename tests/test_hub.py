@@ -5,6 +5,7 @@ import loopback_hub
 import pytest
 import tiny
 from datasets import ClassLabel, Dataset
+from huggingface_hub import ModelCard
 
 import hf_agn
 
@@ -40,9 +41,11 @@ def test_datasets_encoders_and_models_come_from_a_hub_by_id(python, trained, enc
     served = {"acme/tickets": data, "acme/encoder": Path(encoder("bert"))}
 
     with loopback_hub.serve(served | {"acme/classifier": trained()}, tmp_path / "home") as hub:
-        found = json.loads(python("-c", PROGRAM, json.dumps(tiny.QUICK), **hub))
+        found = json.loads(python("-c", PROGRAM, json.dumps(tiny.QUICK), **hub.variables))
 
     assert found["trained"]["test"]["rows"] == 40
+    card = ModelCard.load(tmp_path / "m" / "README.md").data
+    assert (card.base_model, card.datasets) == ("acme/encoder", ["acme/tickets"])
     assert list(found["trained"]["validation"]["per_label"]) == tiny.LABELS
     expected = hf_agn.load(trained()).predict("where is my parcel")[0]
     assert found["predicted"] == pytest.approx(expected)

@@ -1,5 +1,4 @@
 import ast
-import json
 import sys
 
 import pytest
@@ -9,8 +8,8 @@ import hf_agn
 
 PACKAGE = tiny.ROOT / "hf_agn"
 LAYERS = [
-    *("cli", "experiments", "api", "training", "evaluation", "serving", "preparation", "models"),
-    "tables",
+    *("cli", "experiments", "api", "hub", "training", "evaluation", "serving", "preparation"),
+    *("models", "tables"),
 ]
 
 
@@ -61,20 +60,3 @@ def test_light_commands_do_not_import_torch(python, arguments):
 def test_the_auto_classes_know_the_models_whatever_the_order_of_imports(python, trained, imports):
     program = f"{imports}; print(type(transformers.AutoModel.from_pretrained({str(trained())!r})))"
     assert "hf_agn.models.modeling_agn.AGNModel" in python("-c", program)
-
-
-def test_a_folder_serves_itself_where_the_package_is_absent(python, trained, tmp_path):
-    program = """
-import json, sys
-sys.modules["hf_agn"] = None
-from transformers import AutoModel, pipeline
-for folder in sys.argv[1:]:
-    base = AutoModel.from_pretrained(folder, trust_remote_code=True)
-    classify = pipeline("text-classification", model=folder, trust_remote_code=True)
-    print(json.dumps([type(base).__name__, classify("where is my parcel")[0]]))
-"""
-    folders = [trained("bert"), trained("adasent")]
-    lines = python("-c", program, *folders, HF_MODULES_CACHE=str(tmp_path)).splitlines()
-    for line, folder, base in zip(lines, folders, ["AGNModel", "AdaSentModel"], strict=True):
-        expected = hf_agn.load(folder).predict("where is my parcel")[0]
-        assert json.loads(line) == [base, pytest.approx(expected, abs=1e-5)]

@@ -128,5 +128,5 @@ def test_loading_does_not_run_the_folders_code(trained, tmp_path):
 
 def test_a_saved_folder_has_no_pickle_and_others_may_read_it(trained):
     files = list(trained().iterdir())
-    assert {path.suffix for path in files} == {".json", ".safetensors", ".py", ".yaml"}
+    assert {path.suffix for path in files} == {".json", ".safetensors", ".py", ".yaml", ".md"}
     assert len({path.stat().st_mode for path in files}) == 1

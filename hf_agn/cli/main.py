@@ -13,9 +13,11 @@ from hf_agn.cli.evaluate import evaluate
 from hf_agn.cli.experiment import experiment
 from hf_agn.cli.inspect import inspect
 from hf_agn.cli.predict import predict
+from hf_agn.cli.push import push
 from hf_agn.cli.terminal import Reporter, report
-from hf_agn.cli.train import train
+from hf_agn.cli.train import train, with_repository_named
 from hf_agn.errors import InputError
+from hf_agn.training.team import is_leader
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (inspect, train, predict, evaluate, experiment):
+for command in (inspect, train, predict, evaluate, push, experiment):
     app.command()(command)
 
 
@@ -51,9 +53,13 @@ def run(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     logger.addHandler(reporter)
     try:
-        app(arguments, prog_name="hf-agn")
+        app(
+            with_repository_named(sys.argv[1:] if arguments is None else arguments),
+            prog_name="hf-agn",
+        )
     except InputError as error:
-        report(f"error: {error}")
+        if is_leader():  # Under a launcher, every process learns of the mistake.
+            report(f"error: {error}")
         sys.exit(2)
     except OSError as error:  # A full disk, for instance: no mistake in the call, and no bug.
         report(f"error: {error}")

@@ -38,6 +38,7 @@ KeepLabelSpellings = Annotated[
     typer.Option("--keep-label-spellings", help="Keep labels apart that differ in case or spaces."),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
+Private = Annotated[bool, typer.Option("--private", help="Keep the repository private.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 

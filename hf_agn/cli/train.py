@@ -6,7 +6,20 @@ import typer
 
 from hf_agn import api
 from hf_agn.cli import options
-from hf_agn.cli.terminal import headline, print_json, print_label_metrics
+from hf_agn.cli.terminal import headline, print_json, print_label_metrics, printable
+from hf_agn.training.team import is_leader
+
+PUSH = "--push-to-hub"
+
+
+def with_repository_named(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out, so a bare flag gets an empty one."""
+    if arguments[:1] != ["train"]:
+        return arguments
+    return [
+        f"{PUSH}=" if word == PUSH and following.startswith("-") else word
+        for word, following in zip(arguments, [*arguments[1:], "-"], strict=True)
+    ]
 
 
 def train(
@@ -52,6 +65,11 @@ def train(
         bool, typer.Option("--resume", help="Go on with an interrupted run for this output.")
     ] = False,
     overwrite: options.Overwrite = False,
+    push_to_hub: Annotated[
+        str | None,
+        typer.Option(PUSH, metavar="[REPO_ID]", help="Publish it, by default under DIR's name."),
+    ] = None,
+    private: options.Private = False,
     json: options.Json = False,
 ) -> None:
     """Train a classifier and save it."""
@@ -75,7 +93,11 @@ def train(
         keep_label_spellings=keep_label_spellings,
         resume=resume,
         overwrite=overwrite,
+        push_to_hub=push_to_hub or push_to_hub is not None,
+        private=private,
     )
+    if not is_leader():
+        return
     if json:
         print_json(result)
         return
@@ -85,7 +107,8 @@ def train(
     print()
     for split in scored:
         print(f"{split.capitalize()}: {headline(result[split])}")
-    print("\nThe model is saved. To use it:\n")
+    published = f", and published at {printable(result['hub']['url'])}" if "hub" in result else ""
+    print(f"\nThe model is saved{published}. To use it:\n")
     print("    import hf_agn; from transformers import pipeline")
     every_label = ", top_k=None" if "micro_f1" in result["validation"] else ""
     text = '{"text": "First", "text_pair": "Second"}' if text_pair_column else '"Your text here"'

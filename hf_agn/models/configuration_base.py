@@ -8,7 +8,7 @@ from transformers import PreTrainedConfig
 
 from .terms import TERM_KINDS, TOKEN_STRIDE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_SIZE = 16_384
 MAX_TOKENS = 1_000_000
 MAX_LABELS = 1_000_000
@@ -86,6 +86,7 @@ class BaseConfig(PreTrainedConfig):
 
     term_kinds: list[str] = setting(["token", "pair"], choices=TERM_KINDS)
     folds: int = setting(10, between=(0, 100))
+    min_count: int = setting(1, between=(1, 1_000_000))
     count_scaling: str = setting("log_ratio", choices=("log_ratio", "share", "log", "none"))
     latent_per: str = setting("token", choices=("token", "text"))
     text_latent_over: str = setting("positions", choices=("positions", "features"))
@@ -111,7 +112,7 @@ class BaseConfig(PreTrainedConfig):
         super().__post_init__(**kwargs)
         self.check()
         if self.format_version < FORMAT_VERSION:
-            # Version 2 only added fields, whose defaults are how version 1 behaved.
+            # Each version only added fields, whose defaults are how the earlier ones behaved.
             self.format_version = FORMAT_VERSION
         # `save_pretrained` lists only the class that it saves; a folder should open with all three.
         family = type(self).__name__.removesuffix("Config")

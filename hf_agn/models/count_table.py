@@ -123,6 +123,12 @@ class CountTable(nn.Module):
         used = slice(int(offsets[0]), int(offsets[-1]))
         return Entries(keys.cpu(), self.labels[used].long().cpu(), self.counts[used].cpu())
 
+    def only(self, kept: Tensor) -> Self:
+        """A table of the terms that `kept`, a mask over the rows, marks."""
+        chosen = kept.cpu().repeat_interleave(self.offsets.diff().cpu())
+        entries = Entries(*(column[chosen] for column in self.entries()))
+        return self._from_merged([entries], self.label_names, self.vocabulary_digest)
+
     def lookup(self, keys: Tensor) -> Tensor:
         """Return each key's count under every label, `[..., labels]`; zeros for an unseen key."""
         num_labels = len(self.label_totals)

@@ -12,7 +12,13 @@ from transformers.utils.generic import ModelOutput, can_return_tuple
 from .configuration_adasent import AdaSentConfig
 from .count_table import is_exporting
 from .gate import AdaptiveGate
-from .modeling_base import BaseClassifier, BasePreTrainedModel, StatisticsReader, dense_classifier
+from .modeling_base import (
+    BaseClassifier,
+    BasePreTrainedModel,
+    StatisticsReader,
+    dense_classifier,
+    refuse_embeddings,
+)
 from .pyramid import Level, Pyramid, pool_level, token_slots, unpack
 from .term_statistics import Statistics
 from .window import Tokens
@@ -151,6 +157,9 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         return min(longest, cap or longest)
 
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
+        return self.recomputed(self._hierarchy, tokens, statistics)
+
+    def _hierarchy(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
         mask, lengths = tokens.mask, tokens.mask.sum(1, keepdim=True)
         depth = self._depth(lengths)
         levels = list(self.pyramid.levels(self._first_level(tokens, statistics), mask, depth))
@@ -211,7 +220,16 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         term_evidence: Tensor | None = None,
         output_level_beliefs: bool = False,
         output_composition_weights: bool = False,
+        inputs_embeds: Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
     ) -> AdaSentClassifierOutput:
+        refuse_embeddings(inputs_embeds)
+        if output_attentions or output_hidden_states:
+            raise ValueError(
+                "AdaSent has no attention or layers to return. Ask for output_level_beliefs or "
+                "output_composition_weights."
+            )
         base = self.adasent
         tokens, statistics = base.read(input_ids, attention_mask, None, term_latents, term_evidence)
         hierarchy = base.encode(tokens, statistics)

@@ -13,7 +13,13 @@ from .attention import attention_weights, pool
 from .configuration_agn import AGNConfig
 from .extractors import EXTRACTORS, EncoderExtractor, small_extractor_names
 from .gate import AdaptiveGate
-from .modeling_base import BaseClassifier, BasePreTrainedModel, StatisticsReader, dense_classifier
+from .modeling_base import (
+    BaseClassifier,
+    BasePreTrainedModel,
+    StatisticsReader,
+    dense_classifier,
+    refuse_embeddings,
+)
 from .term_statistics import Statistics
 from .window import Tokens
 
@@ -37,7 +43,6 @@ class AGNPreTrainedModel(BasePreTrainedModel):
     config: AGNConfig
     config_class = AGNConfig
     base_model_prefix = "agn"
-    supports_gradient_checkpointing = True
     _supports_sdpa = True
 
     @classmethod
@@ -115,7 +120,9 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         return self.extractor.get_input_embeddings()
 
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Encoding:
-        features = fused = queries = self.extractor(tokens)
+        in_layers = isinstance(self.extractor, EncoderExtractor)  # It checkpoints each of its own.
+        features = self.extractor(tokens) if in_layers else self.recomputed(self.extractor, tokens)
+        fused = queries = features
         attention, pooling = None, cast(str, self.config.pooling)
         if self.gate is not None and statistics is not None:
             statistical = self.gate.spread(statistics.latents, features.shape[1])
@@ -180,7 +187,9 @@ class AGNForSequenceClassification(AGNPreTrainedModel, BaseClassifier):
         term_evidence: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        inputs_embeds: Tensor | None = None,
     ) -> SequenceClassifierOutput:
+        refuse_embeddings(inputs_embeds)
         tokens, statistics = self.agn.read(
             input_ids, attention_mask, token_type_ids, term_latents, term_evidence
         )

@@ -1,10 +1,11 @@
 """What all models share: initialisation, reading inputs, and the last steps to a loss."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, Self, cast
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar, cast
 
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .backbones import load_word_vectors, reduce_vectors, tokenizer_settings
@@ -14,7 +15,20 @@ from .term_statistics import Statistics, TermStatistics, fit_width
 from .weights_file import checked_weights
 from .window import Tokens, read_tokens
 
+Result = TypeVar("Result")
+
 TASK_FIELDS = ("problem_type", "label_weights", "marks_second_text")
+HUB_TAGS = ("hf-agn", "text-classification")
+PRIVACY_WARNING = (
+    "A model's term counts, and a vocabulary trained on the data, reveal words and word pairs of "
+    "the training texts to anyone who can download it. The min_count setting leaves rare ones out."
+)
+
+
+def refuse_embeddings(inputs_embeds: Tensor | None) -> None:
+    """Wrappers such as PEFT's always pass this argument, so `forward` has to take it."""
+    if inputs_embeds is not None:
+        raise ValueError("Statistics are looked up by token id. Give input_ids, not inputs_embeds.")
 
 
 def classification_loss(config: BaseConfig, logits: Tensor, labels: Tensor) -> Tensor:
@@ -46,10 +60,17 @@ class BasePreTrainedModel(PreTrainedModel):
     config_class: type[BaseConfig]
     _auto_class: Any  # A name here makes `save_pretrained` copy this folder's code along.
     accepts_loss_kwargs = False
+    supports_gradient_checkpointing = True
 
     def __init__(self, config: BaseConfig) -> None:
         config.check()  # `from_pretrained` changes fields after the config has checked itself.
         super().__init__(config)
+        self.model_tags = list(HUB_TAGS)
+
+    def push_to_hub(self, *arguments: Any, **options: Any) -> Any:
+        """As in `transformers`, which uploads no tokenizer. `hf_agn.push` uploads everything."""
+        warnings.warn(PRIVACY_WARNING, stacklevel=2)
+        return super().push_to_hub(*arguments, **options)
 
     @classmethod
     def from_pretrained(
@@ -117,6 +138,13 @@ class StatisticsReader(BasePreTrainedModel):
         super().__init__(config)
         self.term_statistics = TermStatistics(config) if config.uses_statistics else None
         self._warned_of_leak = False
+        self.gradient_checkpointing = False
+
+    def recomputed(self, step: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `step`. Under gradient checkpointing, the backward pass runs it again."""
+        if self.gradient_checkpointing and self.training:
+            return cast(Result, checkpoint(step, *arguments, use_reentrant=False))
+        return step(*arguments)
 
     def read(
         self,

@@ -94,6 +94,9 @@ class TermStatistics(nn.Module):
         if held_out is not None:
             counts = counts - held_out.lookup(keys)
             column_totals = column_totals - held_out.label_totals
+            if self.config.min_count > 1:  # A table of the other rows would lack these terms.
+                totals = counts[..., -1:] if self.config.multi_label else counts.sum(-1, True)
+                counts = counts * (totals >= self.config.min_count)
         counts = counts.float() * mask[..., None, None]  # [batch, tokens, kinds, columns]
         if self.config.multi_label:
             ratios = log_odds_ratios(counts, column_totals.float())

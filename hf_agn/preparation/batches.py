@@ -94,16 +94,21 @@ def input_columns(dataset: Dataset, group_column: str | None) -> list[str]:
     return [*token_columns(dataset), *filter(None, [group_column])]
 
 
-def labelled_batches(
-    dataset: Dataset, config: BaseConfig, group_column: str | None = None
-) -> Iterator[tuple[dict[str, Any], Tensor]]:
-    """Read a tokenized dataset once, a batch of columns and their checked labels at a time."""
+def label_column(dataset: Dataset) -> str:
     label = next((name for name in ("label", "labels") if name in dataset.column_names), None)
     if label is None:
         raise InputError(
             f"The dataset has no label column. Its columns are: {listing(dataset.column_names)}. "
             "Rename the right one to label."
         )
+    return label
+
+
+def labelled_batches(
+    dataset: Dataset, config: BaseConfig, group_column: str | None = None
+) -> Iterator[tuple[dict[str, Any], Tensor]]:
+    """Read a tokenized dataset once, a batch of columns and their checked labels at a time."""
+    label = label_column(dataset)
     columns = [*input_columns(dataset, group_column), label]
     for batch in dataset.with_format(None).select_columns(columns).iter(ROWS_PER_READ):
         yield batch, _checked_labels(batch.pop(label), config)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow
 import torch
 from datasets import Dataset
 from torch import Tensor, nn
@@ -13,7 +14,14 @@ from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable, Entries, merge_entries
 from hf_agn.models.terms import term_keys
 from hf_agn.models.window import counted_tokens
-from hf_agn.preparation.batches import group_by_length, labelled_batches, pad_texts, unpadded_texts
+from hf_agn.preparation.batches import (
+    group_by_length,
+    label_column,
+    labelled_batches,
+    pad_texts,
+    unpadded_texts,
+)
+from hf_agn.preparation.workers import map_rows
 from hf_agn.tables import limits
 
 TOKENS_PER_BATCH = 262_144
@@ -56,18 +64,76 @@ def occurrences(config: BaseConfig, texts: Sequence[np.ndarray], labels: Tensor)
     return Entries(keys[mask].flatten(), labels, torch.ones_like(labels))
 
 
-def count_folds(
-    config: BaseConfig, dataset: Dataset, folds: int, group_column: str | None = None
-) -> list[CountTable]:
-    """Count each fold of a tokenized dataset into a table of its own."""
+def _count_shard(
+    config: BaseConfig, dataset: Dataset, folds: int, group_column: str | None
+) -> pyarrow.Table:
+    """A row for each fold, holding the tensors of its table."""
     tallies = [Tally() for _ in range(folds)]
     for batch, labels in labelled_batches(dataset, config, group_column):
         texts, groups = unpadded_texts(batch), batch.get(group_column or "")
         for fold, rows in batches_within_folds(texts, groups, folds, TOKENS_PER_BATCH):
             tallies[fold].add(occurrences(config, [texts[row] for row in rows], labels[rows]))
         check_table_size(sum(tally.merged for tally in tallies))
-    names, digest = config.count_columns, config.vocabulary_digest
-    return [CountTable.from_entries(tallies.pop(0).parts, names, digest) for _ in range(folds)]
+    tables = (
+        CountTable.from_entries(tallies.pop(0).parts, config.count_columns) for _ in range(folds)
+    )
+    return pyarrow.concat_tables(map(_as_row, tables))
+
+
+def _as_row(table: CountTable) -> pyarrow.Table:
+    return pyarrow.table(
+        {
+            name: pyarrow.LargeListArray.from_arrays([0, len(tensor)], tensor.numpy())
+            for name, tensor in table.named_buffers()
+        }
+    )
+
+
+def _from_row(row: pyarrow.Table, config: BaseConfig) -> CountTable:
+    table = CountTable(config.count_columns, config.vocabulary_digest)
+    for name in row.column_names:
+        setattr(table, name, torch.tensor(row[name][0].values.to_numpy()))
+    return table
+
+
+def count_folds(
+    config: BaseConfig,
+    dataset: Dataset,
+    folds: int,
+    group_column: str | None = None,
+    num_proc: int | None = None,
+) -> list[CountTable]:
+    """Count each fold of a tokenized dataset into a table of its own. Each worker takes a shard."""
+    if len(dataset) == 0:
+        return [CountTable(config.count_columns, config.vocabulary_digest) for _ in range(folds)]
+
+    def count(_: pyarrow.Table, rows: list[int]) -> pyarrow.Table:
+        shard = dataset.select(range(rows[0], rows[-1] + 1))
+        return _count_shard(config, shard, folds, group_column)
+
+    # The shard is read in small batches by `count`, so `map` itself need load only one column.
+    label = label_column(dataset)
+    counted = map_rows(
+        dataset.select_columns(label).with_format("arrow"),
+        count,
+        depends_on=(dataset._fingerprint, folds, group_column, _what_is_counted(config)),
+        num_proc=num_proc,
+        with_indices=True,
+        batch_size=None,
+        remove_columns=label,
+        desc="Counting terms",
+    )
+    tables = []
+    for fold in range(folds):
+        shards = [_from_row(counted[row], config) for row in range(fold, len(counted), folds)]
+        tables.append(CountTable.add_up(shards) if shards[1:] else shards[0])
+        check_table_size(sum(len(table.counts) for table in tables))
+    return tables
+
+
+def _what_is_counted(config: BaseConfig) -> tuple[Any, ...]:
+    window = config.token_limit, config.closing_tokens, config.separator_token_id
+    return config.term_kinds, config.count_columns, config.multi_label, window
 
 
 def check_table_size(entries: int) -> None:
@@ -91,14 +157,27 @@ def batches_within_folds(
     ]
 
 
-def count_terms(config: BaseConfig, dataset: Dataset) -> CountTable:
+def count_terms(config: BaseConfig, dataset: Dataset, *, num_proc: int | None = None) -> CountTable:
     """Count how often each term of a tokenized dataset occurs under each integer `label`.
+
+    `num_proc` worker processes share the rows. Every term is kept, whatever `min_count` is, so
+    that the tables of shards add up to the table of the whole.
 
     Example:
         >>> table = hf_agn.count_terms(model.config, train)
         >>> table.save("counts.safetensors")
     """
-    return count_folds(config, dataset, folds=1)[0]
+    return count_folds(config, dataset, folds=1, num_proc=num_proc)[0]
+
+
+def without_rare_terms(table: CountTable, config: BaseConfig) -> CountTable:
+    if config.min_count == 1:
+        return table
+    counts = table.counts
+    if config.multi_label:
+        counts = counts * (table.labels == len(config.label_names))
+    totals = nn.functional.pad(counts.cumsum(0), (1, 0))[table.offsets].diff()
+    return table.only(totals >= config.min_count)
 
 
 def shuffle_terms(table: CountTable, share: float, seed: int) -> CountTable:

@@ -1,5 +1,6 @@
 """Fitting a model's statistics, and attaching them to a dataset."""
 
+import copy
 import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,8 +19,10 @@ from hf_agn.preparation.counting import (
     check_table_size,
     count_folds,
     shuffle_terms,
+    without_rare_terms,
 )
 from hf_agn.preparation.vnet_training import train_vnet
+from hf_agn.preparation.workers import map_rows
 
 LATENTS, EVIDENCE = "term_latents", "term_evidence"
 # The V-Net trains on a sample of the rows, of at most this many numbers.
@@ -81,12 +84,13 @@ def fit_statistics(
     group_column: str | None = None,
     extra_counts: CountTable | None = None,
     shuffled_counts: float = 0.0,
+    num_proc: int | None = None,
 ) -> None:
     """Count the terms of the training rows into `model`, and train its V-Net on those counts.
 
     `dataset` is tokenized and has an integer `label`, or for a multi-label model a list of zeros
     and ones. Earlier counts are replaced. A model whose fusion uses no statistics is left as it
-    is. `group_column` is as in `attach_statistics`.
+    is. `group_column` and `num_proc` are as in `attach_statistics`.
 
     `extra_counts`, which `count_terms` made of other rows, are added. `shuffled_counts` is the
     share of terms whose counts are swapped at random, to test a model against wrong statistics.
@@ -99,13 +103,16 @@ def fit_statistics(
     if statistics is None:
         return
     config = statistics.config
-    folds = count_folds(config, dataset, max(config.folds, 1), group_column)
+    folds = count_folds(config, dataset, max(config.folds, 1), group_column, num_proc)
     table = CountTable.add_up(folds)
     if len(table.keys) == 0:
         raise InputError("The training rows have no tokens to count. Check the text column.")
     if extra_counts is not None:
         table = table + extra_counts
         check_table_size(len(table.counts))
+    table = without_rare_terms(table, config)
+    if len(table.keys) == 0:
+        raise InputError(f"No term occurs {config.min_count:,} times. Lower min_count.")
     if shuffled_counts:
         if config.folds:
             raise InputError(
@@ -115,16 +122,24 @@ def fit_statistics(
         table = shuffle_terms(table, shuffled_counts, seed)
     statistics.set_table(table)
     # The V-Net learns from what the classifier will see, unseen terms included.
-    sample = _vnet_sample(
-        statistics, dataset, group_column, folds if config.folds else [None], seed
-    )
+    held_out: HeldOut = _within_table(statistics, folds) if config.folds else [None]
+    sample = _vnet_sample(statistics, dataset, group_column, held_out, seed)
     train_vnet(statistics.vnet, config, sample, seed)
 
 
+def _within_table(statistics: TermStatistics, folds: list[CountTable]) -> list[CountTable]:
+    """The terms that `min_count` left out of the table cannot be taken out of it again."""
+    if statistics.config.min_count == 1:
+        return folds
+    return [fold.only(torch.isin(fold.keys, statistics.table.keys.cpu())) for fold in folds]
+
+
 def _held_out_folds(
-    statistics: TermStatistics, dataset: Dataset, group_column: str | None
+    statistics: TermStatistics, dataset: Dataset, group_column: str | None, num_proc: int | None
 ) -> list[CountTable]:
-    folds = count_folds(statistics.config, dataset, max(statistics.config.folds, 2), group_column)
+    config = statistics.config
+    folds = count_folds(config, dataset, max(config.folds, 2), group_column, num_proc)
+    folds = _within_table(statistics, folds)
     for counted, *own in entries_by_range([statistics.table, *folds]):
         removed = (entries._replace(counts=-entries.counts) for entries in own)
         if (merge_entries([counted, *removed]).counts < 0).any():
@@ -135,11 +150,8 @@ def _held_out_folds(
     return folds
 
 
-def _fingerprint(statistics: TermStatistics, dataset: Dataset, *options: Any) -> str:
-    """Cover everything that the new columns depend on, so that `map` serves no stale cache."""
-    config = statistics.config
-    described = (dataset._fingerprint, options, config.to_json_string(use_diff=False))
-    digest = hashlib.blake2b(repr(described).encode(), digest_size=16)
+def _digest(statistics: TermStatistics) -> str:
+    digest = hashlib.blake2b(statistics.config.to_json_string(use_diff=False).encode())
     for tensor in statistics.state_dict().values():
         digest.update(tensor.cpu().contiguous().view(torch.uint8).numpy())
     return digest.hexdigest()
@@ -151,6 +163,7 @@ def attach_statistics(
     out_of_fold: bool | None = None,
     *,
     group_column: str | None = None,
+    num_proc: int | None = None,
 ) -> Dataset:
     """Add each row's TCoL evidence and V-Net latents to a tokenized dataset, with `Dataset.map`.
 
@@ -158,6 +171,7 @@ def attach_statistics(
     words blindly. So by default a row gets the counts of the other folds only (unless the model's
     `folds` is 0, as in the paper). Pass `out_of_fold=False` for rows that were not counted.
     Rows with the same value in `group_column`, such as one customer's, share a fold.
+    `num_proc` worker processes share the rows, and a dataset on disk keeps the result in its cache.
 
     Example:
         >>> train = hf_agn.attach_statistics(model, train)
@@ -171,9 +185,11 @@ def attach_statistics(
     config = statistics.config
     out_of_fold = config.folds > 0 if out_of_fold is None else out_of_fold
     held_out: HeldOut = (
-        _held_out_folds(statistics, dataset, group_column) if out_of_fold else [None]
+        _held_out_folds(statistics, dataset, group_column, num_proc) if out_of_fold else [None]
     )
     names = input_columns(dataset, group_column)
+    if (num_proc or 1) > 1 and not statistics.table.keys.is_cpu:  # A forked worker has no GPU.
+        statistics = copy.deepcopy(statistics).cpu()
 
     def attach(*columns: Any) -> dict[str, list[Any]]:
         batch = dict(zip(names, columns, strict=True))
@@ -190,13 +206,14 @@ def attach_statistics(
         return added
 
     numbers = List(Value("float32"))
-    attached = dataset.with_format(None).map(
+    attached = map_rows(
+        dataset.with_format(None),
         attach,
+        depends_on=(_digest(statistics), out_of_fold, group_column),
+        num_proc=num_proc,
         input_columns=names,
-        batched=True,
         batch_size=ROWS_PER_READ,
         features=Features({**dataset.features, LATENTS: numbers, EVIDENCE: numbers}),
-        new_fingerprint=_fingerprint(statistics, dataset, out_of_fold, group_column),
         desc="Attaching statistics",
     )
     return attached.with_format(dataset.format["type"], **dataset.format["format_kwargs"])

@@ -41,9 +41,13 @@ def as_transformers_tokenizer(tokenizer: Tokenizer) -> PreTrainedTokenizerFast:
 
 
 def train_tokenizer(
-    texts: Iterable[str], *, vocabulary_size: int = 50_000, kim_cleaning: bool = False
+    texts: Iterable[str],
+    *,
+    vocabulary_size: int = 50_000,
+    kim_cleaning: bool = False,
+    min_count: int = 1,
 ) -> PreTrainedTokenizerFast:
-    """Build a tokenizer from the commonest words of the training texts.
+    """Build a tokenizer from the commonest words that the texts have at least `min_count` times.
 
     Example:
         >>> tokenizer = hf_agn.train_tokenizer(train["text"])
@@ -51,7 +55,10 @@ def train_tokenizer(
     """
     tokenizer = word_splitter(kim_cleaning)
     trainer = trainers.WordLevelTrainer(
-        vocab_size=vocabulary_size, special_tokens=[PAD, UNKNOWN], show_progress=False
+        vocab_size=vocabulary_size,
+        min_frequency=min_count,
+        special_tokens=[PAD, UNKNOWN],
+        show_progress=False,
     )
     tokenizer.train_from_iterator(iter(texts), trainer)
     # No text holds the padding token, so it is free to stand between the texts of a pair.

@@ -21,7 +21,7 @@ from hf_agn.training.recipe import Recipe
 from hf_agn.training.settings import TrainingSettings
 
 
-def _pretrained_source(settings: TrainingSettings) -> str | None:
+def pretrained_source(settings: TrainingSettings) -> str | None:
     """The Hub id or folder that supplies the tokenizer, if any does."""
     if settings.model not in word_vector_models():
         return settings.model
@@ -48,7 +48,7 @@ def _loading(source: str | None) -> Iterator[None]:
 
 def check_sources(settings: TrainingSettings) -> None:
     """Fail now, rather than after reading the data, if the encoder or the vectors are missing."""
-    source = _pretrained_source(settings)
+    source = pretrained_source(settings)
     if source is not None:
         with _loading(source):
             AutoConfig.from_pretrained(source, trust_remote_code=False)
@@ -60,9 +60,10 @@ def check_sources(settings: TrainingSettings) -> None:
 
 
 def _tokenizer_and_vectors(
-    settings: TrainingSettings, texts: Iterable[str]
+    recipe: Recipe, texts: Iterable[str]
 ) -> tuple[PreTrainedTokenizerBase, str | Tensor]:
-    source = _pretrained_source(settings)
+    settings = recipe.training
+    source = pretrained_source(settings)
     if source is not None:
         tokenizer = AutoTokenizer.from_pretrained(
             source, trust_remote_code=False, split_special_tokens=True, truncation_side="right"
@@ -71,16 +72,21 @@ def _tokenizer_and_vectors(
             tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
         return tokenizer, source
     size = settings.vocabulary_size
-    tokenizer = train_tokenizer(texts, vocabulary_size=size, kim_cleaning=settings.kim_cleaning)
+    tokenizer = train_tokenizer(
+        texts,
+        vocabulary_size=size,
+        kim_cleaning=settings.kim_cleaning,
+        min_count=recipe.architecture["min_count"],
+    )
     if settings.word_vectors == RANDOM_VECTORS:
         return tokenizer, RANDOM_VECTORS
     return read_word_vectors(settings.word_vectors, tokenizer, vocabulary_size=size)
 
 
 def assemble(recipe: Recipe, corpus: Corpus) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
-    name, source = recipe.training.model, _pretrained_source(recipe.training)
+    name, source = recipe.training.model, pretrained_source(recipe.training)
     with _loading(source):
-        tokenizer, vectors = _tokenizer_and_vectors(recipe.training, corpus.vocabulary_texts())
+        tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus.vocabulary_texts())
         model = classifier_for(name).from_backbone(
             name,
             tokenizer,

@@ -19,10 +19,15 @@ MAX_STRETCHED_EPOCHS = 50
 MULTI_LABEL_STEPS_FACTOR = 4
 
 
-def planned_epochs(settings: TrainingSettings, rows: int, multi_label: bool = False) -> int:
+def planned_epochs(
+    settings: TrainingSettings,
+    rows: int,
+    multi_label: bool = False,
+    rows_in_a_step: int | None = None,
+) -> int:
     """A small file gets more epochs, until the model has had `min_steps` updates."""
     steps = settings.min_steps * (MULTI_LABEL_STEPS_FACTOR if multi_label else 1)
-    stretched = math.ceil(steps / math.ceil(rows / settings.batch_size))
+    stretched = math.ceil(steps / math.ceil(rows / (rows_in_a_step or settings.batch_size)))
     return max(settings.epochs, min(stretched, MAX_STRETCHED_EPOCHS))
 
 

@@ -1,25 +1,35 @@
 """The optimizer, with a learning rate for each part of a model."""
 
-from collections.abc import Callable
-from functools import partial
+from typing import Any, cast
 
 import torch
 from torch import nn
+from transformers import Trainer, TrainingArguments
 
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.direct_path import DirectPath
 from hf_agn.models.extractors import Extractor
 from hf_agn.models.word_vectors import WordVectors
-from hf_agn.training.settings import TrainingSettings
-
-OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "adam": partial(torch.optim.AdamW, fused=True),
-    "adagrad": partial(torch.optim.Adagrad, fused=True),
-}
+from hf_agn.training.recipe import Recipe
 
 
-def build_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Optimizer:
+def _optimizer(
+    groups: list[dict[str, Any]], recipe: Recipe, arguments: TrainingArguments
+) -> torch.optim.Optimizer:
+    if "optim" in recipe.trainer:
+        kind, options = Trainer.get_optimizer_cls_and_kwargs(arguments)
+        return cast(torch.optim.Optimizer, kind(groups, **options))
+    if recipe.training.optimizer == "adagrad":
+        return torch.optim.Adagrad(groups, fused=True)
+    betas = arguments.adam_beta1, arguments.adam_beta2
+    return torch.optim.AdamW(groups, betas=betas, eps=arguments.adam_epsilon, fused=True)
+
+
+def build_optimizer(
+    model: nn.Module, recipe: Recipe, arguments: TrainingArguments
+) -> torch.optim.Optimizer:
     """Parts with a learning rate of 0 are frozen, which saves computing their gradients."""
+    settings = recipe.training
     random_vectors = settings.word_vectors == RANDOM_VECTORS  # These have everything to learn.
     # Later parts lie inside earlier ones, and win.
     parts = {
@@ -42,6 +52,5 @@ def build_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim
         else:
             decay = settings.weight_decay if parameter.dim() > 1 else 0.0
             groups.setdefault((rate, decay), []).append(parameter)
-    return OPTIMIZERS[settings.optimizer](
-        [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()]
-    )
+    listed = [{"params": group, "lr": lr, "weight_decay": wd} for (lr, wd), group in groups.items()]
+    return _optimizer(listed, recipe, arguments)

@@ -40,7 +40,7 @@ class Progress(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **extra: Any
     ) -> None:
         metrics, epoch = extra["metrics"], round(state.epoch or 0)
-        if epoch % math.ceil(state.num_train_epochs / MAX_LINES):
+        if not state.is_world_process_zero or epoch % math.ceil(state.num_train_epochs / MAX_LINES):
             return
         name, key = ("micro F1", "micro_f1") if "eval_micro_f1" in metrics else ("accuracy",) * 2
         with tqdm.external_write_mode():

@@ -5,22 +5,23 @@ import functools
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
-from pydantic import TypeAdapter, ValidationError
+from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.configuration_base import check_setting
 from hf_agn.models.families import classifier_for, config_fields, section_names, section_of
+from hf_agn.training import arguments
 from hf_agn.training.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
 
 BUILT_IN = Path(__file__).with_name("recipes")
-RECIPE_FORMAT_VERSION = 2
+RECIPE_FORMAT_VERSION = 3
 RECIPE_FILE = "recipe.yaml"
 
 
@@ -30,9 +31,10 @@ class Recipe:
 
     training: TrainingSettings
     architecture: dict[str, Any]
+    trainer: dict[str, Any] = field(default_factory=dict)  # fields of `TrainingArguments`
 
     def settings(self) -> dict[str, Any]:
-        return self.training.model_dump() | self.architecture
+        return self.training.model_dump() | self.architecture | self.trainer
 
     def save(self, folder: Path) -> None:
         """Write a recipe that repeats the run, whatever the built-in recipes later become."""
@@ -55,17 +57,27 @@ def built_in_recipes() -> list[str]:
 
 @functools.cache
 def _adapter(key: str) -> TypeAdapter[Any]:
-    field = TrainingSettings.model_fields.get(key)
-    kind: Any = config_fields()[key].type if field is None else field.rebuild_annotation()
+    if key in TrainingSettings.model_fields:
+        kind: Any = TrainingSettings.model_fields[key].rebuild_annotation()
+    elif key in arguments.FIELDS:
+        # Enums and config objects would not survive in a saved recipe; the `Trainer` checks those.
+        kind = arguments.FIELDS[key]
+        kind = (
+            kind if set(get_args(kind) or [kind]) <= {bool, int, float, type(None)} else JsonValue
+        )
+    else:
+        kind = config_fields()[key].type
     return TypeAdapter(kind, config={"allow_inf_nan": False})
 
 
 def _checked_value(key: str, value: Any) -> Any:
     """Convert a value to its setting's type, or raise a `ValueError`."""
     config_field = config_fields().get(key)
-    if config_field is None and key not in TrainingSettings.model_fields:
-        known = [*TrainingSettings.model_fields, *config_fields()]
-        close = difflib.get_close_matches(key, known, n=3)
+    known = [*TrainingSettings.model_fields, *config_fields()]
+    if key in arguments.FIELDS:
+        arguments.check_field(key, value)
+    elif key not in known:
+        close = difflib.get_close_matches(key, [*known, *arguments.FIELDS], n=3)
         hint = (
             f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(known)}."
         )
@@ -104,7 +116,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold settings, one `key: value` on each line.")
     version = content.pop("format_version", RECIPE_FORMAT_VERSION)
-    if version not in range(1, RECIPE_FORMAT_VERSION + 1):  # Version 2 only added settings.
+    if version not in range(1, RECIPE_FORMAT_VERSION + 1):  # Each version only added settings.
         raise InputError(f"{path} has format version {version}. Upgrade hf-agn to read it.")
     return content
 
@@ -149,7 +161,7 @@ def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> R
 
     config_class = classifier_for(model).config_class
     fields = config_class.tunable_fields()
-    if foreign := overrides.keys() - TrainingSettings.model_fields.keys() - fields.keys():
+    if foreign := overrides.keys() & config_fields().keys() - fields.keys():
         raise InputError(f"Settings: {listing(sorted(foreign))} does not apply to {model}.")
     if "word_vectors" in overrides and section_of(model) == "encoder":
         logger.warning(f"word_vectors does not apply to {model}. To use it, add --model cnn.")
@@ -163,4 +175,5 @@ def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any]) -> R
         raise InputError(
             "Settings: shuffled_counts needs fusion agn and folds 0, as in the paper recipe."
         )
-    return Recipe(training, {key: getattr(config, key) for key in fields})
+    trainer = {key: value for key, value in values.items() if key in arguments.FIELDS}
+    return Recipe(training, {key: getattr(config, key) for key in fields}, trainer)

@@ -1,6 +1,7 @@
 """What the stock `Trainer` needs so that a resumed run ends as an unbroken one would."""
 
 import math
+import statistics
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,7 @@ from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from hf_agn.preparation.tokenizing import lengths_of
 from hf_agn.training.epochs import require_finite
+from hf_agn.training.team import Team
 from hf_agn.training.workspace import Workspace
 
 
@@ -20,41 +22,56 @@ class EpochSampler(LengthGroupedSampler):
 
     def __init__(self, trainer: Trainer, lengths: list[int]) -> None:
         arguments = trainer.args
-        rows_in_a_step = arguments.train_batch_size * arguments.gradient_accumulation_steps
+        batches = arguments.gradient_accumulation_steps * arguments.world_size
+        rows_in_a_step = arguments.train_batch_size * batches
         super().__init__(rows_in_a_step, lengths=lengths, generator=torch.Generator())
         self.trainer = trainer
 
     def __iter__(self) -> Iterator[int]:
         epoch = int(self.trainer.state.epoch or 0)
-        self.generator.manual_seed(self.trainer.args.seed * 1_000_003 + epoch)
+        arguments = self.trainer.args
+        seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
+        self.generator.manual_seed(seed * 1_000_003 + epoch)
         order: Iterator[int] = super().__iter__()
         return order
 
 
 class ResumableTrainer(Trainer):
-    def _get_train_sampler(self, train_dataset: Any = None) -> EpochSampler:
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        if self.args.train_sampling_strategy != "group_by_length":
+            return super()._get_train_sampler(train_dataset)
         return EpochSampler(self, lengths_of(self.train_dataset).tolist())
 
     def training_step(self, *arguments: Any, **options: Any) -> Tensor:
         loss = super().training_step(*arguments, **options)
-        require_finite(loss.item())
+        require_finite(self.accelerator.reduce(loss).item())  # Every process must stop, or none.
         return loss
 
 
 class Checkpoints(TrainerCallback):
-    """Saves after each epoch and every few minutes, and stops when epochs no longer improve."""
+    """Saves after each validation and every few minutes, and stops when they no longer improve."""
 
-    def __init__(self, workspace: Workspace, patience: int, minutes: float) -> None:
-        self.workspace, self.patience, self.interval = workspace, patience, 60 * minutes
+    def __init__(self, workspace: Workspace, team: Team, patience: int, minutes: float) -> None:
+        self.workspace, self.team = workspace, team
+        self.patience, self.interval = patience, 60 * minutes
         self.progress: dict[str, Any] = dict(
-            workspace.progress or {"best": None, "merits": [], "seconds": [], "finished": False}
+            workspace.progress
+            or {"best": None, "merits": [], "epochs": [], "seconds": [], "finished": False}
         )
         self.saved = self.began = time.perf_counter()
 
     @property
-    def best_epoch(self) -> int:
+    def _best(self) -> int:
         merits: list[float] = self.progress["merits"]
-        return merits.index(max(merits)) + 1
+        return merits.index(max(merits))
+
+    def summary(self) -> dict[str, Any]:
+        epochs, seconds = self.progress["epochs"], self.progress["seconds"]
+        return {
+            "epochs": epochs[-1],
+            "best_epoch": epochs[self._best],
+            "seconds_per_epoch": round(statistics.median(seconds), 3) if seconds else None,
+        }
 
     def on_epoch_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
@@ -66,31 +83,36 @@ class Checkpoints(TrainerCallback):
     ) -> None:
         # After an epoch's last step the checkpoint must wait for that epoch's validation.
         ends_epoch = math.isclose(state.epoch or 0, round(state.epoch or 0), abs_tol=1e-12)
-        control.should_save = time.perf_counter() - self.saved >= self.interval and not ends_epoch
+        is_due = self.team.leaders(time.perf_counter() - self.saved >= self.interval)
+        control.should_save = (control.should_save or is_due) and not ends_epoch
 
     def on_epoch_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
-        share = (state.global_step - self.first_step) * state.num_train_epochs / state.max_steps
-        seconds = (time.perf_counter() - self.began) / share
+        steps_per_epoch = state.global_step / (state.epoch or 1)
+        steps = max(state.global_step - self.first_step, 1)
+        seconds = (time.perf_counter() - self.began) * steps_per_epoch / steps
         self.progress["seconds"] = [*self.progress["seconds"], seconds]
 
     def on_evaluate(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **extra: Any
     ) -> None:
-        merits = self.progress["merits"] = [
-            *self.progress["merits"],
-            extra["metrics"]["eval_merit"],
-        ]
-        if self.best_epoch == len(merits):
-            self.progress["best"] = state.global_step
-        out_of_patience = len(merits) - self.best_epoch >= self.patience
-        self.progress["finished"] = out_of_patience or len(merits) == state.num_train_epochs
-        control.should_save, control.should_training_stop = True, self.progress["finished"]
+        if state.global_step == 0:  # `eval_on_start`
+            return
+        progress = self.progress
+        progress["merits"] = [*progress["merits"], extra["metrics"]["eval_merit"]]
+        progress["epochs"] = [*progress["epochs"], math.ceil(round(state.epoch or 0, 9))]
+        since_best = len(progress["merits"]) - 1 - self._best
+        if since_best == 0:
+            progress["best"] = state.global_step
+        progress["finished"] = since_best >= self.patience or state.global_step >= state.max_steps
+        control.should_save, control.should_training_stop = True, progress["finished"]
 
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
-        written = self.workspace.incoming / f"checkpoint-{state.global_step}"
-        self.workspace.keep(written, self.progress | {"latest": state.global_step})
+        self.team.wait()  # Each process adds its random state to the checkpoint.
+        if self.team.leads:
+            written = self.workspace.incoming / f"checkpoint-{state.global_step}"
+            self.workspace.keep(written, self.progress | {"latest": state.global_step})
         self.saved = time.perf_counter()

@@ -40,3 +40,4 @@ class TrainingSettings(BaseModel):
     shuffled_counts: float = Field(default=0.0, ge=0, le=1)
     class_weights: Literal["none", "balanced"] = "none"
     checkpoint_minutes: float = Field(default=10.0, ge=0)
+    num_proc: int = Field(default=1, ge=1, le=1024)

@@ -23,7 +23,8 @@ FAILED_WRITE = re.compile(r"os error \d+|PytorchStreamWriter|unexpected pos \d+|
 class Workspace:
     """`progress.json` names the checkpoints that are whole. It is replaced in one step."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, output: Path) -> None:
+        self.output = output
         self.scratch, self.checkpoints = folder / "scratch", folder / "checkpoints"
         self.record = folder / "progress.json"
         self.identity: dict[str, Any] = {}
@@ -100,7 +101,7 @@ def open_workspace(output: Path) -> Iterator[Workspace]:
     """Afterwards the folder is gone, unless the run was cut short and has a checkpoint."""
     target = output.resolve()
     folder = target.with_name(f".{target.name}.unfinished")
-    lock, workspace = _lock(folder, output), Workspace(folder)
+    lock, workspace = _lock(folder, output), Workspace(folder, target)
     try:
         shutil.rmtree(workspace.scratch, ignore_errors=True)
         workspace.scratch.mkdir()

@@ -1,0 +1,76 @@
+"""The processes that `accelerate launch` or `torchrun` starts for one training.
+
+The first one leads: it alone reads the data, makes the statistics and writes files. The others wait
+for a job from it, so that all start from the very same model.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from hf_agn.errors import InputError
+
+Value = TypeVar("Value")
+# The others wait while the leader counts, which on a large corpus outlasts the usual limit.
+LONGEST_WAIT = timedelta(days=7)
+
+
+def process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
+
+
+def is_leader() -> bool:
+    return process_count() == 1 or os.environ.get("RANK", "0") == "0"
+
+
+class Team:
+    """A team of one loads no torch."""
+
+    def __init__(self) -> None:
+        self.size, self.leads = process_count(), is_leader()
+        if self.size > 1:
+            import torch
+            from accelerate import PartialState
+
+            PartialState(cpu=not torch.cuda.is_available())
+            self._network = torch.distributed
+            self._group = self._network.new_group(backend="gloo", timeout=LONGEST_WAIT)
+
+    def leaders(self, value: Value) -> Value:
+        """Every process calls this, and gets the value that the leader gave."""
+        if self.size == 1:
+            return value
+        box = [value]
+        self._network.broadcast_object_list(box, group=self._group)
+        return value if self.leads else box[0]
+
+    def wait(self) -> None:
+        if self.size > 1:
+            self._network.barrier(self._group)
+
+    def together(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        """Have every process call `work(team, *arguments)`."""
+        self.leaders((work, arguments))
+        return work(self, *arguments)
+
+    def follow(self) -> dict[str, Any]:
+        """Do as the leader says, and end as it does."""
+        while isinstance(order := self.leaders(None), tuple):
+            with suppress(InputError):  # The leader has met it too, and will say so.
+                order[0](self, *order[1])
+        if isinstance(order, InputError):
+            raise order
+        return dict(order or {})
+
+    @contextmanager
+    def leading(self) -> Iterator[dict[str, Any]]:
+        """Yield the result to fill in. The others get it, or the mistake that prevented it."""
+        result: dict[str, Any] = {}
+        try:
+            yield result
+        except InputError as error:
+            self.leaders(InputError(str(error)))
+            raise
+        self.leaders(result)

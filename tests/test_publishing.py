@@ -1,0 +1,164 @@
+"""Pushing, with the real client against a Hub on loopback."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import bare
+import loopback_hub
+import pytest
+import tiny
+from huggingface_hub import HfApi, ModelCard, constants
+from transformers import Trainer, TrainingArguments
+
+import hf_agn
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+TEXT = "Your text here"
+WITHOUT_THE_PACKAGE = f"""
+import importlib.util, json, sys
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import pipeline
+assert not any(map(importlib.util.find_spec, ["hf_agn", "datasets", "accelerate", "scipy"]))
+trust = {{"trust_remote_code": True}}
+
+def describe(name):
+    kinds = [type(auto.from_pretrained(name, **trust)).__name__ for auto in (AutoConfig, AutoModel)]
+    return [*kinds, pipeline("text-classification", model=name, **trust)({TEXT!r})[0]]
+
+for number, name in enumerate(sys.argv[2:]):
+    again = f"again-{{number}}"
+    AutoModelForSequenceClassification.from_pretrained(name, **trust).save_pretrained(again)
+    AutoTokenizer.from_pretrained(name, **trust).save_pretrained(again)
+    print(json.dumps([describe(name), describe(again)]))
+exec(sys.argv[1])
+"""
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with loopback_hub.serve({}, tmp_path / "home") as server:
+        monkeypatch.setattr(constants, "ENDPOINT", server.variables["HF_ENDPOINT"])
+        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setenv("HF_TOKEN", loopback_hub.TOKEN)
+        monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
+        yield server
+
+
+def everything_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_every_way_of_saving_and_pushing_loads_without_the_package(
+    hub, cli, python, trained, encoder, tmp_path, monkeypatch
+):
+    assert cli("push", trained("adasent"), "acme/pushed").status == 0
+    call = ["train", tiny.EXAMPLE, "--push-to-hub", "--output", "trained", *tiny.QUICK_FLAGS]
+    assert cli(*call, "--json").json_lines()[0]["hub"]["repo_id"] == "acme/trained"
+    model, tokenizer = tiny.build("bert", encoder("bert"))
+    model.save_pretrained("saved")
+    tokenizer.save_pretrained("saved")
+    monkeypatch.setattr("transformers.trainer.hf_api", HfApi)
+    arguments = TrainingArguments("own", max_steps=2, hub_model_id="acme/own")
+    rows = hf_agn.attach_statistics(model, tiny.tokenized(tokenizer))
+    trainer = Trainer(model, arguments, hf_agn.AGNCollator(tokenizer), rows)
+    trainer.train()
+    trainer.push_to_hub()
+    sources = {
+        "acme/pushed": trained("adasent"),
+        "acme/trained": "trained",
+        "acme/own": "own",
+        "saved": "saved",
+    }
+    card = (hub.repositories["acme/pushed"] / "README.md").read_text()
+    snippet = re.search(r"```python\n(.*?)```", card, re.DOTALL)[1]
+    alone = bare.environment(tmp_path / "site", "torch", "transformers")
+
+    printed = python("-S", "-c", WITHOUT_THE_PACKAGE, snippet, *sources, **hub.variables, **alone)
+
+    *lines, from_card = printed.splitlines()
+    for line, (name, folder) in zip(lines, sources.items(), strict=True):
+        family = "AdaSent" if name == "acme/pushed" else "AGN"
+        answer = pytest.approx(hf_agn.load(folder).predict(TEXT)[0], abs=1e-5)
+        assert json.loads(line) == [[f"{family}Config", f"{family}Model", answer]] * 2
+    assert 'model_id = "acme/pushed"' in snippet
+    assert repr(json.loads(lines[0])[0][2:]) == from_card
+    assert "hf-agn" in ModelCard.load(hub.repositories["acme/own"] / "README.md").data.tags
+
+
+def test_a_push_is_one_commit_of_the_model_and_nothing_else(hub, cli, trained):
+    folder = shutil.copytree(trained(), Path("m"))
+    shutil.copytree(trained(), folder / "checkpoint-5")
+    for stray in ("train.csv", "notes.txt", "rows.json", "train.py", "training_args.bin"):
+        (folder / stray).write_text("a secret")
+    before = everything_in(folder)
+
+    outcome = cli("push", "m", "tickets", "--private")
+
+    assert outcome.out.strip().endswith("/acme/tickets")
+    assert "reveal words" in outcome.err
+    assert (hub.commits, hub.private) == (["acme/tickets"], {"acme/tickets"})
+    uploaded = {path.name for path in hub.repositories["acme/tickets"].iterdir()}
+    assert uploaded == {path.name for path in trained().iterdir()}
+    assert everything_in(folder) == before
+
+
+@pytest.mark.parametrize("own_text", [None, "# Mine\n\nWritten by its owner."])
+def test_a_missing_or_foreign_card_gains_what_it_lacks(hub, trained, own_text):
+    folder = shutil.copytree(trained(), Path("m"))
+    (folder / "README.md").unlink()
+    if own_text:
+        (folder / "README.md").write_text(f"---\nlicense: mit\n---\n{own_text}")
+    hf_agn.push("m", "acme/m")
+    card = ModelCard.load(hub.repositories["acme/m"] / "README.md")
+    assert card.data.pipeline_tag == "text-classification"
+    assert card.data.license == (own_text and "mit")
+    assert all(part in card.text for part in (own_text or "", '"acme/m"', "reveal words"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "repo_id", "message"),
+    [
+        ("no token", "acme/m", "no Hugging Face token"),
+        ("wrong token", "acme/m", r"refused acme/m \(401\).*Invalid credentials"),
+        ("none", "others/m", r"refused others/m \(403\)"),
+        ("none", "not a name", "cannot name a repository"),
+        ("dropped", "acme/m", "Check the connection"),
+        ("public", "acme/m", "exists and is public"),
+        ("bad card", "acme/m", "is not a model card"),
+    ],
+)
+def test_a_failed_push_says_why_and_changes_nothing(
+    hub, cli, trained, monkeypatch, tmp_path, fault, repo_id, message
+):
+    shutil.copytree(trained(), "m")
+    hub.drops_commits = fault == "dropped"
+    if fault == "no token":
+        monkeypatch.delenv("HF_TOKEN")
+    elif fault == "wrong token":
+        monkeypatch.setenv("HF_TOKEN", "hf_other")
+    elif fault == "public":
+        hub.repositories["acme/m"] = trained()
+    elif fault == "bad card":
+        Path("m/README.md").write_text("---\n- a: [\n---\n")
+    before = everything_in("m")
+
+    outcome = cli("push", "m", repo_id, "--private")
+
+    assert outcome.status == 2
+    assert re.search(message, outcome.err, re.DOTALL)
+    assert (hub.commits, everything_in("m")) == ([], before)
+
+
+def test_train_needs_the_token_first_and_keeps_its_model_if_the_push_fails(hub, cli, monkeypatch):
+    call = ["train", tiny.EXAMPLE, "--output=m", "--push-to-hub", "others/m", *tiny.QUICK_FLAGS]
+    with monkeypatch.context() as patch:
+        patch.delenv("HF_TOKEN")
+        assert "no Hugging Face token" in cli(*call).err
+    assert not Path("m").exists()
+    assert "`hf-agn push m others/m`" in cli(*call).err
+    assert hf_agn.load("m").predict(TEXT)[0]["label"] in tiny.LABELS
