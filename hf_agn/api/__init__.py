@@ -5,6 +5,6 @@ Each imports its heavy parts when called, so that a mistake is reported before t
 
 from hf_agn.api.sharing import push, write_card
 from hf_agn.api.training import train
-from hf_agn.api.using import evaluate, inspect, load
+from hf_agn.api.using import Location, evaluate, inspect, load
 
-__all__ = ["evaluate", "inspect", "load", "push", "train", "write_card"]
+__all__ = ["Location", "evaluate", "inspect", "load", "push", "train", "write_card"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from huggingface_hub import CardData, EvalResult, ModelCard, ModelCardData
 
 from hf_agn.errors import InputError, first_line
 from hf_agn.hub.provenance import hub_id, short_name
@@ -169,7 +169,7 @@ def _limits(config: BaseConfig) -> str:
     return "## Limits\n\n" + "\n".join(f"- {point}" for point in points)
 
 
-def _card(metadata: ModelCardData, parts: list[str]) -> ModelCard:
+def _card(metadata: CardData, parts: list[str]) -> ModelCard:
     card = ModelCard("---\n{}\n---\n")
     card.data, card.text = metadata, "\n" + "\n\n".join(parts) + "\n"
     return card
@@ -199,8 +199,8 @@ def card_for_repository(folder: Path, config: BaseConfig, repo_id: str) -> Model
             f"{folder / CARD_FILE} is not a model card: {first_line(error)}\nCorrect it, or delete "
             "it to have a new one written."
         ) from error
-    card.data.pipeline_tag = card.data.pipeline_tag or TASK
-    card.data.library_name = card.data.library_name or "transformers"
+    for key, usual in {"pipeline_tag": TASK, "library_name": "transformers"}.items():
+        card.data[key] = card.data.get(key) or usual
     text, snippets = NAME_LINE.subn(lambda _: _name_line(repo_id), card.text.strip(), count=1)
     parts = [text] if snippets else [text, _usage(repo_id, config), _limits(config)]
     return _card(card.data, parts)

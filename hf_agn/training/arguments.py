@@ -92,7 +92,7 @@ def training_arguments(
         "report_to": "none",
     }
     with explained_by_fields(chosen):
-        return TrainingArguments(**usual | chosen)
+        return TrainingArguments(**{**usual, **chosen})
 
 
 @contextmanager
