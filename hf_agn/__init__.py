@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
+    from hf_agn.api import distill as distill
     from hf_agn.api import evaluate as evaluate
+    from hf_agn.api import export as export
     from hf_agn.api import inspect as inspect
     from hf_agn.api import load as load
     from hf_agn.api import push as push
     from hf_agn.api import train as train
+    from hf_agn.api import update as update
     from hf_agn.api import write_card as write_card
     from hf_agn.errors import InputError as InputError
     from hf_agn.evaluation.metrics import ClassificationMetrics as ClassificationMetrics
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
     from hf_agn.models.modeling_agn import AGNModel as AGNModel
     from hf_agn.preparation.collator import AGNCollator as AGNCollator
     from hf_agn.preparation.counting import count_terms as count_terms
+    from hf_agn.preparation.linear_fitting import fit_linear_path as fit_linear_path
     from hf_agn.preparation.map_step import attach_statistics as attach_statistics
     from hf_agn.preparation.map_step import fit_statistics as fit_statistics
     from hf_agn.preparation.vector_files import read_word_vectors as read_word_vectors
@@ -44,7 +48,17 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _NAMES_BY_MODULE = {
-    "api": ["evaluate", "inspect", "load", "push", "train", "write_card"],
+    "api": [
+        "distill",
+        "evaluate",
+        "export",
+        "inspect",
+        "load",
+        "push",
+        "train",
+        "update",
+        "write_card",
+    ],
     "errors": ["InputError"],
     "evaluation.metrics": ["ClassificationMetrics", "MultiLabelMetrics"],
     "experiments.running": ["experiment"],
@@ -56,6 +70,7 @@ _NAMES_BY_MODULE = {
     "models.modeling_agn": ["AGNForSequenceClassification", "AGNModel"],
     "preparation.collator": ["AGNCollator"],
     "preparation.counting": ["count_terms"],
+    "preparation.linear_fitting": ["fit_linear_path"],
     "preparation.map_step": ["attach_statistics", "fit_statistics"],
     "preparation.vector_files": ["read_word_vectors"],
     "preparation.word_tokenizer": ["train_tokenizer"],

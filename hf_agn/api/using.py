@@ -1,31 +1,34 @@
-"""The verbs that read data or use a finished model."""
+"""The verbs that use a finished model."""
 
-import logging
 import os
 from typing import TYPE_CHECKING, Any
 
+from hf_agn.hub.provenance import short_name
 from hf_agn.tables.columns import ColumnRequest, Columns
 from hf_agn.tables.labelled import LabelledRows
-from hf_agn.tables.labels import LabelSet
-from hf_agn.tables.sources import Data, find_splits, pick_split
+from hf_agn.tables.sources import Data, Opener, find_splits, pick_split
+from hf_agn.tables.writing import check_page
 
 if TYPE_CHECKING:
     from hf_agn.serving.predictor import Predictor
-
-logger = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
 
 
 def load(model: Location) -> "Predictor":
-    """Open a saved folder or a Hub id for prediction.
+    """Open a saved or exported folder, or a Hub id, for prediction.
 
     Example:
         >>> hf_agn.load("ticket-model").predict(["My card was charged twice"])
     """
-    from hf_agn.serving.torch_predictor import load_saved
+    from hf_agn.serving.loading import load_any
 
-    return load_saved(model)
+    return load_any(model)
+
+
+def labelled_rows(predictor: "Predictor", opener: Opener, asked: ColumnRequest) -> LabelledRows:
+    """Rows to score a model on, read as its training rows were unless columns are asked for."""
+    return LabelledRows(opener, predictor.column_request(asked=asked), keep_empty_texts=True)
 
 
 def evaluate(
@@ -36,46 +39,27 @@ def evaluate(
     text_column: Columns = None,
     text_pair_column: str | None = None,
     label_column: Columns = None,
+    report: Location | None = None,
 ) -> dict[str, Any]:
-    """Score a saved model on labelled rows: by default the test split, where there are several.
+    """Score a model on labelled rows: by default the test split, where there are several.
+
+    `report` is an HTML file to write, with the metrics, plots and the model's worst mistakes.
 
     Example:
         >>> hf_agn.evaluate("ticket-model", "new-tickets.csv")["macro_f1"]
     """
     opener = pick_split(find_splits(data), *([split] if split else ["test", "validation", "train"]))
+    page = None if report is None else check_page(report)
     predictor = load(model)
     asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column)
-    rows = LabelledRows(opener, predictor.column_request(asked=asked), keep_empty_texts=True)
+    rows = labelled_rows(predictor, opener, asked)
+    if page is not None:
+        from hf_agn.evaluation.report import score_and_report
+
+        return score_and_report(predictor, rows, page, short_name(model), short_name(data))
 
     from hf_agn.evaluation.scoring import score_rows
 
     metrics = score_rows(predictor, rows)
     predictor.report_cut_texts()
     return metrics
-
-
-def inspect(
-    data: Data,
-    *,
-    text_column: Columns = None,
-    text_pair_column: str | None = None,
-    label_column: Columns = None,
-    group_column: str | None = None,
-    multi_label: bool = False,
-    keep_label_spellings: bool = False,
-) -> dict[str, Any]:
-    """Show how the training rows were understood: columns, labels, lengths and duplicates.
-
-    Example:
-        >>> hf_agn.inspect("tickets.csv")["labels"]
-    """
-    request = ColumnRequest.from_flags(
-        text_column, text_pair_column, label_column, group_column, multi_label
-    )
-    rows = LabelledRows(pick_split(find_splits(data), "train"), request, keep_empty_texts=False)
-    for _ in rows:
-        pass
-    labels = LabelSet.from_spellings(rows.spellings, keep_label_spellings)
-    if obstacle := rows.obstacle_to_training(labels):
-        logger.warning(obstacle)
-    return rows.summary(labels)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hf_agn import api
-from hf_agn.cli import options
+from hf_agn.cli import options, terminal
 from hf_agn.cli.terminal import headline, print_coverage, print_json, print_label_metrics
 
 
@@ -15,6 +15,9 @@ def evaluate(
     split: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The split to score. By default test, if there is one."),
+    ] = None,
+    report: Annotated[
+        str | None, typer.Option(metavar="FILE.html", help="Also write a page to hand on.")
     ] = None,
     text_column: options.TextColumn = None,
     text_pair_column: options.TextPairColumn = None,
@@ -29,7 +32,10 @@ def evaluate(
         text_column=text_column,
         text_pair_column=text_pair_column,
         label_column=label_column,
+        report=report,
     )
+    if report is not None:
+        terminal.report(f"Wrote {report}.")
     if json:
         print_json(metrics)
         return

@@ -1,8 +1,30 @@
 """`hf-agn inspect`."""
 
+from typing import Annotated, Any
+
+import typer
+
 from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import print_json, print_table, printable
+from hf_agn.tables.labels import names_in
+
+SUSPECTS_SHOWN, CHARACTERS_SHOWN = 20, 200
+
+
+def _print_suspects(suspects: list[dict[str, Any]]) -> None:
+    if not suspects:
+        print("\nNo row's label disagrees with the other rows.")
+        return
+    rest = " --json lists them all." * (len(suspects) > SUSPECTS_SHOWN)
+    print(f"\nRows whose label disagrees with the other rows: {len(suspects):,}.{rest}\n")
+    for found in suspects[:SUSPECTS_SHOWN]:
+        label, likelier = (
+            " + ".join(names_in(found[k])) or "nothing" for k in ("label", "suggested")
+        )
+        text = " | ".join(found[key] for key in ("text", "text_pair") if key in found)
+        print(printable(f"line {found['line']}: labelled {label}, looks like {likelier}"))
+        print(f"    {printable(text[:CHARACTERS_SHOWN])}{'...' * (len(text) > CHARACTERS_SHOWN)}")
 
 
 def inspect(
@@ -13,6 +35,9 @@ def inspect(
     group_column: options.GroupColumn = None,
     multi_label: options.MultiLabel = False,
     keep_label_spellings: options.KeepLabelSpellings = False,
+    suspects: Annotated[
+        bool, typer.Option("--suspects", help="Rank the rows whose label may be wrong.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Show how the training data was understood."""
@@ -24,6 +49,7 @@ def inspect(
         group_column=group_column,
         multi_label=multi_label,
         keep_label_spellings=keep_label_spellings,
+        suspects=suspects,
     )
     if json:
         print_json(summary)
@@ -48,3 +74,5 @@ def inspect(
     labels = summary["labels"].items()
     rows = ([label, f"{count:,}", f"{count / total:.1%}"] for label, count in labels)
     print_table(["label", "rows", "share"], rows)
+    if suspects:
+        _print_suspects(summary["suspects"])

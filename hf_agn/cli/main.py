@@ -9,15 +9,21 @@ from typing import Annotated
 import typer
 
 from hf_agn import __version__
+from hf_agn.cli.distill import distill
 from hf_agn.cli.evaluate import evaluate
 from hf_agn.cli.experiment import experiment
+from hf_agn.cli.explain import explain
+from hf_agn.cli.export import export
 from hf_agn.cli.inspect import inspect
 from hf_agn.cli.predict import predict
 from hf_agn.cli.push import push
 from hf_agn.cli.terminal import Reporter, report
 from hf_agn.cli.train import train, with_repository_named
+from hf_agn.cli.update import update
 from hf_agn.errors import InputError
 from hf_agn.training.team import is_leader
+
+COMMANDS = inspect, train, predict, evaluate, explain, update, distill, export, push, experiment
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -26,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (inspect, train, predict, evaluate, push, experiment):
+for command in COMMANDS:
     app.command()(command)
 
 

@@ -14,7 +14,7 @@ Data = Annotated[
         help="A file, a folder of train.*, validation.* and test.*, or a Hub dataset id.",
     ),
 ]
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A saved model's folder or Hub id.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model's folder or Hub id.")]
 TextColumn = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="The column of the text. Repeat it to join several."),
@@ -37,6 +37,30 @@ KeepLabelSpellings = Annotated[
     bool,
     typer.Option("--keep-label-spellings", help="Keep labels apart that differ in case or spaces."),
 ]
+Output = Annotated[str, typer.Option(metavar="DIR", help="The folder to save the model in.")]
+Recipe = Annotated[
+    str,
+    typer.Option(metavar="NAME|FILE", help="default, fast, accurate, paper, or a YAML file."),
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change one setting. May be repeated."),
+]
+Seed = Annotated[int | None, typer.Option(help="Decides every random choice.")]
+Epochs = Annotated[int | None, typer.Option(help="The most passes over the rows.")]
+Validation = Annotated[
+    str | None,
+    typer.Option(metavar="DATA", help="Rows that choose the epoch. By default, split off."),
+]
+Test = Annotated[
+    str | None, typer.Option(metavar="DATA", help="Rows to score the finished model on.")
+]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Go on with an interrupted run for this output.")
+]
+TextPairs = Annotated[
+    list[str] | None, typer.Option(help="The second text of a pair, one for each --text.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
 Private = Annotated[bool, typer.Option("--private", help="Keep the repository private.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
@@ -51,3 +75,12 @@ def parse_assignment(assignment: str, flag: str) -> tuple[str, Any]:
         return key.strip(), yaml.safe_load(value)
     except yaml.YAMLError:
         return key.strip(), value
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+    return dict(parse_assignment(text, "--set") for text in assignments or ())
+
+
+def check_pairs(texts: list[str] | None, seconds: list[str] | None) -> None:
+    if seconds and len(seconds) != len(texts or ()):
+        raise InputError("Give one --text-pair for each --text.")

@@ -59,9 +59,7 @@ def predict(
     text: Annotated[
         list[str] | None, typer.Option(help="A text to classify. May be repeated.")
     ] = None,
-    text_pair: Annotated[
-        list[str] | None, typer.Option(help="The second text of a pair, one for each --text.")
-    ] = None,
+    text_pair: options.TextPairs = None,
     output: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the rows and results as CSV, Parquet, xlsx..."),
@@ -82,8 +80,7 @@ def predict(
     from hf_agn.serving.streaming import predict_table
 
     _check_source(file, text)
-    if text_pair and len(text_pair) != len(text or ()):
-        raise InputError("Give one --text-pair for each --text.")
+    options.check_pairs(text, text_pair)
     if output is not None:
         check_output_file(output, file, overwrite)
     predictor = api.load(model)

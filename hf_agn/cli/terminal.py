@@ -3,17 +3,11 @@
 import json
 import logging
 import math
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-# Control characters, and those that reorder the text around them.
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+from hf_agn.tables.printing import printable as printable
 
 
 def report(message: str) -> None:
@@ -30,8 +24,8 @@ def print_json(value: Any) -> None:
     print(json.dumps(value))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first column holds names, and the others numbers."""
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], prose: str = "") -> None:
+    """The first column holds names, and the others numbers, except the one headed `prose`."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -40,7 +34,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column(headings[0], overflow="fold")
     for heading in headings[1:]:
-        table.add_column(heading, justify="right", no_wrap=True)
+        if heading == prose:
+            table.add_column(heading, overflow="fold")
+        else:
+            table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console().print(table)
@@ -84,3 +81,14 @@ def headline(metrics: dict[str, Any]) -> str:
     if "micro_f1" in metrics:
         first = f"exact sets {metrics['accuracy']:.1%}, micro F1 {metrics['micro_f1']:.1%}"
     return f"{first}, macro F1 {metrics['macro_f1']:.1%} on {metrics['rows']:,} rows"
+
+
+def print_scores(result: dict[str, Any]) -> None:
+    """How a new model did on its validation and test rows."""
+    scored = [split for split in ("validation", "test") if result[split] is not None]
+    if scored:
+        print(f"\nEach label on the {scored[-1]} rows:\n")
+        print_label_metrics(result[scored[-1]])
+        print()
+    for split in scored:
+        print(f"{split.capitalize()}: {headline(result[split])}")

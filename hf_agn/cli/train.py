@@ -6,7 +6,7 @@ import typer
 
 from hf_agn import api
 from hf_agn.cli import options
-from hf_agn.cli.terminal import headline, print_json, print_label_metrics, printable
+from hf_agn.cli.terminal import print_json, print_scores, printable
 from hf_agn.training.team import is_leader
 
 PUSH = "--push-to-hub"
@@ -24,7 +24,7 @@ def with_repository_named(arguments: list[str]) -> list[str]:
 
 def train(
     data: options.Data,
-    output: Annotated[str, typer.Option(metavar="DIR", help="The folder to save the model in.")],
+    output: options.Output,
     model: Annotated[
         str | None,
         typer.Option(
@@ -35,22 +35,12 @@ def train(
     fusion: Annotated[
         str | None, typer.Option(metavar="NAME", help="agn, self-attention or none.")
     ] = None,
-    recipe: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="default, paper, or a YAML file of settings.")
-    ] = "default",
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change one setting. May be repeated."),
-    ] = None,
-    seed: Annotated[int | None, typer.Option(help="Decides every random choice.")] = None,
-    epochs: Annotated[int | None, typer.Option(help="The most passes over the rows.")] = None,
-    validation: Annotated[
-        str | None,
-        typer.Option(metavar="DATA", help="Rows that choose the epoch. By default, split off."),
-    ] = None,
-    test: Annotated[
-        str | None, typer.Option(metavar="DATA", help="Rows to score the finished model on.")
-    ] = None,
+    recipe: options.Recipe = "default",
+    assignments: options.Assignments = None,
+    seed: options.Seed = None,
+    epochs: options.Epochs = None,
+    validation: options.Validation = None,
+    test: options.Test = None,
     extra_counts: Annotated[
         str | None,
         typer.Option(metavar="DATA", help="Rows with the same labels, counted but not trained on."),
@@ -61,9 +51,7 @@ def train(
     group_column: options.GroupColumn = None,
     multi_label: options.MultiLabel = False,
     keep_label_spellings: options.KeepLabelSpellings = False,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with an interrupted run for this output.")
-    ] = False,
+    resume: options.Resume = False,
     overwrite: options.Overwrite = False,
     push_to_hub: Annotated[
         str | None,
@@ -79,7 +67,7 @@ def train(
         model=model,
         fusion=fusion,
         recipe=recipe,
-        settings=dict(options.parse_assignment(text, "--set") for text in assignments or ()),
+        settings=options.parse_settings(assignments),
         seed=seed,
         epochs=epochs,
         validation=validation,
@@ -101,12 +89,7 @@ def train(
     if json:
         print_json(result)
         return
-    scored = [split for split in ("validation", "test") if result[split] is not None]
-    print(f"\nEach label on the {scored[-1]} rows:\n")
-    print_label_metrics(result[scored[-1]])
-    print()
-    for split in scored:
-        print(f"{split.capitalize()}: {headline(result[split])}")
+    print_scores(result)
     published = f", and published at {printable(result['hub']['url'])}" if "hub" in result else ""
     print(f"\nThe model is saved{published}. To use it:\n")
     print("    import hf_agn; from transformers import pipeline")

@@ -1,5 +1,6 @@
 """Whether a model's confidence means what it says, and what is gained by trusting it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,20 @@ SHARES_ANSWERED = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.25)
 TARGET_ACCURACIES = (0.95, 0.99)
 
 
+def bins_of(confidence: np.ndarray, bins: int = BINS) -> np.ndarray:
+    return np.asarray(np.minimum((confidence * bins).astype(int), bins - 1))
+
+
 def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
     """The expected calibration error: the gap between confidence and accuracy, in equal bins."""
-    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
-    return float(abs(np.bincount(bins, correct - confidence)).sum() / len(confidence))
+    return float(
+        abs(np.bincount(bins_of(confidence), correct - confidence)).sum() / len(confidence)
+    )
 
 
-def confidence_metrics(confidence: np.ndarray, correct: np.ndarray) -> dict[str, Any]:
+def confidence_metrics(
+    confidence: np.ndarray, correct: np.ndarray, shares: Sequence[float] = SHARES_ANSWERED
+) -> dict[str, Any]:
     """Each point says what `--min-confidence` would answer, and how many of those rightly."""
     order = np.argsort(-confidence, kind="stable")
     ranked = confidence[order]
@@ -31,7 +39,7 @@ def confidence_metrics(confidence: np.ndarray, correct: np.ndarray) -> dict[str,
         }
 
     reaching = {target: np.flatnonzero(accuracy >= target) for target in TARGET_ACCURACIES}
-    shown = dict.fromkeys(np.searchsorted(answered, SHARES_ANSWERED).tolist())
+    shown = dict.fromkeys(np.searchsorted(answered, shares).tolist())
     return {
         "calibration_error": calibration_error(confidence, correct),
         "coverage": list(map(point, shown)),

@@ -6,27 +6,8 @@ from typing import Any
 
 import datasets
 import evaluate
-import numpy as np
-from sklearn.metrics import f1_score, precision_recall_fscore_support
-from sklearn.preprocessing import MultiLabelBinarizer
 
-
-def _by_label(
-    expected: Any, predicted: Any, labels: np.ndarray, names: Sequence[str] | None
-) -> dict[str, Any]:
-    precision, recall, f1, rows = precision_recall_fscore_support(
-        expected, predicted, labels=labels, zero_division=0.0
-    )
-    per_label = {
-        names[label] if names else str(label): {
-            "precision": float(precision[index]),
-            "recall": float(recall[index]),
-            "f1": float(f1[index]),
-            "rows": int(rows[index]),
-        }
-        for index, label in enumerate(labels)
-    }
-    return {"macro_f1": float(f1.mean()), "per_label": per_label}
+from hf_agn.evaluation.measures import measure
 
 
 class OfflineMetric(evaluate.Metric):
@@ -62,12 +43,8 @@ class ClassificationMetrics(OfflineMetric):
         references: Sequence[int],
         label_names: Sequence[str] | None = None,
     ) -> dict[str, Any]:
-        predicted, expected = np.asarray(predictions), np.asarray(references)
-        return {
-            "rows": len(expected),
-            "accuracy": float((predicted == expected).mean()),
-            **_by_label(expected, predicted, np.union1d(predicted, expected), label_names),
-        }
+        given, expected = ([[label] for label in side] for side in (predictions, references))
+        return measure(given, expected, label_names, multi_label=False)
 
 
 class MultiLabelMetrics(OfflineMetric):
@@ -85,14 +62,4 @@ class MultiLabelMetrics(OfflineMetric):
         references: Sequence[Sequence[int]],
         label_names: Sequence[str] | None = None,
     ) -> dict[str, Any]:
-        labels = np.array(sorted(set().union(*predictions, *references)) or [0])
-        # With a single column, scikit-learn would take the rows for a binary problem.
-        binarizer = MultiLabelBinarizer(classes=range(labels[-1] + 2), sparse_output=True)
-        predicted, expected = map(binarizer.fit_transform, (predictions, references))
-        exact = [set(a) == set(b) for a, b in zip(predictions, references, strict=True)]
-        return {
-            "rows": len(exact),
-            "accuracy": float(np.mean(exact)),
-            "micro_f1": float(f1_score(expected, predicted, average="micro", zero_division=0.0)),
-            **_by_label(expected, predicted, labels, label_names),
-        }
+        return measure(predictions, references, label_names, multi_label=True)

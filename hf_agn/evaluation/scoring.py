@@ -1,49 +1,72 @@
 """Scoring a predictor on labelled rows."""
 
+import heapq
 import itertools
 import logging
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from hf_agn.errors import listing
 from hf_agn.evaluation.confidence import confidence_metrics
-from hf_agn.evaluation.metrics import ClassificationMetrics, MultiLabelMetrics
+from hf_agn.evaluation.measures import measure
 from hf_agn.serving.predictor import TEXTS_PER_CHUNK, Predictor
 from hf_agn.tables.labels import LabelSet, names_in
 from hf_agn.tables.table import Label, Text
 
 logger = logging.getLogger(__name__)
 
+MISTAKES_KEPT = 10
 
-def score_rows(predictor: Predictor, rows: Iterable[tuple[Text, Label]]) -> dict[str, Any]:
-    """Metrics for rows of text and label. A label that the model lacks counts as wrong."""
-    labels = LabelSet(predictor.label_names)
+
+@dataclass
+class Graded:
+    """Each row's answer and truth, as ids into `label_names`. Only a few texts are kept."""
+
+    multi_label: bool
+    label_names: list[str] = field(default_factory=list)
+    predictions: list[tuple[int, ...]] = field(default_factory=list)
+    references: list[tuple[int, ...]] = field(default_factory=list)
+    confidence: list[float] = field(default_factory=list)
+    surest_mistakes: list[tuple[int, Text]] = field(default_factory=list)  # with their rows
+
+    @property
+    def correct(self) -> np.ndarray:
+        return np.array([a == b for a, b in zip(self.predictions, self.references, strict=True)])
+
+    def metrics(self) -> dict[str, Any]:
+        found = measure(self.predictions, self.references, self.label_names, self.multi_label)
+        return found | confidence_metrics(np.array(self.confidence), self.correct)
+
+
+def grade_rows(
+    predictor: Predictor, rows: Iterable[tuple[Text, Label]], warn: bool = True
+) -> Graded:
+    """A label that the model lacks counts as wrong."""
+    labels, graded = LabelSet(predictor.label_names), Graded(predictor.multi_label)
     ids = {name: index for index, name in enumerate(labels.names)}
-    predictions: list[Any] = []
-    references: list[Any] = []
-    confidence = []
     remaining = iter(rows)
     while chunk := list(itertools.islice(remaining, TEXTS_PER_CHUNK)):
-        scores = predictor.scores([text for text, _ in chunk])
-        confidence.append(predictor.confidence(scores))
-        named = (names_in(labels.named(label)) for _, label in chunk)
-        expected = [sorted(ids.setdefault(name, len(ids)) for name in names) for names in named]
-        if predictor.multi_label:
-            predictions += (np.flatnonzero(row).tolist() for row in scores >= predictor.thresholds)
-            references += expected
-        else:
-            predictions += scores.argmax(1).tolist()
-            references += (only for [only] in expected)
-    if unknown := list(ids)[len(labels.names) :]:
+        answers = predictor.answers([text for text, _ in chunk])
+        graded.confidence += answers.confidence.tolist()
+        mistakes = graded.surest_mistakes
+        for (text, label), given in zip(chunk, answers.given, strict=True):
+            names = names_in(labels.named(label))
+            graded.references.append(tuple(sorted(ids.setdefault(n, len(ids)) for n in names)))
+            graded.predictions.append(tuple(given.nonzero()[0].tolist()))
+            if graded.predictions[-1] != graded.references[-1]:
+                mistakes.append((len(graded.references) - 1, text))
+        mistakes[:] = heapq.nlargest(MISTAKES_KEPT, mistakes, lambda m: graded.confidence[m[0]])
+    graded.label_names = list(ids)
+    if warn and (unknown := graded.label_names[len(labels.names) :]):
         logger.warning(
             f"The model was not trained on these labels, so their rows count as wrong: "
             f"{listing(unknown)}."
         )
-    measure = MultiLabelMetrics() if predictor.multi_label else ClassificationMetrics()
-    metrics: dict[str, Any] = measure.compute(
-        predictions=predictions, references=references, label_names=list(ids)
-    )
-    correct = np.array([a == b for a, b in zip(predictions, references, strict=True)])
-    return metrics | confidence_metrics(np.concatenate(confidence).astype(float), correct)
+    return graded
+
+
+def score_rows(predictor: Predictor, rows: Iterable[tuple[Text, Label]]) -> dict[str, Any]:
+    return grade_rows(predictor, rows).metrics()

@@ -16,6 +16,7 @@ from tqdm.auto import tqdm
 
 from hf_agn import __version__
 from hf_agn.api import Location
+from hf_agn.cores import usable_cores
 from hf_agn.errors import InputError
 from hf_agn.experiments import measuring
 from hf_agn.experiments.naive_bayes import BASELINES
@@ -94,7 +95,7 @@ def _outcomes(
         return index, partial(measuring.measure, job.run, data, job.with_points, folder, threads)
 
     for timed, at_once in ((False, width), (True, 1)):
-        threads = max(_cores() // at_once, 1)
+        threads = max(usable_cores() // at_once, 1)
         tasks = (task(index, threads) for index, job in enumerate(jobs) if job.run.timed == timed)
         for outcome in run_tasks(tasks, at_once, measuring.__name__):
             shutil.rmtree(scratch / str(outcome.key), ignore_errors=True)
@@ -133,10 +134,6 @@ def _carry_out(
             score = f"accuracy {found[run.split]['accuracy']:.1%}, " if run.split in found else ""
             logger.info(f"{heading}: {score}{seconds:.0f} s")
     return failures
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def experiment(
@@ -178,7 +175,7 @@ def experiment(
     if not report_only:
         with tempfile.TemporaryDirectory(prefix="hf-agn-experiment-") as scratch:
             staged = _stage_data(wanted, folder, results, Path(scratch))
-            width = jobs or min(_cores(), MAX_DEFAULT_JOBS)
+            width = jobs or min(usable_cores(), MAX_DEFAULT_JOBS)
             failures = _carry_out(missing, staged, results, width, Path(scratch))
         results = Results(results.folder)  # Another command may have added rows meanwhile.
     return {

@@ -14,6 +14,7 @@ from hf_agn.errors import InputError, first_line
 from hf_agn.hub.provenance import hub_id, short_name
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.modeling_base import HUB_TAGS, PRIVACY_WARNING
+from hf_agn.serving.manifest import Manifest
 from hf_agn.tables.markdown import markdown_code, markdown_table, markdown_text
 
 CARD_FILE = "README.md"
@@ -27,6 +28,8 @@ METRICS = {
 MAX_LABELS_LISTED = 200
 NAME_LINE = re.compile(r'^model_id = ".*"$', re.MULTILINE)
 
+Described = BaseConfig | Manifest
+
 
 @dataclass
 class History:
@@ -38,6 +41,7 @@ class History:
     training_rows: int | None = None
     metrics: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)  # by split
     settings: Mapping[str, Any] = field(default_factory=dict)
+    made_from: tuple[str, Any] | None = None  # "distilled" or "updated", and from which model
 
     @property
     def scored(self) -> dict[str, Mapping[str, Any]]:
@@ -64,7 +68,7 @@ def _metadata(name: str, history: History) -> ModelCardData:
         library_name="transformers",
         pipeline_tag=TASK,
         tags=list(HUB_TAGS),
-        base_model=hub_id(history.base_model),
+        base_model=hub_id(history.made_from[1] if history.made_from else history.base_model),
         datasets=[dataset] if (dataset := hub_id(data)) else None,
         model_name=name if results else None,
         eval_results=results or None,
@@ -85,7 +89,10 @@ def _summary(config: BaseConfig, history: History) -> str:
     )
     if history.data is not None and history.training_rows:
         data = markdown_text(short_name(history.data))
-        text += f" It was trained on {history.training_rows:,} rows of {data}."
+        made = "trained"
+        if history.made_from:
+            made = f"{history.made_from[0]} from {markdown_text(short_name(history.made_from[1]))}"
+        text += f" It was {made} on {history.training_rows:,} rows of {data}."
     return text
 
 
@@ -93,7 +100,16 @@ def _name_line(name: str) -> str:
     return f"model_id = {json.dumps(name)}"
 
 
-def _usage(name: str, config: BaseConfig) -> str:
+def _usage_of_export(name: str, manifest: Manifest) -> str:
+    text = '("First text", "Second text")' if manifest.text_pair_column else '"Your text here"'
+    snippet = f"import hf_agn\n\n{_name_line(name)}\nprint(hf_agn.load(model_id).predict([{text}]))"
+    after = "This needs hf-agn, onnxruntime, tokenizers and NumPy, but not torch."
+    return f"## Use\n\n{markdown_code(snippet, 'python')}\n\n{after}"
+
+
+def _usage(name: str, config: Described) -> str:
+    if isinstance(config, Manifest):
+        return _usage_of_export(name, config)
     is_pair = config.text_pair_column is not None
     text = '{"text": "First text", "text_pair": "Second text"}' if is_pair else '"Your text here"'
     every_label = ", top_k=None" if config.multi_label else ""
@@ -125,7 +141,7 @@ def _results(history: History) -> Iterator[str]:
         yield "Validation rows chose the epoch and the calibration, which flatters their scores."
 
 
-def _labels(config: BaseConfig, history: History) -> Iterator[str]:
+def _labels(config: Described, history: History) -> Iterator[str]:
     names = config.label_names[:MAX_LABELS_LISTED]
     yield "## Labels"
     if history.scored:
@@ -155,13 +171,13 @@ def _training(config: BaseConfig, history: History) -> Iterator[str]:
     yield f"<details><summary>Settings</summary>\n\n{markdown_code(listed, 'yaml')}\n\n</details>"
 
 
-def _limits(config: BaseConfig) -> str:
+def _limits(config: Described) -> str:
     reach = f"The network reads a text's first {config.max_tokens:,} tokens"
     if config.token_limit > config.max_tokens:
         reach += f", and the statistics its first {config.token_limit:,}"
+    here = "" if isinstance(config, Manifest) else f" Here it is {config.min_count:,}."
     points = [
-        f"**Privacy.** {PRIVACY_WARNING.replace('min_count', '`min_count`')} Here it is "
-        f"{config.min_count:,}.",
+        f"**Privacy.** {PRIVACY_WARNING.replace('min_count', '`min_count`')}{here}",
         f"{reach}.",
         "It knows only its own labels, and scores them even for a text that none of them fits.",
         "Its scores say little about texts unlike its training rows, and it repeats their biases.",
@@ -175,7 +191,21 @@ def _card(metadata: CardData, parts: list[str]) -> ModelCard:
     return card
 
 
-def make_card(name: str, config: BaseConfig, history: History) -> ModelCard:
+def _export_card(name: str, manifest: Manifest) -> ModelCard:
+    summary = (
+        f"A text classifier made with hf-agn and exported to ONNX{' in 8 bits' * manifest.int8}. "
+        f"In the export's check, its scores were within {manifest.tolerance:g} of the original's."
+    )
+    if manifest.fall_back_below is not None:
+        summary += " The model in `fallback/` answers the texts that it is unsure of."
+    parts = [f"# {markdown_text(name)}", summary, _usage(name, manifest)]
+    metadata = ModelCardData(library_name="onnx", pipeline_tag=TASK, tags=list(HUB_TAGS))
+    return _card(metadata, [*parts, *_labels(manifest, History()), _limits(manifest)])
+
+
+def make_card(name: str, config: Described, history: History) -> ModelCard:
+    if isinstance(config, Manifest):
+        return _export_card(name, config)
     parts = [
         f"# {markdown_text(name)}",
         _summary(config, history),
@@ -188,7 +218,7 @@ def make_card(name: str, config: BaseConfig, history: History) -> ModelCard:
     return _card(_metadata(name, history), parts)
 
 
-def card_for_repository(folder: Path, config: BaseConfig, repo_id: str) -> ModelCard:
+def card_for_repository(folder: Path, config: Described, repo_id: str) -> ModelCard:
     """The folder's own card, whoever wrote it, with whatever it lacks and a snippet that works."""
     if not (folder / CARD_FILE).is_file():
         return make_card(repo_id, config, History())

@@ -1,9 +1,10 @@
 """Naming a model's data and origin in public, without the paths of the machine that made it."""
 
+import inspect
 import json
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from hf_agn.tables.sources import HUB_ID
 
 # Flags and settings whose values may be paths.
 SOURCES = {"model", "word_vectors", "recipe", "validation", "test", "extra_counts", "unlabelled"}
+NO_PART_OF_THE_MODEL = {"resume", "overwrite", "push_to_hub", "private"}
 
 
 def hub_id(source: Any) -> str | None:
@@ -26,10 +28,16 @@ def short_name(source: Any) -> str:
     return name if not name or hub_id(name) else Path(os.path.abspath(name)).name
 
 
-def command_line(verb: str, arguments: Sequence[Any], flags: Mapping[str, Any]) -> str:
-    """The command for a call of the Python function `verb`, leaving out the flags not given."""
-    words = ["hf-agn", verb, *map(short_name, arguments)]
-    for name, value in flags.items():
+def command_line(verb: Callable[..., Any], given: Mapping[str, Any]) -> str:
+    """The command for a call of `verb` with these arguments, leaving out those at their default."""
+    words = ["hf-agn", verb.__name__]
+    for name, parameter in inspect.signature(verb).parameters.items():
+        value = given[name]
+        if parameter.kind is not parameter.KEYWORD_ONLY and name != "output":
+            words.append(short_name(value))
+            continue
+        if name in NO_PART_OF_THE_MODEL or (isinstance(value, str) and value == parameter.default):
+            continue
         flag = f"--{name.replace('_', '-')}"
         if name == "settings":
             for key, setting in (value or {}).items():

@@ -11,9 +11,11 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
 from hf_agn.errors import InputError, first_line
-from hf_agn.hub.card import CARD_FILE, card_for_repository
+from hf_agn.hub.card import CARD_FILE, Described, card_for_repository
 from hf_agn.models.modeling_base import PRIVACY_WARNING
 from hf_agn.preparation.quiet import quiet_transformers
+from hf_agn.serving.loading import export_folder
+from hf_agn.serving.manifest import Manifest, files_of
 from hf_agn.serving.torch_predictor import load_saved
 from hf_agn.training.recipe import RECIPE_FILE
 
@@ -53,29 +55,41 @@ def _failure(error: Exception, repo_id: str) -> str:
     return f"The Hub refused {repo_id} ({status}): {reason}\n{advice}"
 
 
+def _stage(folder: Path, staged: Path) -> Described:
+    """A model is saved afresh, so nothing else that lies in its folder can be uploaded."""
+    if export_folder(folder):
+        for path in files_of(folder):
+            (staged / path.relative_to(folder)).parent.mkdir(exist_ok=True)
+            shutil.copyfile(path, staged / path.relative_to(folder))
+        return Manifest.read(folder)
+    predictor = load_saved(folder)
+    with quiet_transformers():
+        predictor.model.save_pretrained(staged)
+    predictor.tokenizer.save_pretrained(staged)
+    if (folder / RECIPE_FILE).is_file():
+        shutil.copy(folder / RECIPE_FILE, staged)
+    return predictor.model.config
+
+
 def publish(folder: Path, repo_id: str, private: bool, token: str | None) -> dict[str, Any]:
-    """The model is saved afresh, so nothing else that lies in its folder can be uploaded."""
     check_destination(repo_id, token)
     if not folder.is_dir():
         raise InputError(f"There is no folder at {folder}. Give the one that holds the model.")
-    predictor = load_saved(folder)
-    config, api = predictor.model.config, HfApi(token=token)
-    card_for_repository(folder, config, repo_id)  # A faulty card must leave no empty repository.
-    logger.warning(PRIVACY_WARNING)
     with tempfile.TemporaryDirectory() as scratch:
-        staged = Path(scratch)
-        with quiet_transformers():
-            predictor.model.save_pretrained(staged)
-        predictor.tokenizer.save_pretrained(staged)
-        if (folder / RECIPE_FILE).is_file():
-            shutil.copy(folder / RECIPE_FILE, staged)
+        staged, api = Path(scratch), HfApi(token=token)
+        config = _stage(folder, staged)
+        card_for_repository(
+            folder, config, repo_id
+        )  # A faulty card must leave no empty repository.
+        logger.warning(PRIVACY_WARNING)
         try:
             repo_id = _repository(api, repo_id, private)
             card_for_repository(folder, config, repo_id).save(staged / CARD_FILE)
-            files = sorted(path for path in staged.iterdir() if path.is_file())
+            paths = (path for path in staged.rglob("*") if path.is_file())
+            files = sorted(path.relative_to(staged).as_posix() for path in paths)
             commit = api.create_commit(
                 repo_id,
-                [CommitOperationAdd(path.name, path) for path in files],
+                [CommitOperationAdd(name, staged / name) for name in files],
                 commit_message="Upload the model with hf-agn",
             )
         except InputError:
@@ -86,4 +100,4 @@ def publish(folder: Path, repo_id: str, private: bool, token: str | None) -> dic
                 f"run `hf-agn push {folder} {repo_id}{' --private' * private}`."
             ) from error
     url = f"{api.endpoint}/{repo_id}"
-    return {"repo_id": repo_id, "url": url, "commit": commit.oid, "files": [f.name for f in files]}
+    return {"repo_id": repo_id, "url": url, "commit": commit.oid, "files": files}

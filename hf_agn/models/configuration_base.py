@@ -74,6 +74,7 @@ class BaseConfig(PreTrainedConfig):
     max_counted_tokens: int = setting(4096, between=(4, MAX_TOKENS))
 
     embedding_size: int = setting(384, between=(1, MAX_SIZE))
+    narrowed_size: int = setting(0, between=(0, MAX_SIZE))
     hidden_size: int = setting(240, between=(2, MAX_SIZE))
     dense_size: int = setting(0, between=(0, MAX_SIZE))
     dropout: float = setting(0.1, between=(0, 0.99))
@@ -99,6 +100,7 @@ class BaseConfig(PreTrainedConfig):
 
     num_terms: int = setting(0, between=(0, 2**32), tunable=False)
     num_entries: int = setting(0, between=(0, 2**32), tunable=False)
+    num_weighted_terms: int = setting(0, between=(0, 2**32), tunable=False)
 
     label_weights: list[float] | None = setting(None, between=(0, 1e9), tunable=False)
     thresholds: list[float] | None = setting(None, between=(0, 1), tunable=False)
@@ -162,6 +164,11 @@ class BaseConfig(PreTrainedConfig):
     @property
     def count_columns(self) -> list[str]:
         return self.label_names + [ALL_ROWS] * self.multi_label
+
+    @property
+    def vector_size(self) -> int:
+        """The size of a word vector as a network gets it."""
+        return self.narrowed_size or self.embedding_size
 
     @property
     def uses_statistics(self) -> bool:

@@ -19,6 +19,18 @@ def is_exporting() -> bool:
     return torch.compiler.is_exporting() or torch.jit.is_tracing()
 
 
+def find_rows(ascending: Tensor, keys: Tensor) -> Tensor:
+    """Each key's row in `ascending`, or some other row for a key that is not there."""
+    last = int(ascending.shape[0]) - 1
+    if not is_exporting():
+        return torch.searchsorted(ascending, keys).clamp(max=last)
+    rows = torch.zeros_like(keys)  # ONNX has no `searchsorted`.
+    for bit in reversed(range(last.bit_length())):
+        probe = (rows + 2**bit).clamp(max=last)
+        rows = torch.where(ascending[probe] <= keys, probe, rows)
+    return rows
+
+
 class Entries(NamedTuple):
     """Counts as three aligned vectors. The same key and label may appear many times."""
 
@@ -137,7 +149,7 @@ class CountTable(nn.Module):
             return dense
         if not is_exporting():
             return self._gather_entries(keys, dense)
-        rows = self._find_rows(keys)
+        rows = find_rows(self.keys, keys)
         slots = self.offsets[rows][..., None] + torch.arange(num_labels, device=keys.device)
         present = (slots < self.offsets[rows + 1][..., None]) & (self.keys[rows] == keys)[..., None]
         slots = slots * present
@@ -146,7 +158,7 @@ class CountTable(nn.Module):
     def _gather_entries(self, keys: Tensor, dense: Tensor) -> Tensor:
         """Touch only the entries that exist. How many there are varies, so this cannot export."""
         wanted = keys.flatten()
-        rows = torch.searchsorted(self.keys, wanted).clamp(max=len(self.keys) - 1)
+        rows = find_rows(self.keys, wanted)
         starts = self.offsets[rows]
         sizes = (self.offsets[rows + 1] - starts) * (self.keys[rows] == wanted)
         owners = torch.repeat_interleave(sizes)
@@ -154,15 +166,6 @@ class CountTable(nn.Module):
         slots = slots + (starts - sizes.cumsum(0) + sizes)[owners]
         dense.view(-1)[owners * dense.shape[-1] + self.labels[slots]] = self.counts[slots]
         return dense
-
-    def _find_rows(self, keys: Tensor) -> Tensor:
-        """Find the last row whose key is not greater. ONNX has no `searchsorted`."""
-        last = len(self.keys) - 1
-        rows = torch.zeros_like(keys)
-        for bit in reversed(range(last.bit_length())):
-            probe = (rows + 2**bit).clamp(max=last)
-            rows = torch.where(self.keys[probe] <= keys, probe, rows)
-        return rows
 
     def require_compatible(self, other: "CountTable") -> None:
         """Refuse a table whose columns or token ids mean something else."""

@@ -75,7 +75,7 @@ class CNNExtractor(WordVectorExtractor, name="cnn"):
         self.kernel_sizes = list(config.kernel_sizes)
         filters = share_of_hidden_size(config, len(self.kernel_sizes), "kernel sizes")
         self.convolutions: Any = nn.ModuleList(
-            nn.Conv1d(config.embedding_size, filters, size) for size in self.kernel_sizes
+            nn.Conv1d(config.vector_size, filters, size) for size in self.kernel_sizes
         )
 
     def forward(self, tokens: Tokens) -> Tensor:
@@ -102,8 +102,8 @@ class LSTMExtractor(WordVectorExtractor, name="lstm"):
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
         size = share_of_hidden_size(config, 2, "directions")
-        self.rightward = self.recurrence(config.embedding_size, size, batch_first=True)
-        self.leftward = self.recurrence(config.embedding_size, size, batch_first=True)
+        self.rightward = self.recurrence(config.vector_size, size, batch_first=True)
+        self.leftward = self.recurrence(config.vector_size, size, batch_first=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
         vectors = self.word_vectors.embed(tokens)
@@ -120,7 +120,7 @@ class TransformerExtractor(WordVectorExtractor, name="transformer"):
         super().__init__(config)
         size, heads = config.hidden_size, config.transformer_heads
         share_of_hidden_size(config, heads, "attention heads")
-        self.projection = nn.Linear(config.embedding_size, size)
+        self.projection = nn.Linear(config.vector_size, size)
         self.blocks = nn.ModuleList(
             nn.TransformerEncoderLayer(size, heads, 2 * size, batch_first=True, norm_first=True)
             for _ in range(config.transformer_blocks)
@@ -151,7 +151,7 @@ class CBoWExtractor(WordVectorExtractor, name="cbow"):
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
-        self.projection = nn.Linear(config.embedding_size, config.hidden_size)
+        self.projection = nn.Linear(config.vector_size, config.hidden_size)
 
     def forward(self, tokens: Tokens) -> Tensor:
         features: Tensor = self.projection(self.word_vectors.embed(tokens))
@@ -165,7 +165,7 @@ class RNNExtractor(WordVectorExtractor, name="rnn"):
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
-        self.rightward = nn.RNN(config.embedding_size, config.hidden_size, batch_first=True)
+        self.rightward = nn.RNN(config.vector_size, config.hidden_size, batch_first=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
         features: Tensor = self.rightward(self.word_vectors.embed(tokens))[0]

@@ -122,7 +122,7 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
     def __init__(self, config: AdaSentConfig) -> None:
         super().__init__(config)
         self.word_vectors = WordVectors(config)
-        self.projection = nn.Linear(config.embedding_size, config.hidden_size, bias=False)
+        self.projection = nn.Linear(config.vector_size, config.hidden_size, bias=False)
         self.gate = AdaptiveGate(config) if config.uses_statistics else None
         self.pyramid = Pyramid(config.hidden_size)
         self.gating_network = nn.Sequential(
@@ -165,10 +165,13 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         levels = list(self.pyramid.levels(self._first_level(tokens, statistics), mask, depth))
         method = self.config.level_pooling
         summaries = torch.stack([pool_level(level, mask, method) for level in levels], dim=1)
+        return Hierarchy(levels, summaries, self.log_beliefs(summaries, lengths))
+
+    def log_beliefs(self, summaries: Tensor, lengths: Tensor) -> Tensor:
         # An empty text has no level, so its whole belief goes to a first level of zeros.
-        present = torch.arange(depth, device=mask.device) < lengths.clamp(min=1)
-        scores = self.gating_network(summaries)[..., 0].float().masked_fill(~present, -torch.inf)
-        return Hierarchy(levels, summaries, scores.log_softmax(1))
+        present = torch.arange(summaries.shape[1], device=lengths.device) < lengths.clamp(min=1)
+        scores: Tensor = self.gating_network(summaries)[..., 0].float()
+        return scores.masked_fill(~present, -torch.inf).log_softmax(1)
 
     @can_return_tuple
     def forward(
@@ -236,7 +239,9 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         by_level = self.classifier(hierarchy.summaries.transpose(0, 1))  # [levels, batch, labels]
         by_level = (by_level + self.direct_logits(statistics)).float()
         mixture = mix_levels(by_level, hierarchy.log_beliefs.T[..., None], self.config.multi_label)
-        loss, logits = self.loss_and_logits(mixture, statistics, labels)
+        loss, logits = self.loss_and_logits(
+            mixture, statistics, labels, (input_ids, attention_mask)
+        )
         if loss is not None:
             loss = loss + self.config.composition_penalty * base.pyramid.penalty()
         return AdaSentClassifierOutput(

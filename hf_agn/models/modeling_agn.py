@@ -195,7 +195,7 @@ class AGNForSequenceClassification(AGNPreTrainedModel, BaseClassifier):
         )
         encoding = self.agn.encode(tokens, statistics)
         logits = self.classifier(encoding.pooled) + self.direct_logits(statistics)
-        loss, logits = self.loss_and_logits(logits, statistics, labels)
+        loss, logits = self.loss_and_logits(logits, statistics, labels, (input_ids, attention_mask))
         return SequenceClassifierOutput(
             loss=loss, logits=logits, **encoding.details(output_hidden_states, output_attentions)
         )

@@ -11,9 +11,11 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from .backbones import load_word_vectors, reduce_vectors, tokenizer_settings
 from .configuration_base import BaseConfig
 from .direct_path import Calibration, DirectPath
+from .linear_path import LinearPath
 from .term_statistics import Statistics, TermStatistics, fit_width
+from .terms import term_keys
 from .weights_file import checked_weights
-from .window import Tokens, read_tokens
+from .window import Tokens, counted_tokens, read_tokens
 
 Result = TypeVar("Result")
 
@@ -37,10 +39,12 @@ def classification_loss(config: BaseConfig, logits: Tensor, labels: Tensor) -> T
     if config.multi_label:
         targets = labels.to(logits.dtype)
         return nn.functional.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)
+    # Besides ids, `labels` may be probabilities, such as a teacher's.
+    targets = labels.to(logits.dtype) if labels.shape == logits.shape else labels.view(-1)
     if weights is None:
-        return nn.functional.cross_entropy(logits, labels.view(-1))
+        return nn.functional.cross_entropy(logits, targets)
     # A plain mean, since dividing by each batch's own weights would undo them for rare labels.
-    return nn.functional.cross_entropy(logits, labels.view(-1), weights, reduction="none").mean()
+    return nn.functional.cross_entropy(logits, targets, weights, reduction="none").mean()
 
 
 def dense_classifier(config: BaseConfig) -> nn.Sequential:
@@ -191,7 +195,7 @@ class StatisticsReader(BasePreTrainedModel):
 
 
 class BaseClassifier(BasePreTrainedModel):
-    """A classifier's direct path, calibration and loss."""
+    """A classifier's direct and linear paths, calibration and loss."""
 
     _auto_class = "AutoModelForSequenceClassification"
 
@@ -200,6 +204,8 @@ class BaseClassifier(BasePreTrainedModel):
         kinds = len(config.term_kinds)
         self.direct_path = DirectPath(kinds) if config.uses_direct_path else None
         self.calibration = Calibration(kinds, shifted=config.multi_label)
+        sizes = config.num_weighted_terms, len(config.label_names)
+        self.linear_path = LinearPath(*sizes) if config.num_weighted_terms else None
 
     @property
     def term_statistics(self) -> TermStatistics | None:
@@ -212,11 +218,29 @@ class BaseClassifier(BasePreTrainedModel):
         logits: Tensor = self.direct_path(statistics.evidence)
         return logits
 
+    def set_linear_path(self, path: LinearPath | None) -> None:
+        self.linear_path = None if path is None else path.to(self.device)
+        self.config.num_weighted_terms = 0 if path is None else len(path.keys)
+
+    def linear_scores(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """The linear path's own answer, `[batch, labels]`, for a model that has one."""
+        tokens = counted_tokens(self.config, input_ids, attention_mask)
+        keys = term_keys(tokens.ids, self.config.term_kinds)
+        scores: Tensor = cast(LinearPath, self.linear_path)(keys, tokens.mask)
+        return scores
+
     def loss_and_logits(
-        self, logits: Tensor, statistics: Statistics | None, labels: Tensor | None
+        self,
+        logits: Tensor,
+        statistics: Statistics | None,
+        labels: Tensor | None,
+        inputs: tuple[Tensor, Tensor | None],
     ) -> tuple[Tensor | None, Tensor]:
         evidence = None if statistics is None or self.direct_path is None else statistics.evidence
         logits = self.calibration(logits, evidence)
+        # The linear path knows the training rows by heart, so the network must learn without it.
+        if self.linear_path is not None and not self.calibration.training:
+            logits = logits + self.linear_path.trust.float() * self.linear_scores(*inputs)
         if labels is None:
             return None, logits
         return classification_loss(self.config, logits.float(), labels), logits

@@ -54,7 +54,8 @@ def cut_window(mask: Tensor, limit: int, keep_last: int, second: Tensor | None =
     The texts of a pair share the room: the longer one is cut first, and the separator stays.
     """
     batch, length = mask.shape
-    width = torch.sym_min(length, limit)
+    # While a graph is traced, sizes are tensors.
+    width = length.clamp(max=limit) if isinstance(length, Tensor) else torch.sym_min(length, limit)
     rank = mask.long().cumsum(1) - 1
     total = mask.sum(1, keepdim=True)
     place = rank  # among the tokens that are kept

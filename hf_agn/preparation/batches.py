@@ -10,8 +10,10 @@ from torch import Tensor
 
 from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.preparation.lengths import group_by_length
 
 ROWS_PER_READ = 1024
+TOKENS_PER_FORWARD = 4096
 
 
 def pad_rows(rows: Sequence[Any], dtype: torch.dtype, fill: int = 0) -> Tensor:
@@ -44,18 +46,6 @@ def unpadded_texts(batch: dict[str, Any]) -> list[np.ndarray]:
         return texts
     masks = (np.asarray(mask, dtype=bool) for mask in batch["attention_mask"])
     return [ids[mask] for ids, mask in zip(texts, masks, strict=True)]
-
-
-def group_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[int]]:
-    """Group row numbers by similar length, so that each padded group has at most `max_tokens`."""
-    group: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if group and (len(group) + 1) * max(lengths[index], 1) > max_tokens:
-            yield group
-            group = []
-        group.append(index)
-    if group:
-        yield group
 
 
 def token_columns(dataset: Dataset) -> list[str]:
@@ -112,3 +102,12 @@ def labelled_batches(
     columns = [*input_columns(dataset, group_column), label]
     for batch in dataset.with_format(None).select_columns(columns).iter(ROWS_PER_READ):
         yield batch, _checked_labels(batch.pop(label), config)
+
+
+def labelled_inputs(
+    dataset: Dataset, config: BaseConfig, device: Any
+) -> Iterator[tuple[dict[str, Tensor], Tensor]]:
+    """A tokenized dataset as a model's padded inputs and their labels, in no particular order."""
+    for batch, labels in labelled_batches(dataset, config):
+        for rows in group_by_length(list(map(len, batch["input_ids"])), TOKENS_PER_FORWARD):
+            yield model_inputs(batch, rows, device), labels[rows]

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +37,11 @@ class Corpus:
     def has_pairs(self) -> bool:
         return PAIR in self.train.column_names
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that every split has."""
+        return [name for name in self.train.column_names if name != GROUP]
+
     def vocabulary_texts(self) -> Iterator[str]:
         """A word can be counted only if the vocabulary has it, so the extra rows' are here too."""
         for rows in filter(None, (self.train, self.extra)):
@@ -60,11 +65,13 @@ class Corpus:
 class Gatherer:
     """Stores the training rows, and then other rows in the same terms."""
 
-    def __init__(self, train: LabelledRows, scratch: Path, keep_label_spellings: bool) -> None:
+    def __init__(
+        self, train: LabelledRows, scratch: Path, keep_label_spellings: bool, known: Sequence[str]
+    ) -> None:
         self.train, self.scratch = train, scratch
         self.rows = self._store(train, "train")
-        self.labels = LabelSet.from_spellings(train.spellings, keep_label_spellings)
-        if obstacle := train.obstacle_to_training(self.labels):
+        self.labels = LabelSet(known).extended(train.spellings, keep_label_spellings)
+        if obstacle := train.obstacle_to_training(self.labels, len(known)):
             raise InputError(obstacle)
         if set(train.spellings) != set(self.labels.names):
             self.rows = self._store(self._named(read_rows(self.rows)), "renamed")
@@ -137,13 +144,20 @@ def gather_corpus(
     seed: int,
     keep_label_spellings: bool,
     test_needs_labels: bool,
+    known_labels: Sequence[str] = (),
 ) -> Corpus:
-    """Read everything before any training, so that a bad line cannot waste a run."""
-    gatherer = Gatherer(train, scratch, keep_label_spellings)
+    """Read everything before any training, so that a bad line cannot waste a run.
+
+    `known_labels`, those of an existing model, keep their ids. With a `validation_share` of 0, no
+    rows are set aside.
+    """
+    gatherer = Gatherer(train, scratch, keep_label_spellings, known_labels)
     rows, units = gatherer.rows, find_units(train.identities, train.groups)
     if train.group_column is not None:
         rows = rows.add_column(GROUP, units, new_fingerprint="grouped")
-    if validation is None:
+    if validation is None and validation_share == 0:
+        held_out = rows.select([])
+    elif validation is None:
         named = (
             label for batch in rows.select_columns("label").iter(4096) for label in batch["label"]
         )

@@ -15,12 +15,12 @@ from hf_agn.models.count_table import CountTable, Entries, merge_entries
 from hf_agn.models.terms import term_keys
 from hf_agn.models.window import counted_tokens
 from hf_agn.preparation.batches import (
-    group_by_length,
     label_column,
     labelled_batches,
     pad_texts,
     unpadded_texts,
 )
+from hf_agn.preparation.lengths import group_by_length
 from hf_agn.preparation.workers import map_rows
 from hf_agn.tables import limits
 

@@ -164,6 +164,7 @@ def attach_statistics(
     *,
     group_column: str | None = None,
     num_proc: int | None = None,
+    counted: Dataset | None = None,
 ) -> Dataset:
     """Add each row's TCoL evidence and V-Net latents to a tokenized dataset, with `Dataset.map`.
 
@@ -171,6 +172,7 @@ def attach_statistics(
     words blindly. So by default a row gets the counts of the other folds only (unless the model's
     `folds` is 0, as in the paper). Pass `out_of_fold=False` for rows that were not counted.
     Rows with the same value in `group_column`, such as one customer's, share a fold.
+    For rows that were made from counted ones, pass those as `counted`, and name a group's column.
     `num_proc` worker processes share the rows, and a dataset on disk keeps the result in its cache.
 
     Example:
@@ -184,8 +186,9 @@ def attach_statistics(
         raise InputError("The model has no counts yet. Call hf_agn.fit_statistics first.")
     config = statistics.config
     out_of_fold = config.folds > 0 if out_of_fold is None else out_of_fold
+    counted = dataset if counted is None else counted
     held_out: HeldOut = (
-        _held_out_folds(statistics, dataset, group_column, num_proc) if out_of_fold else [None]
+        _held_out_folds(statistics, counted, group_column, num_proc) if out_of_fold else [None]
     )
     names = input_columns(dataset, group_column)
     if (num_proc or 1) > 1 and not statistics.table.keys.is_cpu:  # A forked worker has no GPU.
@@ -209,7 +212,7 @@ def attach_statistics(
     attached = map_rows(
         dataset.with_format(None),
         attach,
-        depends_on=(_digest(statistics), out_of_fold, group_column),
+        depends_on=(_digest(statistics), out_of_fold, group_column, counted._fingerprint),
         num_proc=num_proc,
         input_columns=names,
         batch_size=ROWS_PER_READ,

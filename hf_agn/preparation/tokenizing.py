@@ -1,22 +1,19 @@
 """Tokenizing texts and pairs, and rows of them with their labels."""
 
-import logging
 import uuid
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow
 from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
 
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.preparation.lengths import parts_to_tokenize, room_in_tokens
 from hf_agn.preparation.stored_rows import GROUP, texts_of
-from hf_agn.tables.table import Text, halves
+from hf_agn.tables.table import Text
 
-logger = logging.getLogger(__name__)
-
-# Tokenizing takes many times a text's size in memory, so what cannot matter is cut off first.
-MAX_CHARACTERS_IN_A_TOKEN = 100
 ROWS_PER_BATCH = 256
 
 
@@ -24,48 +21,19 @@ def encode(
     texts: Sequence[Text], tokenizer: PreTrainedTokenizerBase, config: BaseConfig
 ) -> dict[str, list[list[int]]]:
     """Token ids, cut only so far that the model's own cut gives what it would have given."""
-    room = (config.token_limit + 1) * MAX_CHARACTERS_IN_A_TOKEN
-    # As in the stock pipeline, a pair whose second text is empty is a single text.
-    cut = [[half[:room] for n, half in enumerate(halves(text)) if half or n == 0] for text in texts]
+    cut = [parts_to_tokenize(text, config.token_limit) for text in texts]
     has_pairs = not all(isinstance(text, str) for text in texts)
     columns: dict[str, list[Any]] = {}
     for size in set(map(len, cut)):
         rows = [row for row, parts in enumerate(cut) if len(parts) == size]
         sides = ([cut[row][side] for row in rows] for side in range(size))
-        longest = (config.token_limit + 4) * size
+        longest = room_in_tokens(config.token_limit, size)
         found = tokenizer(*sides, truncation=True, max_length=longest, return_attention_mask=False)
         for name in ["input_ids", *["token_type_ids"] * (has_pairs and "token_type_ids" in found)]:
             column = columns.setdefault(name, [None] * len(texts))
             for row, values in zip(rows, found[name], strict=True):
                 column[row] = values
     return columns
-
-
-class CutTexts:
-    """Counts the texts that are longer than what a model reads."""
-
-    def __init__(self, config: BaseConfig) -> None:
-        self.window, self.limit = config.max_tokens, config.token_limit
-        self.texts = self.past_window = self.past_limit = 0
-
-    def add(self, lengths: np.ndarray) -> None:
-        self.texts += len(lengths)
-        self.past_window += int((lengths > self.window).sum())
-        self.past_limit += int((lengths > self.limit).sum())
-
-    def report(self, kind: str = "texts") -> None:
-        if not self.past_window:
-            return
-        message = (
-            f"{self.past_window:,} of {self.texts:,} {kind} were cut to the network's window of "
-            f"{self.window:,} tokens."
-        )
-        if self.limit > self.window:
-            message += f" The statistics read on to {self.limit:,}"
-            message += (
-                f", which cuts {self.past_limit:,}." if self.past_limit else ", which is all."
-            )
-        logger.info(message)
 
 
 def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> Dataset:
@@ -100,3 +68,13 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
 def lengths_of(tokenized: Dataset) -> np.ndarray:
     lengths: np.ndarray = tokenized.with_format("arrow")["length"][:].to_numpy()
     return lengths
+
+
+def with_targets(columns: dict[str, Any], targets: np.ndarray) -> Dataset:
+    """Tokenized rows whose `labels` are a number for each label, such as a teacher's scores."""
+    labels = pyarrow.FixedSizeListArray.from_arrays(
+        targets.astype("float32").ravel(), targets.shape[1]
+    )
+    lengths = list(map(len, columns["input_ids"]))
+    table = pyarrow.table({**columns, "length": lengths, "labels": labels})
+    return Dataset(table, fingerprint=uuid.uuid4().hex)

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from transformers import PreTrainedTokenizerFast
 
+from hf_agn.preparation.scripts import UNSPACED, WORD_LETTER
+
 PAD, UNKNOWN = "[PAD]", "[UNK]"
-# These scripts have no spaces, so each character is a token and the counted pairs act as words.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-LETTER = r"\p{L}\p{M}\p{N}"
 
 
 def word_splitter(kim_cleaning: bool) -> Tokenizer:
@@ -19,13 +18,12 @@ def word_splitter(kim_cleaning: bool) -> Tokenizer:
     """
     tokenizer = Tokenizer(models.WordLevel(unk_token=UNKNOWN))
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
-    word = f"[{LETTER}&&[^{UNSPACED}]]"
     if kim_cleaning:
         ending = "'s|'ve|n't|'re|'d|'ll"
-        inner = f"(?:(?!{ending})(?:{word}|['`]))"
+        inner = f"(?:(?!{ending})(?:{WORD_LETTER}|['`]))"
         pattern = f"[{UNSPACED}]|(?:{ending}){inner}*|{inner}+|[,!?()]"
     else:
-        pattern = rf"{word}+|\S"
+        pattern = rf"{WORD_LETTER}+|\S"
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
     return tokenizer
 

@@ -4,7 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,19 @@ from hf_agn.tables import limits
 from hf_agn.tables.columns import ColumnRequest
 from hf_agn.tables.table import Text, valid_unicode
 
-TEXTS_PER_CHUNK = 512
+TEXTS_PER_CHUNK = 1024
 
 Input = str | Sequence[str] | Mapping[str, str]
+
+
+class Answers(NamedTuple):
+    scores: np.ndarray  # [texts, labels]
+    given: np.ndarray  # [texts, labels], True for each label of the answer
+    confidence: np.ndarray  # [texts]: how likely the answer is to be right
+
+
+def _is_one(texts: Any) -> bool:
+    return isinstance(texts, str) or (isinstance(texts, Mapping) and "text" in texts)
 
 
 class Predictor(ABC):
@@ -82,16 +92,39 @@ class Predictor(ABC):
             )
         return valid_unicode(parts[0])
 
+    def _all_checked(self, texts: Sequence[Input], first_index: int) -> list[Text]:
+        # Checking a text in full takes as long as a small model needs to classify it.
+        longest = 0 if self.text_pair_column is not None else limits.TEXT.size
+        return [
+            text
+            if type(text) is str and len(text) < longest and text.isascii()
+            else self._checked(text, index)
+            for index, text in enumerate(texts, first_index)
+        ]
+
     def scores(self, texts: Sequence[Input], first_index: int = 0) -> np.ndarray:
         """Each text's score for each label, `[texts, labels]`. Give at least one text."""
-        checked = [self._checked(text, index) for index, text in enumerate(texts, first_index)]
-        return self._probabilities(checked)
+        return self._probabilities(self._all_checked(texts, first_index))
+
+    def answers(self, texts: Sequence[Input], first_index: int = 0) -> Answers:
+        """The scores, and what follows from them."""
+        return self._answers(self._all_checked(texts, first_index))
+
+    def _answers(self, texts: list[Text]) -> Answers:
+        scores = self._probabilities(texts)
+        return Answers(scores, self.given(scores), self.confidence(scores))
+
+    def given(self, scores: np.ndarray) -> np.ndarray:
+        """Which labels make up each answer, as `[texts, labels]` of booleans."""
+        if self.thresholds is None:
+            return np.asarray(scores.argmax(1)[:, None] == np.arange(scores.shape[1]))
+        return np.asarray(scores >= self.thresholds)
 
     def confidence(self, scores: np.ndarray) -> np.ndarray:
         """How likely each answer is to be right. A set of labels needs all its decisions to be."""
         if self.thresholds is None:
             return np.asarray(scores.max(1))
-        return np.asarray(np.where(scores >= self.thresholds, scores, 1 - scores).prod(1))
+        return np.asarray(np.where(self.given(scores), scores, 1 - scores).prod(1))
 
     def predict(
         self,
@@ -109,25 +142,55 @@ class Predictor(ABC):
             raise InputError(f"top_k is {top_k}. Give 1 or more.")
         if min_confidence is not None and not 0 <= min_confidence <= 1:
             raise InputError(f"min_confidence is {min_confidence}. Give a number from 0 to 1.")
-        is_one = isinstance(texts, str) or (isinstance(texts, Mapping) and "text" in texts)
-        remaining: Any = iter([texts] if is_one else texts)
+        remaining: Any = iter([texts] if _is_one(texts) else texts)
         results: list[dict[str, Any]] = []
         while chunk := list(itertools.islice(remaining, TEXTS_PER_CHUNK)):
-            scores = self.scores(chunk, len(results))
-            for row, confidence in zip(scores, self.confidence(scores).tolist(), strict=True):
-                results.append(self._result(row, top_k))
-                if min_confidence is not None:
-                    results[-1]["unsure"] = confidence < min_confidence
+            answers = self.answers(chunk, len(results))
+            found = self._results(answers)
+            if top_k is not None:
+                for result, top in zip(found, self._tops(answers.scores, top_k), strict=True):
+                    result["top"] = top
+            if min_confidence is not None:
+                for result, confidence in zip(found, answers.confidence.tolist(), strict=True):
+                    result["unsure"] = confidence < min_confidence
+            results += found
         return results
 
-    def _result(self, scores: np.ndarray, top_k: int | None) -> dict[str, Any]:
-        names, ranked = self.label_names, np.argsort(-scores, kind="stable")
-        result: dict[str, Any]
+    def _results(self, answers: Answers) -> list[dict[str, Any]]:
+        names, (scores, given, confidence) = self.label_names, answers
         if self.thresholds is None:
-            result = {"label": names[ranked[0]], "score": float(scores[ranked[0]])}
-        else:
-            given = ranked[(scores >= self.thresholds)[ranked]]
-            result = {"labels": [names[i] for i in given], "scores": scores[given].tolist()}
-        if top_k is not None:
-            result["top"] = [{"label": names[i], "score": float(scores[i])} for i in ranked[:top_k]]
-        return result
+            best = zip(scores.argmax(1).tolist(), confidence.tolist(), strict=True)
+            return [{"label": names[label], "score": score} for label, score in best]
+        results = []
+        for row, ticks in zip(scores, given, strict=True):
+            labels = sorted(np.flatnonzero(ticks).tolist(), key=row.__getitem__, reverse=True)
+            results.append({"labels": [names[i] for i in labels], "scores": row[labels].tolist()})
+        return results
+
+    def _tops(self, scores: np.ndarray, top_k: int) -> list[list[dict[str, Any]]]:
+        ranked = np.argsort(-scores, axis=1, kind="stable")[:, :top_k].tolist()
+        return [
+            [{"label": self.label_names[label], "score": float(row[label])} for label in labels]
+            for row, labels in zip(scores, ranked, strict=True)
+        ]
+
+    def explain(
+        self, texts: Input | Iterable[Input], label: str | None = None
+    ) -> list[dict[str, Any]]:
+        """Return each text's answer with its `words`, and each word's `contribution` to it.
+
+        A contribution is how far the log odds of the answer, or of `label`, fall without the word.
+
+        Example:
+            >>> hf_agn.load("ticket-model").explain(["My card was charged twice"])[0]["words"]
+        """
+        from hf_agn.serving.occlusion import explain_text
+
+        return [explain_text(self, text, label) for text in self._listed(texts)]
+
+    def _listed(self, texts: Any) -> list[Text]:
+        return self._all_checked([texts] if _is_one(texts) else list(texts), 0)
+
+    def look_inside(self, text: Text, words: list[dict[str, Any]]) -> dict[str, Any]:
+        """Add what the model's parts did to each of an explanation's words, and return the rest."""
+        return {}

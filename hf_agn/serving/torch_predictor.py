@@ -1,6 +1,7 @@
 """The predictor for a saved `transformers` folder."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,17 @@ from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.families import FAMILIES
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.preparation.batches import group_by_length, model_inputs
+from hf_agn.preparation.batches import model_inputs
+from hf_agn.preparation.lengths import CutTexts, group_by_length
 from hf_agn.preparation.quiet import quiet_transformers
-from hf_agn.preparation.tokenizing import CutTexts, encode
+from hf_agn.preparation.tokenizing import encode
+from hf_agn.serving.insides import look_inside
+from hf_agn.serving.manifest import MANIFEST
 from hf_agn.serving.predictor import Predictor
 from hf_agn.tables.table import Text
 
-TOKENS_PER_BATCH = 4096
+# On a CPU, small batches waste less on padding and stay in its caches.
+TOKENS_PER_BATCH, TOKENS_PER_GPU_BATCH = 1024, 16_384
 
 
 class TorchPredictor(Predictor):
@@ -32,19 +37,28 @@ class TorchPredictor(Predictor):
             config.text_pair_column,
             (config.thresholds or unset) if config.multi_label else None,
         )
-        self.model, self.tokenizer, self.cut_texts = model.eval(), tokenizer, CutTexts(config)
+        self.model, self.tokenizer = model.eval(), tokenizer
+        self.cut_texts = CutTexts(config.max_tokens, config.token_limit)
 
-    @torch.inference_mode()
     def _probabilities(self, texts: list[Text]) -> np.ndarray:
         encoded = encode(texts, self.tokenizer, self.model.config)
+        self.cut_texts.add(np.array(list(map(len, encoded["input_ids"]))))
+        return self.score_tokens(encoded)
+
+    @torch.inference_mode()
+    def score_tokens(self, encoded: Mapping[str, list[list[int]]]) -> np.ndarray:
+        """The scores of a tokenizer's unpadded output."""
         lengths = list(map(len, encoded["input_ids"]))
-        self.cut_texts.add(np.array(lengths))
-        probabilities = np.empty((len(texts), len(self.label_names)), dtype=np.float32)
-        for rows in group_by_length(lengths, TOKENS_PER_BATCH):
+        probabilities = np.empty((len(lengths), len(self.label_names)), dtype=np.float32)
+        room = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
+        for rows in group_by_length(lengths, room):
             logits = self.model(**model_inputs(encoded, rows, self.model.device)).logits.float()
             scores = logits.sigmoid() if self.multi_label else logits.softmax(-1)
             probabilities[rows] = scores.cpu().numpy()
         return probabilities
+
+    def look_inside(self, text: Text, words: list[dict[str, Any]]) -> dict[str, Any]:
+        return look_inside(self.model, self.tokenizer, text, words)
 
     def report_cut_texts(self) -> None:
         self.cut_texts.report()
@@ -75,9 +89,9 @@ def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
     """Open a saved folder or a Hub id. No pickle is read, and none of its code is run."""
     name = os.path.expanduser(source)
     if Path(name).exists() and not Path(name, "config.json").is_file():
+        found = "it is an export" if Path(name, MANIFEST).is_file() else "it has no config.json"
         raise InputError(
-            f"{name} is not a saved model: it has no config.json. Give the folder that "
-            "`hf-agn train` wrote."
+            f"{name} is not a saved model: {found}. Give the folder that `hf-agn train` wrote."
         )
     try:
         with quiet_transformers():

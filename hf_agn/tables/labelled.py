@@ -39,6 +39,7 @@ class LabelledRows:
         self.identities = array("Q")
         self.groups = array("Q")  # 0 for a row without one
         self.lengths = array("L")
+        self.number = 0  # of the row that was yielded last, as `Record` counts
         self.left_out: Counter[str] = Counter()
         logger.info(
             f"{table.name}: the text is in {self.texts} and the "
@@ -90,6 +91,7 @@ class LabelledRows:
             if self.group_column is not None:
                 group = label_key(cell_text(record.cells.get(self.group_column)))
                 self.groups.append(text_identity(group) if group else 0)
+            self.number = record.number
             yield text, label
         if not self.spellings:
             raise NoLabelsError(
@@ -117,17 +119,17 @@ class LabelledRows:
     def _label_place(self) -> str:
         return f'The column "{listing(self.labels.columns)}" of {self.table.name}'
 
-    def obstacle_to_training(self, labels: LabelSet) -> str | None:
-        """Why these rows cannot train a classifier, if they cannot."""
+    def obstacle_to_training(self, labels: LabelSet, known: int = 0) -> str | None:
+        """Why these rows cannot train a classifier that has the first `known` labels already."""
         place = self._label_place()
         advice = "If it is the wrong column, choose another with --label-column."
         if len(labels.names) == 1:
             return (
                 f'{place} has only one label, "{labels.names[0]}"; it needs two or more. {advice}'
             )
-        if len(labels.names) > 0.8 * self.spellings.total():
+        if len(labels.names) - known > 0.8 * self.spellings.total():
             return (
-                f"{place} has {len(labels.names):,} different labels in {len(self):,} rows; each "
+                f"{place} has {len(self.spellings):,} different labels in {len(self):,} rows; each "
                 f"label needs several rows. {advice}"
             )
         return None

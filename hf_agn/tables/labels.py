@@ -50,6 +50,12 @@ class LabelSet:
             names.sort(key=float)
         return cls(names)
 
+    def extended(self, spellings: Counter[str], keep_apart: bool = False) -> Self:
+        """These labels, and after them those of the spellings that are new."""
+        same = str if keep_apart else self.name_of
+        new = Counter({s: rows for s, rows in spellings.items() if same(s) not in self._exact})
+        return type(self)([*self.names, *self.from_spellings(new, keep_apart).names])
+
     def name_of(self, spelling: str) -> str:
         """The label's name, or the spelling itself for a label that is not in the set."""
         if spelling in self._exact:

@@ -58,6 +58,16 @@ def staged_file(output: Path) -> Iterator[Path]:
         (scratch / output.name).replace(output.resolve())
 
 
+@contextmanager
+def staged_folder(output: Path, overwrite: bool) -> Iterator[Path]:
+    """A folder to fill, which takes the place of `output` if all goes well."""
+    with scratch_beside(output) as scratch:
+        (scratch / "finished").mkdir()
+        yield scratch / "finished"
+        check_output_folder(output, overwrite)  # Something may have been put there meanwhile.
+        publish_folder(scratch / "finished", output)
+
+
 def flush_to_disk(paths: Iterable[Path]) -> None:
     """Without this, a power cut soon after a rename can leave the new name on empty files."""
     for path in paths:
@@ -81,10 +91,10 @@ def _exchange(first: Path, second: Path) -> bool:
 def publish_folder(finished: Path, output: Path) -> None:
     """Move a finished folder into place. The one that it replaces stays until that has worked."""
     # safetensors writes files that only their owner can read, which a server's user could not open.
-    for file in finished.iterdir():
+    for file in finished.rglob("*"):
         if file.is_file():
             file.chmod(finished.stat().st_mode & 0o666)
-    flush_to_disk(finished.iterdir())
+    flush_to_disk(finished.rglob("*"))
     target = output.resolve()
     if not target.exists():
         finished.rename(target)

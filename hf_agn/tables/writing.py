@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -75,3 +76,11 @@ def write_rows(
                     csv.writer(file, delimiter=DELIMITER_OF[suffix]).writerows(lines)
                 else:
                     file.writelines(json_line(row) + "\n" for row in rows)
+
+
+def check_page(given: str | os.PathLike[str]) -> Path:
+    """An earlier page may be replaced, but a slip of the hand must not cost a data file."""
+    path = Path(given).expanduser()
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"{path} is not the name of a page. Give a file that ends in .html.")
+    return path

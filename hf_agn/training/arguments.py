@@ -13,6 +13,7 @@ import torch
 from transformers import TrainingArguments
 
 from hf_agn.errors import InputError, first_line
+from hf_agn.models.families import section_of
 from hf_agn.training.epochs import planned_epochs
 from hf_agn.training.settings import TrainingSettings
 
@@ -50,6 +51,11 @@ def check_field(name: str, value: Any) -> None:
         raise ValueError(f"{name} is 0. Give 1 or more.")
 
 
+def cpu_has_bf16() -> bool:
+    """Other CPUs imitate it, which is slower than fp32. So are small networks on any CPU."""
+    return not torch.backends.mps.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
 def training_arguments(
     settings: TrainingSettings,
     chosen: Mapping[str, Any],
@@ -61,8 +67,9 @@ def training_arguments(
 ) -> TrainingArguments:
     """`chosen` holds the fields that the recipe names, which win."""
     on_gpu = torch.cuda.is_available() and not chosen.get("use_cpu")
-    mixed = on_gpu and settings.mixed_precision and chosen.keys().isdisjoint({"bf16", "fp16"})
-    bf16 = mixed and torch.cuda.is_bf16_supported(including_emulation=False)
+    gains = on_gpu or (section_of(settings.model) == "encoder" and cpu_has_bf16())
+    mixed = gains and settings.mixed_precision and chosen.keys().isdisjoint({"bf16", "fp16"})
+    bf16 = mixed and (not on_gpu or torch.cuda.is_bf16_supported(including_emulation=False))
     # Without a launcher, the `Trainer` shares each batch among all the GPUs that it sees.
     devices = torch.cuda.device_count() if on_gpu and processes == 1 else processes
     batch = chosen.get("per_device_train_batch_size", math.ceil(settings.batch_size / devices))
@@ -80,7 +87,7 @@ def training_arguments(
         "max_grad_norm": settings.max_grad_norm,
         "bf16": bf16,
         "fp16": mixed and not bf16,
-        "use_cpu": not on_gpu and (processes > 1 or bool(chosen.get("bf16"))),
+        "use_cpu": not on_gpu and (processes > 1 or bf16 or bool(chosen.get("bf16"))),
         "dataloader_pin_memory": on_gpu,
         "ddp_broadcast_buffers": False,  # They start equal, and would be sent at every step.
         "train_sampling_strategy": "group_by_length",

@@ -31,6 +31,13 @@ def planned_epochs(
     return max(settings.epochs, min(stretched, MAX_STRETCHED_EPOCHS))
 
 
+def best_epoch(merits: list[float], tolerance: float) -> int:
+    """The last that is within `tolerance` of the best: an earlier one's small lead is luck."""
+    if tolerance == 0:
+        return merits.index(max(merits))
+    return max(index for index, merit in enumerate(merits) if merit >= max(merits) - tolerance)
+
+
 def require_finite(loss: float) -> None:
     if not math.isfinite(loss):
         raise InputError(

@@ -1,4 +1,4 @@
-"""The one training path: every model, fusion and recipe goes through `train_model`."""
+"""The one training path: every model, fusion and recipe goes through `run_lessons`."""
 
 import logging
 import math
@@ -12,17 +12,21 @@ from transformers import PreTrainedTokenizerBase, PrinterCallback, set_seed
 
 from hf_agn.errors import InputError
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.word_vectors import WordVectors
 from hf_agn.preparation.collator import AGNCollator
 from hf_agn.preparation.corpus import Corpus
 from hf_agn.preparation.counting import count_terms
+from hf_agn.preparation.lengths import CutTexts
+from hf_agn.preparation.linear_fitting import fit_linear_path
 from hf_agn.preparation.map_step import attach_statistics, fit_statistics
 from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.preparation.stored_rows import GROUP
-from hf_agn.preparation.tokenizing import CutTexts, lengths_of, tokenize_rows
+from hf_agn.preparation.tokenizing import lengths_of, tokenize_rows
 from hf_agn.training.arguments import explained_by_fields, logs_beside, training_arguments
 from hf_agn.training.assembly import assemble
 from hf_agn.training.calibration import calibrate
 from hf_agn.training.epochs import epoch_metrics
+from hf_agn.training.head_start import give_head_start
 from hf_agn.training.label_balance import balance_labels
 from hf_agn.training.optimizers import build_optimizer
 from hf_agn.training.progress import Progress
@@ -33,6 +37,14 @@ from hf_agn.training.team import Team
 from hf_agn.training.workspace import Workspace
 
 logger = logging.getLogger(__name__)
+
+
+class Lessons(NamedTuple):
+    """Tokenized rows."""
+
+    train: Dataset  # for the network, with statistics attached
+    labelled: Dataset  # for the linear path, with plain labels
+    validation: Dataset
 
 
 class Trained(NamedTuple):
@@ -90,7 +102,8 @@ def _fit(
         folder=workspace.incoming,
     )
     patience = math.ceil(settings.patience * max(arguments.num_train_epochs / settings.epochs, 1))
-    checkpoints = Checkpoints(workspace, team, patience, settings.checkpoint_minutes)
+    tolerance = settings.tolerated_rows and (settings.tolerated_rows + 0.5) / len(validation)
+    checkpoints = Checkpoints(workspace, team, patience, settings.checkpoint_minutes, tolerance)
     with explained_by_fields(recipe.trainer), logs_beside(workspace.output):
         trainer = ResumableTrainer(
             model,
@@ -117,34 +130,53 @@ def _fit(
     return checkpoints.summary() | {"processes": arguments.world_size}, arguments.device
 
 
-def train_model(recipe: Recipe, corpus: Corpus, workspace: Workspace, team: Team) -> Trained:
+def run_lessons(
+    recipe: Recipe,
+    model: BaseClassifier,
+    tokenizer: PreTrainedTokenizerBase,
+    lessons: Lessons,
+    workspace: Workspace,
+    team: Team,
+) -> Trained:
     """Train, or go on from the workspace's checkpoint; return the best epoch, calibrated."""
-    settings = recipe.training
-    set_seed(settings.seed)
-    model, tokenizer = assemble(recipe, corpus)
-    config = model.config
-    train, validation = (
-        tokenize_rows(r, tokenizer, config) for r in (corpus.train, corpus.validation)
-    )
-    extra = None if corpus.extra is None else tokenize_rows(corpus.extra, tokenizer, config)
-    cut = CutTexts(config)
-    cut.add(lengths_of(train))
-    cut.report("training texts")
-    balance_labels(model, train, settings)
-    train = with_statistics(model, train, extra, settings)
-
+    settings, config = recipe.training, model.config
     logger.info(
-        f"Training {settings.model} with fusion {config.fusion} on {len(train):,} rows; "
-        f"{len(validation):,} validation rows choose the epoch."
+        f"Training {settings.model} with fusion {config.fusion} on {len(lessons.train):,} rows; "
+        f"{len(lessons.validation):,} validation rows choose the epoch."
     )
-    summary, device = team.together(_fit, recipe, model, tokenizer, train, validation, workspace)
+    summary, device = team.together(
+        _fit, recipe, model, tokenizer, lessons.train, lessons.validation, workspace
+    )
     with quiet_transformers():
         model = type(model).from_pretrained(workspace.checkpoint("best")).to(device)
+    if isinstance(vectors := model.get_input_embeddings(), WordVectors):
+        vectors.fold(model.config)
+    if settings.linear_path:
+        fit_linear_path(model, lessons.labelled, tokenizer, seed=settings.seed)
     if settings.calibrate or config.multi_label:
-        calibrate(model, validation, thresholds_only=not settings.calibrate)
+        calibrate(model, lessons.validation, thresholds_only=not settings.calibrate)
+    cut = CutTexts(config.max_tokens, config.token_limit)
+    cut.add(lengths_of(lessons.labelled))
+    cut.report("training texts")
     summary |= {
-        "rows": len(train),
+        "rows": len(lessons.train),
         "cut_texts": cut.past_window,
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
     }
     return Trained(model, tokenizer, summary)
+
+
+def train_model(recipe: Recipe, corpus: Corpus, workspace: Workspace, team: Team) -> Trained:
+    """Build the model that the recipe asks for, and train it on the corpus."""
+    settings = recipe.training
+    set_seed(settings.seed)
+    model, tokenizer = assemble(recipe, corpus)
+    train, validation = (
+        tokenize_rows(rows, tokenizer, model.config) for rows in (corpus.train, corpus.validation)
+    )
+    extra = None if corpus.extra is None else tokenize_rows(corpus.extra, tokenizer, model.config)
+    balance_labels(model, train, settings)
+    lessons = Lessons(with_statistics(model, train, extra, settings), train, validation)
+    if settings.head_start and workspace.progress is None:
+        give_head_start(model, train, settings.seed)
+    return run_lessons(recipe, model, tokenizer, lessons, workspace, team)

@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 BUILT_IN = Path(__file__).with_name("recipes")
 RECIPE_FORMAT_VERSION = 3
 RECIPE_FILE = "recipe.yaml"
+# A saved recipe repeats its run, so one that predates these must not inherit them from `default`.
+BEFORE_VERSION_3 = {"linear_path": False, "head_start": False, "tolerated_rows": 0}
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def _checked(values: Any, place: str) -> dict[str, Any]:
     return checked
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def _read_versioned(path: Path) -> tuple[dict[str, Any], int]:
     try:
         content = yaml.safe_load(path.read_bytes())
     except (yaml.YAMLError, RecursionError) as error:
@@ -118,7 +120,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     version = content.pop("format_version", RECIPE_FORMAT_VERSION)
     if version not in range(1, RECIPE_FORMAT_VERSION + 1):  # Each version only added settings.
         raise InputError(f"{path} has format version {version}. Upgrade hf-agn to read it.")
-    return content
+    return content, version
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    return _read_versioned(path)[0]
 
 
 def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
@@ -137,7 +143,9 @@ def _file_layers(path: Path) -> list[Layer]:
             f'There is no recipe "{path}". Give a YAML file or one of: '
             f"{listing(built_in_recipes())}."
         )
-    content = read_yaml(path)
+    content, version = _read_versioned(path)
+    if version < 3:
+        content = BEFORE_VERSION_3 | content
     parent = content.pop("extends", "default")
     if parent not in built_in_recipes():
         raise InputError(f"{path} extends {parent!r}. Choose from: {listing(built_in_recipes())}.")

@@ -12,9 +12,11 @@ from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState,
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from hf_agn.preparation.tokenizing import lengths_of
-from hf_agn.training.epochs import require_finite
+from hf_agn.training.epochs import best_epoch, require_finite
 from hf_agn.training.team import Team
 from hf_agn.training.workspace import Workspace
+
+FEWEST_STEPS_BETWEEN_VALIDATIONS = 6
 
 
 class EpochSampler(LengthGroupedSampler):
@@ -51,8 +53,10 @@ class ResumableTrainer(Trainer):
 class Checkpoints(TrainerCallback):
     """Saves after each validation and every few minutes, and stops when they no longer improve."""
 
-    def __init__(self, workspace: Workspace, team: Team, patience: int, minutes: float) -> None:
-        self.workspace, self.team = workspace, team
+    def __init__(
+        self, workspace: Workspace, team: Team, patience: int, minutes: float, tolerance: float
+    ) -> None:
+        self.workspace, self.team, self.tolerance = workspace, team, tolerance
         self.patience, self.interval = patience, 60 * minutes
         self.progress: dict[str, Any] = dict(
             workspace.progress
@@ -62,8 +66,7 @@ class Checkpoints(TrainerCallback):
 
     @property
     def _best(self) -> int:
-        merits: list[float] = self.progress["merits"]
-        return merits.index(max(merits))
+        return best_epoch(self.progress["merits"], self.tolerance)
 
     def summary(self) -> dict[str, Any]:
         epochs, seconds = self.progress["epochs"], self.progress["seconds"]
@@ -93,6 +96,11 @@ class Checkpoints(TrainerCallback):
         steps = max(state.global_step - self.first_step, 1)
         seconds = (time.perf_counter() - self.began) * steps_per_epoch / steps
         self.progress["seconds"] = [*self.progress["seconds"], seconds]
+        # Where an epoch is a step or two, its checkpoint would take longer than its training.
+        stride = math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
+        is_last = state.global_step >= state.max_steps
+        if self.tolerance and round(state.epoch or 0) % stride and not is_last:
+            control.should_evaluate = False
 
     def on_evaluate(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **extra: Any

@@ -41,3 +41,8 @@ class TrainingSettings(BaseModel):
     class_weights: Literal["none", "balanced"] = "none"
     checkpoint_minutes: float = Field(default=10.0, ge=0)
     num_proc: int = Field(default=1, ge=1, le=1024)
+    linear_path: bool = False
+    head_start: bool = False
+    tolerated_rows: int = Field(default=0, ge=0)
+    augmented_rows: int = Field(default=40_000, ge=0)
+    teacher_temperature: float = Field(default=2.0, gt=0)

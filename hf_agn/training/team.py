@@ -5,8 +5,8 @@ for a job from it, so that all start from the very same model.
 """
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -55,7 +55,7 @@ class Team:
         self.leaders((work, arguments))
         return work(self, *arguments)
 
-    def follow(self) -> dict[str, Any]:
+    def _follow(self) -> dict[str, Any]:
         """Do as the leader says, and end as it does."""
         while isinstance(order := self.leaders(None), tuple):
             with suppress(InputError):  # The leader has met it too, and will say so.
@@ -64,13 +64,12 @@ class Team:
             raise order
         return dict(order or {})
 
-    @contextmanager
-    def leading(self) -> Iterator[dict[str, Any]]:
-        """Yield the result to fill in. The others get it, or the mistake that prevented it."""
-        result: dict[str, Any] = {}
+    def run(self, lead: Callable[["Team"], dict[str, Any]]) -> dict[str, Any]:
+        """The leader calls `lead`. The others get its result, or the mistake that prevented it."""
+        if not self.leads:
+            return self._follow()
         try:
-            yield result
+            return self.leaders(lead(self))
         except InputError as error:
             self.leaders(InputError(str(error)))
             raise
-        self.leaders(result)

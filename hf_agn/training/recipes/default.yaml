@@ -12,6 +12,7 @@ epochs: 6
 min_steps: 400
 patience: 3
 best_epoch_by: accuracy
+tolerated_rows: 2
 batch_size: 32
 
 optimizer: adam
@@ -26,6 +27,7 @@ max_grad_norm: 1.0
 dropout: 0.3
 embedding_dropout: 0.1
 
+linear_path: true
 calibrate: true
 mixed_precision: true
 
@@ -36,6 +38,7 @@ per_model:
     learning_rate: 1.0e-4
     head_learning_rate: 1.0e-3
     dropout: 0.1
+    head_start: true
   transformer:
     hidden_size: 128
     learning_rate: 1.0e-3

@@ -30,6 +30,7 @@ batch_size: 64
 epochs: 4 # open
 min_steps: 400 # open
 patience: 2 # open
+tolerated_rows: 0
 optimizer: adam
 learning_rate: 5.0e-3 # open
 head_learning_rate: null
@@ -38,6 +39,8 @@ schedule: linear # open
 warmup_share: 0
 weight_decay: 0
 max_grad_norm: 0
+head_start: false
+linear_path: false
 calibrate: false
 
 per_model:

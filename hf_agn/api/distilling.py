@@ -1,0 +1,103 @@
+"""The verb that makes a small model from a large one."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hf_agn.api.making import Destination, Sources, make_model, overrides
+from hf_agn.api.using import Location, load
+from hf_agn.errors import InputError, listing
+from hf_agn.hub.provenance import command_line
+from hf_agn.tables.columns import ColumnRequest, Columns, choose_texts
+from hf_agn.tables.files import open_file
+from hf_agn.tables.sources import Data, find_splits, pick_split
+from hf_agn.tables.staging import check_output_folder
+from hf_agn.tables.table import Text, halves
+from hf_agn.training.team import Team
+
+if TYPE_CHECKING:
+    from hf_agn.preparation.corpus import Corpus
+    from hf_agn.training.loop import Trained
+    from hf_agn.training.workspace import Workspace
+
+
+def _texts_in(data: Data, request: ColumnRequest) -> Iterator[Text]:
+    if isinstance(data, str | os.PathLike) and (path := Path(data).expanduser()).is_file():
+        table = open_file(path, request, plain_lines=True)
+    else:
+        table = pick_split(find_splits(data), "train")(request)
+    columns = choose_texts(table, request)
+    texts = (columns.read(table, record) for record in table.records)
+    return (text for text in texts if any(half.strip() for half in halves(text)))
+
+
+def distill(
+    model: Location,
+    data: Data,
+    output: Location,
+    *,
+    unlabelled: "Data | None" = None,
+    student: str | None = None,
+    recipe: Location = "fast",
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    epochs: int | None = None,
+    validation: "Data | None" = None,
+    test: "Data | None" = None,
+    text_column: Columns = None,
+    text_pair_column: str | None = None,
+    label_column: Columns = None,
+    group_column: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Train a small model on `model`'s scores for `data`, altered copies of it, and `unlabelled`.
+
+    The result is that of `train`, and under `teacher` the teacher's own metrics.
+
+    Example:
+        >>> hf_agn.distill("ticket-model", "tickets.csv", "student", unlabelled="inbox.txt")
+    """
+    command = command_line(distill, dict(locals()))
+    destination = Destination(output, overwrite, resume, {"the command": command})
+    chosen = overrides(settings, model=student, seed=seed, epochs=epochs)
+
+    def lead(team: Team) -> dict[str, Any]:
+        check_output_folder(
+            destination.folder, overwrite, [model, data, unlabelled, validation, test]
+        )
+        teacher = load(model)
+        asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column, group_column)
+        request = teacher.column_request(asked=asked)
+        sources = Sources.open(data, validation, test, request, known_labels=teacher.label_names)
+        like_train = sources.train.request_for_more(teacher.label_names)
+        texts: Iterable[Text] = () if unlabelled is None else _texts_in(unlabelled, like_train)
+
+        from hf_agn.evaluation.scoring import score_rows
+        from hf_agn.hub.card import History
+        from hf_agn.preparation.stored_rows import read_rows
+        from hf_agn.training.assembly import check_sources
+        from hf_agn.training.distilling import distill_model, student_recipe
+
+        resolved = student_recipe(
+            recipe, chosen, os.fspath(model) if hasattr(teacher, "model") else None
+        )
+        check_sources(resolved.training)
+        teachers_own: dict[str, Any] = {}
+
+        def learn(corpus: "Corpus", workspace: "Workspace") -> "Trained":
+            if unknown := corpus.label_names[len(teacher.label_names) :]:
+                raise InputError(
+                    f"The teacher does not have these labels: {listing(unknown)}. Its own are: "
+                    f"{listing(teacher.label_names)}. Add them with `hf-agn update` first."
+                )
+            for split, rows in (("validation", corpus.validation), ("test", corpus.test)):
+                teachers_own[split] = score_rows(teacher, read_rows(rows)) if rows else None
+            return distill_model(teacher, texts, resolved, corpus, workspace, team)
+
+        history = History(data, command=command, made_from=("distilled", model))
+        result = make_model(learn, resolved, sources, history, destination, team)
+        return result | {"teacher": teachers_own}
+
+    return Team().run(lead)

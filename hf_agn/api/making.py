@@ -1,0 +1,150 @@
+"""What the verbs that make a model share: read the rows, train, save, prove and describe."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hf_agn import __version__
+from hf_agn.api.using import Location
+from hf_agn.tables.columns import ColumnRequest
+from hf_agn.tables.labelled import LabelledRows
+from hf_agn.tables.sources import Data, Opener, find_splits, pick_split
+from hf_agn.tables.staging import check_output_folder, publish_folder
+from hf_agn.training.team import Team
+
+if TYPE_CHECKING:
+    from hf_agn.hub.card import History
+    from hf_agn.preparation.corpus import Corpus
+    from hf_agn.training.loop import Trained
+    from hf_agn.training.recipe import Recipe
+    from hf_agn.training.workspace import Workspace
+
+
+def overrides(settings: Mapping[str, Any] | None, **flags: Any) -> dict[str, Any]:
+    """A recipe's overrides: `--set`, and over it the flags that were given."""
+    return {**(settings or {}), **{key: v for key, v in flags.items() if v is not None}}
+
+
+@dataclass
+class Sources:
+    """The rows of one run, opened but not yet read."""
+
+    train: LabelledRows
+    validation: Opener | None
+    test: Opener | None
+    test_was_given: bool
+    keep_label_spellings: bool = False
+    extra: Opener | None = None
+    known_labels: Sequence[str] = ()
+    sets_rows_aside: bool = True
+
+    @classmethod
+    def open(
+        cls,
+        data: Data,
+        validation: "Data | None",
+        test: "Data | None",
+        request: ColumnRequest,
+        **details: Any,
+    ) -> "Sources":
+        splits = find_splits(data)
+        train = LabelledRows(pick_split(splits, "train"), request, keep_empty_texts=False)
+        validation_rows, test_rows = (
+            splits.get(split) if given is None else pick_split(find_splits(given), split, "train")
+            for split, given in (("validation", validation), ("test", test))
+        )
+        return cls(train, validation_rows, test_rows, test is not None, **details)
+
+    def gather(self, recipe: "Recipe", scratch: Path) -> "Corpus":
+        from hf_agn.preparation.corpus import gather_corpus
+
+        return gather_corpus(
+            self.train,
+            self.validation,
+            self.test,
+            scratch,
+            extra=self.extra,
+            validation_share=recipe.training.validation_share * self.sets_rows_aside,
+            seed=recipe.training.seed,
+            keep_label_spellings=self.keep_label_spellings,
+            test_needs_labels=self.test_was_given,  # The data's own test split may hide them.
+            known_labels=self.known_labels,
+        )
+
+
+@dataclass
+class Destination:
+    output: Location
+    overwrite: bool
+    resume: bool
+    identity: dict[str, Any] = field(default_factory=dict)  # what else decides the result
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.output).expanduser()
+
+
+def _save_and_score(
+    trained: "Trained",
+    recipe: "Recipe",
+    corpus: "Corpus",
+    history: "History",
+    folder: Path,
+    name: str,
+) -> dict[str, Any]:
+    from hf_agn.evaluation.scoring import score_rows
+    from hf_agn.hub.card import CARD_FILE, make_card
+    from hf_agn.preparation.quiet import quiet_transformers
+    from hf_agn.preparation.stored_rows import read_rows
+    from hf_agn.serving.torch_predictor import load_saved
+
+    with quiet_transformers():
+        trained.model.save_pretrained(folder)
+    trained.tokenizer.save_pretrained(folder)
+    recipe.save(folder)
+    # Scoring the saved folder proves that it is whole before it replaces anything.
+    predictor = load_saved(folder)
+    metrics = {
+        split: score_rows(predictor, read_rows(rows)) if rows else None
+        for split, rows in (("validation", corpus.validation), ("test", corpus.test))
+    }
+    history = dataclasses.replace(
+        history, metrics=metrics, settings=recipe.settings(), training_rows=len(corpus.train)
+    )
+    make_card(name, predictor.model.config, history).save(folder / CARD_FILE)
+    return metrics | {"training": trained.summary}
+
+
+def make_model(
+    learn: Callable[["Corpus", "Workspace"], "Trained"],
+    recipe: "Recipe",
+    sources: Sources,
+    history: "History",
+    destination: Destination,
+    team: Team,
+) -> dict[str, Any]:
+    """Save the model that `learn` gives, and return its metrics."""
+    from hf_agn.hub.provenance import short_name
+    from hf_agn.training.workspace import open_workspace
+
+    folder, rows = destination.folder, sources.train
+    with open_workspace(folder) as workspace:
+        corpus = sources.gather(recipe, workspace.scratch)
+        identity = recipe.settings() | corpus.digests() | destination.identity
+        identity |= {"hf-agn's version": __version__, "the processes": team.size}
+        free_to_change = {"checkpoint_minutes": None, "num_proc": None}
+        workspace.begin(identity | free_to_change, destination.resume)
+        trained = learn(corpus, workspace)
+        config = trained.model.config
+        if not config.text_columns:
+            config.text_columns, config.text_pair_column = rows.texts.first, rows.texts.second
+            config.label_column = rows.label_column
+        finished = workspace.scratch / "model"
+        result = _save_and_score(trained, recipe, corpus, history, finished, short_name(folder))
+        # Something may have been put there meanwhile.
+        check_output_folder(folder, destination.overwrite)
+        publish_folder(finished, folder)
+    return {"output": os.fspath(destination.output), **result}

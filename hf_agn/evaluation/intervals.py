@@ -1,0 +1,42 @@
+"""How far a metric might move on other rows of the same kind."""
+
+from collections import Counter
+
+import numpy as np
+
+from hf_agn.evaluation.scoring import Graded
+
+RESAMPLES = 1000
+Z = 1.959964  # for 95%
+
+
+def wilson(successes: int, trials: int) -> tuple[float, float]:
+    """Unlike resampling, it still shows doubt when every answer is right."""
+    centre = (successes + Z**2 / 2) / (trials + Z**2)
+    reach = Z * (successes * (trials - successes) / trials + Z**2 / 4) ** 0.5 / (trials + Z**2)
+    return max(centre - reach, 0.0), min(centre + reach, 1.0)
+
+
+def intervals(graded: Graded) -> dict[str, tuple[float, float]]:
+    """95% intervals: Wilson's for accuracy, and the percentile bootstrap for F1."""
+    cases = Counter(zip(graded.predictions, graded.references, strict=True))
+    rows, labels = cases.total(), len(graded.label_names)
+    hits, mentions = (
+        np.array(
+            [(index, label) for index, case in enumerate(cases) for label in side(*case)], dtype=int
+        ).reshape(-1, 2)
+        for side in (lambda a, b: set(a) & set(b), lambda a, b: a + b)
+    )
+    shares, random = np.array(list(cases.values())) / rows, np.random.default_rng(0)
+    drawn: dict[str, list[float]] = {"macro_f1": [], "micro_f1": []}
+    for _ in range(RESAMPLES):
+        times = random.multinomial(rows, shares)
+        right, all_ = (np.bincount(t[:, 1], times[t[:, 0]], labels) for t in (hits, mentions))
+        occurs = all_ > 0
+        drawn["macro_f1"].append((2 * right[occurs] / all_[occurs]).sum() / max(occurs.sum(), 1))
+        drawn["micro_f1"].append(2 * right.sum() / max(all_.sum(), 1))
+    found = {"accuracy": wilson(int(graded.correct.sum()), rows)}
+    for name in ["micro_f1"] * graded.multi_label + ["macro_f1"]:
+        low, high = np.quantile(drawn[name], [0.025, 0.975]).tolist()
+        found[name] = low, high
+    return found

@@ -1,0 +1,106 @@
+"""The page that `evaluate --report` writes."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hf_agn.evaluation.confidence import bins_of, confidence_metrics
+from hf_agn.evaluation.intervals import intervals
+from hf_agn.evaluation.pages import write_page
+from hf_agn.evaluation.scoring import Graded, grade_rows
+from hf_agn.evaluation.telling_words import WordTally
+from hf_agn.serving.predictor import Predictor
+from hf_agn.tables.table import Label, Text
+
+PAIRS_SHOWN, TELLING_WORDS, LABELS_IN_MATRIX = 12, 6, 100
+
+Point = tuple[float, float, str]
+
+
+def _confusions(graded: Graded) -> Counter[tuple[str, str]]:
+    """Rows by true label and answer."""
+    names, cells = graded.label_names, Counter[tuple[str, str]]()
+    for truth, answer in zip(
+        map(set, graded.references), map(set, graded.predictions), strict=True
+    ):
+        cells.update((names[label], names[label]) for label in truth & answer)
+        mixed_up = itertools.product(truth - answer, answer - truth)
+        cells.update((names[missed], names[given]) for missed, given in mixed_up)
+    return cells
+
+
+def _confusion_views(graded: Graded, per_label: dict[str, Any]) -> dict[str, Any]:
+    cells, involved = _confusions(graded), Counter[str]()
+    wrong = [(pair, rows) for pair, rows in cells.most_common() if pair[0] != pair[1]]
+    for pair, rows in wrong:
+        involved.update(dict.fromkeys(pair, rows))
+    worst = set(sorted(per_label, key=lambda name: -involved[name])[:LABELS_IN_MATRIX])
+    shown = [name for name in per_label if name in worst]
+
+    def cell(truth: str, answer: str) -> tuple[str, int, float]:
+        return answer, cells[truth, answer], cells[truth, answer] / max(per_label[truth]["rows"], 1)
+
+    return {
+        "confused": [(pair[0], *cell(*pair)) for pair, _ in wrong[:PAIRS_SHOWN]],
+        "matrix": {truth: [cell(truth, answer) for answer in shown] for truth in shown},
+    }
+
+
+def _plots(graded: Graded) -> dict[str, Any]:
+    confidence, correct = np.array(graded.confidence), graded.correct
+    bins = bins_of(confidence, 10)
+    calibration: list[Point] = [
+        (confidence[inside].mean(), correct[inside].mean(), f"{inside.sum():,} rows")
+        for inside in (bins == number for number in np.unique(bins))
+    ]
+    points = confidence_metrics(confidence, correct, np.linspace(0.05, 1, 20).tolist())["coverage"]
+    coverage: list[Point] = [
+        (p["answered"], p["accuracy"], f"confidence from {p['min_confidence']:.3f}") for p in points
+    ]
+    # In steps of 4%, so that the four grid lines fall on whole numbers.
+    floor = min(math.floor(25 * min(accuracy for _, accuracy, _ in coverage)), 24) / 25
+    return {"calibration": calibration, "coverage": coverage, "coverage_floor": floor}
+
+
+def _mistakes(predictor: Predictor, graded: Graded) -> Iterator[dict[str, Any]]:
+    for row, text in graded.surest_mistakes:
+        truth, answer = (
+            [graded.label_names[label] for label in side[row]]
+            for side in (graded.references, graded.predictions)
+        )
+        missed = [name for name in truth if name not in answer and name in predictor.label_names]
+        disputed = next(iter([name for name in answer if name not in truth] + missed), None)
+        yield {
+            "truth": truth,
+            "answer": answer,
+            "confidence": graded.confidence[row],
+            "explanation": predictor.explain([text], disputed)[0],
+        }
+
+
+def score_and_report(
+    predictor: Predictor, rows: Iterable[tuple[Text, Label]], path: Path, model: str, data: str
+) -> dict[str, Any]:
+    """Write the page, headed with the names `model` and `data`, and return the metrics."""
+    words = WordTally(predictor.label_names)
+    graded = grade_rows(predictor, words.watch(rows))
+    predictor.report_cut_texts()
+    metrics = graded.metrics()
+    write_page(
+        "report.html",
+        path,
+        model=model,
+        data=data,
+        metrics=metrics,
+        intervals=intervals(graded),
+        telling={label: words.telling(label, TELLING_WORDS) for label in metrics["per_label"]},
+        mistakes=list(_mistakes(predictor, graded)),
+        **_plots(graded),
+        **_confusion_views(graded, metrics["per_label"]),
+    )
+    return metrics

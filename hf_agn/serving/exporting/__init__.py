@@ -1,0 +1,1 @@
+"""Turning a saved model into a folder that runs without torch."""

@@ -1,0 +1,95 @@
+"""Stand-ins for the parts that look terms up, with whatever depends on one term precomputed."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hf_agn.models.count_table import CountTable, find_rows
+from hf_agn.models.linear_path import LinearPath
+from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, TermStatistics
+
+# Past this, the graph keeps the sparse counts and scales them for each text.
+MAX_DENSE_CELLS = 16_000_000
+
+
+class RowsOf(torch.autograd.Function):
+    """Each key's row, counted from 1, or 0 for an unknown key. ONNX does this with a hash table."""
+
+    @staticmethod
+    def forward(context: Any, keys: Tensor, known: list[int]) -> Tensor:
+        ascending = torch.tensor(known)
+        rows = find_rows(ascending, keys)
+        return (rows + 1) * (ascending[rows] == keys)
+
+    @staticmethod
+    def symbolic(graph: Any, keys: Any, known: list[int]) -> Any:
+        rows = list(range(1, len(known) + 1))
+        found = graph.op(
+            "ai.onnx.ml::LabelEncoder",
+            keys,
+            keys_int64s_i=known,
+            values_int64s_i=rows,
+            default_int64_i=0,
+        )
+        return found.setType(keys.type())
+
+
+def _rows(keys: Tensor, mask: Tensor, known: list[int]) -> Tensor:
+    rows: Tensor = RowsOf.apply(keys, known)
+    return rows * mask[..., None]
+
+
+def _after_zeros(table: Tensor) -> Tensor:
+    return torch.cat([torch.zeros_like(table[:1]), table]).float()
+
+
+class DenseStatistics(TermStatistics):
+    features: Tensor
+    ratios: Tensor | None
+
+    def __init__(self, original: TermStatistics) -> None:
+        nn.Module.__init__(self)
+        self.config, self.vnet, self.table = original.config, original.vnet, original.table
+        self.known = original.table.keys.tolist()
+        step = max(CELLS_PER_LOOKUP // len(self.config.count_columns), 1)
+        terms = (keys[:, None, None] for keys in original.table.keys.split(step))
+        parts = [original._scaled(keys, torch.ones_like(keys[..., 0]), None) for keys in terms]
+        features, ratios = (torch.cat(column)[:, 0] for column in zip(*parts, strict=True))
+        self.register_buffer("features", _after_zeros(features))
+        among_features = self.config.count_scaling == "log_ratio"
+        self.register_buffer("ratios", None if among_features else _after_zeros(ratios))
+
+    def _scaled(
+        self, keys: Tensor, mask: Tensor, held_out: CountTable | None
+    ) -> tuple[Tensor, Tensor]:
+        rows = _rows(keys, mask, self.known)
+        features = nn.functional.embedding(rows, self.features)
+        if self.ratios is None:
+            return features.flatten(2), features.sum(1)[..., :-1]
+        return features.flatten(2), nn.functional.embedding(rows, self.ratios).sum(1)
+
+
+class HashedLinearPath(nn.Module):
+    weights: Tensor
+    squares: Tensor
+
+    def __init__(self, original: LinearPath) -> None:
+        super().__init__()
+        self.known, self.bias, self.trust = original.keys.tolist(), original.bias, original.trust
+        self.register_buffer("weights", _after_zeros(original.weights * original.unit))
+        self.register_buffer("squares", _after_zeros(original.squares))
+
+    def forward(self, keys: Tensor, mask: Tensor) -> Tensor:
+        rows = _rows(keys, mask, self.known).flatten(1)
+        norms = self.squares[rows].sum(1, keepdim=True).clamp(min=1e-12).sqrt()
+        return nn.functional.embedding(rows, self.weights).sum(1) / norms + self.bias
+
+
+def precompute_lookups(model: Any) -> None:
+    statistics = model.term_statistics
+    cells = model.config.num_terms * len(model.config.count_columns)
+    if statistics is not None and 0 < cells <= MAX_DENSE_CELLS:
+        model.base_model.term_statistics = DenseStatistics(statistics)
+    if model.linear_path is not None:
+        model.linear_path = HashedLinearPath(model.linear_path)

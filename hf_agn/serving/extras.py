@@ -1,0 +1,16 @@
+"""Importing what only the `onnx` extra installs."""
+
+import importlib
+from typing import Any
+
+from hf_agn.errors import InputError
+
+
+def from_onnx_extra(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"Exports need {error.name or name}, which comes with the onnx extra. In hf-agn's "
+            'folder, run: pip install ".[onnx]"'
+        ) from error
