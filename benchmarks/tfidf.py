@@ -9,17 +9,22 @@ from pathlib import Path
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, f1_score
-from sklearn.pipeline import make_union
+from sklearn.pipeline import FeatureUnion, make_union
 from sklearn.svm import LinearSVC
+
+COSTS = (0.03, 0.1, 0.3, 1, 3, 10)
+
+
+def words_and_characters() -> FeatureUnion:
+    return make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|\S"),
+        TfidfVectorizer(ngram_range=(2, 5), sublinear_tf=True, analyzer="char_wb"),
+    )
 
 
 def read_features(folder: str) -> dict[str, tuple]:
     """Each split's features and labels."""
-    vectorizer = make_union(
-        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|\S"),
-        TfidfVectorizer(ngram_range=(2, 5), sublinear_tf=True, analyzer="char_wb"),
-    )
-    splits = {}
+    vectorizer, splits = words_and_characters(), {}
     for split in ("train", "validation", "test"):
         lines = Path(folder, f"{split}.jsonl").read_text().splitlines()
         rows = [json.loads(line) for line in lines]
@@ -30,8 +35,7 @@ def read_features(folder: str) -> dict[str, tuple]:
 
 def main() -> None:
     splits = read_features(sys.argv[1])
-    costs = (0.03, 0.1, 0.3, 1, 3, 10)
-    candidates = [LinearSVC(C=cost, random_state=0).fit(*splits["train"]) for cost in costs]
+    candidates = [LinearSVC(C=cost, random_state=0).fit(*splits["train"]) for cost in COSTS]
     best = max(candidates, key=lambda svm: svm.score(*splits["validation"]))
     result = {}
     for split in ("validation", "test"):

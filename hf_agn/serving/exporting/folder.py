@@ -4,7 +4,8 @@ from pathlib import Path
 
 from hf_agn.errors import InputError, first_line
 from hf_agn.serving.exporting.check import Comparison
-from hf_agn.serving.exporting.graph import quantise_graph, write_graph
+from hf_agn.serving.exporting.graph import write_graph
+from hf_agn.serving.exporting.quantising import quantise_graph
 from hf_agn.serving.manifest import GRAPH, TOKENIZER, Manifest
 from hf_agn.serving.onnx_predictor import OnnxPredictor
 from hf_agn.serving.torch_predictor import TorchPredictor
@@ -52,9 +53,11 @@ def write_export(original: TorchPredictor, folder: Path, int8: bool) -> None:
     with_types = takes_types and "token_type_ids" in original.tokenizer("a", "a")
     try:
         write_graph(model, folder / GRAPH, with_types)
-    except RuntimeError as error:
+        differences = comparison.differences(OnnxPredictor(folder, manifest))
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # The exporter and the runtime each have their own.
         raise InputError(f"This network cannot be exported: {first_line(error)}") from error
-    differences = comparison.differences(OnnxPredictor(folder, manifest))
     has_step = model.config.uses_statistics and model.config.valve_ramp == 0
     tolerance = STEP_VALVE_TOLERANCE if has_step else TOLERANCE
     _require_agreement(differences.max(), tolerance, "Serve the saved model instead.")

@@ -1,9 +1,10 @@
-"""Writing a model as an ONNX graph, and quantising it."""
+"""Writing a model as an ONNX graph."""
 
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,6 @@ from hf_agn.serving.extras import from_onnx_extra
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 OPSET = 18
-# Smaller weights take no room worth saving, and rounding them costs more time than it gains.
-FEWEST_QUANTISED = 16_000
 
 
 class Scores(nn.Module):
@@ -31,8 +30,19 @@ class Scores(nn.Module):
         return logits.sigmoid() if self.model.config.multi_label else logits.softmax(-1)
 
 
+def _attend(
+    layer: nn.MultiheadAttention, hidden: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: Any
+) -> tuple[Tensor, None]:
+    """Self-attention. Traced, torch's own would keep the example's length for good."""
+    projected = nn.functional.linear(hidden, layer.in_proj_weight, layer.in_proj_bias)
+    heads = projected.view(hidden.shape[0], -1, 3, layer.num_heads, layer.head_dim)
+    queries, keys, values = heads.permute(2, 0, 3, 1, 4).unbind()
+    scores = queries @ keys.transpose(2, 3) / layer.head_dim**0.5 + key_padding_mask[:, None, None]
+    return layer.out_proj((scores.softmax(-1) @ values).transpose(1, 2).flatten(2)), None
+
+
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """The tools warn of much that may go wrong. The check that follows shows what did."""
     fused_attention, muted = torch.backends.mha.get_fastpath_enabled(), logging.root.manager.disable
     torch.backends.mha.set_fastpath_enabled(False)
@@ -54,9 +64,12 @@ def write_graph(model: BaseClassifier, path: Path, with_types: bool) -> None:
     ids = torch.ones(3, 7, dtype=torch.long)
     example = (ids, (torch.arange(7) < torch.tensor([[7], [4], [2]])).long(), ids * 0)
     names = INPUTS[: 2 + with_types]
-    with _quietly():
+    with quietly():
         precompute_lookups(model)
         pad_pyramids(model)
+        for layer in model.modules():
+            if isinstance(layer, nn.TransformerEncoderLayer):
+                vars(layer.self_attn)["forward"] = partial(_attend, layer.self_attn)
         # Tracing takes seconds where `torch.export` takes minutes, and it handles plain RNNs.
         torch.onnx.export(
             Scores(model).eval(),
@@ -73,31 +86,3 @@ def write_graph(model: BaseClassifier, path: Path, with_types: bool) -> None:
     graph = onnx.load(path)
     graph.graph.output[0].type.tensor_type.shape.dim[1].dim_value = len(model.config.label_names)
     onnx.save(graph, path)
-
-
-def _worth_quantising(graph: Any) -> list[str]:
-    matrices = {
-        w.name
-        for w in graph.initializer
-        if w.dims[1:] and torch.Size(w.dims).numel() >= FEWEST_QUANTISED
-    }
-    return [node.name for node in graph.node if matrices.intersection(node.input)]
-
-
-def quantise_graph(path: Path) -> None:
-    """Store the large tables and matrices in 8 bits, and multiply in integers."""
-    quantization = from_onnx_extra("onnxruntime.quantization")
-    graph = from_onnx_extra("onnx").load(path)
-    if not (nodes := _worth_quantising(graph.graph)):
-        return
-    with _quietly():
-        quantization.quantize_dynamic(
-            graph,
-            path,
-            op_types_to_quantize=["MatMul", "Gather", "LSTM"],
-            # The quantiser first rewrites each Gemm, under a new name.
-            nodes_to_quantize=[*nodes, *(f"{name}_MatMul" for name in nodes)],
-            per_channel=True,
-            reduce_range=True,  # Full 8-bit products overflow on x86 CPUs without VNNI.
-            extra_options={"DefaultTensorType": 1},
-        )

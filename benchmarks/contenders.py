@@ -1,0 +1,251 @@
+"""hf-agn and its peers behind one interface: `fit` saves a model in a folder, `load` serves it.
+
+Every peer comes from its own package, and keeps the settings that do best on the validation rows.
+"""
+
+import itertools
+import math
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+Classify = Callable[[list[str]], Sequence[str]]
+
+
+class Rows(NamedTuple):
+    texts: list[str]
+    labels: list[str]
+
+    def accuracy(self, answers: Sequence[str]) -> float:
+        return float(np.mean(np.array(answers) == np.array(self.labels)))
+
+    def dataset(self):
+        from datasets import Dataset
+
+        return Dataset.from_dict({"text": self.texts, "label": self.labels})
+
+
+class Ours:
+    def __init__(self, **options) -> None:
+        self.options = options
+
+    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        import hf_agn
+
+        held_out = validation.dataset()
+        hf_agn.train(train.dataset(), folder, validation=held_out, seed=seed, **self.options)
+
+    def load(self, folder: Path) -> Classify:
+        import hf_agn
+
+        self.predictor = hf_agn.load(folder)
+        return lambda texts: [result["label"] for result in self.predictor.predict(texts)]
+
+
+class Tfidf:
+    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        import joblib
+        from sklearn.pipeline import make_pipeline
+        from sklearn.svm import LinearSVC
+        from tfidf import COSTS, words_and_characters
+
+        vectorizer = words_and_characters()
+        known, held_out = (
+            vectorizer.fit_transform(train.texts),
+            vectorizer.transform(validation.texts),
+        )
+        fitted = (LinearSVC(C=cost, random_state=seed).fit(known, train.labels) for cost in COSTS)
+        best = max(fitted, key=lambda svm: svm.score(held_out, validation.labels))
+        best.coef_ = np.asfortranarray(best.coef_)  # Otherwise each call would copy it.
+        joblib.dump(make_pipeline(vectorizer, best), folder / "model.joblib")
+
+    def load(self, folder: Path) -> Classify:
+        import joblib
+
+        return joblib.load(folder / "model.joblib").predict
+
+
+class FastText:
+    @staticmethod
+    def spaced(text: str) -> str:
+        return " ".join(re.findall(r"\w+|\S", text.lower()))
+
+    def classifier(self, model) -> Classify:
+        def classify(texts: list[str]) -> list[str]:
+            found = model.predict(list(map(self.spaced, texts)))[0]
+            return [best[0].removeprefix("__label__") if best else "" for best in found]
+
+        return lambda texts: [label.replace("\u2423", " ") for label in classify(texts)]
+
+    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        import fasttext
+
+        order = np.random.default_rng(seed).permutation(len(train.texts))
+        names = [label.replace(" ", "\u2423") for label in train.labels]
+        best = -1.0
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+            file.writelines(f"__label__{names[i]} {self.spaced(train.texts[i])}\n" for i in order)
+            file.flush()
+            usual = {"dim": 50, "bucket": 200_000, "seed": seed, "thread": 1, "verbose": 0}
+            for rate, epochs, grams in itertools.product((0.2, 1.0), (10, 25, 75), (1, 2)):
+                tried = {"lr": rate, "epoch": epochs, "wordNgrams": grams}
+                try:
+                    model = fasttext.train_supervised(file.name, **usual, **tried)
+                except RuntimeError:  # It diverged.
+                    continue
+                if (score := validation.accuracy(self.classifier(model)(validation.texts))) > best:
+                    best = score
+                    model.save_model(str(folder / "model.bin"))
+
+    def load(self, folder: Path) -> Classify:
+        import fasttext
+
+        return self.classifier(fasttext.load_model(str(folder / "model.bin")))
+
+
+class Model2Vec:
+    """Its vectors are distilled from our default encoder, once, by its own `distill`."""
+
+    VECTORS = Path(tempfile.gettempdir(), "hf-agn-benchmark-model2vec")
+
+    def prepare(self) -> None:
+        from model2vec.distill import distill
+
+        if not self.VECTORS.exists():
+            distill(ENCODER, pca_dims=256).save_pretrained(self.VECTORS)
+
+    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        from model2vec.train import StaticModelForClassification
+
+        best = -1.0
+        for rate in (1e-3, 3e-4):
+            model = StaticModelForClassification.from_pretrained(path=self.VECTORS)
+            held_out = {"X_val": validation.texts, "y_val": validation.labels}
+            model.fit(*train, learning_rate=rate, max_epochs=100, random_seed=seed, **held_out)
+            served = model.to_pipeline()
+            if (score := validation.accuracy(served.predict(validation.texts))) > best:
+                best = score
+                served.save_pretrained(str(folder))
+
+    def load(self, folder: Path) -> Classify:
+        from model2vec.inference import StaticModelPipeline
+
+        return StaticModelPipeline.from_pretrained(str(folder)).predict
+
+
+def _precision() -> dict[str, bool]:
+    """As ours trains."""
+    from hf_agn.training.arguments import cpu_has_bf16
+
+    return {"bf16": cpu_has_bf16(), "use_cpu": True}
+
+
+class SetFit:
+    """Its body sees as many texts as ours does on few rows: 200 steps of 16 pairs, or all pairs."""
+
+    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        import torch
+        from setfit import SetFitModel, Trainer, TrainingArguments
+        from sklearn.linear_model import LogisticRegression
+
+        model = SetFitModel.from_pretrained(ENCODER)
+        steps = min(200, math.ceil(len(train.texts) ** 2 / 16))
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            torch.autocast("cpu", enabled=_precision()["bf16"], cache_enabled=False),
+        ):
+            quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
+            arguments = TrainingArguments(
+                scratch, max_steps=steps, body_learning_rate=1e-4, seed=seed, **quiet
+            )
+            Trainer(model, arguments).train_embeddings(*train, args=arguments)
+        known, held_out = model.encode(train.texts), model.encode(validation.texts)
+        heads = (
+            LogisticRegression(C=c, max_iter=1000).fit(known, train.labels) for c in (10, 1, 100)
+        )
+        model.model_head = max(heads, key=lambda head: head.score(held_out, validation.labels))
+        model.save_pretrained(folder)
+
+    def load(self, folder: Path) -> Classify:
+        from setfit import SetFitModel
+
+        return SetFitModel.from_pretrained(str(folder)).predict
+
+
+class Stock:
+    """`AutoModelForSequenceClassification`, with the steps and the rate tuned for ours."""
+
+    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        import transformers as hf
+
+        hf.set_seed(seed)
+        names, tokenizer = sorted(set(train.labels)), hf.AutoTokenizer.from_pretrained(ENCODER)
+        model = hf.AutoModelForSequenceClassification.from_pretrained(
+            ENCODER, id2label=dict(enumerate(names))
+        )
+
+        def encode(row: dict) -> dict:
+            ids = tokenizer(row["text"], truncation=True, max_length=256)
+            return {**ids, "labels": names.index(row["label"])}
+
+        known, held_out = (
+            r.dataset().map(encode, remove_columns=["text", "label"]) for r in (train, validation)
+        )
+        with tempfile.TemporaryDirectory() as scratch:
+            arguments = hf.TrainingArguments(
+                scratch,
+                num_train_epochs=max(4, min(math.ceil(200 / math.ceil(len(known) / 32)), 50)),
+                per_device_train_batch_size=32,
+                learning_rate=1e-4,
+                warmup_steps=0.1,
+                weight_decay=0.01,
+                train_sampling_strategy="group_by_length",
+                eval_strategy="epoch",
+                save_strategy="best",
+                save_only_model=True,
+                load_best_model_at_end=True,
+                metric_for_best_model="accuracy",
+                seed=seed,
+                disable_tqdm=True,
+                **_precision(),
+            )
+            hf.Trainer(
+                model,
+                arguments,
+                train_dataset=known,
+                eval_dataset=held_out,
+                processing_class=tokenizer,
+                compute_metrics=lambda p: {
+                    "accuracy": (p.predictions.argmax(1) == p.label_ids).mean()
+                },
+            ).train()
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+    def load(self, folder: Path) -> Classify:
+        from transformers import pipeline
+
+        serve = pipeline("text-classification", model=str(folder))
+        options = {"batch_size": 32, "truncation": True, "max_length": 256}
+        return lambda texts: [result["label"] for result in serve(texts, **options)]
+
+
+CONTENDERS = {
+    "default": Ours(),
+    "none": Ours(fusion="none"),
+    "fast": Ours(recipe="fast"),
+    "accurate": Ours(recipe="accurate"),
+    **{name: Ours(model=name) for name in ("cnn", "lstm", "transformer")},
+    **{f"{name}-none": Ours(model=name, fusion="none") for name in ("cnn", "lstm", "transformer")},
+    "stock": Stock(),
+    "setfit": SetFit(),
+    "tfidf": Tfidf(),
+    "fasttext": FastText(),
+    "model2vec": Model2Vec(),
+}

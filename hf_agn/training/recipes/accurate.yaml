@@ -1,0 +1,8 @@
+# A base-size encoder: for a GPU, or for eight times as long on a CPU.
+model: FacebookAI/roberta-base
+per_model:
+  encoder:
+    epochs: 3
+    min_steps: 300
+    learning_rate: 3.0e-5
+    head_learning_rate: 3.0e-4
