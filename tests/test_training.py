@@ -17,7 +17,7 @@ from transformers import (
 import hf_agn
 from hf_agn import InputError
 from hf_agn.training import loop
-from hf_agn.training.calibration import fit_weights
+from hf_agn.training.calibration import Voices, fit_weights
 
 
 def train(output, data=tiny.EXAMPLE, model="cnn", settings=(), **options):
@@ -158,9 +158,14 @@ def test_gradient_accumulation_does_not_inflate_the_loss(tmp_path):
 def test_calibration_recovers_the_weights_that_made_the_labels():
     torch.manual_seed(0)
     logits, evidence = 3 * torch.randn(20_000, 4).double(), torch.randn(20_000, 2, 4).double()
-    labels = torch.multinomial((0.4 * logits + 0.8 * evidence[:, 0]).softmax(1), 1)[:, 0]
-    scale, _, weights = fit_weights(hf_agn.AGNConfig(num_labels=4), logits, evidence, labels)
-    assert_close([scale, *weights], [0.4, 0.8, 0], 0.04)
+    linear = torch.randn(20_000, 4).double()
+    for trust, found in ((1.5, 1.5), (-0.2, 0)):  # The linear path is muted, never turned round.
+        truth = 0.4 * logits + 0.8 * evidence[:, 0] + trust * linear
+        labels = torch.multinomial(truth.softmax(1), 1)[:, 0]
+        fitted = fit_weights(
+            hf_agn.AGNConfig(num_labels=4), Voices(logits, evidence, linear), labels
+        )
+        assert_close([fitted.scale, *fitted.evidence, fitted.trust], [0.4, 0.8, 0, found], 0.05)
 
 
 @pytest.mark.parametrize("name", ["cnn", "adasent"])

@@ -99,3 +99,29 @@ def scores(model, tokenizer, texts, **options):
 def assert_close(actual, expected, tolerance=1e-5):
     actual, expected = torch.as_tensor(actual).double(), torch.as_tensor(expected).double()
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=0)
+
+
+def save(folder, name="cnn", encoder=None, **settings):
+    """An untrained model in which every path has a say."""
+    model, tokenizer = build(name, encoder, **settings)
+    hf_agn.fit_linear_path(model, tokenized(tokenizer), tokenizer)
+    model.calibration.scale.fill_(3.0)
+    model.calibration.evidence_weights.fill_(-0.6)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def dataset(rows=ROWS):
+    return Dataset.from_list(list(rows))
+
+
+def rows_for(predictor, names=None):
+    """The example texts in a model's own columns, with its labels or `names` dealt out in turn."""
+    names, rows = names or predictor.label_names, []
+    for index, text in enumerate(TEXTS[:60]):
+        label = names[index % len(names)]
+        rows.append({"text": text, "label": [label] if predictor.multi_label else label})
+        if predictor.text_pair_column:
+            rows[-1][predictor.text_pair_column] = TEXTS[-index]
+    return dataset(rows)

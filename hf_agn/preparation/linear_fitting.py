@@ -26,7 +26,7 @@ COST = 0.5
 # A token has many character n-grams, so each counts for less than a term.
 SPELLING_WEIGHT = 1 / 3
 # The path's weight until calibration has fitted one.
-USUAL_TRUST = 1.0
+USUAL_TRUST = 0.5
 # Bounds on the saved weights, and on the sample of rows that they are learnt from.
 MAX_WEIGHTS = 3_000_000
 MAX_TOKENS, MAX_TOKENS_TIMES_LABELS = 1_000_000, 50_000_000

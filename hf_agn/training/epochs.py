@@ -14,7 +14,7 @@ from hf_agn.training.thresholds import best_threshold
 # Small enough that the loss only decides between epochs with the same metric.
 TIE_BREAK = 1e-7
 # However few the rows, more passes than this only learn them by heart.
-MAX_STRETCHED_EPOCHS = 50
+MAX_STRETCHED_EPOCHS, MAX_EPOCHS_AFTER_A_HEAD_START = 50, 20
 # Each of several labels is a question of its own, with few rows that answer yes.
 MULTI_LABEL_STEPS_FACTOR = 4
 
@@ -28,7 +28,9 @@ def planned_epochs(
     """A small file gets more epochs, until the model has had `min_steps` updates."""
     steps = settings.min_steps * (MULTI_LABEL_STEPS_FACTOR if multi_label else 1)
     stretched = math.ceil(steps / math.ceil(rows / (rows_in_a_step or settings.batch_size)))
-    return max(settings.epochs, min(stretched, MAX_STRETCHED_EPOCHS))
+    is_ahead = settings.head_start and not multi_label
+    most = MAX_EPOCHS_AFTER_A_HEAD_START if is_ahead else MAX_STRETCHED_EPOCHS
+    return max(settings.epochs, min(stretched, most))
 
 
 def best_epoch(merits: list[float], tolerance: float) -> int:
