@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SCHEDULES = (0.2, 10), (0.5, 25), (1.0, 25), (1.0, 100)  # fastText's rate and epochs
 
 Classify = Callable[[list[str]], Sequence[str]]
 
@@ -92,9 +93,10 @@ class FastText:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
             file.writelines(f"__label__{names[i]} {self.spaced(train.texts[i])}\n" for i in order)
             file.flush()
-            usual = {"dim": 50, "bucket": 200_000, "seed": seed, "thread": 1, "verbose": 0}
-            for rate, epochs, grams in itertools.product((0.2, 1.0), (10, 25, 75), (1, 2)):
-                tried = {"lr": rate, "epoch": epochs, "wordNgrams": grams}
+            usual = {"dim": 64, "bucket": 200_000, "seed": seed, "thread": 1, "verbose": 0}
+            terms = {}, {"wordNgrams": 2}, {"wordNgrams": 2, "minn": 3, "maxn": 5}
+            for (rate, epochs), chosen in itertools.product(SCHEDULES, terms):
+                tried = {"lr": rate, "epoch": epochs, **chosen}
                 try:
                     model = fasttext.train_supervised(file.name, **usual, **tried)
                 except RuntimeError:  # It diverged.

@@ -70,6 +70,17 @@ def test_older_models_export_with_their_tasks(name, tmp_path):
     assert [r.get("labels") for r in export] == [r.get("labels") for r in original]
 
 
+@pytest.mark.parametrize(("several", "direct"), [(False, True), (False, False), (True, True)])
+def test_a_student_becomes_one_table(several, direct, tmp_path):
+    rows = [row | {"label": [row["label"]]} for row in tiny.ROWS] if several else tiny.ROWS
+    settings = tiny.QUICK | {"max_counted_tokens": tiny.WINDOW, "direct_path": direct}
+    hf_agn.train(tiny.dataset(rows), tmp_path / "model", recipe="student", settings=settings)
+    hf_agn.export(tmp_path / "model", tmp_path / "served")
+    assert b"Relu" not in (tmp_path / "served" / "model.onnx").read_bytes()
+    for texts in (TEXTS, PAIRS):
+        assert_same_answers(tmp_path / "model", tmp_path / "served", texts)
+
+
 def test_counts_too_large_to_precompute_stay_sparse(trained, exported, tmp_path, monkeypatch):
     monkeypatch.setattr(lookups, "MAX_DENSE_CELLS", 0)
     hf_agn.export(trained(), tmp_path / "served")

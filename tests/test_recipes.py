@@ -52,7 +52,7 @@ def test_later_layers_win_and_sections_win_within_a_layer(tmp_path):
         ("epochs: true", "Give a number"),
         ("learning_rate: .nan", "finite"),
         ("epsilon: 0.9", "from 0 to 0.5"),
-        ("extends: best", "Choose from: accurate, default, fast, paper"),
+        ("extends: best", "Choose from: accurate, default, fast, paper, student"),
         ("format_version: 99", "Upgrade"),
         ("- epochs", "should hold settings"),
         ("a: b\n c: d", "line 2"),

@@ -39,7 +39,7 @@ def distill(
     *,
     unlabelled: "Data | None" = None,
     student: str | None = None,
-    recipe: Location = "fast",
+    recipe: Location = "student",
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
     epochs: int | None = None,

@@ -18,9 +18,9 @@ def distill(
         str | None, typer.Option(metavar="FILE", help="More texts, for the teacher to label.")
     ] = None,
     student: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The network to train. By default cnn.")
+        str | None, typer.Option(metavar="NAME", help="The network to train. By default cbow.")
     ] = None,
-    recipe: options.Recipe = "fast",
+    recipe: options.Recipe = "student",
     assignments: options.Assignments = None,
     seed: options.Seed = None,
     epochs: options.Epochs = None,

@@ -40,7 +40,7 @@ KeepLabelSpellings = Annotated[
 Output = Annotated[str, typer.Option(metavar="DIR", help="The folder to save the model in.")]
 Recipe = Annotated[
     str,
-    typer.Option(metavar="NAME|FILE", help="default, fast, accurate, paper, or a YAML file."),
+    typer.Option(metavar="NAME|FILE", help="default, fast, accurate, paper, student, or YAML."),
 ]
 Assignments = Annotated[
     list[str] | None,

@@ -19,7 +19,7 @@ from hf_agn.training.settings import TrainingSettings
 # Settings that begin so matter only where there are statistics, or only where there is attention.
 OF_STATISTICS = (
     *("epsilon", "valve_", "direct_path", "term_", "folds", "count_", "vnet", "latent_"),
-    *("text_latent_", "max_counted_", "linear_path"),
+    *("text_latent_", "max_counted_", "linear_path", "gate_"),
 )
 OF_ATTENTION = ("attention_",)
 UNUSED_BY_FUSION = {"self-attention": OF_STATISTICS, "none": OF_STATISTICS + OF_ATTENTION}

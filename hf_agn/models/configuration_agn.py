@@ -33,6 +33,7 @@ class AGNConfig(BaseConfig):
     transformer_blocks: int = setting(3, between=(1, 128))
     transformer_heads: int = setting(8, between=(1, 256))
 
+    gate_attention: bool = setting(True)
     attention_scaled: bool = setting(True)
     attention_residual: bool = setting(True)
     pooling: str | None = setting(None, choices=POOLINGS)

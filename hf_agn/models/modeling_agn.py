@@ -127,7 +127,9 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         if self.gate is not None and statistics is not None:
             statistical = self.gate.spread(statistics.latents, features.shape[1])
             queries = self.gate(features, statistical)  # Ho
-        if self.config.fusion != "none":
+        if self.gate is not None and not self.config.gate_attention:
+            fused = features + queries
+        elif self.config.fusion != "none":
             attention = attention_weights(
                 queries, features, tokens.mask, self.config.attention_scaled
             )

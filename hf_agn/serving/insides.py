@@ -47,14 +47,15 @@ def _counts(statistics: TermStatistics, ids: Tensor, unknown: int | None) -> dic
 def _agn(base: AGNModel, tokens: Tokens, statistics: Statistics | None) -> dict[str, Tensor]:
     """A number for each token in the window. Attention is what it receives, on average."""
     encoding, found = base.encode(tokens, statistics), {}
+    features = encoding.features
     if encoding.attention is not None:
         found["attention"] = encoding.attention[0].mean(0)
     if base.gate is not None:
-        features = encoding.features
+        found["valve"] = base.gate.open_share(features)[0]
+    if base.gate is not None and encoding.attention is not None:
         queries = base.gate(features, torch.zeros_like(features))
         blind = attention_weights(queries, features, tokens.mask, base.config.attention_scaled)
         found["attention_without_statistics"] = blind[0].mean(0)
-        found["valve"] = base.gate.open_share(features)[0]
     return found
 
 

@@ -58,6 +58,7 @@ class Manifest:
             and 0 < self.max_tokens <= self.token_limit < 2**31
             and isinstance(below, int | float | None)
             and isinstance(self.split_special_tokens, bool)
+            and isinstance(self.network, str)
             and isinstance(self.sha256, dict)
         )
 

@@ -16,7 +16,7 @@ from hf_agn.serving.predictor import Predictor
 from hf_agn.tables.table import Text
 
 # Small enough that a batch's activations stay in a core's cache.
-TOKENS_PER_BATCH, TOKENS_PER_ENCODER_BATCH = 1536, 384
+TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 384, "cbow": 4096}
 
 
 def _threads() -> int:
@@ -53,8 +53,7 @@ class OnnxPredictor(Predictor):
         )
         self.manifest, self.threads = manifest, _threads()
         self.cut_texts = CutTexts(manifest.max_tokens, manifest.token_limit)
-        is_encoder = manifest.network == "encoder"
-        self.tokens_per_batch = TOKENS_PER_ENCODER_BATCH if is_encoder else TOKENS_PER_BATCH
+        self.tokens_per_batch = TOKENS_BY_NETWORK.get(manifest.network, TOKENS_PER_BATCH)
 
     def _probabilities(self, texts: list[Text]) -> np.ndarray:
         ids, types = self.tokenizer.encode(texts)

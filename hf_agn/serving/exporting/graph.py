@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.serving.exporting.lookups import precompute_lookups
 from hf_agn.serving.exporting.pyramids import pad_pyramids
+from hf_agn.serving.exporting.term_sums import TermSums, is_sum_of_terms
 from hf_agn.serving.extras import from_onnx_extra
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
@@ -21,13 +22,25 @@ OPSET = 18
 
 
 class Scores(nn.Module):
+    """`model` is changed on the way, and is of no other use afterwards."""
+
     def __init__(self, model: BaseClassifier) -> None:
         super().__init__()
-        self.model = model
+        self.multi_label = model.config.multi_label
+        self.model: nn.Module = model
+        if is_sum_of_terms(model):
+            self.model = TermSums(model)
+            return
+        precompute_lookups(model)
+        pad_pyramids(model)
+        for layer in model.modules():
+            if isinstance(layer, nn.TransformerEncoderLayer):
+                vars(layer.self_attn)["forward"] = partial(_attend, layer.self_attn)
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        logits: Tensor = self.model(*inputs, return_dict=True).logits
-        return logits.sigmoid() if self.model.config.multi_label else logits.softmax(-1)
+        output = self.model(*inputs)
+        logits: Tensor = output if isinstance(output, Tensor) else output[0]
+        return logits.sigmoid() if self.multi_label else logits.softmax(-1)
 
 
 def _attend(
@@ -58,18 +71,12 @@ def quietly() -> Iterator[None]:
 
 
 def write_graph(model: BaseClassifier, path: Path, with_types: bool) -> None:
-    """`model` is changed on the way, and is of no other use afterwards."""
     onnx = from_onnx_extra("onnx")
     nn.Module.to(model, "cpu", torch.float32)
     ids = torch.ones(3, 7, dtype=torch.long)
     example = (ids, (torch.arange(7) < torch.tensor([[7], [4], [2]])).long(), ids * 0)
     names = INPUTS[: 2 + with_types]
     with quietly():
-        precompute_lookups(model)
-        pad_pyramids(model)
-        for layer in model.modules():
-            if isinstance(layer, nn.TransformerEncoderLayer):
-                vars(layer.self_attn)["forward"] = partial(_attend, layer.self_attn)
         # Tracing takes seconds where `torch.export` takes minutes, and it handles plain RNNs.
         torch.onnx.export(
             Scores(model).eval(),

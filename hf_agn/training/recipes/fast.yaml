@@ -1,4 +1,4 @@
-# A narrow CNN that trains in about a minute, and is the student that `distill` trains.
+# A narrow CNN that trains in about a minute.
 model: cnn
 narrowed_size: 64
 hidden_size: 96

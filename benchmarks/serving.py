@@ -1,0 +1,173 @@
+"""Time every way of serving, from raw strings to labels, and write results/serving.md and .png.
+
+`peers.py --keep MODELS` trains the teachers and the peers. This adds the students and the exports.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from contenders import CONTENDERS, ENCODER
+from public_sets import RESULTS, megabytes, read, recorded
+
+SETS = ["sst2", "ag_news_small", "banking77"]
+# Each one's folder, and the contender that serves it.
+WAYS = {
+    "stock pipeline": ("stock", "stock"),
+    "default": ("default", "default"),
+    "default, int8": ("default-int8", "default"),
+    "cascade": ("cascade", "default"),
+    "student, int8": ("student-int8", "default"),
+    "model2vec": ("model2vec", "model2vec"),
+    "fastText": ("fasttext", "fasttext"),
+    "TF-IDF": ("tfidf", "tfidf"),
+}
+TIMED_TEXTS, SINGLE_TEXTS, REPEATS = 1500, 200, 5
+
+
+def prepare(data: Path, models: Path) -> None:
+    import hf_agn
+
+    teacher, student = models / "default", models / "student"
+    if not student.exists():
+        hf_agn.distill(teacher, data, student)
+    for source in (teacher, student):
+        if not (export := models / f"{source.name}-int8").exists():
+            hf_agn.export(source, export, int8=True)
+    if not (models / "cascade").exists():
+        exports = models / "student-int8", models / "default-int8"
+        hf_agn.export(exports[0], models / "cascade", fallback=exports[1], validation=data)
+    if not (models / "stock").exists():  # Its speed does not depend on its weights.
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+        labels = len(hf_agn.load(student).label_names)
+        model = AutoModelForSequenceClassification.from_pretrained(ENCODER, num_labels=labels)
+        for part in (model, AutoTokenizer.from_pretrained(ENCODER)):
+            part.save_pretrained(models / "untrained")
+
+
+def peak_megabytes() -> int:
+    status = Path("/proc/self/status").read_text()
+    return round(int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
+
+
+def measure(way: str, data: Path, folder: Path, began: float, thorough: bool) -> dict:
+    """In a new process. Training texts warm it up, and no text is ever given twice."""
+    classify = CONTENDERS[WAYS[way][1]].load(folder)
+    classify(["A first text."])
+    found = {"start": time.time() - began}
+    train, validation, test = (read(data, split) for split in ("train", "validation", "test"))
+    known = dict.fromkeys(train.texts)
+    warm_up, deadline = list(known), time.perf_counter() + 1.5
+    while warm_up and time.perf_counter() < deadline:
+        classify([warm_up.pop() for _ in warm_up[:64]])
+    order = np.random.default_rng(0).permutation(len(test.texts))
+    first_of = {test.texts[row]: row for row in order if test.texts[row] not in known}
+    timed = list(first_of.values())[:TIMED_TEXTS]
+    texts, answers = [test.texts[row] for row in timed], np.empty(len(order), dtype=object)
+    clock = time.perf_counter()
+    labels = classify(texts)
+    found["speed"] = len(timed) / (time.perf_counter() - clock)
+    if not thorough:
+        return found
+    waits = []
+    for text in [t for t in dict.fromkeys(validation.texts) if t not in known][:SINGLE_TEXTS]:
+        clock = time.perf_counter()
+        classify([text])
+        waits.append(1000 * (time.perf_counter() - clock))
+    found |= {
+        "median": np.median(waits),
+        "p99": np.quantile(waits, 0.99),
+        "memory": peak_megabytes(),
+    }
+    if folder.name not in ("default", "stock", "untrained"):  # peers.py has scored those.
+        rest = np.setdiff1d(order, timed)
+        answers[timed], answers[rest] = labels, classify([test.texts[row] for row in rest])
+        found["accuracy"] = 100 * test.accuracy(answers.astype(str))
+    return found
+
+
+def in_new_process(way: str, data: Path, folder: Path, thorough: bool) -> dict:
+    arguments = json.dumps([way, str(data), str(folder), time.time(), thorough])
+    printed = subprocess.check_output([sys.executable, __file__, "--measure", arguments])
+    return json.loads(printed.splitlines()[-1])
+
+
+def command_start(folder: Path) -> float:
+    times = []
+    for _ in range(REPEATS):
+        clock = time.perf_counter()
+        command = [sys.executable, "-m", "hf_agn", "predict", folder, "--text", "A first text."]
+        subprocess.run(command, check=True, capture_output=True)
+        times.append(time.perf_counter() - clock)
+    return float(np.median(times))
+
+
+def head_share(data: Path, folder: Path) -> float:
+    """The time that a saved model spends outside its encoder, against the time inside."""
+    import hf_agn
+
+    predictor, clocks = hf_agn.load(folder), {}
+    for name, part in {"whole": predictor.model, "encoder": predictor.model.agn.extractor}.items():
+        clocks[name] = ticks = []
+        part.register_forward_pre_hook(lambda *_, t=ticks: t.append(-time.perf_counter()))
+        part.register_forward_hook(lambda *_, t=ticks: t.append(time.perf_counter()))
+    predictor.predict(read(data, "validation").texts[:400])
+    return sum(clocks["whole"]) / sum(clocks["encoder"]) - 1
+
+
+def measure_set(data: Path, models: Path) -> dict:
+    scored = {
+        row["contender"]: row["accuracy"]
+        for row in recorded("peers")
+        if (row["data"], row["size"], row["seed"]) == (data.name, "all", 0)
+    }
+    ways = {}
+    for way, (name, _) in WAYS.items():
+        folder = models / (name if (models / name).exists() else "untrained")
+        first = in_new_process(way, data, folder, thorough=True)
+        # Where the timed part is brief, it is repeated.
+        again = range(REPEATS - 1 if first["speed"] > 5000 else 0)
+        speeds = [
+            first["speed"],
+            *(in_new_process(way, data, folder, False)["speed"] for _ in again),
+        ]
+        ways[way] = {
+            "accuracy": scored.get(name),
+            **first,
+            "speed": np.median(speeds),
+            "size": megabytes(folder),
+        }
+    return {
+        "ways": ways,
+        "command_start": command_start(models / "student-int8"),
+        "head_share": head_share(data, models / "default"),
+    }
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["--measure"]:
+        way, data, folder, began, thorough = json.loads(sys.argv[2])
+        print(json.dumps(measure(way, Path(data), Path(folder), began, thorough)))
+        return
+    from serving_page import write_page
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
+    parser.add_argument("models", type=Path, help="the folder that peers.py --keep filled")
+    parser.add_argument("--prepare", metavar="SET", help="only distil and export, for one set")
+    arguments = parser.parse_args()
+    for name in [arguments.prepare] if arguments.prepare else SETS:
+        prepare(arguments.data / name, arguments.models / name)
+    if not arguments.prepare:
+        found = {name: measure_set(arguments.data / name, arguments.models / name) for name in SETS}
+        (RESULTS / "serving.json").write_text(json.dumps(found, indent=1) + "\n")
+        write_page(found)
+
+
+if __name__ == "__main__":
+    main()

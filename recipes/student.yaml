@@ -1,0 +1,1 @@
+../hf_agn/training/recipes/student.yaml
