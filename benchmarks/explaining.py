@@ -61,9 +61,7 @@ def main() -> None:
         for model in ("default", "cnn")
     ]
     headings = ["data", "model", "top word", "random word", "ratio", "ratio by attention"]
-    print(
-        f"# Explaining\n\n## The fall in the answer's score without one word, on {TEXTS} test texts\n"
-    )
+    print(f"# Explaining\n\n## The fall in the score without one word, on {TEXTS} test texts\n")
     print(markdown_table([*headings, "median seconds", "most seconds"], lines))
     print(f"\n## With {FLIPPED_SHARE:.0%} of the labels flipped, {SEEDS} seeds\n")
     lines = [wrong_labels(arguments.data / name) for name in ("trec", "subj", "ag_news_small")]

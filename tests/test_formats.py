@@ -13,14 +13,20 @@ from hf_agn.training.recipe import load_recipe
 
 FORMATS = Path(__file__).with_name("formats")
 MODELS = sorted(path.parent for path in FORMATS.glob("*/*/config.json"))
-each_model = pytest.mark.parametrize("folder", MODELS, ids=lambda f: f"{f.parent.name}/{f.name}")
+
+
+def named(folder):
+    return f"{folder.parent.name}/{folder.name}"
+
+
+each_model = pytest.mark.parametrize("folder", MODELS, ids=named)
 
 
 def test_every_version_has_examples():
     assert {folder.parent.name for folder in MODELS} == {f"v{n + 1}" for n in range(FORMAT_VERSION)}
 
 
-@each_model
+@pytest.mark.parametrize("folder", [*MODELS, FORMATS / "export-v1" / "cascade"], ids=named)
 def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
     expected = json.loads((folder / "expected.json").read_text())
     if isinstance(expected, dict):  # Version 1 had only single texts, which could be keys.

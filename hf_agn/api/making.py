@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from hf_agn.training.recipe import Recipe
     from hf_agn.training.workspace import Workspace
 
+# On a CPU, torch keeps a bf16 kernel for each shape of batch, which comes to gigabytes.
+KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
+
 
 def overrides(settings: Mapping[str, Any] | None, **flags: Any) -> dict[str, Any]:
     """A recipe's overrides: `--set`, and over it the flags that were given."""
@@ -130,6 +133,8 @@ def make_model(
     from hf_agn.hub.provenance import short_name
     from hf_agn.training.workspace import open_workspace
 
+    for variable in KERNEL_CACHES:
+        os.environ.setdefault(variable, "32")
     folder, rows = destination.folder, sources.train
     with open_workspace(folder) as workspace:
         corpus = sources.gather(recipe, workspace.scratch)

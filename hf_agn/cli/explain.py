@@ -30,7 +30,7 @@ def _print(explanation: dict[str, Any]) -> None:
     print(f"{printable(explanation['label'])}\t{explanation['score']:.4f}\n")
     scale, line = strongest(explanation), Text()
     for text, word in pieces(explanation):
-        line.append(visible(text), word and _style(word["contribution"] / scale))
+        line.append(visible(text), _style(word["contribution"] / scale) if word else "")
     Console().print(line, end="\n\n")
     words = sorted(explanation["words"], key=lambda word: -abs(word["contribution"]))
     rows = []

@@ -68,7 +68,8 @@ def _stage(folder: Path, staged: Path) -> Described:
     predictor.tokenizer.save_pretrained(staged)
     if (folder / RECIPE_FILE).is_file():
         shutil.copy(folder / RECIPE_FILE, staged)
-    return predictor.model.config
+    config: Described = predictor.model.config
+    return config
 
 
 def publish(folder: Path, repo_id: str, private: bool, token: str | None) -> dict[str, Any]:

@@ -101,6 +101,5 @@ def look_inside(
             )
         slots = [slot_of[position] for position in positions if position in slot_of]
         for name, values in by_token.items():
-            joined = values[slots].mean() if name == "valve" else values[slots].sum()
-            word[name] = float(joined) if slots else None
+            word[name] = float(values[slots].mean()) if slots else None
     return rest

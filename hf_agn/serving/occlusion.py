@@ -57,7 +57,7 @@ def _contributions(
 ) -> np.ndarray:
     def falls(runs: Sequence[np.ndarray]) -> np.ndarray:
         scores = predictor.scores([without(text, words[run[0] : run[-1] + 1]) for run in runs])
-        return whole - log_odds(scores, label, predictor.multi_label)
+        return np.asarray(whole - log_odds(scores, label, predictor.multi_label))
 
     runs = np.array_split(np.arange(len(words)), min(len(words), MOST_TRIALS))
     sizes, by_run = np.array(list(map(len, runs))), falls(runs)

@@ -26,7 +26,7 @@ def _pack(ids: Sequence[int]) -> bytes:
 
 def _steps(part: Any) -> list[dict[str, Any]]:
     described = {} if part is None else json.loads(part.__getstate__())
-    steps: list[dict[str, Any]] = described.get("normalizers", described.get("pretokenizers"))
+    steps = described.get("normalizers", described.get("pretokenizers"))
     return [described] * bool(described) if steps is None else steps
 
 

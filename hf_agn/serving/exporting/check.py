@@ -38,7 +38,7 @@ class Comparison:
             original.tokenizer.decode(row, skip_special_tokens=True) for row in drawn
         ]
         texts = [*ODD_TEXTS, *texts]
-        pairs = list(zip(texts, np.roll(np.array(texts, object), 3).tolist(), strict=True))
+        pairs: list[Text] = [(text, texts[index - 3]) for index, text in enumerate(texts)]
         self.groups: list[list[Text]] = [pairs] if config.text_pair_column else [texts, pairs[4:8]]
         self.expected = [original.scores(group) for group in self.groups]
 
@@ -50,4 +50,4 @@ class Comparison:
             for size in BATCH_SIZES
             for at in range(0, len(texts), size)
         ]
-        return np.nan_to_num(np.concatenate(found), nan=1.0)
+        return np.asarray(np.nan_to_num(np.concatenate(found), nan=1.0))

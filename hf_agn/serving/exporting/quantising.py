@@ -15,14 +15,18 @@ SMALLEST_MATRIX = 50_000
 NARROWEST_TABLE = 16
 
 
+def _is_wide(onnx: Any, table: Any) -> bool:
+    is_matrix = table.data_type == onnx.TensorProto.FLOAT and len(table.dims) == 2
+    return bool(is_matrix and table.dims[1] >= NARROWEST_TABLE)
+
+
 def _quantise_tables(onnx: Any, graph: Any) -> None:
     """Give each row its own scale. onnxruntime's one for a whole table wipes out the faint rows."""
     weights, nodes = {tensor.name: tensor for tensor in graph.initializer}, []
     make_node, from_array = onnx.helper.make_node, onnx.numpy_helper.from_array
     for node in graph.node:
         table = weights.get(node.input[0]) if node.op_type == "Gather" else None
-        is_table = table is not None and table.data_type == onnx.TensorProto.FLOAT
-        if not is_table or len(table.dims) != 2 or table.dims[1] < NARROWEST_TABLE:
+        if table is None or not _is_wide(onnx, table):
             nodes.append(node)
             continue
         values, name, rows = onnx.numpy_helper.to_array(table), node.output[0], node.input[1]

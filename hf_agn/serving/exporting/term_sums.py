@@ -111,4 +111,6 @@ class TermSums(nn.Module):
         lengths = present.sum(1).clamp(min=1)
         norms = self.squares[rows].sum(1).clamp(min=1e-12).sqrt()
         weights = self.sizes / torch.stack([lengths, lengths.sqrt(), norms], dim=1)
-        return (weights[:, None] @ sums.view(-1, 3, len(self.config.label_names)))[:, 0] + self.bias
+        addends = sums.view(-1, 3, len(self.config.label_names))
+        logits: Tensor = (weights[:, None] @ addends)[:, 0] + self.bias
+        return logits
