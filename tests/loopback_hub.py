@@ -64,6 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         for line in map(json.loads, body.splitlines()):
             if line["key"] == "file":
                 path = self.server.repositories[repo] / line["value"]["path"]
+                path.parent.mkdir(exist_ok=True)
                 path.write_bytes(base64.b64decode(line["value"]["content"]))
         self.server.commits.append(repo)
         url = f"{self.server.variables['HF_ENDPOINT']}/{repo}/commit/{COMMIT}"
@@ -84,7 +85,8 @@ class Handler(BaseHTTPRequestHandler):
         repo = match[1] if (match := file or api) else None
         if repo not in self.server.repositories:
             return self.reply({}, 404, X_Error_Code="RepoNotFound")
-        files = {path.name: path for path in self.server.repositories[repo].iterdir()}
+        root = self.server.repositories[repo]
+        files = {p.relative_to(root).as_posix(): p for p in root.rglob("*") if p.is_file()}
         if file and file[2] in files:
             return self.reply(files[file[2]].read_bytes(), ETag=describe(files[file[2]])["oid"])
         if file or api[3].strip("/"):

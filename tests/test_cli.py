@@ -180,7 +180,7 @@ MISTAKES = [
     ([tiny.EXAMPLE, "--model", "./nowhere"], "word_vectors=random"),
     ([tiny.EXAMPLE, "--model", "adasent", "--fusion", "self-attention"], "agn or none"),
     ([tiny.EXAMPLE, "--fusion", "gate"], "agn, self-attention, none"),
-    ([tiny.EXAMPLE, "--recipe", "best"], "default, paper"),
+    ([tiny.EXAMPLE, "--recipe", "best"], "default, fast, paper"),
     ([tiny.EXAMPLE, "--epochs", "0"], "epochs is 0"),
     ([tiny.EXAMPLE, "--output", "one.csv"], "is a file"),
     ([tiny.EXAMPLE, "--output", "one.csv/m"], "Cannot write"),

@@ -117,7 +117,7 @@ def test_resume_keeps_count_of_the_epochs_without_a_better_one(cli, monkeypatch)
     interrupt_after(monkeypatch, 2 * STEPS_IN_AN_EPOCH)
     assert "starts afresh" in cli(*call).err
     training = json.loads(cli(*call).out)["training"]
-    assert (training["epochs"], training["best_epoch"]) == (3, 1)
+    assert (training["epochs"], training["best_epoch"]) == (3, 2)  # 0.5 is within two rows of 0.6.
 
 
 def test_resume_refuses_other_data_or_settings_and_keeps_the_checkpoint(cli, monkeypatch):

@@ -162,3 +162,14 @@ def test_train_needs_the_token_first_and_keeps_its_model_if_the_push_fails(hub, 
     assert not Path("m").exists()
     assert "`hf-agn push m others/m`" in cli(*call).err
     assert hf_agn.load("m").predict(TEXT)[0]["label"] in tiny.LABELS
+
+
+def test_a_cascade_is_pushed_whole_and_its_cards_snippet_runs(hub, cli, python):
+    cascade = tiny.ROOT / "tests" / "formats" / "export-v1" / "cascade"
+    [pushed] = cli("push", cascade, "acme/fast", "--json").json_lines()
+    assert "fallback/model.onnx" in pushed["files"]
+    assert "expected.json" not in pushed["files"]
+    card = (hub.repositories["acme/fast"] / "README.md").read_text()
+    snippet = card.split("```python\n")[1].split("```")[0]
+    printed = python("-c", snippet, **hub.variables)
+    assert printed == f"{hf_agn.load(cascade).predict([TEXT])}\n"

@@ -72,7 +72,8 @@ def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, monkeypatch):
 
     monkeypatch.setattr(loop, "epoch_metrics", scripted)
     validation = Dataset.from_list([{"text": "where is my zxqv", "label": "delivery"}])
-    settings = {"epochs": 40, "patience": 3, "calibrate": False}
+    settings = {"epochs": 40, "patience": 3, "tolerated_rows": 0}
+    settings |= {"calibrate": False, "linear_path": False}
 
     train(tmp_path, settings=settings, validation=validation)
 

@@ -110,8 +110,9 @@ class Checkpoints(TrainerCallback):
         progress = self.progress
         progress["merits"] = [*progress["merits"], extra["metrics"]["eval_merit"]]
         progress["epochs"] = [*progress["epochs"], math.ceil(round(state.epoch or 0, 9))]
-        since_best = len(progress["merits"]) - 1 - self._best
-        if since_best == 0:
+        latest = len(progress["merits"]) - 1
+        since_best = latest - best_epoch(progress["merits"], tolerance=0)
+        if self._best == latest:
             progress["best"] = state.global_step
         progress["finished"] = since_best >= self.patience or state.global_step >= state.max_steps
         control.should_save, control.should_training_stop = True, progress["finished"]
