@@ -5,9 +5,12 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +44,8 @@ def prepare(data: Path, models: Path) -> None:
     if not (models / "cascade").exists():
         exports = models / "student-int8", models / "default-int8"
         hf_agn.export(exports[0], models / "cascade", fallback=exports[1], validation=data)
-    if not (models / "stock").exists():  # Its speed does not depend on its weights.
+    # Its speed does not depend on its weights, so it is timed even before it has been trained.
+    if not any((models / name).exists() for name in ("stock", "untrained")):
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         labels = len(hf_agn.load(student).label_names)
@@ -107,6 +111,20 @@ def command_start(folder: Path) -> float:
     return float(np.median(times))
 
 
+def streaming(data: Path, folder: Path) -> dict[str, list[float]]:
+    """The command's seconds and peak memory, file to file. Each row has a word that is new."""
+    texts, found = read(data, "train").texts, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for rows in (250_000, 1_000_000):
+            with open(source := Path(scratch, "texts.txt"), "w") as file:
+                file.writelines(f"{texts[row % len(texts)]} {row}\n" for row in range(rows))
+            command = ["predict", folder, source, "--output", Path(scratch, f"{rows}.csv")]
+            clock = time.perf_counter()
+            usage = os.wait4(subprocess.Popen([sys.executable, "-m", "hf_agn", *command]).pid, 0)[2]
+            found[f"{rows:,}"] = [time.perf_counter() - clock, usage.ru_maxrss * 1024 / 1e6]
+    return found
+
+
 def head_share(data: Path, folder: Path) -> float:
     """The time that a saved model spends outside its encoder, against the time inside."""
     import hf_agn
@@ -162,9 +180,13 @@ def main() -> None:
     parser.add_argument("--prepare", metavar="SET", help="only distil and export, for one set")
     arguments = parser.parse_args()
     for name in [arguments.prepare] if arguments.prepare else SETS:
-        prepare(arguments.data / name, arguments.models / name)
+        with ProcessPoolExecutor(1) as pool:  # This process stays small, and without torch.
+            pool.submit(prepare, arguments.data / name, arguments.models / name).result()
     if not arguments.prepare:
+        # First, while this process is small: a child's peak memory starts at its parent's.
+        streamed = streaming(arguments.data / SETS[0], arguments.models / SETS[0] / "student-int8")
         found = {name: measure_set(arguments.data / name, arguments.models / name) for name in SETS}
+        found[SETS[0]]["streaming"] = streamed
         (RESULTS / "serving.json").write_text(json.dumps(found, indent=1) + "\n")
         write_page(found)
 

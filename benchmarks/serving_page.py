@@ -46,6 +46,11 @@ def write_page(results: dict) -> None:
             f"`hf-agn predict` on the student takes {found['command_start']:.2f} s from start to "
             f"end. In `default`, all but the encoder adds {found['head_share']:.1%} to its time.",
         ]
+        if streamed := found.get("streaming"):
+            sizes = (
+                f"{rows} rows in {s:.0f} s and {mb:.0f} MB" for rows, (s, mb) in streamed.items()
+            )
+            parts.append(f"From file to file, it takes {', and '.join(sizes)}.")
     named = {
         n: mark for a in figure.axes for mark, n in zip(*a.get_legend_handles_labels(), strict=True)
     }

@@ -209,7 +209,8 @@ def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
     reordered = {"id2label": dict(enumerate(reversed(tiny.LABELS)))}
     model, tokenizer = hf_agn.AGNForSequenceClassification, hf_agn.train_tokenizer(tiny.TEXTS)
     teacher = model.from_backbone("cnn", tokenizer, **reordered, **tiny.SMALL)
-    rows = tiny.tokenized(tokenizer).map(lambda row: {"label": len(tiny.LABELS) - 1 - row["label"]})
+    last = len(tiny.LABELS) - 1
+    rows = tiny.dataset(row | {"label": last - row["label"]} for row in tiny.tokenized(tokenizer))
     hf_agn.fit_statistics(teacher, rows)
     hf_agn.fit_linear_path(teacher, rows)
     teacher.linear_path.trust.fill_(9)

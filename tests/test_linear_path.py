@@ -72,6 +72,12 @@ def test_its_size_is_bounded_and_rare_terms_can_be_left_out(monkeypatch):
     assert 0 < model.linear_path.weights.numel() <= 300
 
 
+def test_new_statistics_drop_the_path_that_was_learnt_from_the_old_rows():
+    model, tokenizer = fitted()
+    hf_agn.fit_statistics(model, tiny.tokenized(tokenizer))
+    assert (model.linear_path, model.config.num_weighted_terms) == (None, 0)
+
+
 def test_the_control_has_none(tmp_path, trained):
     hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model="cnn", fusion="none", settings=tiny.QUICK)
     assert hf_agn.load(tmp_path / "m").model.linear_path is None

@@ -15,6 +15,7 @@ from hf_agn.training.settings import TrainingSettings
 def test_a_saved_recipe_resolves_to_the_same_settings(recipe, model, tmp_path):
     resolved = load_recipe(recipe, {"model": model})
     resolved.save(tmp_path)
+    assert resolved.training.learning_rate <= 1e-4 or model in tiny.SMALL_MODELS
     assert load_recipe(tmp_path / "recipe.yaml", {}) == resolved
 
 

@@ -19,7 +19,13 @@ from hf_agn.tables.markdown import markdown_code, markdown_table, markdown_text
 
 CARD_FILE = "README.md"
 TASK = "text-classification"
-NETWORKS = {"cnn": "CNN", "lstm": "LSTM", "transformer": "Transformer", "adasent": "AdaSent"}
+NETWORKS = {
+    "cnn": "CNN",
+    "lstm": "LSTM",
+    "transformer": "Transformer",
+    "adasent": "AdaSent",
+    "cbow": "bag of words",
+}
 METRICS = {
     "accuracy": ("accuracy", "Accuracy"),
     "micro_f1": ("f1", "Micro F1"),

@@ -89,8 +89,9 @@ def fit_statistics(
     """Count the terms of the training rows into `model`, and train its V-Net on those counts.
 
     `dataset` is tokenized and has an integer `label`, or for a multi-label model a list of zeros
-    and ones. Earlier counts are replaced. A model whose fusion uses no statistics is left as it
-    is. `group_column` and `num_proc` are as in `attach_statistics`.
+    and ones. Earlier counts are replaced, and an earlier linear path is dropped. A model whose
+    fusion uses no statistics is left as it is. `group_column` and `num_proc` are as in
+    `attach_statistics`.
 
     `extra_counts`, which `count_terms` made of other rows, are added. `shuffled_counts` is the
     share of terms whose counts are swapped at random, to test a model against wrong statistics.
@@ -121,6 +122,8 @@ def fit_statistics(
             )
         table = shuffle_terms(table, shuffled_counts, seed)
     statistics.set_table(table)
+    if drop := getattr(model, "set_linear_path", None):
+        drop(None)
     # The V-Net learns from what the classifier will see, unseen terms included.
     held_out: HeldOut = _within_table(statistics, folds) if config.folds else [None]
     sample = _vnet_sample(statistics, dataset, group_column, held_out, seed)
