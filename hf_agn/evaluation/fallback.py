@@ -12,14 +12,14 @@ ALWAYS = 2.0  # No confidence reaches it.
 def choose_fallback(student: Graded, teacher: Graded, max_loss: float) -> dict[str, Any]:
     """Let the student answer as many rows as it can, surest first, within `max_loss`.
 
-    The teacher's lead on the kept rows is judged with half a standard error added, since the best
+    The teacher's lead on the kept rows is judged with one standard error added, since the best
     of many thresholds on the same rows would otherwise look better than it is.
     """
     confidence = np.array(student.confidence)
     order = np.argsort(-confidence, kind="stable")
     ranked, rows = confidence[order], len(order)
     lost = (teacher.correct.astype(int) - student.correct)[order]
-    feared = (lost.cumsum() + np.sqrt(abs(lost).cumsum()) / 2) / rows
+    feared = (lost.cumsum() + np.sqrt(abs(lost).cumsum())) / rows
     is_cut = np.append(ranked[1:] < ranked[:-1], True)
     allowed = np.flatnonzero(is_cut & (feared <= max_loss + 1e-12))
     kept = int(allowed[-1]) + 1 if len(allowed) else 0

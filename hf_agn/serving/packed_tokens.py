@@ -42,17 +42,34 @@ def _goes_word_by_word(tokenizer: Tokenizer) -> bool:
     return not any(" " in piece for piece in [*(piece for piece, _ in pieces), *added])
 
 
-class WordCache(dict[str, bytes]):
+class WordCache:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
+        self.known: dict[str, bytes] = {}
 
-    def __missing__(self, word: str) -> bytes:
-        ids = _pack(self.tokenizer.encode(word, add_special_tokens=False).ids)
-        if len(self) >= MAX_CACHED_WORDS:
-            self.clear()
-        if len(word) <= LONGEST_CACHED_WORD:
-            self[word] = ids
-        return ids
+    def _learn(self, words: list[str]) -> dict[str, bytes]:
+        # In one call, which takes a fraction of the time of a call for each.
+        found = self.tokenizer.encode_batch_fast(words, add_special_tokens=False)
+        return {word: _pack(encoding.ids) for word, encoding in zip(words, found, strict=True)}
+
+    def ids_of(self, texts: list[str]) -> list[bytes]:
+        if len(self.known) > MAX_CACHED_WORDS:
+            self.known = {}  # Not cleared, since another thread may be reading it.
+        known, join = self.known, b"".join
+        rows, waiting, look_up = [], {}, known.__getitem__
+        for text in texts:
+            words = text.split(" ")
+            try:
+                rows.append(join(map(look_up, words)))
+            except KeyError:
+                waiting[len(rows)] = words
+                rows.append(b"")
+        if waiting:
+            new = self._learn(list(set().union(*waiting.values()).difference(known)))
+            known |= {word: ids for word, ids in new.items() if len(word) <= LONGEST_CACHED_WORD}
+            for row, words in waiting.items():
+                rows[row] = join(map(known.get, words, map(new.get, words)))
+        return rows
 
 
 class PackedTokenizer:
@@ -78,9 +95,8 @@ class PackedTokenizer:
         """Each text's ids, and where there are pairs its type ids."""
         if self.cache is None or tuple in set(map(type, texts)):
             return self._encode_whole(texts)
-        ids_of, join, room = self.cache.__getitem__, b"".join, self.characters
-        opening, closing, longest = self.opening, self.closing, self.longest
-        rows = [opening + join(map(ids_of, text[:room].split(" "))) + closing for text in texts]
+        opening, closing, longest, room = self.opening, self.closing, self.longest, self.characters
+        rows = [opening + ids + closing for ids in self.cache.ids_of([t[:room] for t in texts])]
         return [row if len(row) <= longest else self._cut(row) for row in rows], None
 
     def _encode_whole(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
