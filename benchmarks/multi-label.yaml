@@ -2,4 +2,8 @@ title: Several labels to a row
 metrics: [micro_f1, macro_f1, accuracy]
 plots: []
 grids:
-  - {data: nlupp_banking, model: [sentence-transformers/all-MiniLM-L6-v2, cnn], seeds: 3}
+  - data: nlupp_banking
+    model: sentence-transformers/all-MiniLM-L6-v2
+    variants: {no linear path: {linear_path: false, tolerated_rows: 0, head_start: false}}
+    seeds: 3
+  - {data: nlupp_banking, model: cnn, seeds: 3}

@@ -6,7 +6,7 @@ from public_sets import RESULTS
 from hf_agn.tables.markdown import markdown_table
 
 OURS, THEIRS = "#2a78d6", "#7a8594"
-MARKERS = {"stock pipeline": "s", "model2vec": "D", "fastText": "^", "TF-IDF": "v"}
+MARKERS = {"model2vec": "D", "fastText": "^", "TF-IDF": "v"}
 OUR_MARKERS = {"default": "o", "default, int8": "P", "cascade": "X", "student, int8": "*"}
 HEADINGS = [
     *("served by", "accuracy", "texts a second", "times the stock pipeline"),
@@ -27,7 +27,7 @@ def write_page(results: dict) -> None:
     for axes, (name, found) in zip(figure.subplots(1, len(results)), results.items(), strict=True):
         ways = found["ways"]
         for way, point in ways.items():
-            if point["accuracy"] is not None:
+            if way != "stock pipeline":
                 look = {
                     "marker": (MARKERS | OUR_MARKERS)[way],
                     "s": 150 if "student" in way else 70,
@@ -40,6 +40,7 @@ def write_page(results: dict) -> None:
         axes.grid(color="#e3e7ed")
         axes.spines[["top", "right"]].set_visible(False)
         stock = ways["stock pipeline"]["speed"]
+        axes.axvline(stock, color=THEIRS, linestyle="--", label="stock pipeline")
         parts += [
             f"## {name}",
             markdown_table(HEADINGS, [_line(way, point, stock) for way, point in ways.items()]),
