@@ -68,7 +68,7 @@ class WordCache:
             new = self._learn(list(set().union(*waiting.values()).difference(known)))
             known |= {word: ids for word, ids in new.items() if len(word) <= LONGEST_CACHED_WORD}
             for row, words in waiting.items():
-                rows[row] = join(map(known.get, words, map(new.get, words)))
+                rows[row] = join([new[word] if word in new else known[word] for word in words])
         return rows
 
 
