@@ -67,9 +67,11 @@ def soften(scores: np.ndarray, temperature: float, multi_label: bool) -> np.ndar
 
 def _unseen(texts: Iterable[Text], corpus: Corpus) -> list[Text]:
     """A validation or test text must not be trained on, even without its label."""
+    given = {text_identity(text): text for text in texts}
+    if not given:
+        return []
     splits = filter(None, (corpus.train, corpus.validation, corpus.test))
     taken = {text_identity(text) for rows in splits for text, _ in read_rows(rows)}
-    given = {text_identity(text): text for text in texts}
     if copies := len(taken & given.keys()):
         logger.warning(
             f"{copies:,} of the unlabelled texts are also training, validation or test rows, and "

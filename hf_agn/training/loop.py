@@ -140,6 +140,9 @@ def run_lessons(
 ) -> Trained:
     """Train, or go on from the workspace's checkpoint; return the best epoch, calibrated."""
     settings, config = recipe.training, model.config
+    cut = CutTexts(config.max_tokens, config.token_limit)
+    cut.add(lengths_of(lessons.labelled))
+    cut.report("training texts")
     logger.info(
         f"Training {settings.model} with fusion {config.fusion} on {len(lessons.train):,} rows; "
         f"{len(lessons.validation):,} validation rows choose the epoch."
@@ -155,9 +158,6 @@ def run_lessons(
         fit_linear_path(model, lessons.labelled, tokenizer, seed=settings.seed)
     if settings.calibrate or config.multi_label:
         calibrate(model, lessons.validation, thresholds_only=not settings.calibrate)
-    cut = CutTexts(config.max_tokens, config.token_limit)
-    cut.add(lengths_of(lessons.labelled))
-    cut.report("training texts")
     summary |= {
         "rows": len(lessons.train),
         "cut_texts": cut.past_window,

@@ -72,9 +72,12 @@ def _rehearsal(
     return columns, source.score_tokens(columns), old_rows
 
 
-def _as_targets(model: BaseClassifier, attached: Dataset) -> np.ndarray:
-    labels = torch.cat([labels for _, labels in labelled_batches(attached, model.config)]).numpy()
-    return labels if model.config.multi_label else np.eye(len(model.config.label_names))[labels]
+def _as_targets(model: BaseClassifier, rows: Dataset) -> torch.Tensor:
+    config = model.config
+    labels = torch.cat([labels for _, labels in labelled_batches(rows, config)])
+    if config.multi_label:
+        return labels
+    return torch.nn.functional.one_hot(labels, len(config.label_names))
 
 
 def fine_tune(
