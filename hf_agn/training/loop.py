@@ -159,6 +159,7 @@ def run_lessons(
     if settings.calibrate or config.multi_label:
         calibrate(model, lessons.validation, thresholds_only=not settings.calibrate)
     summary |= {
+        "device": device.type,
         "rows": len(lessons.train),
         "cut_texts": cut.past_window,
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
