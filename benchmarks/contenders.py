@@ -141,11 +141,17 @@ class Model2Vec:
         return StaticModelPipeline.from_pretrained(str(folder)).predict
 
 
+def device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def _precision() -> dict[str, bool]:
     """As ours trains."""
     from hf_agn.training.arguments import cpu_has_bf16
 
-    return {"bf16": cpu_has_bf16(), "use_cpu": True}
+    return {"bf16": device() == "cuda" or cpu_has_bf16(), "use_cpu": device() == "cpu"}
 
 
 class SetFit:
@@ -160,7 +166,7 @@ class SetFit:
         steps = min(200, math.ceil(len(train.texts) ** 2 / 16))
         with (
             tempfile.TemporaryDirectory() as scratch,
-            torch.autocast("cpu", enabled=_precision()["bf16"], cache_enabled=False),
+            torch.autocast(device(), enabled=_precision()["bf16"], cache_enabled=False),
         ):
             quiet = {"save_strategy": "no", "report_to": "none", "show_progress_bar": False}
             arguments = TrainingArguments(

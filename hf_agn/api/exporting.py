@@ -1,7 +1,6 @@
 """The verb that makes a folder for serving without torch."""
 
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,7 @@ def _check_flags(fallback: Location | None, validation: Any, max_loss: float | N
 def _place(predictor: Any, source: Location, folder: Path, int8: bool) -> None:
     """Export a saved model, or copy one that is exported already."""
     from hf_agn.serving.loading import export_folder
-    from hf_agn.serving.manifest import files_of
+    from hf_agn.serving.manifest import copy_export
 
     if hasattr(predictor, "model"):
         from hf_agn.serving.exporting.folder import write_export
@@ -39,9 +38,7 @@ def _place(predictor: Any, source: Location, folder: Path, int8: bool) -> None:
         return
     if not hasattr(predictor, "manifest") or (int8 and not predictor.manifest.int8):
         raise InputError(f"{source} is an export already. Give the saved model that it came from.")
-    folder.mkdir(exist_ok=True)
-    for path in files_of(export_folder(source) or Path(source)):
-        shutil.copyfile(path, folder / path.name)
+    copy_export(export_folder(source) or Path(source), folder)
 
 
 def export(

@@ -15,7 +15,7 @@ from hf_agn.hub.card import CARD_FILE, Described, card_for_repository
 from hf_agn.models.modeling_base import PRIVACY_WARNING
 from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.serving.loading import export_folder
-from hf_agn.serving.manifest import Manifest, files_of
+from hf_agn.serving.manifest import Manifest, copy_export
 from hf_agn.serving.torch_predictor import load_saved
 from hf_agn.training.recipe import RECIPE_FILE
 
@@ -58,9 +58,7 @@ def _failure(error: Exception, repo_id: str) -> str:
 def _stage(folder: Path, staged: Path) -> Described:
     """A model is saved afresh, so nothing else that lies in its folder can be uploaded."""
     if export_folder(folder):
-        for path in files_of(folder):
-            (staged / path.relative_to(folder)).parent.mkdir(exist_ok=True)
-            shutil.copyfile(path, staged / path.relative_to(folder))
+        copy_export(folder, staged)
         return Manifest.read(folder)
     predictor = load_saved(folder)
     with quiet_transformers():
@@ -79,9 +77,8 @@ def publish(folder: Path, repo_id: str, private: bool, token: str | None) -> dic
     with tempfile.TemporaryDirectory() as scratch:
         staged, api = Path(scratch), HfApi(token=token)
         config = _stage(folder, staged)
-        card_for_repository(
-            folder, config, repo_id
-        )  # A faulty card must leave no empty repository.
+        # A faulty card must leave no empty repository.
+        card_for_repository(folder, config, repo_id)
         logger.warning(PRIVACY_WARNING)
         try:
             repo_id = _repository(api, repo_id, private)

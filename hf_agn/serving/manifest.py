@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -92,3 +93,11 @@ def files_of(folder: Path) -> list[Path]:
     own = [folder / name for name in (MANIFEST, GRAPH, TOKENIZER)]
     is_cascade = Manifest.read(folder).fall_back_below is not None
     return own + (files_of(folder / FALLBACK) if is_cascade else [])
+
+
+def copy_export(folder: Path, target: Path) -> None:
+    """Nothing else that lies in `folder` comes along."""
+    for path in files_of(folder):
+        copy = target / path.relative_to(folder)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)

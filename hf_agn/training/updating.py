@@ -80,6 +80,33 @@ def _as_targets(model: BaseClassifier, rows: Dataset) -> torch.Tensor:
     return torch.nn.functional.one_hot(labels, len(config.label_names))
 
 
+def _with_rehearsed(
+    model: BaseClassifier,
+    lessons: Lessons,
+    made_up: dict[str, Any],
+    scores: np.ndarray,
+    given: np.ndarray,
+) -> Lessons:
+    """The network learns the old model's `scores`, and the linear path its answers, `given`."""
+    added = (0, 0), (0, len(model.config.label_names) - scores.shape[1])
+    rehearsed = with_targets(made_up, np.pad(scores, added))
+    labels = (np.pad(given, added) if model.config.multi_label else given.argmax(1)).astype(int)
+    labelled = Dataset.from_dict(
+        rehearsed[:] | {"labels": labels.tolist()}, lessons.labelled.features
+    )
+    rehearsed = attach_statistics(model, rehearsed, out_of_fold=False)
+    taught = lessons.train.remove_columns("labels").add_column(
+        "labels",
+        _as_targets(model, lessons.labelled).tolist(),
+        feature=rehearsed.features["labels"],
+    )
+    rehearsed = rehearsed.select_columns(taught.column_names).cast(taught.features)
+    return lessons._replace(
+        train=concatenate_datasets([taught, rehearsed]),
+        labelled=concatenate_datasets([lessons.labelled, labelled]),
+    )
+
+
 def fine_tune(
     source: TorchPredictor, recipe: Recipe, corpus: Corpus, workspace: Workspace, team: Team
 ) -> Trained:
@@ -93,7 +120,6 @@ def fine_tune(
         tokenize_rows(r, tokenizer, config) for r in (corpus.train, corpus.validation)
     )
     made_up, scores, old_rows = _rehearsal(source, train, settings.seed)
-    given = np.pad(source.given(scores), ((0, 0), (0, added)))
 
     group = GROUP if GROUP in train.column_names else None
     options: dict[str, Any] = {"group_column": group, "num_proc": settings.num_proc}
@@ -105,19 +131,7 @@ def fine_tune(
     attached = attach_statistics(wider, train, **options).remove_columns(group or [])
     lessons = Lessons(attached, train.remove_columns(group or []), validation)
     if len(scores):
-        rehearsed = with_targets(made_up, np.pad(scores, ((0, 0), (0, added))))
-        labels = (given if config.multi_label else given.argmax(1)).astype(int).tolist()
-        labelled = Dataset.from_dict(rehearsed[:] | {"labels": labels}, lessons.labelled.features)
-        rehearsed = attach_statistics(wider, rehearsed, out_of_fold=False)
-        taught = attached.remove_columns("labels").add_column(
-            "labels", _as_targets(wider, train).tolist(), feature=rehearsed.features["labels"]
-        )
-        lessons = lessons._replace(
-            train=concatenate_datasets(
-                [taught, rehearsed.select_columns(taught.column_names).cast(taught.features)]
-            ),
-            labelled=concatenate_datasets([lessons.labelled, labelled]),
-        )
+        lessons = _with_rehearsed(wider, lessons, made_up, scores, source.given(scores))
     if not added and model.linear_path is not None and len(lessons.labelled) < (old_rows or np.inf):
         # The old linear path was learnt from more than a new one could be.
         recipe = dataclasses.replace(

@@ -1,0 +1,34 @@
+"""Which runs the comparison with the peers is made of."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+SETS = ["sst2", "sst1", "trec", "subj", "ag_news_small", "banking77", "yelp_polarity_small"]
+LONG, SAMPLED = {"yelp_polarity_small"}, ["sst2", "ag_news_small", "banking77"]
+SMALL_MODELS, SMALL_MODELS_SETS = ["cnn", "lstm", "transformer"], ["sst2", "trec", "subj"]
+PEERS = ["stock", "tfidf", "fasttext", "model2vec"]
+
+
+class Run(NamedTuple):
+    seed: int
+    size: str
+    data: str
+    contender: str
+
+    @classmethod
+    def of(cls, row: dict) -> "Run":
+        return cls(*(row[key] for key in cls._fields))
+
+
+def plan() -> Iterator[Run]:
+    controls = [f"{name}-none" for name in SMALL_MODELS]
+    grids = [
+        (["all"], SETS, ["default", "none", "cnn", "fast", *PEERS]),
+        (["1000", "8"], SAMPLED, ["default", "none", "setfit", *PEERS]),
+        (["all"], SMALL_MODELS_SETS, ["lstm", "transformer", *controls]),
+    ]
+    for seed, grid in itertools.product(range(3), grids):
+        runs = (Run(seed, *rest) for rest in itertools.product(*grid))
+        yield from (run for run in runs if seed < 2 or run.data not in LONG)
+    yield from (Run(0, "all", data, "accurate") for data in ("sst2", "trec"))
