@@ -3,6 +3,7 @@
 Every peer comes from its own package, and keeps the settings that do best on the validation rows.
 """
 
+import copy
 import itertools
 import math
 import re
@@ -187,10 +188,12 @@ class SetFit:
 
 
 class Stock:
-    """`AutoModelForSequenceClassification`, with the steps and the rate tuned for ours."""
+    """`AutoModelForSequenceClassification`, with our steps, rate and rule for the best epoch."""
 
     def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
         import transformers as hf
+
+        from hf_agn.training.epochs import best_epoch
 
         hf.set_seed(seed)
         names, tokenizer = sorted(set(train.labels)), hf.AutoTokenizer.from_pretrained(ENCODER)
@@ -205,6 +208,14 @@ class Stock:
         known, held_out = (
             r.dataset().map(encode, remove_columns=["text", "label"]) for r in (train, validation)
         )
+        rows_right, best = [], {}
+
+        def keep_best(prediction) -> dict:
+            rows_right.append((prediction.predictions.argmax(1) == prediction.label_ids).sum())
+            if best_epoch(rows_right, tolerance=2) == len(rows_right) - 1:
+                best.update(copy.deepcopy(model.state_dict()))
+            return {}
+
         with tempfile.TemporaryDirectory() as scratch:
             arguments = hf.TrainingArguments(
                 scratch,
@@ -215,10 +226,8 @@ class Stock:
                 weight_decay=0.01,
                 train_sampling_strategy="group_by_length",
                 eval_strategy="epoch",
-                save_strategy="best",
-                save_only_model=True,
-                load_best_model_at_end=True,
-                metric_for_best_model="accuracy",
+                per_device_eval_batch_size=32,
+                save_strategy="no",
                 seed=seed,
                 disable_tqdm=True,
                 **_precision(),
@@ -229,10 +238,9 @@ class Stock:
                 train_dataset=known,
                 eval_dataset=held_out,
                 processing_class=tokenizer,
-                compute_metrics=lambda p: {
-                    "accuracy": (p.predictions.argmax(1) == p.label_ids).mean()
-                },
+                compute_metrics=keep_best,
             ).train()
+        model.load_state_dict(best)
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
 

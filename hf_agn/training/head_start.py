@@ -1,12 +1,17 @@
 """Starting the classifier from what the untrained model's features already say of the labels."""
 
+import re
+
 import numpy as np
 import torch
 from datasets import Dataset
+from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
+from transformers import PreTrainedTokenizerBase
 
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.preparation.batches import label_column, labelled_inputs
+from hf_agn.preparation.tokenizing import encode
 
 ROWS = 1024
 ROWS_PER_LABEL = 8
@@ -20,8 +25,43 @@ def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
     return np.sort(rows[place_in_label < each])
 
 
+def _features(model: BaseClassifier, rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """With their labels, in no particular order."""
+    batches = labelled_inputs(rows, model.config, model.device)
+    found = [(model.base_model(**inputs).pooler_output.cpu(), given) for inputs, given in batches]
+    features, labels = (torch.cat(column).numpy() for column in zip(*found, strict=True))
+    return features, labels
+
+
+def in_words(label: str) -> str:
+    """`card_not_working` and `CardNotWorking` become words that an encoder knows."""
+    return re.sub(r"[_/.:-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
+
+
+def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
+    """How each label's name differs from the others, `[labels, features]`, about 1 long."""
+    names = model.config.label_names
+    encoded = encode(list(map(in_words, names)), tokenizer, model.config)
+    features, labels = _features(model, Dataset.from_dict({**encoded, "label": range(len(names))}))
+    directions: np.ndarray = features[labels.argsort()] - features.mean(0)
+    return directions / max(float(np.linalg.norm(directions, axis=1).mean()), 1e-6)
+
+
+def likeliest_weight(scores: np.ndarray, labels: np.ndarray, most: float) -> float:
+    """How far the rows bear out `scores`: not at all, where the names are codes or mislead."""
+    rows = np.arange(len(labels))
+    weights = np.linspace(0, most, 9)
+    return float(max(weights, key=lambda w: log_softmax(w * scores, axis=1)[rows, labels].sum()))
+
+
 @torch.no_grad()
-def give_head_start(model: BaseClassifier, train: Dataset, seed: int) -> None:
+def give_head_start(
+    model: BaseClassifier,
+    train: Dataset,
+    seed: int,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    name_weight: float = 0.0,
+) -> None:
     """A random classifier sends a pretrained encoder noise, which few rows cannot make up for."""
     config = model.config
     if config.multi_label or config.dense_size:
@@ -29,19 +69,19 @@ def give_head_start(model: BaseClassifier, train: Dataset, seed: int) -> None:
     given = train.with_format("arrow")[label_column(train)][:].to_numpy()
     each = max(ROWS // len(config.label_names), ROWS_PER_LABEL)
     rows = train.select(_some_of_each(given, each, seed), keep_in_memory=True)
-    base = model.eval().base_model
-    batches = labelled_inputs(rows, config, model.device)
-    found = [(base(**inputs).pooler_output.cpu(), labels) for inputs, labels in batches]
-    features, labels = (torch.cat(column).numpy() for column in zip(*found, strict=True))
+    features, labels = _features(model.eval(), rows)
     if len(np.unique(labels)) < len(config.label_names):
         return
     centre = features.mean(0)
     spread = max(np.linalg.norm(features - centre, axis=1).mean(), 1e-6)
-    probe = LogisticRegression(C=COST, tol=1e-3, max_iter=500).fit(
-        (features - centre) / spread, labels
-    )
-    weights, bias = probe.coef_ / spread, probe.intercept_
+    features = (features - centre) / spread
+    probe = LogisticRegression(C=COST, tol=1e-3, max_iter=500).fit(features, labels)
+    weights, bias = probe.coef_, probe.intercept_
     if len(weights) == 1:  # For two labels, scikit-learn gives only their difference.
         weights, bias = np.vstack([-weights, weights]) / 2, np.append(-bias, bias) / 2
+    if tokenizer is not None and name_weight:
+        names = _name_directions(model, tokenizer)
+        weights = weights + likeliest_weight(features @ names.T, labels, name_weight) * names
+    weights = weights / spread
     model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights))
     model.get_parameter("classifier.output.bias").copy_(torch.tensor(bias - weights @ centre))

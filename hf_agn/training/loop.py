@@ -114,6 +114,7 @@ def _fit(
             optimizers=(build_optimizer(model.to(arguments.device), recipe, arguments), None),
             compute_metrics=lambda prediction: epoch_metrics(prediction, settings.best_epoch_by),
             callbacks=[checkpoints, Progress()],
+            adversarial_share=settings.adversarial_share,
         )
     trainer.remove_callback(PrinterCallback)
     if not checkpoints.progress["finished"]:
@@ -179,5 +180,5 @@ def train_model(recipe: Recipe, corpus: Corpus, workspace: Workspace, team: Team
     balance_labels(model, train, settings)
     lessons = Lessons(with_statistics(model, train, extra, settings), train, validation)
     if settings.head_start and workspace.progress is None:
-        give_head_start(model, train, settings.seed)
+        give_head_start(model, train, settings.seed, tokenizer, settings.label_name_weight)
     return run_lessons(recipe, model, tokenizer, lessons, workspace, team)

@@ -21,10 +21,13 @@ from hf_agn.training.settings import TrainingSettings
 logger = logging.getLogger(__name__)
 
 BUILT_IN = Path(__file__).with_name("recipes")
-RECIPE_FORMAT_VERSION = 3
+RECIPE_FORMAT_VERSION = 4
 RECIPE_FILE = "recipe.yaml"
 # A saved recipe repeats its run, so one that predates these must not inherit them from `default`.
-BEFORE_VERSION_3 = {"linear_path": False, "head_start": False, "tolerated_rows": 0}
+BEFORE_VERSION = {
+    3: {"linear_path": False, "head_start": False, "tolerated_rows": 0},
+    4: {"label_name_weight": 0, "adversarial_share": 0},
+}
 
 
 @dataclass(frozen=True)
@@ -144,8 +147,8 @@ def _file_layers(path: Path) -> list[Layer]:
             f"{listing(built_in_recipes())}."
         )
     content, version = _read_versioned(path)
-    if version < 3:
-        content = BEFORE_VERSION_3 | content
+    for later in range(version + 1, RECIPE_FORMAT_VERSION + 1):
+        content = BEFORE_VERSION.get(later, {}) | content
     parent = content.pop("extends", "default")
     if parent not in built_in_recipes():
         raise InputError(f"{path} extends {parent!r}. Choose from: {listing(built_in_recipes())}.")

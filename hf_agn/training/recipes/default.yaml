@@ -39,6 +39,8 @@ per_model:
     head_learning_rate: 1.0e-3
     dropout: 0.1
     head_start: true
+    label_name_weight: 4
+    adversarial_share: 0
   transformer:
     hidden_size: 128
     learning_rate: 1.0e-3
