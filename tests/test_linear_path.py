@@ -2,16 +2,13 @@
 
 import math
 
-import pytest
 import tiny
 import torch
 from tiny import assert_close
-from transformers import AutoTokenizer
 
 import hf_agn
 from hf_agn.preparation import linear_fitting
 from hf_agn.training.epochs import best_epoch
-from hf_agn.training.head_start import give_head_start
 from hf_agn.training.recipe import load_recipe
 
 
@@ -87,19 +84,6 @@ def test_the_control_has_none(tmp_path, trained):
 def test_a_recipe_from_before_it_repeats_its_run_without_it():
     old = load_recipe(tiny.ROOT / "tests/formats/v1/bert/recipe.yaml", {}).training
     assert (old.linear_path, old.head_start, old.tolerated_rows) == (False, False, 0)
-
-
-@pytest.mark.parametrize("labels", [2, len(tiny.LABELS)])
-def test_a_head_start_fits_the_rows_before_any_step(encoder, labels):
-    tokenizer = AutoTokenizer.from_pretrained(encoder("bert"))
-    torch.manual_seed(0)
-    model = hf_agn.AGNForSequenceClassification.from_backbone(
-        encoder("bert"), tokenizer, labels, fusion="none"
-    )
-    rows = [row for row in tiny.ROWS if row["label"] in tiny.LABELS[:labels]][:30]
-    give_head_start(model, tiny.tokenized(tokenizer, rows), seed=0)
-    answers = tiny.scores(model, tokenizer, [row["text"] for row in rows]).argmax(1).tolist()
-    assert sum(tiny.LABELS[a] == row["label"] for a, row in zip(answers, rows, strict=True)) >= 24
 
 
 def test_a_later_epoch_wins_unless_it_is_clearly_worse():

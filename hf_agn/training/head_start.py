@@ -79,7 +79,8 @@ def give_head_start(
     weights, bias = probe.coef_, probe.intercept_
     if len(weights) == 1:  # For two labels, scikit-learn gives only their difference.
         weights, bias = np.vstack([-weights, weights]) / 2, np.append(-bias, bias) / 2
-    if tokenizer is not None and name_weight:
+    are_few = len(train) <= each * len(config.label_names)  # More say all that the names do.
+    if tokenizer is not None and name_weight and are_few:
         names = _name_directions(model, tokenizer)
         weights = weights + likeliest_weight(features @ names.T, labels, name_weight) * names
     weights = weights / spread

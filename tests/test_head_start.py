@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import tiny
+import torch
+from datasets import Dataset
+from test_pretrained import MINILM, require
+from transformers import AutoTokenizer
+
+import hf_agn
+from hf_agn.training.head_start import give_head_start, in_words, likeliest_weight
+
+
+def plain_model(source, label_names):
+    tokenizer = AutoTokenizer.from_pretrained(source)
+    torch.manual_seed(0)
+    model = hf_agn.AGNForSequenceClassification.from_backbone(
+        source, tokenizer, label_names=label_names, fusion="none"
+    )
+    return model, tokenizer
+
+
+@pytest.mark.parametrize("labels", [2, len(tiny.LABELS)])
+def test_a_head_start_fits_the_rows_before_any_step(encoder, labels):
+    model, tokenizer = plain_model(encoder("bert"), tiny.LABELS[:labels])
+    rows = [row for row in tiny.ROWS if row["label"] in tiny.LABELS[:labels]][:30]
+    give_head_start(model, tiny.tokenized(tokenizer, rows), 0, tokenizer, name_weight=4)
+    answers = tiny.scores(model, tokenizer, [row["text"] for row in rows]).argmax(1).tolist()
+    assert sum(tiny.LABELS[a] == row["label"] for a, row in zip(answers, rows, strict=True)) >= 24
+
+
+def test_a_name_says_what_one_row_cannot():
+    require(MINILM)
+    model, tokenizer = plain_model(MINILM, ["sports", "computer_software"])
+    texts = ["The tennis final lasted for hours", "The old printer driver crashed"]
+    rows = Dataset.from_dict({**tokenizer(texts), "label": [0, 1]})
+    unseen = ["A basketball team from Ohio", "An operating system for laptops"]
+    right = []
+    for weight in (0, 4):
+        give_head_start(model, rows, 0, tokenizer, weight)
+        right.append(tiny.scores(model, tokenizer, unseen).diagonal())
+    assert (right[1] > right[0] + 0.05).all()
+
+
+def test_names_weigh_only_as_far_as_the_rows_bear_them_out():
+    scores = np.array([[1.0, 0.0]] * 4)
+    weights = [likeliest_weight(scores, np.array(y), 4) for y in ([0] * 4, [0, 0, 0, 1], [1] * 4)]
+    assert weights == [4, 1, 0]  # Three in four is odds of about e to 1.
+
+
+def test_a_label_is_read_as_words():
+    names = ["card_not_working", "CardNotWorking", "Sci/Tech", "LOC:city", "发票", "__"]
+    words = ["card not working", "Card Not Working", "Sci Tech", "LOC city", "发票", ""]
+    assert list(map(in_words, names)) == words
