@@ -41,7 +41,10 @@ class Ours:
         import hf_agn
 
         held_out = validation.dataset()
-        hf_agn.train(train.dataset(), folder, validation=held_out, seed=seed, **self.options)
+        found = hf_agn.train(
+            train.dataset(), folder, validation=held_out, seed=seed, **self.options
+        )
+        self.validation_accuracy = found["validation"]["accuracy"]
 
     def load(self, folder: Path) -> Classify:
         import hf_agn
@@ -255,6 +258,7 @@ class Stock:
 CONTENDERS = {
     "default": Ours(),
     "none": Ours(fusion="none"),
+    "adversarial": Ours(settings={"adversarial_share": 0.1}),
     "fast": Ours(recipe="fast"),
     "accurate": Ours(recipe="accurate"),
     **{name: Ours(model=name) for name in ("cnn", "lstm", "transformer")},

@@ -67,6 +67,7 @@ def carry_out(run: Run, data: Path, keep: Path | None) -> None:
         classify = contender.load(folder)
         if hasattr(contender, "predictor"):
             answers, rates = our_answers(contender.predictor, test)
+            rates["validation_accuracy"] = contender.validation_accuracy
         else:  # By length, which spares the stock pipeline its padding.
             test = as_rows(sorted(zip(*test, strict=True), key=lambda row: len(row[0])))
             answers, rates = list(classify(test.texts)), {}

@@ -12,6 +12,7 @@ SIZES = {"all": "All training rows", "1000": "1,000 rows", "8": "8 rows a label"
 FIGURES = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
+    "validation_accuracy": "accuracy on the validation rows, where it was recorded",
     "muted_accuracy": "accuracy with the linear path muted",
     "calibration_error": "expected calibration error, in percent",
     "seconds": "seconds of training on one core, with a peer's tuning",

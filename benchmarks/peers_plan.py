@@ -31,4 +31,5 @@ def plan() -> Iterator[Run]:
     for seed, grid in itertools.product(range(3), grids):
         runs = (Run(seed, *rest) for rest in itertools.product(*grid))
         yield from (run for run in runs if seed < 2 or run.data not in LONG)
+    yield from (Run(1, "all", data, "adversarial") for data in SETS)
     yield from (Run(0, "all", data, "accurate") for data in ("sst2", "trec"))
