@@ -4,6 +4,7 @@ plots: []
 grids:
   - data: nlupp_banking
     model: sentence-transformers/all-MiniLM-L6-v2
-    variants: {no linear path: {linear_path: false, tolerated_rows: 0, head_start: false}}
+    variants:
+      no linear path: {linear_path: false, tolerated_rows: 0, head_start: false, label_name_weight: 0}
     seeds: 3
   - {data: nlupp_banking, model: cnn, seeds: 3}

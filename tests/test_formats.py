@@ -9,10 +9,15 @@ import yaml
 
 import hf_agn
 from hf_agn.models.configuration_base import FORMAT_VERSION
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.recipe import RECIPE_FORMAT_VERSION, load_recipe
 
 FORMATS = Path(__file__).with_name("formats")
 MODELS = sorted(path.parent for path in FORMATS.glob("*/*/config.json"))
+RECIPES = sorted(path.parent for path in FORMATS.glob("*/*/recipe.yaml"))
+
+
+def saved_recipe(folder):
+    return yaml.safe_load((folder / "recipe.yaml").read_text())
 
 
 def named(folder):
@@ -24,6 +29,8 @@ each_model = pytest.mark.parametrize("folder", MODELS, ids=named)
 
 def test_every_version_has_examples():
     assert {folder.parent.name for folder in MODELS} == {f"v{n + 1}" for n in range(FORMAT_VERSION)}
+    versions = {saved_recipe(folder)["format_version"] for folder in RECIPES}
+    assert versions == {n + 1 for n in range(RECIPE_FORMAT_VERSION)}
 
 
 @pytest.mark.parametrize("folder", [*MODELS, FORMATS / "export-v1" / "cascade"], ids=named)
@@ -48,12 +55,20 @@ def test_a_model_saved_again_has_todays_version_and_the_same_scores(folder, tmp_
     assert hf_agn.load(tmp_path).predict(pair, top_k=9) == old.predict(pair, top_k=9)
 
 
-@each_model
+@pytest.mark.parametrize("folder", RECIPES, ids=named)
 def test_a_saved_recipe_keeps_its_settings(folder):
-    saved = yaml.safe_load((folder / "recipe.yaml").read_text())
+    saved = saved_recipe(folder)
     del saved["format_version"]
     recipe = load_recipe(folder / "recipe.yaml", {})
     assert (recipe.training.model_dump() | recipe.architecture).items() >= saved.items()
+
+
+def test_an_older_recipe_does_not_inherit_what_the_default_has_since_gained():
+    today = load_recipe("default", {}).training
+    old = load_recipe(FORMATS / "v1" / "bert" / "recipe.yaml", {}).training
+    for setting in ("label_name_weight", "head_start", "linear_path", "tolerated_rows"):
+        assert getattr(today, setting)
+        assert not getattr(old, setting)
 
 
 def test_a_saved_count_table_keeps_its_counts():
