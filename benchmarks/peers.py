@@ -33,6 +33,12 @@ def splits(run: Run, data: Path) -> tuple[Rows, Rows, Rows]:
     return train, validation, test
 
 
+def spare_rows(run: Run, data: Path, train: Rows) -> Rows:
+    """A sample's own validation rows are too few to choose our defaults by. No model sees these."""
+    used, rows = set(train.texts), shuffled(read(data / run.data, "train"), run.seed)
+    return as_rows([row for row in rows if row[0] not in used][:2000])
+
+
 def our_answers(predictor, test: Rows) -> tuple[np.ndarray, dict[str, float]]:
     """Also what only our models can say: their calibration, and their linear path's share."""
     from hf_agn.evaluation.confidence import calibration_error
@@ -68,6 +74,8 @@ def carry_out(run: Run, data: Path, keep: Path | None) -> None:
         if hasattr(contender, "predictor"):
             answers, rates = our_answers(contender.predictor, test)
             rates["validation_accuracy"] = contender.validation_accuracy
+            if (spare := spare_rows(run, data, train)).texts:
+                rates["spare_accuracy"] = spare.accuracy(classify(spare.texts))
         else:  # By length, which spares the stock pipeline its padding.
             test = as_rows(sorted(zip(*test, strict=True), key=lambda row: len(row[0])))
             answers, rates = list(classify(test.texts)), {}

@@ -1,21 +1,26 @@
 """The page of results/peers.jsonl."""
 
-import itertools
 import statistics
+from collections.abc import Callable
+from functools import partial
 
 from contenders import CONTENDERS
+from peers_differences import DIFFERENCES, time_ratios
 from peers_plan import SAMPLED, SETS, Run, plan
 
 from hf_agn.tables.markdown import markdown_table
+
+BySet = Callable[[str], list[float]]
 
 SIZES = {"all": "All training rows", "1000": "1,000 rows", "8": "8 rows a label"}
 FIGURES = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
     "validation_accuracy": "accuracy on the validation rows, where it was recorded",
+    "spare_accuracy": "accuracy on 2,000 spare training rows, which the sample left out",
     "muted_accuracy": "accuracy with the linear path muted",
     "calibration_error": "expected calibration error, in percent",
-    "seconds": "seconds of training on one core, with a peer's tuning",
+    "seconds": "seconds of training on one core, with a peer's tuning, on several machines",
     "megabytes": "megabytes",
 }
 
@@ -26,18 +31,39 @@ def figures(rows: list[dict], key: str, size: str, contender: str, data: str) ->
     return [value for run, value in found.items() if run[1:] == (size, data, contender)]
 
 
-def _cell(values: list[float]) -> str:
-    spread = f" ± {statistics.stdev(values):.1f} ({len(values)})" if values[1:] else ""
-    return f"{statistics.mean(values):.1f}{spread}" if values else ""
+def _cell(values: list[float], style: str) -> str:
+    spread = (
+        f" ± {statistics.stdev(values):{style.lstrip('+')}} ({len(values)})" if values[1:] else ""
+    )
+    return f"{statistics.mean(values):{style}}{spread}" if values else ""
 
 
-def _table(rows: list[dict], key: str, size: str) -> str | None:
+def _table(size: str, corner: str, sources: dict[str, BySet], style: str = ".1f") -> str | None:
     sets, lines = SETS if size == "all" else SAMPLED, []
-    for name in CONTENDERS:
-        cells = [figures(rows, key, size, name, data) for data in sets]
-        mean = f"{statistics.mean(map(statistics.mean, cells)):.1f}" if all(cells) else ""
-        lines += [[name, *map(_cell, cells), mean]] * any(cells)
-    return markdown_table(["model", *sets, "mean"], lines) if lines else None
+    for name, source in sources.items():
+        cells = [source(data) for data in sets]
+        means = [statistics.mean(map(statistics.mean, cells))] if all(cells) else []
+        lines += [[name, *(_cell(values, style) for values in (*cells, means))]] * any(cells)
+    return markdown_table([corner, *sets, "mean"], lines) if lines else None
+
+
+def _tables(rows: list[dict], size: str) -> dict[str, str | None]:
+    runs = {Run.of(row): row for row in reversed(rows)}
+    timed = {Run.of(row): row for row in rows}
+    gains = {part.title: partial(part.by_seed, runs, size) for part in DIFFERENCES}
+    ratios = {"default over none": partial(time_ratios, timed, size)}
+    tables = {
+        heading: _table(
+            size, "model", {c: partial(figures, rows, key, size, c) for c in CONTENDERS}
+        )
+        for key, heading in FIGURES.items()
+    }
+    return {
+        "accuracy": None,  # Named here to come first.
+        "points of accuracy that each part adds": _table(size, "part", gains, "+.1f"),
+        **tables,
+        "training time, as a ratio": _table(size, "models", ratios, ".2f"),
+    }
 
 
 def page(rows: list[dict]) -> str:
@@ -47,7 +73,7 @@ def page(rows: list[dict]) -> str:
         "an empty cell has none. A figure is from the test rows: one seed's, or the mean and "
         "standard deviation of the number of seeds in brackets.",
     ]
-    for (size, title), (key, heading) in itertools.product(SIZES.items(), FIGURES.items()):
-        if table := _table(rows, key, size):
-            parts += [f"## {title}: {heading}", table]
+    for size, title in SIZES.items():
+        for heading, table in _tables(rows, size).items():
+            parts += [f"## {title}: {heading}", table] if table else []
     return "\n\n".join(parts) + "\n"

@@ -25,11 +25,10 @@ def plan() -> Iterator[Run]:
     controls = [f"{name}-none" for name in SMALL_MODELS]
     grids = [
         (["all"], SETS, ["default", "none", "cnn", "fast", *PEERS]),
-        (["1000", "8"], SAMPLED, ["default", "none", "setfit", *PEERS]),
+        (["1000", "8"], SAMPLED, ["default", "none", "adversarial", "setfit", *PEERS]),
         (["all"], SMALL_MODELS_SETS, ["lstm", "transformer", *controls]),
     ]
     for seed, grid in itertools.product(range(3), grids):
         runs = (Run(seed, *rest) for rest in itertools.product(*grid))
         yield from (run for run in runs if seed < 2 or run.data not in LONG)
-    yield from (Run(1, "all", data, "adversarial") for data in SETS)
     yield from (Run(0, "all", data, "accurate") for data in ("sst2", "trec"))
