@@ -1,0 +1,54 @@
+"""Differences between runs that share their rows and seed: what each part of a model adds."""
+
+from typing import NamedTuple
+
+from peers_plan import SMALL_MODELS, Run
+
+Runs = dict[Run, dict]
+
+
+class Difference(NamedTuple):
+    title: str
+    after: tuple[str, str]  # a contender and one of its figures
+    before: tuple[str, str]
+
+    def by_seed(self, runs: Runs, size: str, data: str) -> list[float]:
+        (after, later), (before, earlier) = self.after, self.before
+        return [
+            ours[later] - theirs[earlier]
+            for ours, theirs in _pairs(runs, size, data, after, before)
+            if later in ours and earlier in theirs
+        ]
+
+
+def _pairs(runs: Runs, size: str, data: str, one: str, other: str) -> list[tuple[dict, dict]]:
+    return [
+        (row, runs[twin])
+        for run, row in runs.items()
+        if run[1:] == (size, data, one) and (twin := run._replace(contender=other)) in runs
+    ]
+
+
+def _between(title: str, after: str, before: str, key: str = "accuracy") -> Difference:
+    return Difference(f"{title}: {after} over {before}", (after, key), (before, key))
+
+
+MUTED = "default", "muted_accuracy"
+DIFFERENCES = [
+    _between("training and pooling", "none", "stock"),
+    Difference("gate and direct path: default, muted, over none", MUTED, ("none", "accuracy")),
+    Difference("linear path: default over itself muted", ("default", "accuracy"), MUTED),
+    _between("all the statistics", "default", "none"),
+    *(_between("all the statistics", name, f"{name}-none") for name in SMALL_MODELS),
+    _between("FGM", "adversarial", "default"),
+    _between("FGM, on spare rows", "adversarial", "default", "spare_accuracy"),
+]
+
+
+def time_ratios(runs: Runs, size: str, data: str) -> list[float]:
+    """Of `default` to `none`. Runs of different commits may be from different machines."""
+    return [
+        ours["seconds"] / control["seconds"]
+        for ours, control in _pairs(runs, size, data, "default", "none")
+        if "seconds" in ours and "seconds" in control and ours["commit"] == control["commit"]
+    ]
