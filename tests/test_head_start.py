@@ -28,6 +28,21 @@ def test_a_head_start_fits_the_rows_before_any_step(encoder, labels):
     assert sum(tiny.LABELS[a] == row["label"] for a, row in zip(answers, rows, strict=True)) >= 24
 
 
+def test_a_head_start_owes_nothing_to_the_counts_and_training_lets_them_in(encoder):
+    model, tokenizer = tiny.build("bert", encoder("bert"))
+    rows = tiny.tokenized(tokenizer)
+    heads = []
+    for shuffled_counts in (0, 1):
+        hf_agn.fit_statistics(model, rows, shuffled_counts=shuffled_counts)
+        give_head_start(model, rows, 0)
+        heads.append(model.classifier.output.weight.detach().clone())
+    tiny.assert_close(*heads)
+
+    batch = hf_agn.AGNCollator(tokenizer)(hf_agn.attach_statistics(model, rows).to_list()[:32])
+    model.train()(**batch).loss.backward()
+    assert model.agn.gate.statistical.weight.grad.abs().sum() > 0
+
+
 def test_a_name_says_what_one_row_cannot():
     require(MINILM)
     model, tokenizer = plain_model(MINILM, ["sports", "computer_software"])

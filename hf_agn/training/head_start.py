@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from transformers import PreTrainedTokenizerBase
 
+from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.preparation.batches import label_column, labelled_inputs
 from hf_agn.preparation.tokenizing import encode
@@ -31,6 +32,14 @@ def _features(model: BaseClassifier, rows: Dataset) -> tuple[np.ndarray, np.ndar
     found = [(model.base_model(**inputs).pooler_output.cpu(), given) for inputs, given in batches]
     features, labels = (torch.cat(column).numpy() for column in zip(*found, strict=True))
     return features, labels
+
+
+def _mute_statistics(model: BaseClassifier) -> None:
+    """A row's own counts give its label away. Training lets the statistics in, out of fold."""
+    for gate in model.modules():
+        if isinstance(gate, AdaptiveGate):
+            gate.statistical.weight.zero_()
+            gate.statistical.bias.zero_()
 
 
 def in_words(label: str) -> str:
@@ -69,6 +78,7 @@ def give_head_start(
     given = train.with_format("arrow")[label_column(train)][:].to_numpy()
     each = max(ROWS // len(config.label_names), ROWS_PER_LABEL)
     rows = train.select(_some_of_each(given, each, seed), keep_in_memory=True)
+    _mute_statistics(model)
     features, labels = _features(model.eval(), rows)
     if len(np.unique(labels)) < len(config.label_names):
         return
