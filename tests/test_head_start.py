@@ -32,8 +32,8 @@ def test_a_head_start_owes_nothing_to_the_counts_and_training_lets_them_in(encod
     model, tokenizer = tiny.build("bert", encoder("bert"))
     rows = tiny.tokenized(tokenizer)
     heads = []
-    for shuffled_counts in (0, 1):
-        hf_agn.fit_statistics(model, rows, shuffled_counts=shuffled_counts)
+    for counted in (rows.select(range(20)), rows):
+        hf_agn.fit_statistics(model, counted)
         give_head_start(model, rows, 0)
         heads.append(model.classifier.output.weight.detach().clone())
     tiny.assert_close(*heads)
