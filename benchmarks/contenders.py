@@ -258,7 +258,6 @@ class Stock:
 CONTENDERS = {
     "default": Ours(),
     "none": Ours(fusion="none"),
-    "adversarial": Ours(settings={"adversarial_share": 0.03}),
     "fast": Ours(recipe="fast"),
     "accurate": Ours(recipe="accurate"),
     **{name: Ours(model=name) for name in ("cnn", "lstm", "transformer")},

@@ -29,8 +29,8 @@ def _pairs(runs: Runs, size: str, data: str, one: str, other: str) -> list[tuple
     ]
 
 
-def _between(title: str, after: str, before: str, key: str = "accuracy") -> Difference:
-    return Difference(f"{title}: {after} over {before}", (after, key), (before, key))
+def _between(title: str, after: str, before: str) -> Difference:
+    return Difference(f"{title}: {after} over {before}", (after, "accuracy"), (before, "accuracy"))
 
 
 MUTED = "default", "muted_accuracy"
@@ -40,8 +40,6 @@ DIFFERENCES = [
     Difference("linear path: default over itself muted", ("default", "accuracy"), MUTED),
     _between("all the statistics", "default", "none"),
     *(_between("all the statistics", name, f"{name}-none") for name in SMALL_MODELS),
-    _between("FGM", "adversarial", "default"),
-    _between("FGM, on spare rows", "adversarial", "default", "spare_accuracy"),
 ]
 
 

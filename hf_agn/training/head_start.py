@@ -53,7 +53,8 @@ def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) 
     encoded = encode(list(map(in_words, names)), tokenizer, model.config)
     features, labels = _features(model, Dataset.from_dict({**encoded, "label": range(len(names))}))
     directions: np.ndarray = features[labels.argsort()] - features.mean(0)
-    return directions / max(float(np.linalg.norm(directions, axis=1).mean()), 1e-6)
+    directions /= max(np.linalg.norm(directions, axis=1).mean(), 1e-6)
+    return directions
 
 
 def likeliest_weight(scores: np.ndarray, labels: np.ndarray, most: float) -> float:

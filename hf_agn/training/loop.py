@@ -114,7 +114,6 @@ def _fit(
             optimizers=(build_optimizer(model.to(arguments.device), recipe, arguments), None),
             compute_metrics=lambda prediction: epoch_metrics(prediction, settings.best_epoch_by),
             callbacks=[checkpoints, Progress()],
-            adversarial_share=settings.adversarial_share,
         )
     trainer.remove_callback(PrinterCallback)
     if not checkpoints.progress["finished"]:

@@ -26,7 +26,7 @@ RECIPE_FILE = "recipe.yaml"
 # A saved recipe repeats its run, so one that predates these must not inherit them from `default`.
 BEFORE_VERSION = {
     3: {"linear_path": False, "head_start": False, "tolerated_rows": 0},
-    4: {"label_name_weight": 0, "adversarial_share": 0},
+    4: {"label_name_weight": 0},
 }
 
 

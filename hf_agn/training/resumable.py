@@ -4,7 +4,6 @@ import math
 import statistics
 import time
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import torch
@@ -13,7 +12,6 @@ from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState,
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from hf_agn.preparation.tokenizing import lengths_of
-from hf_agn.training.adversarial import with_adversary
 from hf_agn.training.epochs import best_epoch, require_finite
 from hf_agn.training.team import Team
 from hf_agn.training.workspace import Workspace
@@ -41,19 +39,13 @@ class EpochSampler(LengthGroupedSampler):
 
 
 class ResumableTrainer(Trainer):
-    def __init__(self, *arguments: Any, adversarial_share: float = 0.0, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.adversarial_share = adversarial_share
-
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
         return EpochSampler(self, lengths_of(self.train_dataset).tolist())
 
     def training_step(self, *arguments: Any, **options: Any) -> Tensor:
-        step = partial(super().training_step, *arguments, **options)
-        share, embeddings = self.adversarial_share, self.model.get_input_embeddings()
-        loss = with_adversary(step, embeddings, share) if share else step()
+        loss = super().training_step(*arguments, **options)
         require_finite(self.accelerator.reduce(loss).item())  # Every process must stop, or none.
         return loss
 

@@ -47,4 +47,3 @@ class TrainingSettings(BaseModel):
     augmented_rows: int = Field(default=40_000, ge=0)
     teacher_temperature: float = Field(default=2.0, gt=0)
     label_name_weight: float = Field(default=0.0, ge=0, le=100)
-    adversarial_share: float = Field(default=0.0, ge=0, le=1)

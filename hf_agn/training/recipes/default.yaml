@@ -40,7 +40,6 @@ per_model:
     dropout: 0.1
     head_start: true
     label_name_weight: 4
-    adversarial_share: 0
   transformer:
     hidden_size: 128
     learning_rate: 1.0e-3

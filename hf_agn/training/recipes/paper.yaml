@@ -41,7 +41,6 @@ weight_decay: 0
 max_grad_norm: 0
 head_start: false
 label_name_weight: 0
-adversarial_share: 0
 linear_path: false
 calibrate: false
 

@@ -31,7 +31,6 @@ tolerated_rows: 2
 augmented_rows: 40000
 teacher_temperature: 2.0
 label_name_weight: 2.0
-adversarial_share: 0.05
 max_tokens: 256
 max_counted_tokens: 4096
 embedding_size: 384
