@@ -258,6 +258,7 @@ class Stock:
 CONTENDERS = {
     "default": Ours(),
     "none": Ours(fusion="none"),
+    "unscaled": Ours(settings={"head_start_scale": 1}),
     "fast": Ours(recipe="fast"),
     "accurate": Ours(recipe="accurate"),
     **{name: Ours(model=name) for name in ("cnn", "lstm", "transformer")},

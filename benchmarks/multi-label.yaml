@@ -5,6 +5,6 @@ grids:
   - data: nlupp_banking
     model: sentence-transformers/all-MiniLM-L6-v2
     variants:
-      no linear path: {linear_path: false, tolerated_rows: 0, head_start: false, label_name_weight: 0}
+      no linear path: {linear_path: false, tolerated_rows: 0, head_start: false, head_start_scale: 1, label_name_weight: 0}
     seeds: 3
   - {data: nlupp_banking, model: cnn, seeds: 3}

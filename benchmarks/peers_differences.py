@@ -39,6 +39,7 @@ DIFFERENCES = [
     Difference("gate and direct path: default, muted, over none", MUTED, ("none", "accuracy")),
     Difference("linear path: default over itself muted", ("default", "accuracy"), MUTED),
     _between("all the statistics", "default", "none"),
+    _between("scaling the head start", "default", "unscaled"),
     *(_between("all the statistics", name, f"{name}-none") for name in SMALL_MODELS),
 ]
 

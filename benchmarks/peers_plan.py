@@ -25,7 +25,7 @@ def plan() -> Iterator[Run]:
     controls = [f"{name}-none" for name in SMALL_MODELS]
     grids = [
         (["all"], SETS, ["default", "none", "cnn", "fast", *PEERS]),
-        (["1000", "8"], SAMPLED, ["default", "none", "setfit", *PEERS]),
+        (["1000", "8"], SAMPLED, ["default", "none", "unscaled", "setfit", *PEERS]),
         (["all"], SMALL_MODELS_SETS, ["lstm", "transformer", *controls]),
     ]
     for seed, grid in itertools.product(range(3), grids):

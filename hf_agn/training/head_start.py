@@ -9,14 +9,37 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from transformers import PreTrainedTokenizerBase
 
+from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.preparation.batches import label_column, labelled_inputs
 from hf_agn.preparation.tokenizing import encode
+from hf_agn.training.settings import TrainingSettings
 
 ROWS = 1024
 ROWS_PER_LABEL = 8
 COST = 30.0
+
+
+def _can_have_one(config: BaseConfig) -> bool:
+    return not (config.multi_label or config.dense_size)
+
+
+def _rows_of_each(config: BaseConfig) -> int:
+    return max(ROWS // len(config.label_names), ROWS_PER_LABEL)
+
+
+def _are_few(config: BaseConfig, rows: int) -> bool:
+    return rows <= _rows_of_each(config) * len(config.label_names)
+
+
+def head_scale(settings: TrainingSettings, config: BaseConfig, rows: int) -> float:
+    """What the classifier's first weights, and the gate's learning rate, are multiplied by.
+
+    A head that is sure of a few rows from the start leaves the encoder nothing to learn from them.
+    """
+    applies = settings.head_start and _can_have_one(config) and _are_few(config, rows)
+    return settings.head_start_scale if applies else 1.0
 
 
 def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
@@ -71,14 +94,14 @@ def give_head_start(
     seed: int,
     tokenizer: PreTrainedTokenizerBase | None = None,
     name_weight: float = 0.0,
+    scale: float = 1.0,
 ) -> None:
     """A random classifier sends a pretrained encoder noise, which few rows cannot make up for."""
     config = model.config
-    if config.multi_label or config.dense_size:
+    if not _can_have_one(config):
         return
     given = train.with_format("arrow")[label_column(train)][:].to_numpy()
-    each = max(ROWS // len(config.label_names), ROWS_PER_LABEL)
-    rows = train.select(_some_of_each(given, each, seed), keep_in_memory=True)
+    rows = train.select(_some_of_each(given, _rows_of_each(config), seed), keep_in_memory=True)
     _mute_statistics(model)
     features, labels = _features(model.eval(), rows)
     if len(np.unique(labels)) < len(config.label_names):
@@ -90,10 +113,10 @@ def give_head_start(
     weights, bias = probe.coef_, probe.intercept_
     if len(weights) == 1:  # For two labels, scikit-learn gives only their difference.
         weights, bias = np.vstack([-weights, weights]) / 2, np.append(-bias, bias) / 2
-    are_few = len(train) <= each * len(config.label_names)  # More say all that the names do.
-    if tokenizer is not None and name_weight and are_few:
+    # More rows say all that the names do.
+    if tokenizer is not None and name_weight and _are_few(config, len(train)):
         names = _name_directions(model, tokenizer)
         weights = weights + likeliest_weight(features @ names.T, labels, name_weight) * names
-    weights = weights / spread
+    weights, bias = scale * weights / spread, scale * bias
     model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights))
     model.get_parameter("classifier.output.bias").copy_(torch.tensor(bias - weights @ centre))

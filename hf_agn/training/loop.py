@@ -26,7 +26,7 @@ from hf_agn.training.arguments import explained_by_fields, logs_beside, training
 from hf_agn.training.assembly import assemble
 from hf_agn.training.calibration import calibrate
 from hf_agn.training.epochs import epoch_metrics
-from hf_agn.training.head_start import give_head_start
+from hf_agn.training.head_start import give_head_start, head_scale
 from hf_agn.training.label_balance import balance_labels
 from hf_agn.training.optimizers import build_optimizer
 from hf_agn.training.progress import Progress
@@ -105,13 +105,15 @@ def _fit(
     tolerance = settings.tolerated_rows and (settings.tolerated_rows + 0.5) / len(validation)
     checkpoints = Checkpoints(workspace, team, patience, settings.checkpoint_minutes, tolerance)
     with explained_by_fields(recipe.trainer), logs_beside(workspace.output):
+        gate_scale = head_scale(settings, model.config, len(train))
+        optimizer = build_optimizer(model.to(arguments.device), recipe, arguments, gate_scale)
         trainer = ResumableTrainer(
             model,
             arguments,
             train_dataset=train,
             eval_dataset=validation,
             data_collator=AGNCollator(tokenizer),
-            optimizers=(build_optimizer(model.to(arguments.device), recipe, arguments), None),
+            optimizers=(optimizer, None),
             compute_metrics=lambda prediction: epoch_metrics(prediction, settings.best_epoch_by),
             callbacks=[checkpoints, Progress()],
         )
@@ -179,5 +181,6 @@ def train_model(recipe: Recipe, corpus: Corpus, workspace: Workspace, team: Team
     balance_labels(model, train, settings)
     lessons = Lessons(with_statistics(model, train, extra, settings), train, validation)
     if settings.head_start and workspace.progress is None:
-        give_head_start(model, train, settings.seed, tokenizer, settings.label_name_weight)
+        scale = head_scale(settings, model.config, len(train))
+        give_head_start(model, train, settings.seed, tokenizer, settings.label_name_weight, scale)
     return run_lessons(recipe, model, tokenizer, lessons, workspace, team)

@@ -9,6 +9,7 @@ from transformers import Trainer, TrainingArguments
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.direct_path import DirectPath
 from hf_agn.models.extractors import Extractor
+from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.word_vectors import WordVectors
 from hf_agn.training.recipe import Recipe
 
@@ -26,7 +27,7 @@ def _optimizer(
 
 
 def build_optimizer(
-    model: nn.Module, recipe: Recipe, arguments: TrainingArguments
+    model: nn.Module, recipe: Recipe, arguments: TrainingArguments, gate_scale: float = 1.0
 ) -> torch.optim.Optimizer:
     """Parts with a learning rate of 0 are frozen, which saves computing their gradients."""
     settings = recipe.training
@@ -34,6 +35,7 @@ def build_optimizer(
     # Later parts lie inside earlier ones, and win.
     parts = {
         nn.Module: settings.head_learning_rate,
+        AdaptiveGate: gate_scale * (settings.head_learning_rate or settings.learning_rate),
         Extractor: settings.learning_rate,
         WordVectors: None if random_vectors else settings.word_vector_learning_rate,
         DirectPath: settings.direct_path_learning_rate,

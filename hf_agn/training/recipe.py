@@ -21,12 +21,13 @@ from hf_agn.training.settings import TrainingSettings
 logger = logging.getLogger(__name__)
 
 BUILT_IN = Path(__file__).with_name("recipes")
-RECIPE_FORMAT_VERSION = 4
+RECIPE_FORMAT_VERSION = 5
 RECIPE_FILE = "recipe.yaml"
 # A saved recipe repeats its run, so one that predates these must not inherit them from `default`.
 BEFORE_VERSION = {
     3: {"linear_path": False, "head_start": False, "tolerated_rows": 0},
     4: {"label_name_weight": 0},
+    5: {"head_start_scale": 1},
 }
 
 

@@ -47,3 +47,4 @@ class TrainingSettings(BaseModel):
     augmented_rows: int = Field(default=40_000, ge=0)
     teacher_temperature: float = Field(default=2.0, gt=0)
     label_name_weight: float = Field(default=0.0, ge=0, le=100)
+    head_start_scale: float = Field(default=1.0, gt=0, le=1)

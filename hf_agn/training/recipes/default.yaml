@@ -39,6 +39,7 @@ per_model:
     head_learning_rate: 1.0e-3
     dropout: 0.1
     head_start: true
+    head_start_scale: 0.1
     label_name_weight: 4
   transformer:
     hidden_size: 128

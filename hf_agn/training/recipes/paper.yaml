@@ -40,6 +40,7 @@ warmup_share: 0
 weight_decay: 0
 max_grad_norm: 0
 head_start: false
+head_start_scale: 1
 label_name_weight: 0
 linear_path: false
 calibrate: false
