@@ -7,7 +7,9 @@ from test_pretrained import MINILM, require
 from transformers import AutoTokenizer
 
 import hf_agn
-from hf_agn.training.head_start import give_head_start, in_words, likeliest_weight
+from hf_agn.training import loop
+from hf_agn.training.head_start import give_head_start, head_scale, in_words, likeliest_weight
+from hf_agn.training.recipe import load_recipe
 
 
 def plain_model(source, label_names):
@@ -41,6 +43,47 @@ def test_a_head_start_owes_nothing_to_the_counts_and_training_lets_them_in(encod
     batch = hf_agn.AGNCollator(tokenizer)(hf_agn.attach_statistics(model, rows).to_list()[:32])
     model.train()(**batch).loss.backward()
     assert model.agn.gate.statistical.weight.grad.abs().sum() > 0
+
+
+def test_few_rows_start_the_same_answers_less_surely_and_slow_the_gate_alone(
+    encoder, tmp_path, monkeypatch
+):
+    build, starts = loop.build_optimizer, []
+
+    def note_and_stop(model, *rest):
+        rates = {p: g["lr"] for g in build(model, *rest).param_groups for p in g["params"]}
+        head = torch.cat([weights.detach().flatten() for weights in model.classifier.parameters()])
+        starts.append(
+            (head, {name: rates[p] for name, p in model.named_parameters() if p in rates})
+        )
+        raise InterruptedError
+
+    monkeypatch.setattr(loop, "build_optimizer", note_and_stop)
+    for scale in (1, 0.25):
+        settings = tiny.SMALL | {"head_start_scale": scale}
+        rows, output = Dataset.from_list(tiny.ROWS), tmp_path / str(scale)
+        with pytest.raises(InterruptedError):
+            hf_agn.train(rows, output, model=encoder("bert"), settings=settings)
+    (whole, usual), (scaled, slowed) = starts
+    tiny.assert_close(scaled, whole / 4)
+    assert slowed != usual
+    assert slowed == {name: rate / 4 if ".gate." in name else rate for name, rate in usual.items()}
+
+
+@pytest.mark.parametrize(
+    ("rows", "config", "settings", "expected"),
+    [
+        (1024, {}, {}, 0.5),
+        (1025, {}, {}, 1),
+        (1600, {"num_labels": 200}, {}, 0.5),
+        (16, {"problem_type": "multi_label_classification"}, {}, 1),
+        (16, {"dense_size": 8}, {}, 1),
+        (16, {}, {"head_start": False}, 1),
+    ],
+)
+def test_only_a_head_start_on_few_rows_is_scaled(rows, config, settings, expected):
+    recipe = load_recipe("default", {"head_start_scale": 0.5, **settings})
+    assert head_scale(recipe.training, hf_agn.AGNConfig(**config), rows) == expected
 
 
 def test_a_name_says_what_one_row_cannot():

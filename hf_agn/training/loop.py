@@ -90,6 +90,7 @@ def _fit(
     train: Dataset,
     validation: Dataset,
     workspace: Workspace,
+    gate_scale: float,
 ) -> tuple[dict[str, Any], torch.device]:
     """The part that every process runs. It leaves the best epoch in the workspace."""
     settings = recipe.training
@@ -105,7 +106,6 @@ def _fit(
     tolerance = settings.tolerated_rows and (settings.tolerated_rows + 0.5) / len(validation)
     checkpoints = Checkpoints(workspace, team, patience, settings.checkpoint_minutes, tolerance)
     with explained_by_fields(recipe.trainer), logs_beside(workspace.output):
-        gate_scale = head_scale(settings, model.config, len(train))
         optimizer = build_optimizer(model.to(arguments.device), recipe, arguments, gate_scale)
         trainer = ResumableTrainer(
             model,
@@ -139,6 +139,7 @@ def run_lessons(
     lessons: Lessons,
     workspace: Workspace,
     team: Team,
+    gate_scale: float = 1.0,
 ) -> Trained:
     """Train, or go on from the workspace's checkpoint; return the best epoch, calibrated."""
     settings, config = recipe.training, model.config
@@ -150,7 +151,7 @@ def run_lessons(
         f"{len(lessons.validation):,} validation rows choose the epoch."
     )
     summary, device = team.together(
-        _fit, recipe, model, tokenizer, lessons.train, lessons.validation, workspace
+        _fit, recipe, model, tokenizer, lessons.train, lessons.validation, workspace, gate_scale
     )
     with quiet_transformers():
         model = type(model).from_pretrained(workspace.checkpoint("best")).to(device)
@@ -180,7 +181,7 @@ def train_model(recipe: Recipe, corpus: Corpus, workspace: Workspace, team: Team
     extra = None if corpus.extra is None else tokenize_rows(corpus.extra, tokenizer, model.config)
     balance_labels(model, train, settings)
     lessons = Lessons(with_statistics(model, train, extra, settings), train, validation)
+    scale = head_scale(settings, model.config, len(train))
     if settings.head_start and workspace.progress is None:
-        scale = head_scale(settings, model.config, len(train))
         give_head_start(model, train, settings.seed, tokenizer, settings.label_name_weight, scale)
-    return run_lessons(recipe, model, tokenizer, lessons, workspace, team)
+    return run_lessons(recipe, model, tokenizer, lessons, workspace, team, gate_scale=scale)
