@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 SETS = ["sst2", "sst1", "trec", "subj", "ag_news_small", "banking77", "yelp_polarity_small"]
 LONG, SAMPLED = {"yelp_polarity_small"}, ["sst2", "ag_news_small", "banking77"]
+FEW_LABELS = ["sst2", "ag_news_small"]  # With many, `default` is unscaled itself.
 SMALL_MODELS, SMALL_MODELS_SETS = ["cnn", "lstm", "transformer"], ["sst2", "trec", "subj"]
 PEERS = ["stock", "tfidf", "fasttext", "model2vec"]
 
@@ -25,7 +26,8 @@ def plan() -> Iterator[Run]:
     controls = [f"{name}-none" for name in SMALL_MODELS]
     grids = [
         (["all"], SETS, ["default", "none", "cnn", "fast", *PEERS]),
-        (["1000", "8"], SAMPLED, ["default", "none", "unscaled", "setfit", *PEERS]),
+        (["1000", "8"], SAMPLED, ["default", "none", "setfit", *PEERS]),
+        (["1000", "8"], FEW_LABELS, ["unscaled"]),
         (["all"], SMALL_MODELS_SETS, ["lstm", "transformer", *controls]),
     ]
     for seed, grid in itertools.product(range(3), grids):

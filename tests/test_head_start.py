@@ -75,7 +75,8 @@ def test_few_rows_start_the_same_answers_less_surely_and_slow_the_gate_alone(
     [
         (1024, {}, {}, 0.5),
         (1025, {}, {}, 1),
-        (1600, {"num_labels": 200}, {}, 0.5),
+        (320, {"num_labels": 40}, {}, 0.8),
+        (1600, {"num_labels": 200}, {}, 1),
         (16, {"problem_type": "multi_label_classification"}, {}, 1),
         (16, {"dense_size": 8}, {}, 1),
         (16, {}, {"head_start": False}, 1),

@@ -19,6 +19,8 @@ from hf_agn.training.settings import TrainingSettings
 ROWS = 1024
 ROWS_PER_LABEL = 8
 COST = 30.0
+# The more labels, the less sure of its rows the regression is, and the less it needs scaling.
+LABELS_FOR_FULL_SCALE = 50
 
 
 def _can_have_one(config: BaseConfig) -> bool:
@@ -38,8 +40,9 @@ def head_scale(settings: TrainingSettings, config: BaseConfig, rows: int) -> flo
 
     A head that is sure of a few rows from the start leaves the encoder nothing to learn from them.
     """
-    applies = settings.head_start and _can_have_one(config) and _are_few(config, rows)
-    return settings.head_start_scale if applies else 1.0
+    if not (settings.head_start and _can_have_one(config) and _are_few(config, rows)):
+        return 1.0
+    return max(settings.head_start_scale, min(len(config.label_names) / LABELS_FOR_FULL_SCALE, 1.0))
 
 
 def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
