@@ -20,7 +20,7 @@ RESULTS = Path(__file__).with_name("results") / "adasent.csv"
 SETS, SEEDS = ["trec", "mr", "cr", "subj", "mpqa"], 3
 OPTIONS = [f"--model adasent --fusion {fusion}" for fusion in ("agn", "none")]
 # The study is of the gate and the direct path.
-PINNED = ["--set", "linear_path=false", "--set", "tolerated_rows=0"]
+PINNED = ["--set=linear_path=false", "--set=tolerated_rows=0", "--set=weight_averaging=false"]
 
 
 def run(folder: Path, options: str, seed: int) -> list[float]:

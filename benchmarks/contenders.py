@@ -193,7 +193,20 @@ class SetFit:
 class Stock:
     """`AutoModelForSequenceClassification`, with our steps, rate and rule for the best epoch."""
 
+    RATE, FEWEST_STEPS, STEPS_FOR_A_LABEL = 1e-4, 200, 8
+
     def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        schedules = [(self.RATE, self.FEWEST_STEPS)]
+        # Among many labels its random head is far from trained after so few steps.
+        if (more_steps := self.STEPS_FOR_A_LABEL * len(set(train.labels))) > self.FEWEST_STEPS:
+            schedules.append((3 * self.RATE, more_steps))
+        tried = (self._train(train, validation, seed, *schedule) for schedule in schedules)
+        _, model, tokenizer = max(tried, key=lambda trained: trained[0])
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+    def _train(self, train: Rows, validation: Rows, seed: int, rate: float, steps: int) -> tuple:
+        """The validation rows that it gets right, the model and its tokenizer."""
         import transformers as hf
 
         from hf_agn.training.epochs import best_epoch
@@ -222,9 +235,9 @@ class Stock:
         with tempfile.TemporaryDirectory() as scratch:
             arguments = hf.TrainingArguments(
                 scratch,
-                num_train_epochs=max(4, min(math.ceil(200 / math.ceil(len(known) / 32)), 50)),
+                num_train_epochs=max(4, min(math.ceil(steps / math.ceil(len(known) / 32)), 50)),
                 per_device_train_batch_size=32,
-                learning_rate=1e-4,
+                learning_rate=rate,
                 warmup_steps=0.1,
                 weight_decay=0.01,
                 train_sampling_strategy="group_by_length",
@@ -244,8 +257,7 @@ class Stock:
                 compute_metrics=keep_best,
             ).train()
         model.load_state_dict(best)
-        model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+        return rows_right[best_epoch(rows_right, tolerance=2)], model, tokenizer
 
     def load(self, folder: Path) -> Classify:
         from transformers import pipeline
@@ -255,14 +267,18 @@ class Stock:
         return lambda texts: [result["label"] for result in serve(texts, **options)]
 
 
+LAST_STEP = {"weight_averaging": False}
 CONTENDERS = {
     "default": Ours(),
     "none": Ours(fusion="none"),
-    "unscaled": Ours(settings={"head_start_scale": 1}),
     "fast": Ours(recipe="fast"),
     "accurate": Ours(recipe="accurate"),
     **{name: Ours(model=name) for name in ("cnn", "lstm", "transformer")},
     **{f"{name}-none": Ours(model=name, fusion="none") for name in ("cnn", "lstm", "transformer")},
+    "default-last": Ours(settings=LAST_STEP),
+    "none-last": Ours(fusion="none", settings=LAST_STEP),
+    "cnn-last": Ours(model="cnn", settings=LAST_STEP),
+    "unscaled-last": Ours(settings=LAST_STEP | {"head_start_scale": 1}),
     "stock": Stock(),
     "setfit": SetFit(),
     "tfidf": Tfidf(),

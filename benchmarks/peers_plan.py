@@ -27,10 +27,18 @@ def plan() -> Iterator[Run]:
     grids = [
         (["all"], SETS, ["default", "none", "cnn", "fast", *PEERS]),
         (["1000", "8"], SAMPLED, ["default", "none", "setfit", *PEERS]),
-        (["1000", "8"], FEW_LABELS, ["unscaled"]),
         (["all"], SMALL_MODELS_SETS, ["lstm", "transformer", *controls]),
     ]
     for seed, grid in itertools.product(range(3), grids):
         runs = (Run(seed, *rest) for rest in itertools.product(*grid))
         yield from (run for run in runs if seed < 2 or run.data not in LONG)
-    yield from (Run(0, "all", data, "accurate") for data in ("sst2", "trec"))
+    # One seed of each ablation, but three where a sample's luck matters most.
+    extras = [
+        ([0], ["all"], ["sst2", "trec"], ["accurate"]),
+        ([0], ["all"], sorted(set(SETS) - LONG), ["default-last", "none-last"]),
+        ([0], ["all"], SETS, ["cnn-last"]),
+        ([0], ["1000", "8"], SAMPLED, ["default-last", "none-last"]),
+        ([0], ["1000", "8"], FEW_LABELS, ["unscaled-last"]),
+        ([1, 2], ["8"], FEW_LABELS, ["default-last", "none-last", "unscaled-last"]),
+    ]
+    yield from (Run(*run) for grid in extras for run in itertools.product(*grid))

@@ -24,6 +24,7 @@ from hf_agn.preparation.stored_rows import GROUP
 from hf_agn.preparation.tokenizing import lengths_of, tokenize_rows
 from hf_agn.training.arguments import explained_by_fields, logs_beside, training_arguments
 from hf_agn.training.assembly import assemble
+from hf_agn.training.averaging import AveragingTrainer
 from hf_agn.training.calibration import calibrate
 from hf_agn.training.epochs import epoch_metrics
 from hf_agn.training.head_start import give_head_start, head_scale
@@ -107,7 +108,7 @@ def _fit(
     checkpoints = Checkpoints(workspace, team, patience, settings.checkpoint_minutes, tolerance)
     with explained_by_fields(recipe.trainer), logs_beside(workspace.output):
         optimizer = build_optimizer(model.to(arguments.device), recipe, arguments, gate_scale)
-        trainer = ResumableTrainer(
+        trainer = (AveragingTrainer if settings.weight_averaging else ResumableTrainer)(
             model,
             arguments,
             train_dataset=train,

@@ -27,7 +27,7 @@ RECIPE_FILE = "recipe.yaml"
 BEFORE_VERSION = {
     3: {"linear_path": False, "head_start": False, "tolerated_rows": 0},
     4: {"label_name_weight": 0},
-    5: {"head_start_scale": 1},
+    5: {"head_start_scale": 1, "weight_averaging": False},
 }
 
 

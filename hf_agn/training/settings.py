@@ -48,3 +48,4 @@ class TrainingSettings(BaseModel):
     teacher_temperature: float = Field(default=2.0, gt=0)
     label_name_weight: float = Field(default=0.0, ge=0, le=100)
     head_start_scale: float = Field(default=1.0, gt=0, le=1)
+    weight_averaging: bool = False

@@ -24,6 +24,7 @@ schedule: linear
 warmup_share: 0.1
 weight_decay: 0.01
 max_grad_norm: 1.0
+weight_averaging: true
 dropout: 0.3
 embedding_dropout: 0.1
 

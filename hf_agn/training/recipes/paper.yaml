@@ -39,6 +39,7 @@ schedule: linear # open
 warmup_share: 0
 weight_decay: 0
 max_grad_norm: 0
+weight_averaging: false
 head_start: false
 head_start_scale: 1
 label_name_weight: 0

@@ -32,6 +32,7 @@ augmented_rows: 40000
 teacher_temperature: 2.0
 label_name_weight: 4.0
 head_start_scale: 0.25
+weight_averaging: true
 max_tokens: 256
 max_counted_tokens: 4096
 embedding_size: 384
