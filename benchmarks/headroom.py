@@ -22,7 +22,7 @@ from tfidf import words_and_characters
 import hf_agn
 from hf_agn.tables.markdown import markdown_table
 
-MODELS = ["none", "default", "cnn-none", "cnn"]
+MODELS = ["none", "default", "none-last", "default-last", "cnn-none", "cnn"]
 BAYES_TERMS = [
     {"ngram_range": (1, 3), "token_pattern": r"\w+|\S"},
     {"ngram_range": (3, 7), "analyzer": "char", "min_df": 2},

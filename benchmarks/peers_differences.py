@@ -36,18 +36,24 @@ def _between(title: str, after: str, before: str) -> Difference:
 MUTED = "default", "muted_accuracy"
 DIFFERENCES = [
     _between("training and pooling", "none", "stock"),
+    _between("training and pooling", "none-last", "stock"),
     Difference("gate and direct path: default, muted, over none", MUTED, ("none", "accuracy")),
     Difference("linear path: default over itself muted", ("default", "accuracy"), MUTED),
     _between("all the statistics", "default", "none"),
-    _between("scaling the head start", "default", "unscaled"),
+    _between("all the statistics", "default-last", "none-last"),
     *(_between("all the statistics", name, f"{name}-none") for name in SMALL_MODELS),
+    *(_between("averaging the weights", name, f"{name}-last") for name in ("default", "cnn")),
+    _between("scaling the head start", "default-last", "unscaled-last"),
 ]
 
 
-def time_ratios(runs: Runs, size: str, data: str) -> list[float]:
-    """Of `default` to `none`. Runs of different commits may be from different machines."""
+TIMED_PAIRS = [("default", "none"), ("default-last", "none-last")]
+
+
+def time_ratios(runs: Runs, size: str, pair: tuple[str, str], data: str) -> list[float]:
+    """Runs of different commits may be from different machines."""
     return [
         ours["seconds"] / control["seconds"]
-        for ours, control in _pairs(runs, size, data, "default", "none")
+        for ours, control in _pairs(runs, size, data, *pair)
         if "seconds" in ours and "seconds" in control and ours["commit"] == control["commit"]
     ]

@@ -71,6 +71,8 @@ def test_an_older_recipe_does_not_inherit_what_the_default_has_since_gained():
         assert not getattr(old, setting)
     with_head_start = load_recipe(FORMATS / "recipe-v4" / "encoder" / "recipe.yaml", {}).training
     assert today.head_start_scale < with_head_start.head_start_scale == 1
+    assert today.weight_averaging
+    assert not with_head_start.weight_averaging
 
 
 def test_a_saved_count_table_keeps_its_counts():

@@ -108,7 +108,9 @@ def _fit(
     checkpoints = Checkpoints(workspace, team, patience, settings.checkpoint_minutes, tolerance)
     with explained_by_fields(recipe.trainer), logs_beside(workspace.output):
         optimizer = build_optimizer(model.to(arguments.device), recipe, arguments, gate_scale)
-        trainer = (AveragingTrainer if settings.weight_averaging else ResumableTrainer)(
+        # A schedule-free optimizer puts an average of its own into the model, in its `eval`.
+        averages = settings.weight_averaging and not hasattr(optimizer, "eval")
+        trainer = (AveragingTrainer if averages else ResumableTrainer)(
             model,
             arguments,
             train_dataset=train,

@@ -1,0 +1,246 @@
+"""What all models share: initialisation, reading inputs, and the last steps to a loss."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar, cast
+
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from .backbones import load_word_vectors, reduce_vectors, tokenizer_settings
+from .configuration_base import BaseConfig
+from .direct_path import Calibration, DirectPath
+from .linear_path import LinearPath
+from .term_statistics import Statistics, TermStatistics, fit_width
+from .terms import term_keys
+from .weights_file import checked_weights
+from .window import Tokens, counted_tokens, read_tokens
+
+Result = TypeVar("Result")
+
+TASK_FIELDS = ("problem_type", "label_weights", "marks_second_text")
+HUB_TAGS = ("hf-agn", "text-classification")
+PRIVACY_WARNING = (
+    "A model's term counts, and a vocabulary trained on the data, reveal words and word pairs of "
+    "the training texts to anyone who can download it. The min_count setting leaves rare ones out."
+)
+
+
+def refuse_embeddings(inputs_embeds: Tensor | None) -> None:
+    """Wrappers such as PEFT's always pass this argument, so `forward` has to take it."""
+    if inputs_embeds is not None:
+        raise ValueError("Statistics are looked up by token id. Give input_ids, not inputs_embeds.")
+
+
+def classification_loss(config: BaseConfig, logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy over the labels, or with several labels the mean of each one's own."""
+    weights = None if config.label_weights is None else logits.new_tensor(config.label_weights)
+    if config.multi_label:
+        targets = labels.to(logits.dtype)
+        return nn.functional.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)
+    # Besides ids, `labels` may be probabilities, such as a teacher's.
+    targets = labels.to(logits.dtype) if labels.shape == logits.shape else labels.view(-1)
+    if weights is None:
+        return nn.functional.cross_entropy(logits, targets)
+    # A plain mean, since dividing by each batch's own weights would undo them for rare labels.
+    return nn.functional.cross_entropy(logits, targets, weights, reduction="none").mean()
+
+
+def dense_classifier(config: BaseConfig) -> nn.Sequential:
+    """From a text's vector to a logit for each label, through a hidden layer if there is one."""
+    layers = nn.Sequential()
+    if config.dense_size:
+        layers.add_module("dense", nn.Linear(config.hidden_size, config.dense_size))
+        layers.add_module("activation", nn.ReLU())
+    width = config.dense_size or config.hidden_size
+    layers.add_module("dropout", nn.Dropout(config.dropout))
+    layers.add_module("output", nn.Linear(width, len(config.label_names)))
+    return layers
+
+
+class BasePreTrainedModel(PreTrainedModel):
+    config: BaseConfig
+    config_class: type[BaseConfig]
+    _auto_class: Any  # A name here makes `save_pretrained` copy this folder's code along.
+    accepts_loss_kwargs = False
+    supports_gradient_checkpointing = True
+
+    def __init__(self, config: BaseConfig) -> None:
+        config.check()  # `from_pretrained` changes fields after the config has checked itself.
+        super().__init__(config)
+        self.model_tags = list(HUB_TAGS)
+
+    def push_to_hub(self, *arguments: Any, **options: Any) -> Any:
+        """As in `transformers`, which uploads no tokenizer. `hf_agn.push` uploads everything."""
+        warnings.warn(PRIVACY_WARNING, stacklevel=2)
+        return super().push_to_hub(*arguments, **options)
+
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: Any, *arguments: Any, **options: Any
+    ) -> Any:
+        """As in `transformers`, except that an unfit weights file is named, and refused early."""
+        with checked_weights(cls, pretrained_model_name_or_path, options):
+            return super().from_pretrained(pretrained_model_name_or_path, *arguments, **options)
+
+    def _init_weights(self, module: nn.Module) -> None:
+        # transformers guards `torch.nn.init` here, so tensors from a checkpoint are left alone.
+        reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
+        if reset is not None:
+            reset()
+
+    @classmethod
+    def _settings_for(
+        cls,
+        tokenizer: PreTrainedTokenizerBase,
+        num_labels: int | None,
+        label_names: Sequence[str] | None,
+        settings: dict[str, Any],
+    ) -> dict[str, Any]:
+        """Check a factory's keyword arguments, and add what the tokenizer and labels imply."""
+        known = {*cls.config_class.tunable_fields(), "id2label", "label2id", *TASK_FIELDS}
+        if unknown := sorted(settings.keys() - known):
+            raise TypeError(f"Unknown settings: {unknown}. Choose from: {sorted(known)}.")
+        if label_names is not None:
+            settings = {**settings, "id2label": dict(enumerate(label_names))}
+        if names := settings.get("id2label"):
+            if num_labels not in (None, len(names)):
+                raise ValueError(f"num_labels is {num_labels}, but {len(names)} labels are named.")
+            labels: dict[str, Any] = {"label2id": {name: int(i) for i, name in names.items()}}
+        else:
+            labels = {"num_labels": num_labels or 2}
+        return {**tokenizer_settings(tokenizer), **labels, **settings}
+
+    @classmethod
+    def _with_word_vectors(
+        cls, config: BaseConfig, source: str | Tensor | None, tokenizer: PreTrainedTokenizerBase
+    ) -> Self:
+        vectors = load_word_vectors(source, tokenizer)
+        if vectors is None:
+            model = cls(config)
+            # No training text has it, so a random vector would push every new word the same way.
+            if (unknown := tokenizer.unk_token_id) is not None:
+                cast(nn.Embedding, model.get_input_embeddings()).weight.data[unknown] = 0
+            return model
+        if len(vectors) < config.vocab_size:
+            raise ValueError(
+                f"There are {len(vectors):,} word vectors for {config.vocab_size:,} tokens. "
+                "Use the tokenizer that belongs to the vectors."
+            )
+        vectors = reduce_vectors(vectors[: config.vocab_size], config.embedding_size)
+        config.embedding_size = vectors.shape[1]
+        model = cls(config)
+        cast(nn.Embedding, model.get_input_embeddings()).weight.data.copy_(vectors)
+        return model
+
+
+class StatisticsReader(BasePreTrainedModel):
+    """A base model's intake: the tokens in its window, and their statistics."""
+
+    def __init__(self, config: BaseConfig) -> None:
+        super().__init__(config)
+        self.term_statistics = TermStatistics(config) if config.uses_statistics else None
+        self._warned_of_leak = False
+        self.gradient_checkpointing = False
+
+    def recomputed(self, step: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `step`. Under gradient checkpointing, the backward pass runs it again."""
+        if self.gradient_checkpointing and self.training:
+            return cast(Result, checkpoint(step, *arguments, use_reentrant=False))
+        return step(*arguments)
+
+    def read(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        term_latents: Tensor | None = None,
+        term_evidence: Tensor | None = None,
+    ) -> tuple[Tokens, Statistics | None]:
+        config = self.config
+        tokens = read_tokens(
+            input_ids,
+            attention_mask,
+            token_type_ids,
+            limit=config.max_tokens,
+            keep_last=config.closing_tokens,
+            separator=config.separator_token_id,
+        )
+        if self.term_statistics is None:
+            return tokens, None
+        if term_latents is not None and term_evidence is not None:
+            return tokens, self._unflatten(term_latents, term_evidence, tokens)
+        self._warn_of_leak()
+        return tokens, self.term_statistics(input_ids, attention_mask)
+
+    def _unflatten(self, latents: Tensor, evidence: Tensor, tokens: Tokens) -> Statistics:
+        config = self.config
+        batch, width = tokens.mask.shape
+        latents = latents.view(batch, latents.shape[1] // config.latent_size, config.latent_size)
+        return Statistics(
+            fit_width(latents, width if config.latent_per == "token" else 1),
+            evidence.view(batch, len(config.term_kinds), -1),
+        )
+
+    def _warn_of_leak(self) -> None:
+        if self.training and not self._warned_of_leak:
+            self._warned_of_leak = True
+            warnings.warn(
+                "This model is training on rows without attached statistics, so a counted row "
+                "sees its own label. Call `hf_agn.fit_statistics` and `hf_agn.attach_statistics` "
+                "on the training rows, and batch them with `hf_agn.AGNCollator`.",
+                stacklevel=2,
+            )
+
+
+class BaseClassifier(BasePreTrainedModel):
+    """A classifier's direct and linear paths, calibration and loss."""
+
+    _auto_class = "AutoModelForSequenceClassification"
+
+    def __init__(self, config: BaseConfig) -> None:
+        super().__init__(config)
+        kinds = len(config.term_kinds)
+        self.direct_path = DirectPath(kinds) if config.uses_direct_path else None
+        self.calibration = Calibration(kinds, shifted=config.multi_label)
+        sizes = config.num_weighted_terms, len(config.label_names)
+        self.linear_path = LinearPath(*sizes) if config.num_weighted_terms else None
+
+    @property
+    def term_statistics(self) -> TermStatistics | None:
+        """The counts and the V-Net, or `None` where the fusion has no use for them."""
+        return cast(StatisticsReader, self.base_model).term_statistics
+
+    def direct_logits(self, statistics: Statistics | None) -> Tensor | float:
+        if self.direct_path is None or statistics is None:
+            return 0.0
+        logits: Tensor = self.direct_path(statistics.evidence)
+        return logits
+
+    def set_linear_path(self, path: LinearPath | None) -> None:
+        self.linear_path = None if path is None else path.to(self.device)
+        self.config.num_weighted_terms = 0 if path is None else len(path.keys)
+
+    def linear_scores(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """The linear path's own answer, `[batch, labels]`, for a model that has one."""
+        tokens = counted_tokens(self.config, input_ids, attention_mask)
+        keys = term_keys(tokens.ids, self.config.term_kinds)
+        scores: Tensor = cast(LinearPath, self.linear_path)(keys, tokens.mask)
+        return scores
+
+    def loss_and_logits(
+        self,
+        logits: Tensor,
+        statistics: Statistics | None,
+        labels: Tensor | None,
+        inputs: tuple[Tensor, Tensor | None],
+    ) -> tuple[Tensor | None, Tensor]:
+        evidence = None if statistics is None or self.direct_path is None else statistics.evidence
+        logits = self.calibration(logits, evidence)
+        # The linear path knows the training rows by heart, so the network must learn without it.
+        if self.linear_path is not None and not self.calibration.training:
+            logits = logits + self.linear_path.trust.float() * self.linear_scores(*inputs)
+        if labels is None:
+            return None, logits
+        return classification_loss(self.config, logits.float(), labels), logits

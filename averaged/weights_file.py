@@ -1,0 +1,59 @@
+"""Checking a saved model's weights file against its config, before memory is spent on either."""
+
+import copy
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from transformers import PreTrainedConfig
+from transformers.utils import SAFE_WEIGHTS_NAME
+from transformers.utils.hub import cached_file
+
+HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
+# A caller may ask for parts that the file lacks, such as a new classifier, but not for this much.
+SPARE_NUMBERS = 50_000_000
+
+
+def _check_size(model_class: Any, name: str, options: dict[str, Any]) -> None:
+    where = {key: options[key] for key in HUB_OPTIONS if options.get(key) is not None}
+    path = cached_file(
+        name, SAFE_WEIGHTS_NAME, _raise_exceptions_for_missing_entries=False, **where
+    )
+    if path is None:  # Shards, or no weights at all: `transformers` knows what to say.
+        return
+    with safe_open(path, framework="pt") as file:
+        stored = sum(math.prod(file.get_slice(key).get_shape()) for key in file.keys())  # noqa: SIM118
+    config = options.get("config")
+    if not isinstance(config, PreTrainedConfig):
+        config = model_class.config_class.from_pretrained(config or name, **where)
+    with torch.device("meta"):
+        outline = model_class(copy.deepcopy(config))
+    asked = sum(tensor.numel() for tensor in outline.state_dict().values())
+    if asked > 2 * stored + SPARE_NUMBERS:
+        raise OSError(
+            f"The weights in {name}/{SAFE_WEIGHTS_NAME} do not fit its config.json, which asks for "
+            f"{asked:,} numbers where the file has {stored:,}. Copy the model again."
+        )
+
+
+@contextmanager
+def checked_weights(model_class: Any, name: Any, options: dict[str, Any]) -> Iterator[None]:
+    """Around `from_pretrained`, whose own errors do not name the file."""
+    try:
+        if name is not None and not os.path.isfile(name):
+            _check_size(model_class, os.fspath(name), options)
+        yield
+    except SafetensorError as error:
+        raise OSError(
+            f"{name}/{SAFE_WEIGHTS_NAME} is damaged: {error}. Copy the model again."
+        ) from error
+    except RuntimeError as error:
+        if "ignore_mismatched_sizes" not in str(error):
+            raise
+        raise RuntimeError(
+            f"The weights in {name}/{SAFE_WEIGHTS_NAME} do not fit the config. {error}"
+        ) from error

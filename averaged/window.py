@@ -1,0 +1,108 @@
+"""Cutting a batch down to the tokens that a model reads."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .configuration_base import BaseConfig
+
+
+class Window(NamedTuple):
+    """Where each row's kept tokens stand in the input, moved to the left in their own order."""
+
+    positions: Tensor  # [batch, width]
+    mask: Tensor  # [batch, width], False on padding
+
+    def take(self, values: Tensor) -> Tensor:
+        """Pick the kept entries of `[batch, tokens, ...]`, with zeros on padding."""
+        trailing = (1,) * (values.dim() - 2)
+        index = self.positions.view(*self.positions.shape, *trailing)
+        taken = values.gather(1, index.expand(-1, -1, *values.shape[2:]))
+        return taken * self.mask.view(*self.mask.shape, *trailing)
+
+    def restore(self, vectors: Tensor, input_length: int) -> Tensor:
+        """Put `[batch, width, size]` back at the input's positions, with zeros elsewhere."""
+        batch, _, size = vectors.shape
+        index = torch.where(self.mask, self.positions, input_length)
+        restored = vectors.new_zeros(batch, input_length + 1, size)
+        return restored.scatter(1, index[..., None].expand(-1, -1, size), vectors)[:, :-1]
+
+
+class Tokens(NamedTuple):
+    """A batch as the networks read it: cut to its window and padded on the right."""
+
+    ids: Tensor
+    type_ids: Tensor | None
+    window: Window
+    second: Tensor | None = None  # True on the second text of a pair
+
+    @property
+    def mask(self) -> Tensor:
+        return self.window.mask
+
+
+def _in_second_text(ids: Tensor, mask: Tensor, separator: int) -> Tensor:
+    """Which tokens come after a row's first separator. A single text has none that do."""
+    separators = ((ids == separator) & mask).long()
+    return mask & (separators.cumsum(1) > separators)
+
+
+def cut_window(mask: Tensor, limit: int, keep_last: int, second: Tensor | None = None) -> Window:
+    """Keep each row's first tokens and its last `keep_last` (such as `[SEP]`), `limit` in all.
+
+    The texts of a pair share the room: the longer one is cut first, and the separator stays.
+    """
+    batch, length = mask.shape
+    # While a graph is traced, sizes are tensors.
+    width = length.clamp(max=limit) if isinstance(length, Tensor) else torch.sym_min(length, limit)
+    rank = mask.long().cumsum(1) - 1
+    total = mask.sum(1, keepdim=True)
+    place = rank  # among the tokens that are kept
+    if second is not None:
+        after = second.sum(1, keepdim=True)
+        before = (total - after) * (after > 0)
+        room = before.minimum((limit - after).clamp(min=limit // 2))
+        dropped = (rank >= room - 1) & (rank < before - 1)
+        place = rank - (before - room) * (rank >= before - 1)
+        mask = mask & ~dropped
+    kept = mask & ((place < limit - keep_last) | (rank >= total - keep_last))
+    slots = torch.where(kept, kept.long().cumsum(1) - 1, width)
+    columns = torch.arange(length, device=mask.device)
+    positions = slots.new_zeros(batch, width + 1).scatter(1, slots, columns.expand(batch, -1))
+    return Window(positions[:, :width], columns[:width] < kept.sum(1, keepdim=True))
+
+
+def read_tokens(
+    input_ids: Tensor,
+    attention_mask: Tensor | None,
+    token_type_ids: Tensor | None = None,
+    *,
+    limit: int,
+    keep_last: int,
+    separator: int | None = None,
+) -> Tokens:
+    """Bring a tokenizer's output, of any length and padding side, into one standard form."""
+
+    def widened(values: Tensor) -> Tensor:
+        # A tokenizer without special tokens turns "" into a float tensor with no columns.
+        return nn.functional.pad(values.long(), (0, 1)) if values.shape[1] == 0 else values.long()
+
+    ids = widened(input_ids)
+    mask = widened(torch.ones_like(input_ids) if attention_mask is None else attention_mask).bool()
+    second = None if separator is None else _in_second_text(ids, mask, separator)
+    window = cut_window(mask, limit, keep_last, second)
+    type_ids = None if token_type_ids is None else window.take(widened(token_type_ids))
+    second = None if second is None else window.take(second.long()).bool()
+    return Tokens(window.take(ids), type_ids, window, second)
+
+
+def counted_tokens(config: BaseConfig, input_ids: Tensor, attention_mask: Tensor | None) -> Tokens:
+    """The tokens that the statistics read, which may go on past the network's window."""
+    return read_tokens(
+        input_ids,
+        attention_mask,
+        limit=config.token_limit,
+        keep_last=config.closing_tokens,
+        separator=config.separator_token_id,
+    )

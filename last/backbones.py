@@ -1,0 +1,79 @@
+"""Taking encoders, word vectors and tokenizers' properties from pretrained models."""
+
+import hashlib
+import json
+import os
+import re
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AutoModel, PreTrainedTokenizerBase
+
+RANDOM_VECTORS = "random"
+# The spread of word vectors at the start of training, whatever their source.
+VECTOR_SCALE = 0.25
+
+
+def vocabulary_digest(tokenizer: PreTrainedTokenizerBase) -> str:
+    """Counts are kept by token id, so they mean something only with the same vocabulary."""
+    vocabulary = json.dumps(sorted(tokenizer.get_vocab().items()))
+    return hashlib.sha256(vocabulary.encode()).hexdigest()[:16]
+
+
+def _separator(tokenizer: PreTrainedTokenizerBase) -> int | None:
+    """The token that the tokenizer puts after the first text of a pair, if it puts one there."""
+    pair = tokenizer("a", "a", return_special_tokens_mask=True)
+    marks = "".join(map(str, pair["special_tokens_mask"]))
+    between = re.search("0(1+)0", marks)
+    if between is None:
+        return None
+    ids: list[int] = pair["input_ids"]
+    separator = ids[between.start(1)]
+    return None if separator in ids[: between.start(1)] else separator
+
+
+def tokenizer_settings(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+    """The config fields that follow from a tokenizer."""
+    special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
+    return {
+        "separator_token_id": _separator(tokenizer),
+        "vocab_size": max(tokenizer.get_vocab().values()) + 1,
+        "vocabulary_digest": vocabulary_digest(tokenizer),
+        "pad_token_id": tokenizer.pad_token_id,
+        "closing_tokens": [*reversed(special), 0].index(0),
+    }
+
+
+def load_word_vectors(
+    source: str | Tensor | None, tokenizer: PreTrainedTokenizerBase
+) -> Tensor | None:
+    """Return a vector for each token id, or `None` for random ones.
+
+    With no source, they come from the model that the tokenizer was loaded from, if there is one.
+    """
+    if isinstance(source, Tensor):
+        return source
+    if source is None:
+        source = str(tokenizer.name_or_path)
+        if os.path.isdir(source) and not os.path.exists(os.path.join(source, "config.json")):
+            return None
+    if source in ("", RANDOM_VECTORS):
+        return None
+    encoder = AutoModel.from_pretrained(source, dtype=torch.float32, trust_remote_code=False)
+    vectors: Tensor = encoder.get_input_embeddings().weight.detach()
+    return vectors
+
+
+def reduce_vectors(vectors: Tensor, size: int) -> Tensor:
+    """Keep the `size` directions in which the vectors vary most, at the standard scale.
+
+    Rows of zeros stand for words without a vector, and stay zero.
+    """
+    known = vectors.any(dim=1, keepdim=True)
+    centred = (vectors.float() - vectors.float().sum(0) / known.sum().clamp(min=1)) * known
+    if size < centred.shape[1]:
+        _, directions = torch.linalg.eigh((centred.T @ centred).double())
+        centred = centred @ directions[:, -size:].float()
+    spread = (centred.square().mean(1).sum() / known.sum().clamp(min=1)).sqrt()
+    return centred * (VECTOR_SCALE / spread.clamp(min=1e-12))

@@ -1,0 +1,56 @@
+"""The adaptive gate, which lets the statistics in where the network is unsure."""
+
+import torch
+from torch import Tensor, nn
+
+from .configuration_base import BaseConfig
+from .term_statistics import fit_width
+
+
+def openness(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
+    """1 for the entries within `epsilon` of 0.5, where the network is unsure, and 0 for the rest.
+
+    Rounding can flip a step, so `ramp` fades entries out over that distance on each side of the
+    edge. It narrows near the extremes: epsilon 0 always lets nothing in, and 0.5 everything.
+    """
+    if epsilon == 0:
+        return torch.zeros_like(confidence)
+    distance = (confidence - 0.5).abs()
+    ramp = min(ramp, epsilon, 0.5 - epsilon)
+    if ramp == 0:
+        return (distance <= epsilon).to(confidence.dtype)
+    return ((epsilon + ramp - distance) / (2 * ramp)).clamp(0, 1)
+
+
+def valve(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
+    """Keep the entries where the network is unsure; zero the rest."""
+    return confidence * openness(confidence, epsilon, ramp)
+
+
+class AdaptiveGate(nn.Module):
+    """`Ho = relu(Hc) + valve(sigmoid(Hc)) * Hz`."""
+
+    def __init__(self, config: BaseConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.over_positions = config.latent_per == "text" and config.text_latent_over == "positions"
+        spread = config.vnet_tokens if self.over_positions else config.hidden_size
+        self.semantic = nn.Linear(config.hidden_size, config.hidden_size)
+        self.statistical = nn.Linear(config.latent_size, spread)
+
+    def spread(self, latents: Tensor, width: int) -> Tensor:
+        """`Hz`: a number for each feature of each token, or one for each position."""
+        statistical: Tensor = self.statistical(latents.to(self.statistical.weight.dtype))
+        if self.over_positions:
+            return fit_width(statistical.transpose(1, 2), width)  # [batch, width, 1]
+        return statistical.expand(-1, width, -1)  # [batch, width, hidden]
+
+    def open_share(self, features: Tensor) -> Tensor:
+        """The share of each token's features through which the statistics may enter."""
+        confidence = self.semantic(features).sigmoid()
+        return openness(confidence, self.config.epsilon, self.config.valve_ramp).mean(-1)
+
+    def forward(self, features: Tensor, statistical: Tensor) -> Tensor:
+        semantic = self.semantic(features)  # Hc
+        opening = valve(semantic.sigmoid(), self.config.epsilon, self.config.valve_ramp)
+        return torch.relu(semantic).addcmul(opening, statistical)

@@ -1,0 +1,153 @@
+"""From token ids to what the networks use of the counts: V-Net latents and direct evidence."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .configuration_base import BaseConfig
+from .count_table import CountTable, is_exporting
+from .terms import term_keys
+from .vnet import VNet
+from .window import counted_tokens, cut_window
+
+# An unseen term is treated as if it had been seen this often, spread like the labels themselves.
+SMOOTHING = 2.0
+# Brings the logarithm of a term's total to about the size of its log ratios.
+TOTAL_SCALE = 5.0
+# Counts are dense only while they are looked up: this bounds tokens times labels at any moment.
+CELLS_PER_LOOKUP = 1_000_000
+
+
+class Statistics(NamedTuple):
+    latents: Tensor  # [batch, window, latent], or [batch, 1, latent] with one latent for a text
+    evidence: Tensor  # [batch, kinds, labels]
+
+
+class ScaledCounts(NamedTuple):
+    features: Tensor  # the V-Net's input: [batch, window or 1, size]
+    mask: Tensor  # [batch, window or 1]
+    evidence: Tensor
+
+
+def log_ratios(counts: Tensor, label_totals: Tensor) -> Tensor:
+    """How much likelier a term is under each label than chance, as logarithms centred on 0."""
+    prior = (label_totals + 1) / (label_totals + 1).sum(-1, keepdim=True)
+    ratios = (counts / (SMOOTHING * prior)).log1p()
+    return ratios - ratios.mean(-1, keepdim=True)
+
+
+def log_odds_ratios(counts: Tensor, column_totals: Tensor) -> Tensor:
+    """The same for labels that occur together: each label's rows against all the other rows."""
+    inside, everywhere = counts[..., :-1], counts[..., -1:]
+    prior = (column_totals[:-1] + 1) / (column_totals[-1] + 2)
+    outside = (everywhere - inside) / (SMOOTHING * (1 - prior).clamp(min=1e-6))
+    ratios: Tensor = (inside / (SMOOTHING * prior)).log1p() - outside.log1p()
+    return ratios
+
+
+def scale_counts(counts: Tensor, totals: Tensor, ratios: Tensor, method: str) -> Tensor:
+    """What the V-Net sees of a term: an entry for each label, and one for the term's total."""
+    if method == "log_ratio":
+        return torch.cat([ratios, totals.log1p() / TOTAL_SCALE], dim=-1)
+    if method == "share":
+        counts = counts / totals.clamp(min=1)
+    elif method == "log":
+        counts = counts.log1p()
+    return nn.functional.pad(counts, (0, 1))
+
+
+def fit_width(vectors: Tensor, width: int) -> Tensor:
+    """Cut or zero-pad `[batch, tokens, size]` to `width` tokens."""
+    return nn.functional.pad(vectors, (0, 0, 0, width))[:, :width]
+
+
+class TermStatistics(nn.Module):
+    """The count table and the frozen V-Net. Nothing in here learns with the classifier."""
+
+    def __init__(self, config: BaseConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.table = CountTable(
+            config.count_columns, config.vocabulary_digest, config.num_terms, config.num_entries
+        )
+        self.vnet = VNet(config.vnet_input_size, config.vnet_hidden_size, config.latent_size)
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.table.label_totals.any())
+
+    def set_table(self, table: CountTable) -> None:
+        """Replace the counts, and record their size so that a saved model can be rebuilt."""
+        CountTable(self.config.count_columns, self.config.vocabulary_digest).require_compatible(
+            table
+        )
+        self.table = table.to(self.table.keys.device)
+        self.config.num_terms, self.config.num_entries = len(table.keys), len(table.counts)
+
+    def _scaled(
+        self, keys: Tensor, mask: Tensor, held_out: CountTable | None
+    ) -> tuple[Tensor, Tensor]:
+        """Each token's input to the V-Net, and the sum of the tokens' log ratios."""
+        counts, column_totals = self.table.lookup(keys), self.table.label_totals
+        if held_out is not None:
+            counts = counts - held_out.lookup(keys)
+            column_totals = column_totals - held_out.label_totals
+            if self.config.min_count > 1:  # A table of the other rows would lack these terms.
+                totals = counts[..., -1:] if self.config.multi_label else counts.sum(-1, True)
+                counts = counts * (totals >= self.config.min_count)
+        counts = counts.float() * mask[..., None, None]  # [batch, tokens, kinds, columns]
+        if self.config.multi_label:
+            ratios = log_odds_ratios(counts, column_totals.float())
+            counts, totals = counts[..., :-1], counts[..., -1:]
+        else:
+            ratios, totals = log_ratios(counts, column_totals.float()), counts.sum(-1, keepdim=True)
+        features = scale_counts(counts, totals, ratios, self.config.count_scaling)
+        return features.flatten(2), ratios.sum(1)
+
+    def _read(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None,
+        held_out: CountTable | None,
+        encode: Callable[[Tensor], Tensor],
+    ) -> ScaledCounts:
+        """Look up each text's TCoL, leaving out the counts in `held_out`; scale and `encode` it."""
+        config = self.config
+        tokens = counted_tokens(config, input_ids, attention_mask)
+        keys, mask = term_keys(tokens.ids, config.term_kinds), tokens.mask
+        parts: Iterable[tuple[Tensor, Tensor]] = [(keys, mask)]
+        if not is_exporting():
+            step = max(CELLS_PER_LOOKUP // (len(keys) * len(self.table.label_totals)), 1)
+            parts = zip(keys.split(step, 1), mask.split(step, 1), strict=True)
+        per_token = config.latent_per == "token"
+        encoded, sums = [], torch.zeros((), device=mask.device)
+        for part in parts:
+            features, ratios = self._scaled(*part, held_out)
+            encoded.append(encode(features) if per_token else features)
+            sums = ratios + sums
+        # The root keeps long and short texts on one scale, as normalising a TF-IDF vector does.
+        evidence = sums / mask.sum(1).clamp(min=1).sqrt()[:, None, None]
+
+        window = cut_window(mask, config.max_tokens, config.closing_tokens, tokens.second)
+        features = window.take(torch.cat(encoded, dim=1))
+        if per_token:
+            return ScaledCounts(features, window.mask, evidence)
+        matrix = fit_width(features, config.vnet_tokens).flatten(1)[:, None]
+        return ScaledCounts(encode(matrix), torch.ones_like(window.mask[:, :1]), evidence)
+
+    def scaled_counts(
+        self, input_ids: Tensor, attention_mask: Tensor | None, held_out: CountTable | None = None
+    ) -> ScaledCounts:
+        """The V-Net's input, which is dense in the labels for every token."""
+        return self._read(input_ids, attention_mask, held_out, lambda features: features)
+
+    @torch.no_grad()
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor | None, held_out: CountTable | None = None
+    ) -> Statistics:
+        # Full precision, so that statistics worked out here equal those attached beforehand.
+        with torch.autocast(input_ids.device.type, enabled=False):
+            latents, _, evidence = self._read(input_ids, attention_mask, held_out, self.vnet)
+            return Statistics(latents, evidence)

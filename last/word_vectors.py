@@ -1,0 +1,46 @@
+"""The table of word vectors under every network that has no encoder."""
+
+from torch import Tensor, nn
+
+from .backbones import VECTOR_SCALE
+from .configuration_base import BaseConfig
+from .window import Tokens
+
+
+class Mark(nn.Embedding):
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=VECTOR_SCALE)
+
+
+class WordVectors(nn.Embedding):
+    def __init__(self, config: BaseConfig) -> None:
+        super().__init__(config.vocab_size, config.embedding_size)
+        self.dropout = nn.Dropout(config.embedding_dropout)
+        sizes = config.embedding_size, config.narrowed_size
+        self.narrowing = nn.Linear(*sizes, bias=False) if config.narrowed_size else None
+        # Without an encoder's segments, this is how a network can tell a pair's texts apart.
+        marked = config.marks_second_text
+        self.second_text = Mark(1, config.vector_size) if marked else None
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=VECTOR_SCALE)
+
+    def forward(self, input: Tensor) -> Tensor:
+        vectors: Tensor = self.dropout(super().forward(input))
+        return vectors if self.narrowing is None else self.narrowing(vectors)
+
+    def fold(self, config: BaseConfig) -> None:
+        """Store the narrowed vectors themselves, which takes less room and gives the same."""
+        if self.narrowing is not None:
+            self.weight = nn.Parameter(self.narrowing(self.weight).detach())
+            self.embedding_dim = config.embedding_size = config.narrowed_size
+            self.narrowing, config.narrowed_size = None, 0
+
+    def marked(self, vectors: Tensor, second: Tensor | None) -> Tensor:
+        if self.second_text is None or second is None:
+            return vectors
+        return vectors + second[..., None] * self.second_text.weight[0]
+
+    def embed(self, tokens: Tokens) -> Tensor:
+        """`[batch, width, vector_size]`, with zeros on padding."""
+        return self.marked(self(tokens.ids), tokens.second) * tokens.mask[..., None]
