@@ -33,7 +33,7 @@ def train(monkeypatch, folder, averaging):
         patch.setattr(loop, "build_optimizer", watched)
         settings = tiny.QUICK | {"epochs": EPOCHS, "weight_averaging": averaging}
         hf_agn.train(tiny.dataset(), folder, model="cnn", fusion="none", settings=settings)
-    return load_file(f"{folder}/model.safetensors")[WEIGHTS], torch.stack(stepped), validated
+    return load_file(folder / "model.safetensors")[WEIGHTS], torch.stack(stepped), validated
 
 
 def average(steps):
@@ -41,9 +41,9 @@ def average(steps):
     return torch.tensordot(shares / shares.sum(), steps, 1)
 
 
-def test_the_average_is_validated_and_saved_and_training_goes_on_without_it(monkeypatch):
-    last, plain_steps, _ = train(monkeypatch, "last", averaging=False)
-    saved, steps, validated = train(monkeypatch, "averaged", averaging=True)
+def test_the_average_is_validated_and_saved_but_not_trained_on(monkeypatch, tmp_path):
+    last, plain_steps, _ = train(monkeypatch, tmp_path / "last", averaging=False)
+    saved, steps, validated = train(monkeypatch, tmp_path / "averaged", averaging=True)
     assert steps.equal(plain_steps)
     assert last.equal(steps[-1])
     assert saved.flatten().tolist() != pytest.approx(last.flatten().tolist(), abs=1e-4)
