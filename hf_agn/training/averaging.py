@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -60,7 +60,7 @@ class WeightAverage(TrainerCallback):
 class AveragingTrainer(ResumableTrainer):
     def train(self, resume_from_checkpoint: Any = None, *arguments: Any, **options: Any) -> Any:
         checkpoint = Path(resume_from_checkpoint) if resume_from_checkpoint else None
-        self.average = WeightAverage(self.model, checkpoint)
+        self.average = WeightAverage(cast(nn.Module, self.model), checkpoint)
         self.add_callback(self.average)
         return super().train(resume_from_checkpoint, *arguments, **options)
 
