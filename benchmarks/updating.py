@@ -1,6 +1,6 @@
 """Train `cnn` on a quarter of the rows, add the rest with `update`, and write results/updating.md.
 
-Full retraining is the `cnn` run of peers.py with the same seed. Finished runs are not repeated.
+Full retraining is the `cnn-last` run of peers.py with that seed. Finished runs are not repeated.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from contenders import LAST_STEP
 from public_sets import RESULTS, as_rows, read, record, recorded, shuffled
 
 import hf_agn
@@ -23,7 +24,7 @@ def measure(data: Path, seed: int, scratch: Path) -> dict:
         as_rows(part).dataset() for part in (rows[: len(rows) // 4], rows[len(rows) // 4 :])
     )
     options = {"validation": data / "validation.jsonl", "seed": seed}
-    hf_agn.train(first, scratch / "quarter", model="cnn", **options)
+    hf_agn.train(first, scratch / "quarter", model="cnn", settings=LAST_STEP, **options)
     clock = time.process_time()
     hf_agn.update(scratch / "quarter", rest, scratch / "counted", counts_only=True)
     found = {"data": data.name, "seed": seed, "seconds": round(time.process_time() - clock, 1)}
@@ -34,7 +35,7 @@ def measure(data: Path, seed: int, scratch: Path) -> dict:
 
 
 def page() -> str:
-    peers = (row for row in recorded("peers") if (row["size"], row["contender"]) == ("all", "cnn"))
+    peers = (r for r in recorded("peers") if (r["size"], r["contender"]) == ("all", "cnn-last"))
     retrained = {(row["data"], row["seed"]): row["accuracy"] for row in peers}
     lines = []
     for row in sorted(recorded("updating"), key=lambda row: (SETS.index(row["data"]), row["seed"])):
