@@ -49,3 +49,13 @@ def test_the_average_is_validated_and_saved_but_not_trained_on(monkeypatch, tmp_
     assert saved.flatten().tolist() != pytest.approx(last.flatten().tolist(), abs=1e-4)
     tiny.assert_close(saved, average(steps))
     tiny.assert_close(validated[0], average(steps[: len(steps) // EPOCHS]))
+
+
+def test_a_schedule_free_optimizer_keeps_its_own_average(tmp_path):
+    def saved(averaging):
+        settings = tiny.QUICK | {"optim": "schedule_free_adamw", "weight_averaging": averaging}
+        folder = tmp_path / str(averaging)
+        hf_agn.train(tiny.dataset(), folder, model="cnn", fusion="none", settings=settings)
+        return load_file(folder / "model.safetensors")[WEIGHTS]
+
+    assert saved(averaging=True).equal(saved(averaging=False))
