@@ -9,6 +9,7 @@ import os
 import shutil
 import tempfile
 import time
+import uuid
 from functools import partial
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def our_answers(predictor, test: Rows) -> tuple[np.ndarray, dict[str, float]]:
     return answers, found
 
 
-def carry_out(run: Run, data: Path, keep: Path | None) -> None:
+def carry_out(run: Run, data: Path, keep: Path | None, batch: str) -> None:
     from sklearn.metrics import f1_score
 
     contender, (train, validation, test) = CONTENDERS[run.contender], splits(run, data)
@@ -69,7 +70,8 @@ def carry_out(run: Run, data: Path, keep: Path | None) -> None:
         folder, began = Path(scratch), time.process_time()
         contender.fit(train, validation, run.seed, folder)
         seconds, cost = time.process_time() - began, {"megabytes": megabytes(folder)}
-        cost |= {"seconds": round(seconds, 1)} if device() == "cpu" else {"device": device()}
+        timing = {"seconds": round(seconds, 1), "batch": batch}
+        cost |= timing if device() == "cpu" else {"device": device()}
         classify = contender.load(folder)
         if hasattr(contender, "predictor"):
             answers, rates = our_answers(contender.predictor, test)
@@ -103,8 +105,9 @@ def main() -> None:
     os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
     if arguments.timed:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    batch = uuid.uuid4().hex[:8]
     tasks = (
-        (run, partial(carry_out, run, arguments.data, arguments.keep))
+        (run, partial(carry_out, run, arguments.data, arguments.keep, batch))
         for run in plan()
         if run not in done and all(str(getattr(run, k)) in v.split(",") for k, v in only.items())
     )

@@ -47,13 +47,10 @@ DIFFERENCES = [
 ]
 
 
-TIMED_PAIRS = [("default", "none"), ("default-last", "none-last")]
-
-
-def time_ratios(runs: Runs, size: str, pair: tuple[str, str], data: str) -> list[float]:
-    """Runs of different commits may be from different machines."""
+def time_ratios(runs: Runs, size: str, data: str) -> list[float]:
+    """Only runs that one command started are sure to share a machine."""
     return [
         ours["seconds"] / control["seconds"]
-        for ours, control in _pairs(runs, size, data, *pair)
-        if "seconds" in ours and "seconds" in control and ours["commit"] == control["commit"]
+        for ours, control in _pairs(runs, size, data, "default", "none")
+        if "batch" in ours and ours["batch"] == control.get("batch")
     ]
