@@ -62,7 +62,7 @@ def _tables(rows: list[dict], size: str) -> dict[str, str | None]:
         "accuracy": None,  # Named here to come first.
         "points of accuracy that each part adds": _table(size, "part", gains, "+.1f"),
         **tables,
-        "training time, as a ratio of runs that one command started": _table(size, "models", ratios, ".2f"),
+        "training time, as a ratio within one command": _table(size, "models", ratios, ".2f"),
     }
 
 
