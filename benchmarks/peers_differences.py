@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from peers_plan import SMALL_MODELS, Run
+from peers_plan import ENCODERS, SMALL_MODELS, Run
 
 Runs = dict[Run, dict]
 
@@ -44,13 +44,16 @@ DIFFERENCES = [
     *(_between("all the statistics", name, f"{name}-none") for name in SMALL_MODELS),
     *(_between("averaging the weights", name, f"{name}-last") for name in ("default", "cnn")),
     _between("scaling the head start", "default-last", "unscaled-last"),
+    _between("the labels' names", "default", "nameless"),
+    *(_between("another encoder", name, "default") for name in ENCODERS),
 ]
+TIMED_PAIRS = [("default", "none"), *((name, "default") for name in ENCODERS)]
 
 
-def time_ratios(runs: Runs, size: str, data: str) -> list[float]:
+def time_ratios(runs: Runs, size: str, one: str, other: str, data: str) -> list[float]:
     """Only runs that one command started are sure to share a machine."""
     return [
         ours["seconds"] / control["seconds"]
-        for ours, control in _pairs(runs, size, data, "default", "none")
+        for ours, control in _pairs(runs, size, data, one, other)
         if "batch" in ours and ours["batch"] == control.get("batch")
     ]

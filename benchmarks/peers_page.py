@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from contenders import CONTENDERS
-from peers_differences import DIFFERENCES, time_ratios
+from peers_differences import DIFFERENCES, TIMED_PAIRS, time_ratios
 from peers_plan import SAMPLED, SETS, Run, plan
 
 from hf_agn.tables.markdown import markdown_table
@@ -51,7 +51,7 @@ def _tables(rows: list[dict], size: str) -> dict[str, str | None]:
     runs = {Run.of(row): row for row in reversed(rows)}
     timed = {Run.of(row): row for row in rows}
     gains = {part.title: partial(part.by_seed, runs, size) for part in DIFFERENCES}
-    ratios = {"default over none": partial(time_ratios, timed, size)}
+    ratios = {" over ".join(pair): partial(time_ratios, timed, size, *pair) for pair in TIMED_PAIRS}
     tables = {
         heading: _table(
             size, "model", {c: partial(figures, rows, key, size, c) for c in CONTENDERS}

@@ -8,6 +8,7 @@ SETS = ["sst2", "sst1", "trec", "subj", "ag_news_small", "banking77", "yelp_pola
 LONG, SAMPLED = {"yelp_polarity_small"}, ["sst2", "ag_news_small", "banking77"]
 FEW_LABELS = ["sst2", "ag_news_small"]  # With many, `default` is unscaled itself.
 SMALL_MODELS, SMALL_MODELS_SETS = ["cnn", "lstm", "transformer"], ["sst2", "trec", "subj"]
+ENCODERS = ["minilm-l12", "e5-small"]
 PEERS = ["stock", "tfidf", "fasttext", "model2vec"]
 
 
@@ -40,5 +41,8 @@ def plan() -> Iterator[Run]:
         ([0], ["1000", "8"], SAMPLED, ["default-last", "none-last"]),
         ([0], ["1000", "8"], FEW_LABELS, ["unscaled-last"]),
         ([1, 2], ["8"], FEW_LABELS, ["default-last", "none-last", "unscaled-last"]),
+        ([0], ["8"], SAMPLED, ["nameless"]),
+        ([1, 2], ["8"], FEW_LABELS, ["nameless"]),
+        ([2], ["1000"], ["sst2", "banking77"], ENCODERS),
     ]
     yield from (Run(*run) for grid in extras for run in itertools.product(*grid))
