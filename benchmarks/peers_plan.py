@@ -43,6 +43,6 @@ def plan() -> Iterator[Run]:
         ([1, 2], ["8"], FEW_LABELS, ["default-last", "none-last", "unscaled-last"]),
         ([0], ["8"], SAMPLED, ["nameless"]),
         ([1, 2], ["8"], FEW_LABELS, ["nameless"]),
-        ([2], ["1000"], ["sst2", "banking77"], ENCODERS),
+        ([1], ["1000"], ["sst2", "banking77"], ENCODERS),
     ]
     yield from (Run(*run) for grid in extras for run in itertools.product(*grid))
