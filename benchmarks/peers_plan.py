@@ -44,5 +44,7 @@ def plan() -> Iterator[Run]:
         ([0], ["8"], SAMPLED, ["nameless"]),
         ([1, 2], ["8"], FEW_LABELS, ["nameless"]),
         ([1], ["1000"], ["sst2", "banking77"], ENCODERS),
+        ([0], ["all"], ["trec", *SAMPLED], ["e5-small"]),
+        ([0], ["8"], SAMPLED, ["e5-small"]),
     ]
     yield from (Run(*run) for grid in extras for run in itertools.product(*grid))
