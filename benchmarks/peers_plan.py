@@ -40,11 +40,9 @@ def plan() -> Iterator[Run]:
         ([0], ["all"], SETS, ["cnn-last"]),
         ([0], ["1000", "8"], SAMPLED, ["default-last", "none-last"]),
         ([0], ["1000", "8"], FEW_LABELS, ["unscaled-last"]),
-        ([1, 2], ["8"], FEW_LABELS, ["default-last", "none-last", "unscaled-last"]),
-        ([0], ["8"], SAMPLED, ["nameless"]),
-        ([1, 2], ["8"], FEW_LABELS, ["nameless"]),
+        ([1, 2], ["8"], FEW_LABELS, ["default-last", "none-last", "unscaled-last", "nameless"]),
+        ([0], ["8"], SAMPLED, ["nameless", "e5-small"]),
         ([1], ["1000"], ["sst2", "banking77"], ENCODERS),
         ([0], ["all"], ["trec", *SAMPLED], ["e5-small"]),
-        ([0], ["8"], SAMPLED, ["e5-small"]),
     ]
     yield from (Run(*run) for grid in extras for run in itertools.product(*grid))
