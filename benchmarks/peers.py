@@ -17,6 +17,7 @@ import numpy as np
 from contenders import CONTENDERS, Rows, device
 from peers_page import page
 from peers_plan import Run, plan
+from peers_times import timed_runs
 from public_sets import RESULTS, as_rows, megabytes, read, record, recorded, shuffled, some_of_each
 
 from hf_agn.experiments import processes
@@ -98,10 +99,13 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", default=[], help="such as data=trec,sst2 seed=0")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once")
     parser.add_argument("--keep", type=Path, help="a folder for the models that serving.py times")
-    parser.add_argument("--timed", action="store_true", help="use the CPU, even for a GPU's runs")
+    parser.add_argument(
+        "--timed", action="store_true", help="use the CPU, and repeat runs that lack a time's ratio"
+    )
     arguments = parser.parse_args()
     only = dict(assignment.split("=") for assignment in arguments.only)
-    done = {Run.of(row) for row in recorded("peers") if "seconds" in row or not arguments.timed}
+    rows = recorded("peers")
+    done = timed_runs(rows) if arguments.timed else set(map(Run.of, rows))
     os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
     if arguments.timed:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""

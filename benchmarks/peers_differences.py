@@ -47,13 +47,3 @@ DIFFERENCES = [
     _between("the labels' names", "default", "nameless"),
     *(_between("another encoder", name, "default") for name in ENCODERS),
 ]
-TIMED_PAIRS = [("default", "none"), *((name, "default") for name in ENCODERS)]
-
-
-def time_ratios(runs: Runs, size: str, one: str, other: str, data: str) -> list[float]:
-    """Only runs that one command started are sure to share a machine."""
-    return [
-        ours["seconds"] / control["seconds"]
-        for ours, control in _pairs(runs, size, data, one, other)
-        if "batch" in ours and ours["batch"] == control.get("batch")
-    ]

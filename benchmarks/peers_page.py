@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import partial
 
 from contenders import CONTENDERS
-from peers_differences import DIFFERENCES, TIMED_PAIRS, time_ratios
+from peers_differences import DIFFERENCES
 from peers_plan import SAMPLED, SETS, Run, plan
+from peers_times import TIMED_PAIRS, time_ratios
 
 from hf_agn.tables.markdown import markdown_table
 
@@ -49,9 +50,8 @@ def _table(size: str, corner: str, sources: dict[str, BySet], style: str = ".1f"
 
 def _tables(rows: list[dict], size: str) -> dict[str, str | None]:
     runs = {Run.of(row): row for row in reversed(rows)}
-    timed = {Run.of(row): row for row in rows}
     gains = {part.title: partial(part.by_seed, runs, size) for part in DIFFERENCES}
-    ratios = {" over ".join(pair): partial(time_ratios, timed, size, *pair) for pair in TIMED_PAIRS}
+    ratios = {" over ".join(pair): partial(time_ratios, rows, size, *pair) for pair in TIMED_PAIRS}
     tables = {
         heading: _table(
             size, "model", {c: partial(figures, rows, key, size, c) for c in CONTENDERS}
