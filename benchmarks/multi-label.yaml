@@ -1,7 +1,7 @@
 title: Several labels to a row
 metrics: [micro_f1, macro_f1, accuracy]
 plots: []
-settings: {weight_averaging: false}
+settings: {weight_averaging: false, keep_rare_terms: true}
 grids:
   - data: nlupp_banking
     model: sentence-transformers/all-MiniLM-L6-v2

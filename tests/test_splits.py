@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hf_agn import InputError
 from hf_agn.preparation.splits import assign_folds, find_units, validation_rows
-from hf_agn.tables.labelled import text_identity
+from hf_agn.tables.identity import text_identity
 
 
 def split(rows, share=0.1, seed=0):

@@ -56,7 +56,7 @@ def inspect(
     )
     rows = LabelledRows(pick_split(find_splits(data), "train"), request, keep_empty_texts=False)
     kept = [(rows.number, text, label) for text, label in rows if suspects]
-    labels = LabelSet.from_spellings(rows.spellings, keep_label_spellings)
+    labels = rows.label_set(keep_label_spellings)
     if obstacle := rows.obstacle_to_training(labels):
         logger.warning(obstacle)
     if not suspects:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
-from hf_agn.preparation.scripts import UNSPACED_RANGES
 from hf_agn.preparation.separating import separate
 from hf_agn.preparation.splits import assign_folds
+from hf_agn.tables.scripts import UNSPACED_RANGES
 from hf_agn.tables.table import Text, halves
 
 FOLDS = 5

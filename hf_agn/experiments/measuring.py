@@ -96,7 +96,7 @@ def _points(model: Path, rows: datasets.Dataset) -> list[list[Any]]:
     base, count = predictor.model.base_model, len(sample["label"])
     batches = (range(start, min(start + 32, count)) for start in range(0, count, 32))
     vectors = [base(**model_inputs(encoded, rows, base.device)).pooler_output for rows in batches]
-    places = PCA(2, random_state=0).fit_transform(torch.cat(vectors).double().cpu()).round(3)
+    places = PCA(2, random_state=0).fit_transform(torch.cat(vectors).cpu().double()).round(3)
     names = (" + ".join(names_in(label)) for label in sample["label"])
     return [[*place, name] for place, name in zip(places.tolist(), names, strict=True)]
 

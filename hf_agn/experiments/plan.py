@@ -28,10 +28,12 @@ UNUSED_BY_FUSION = {"self-attention": OF_STATISTICS, "none": OF_STATISTICS + OF_
 @functools.cache
 def _declared_defaults() -> dict[str, Any]:
     training = {key: field.default for key, field in TrainingSettings.model_fields.items()}
-    return training | {
+    model = {
         key: field.default_factory() if callable(field.default_factory) else field.default
         for key, field in config_fields().items()
     }
+    # A recorded run that lacks this setting kept every term.
+    return training | model | {"keep_rare_terms": True}
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from hf_agn.preparation.splits import assign_folds, find_units
 from hf_agn.preparation.stored_rows import GROUP, PAIR
 from hf_agn.tables.columns import ColumnRequest, NoLabelsError
 from hf_agn.tables.files import SUFFIXES, suffix_of
-from hf_agn.tables.labelled import LabelledRows, text_identity
+from hf_agn.tables.identity import text_identity
+from hf_agn.tables.labelled import LabelledRows
 from hf_agn.tables.labels import label_key, names_in
 from hf_agn.tables.sources import SPLITS, find_splits, pick_split
 from hf_agn.tables.table import halves

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModel, PreTrainedTokenizerBase
+from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 
 RANDOM_VECTORS = "random"
 # The spread of word vectors at the start of training, whatever their source.
@@ -19,6 +19,17 @@ def vocabulary_digest(tokenizer: PreTrainedTokenizerBase) -> str:
     """Counts are kept by token id, so they mean something only with the same vocabulary."""
     vocabulary = json.dumps(sorted(tokenizer.get_vocab().items()))
     return hashlib.sha256(vocabulary.encode()).hexdigest()[:16]
+
+
+def saved_tokenizer(source: str | None, digest: str | None) -> PreTrainedTokenizerBase | None:
+    """The tokenizer in a model's folder or repository, if it has the one with this digest."""
+    if not source:
+        return None
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    except (OSError, ValueError, KeyError):
+        return None
+    return tokenizer if digest in (None, vocabulary_digest(tokenizer)) else None
 
 
 def _separator(tokenizer: PreTrainedTokenizerBase) -> int | None:

@@ -4,11 +4,13 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, get_args
 
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
+from .backbones import saved_tokenizer
 from .terms import TERM_KINDS, TOKEN_STRIDE
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+FIRST_PRUNED_VERSION = 4
 MAX_SIZE = 16_384
 MAX_TOKENS = 1_000_000
 MAX_LABELS = 1_000_000
@@ -61,6 +63,7 @@ class BaseConfig(PreTrainedConfig):
 
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["hidden_states", "attentions"]
     _auto_class = "AutoConfig"
+    __slots__ = ("_tokenizer",)  # Outside `__dict__`, so that it is neither saved nor compared.
 
     format_version: int = FORMAT_VERSION
 
@@ -88,6 +91,7 @@ class BaseConfig(PreTrainedConfig):
     term_kinds: list[str] = setting(["token", "pair"], choices=TERM_KINDS)
     folds: int = setting(10, between=(0, 100))
     min_count: int = setting(1, between=(1, 1_000_000))
+    keep_rare_terms: bool = setting(False)
     count_scaling: str = setting("log_ratio", choices=("log_ratio", "share", "log", "none"))
     latent_per: str = setting("token", choices=("token", "text"))
     text_latent_over: str = setting("positions", choices=("positions", "features"))
@@ -101,6 +105,7 @@ class BaseConfig(PreTrainedConfig):
     num_terms: int = setting(0, between=(0, 2**32), tunable=False)
     num_entries: int = setting(0, between=(0, 2**32), tunable=False)
     num_weighted_terms: int = setting(0, between=(0, 2**32), tunable=False)
+    has_rare_terms: bool = False
 
     label_weights: list[float] | None = setting(None, between=(0, 1e9), tunable=False)
     thresholds: list[float] | None = setting(None, between=(0, 1), tunable=False)
@@ -108,14 +113,16 @@ class BaseConfig(PreTrainedConfig):
     text_columns: list[str] | None = None
     text_pair_column: str | None = None
     label_column: str | None = None
+    data_sets: list[dict[str, Any]] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_sizes(kwargs, {"num_labels": MAX_LABELS})  # A name is about to be made for each.
         super().__post_init__(**kwargs)
         self.check()
-        if self.format_version < FORMAT_VERSION:
-            # Each version only added fields, whose defaults are how the earlier ones behaved.
-            self.format_version = FORMAT_VERSION
+        if self.format_version < FIRST_PRUNED_VERSION:
+            self.has_rare_terms = self.num_terms + self.num_weighted_terms > 0
+        # The other fields that a version added have the defaults by which earlier ones behaved.
+        self.format_version = FORMAT_VERSION
         # `save_pretrained` lists only the class that it saves; a folder should open with all three.
         family = type(self).__name__.removesuffix("Config")
         modeling = f"modeling_{self.model_type}.{family}"
@@ -151,6 +158,25 @@ class BaseConfig(PreTrainedConfig):
     @classmethod
     def tunable_fields(cls) -> dict[str, dataclasses.Field[Any]]:
         return {f.name: f for f in dataclasses.fields(cls) if f.metadata.get("tunable")}
+
+    def to_dict(self) -> dict[str, Any]:
+        """As in `transformers`, but without the folder that an encoder was loaded from."""
+        fields: dict[str, Any] = super().to_dict()
+        for name in self.sub_configs:
+            if isinstance(fields.get(name), dict):
+                fields[name].pop("_name_or_path", None)
+        return fields
+
+    @property
+    def tokenizer(self) -> PreTrainedTokenizerBase | None:
+        """The one that the model was built or saved with. Counting needs it to find identifiers."""
+        if getattr(self, "_tokenizer", None) is None:
+            self.tokenizer = saved_tokenizer(self.name_or_path, self.vocabulary_digest)
+        return self._tokenizer
+
+    @tokenizer.setter
+    def tokenizer(self, tokenizer: PreTrainedTokenizerBase | None) -> None:
+        self._tokenizer = tokenizer
 
     @property
     def label_names(self) -> list[str]:

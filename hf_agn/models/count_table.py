@@ -10,7 +10,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-TABLE_FORMAT_VERSION = 1
+TABLE_FORMAT_VERSION = 2
+# The line and source of a witness that stands for a model's own counts.
+ALREADY_STORED = -1
 # Merging takes several times its entries in memory, so large tables are merged in ranges of keys.
 TERMS_PER_RANGE = 250_000
 
@@ -57,6 +59,10 @@ class CountTable(nn.Module):
     Term `keys[i]` has the counts `counts[offsets[i]:offsets[i + 1]]`, under the same slice of
     `labels`. Integers survive a change of the model's dtype.
 
+    A table from `count_terms` also has `witnesses`, by which a model decides what it may store of
+    it (see `privacy.py`). `texts_checked` says that the texts behind all its counts were read for
+    rare terms and identifiers.
+
     Example:
         >>> both = hf_agn.count_terms(model.config, march) + hf_agn.count_terms(model.config, april)
         >>> both.save("counts.safetensors")
@@ -79,6 +85,8 @@ class CountTable(nn.Module):
         super().__init__()
         self.label_names = list(label_names)
         self.vocabulary_digest = vocabulary_digest
+        self.witnesses: Tensor | None = None
+        self.texts_checked = False
         self.register_buffer("keys", torch.zeros(num_terms, dtype=torch.int64))
         self.register_buffer("offsets", torch.zeros(num_terms + 1, dtype=torch.int64))
         self.register_buffer("labels", torch.zeros(num_entries, dtype=torch.int32))
@@ -126,7 +134,18 @@ class CountTable(nn.Module):
         for other in tables[1:]:
             first.require_compatible(other)
         runs = map(merge_entries, entries_by_range(tables))
-        return cls._from_merged(runs, first.label_names, first.vocabulary_digest)
+        total = cls._from_merged(runs, first.label_names, first.vocabulary_digest)
+        if any(table.witnesses is not None for table in tables):
+            total.witnesses = torch.cat([table.all_witnesses() for table in tables])
+        total.texts_checked = all(table.texts_checked or not len(table.keys) for table in tables)
+        return total
+
+    def all_witnesses(self) -> Tensor:
+        """`[witnesses, 3]`. A table without any, as a model's is, vouches for all that it has."""
+        if self.witnesses is not None:
+            return self.witnesses
+        keys = torch.cat([self.label_totals.nonzero()[:, 0], self.keys]).cpu()
+        return nn.functional.pad(keys[:, None], (0, 2), value=ALREADY_STORED)
 
     def entries(self, start: int = 0, stop: int | None = None) -> Entries:
         """The entries of the terms in these rows."""
@@ -188,8 +207,12 @@ class CountTable(nn.Module):
             "format_version": TABLE_FORMAT_VERSION,
             "label_names": self.label_names,
             "vocabulary_digest": self.vocabulary_digest,
+            "texts_checked": self.texts_checked,
         }
-        save_file(self.state_dict(), path, metadata={"count_table": json.dumps(description)})
+        tensors = self.state_dict()
+        if self.witnesses is not None:
+            tensors["witnesses"] = self.witnesses
+        save_file(tensors, path, metadata={"count_table": json.dumps(description)})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -204,6 +227,8 @@ class CountTable(nn.Module):
         except (SafetensorError, KeyError) as error:
             raise ValueError(f"{path} is not a whole count table: {error}") from error
         table = cls(description["label_names"], description["vocabulary_digest"], *sizes)
+        table.witnesses = tensors.pop("witnesses", None)
+        table.texts_checked = description.get("texts_checked", False)
         table.load_state_dict(tensors)
         return table
 

@@ -85,6 +85,7 @@ class AGNPreTrainedModel(BasePreTrainedModel):
                 "Choose one such as BERT, RoBERTa or MiniLM."
             )
         config = AGNConfig(encoder_config=pretrained.config, **settings)
+        config.tokenizer = tokenizer
         model = cls(config)
         extractor = cast(EncoderExtractor, model.base_model.extractor)
         weights = pretrained.state_dict()

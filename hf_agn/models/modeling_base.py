@@ -116,6 +116,7 @@ class BasePreTrainedModel(PreTrainedModel):
     def _with_word_vectors(
         cls, config: BaseConfig, source: str | Tensor | None, tokenizer: PreTrainedTokenizerBase
     ) -> Self:
+        config.tokenizer = tokenizer
         vectors = load_word_vectors(source, tokenizer)
         if vectors is None:
             model = cls(config)

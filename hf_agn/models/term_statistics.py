@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from .configuration_base import BaseConfig
 from .count_table import CountTable, is_exporting
+from .privacy import fewest_occurrences, storable
 from .terms import term_keys
 from .vnet import VNet
 from .window import counted_tokens, cut_window
@@ -72,19 +73,23 @@ class TermStatistics(nn.Module):
         self.table = CountTable(
             config.count_columns, config.vocabulary_digest, config.num_terms, config.num_entries
         )
+        self.table.texts_checked = not config.has_rare_terms
         self.vnet = VNet(config.vnet_input_size, config.vnet_hidden_size, config.latent_size)
 
     @property
     def is_fitted(self) -> bool:
-        return bool(self.table.label_totals.any())
+        """A handful of rows may leave no counts, but they do leave a V-Net."""
+        return bool(self.table.label_totals.any() or self.vnet.mean.weight.any())
 
     def set_table(self, table: CountTable) -> None:
-        """Replace the counts, and record their size so that a saved model can be rebuilt."""
-        CountTable(self.config.count_columns, self.config.vocabulary_digest).require_compatible(
-            table
-        )
+        """Replace the counts with what a model may store of `table`, which stays as it is."""
+        config = self.config
+        CountTable(config.count_columns, config.vocabulary_digest).require_compatible(table)
+        table = storable(table, config)
         self.table = table.to(self.table.keys.device)
-        self.config.num_terms, self.config.num_entries = len(table.keys), len(table.counts)
+        config.num_terms, config.num_entries = len(table.keys), len(table.counts)
+        path_has_rare_terms = config.has_rare_terms and config.num_weighted_terms > 0
+        config.has_rare_terms = path_has_rare_terms or not table.texts_checked
 
     def _scaled(
         self, keys: Tensor, mask: Tensor, held_out: CountTable | None
@@ -94,9 +99,9 @@ class TermStatistics(nn.Module):
         if held_out is not None:
             counts = counts - held_out.lookup(keys)
             column_totals = column_totals - held_out.label_totals
-            if self.config.min_count > 1:  # A table of the other rows would lack these terms.
-                totals = counts[..., -1:] if self.config.multi_label else counts.sum(-1, True)
-                counts = counts * (totals >= self.config.min_count)
+            # A table of the other rows would lack these terms, and so no new text gets such counts.
+            totals = counts[..., -1:] if self.config.multi_label else counts.sum(-1, True)
+            counts = counts * (totals >= fewest_occurrences(keys, self.config)[..., None])
         counts = counts.float() * mask[..., None, None]  # [batch, tokens, kinds, columns]
         if self.config.multi_label:
             ratios = log_odds_ratios(counts, column_totals.float())

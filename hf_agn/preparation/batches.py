@@ -14,6 +14,7 @@ from hf_agn.preparation.lengths import group_by_length
 
 ROWS_PER_READ = 1024
 TOKENS_PER_FORWARD = 4096
+TOKENS_PER_BATCH = 262_144  # where terms are only counted
 
 
 def pad_rows(rows: Sequence[Any], dtype: torch.dtype, fill: int = 0) -> Tensor:
@@ -95,11 +96,15 @@ def label_column(dataset: Dataset) -> str:
 
 
 def labelled_batches(
-    dataset: Dataset, config: BaseConfig, group_column: str | None = None
+    dataset: Dataset, config: BaseConfig, group_column: str | None = None, more: Sequence[str] = ()
 ) -> Iterator[tuple[dict[str, Any], Tensor]]:
-    """Read a tokenized dataset once, a batch of columns and their checked labels at a time."""
+    """Read a tokenized dataset once, a batch of columns and their checked labels at a time.
+
+    The columns in `more` are read too, where the dataset has them.
+    """
     label = label_column(dataset)
     columns = [*input_columns(dataset, group_column), label]
+    columns += [name for name in more if name in dataset.column_names and name not in columns]
     for batch in dataset.with_format(None).select_columns(columns).iter(ROWS_PER_READ):
         yield batch, _checked_labels(batch.pop(label), config)
 

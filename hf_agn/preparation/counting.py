@@ -8,23 +8,22 @@ import numpy as np
 import pyarrow
 import torch
 from datasets import Dataset
-from torch import Tensor, nn
+from torch import Tensor
 
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable, Entries, merge_entries
-from hf_agn.models.terms import term_keys
-from hf_agn.models.window import counted_tokens
 from hf_agn.preparation.batches import (
+    TOKENS_PER_BATCH,
     label_column,
     labelled_batches,
-    pad_texts,
     unpadded_texts,
 )
 from hf_agn.preparation.lengths import group_by_length
+from hf_agn.preparation.token_lines import IDENTIFIER, LINES, with_lines
+from hf_agn.preparation.witnesses import columns_of, find_witnesses, terms_with_lines
 from hf_agn.preparation.workers import map_rows
 from hf_agn.tables import limits
 
-TOKENS_PER_BATCH = 262_144
 # A key, an offset, a label and a count: what an entry takes where its term has no other.
 BYTES_PER_ENTRY = 28
 
@@ -53,15 +52,15 @@ class Tally:
             self.merged, self.backlog = len(self.parts[0].keys), 0
 
 
-def occurrences(config: BaseConfig, texts: Sequence[np.ndarray], labels: Tensor) -> Entries:
-    """One entry for each term of each text, under each of its columns."""
-    tokens = counted_tokens(config, *pad_texts(texts))
-    keys, mask = term_keys(tokens.ids, config.term_kinds), tokens.mask
-    if config.multi_label:
-        rows, labels = nn.functional.pad(labels, (0, 1), value=1).nonzero().unbind(1)
-        keys, mask = keys[rows], mask[rows]
-    labels = labels[:, None, None].expand_as(keys)[mask].flatten()
-    return Entries(keys[mask].flatten(), labels, torch.ones_like(labels))
+def occurrences(
+    config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Any] | None, labels: Tensor
+) -> Entries:
+    """One entry for each term of each text, under each of its columns. Identifiers have none."""
+    rows, columns = columns_of(config, labels)
+    keys, term_lines = terms_with_lines(config, texts, lines)
+    keys, counted = keys[rows], (term_lines != IDENTIFIER)[rows]
+    columns = columns[:, None, None].expand_as(keys)[counted]
+    return Entries(keys[counted], columns, torch.ones_like(columns))
 
 
 def _count_shard(
@@ -69,10 +68,12 @@ def _count_shard(
 ) -> pyarrow.Table:
     """A row for each fold, holding the tensors of its table."""
     tallies = [Tally() for _ in range(folds)]
-    for batch, labels in labelled_batches(dataset, config, group_column):
+    for batch, labels in labelled_batches(dataset, config, group_column, [LINES]):
         texts, groups = unpadded_texts(batch), batch.get(group_column or "")
         for fold, rows in batches_within_folds(texts, groups, folds, TOKENS_PER_BATCH):
-            tallies[fold].add(occurrences(config, [texts[row] for row in rows], labels[rows]))
+            lines = [batch[LINES][row] for row in rows] if LINES in batch else None
+            found = occurrences(config, [texts[row] for row in rows], lines, labels[rows])
+            tallies[fold].add(found)
         check_table_size(sum(tally.merged for tally in tallies))
     tables = (
         CountTable.from_entries(tallies.pop(0).parts, config.count_columns) for _ in range(folds)
@@ -103,7 +104,10 @@ def count_folds(
     group_column: str | None = None,
     num_proc: int | None = None,
 ) -> list[CountTable]:
-    """Count each fold of a tokenized dataset into a table of its own. Each worker takes a shard."""
+    """Count each fold of a tokenized dataset into a table of its own. Each worker takes a shard.
+
+    In rows `with_lines`, addresses and long numbers are not counted.
+    """
     if len(dataset) == 0:
         return [CountTable(config.count_columns, config.vocabulary_digest) for _ in range(folds)]
 
@@ -157,27 +161,35 @@ def batches_within_folds(
     ]
 
 
-def count_terms(config: BaseConfig, dataset: Dataset, *, num_proc: int | None = None) -> CountTable:
+def add_witnesses(
+    table: CountTable, config: BaseConfig, marked: Dataset, group_column: str | None
+) -> None:
+    """Record in `table` which of its terms are common in its rows, which are `with_lines`."""
+    if not config.keep_rare_terms and len(marked):
+        table.witnesses = find_witnesses(config, marked, group_column)
+        table.texts_checked = config.tokenizer is not None
+
+
+def count_terms(
+    config: BaseConfig,
+    dataset: Dataset,
+    *,
+    group_column: str | None = None,
+    num_proc: int | None = None,
+) -> CountTable:
     """Count how often each term of a tokenized dataset occurs under each integer `label`.
 
-    `num_proc` worker processes share the rows. Every term is kept, whatever `min_count` is, so
-    that the tables of shards add up to the table of the whole.
+    Every term is kept, so that the tables of shards add up to the table of the whole. The table is
+    therefore as private as the data; a model that takes it stores only what several texts, or
+    several values of `group_column`, have in common. `num_proc` worker processes share the rows.
 
     Example:
         >>> table = hf_agn.count_terms(model.config, train)
         >>> table.save("counts.safetensors")
     """
-    return count_folds(config, dataset, folds=1, num_proc=num_proc)[0]
-
-
-def without_rare_terms(table: CountTable, config: BaseConfig) -> CountTable:
-    if config.min_count == 1:
-        return table
-    counts = table.counts
-    if config.multi_label:
-        counts = counts * (table.labels == len(config.label_names))
-    totals = nn.functional.pad(counts.cumsum(0), (1, 0))[table.offsets].diff()
-    return table.only(totals >= config.min_count)
+    table = count_folds(config, dataset, folds=1, num_proc=num_proc)[0]
+    add_witnesses(table, config, with_lines(dataset, config, num_proc), group_column)
+    return table
 
 
 def shuffle_terms(table: CountTable, share: float, seed: int) -> CountTable:

@@ -12,11 +12,18 @@ from transformers import PreTrainedTokenizerBase
 
 from hf_agn.errors import InputError
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.count_table import CountTable
 from hf_agn.models.linear_path import LinearPath
+from hf_agn.models.privacy import storable
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, term_keys
 from hf_agn.models.window import counted_tokens
-from hf_agn.preparation.batches import labelled_batches, pad_texts, unpadded_texts
-from hf_agn.preparation.counting import TOKENS_PER_BATCH
+from hf_agn.preparation.batches import (
+    TOKENS_PER_BATCH,
+    labelled_batches,
+    pad_texts,
+    unpadded_texts,
+)
+from hf_agn.preparation.counting import count_terms
 from hf_agn.preparation.lengths import group_by_length
 from hf_agn.preparation.map_step import statistics_of
 from hf_agn.preparation.separating import separate
@@ -62,10 +69,18 @@ def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
     return Sample(found, sparse.csr_matrix(cells, (rows, len(found))), np.concatenate(ticks))
 
 
-def _commonest(sample: Sample, min_count: int) -> Sample:
+def _within_table(sample: Sample, table: CountTable, multi_label: bool) -> Sample:
+    """Weights show terms and their labels as counts do, so only what has counts gets any."""
+    ticks = sample.ticks & (table.label_totals[: sample.ticks.shape[1]] > 0).cpu().numpy()
+    rows = np.arange(len(ticks)) if multi_label else np.flatnonzero(ticks.any(1))
+    stored = np.isin(sample.keys, table.keys.cpu().numpy())
+    return Sample(sample.keys[stored], sample.counts[rows][:, stored], ticks[rows])
+
+
+def _commonest(sample: Sample) -> Sample:
     totals = np.ravel(sample.counts.sum(0))
     ranked = np.argsort(-totals, kind="stable")[: max(MAX_WEIGHTS // sample.ticks.shape[1], 1)]
-    kept = np.sort(ranked[totals[ranked] >= min_count])
+    kept = np.sort(ranked[totals[ranked] > 0])
     return Sample(sample.keys[kept], sample.counts[:, kept], sample.ticks)
 
 
@@ -122,7 +137,7 @@ def _features(
 def fit_linear_path(
     model: Any, dataset: Dataset, tokenizer: PreTrainedTokenizerBase | None = None, *, seed: int = 0
 ) -> None:
-    """Learn a weight for each term of the training rows, whose sum joins the logits in eval mode.
+    """Learn a weight for each term that the model has counted, whose sum joins the logits.
 
     Call it after training and before `calibrate`, which decides how far to trust it. With the
     `tokenizer`, tokens that are spelled alike share what is learnt. A large dataset is sampled. A
@@ -133,12 +148,16 @@ def fit_linear_path(
         >>> hf_agn.fit_linear_path(model, train, tokenizer)
         >>> hf_agn.calibrate(model, validation)
     """
-    if statistics_of(model) is None:
+    statistics = statistics_of(model)
+    if statistics is None:
         return
     if len(dataset) == 0:
         raise InputError("There are no training rows to fit the linear path on.")
     config = model.config
-    sample = _commonest(_sample(config, dataset, seed), config.min_count)
+    table = statistics.table
+    if not statistics.is_fitted:
+        table = storable(count_terms(config, dataset), config)
+    sample = _commonest(_within_table(_sample(config, dataset, seed), table, config.multi_label))
     if len(sample.keys) == 0:
         model.set_linear_path(None)
         return
@@ -159,3 +178,4 @@ def fit_linear_path(
     path = LinearPath(*weights.shape)
     path.load_state_dict({name: torch.tensor(values) for name, values in found.items()})
     model.set_linear_path(path)
+    config.has_rare_terms = config.has_rare_terms or not table.texts_checked

@@ -12,15 +12,17 @@ from torch import Tensor, nn
 
 from hf_agn.errors import InputError
 from hf_agn.models.count_table import CountTable, entries_by_range, merge_entries
+from hf_agn.models.privacy import with_labels_only
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, TermStatistics
 from hf_agn.preparation.batches import ROWS_PER_READ, input_columns, pad_texts, unpadded_texts
 from hf_agn.preparation.counting import (
+    add_witnesses,
     batches_within_folds,
     check_table_size,
     count_folds,
     shuffle_terms,
-    without_rare_terms,
 )
+from hf_agn.preparation.token_lines import with_lines
 from hf_agn.preparation.vnet_training import train_vnet
 from hf_agn.preparation.workers import map_rows
 
@@ -93,6 +95,9 @@ def fit_statistics(
     fusion uses no statistics is left as it is. `group_column` and `num_proc` are as in
     `attach_statistics`.
 
+    The model stores only the pairs of tokens that several texts or groups have in common, and no
+    address or long number. Leave the texts' column in `dataset`, since it shows which lines repeat.
+
     `extra_counts`, which `count_terms` made of other rows, are added. `shuffled_counts` is the
     share of terms whose counts are swapped at random, to test a model against wrong statistics.
 
@@ -104,15 +109,19 @@ def fit_statistics(
     if statistics is None:
         return
     config = statistics.config
-    folds = count_folds(config, dataset, max(config.folds, 1), group_column, num_proc)
+    marked = with_lines(dataset, config, num_proc)
+    folds = count_folds(config, marked, max(config.folds, 1), group_column, num_proc)
     table = CountTable.add_up(folds)
     if len(table.keys) == 0:
         raise InputError("The training rows have no tokens to count. Check the text column.")
+    add_witnesses(table, config, marked, group_column)
     if extra_counts is not None:
         table = table + extra_counts
         check_table_size(len(table.counts))
-    table = without_rare_terms(table, config)
-    if len(table.keys) == 0:
+    if drop := getattr(model, "set_linear_path", None):
+        drop(None)
+    statistics.set_table(table)
+    if len(statistics.table.keys) == 0 and config.min_count > 1:
         raise InputError(f"No term occurs {config.min_count:,} times. Lower min_count.")
     if shuffled_counts:
         if config.folds:
@@ -120,10 +129,7 @@ def fit_statistics(
                 "shuffled_counts needs folds=0: a row cannot be left out of counts that now "
                 "belong to other terms."
             )
-        table = shuffle_terms(table, shuffled_counts, seed)
-    statistics.set_table(table)
-    if drop := getattr(model, "set_linear_path", None):
-        drop(None)
+        statistics.set_table(shuffle_terms(statistics.table, shuffled_counts, seed))
     # The V-Net learns from what the classifier will see, unseen terms included.
     held_out: HeldOut = _within_table(statistics, folds) if config.folds else [None]
     sample = _vnet_sample(statistics, dataset, group_column, held_out, seed)
@@ -131,17 +137,17 @@ def fit_statistics(
 
 
 def _within_table(statistics: TermStatistics, folds: list[CountTable]) -> list[CountTable]:
-    """The terms that `min_count` left out of the table cannot be taken out of it again."""
-    if statistics.config.min_count == 1:
-        return folds
-    return [fold.only(torch.isin(fold.keys, statistics.table.keys.cpu())) for fold in folds]
+    """The terms and labels that the model does not store cannot be taken out of its table."""
+    keys, has_counts = statistics.table.keys.cpu(), statistics.table.label_totals > 0
+    return [with_labels_only(fold.only(torch.isin(fold.keys, keys)), has_counts) for fold in folds]
 
 
 def _held_out_folds(
     statistics: TermStatistics, dataset: Dataset, group_column: str | None, num_proc: int | None
 ) -> list[CountTable]:
     config = statistics.config
-    folds = count_folds(config, dataset, max(config.folds, 2), group_column, num_proc)
+    marked = with_lines(dataset, config, num_proc)
+    folds = count_folds(config, marked, max(config.folds, 2), group_column, num_proc)
     folds = _within_table(statistics, folds)
     for counted, *own in entries_by_range([statistics.table, *folds]):
         removed = (entries._replace(counts=-entries.counts) for entries in own)

@@ -1,16 +1,23 @@
-"""Labelled rows on disk: `text`, `label`, and where the task has them `text_pair` and `group`."""
+"""Labelled rows on disk: `text`, `label`, and for pairs `text_pair`.
+
+Rows that are to be counted also have a `group`, whose rows share a fold, and a `source`: the text
+or group as whose evidence they count that a term is common.
+"""
 
 import itertools
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow
 from datasets import Dataset
+from numpy.typing import ArrayLike
 
 from hf_agn.tables.table import Label, Text, halves
 
-PAIR, GROUP = "text_pair", "group"
+PAIR, GROUP, SOURCE = "text_pair", "group", "counted_source"
 ROWS_PER_BATCH = 256
 
 
@@ -26,6 +33,12 @@ def store_rows(
         while batch := list(itertools.islice(cells, ROWS_PER_BATCH)):
             writer.write_batch(pyarrow.record_batch(list(zip(*batch, strict=True)), schema=schema))
     return Dataset.from_file(str(path))
+
+
+def with_groups(rows: Dataset, groups: ArrayLike, sources: ArrayLike) -> Dataset:
+    for name, values in ((GROUP, groups), (SOURCE, sources)):
+        rows = rows.add_column(name, np.asarray(values, np.int64), new_fingerprint=uuid.uuid4().hex)
+    return rows
 
 
 def texts_of(batch: Mapping[str, list[Any]]) -> list[Text]:

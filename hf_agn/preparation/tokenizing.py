@@ -11,7 +11,8 @@ from transformers import PreTrainedTokenizerBase
 
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.preparation.lengths import parts_to_tokenize, room_in_tokens
-from hf_agn.preparation.stored_rows import GROUP, texts_of
+from hf_agn.preparation.stored_rows import GROUP, SOURCE, texts_of
+from hf_agn.preparation.token_lines import LINES, TEXT_ID, LineFinder
 from hf_agn.tables.table import Text
 
 ROWS_PER_BATCH = 256
@@ -37,14 +38,22 @@ def encode(
 
 
 def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> Dataset:
-    """Give `input_ids`, `length` and `labels`. A label that the model lacks is left out."""
+    """Give `input_ids`, `length` and `labels`. A label that the model lacks is left out.
+
+    Rows that have a `GROUP` are to be counted, so they keep it and come `with_lines`.
+    """
+    finder = LineFinder(tokenizer, config)
     label_ids = {name: index for index, name in enumerate(config.label_names)}
 
     def tokenize(batch: dict[str, list[Any]]) -> dict[str, Any]:
-        columns: dict[str, Any] = dict(encode(texts_of(batch), tokenizer, config))
+        texts = texts_of(batch)
+        columns: dict[str, Any] = dict(encode(texts, tokenizer, config))
         columns["length"] = list(map(len, columns["input_ids"]))
         if GROUP in batch:
-            columns[GROUP] = batch[GROUP]
+            columns[GROUP], columns[SOURCE] = batch[GROUP], batch[SOURCE]
+        if GROUP in batch and config.uses_statistics and not config.keep_rare_terms:
+            found = map(finder.from_text, texts, columns["input_ids"])
+            columns[LINES], columns[TEXT_ID] = zip(*found, strict=True)
         if config.multi_label:
             ticks = np.zeros((len(batch["label"]), len(label_ids)), dtype=np.int8)
             for row, names in enumerate(batch["label"]):
@@ -63,6 +72,12 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
         new_fingerprint=uuid.uuid4().hex,
         desc="Tokenizing",
     )
+
+
+def for_the_network(tokenized: Dataset) -> Dataset:
+    """Without the columns that only counting reads."""
+    counted = {GROUP, SOURCE, LINES, TEXT_ID}.intersection(tokenized.column_names)
+    return tokenized.remove_columns(sorted(counted))
 
 
 def lengths_of(tokenized: Dataset) -> np.ndarray:

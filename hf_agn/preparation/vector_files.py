@@ -12,8 +12,14 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
 from hf_agn.errors import InputError
-from hf_agn.preparation.word_tokenizer import UNKNOWN, as_transformers_tokenizer
+from hf_agn.preparation.word_tokenizer import (
+    UNKNOWN,
+    as_transformers_tokenizer,
+    has_rare_words,
+    words_of,
+)
 from hf_agn.tables.decoding import open_pieces, whole_lines
+from hf_agn.tables.identifiers import LONG_NUMBER
 
 NUMBER = re.compile(r"-?\d+\.\d+(e[+-]?\d+)?")
 VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".bin")
@@ -78,12 +84,13 @@ def read_word_vectors(
     for number, spelling, cells in _entries(Path(path)):
         word = splitter.normalizer.normalize_str(spelling)
         has_room = word not in vocabulary and len(vocabulary) < vocabulary_size
-        if has_room and [p for p, _ in splitter.pre_tokenizer.pre_tokenize_str(word)] == [word]:
+        if has_room and words_of(splitter, word) == [word] and not LONG_NUMBER.search(word):
             vocabulary[word] = len(vocabulary)
         # Texts are lower-cased, so "apple" wins over "Apple" where the file has both.
         if word in vocabulary and (spelling == word or vocabulary[word] not in vectors):
             vectors[vocabulary[word]] = _parse(cells, f"{path}, line {number}")
-    if not any(index < training_words for index in vectors):
+    has_own_words = training_words > len(tokenizer.all_special_ids)
+    if not vectors or (has_own_words and min(vectors) >= training_words):
         raise InputError(
             f"{path} has a vector for none of the training texts' words. Choose vectors for their "
             "language, or use --set word_vectors=random."
@@ -91,4 +98,4 @@ def read_word_vectors(
     table = torch.zeros(len(vocabulary), len(next(iter(vectors.values()))))
     table[list(vectors)] = torch.from_numpy(np.stack(list(vectors.values())))
     splitter.model = models.WordLevel(vocabulary, unk_token=UNKNOWN)
-    return as_transformers_tokenizer(splitter), table
+    return as_transformers_tokenizer(splitter, pruned=not has_rare_words(tokenizer)), table

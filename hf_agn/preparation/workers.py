@@ -15,7 +15,8 @@ from datasets import Dataset
 def _code_digest() -> bytes:
     """A cache that another version of the code wrote may mean something else."""
     package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("models/*.py"), *package.glob("preparation/*.py")])
+    folders = ("models", "preparation", "tables")
+    sources = sorted(path for folder in folders for path in package.glob(f"{folder}/*.py"))
     return hashlib.blake2b(b"".join(map(Path.read_bytes, sources))).digest()
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from tokenizers import Regex, pre_tokenizers
 
 from hf_agn.errors import InputError, listing
-from hf_agn.preparation.scripts import UNSPACED, WORD_LETTER
 from hf_agn.tables.labels import LabelSet
+from hf_agn.tables.scripts import UNSPACED, WORD_LETTER
 from hf_agn.tables.table import Text, halves
 
 if TYPE_CHECKING:

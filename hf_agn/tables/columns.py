@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from hf_agn.errors import InputError, listing
+from hf_agn.tables.labels import label_key
 from hf_agn.tables.table import Record, Table, Text, cell_text
 
 TEXT_NAMES = (
@@ -206,6 +207,21 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
     return TextColumns(first, second)
 
 
+def _can_stand_in(table: Table, column: str, request: ColumnRequest) -> bool:
+    """Whether a column other than a model's own is named like a label, and holds its labels."""
+    key = name_key(column)
+    if request.usual_label is None and key in ("label", "labels"):
+        return True
+    is_named = key in (*LABEL_NAMES, *PLURAL_NAMES["label"])
+    if not is_named and (request.usual_label is not None or "predicted" in key):
+        return False
+    known = set(map(label_key, request.label_names))
+    values = [label_key(text) for text in _values(table, column) if text != "[]"]
+    if request.multi_label:  # A cell holds several names, in one of several notations.
+        return 2 * sum(any(name in text for name in known) for text in values) >= len(values)
+    return 2 * sum(text in known for text in values) >= len(values)
+
+
 def choose_label_columns(
     table: Table, request: ColumnRequest, taken: Sequence[str]
 ) -> tuple[list[str], bool]:
@@ -231,4 +247,12 @@ def choose_label_columns(
                     f"columns {listing(indicators)}. Give --label-column, once for each column."
                 )
             return indicators, True
-    return [_infer(table, "label", LABEL_NAMES, _holds_categories, taken)], False
+    column = _infer(table, "label", LABEL_NAMES, _holds_categories, taken)
+    if request.label_names and not _can_stand_in(table, column, request):
+        own = "" if request.usual_label is None else f', "{request.usual_label}"'
+        raise NoLabelsError(
+            f"{table.name} lacks the model's label column{own}, and no other is plainly the "
+            f"label. Its columns are: {listing(table.columns)}.\nIf one of them holds the true "
+            "labels, name it with --label-column."
+        )
+    return [column], False

@@ -1,16 +1,19 @@
 """Reading a table as labelled texts, and keeping a tally of what it held."""
 
-import hashlib
+import itertools
 import logging
+import re
 import statistics
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hf_agn.errors import InputError, listing
 from hf_agn.tables import limits
 from hf_agn.tables.columns import ColumnRequest, NoLabelsError, choose_group_column, choose_texts
+from hf_agn.tables.data_sets import digest_of
+from hf_agn.tables.identity import fingerprint, text_identity
 from hf_agn.tables.label_cells import LabelCells
 from hf_agn.tables.labels import LabelSet, label_key, names_in
 from hf_agn.tables.sources import Opener
@@ -18,11 +21,15 @@ from hf_agn.tables.table import Label, Text, cell_text, halves
 
 logger = logging.getLogger(__name__)
 
+WORD = re.compile(r"\S+")
+# Splitting is faster than searching, but takes ten times the text's size in memory.
+LONGEST_SPLIT = 100_000
 
-def text_identity(text: Text) -> int:
-    """A number that copies of a text share, whatever their case and spacing."""
-    plain = "\n".join(" ".join(half.casefold().split()) for half in halves(text))
-    return int.from_bytes(hashlib.blake2b(plain.encode(), digest_size=8).digest(), "little")
+
+def _count_words(text: str) -> int:
+    if len(text) <= LONGEST_SPLIT:
+        return len(text.split())
+    return sum(1 for _ in WORD.finditer(text))
 
 
 class LabelledRows:
@@ -36,8 +43,8 @@ class LabelledRows:
         self.labels = LabelCells(table, request, taken)
         self.keep_empty_texts = keep_empty_texts
         self.spellings: Counter[str] = Counter()
-        self.identities = array("Q")
-        self.groups = array("Q")  # 0 for a row without one
+        self.identities = array("q")
+        self.groups = array("q")  # 0 for a row without one
         self.lengths = array("L")
         self.number = 0  # of the row that was yielded last, as `Record` counts
         self.left_out: Counter[str] = Counter()
@@ -73,7 +80,7 @@ class LabelledRows:
         max_labels = limits.LABELS.size
         for record in self.table.records:
             text, label = self.texts.read(self.table, record), self.labels.read(record)
-            words = sum(len(half.split()) for half in halves(text))
+            words = sum(map(_count_words, halves(text)))
             if label is None or not (words or self.keep_empty_texts):
                 lacking = "label" if label is None else "text"
                 self.left_out[lacking] += 1
@@ -90,7 +97,7 @@ class LabelledRows:
             self.lengths.append(words)
             if self.group_column is not None:
                 group = label_key(cell_text(record.cells.get(self.group_column)))
-                self.groups.append(text_identity(group) if group else 0)
+                self.groups.append(fingerprint(group) if group else 0)
             self.number = record.number
             yield text, label
         if not self.spellings:
@@ -110,6 +117,17 @@ class LabelledRows:
                 "with --group-column."
             )
 
+    def digest(self) -> str | None:
+        """Of the texts that training would read."""
+        return digest_of(itertools.compress(self.identities, self.lengths))
+
+    def label_set(self, keep_spellings: bool, known: Sequence[str] = ()) -> LabelSet:
+        """The `known` labels and then these rows' own. A `ClassLabel` keeps its ids."""
+        declared = self.table.class_names.get(self.label_column or "", ())
+        if len(declared) > limits.LABELS.size:
+            raise limits.LABELS.refusal(self._label_place(), "Give it fewer names")
+        return LabelSet(known or declared).extended(self.spellings, keep_spellings)
+
     def rows_by_label(self, labels: LabelSet) -> dict[str, int]:
         counts: Counter[str] = Counter()
         for spelling, rows in self.spellings.items():
@@ -123,11 +141,10 @@ class LabelledRows:
         """Why these rows cannot train a classifier that has the first `known` labels already."""
         place = self._label_place()
         advice = "If it is the wrong column, choose another with --label-column."
-        if len(labels.names) == 1:
-            return (
-                f'{place} has only one label, "{labels.names[0]}"; it needs two or more. {advice}'
-            )
-        if len(labels.names) - known > 0.8 * self.spellings.total():
+        new = sorted(self.rows_by_label(labels).keys() - labels.names[:known])
+        if len(new) == 1 and not known:
+            return f'{place} has only one label, "{new[0]}"; it needs two or more. {advice}'
+        if len(new) > 0.8 * self.spellings.total():
             return (
                 f"{place} has {len(self.spellings):,} different labels in {len(self):,} rows; each "
                 f"label needs several rows. {advice}"

@@ -61,6 +61,7 @@ def read_parquet(path: Path) -> Table:
     names = class_names(described.get("info", {}).get("features", {}))
     table = Table.from_records(str(path), arrow_records(_batches(file, path), names), unit="row")
     table.types = {field.name: field.type for field in schema if field.name not in names}
+    table.class_names = names
     return table
 
 

@@ -30,8 +30,10 @@ def _open_dataset(dataset: "Dataset", name: str, request: ColumnRequest) -> Tabl
     from hf_agn.tables.parquet import ROWS_PER_BATCH, arrow_records, class_names
 
     batches = dataset.with_format("arrow").iter(ROWS_PER_BATCH)
-    records = arrow_records(batches, class_names(dataset.features.to_dict()))
-    return Table.from_records(name, records, unit="row")
+    names = class_names(dataset.features.to_dict())
+    table = Table.from_records(name, arrow_records(batches, names), unit="row")
+    table.class_names = names
+    return table
 
 
 def _dataset_splits(datasets: Mapping[Any, "Dataset"], name: str) -> dict[str, Opener]:

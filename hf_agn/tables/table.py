@@ -35,6 +35,7 @@ class Table:
     records: Iterator[Record]
     unit: str = "line"
     types: dict[str, Any] = field(default_factory=dict)  # Arrow's, where the source has them
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # of `ClassLabel` columns
 
     @classmethod
     def from_records(

@@ -28,7 +28,7 @@ TAKEN_OVER = {
     "resume_from_checkpoint": "Use --resume.",
     **dict.fromkeys(
         ["push_to_hub", *(name for name in FIELDS if name.startswith("hub_"))],
-        "Use --push-to-hub and --private.",
+        "Use --push-to-hub and --public.",
     ),
     **dict.fromkeys(
         ["load_best_model_at_end", "metric_for_best_model", "greater_is_better"],
@@ -74,6 +74,10 @@ def training_arguments(
     devices = torch.cuda.device_count() if on_gpu and processes == 1 else processes
     batch = chosen.get("per_device_train_batch_size", math.ceil(settings.batch_size / devices))
     rows_in_a_step = batch * devices * chosen.get("gradient_accumulation_steps", 1)
+    if chosen.get("dataloader_drop_last") and rows < batch * devices:
+        raise InputError(
+            f"Settings: dataloader_drop_last would drop all {rows:,} rows. Lower batch_size."
+        )
     reports = chosen.get("report_to") not in (None, "none", [])
     usual = {
         "output_dir": str(folder),

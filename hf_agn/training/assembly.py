@@ -1,6 +1,6 @@
 """Building the tokenizer and the untrained model that a recipe asks for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -60,7 +60,7 @@ def check_sources(settings: TrainingSettings) -> None:
 
 
 def _tokenizer_and_vectors(
-    recipe: Recipe, texts: Iterable[str]
+    recipe: Recipe, corpus: Corpus
 ) -> tuple[PreTrainedTokenizerBase, str | Tensor]:
     settings = recipe.training
     source = pretrained_source(settings)
@@ -73,10 +73,12 @@ def _tokenizer_and_vectors(
         return tokenizer, source
     size = settings.vocabulary_size
     tokenizer = train_tokenizer(
-        texts,
+        corpus.vocabulary_texts(),
         vocabulary_size=size,
         kim_cleaning=settings.kim_cleaning,
         min_count=recipe.architecture["min_count"],
+        groups=corpus.vocabulary_groups(),
+        keep_rare_terms=recipe.architecture["keep_rare_terms"],
     )
     if settings.word_vectors == RANDOM_VECTORS:
         return tokenizer, RANDOM_VECTORS
@@ -86,7 +88,7 @@ def _tokenizer_and_vectors(
 def assemble(recipe: Recipe, corpus: Corpus) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
     name, source = recipe.training.model, pretrained_source(recipe.training)
     with _loading(source):
-        tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus.vocabulary_texts())
+        tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus)
         model = classifier_for(name).from_backbone(
             name,
             tokenizer,

@@ -105,7 +105,8 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
     finally:
         calibration.eval()
     if not thresholds_only:
-        weights = fit_weights(config, voices, labels)
+        # Apple's GPUs take no float64.
+        weights = Weights(*(weight.float() for weight in fit_weights(config, voices, labels)))
         calibration.scale.copy_(weights.scale)
         calibration.evidence_weights.copy_(weights.evidence)
         if calibration.shift is not None:
@@ -113,7 +114,7 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
         if model.linear_path is not None:
             model.linear_path.trust.copy_(weights.trust)
     if config.multi_label:
-        logits, evidence, linear = (said.to(model.device) for said in voices)
+        logits, evidence, linear = (said.float().to(model.device) for said in voices)
         trust = 0 if model.linear_path is None else model.linear_path.trust
         scores = (calibration(logits, evidence) + trust * linear).sigmoid()
         config.thresholds = choose_thresholds(scores.cpu().numpy(), labels.numpy())

@@ -1,6 +1,5 @@
 """Training a small model on a large one's scores."""
 
-import dataclasses
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +19,7 @@ from hf_agn.preparation.map_step import attach_statistics, fit_statistics
 from hf_agn.preparation.stored_rows import GROUP, read_rows, store_rows
 from hf_agn.preparation.tokenizing import encode, tokenize_rows, with_targets
 from hf_agn.serving.predictor import TEXTS_PER_CHUNK, Answers, Predictor
-from hf_agn.tables.labelled import text_identity
+from hf_agn.tables.identity import text_identity
 from hf_agn.tables.table import Text
 from hf_agn.training.arguments import cpu_has_bf16
 from hf_agn.training.assembly import assemble
@@ -108,21 +107,16 @@ def distill_model(
     settings = recipe.training
     set_seed(settings.seed)
     texts = [text for text, _ in read_rows(corpus.train)] + _unseen(unlabelled, corpus)
-    groups, labelled = [text_identity(text) >> 1 for text in texts], len(corpus.train)
-    if GROUP in corpus.train.column_names:
-        groups[:labelled] = corpus.train[GROUP]
-    answers = _ask(teacher, texts, settings)
+    answers, labelled = _ask(teacher, texts, settings), len(corpus.train)
     if len(texts) > labelled:
-        extra = _pseudo_labelled(texts[labelled:], answers.given[labelled:], corpus, workspace)
-        corpus = dataclasses.replace(corpus, extra=extra)
+        given = answers.given[labelled:]
+        corpus.set_extra(_pseudo_labelled(texts[labelled:], given, corpus, workspace))
     model, tokenizer = assemble(recipe, corpus)
     config = model.config
 
-    real = (
-        rows.select_columns(corpus.columns) for rows in filter(None, (corpus.train, corpus.extra))
-    )
+    real = filter(None, (corpus.train, corpus.extra))
     counted = concatenate_datasets([tokenize_rows(rows, tokenizer, config) for rows in real])
-    counted = counted.add_column(GROUP, groups)
+    groups = list(counted[GROUP])
     balance_labels(model, counted, settings)
     fit_statistics(
         model, counted, seed=settings.seed, group_column=GROUP, num_proc=settings.num_proc

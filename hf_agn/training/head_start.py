@@ -19,6 +19,7 @@ from hf_agn.training.settings import TrainingSettings
 ROWS = 1024
 ROWS_PER_LABEL = 8
 COST = 30.0
+BIAS_WITHOUT_ROWS = -10.0  # A `ClassLabel` may name a label that no training row has.
 # The more labels, the less sure of its rows the regression is, and the less it needs scaling.
 LABELS_FOR_FULL_SCALE = 50
 
@@ -58,6 +59,17 @@ def _features(model: BaseClassifier, rows: Dataset) -> tuple[np.ndarray, np.ndar
     found = [(model.base_model(**inputs).pooler_output.cpu(), given) for inputs, given in batches]
     features, labels = (torch.cat(column).numpy() for column in zip(*found, strict=True))
     return features, labels
+
+
+def _regression(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and the bias of each label that occurs."""
+    # Heavier rows mean a lighter penalty, whose own argument differs between scikit-learn versions.
+    heavier = np.full(len(labels), COST)
+    probe = LogisticRegression(tol=1e-3, max_iter=500).fit(features, labels, heavier)
+    weights, bias = probe.coef_, probe.intercept_
+    if len(weights) == 1:  # For two labels, scikit-learn gives only their difference.
+        return np.vstack([-weights, weights]) / 2, np.append(-bias, bias) / 2
+    return weights, bias
 
 
 def _mute_statistics(model: BaseClassifier) -> None:
@@ -107,19 +119,21 @@ def give_head_start(
     rows = train.select(_some_of_each(given, _rows_of_each(config), seed), keep_in_memory=True)
     _mute_statistics(model)
     features, labels = _features(model.eval(), rows)
-    if len(np.unique(labels)) < len(config.label_names):
+    present = np.unique(labels)
+    if len(present) < 2:
         return
     centre = features.mean(0)
     spread = max(np.linalg.norm(features - centre, axis=1).mean(), 1e-6)
     features = (features - centre) / spread
-    probe = LogisticRegression(C=COST, tol=1e-3, max_iter=500).fit(features, labels)
-    weights, bias = probe.coef_, probe.intercept_
-    if len(weights) == 1:  # For two labels, scikit-learn gives only their difference.
-        weights, bias = np.vstack([-weights, weights]) / 2, np.append(-bias, bias) / 2
+    weights = np.zeros((len(config.label_names), features.shape[1]))
+    bias = np.full(len(config.label_names), BIAS_WITHOUT_ROWS)
+    weights[present], bias[present] = _regression(features, labels)
     # More rows say all that the names do.
     if tokenizer is not None and name_weight and _are_few(config, len(train)):
         names = _name_directions(model, tokenizer)
         weights = weights + likeliest_weight(features @ names.T, labels, name_weight) * names
     weights, bias = scale * weights / spread, scale * bias
-    model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights))
-    model.get_parameter("classifier.output.bias").copy_(torch.tensor(bias - weights @ centre))
+    model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights).float())
+    model.get_parameter("classifier.output.bias").copy_(
+        torch.tensor(bias - weights @ centre).float()
+    )

@@ -32,7 +32,7 @@ def balance_labels(model: BaseClassifier, train: Dataset, settings: TrainingSett
             config.label_weights = (1 / odds).tolist()
         else:  # Otherwise the first epochs go on learning that most labels are mostly absent.
             bias = model.get_parameter("classifier.output.bias")
-            bias.data.copy_(torch.tensor(np.log(odds)))
+            bias.data.copy_(torch.tensor(np.log(odds)).float())
     elif settings.class_weights == "balanced":
         config.label_weights = (rows.mean() / rows).tolist()
     elif rows.max() >= RATIO_WORTH_A_HINT * rows.min():

@@ -21,7 +21,7 @@ from hf_agn.preparation.linear_fitting import fit_linear_path
 from hf_agn.preparation.map_step import attach_statistics, fit_statistics
 from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.preparation.stored_rows import GROUP
-from hf_agn.preparation.tokenizing import lengths_of, tokenize_rows
+from hf_agn.preparation.tokenizing import for_the_network, lengths_of, tokenize_rows
 from hf_agn.training.arguments import explained_by_fields, logs_beside, training_arguments
 from hf_agn.training.assembly import assemble
 from hf_agn.training.averaging import AveragingTrainer
@@ -69,18 +69,17 @@ def with_statistics(
     model: BaseClassifier, train: Dataset, extra: Dataset | None, settings: TrainingSettings
 ) -> Dataset:
     """Fit the model's statistics to the tokenized rows, and attach them to the training rows."""
-    group_column = GROUP if GROUP in train.column_names else None
     workers = settings.num_proc
     fit_statistics(
         model,
         train,
         seed=settings.seed,
-        group_column=group_column,
+        group_column=GROUP,
         extra_counts=None if extra is None else count_terms(model.config, extra, num_proc=workers),
         shuffled_counts=settings.shuffled_counts,
         num_proc=workers,
     )
-    return attach_statistics(model, train, group_column=group_column, num_proc=workers)
+    return for_the_network(attach_statistics(model, train, group_column=GROUP, num_proc=workers))
 
 
 def _fit(

@@ -21,9 +21,10 @@ def _optimizer(
         kind, options = Trainer.get_optimizer_cls_and_kwargs(arguments)
         return cast(torch.optim.Optimizer, kind(groups, **options))
     if recipe.training.optimizer == "adagrad":
-        return torch.optim.Adagrad(groups, fused=True)
+        return torch.optim.Adagrad(groups, fused=arguments.device.type == "cpu")  # Nowhere else.
     betas = arguments.adam_beta1, arguments.adam_beta2
-    return torch.optim.AdamW(groups, betas=betas, eps=arguments.adam_epsilon, fused=True)
+    fused = arguments.device.type in ("cpu", "cuda", "mps")
+    return torch.optim.AdamW(groups, betas=betas, eps=arguments.adam_epsilon, fused=fused)
 
 
 def build_optimizer(

@@ -21,7 +21,7 @@ from hf_agn.training.settings import TrainingSettings
 logger = logging.getLogger(__name__)
 
 BUILT_IN = Path(__file__).with_name("recipes")
-RECIPE_FORMAT_VERSION = 5
+RECIPE_FORMAT_VERSION = 6
 RECIPE_FILE = "recipe.yaml"
 # A saved recipe repeats its run, so one that predates these must not inherit them from `default`.
 BEFORE_VERSION = {

@@ -44,6 +44,14 @@ class ResumableTrainer(Trainer):
             return super()._get_train_sampler(train_dataset)
         return EpochSampler(self, lengths_of(self.train_dataset).tolist())
 
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        """`dataloader_drop_last` is for training alone: every validation row counts."""
+        drops_last, self.args.dataloader_drop_last = self.args.dataloader_drop_last, False
+        try:
+            return super().get_eval_dataloader(eval_dataset)
+        finally:
+            self.args.dataloader_drop_last = drops_last
+
     def training_step(self, *arguments: Any, **options: Any) -> Tensor:
         loss = super().training_step(*arguments, **options)
         require_finite(self.accelerator.reduce(loss).item())  # Every process must stop, or none.

@@ -9,13 +9,16 @@ import torch
 from datasets import Dataset, concatenate_datasets
 from transformers import set_seed
 
+from hf_agn.models.count_table import CountTable
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.privacy import storable
+from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
 from hf_agn.preparation.batches import labelled_batches
 from hf_agn.preparation.corpus import Corpus
-from hf_agn.preparation.counting import check_table_size, count_terms, without_rare_terms
+from hf_agn.preparation.counting import check_table_size, count_terms
 from hf_agn.preparation.map_step import attach_statistics, fit_statistics
 from hf_agn.preparation.stored_rows import GROUP
-from hf_agn.preparation.tokenizing import tokenize_rows, with_targets
+from hf_agn.preparation.tokenizing import for_the_network, tokenize_rows, with_targets
 from hf_agn.serving.torch_predictor import TorchPredictor
 from hf_agn.training.loop import Lessons, Trained, run_lessons
 from hf_agn.training.recipe import Recipe
@@ -31,11 +34,26 @@ logger = logging.getLogger(__name__)
 FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL = 2000, 30
 
 
+def _trim_linear_path(model: BaseClassifier, table: CountTable) -> None:
+    """Drop the weights of the pairs that have lost their counts."""
+    if (path := model.linear_path) is not None:
+        is_token = path.keys // KIND_STRIDE == TERM_KINDS["token"]
+        kept = is_token | torch.isin(path.keys, table.keys)
+        path.keys, path.weights, path.squares = (
+            path.keys[kept],
+            path.weights[kept],
+            path.squares[kept],
+        )
+        model.set_linear_path(path if kept.any() else None)
+
+
 def add_counts(model: BaseClassifier, rows: Dataset, num_proc: int | None = None) -> None:
     if (statistics := model.term_statistics) is not None:
-        table = statistics.table + count_terms(model.config, rows, num_proc=num_proc)
+        old = storable(statistics.table, model.config)  # An older model has rare pairs to drop.
+        table = old + count_terms(model.config, rows, num_proc=num_proc)
         check_table_size(len(table.counts))
-        statistics.set_table(without_rare_terms(table, model.config))
+        statistics.set_table(table)
+        _trim_linear_path(model, statistics.table)
 
 
 def count_more(source: TorchPredictor, corpus: Corpus, settings: TrainingSettings) -> Trained:
@@ -121,15 +139,14 @@ def fine_tune(
     )
     made_up, scores, old_rows = _rehearsal(source, train, settings.seed)
 
-    group = GROUP if GROUP in train.column_names else None
-    options: dict[str, Any] = {"group_column": group, "num_proc": settings.num_proc}
+    options: dict[str, Any] = {"group_column": GROUP, "num_proc": settings.num_proc}
     if added and wider.term_statistics is not None:
         earlier = wider.term_statistics.table
         fit_statistics(wider, train, seed=settings.seed, extra_counts=earlier, **options)
     else:
         add_counts(wider, train, settings.num_proc)
-    attached = attach_statistics(wider, train, **options).remove_columns(group or [])
-    lessons = Lessons(attached, train.remove_columns(group or []), validation)
+    attached = attach_statistics(wider, train, **options)
+    lessons = Lessons(for_the_network(attached), for_the_network(train), validation)
     if len(scores):
         lessons = _with_rehearsed(wider, lessons, made_up, scores, source.given(scores))
     if not added and model.linear_path is not None and len(lessons.labelled) < (old_rows or np.inf):

@@ -33,7 +33,7 @@ def with_labels(model: BaseClassifier, names: list[str]) -> BaseClassifier:
         entries = model.term_statistics.table.entries()
         # The column of all rows, where there is one, stays the last.
         moved = entries._replace(labels=entries.labels + added * (entries.labels == known))
-        wider.term_statistics.set_table(
-            CountTable.from_entries([moved], config.count_columns, config.vocabulary_digest)
-        )
+        table = CountTable.from_entries([moved], config.count_columns, config.vocabulary_digest)
+        table.texts_checked = not old.has_rare_terms
+        wider.term_statistics.set_table(table)
     return wider

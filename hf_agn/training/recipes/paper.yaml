@@ -3,6 +3,7 @@
 model: google-bert/bert-base-uncased
 word_vectors: random
 kim_cleaning: true
+keep_rare_terms: true # Such a model can give its training texts away.
 
 term_kinds: [token]
 folds: 0

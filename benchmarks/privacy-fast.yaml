@@ -1,0 +1,9 @@
+title: What leaving rare terms out costs `fast`
+recipe: fast
+metrics: [accuracy]
+plots: []
+baseline: {keep_rare_terms: true}
+grids:
+  - data: [sst2, banking77]
+    vary: {keep_rare_terms: [true, false]}
+    seeds: 3

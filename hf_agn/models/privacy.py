@@ -1,0 +1,85 @@
+"""Which counts a model may store: only those of terms that several texts have in common.
+
+A witness is a row `(key, line, source)`. It says that the term occurred in that line of that text
+or group, outside any address or long number. Lines and sources are hashes. A label's witnesses
+have its id as their key, which no term has, and one of its texts as both line and source.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from .configuration_base import BaseConfig
+from .count_table import ALREADY_STORED, CountTable, Entries
+from .terms import KIND_STRIDE, TERM_KINDS
+
+MIN_TEXTS = 3
+# The source of a row that may belong to any of the groups, and so is not known to add one.
+UNKNOWN_GROUP = 0
+
+
+def texts_needed(min_count: int) -> int:
+    return max(MIN_TEXTS, min_count)
+
+
+def independent_witnesses(witnesses: Tensor, most: int) -> Tensor:
+    """Each key's first `most` witnesses that share neither a line nor a source."""
+    waiting = witnesses[witnesses[:, 0].argsort(stable=True)]
+    chosen = [waiting[:0]]
+    while len(waiting) and len(chosen) <= most:
+        sizes = waiting[:, 0].unique_consecutive(return_counts=True)[1]
+        chosen.append(waiting[sizes.cumsum(0) - sizes])
+        is_new = waiting[:, 1:] != chosen[-1][:, 1:].repeat_interleave(sizes, dim=0)
+        waiting = waiting[is_new.all(1)]
+    return torch.cat(chosen)
+
+
+def _times_among(keys: Tensor, found: Tensor) -> Tensor:
+    ascending = found.sort().values
+    return torch.searchsorted(ascending, keys, right=True) - torch.searchsorted(ascending, keys)
+
+
+def _distinct_texts(witnesses: Tensor, keys: Tensor, most: int) -> Tensor:
+    """In how many texts or groups each key occurs, counted up to `most`."""
+    witnessed, _, sources = witnesses.unbind(1)
+    independent = independent_witnesses(witnesses[sources != UNKNOWN_GROUP], most)
+    texts = _times_among(keys, independent[:, 0]).maximum(torch.isin(keys, witnessed).long())
+    return texts.masked_fill(torch.isin(keys, witnessed[sources == ALREADY_STORED]), most)
+
+
+def fewest_occurrences(keys: Tensor, config: BaseConfig) -> Tensor:
+    """A single token needs no more than `min_count`: the vocabulary shows it anyway."""
+    if config.keep_rare_terms:
+        return torch.full_like(keys, config.min_count)
+    is_pair = keys // KIND_STRIDE == TERM_KINDS["pair"]
+    return torch.where(is_pair, texts_needed(config.min_count), config.min_count)
+
+
+def _totals(table: CountTable, config: BaseConfig) -> Tensor:
+    counts = table.counts
+    if config.multi_label:
+        counts = counts * (table.labels == len(config.label_names))
+    return nn.functional.pad(counts.cumsum(0), (1, 0))[table.offsets].diff().cpu()
+
+
+def with_labels_only(table: CountTable, kept: Tensor) -> CountTable:
+    """A table of the counts under the labels that `kept`, a mask over the columns, marks."""
+    if kept.all():
+        return table
+    entries = table.entries()
+    entries = Entries(*(column[kept.cpu()[entries.labels]] for column in entries))
+    return CountTable.from_entries([entries], table.label_names, table.vocabulary_digest)
+
+
+def storable(table: CountTable, config: BaseConfig) -> CountTable:
+    """The part of `table` that a model may hold. It has no witnesses."""
+    if config.keep_rare_terms:
+        return table.only(_totals(table, config) >= config.min_count)
+    witnesses = table.all_witnesses()
+    columns = torch.arange(len(table.label_names))
+    has_texts = _distinct_texts(witnesses, columns, MIN_TEXTS) >= MIN_TEXTS
+    counts = with_labels_only(table, has_texts)
+    keys = counts.keys.cpu()
+    texts = _distinct_texts(witnesses, keys, texts_needed(config.min_count))
+    kept = counts.only(texts.minimum(_totals(counts, config)) >= fewest_occurrences(keys, config))
+    kept.texts_checked = table.texts_checked
+    return kept
