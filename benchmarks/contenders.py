@@ -179,7 +179,8 @@ class SetFit:
             Trainer(model, arguments).train_embeddings(*train, args=arguments)
         known, held_out = model.encode(train.texts), model.encode(validation.texts)
         heads = (
-            LogisticRegression(C=c, max_iter=1000).fit(known, train.labels) for c in (10, 1, 100)
+            LogisticRegression(max_iter=1000).fit(known, train.labels, [cost] * len(known))
+            for cost in (10, 1, 100)  # Weighing each row so is the same as dividing the penalty.
         )
         model.model_head = max(heads, key=lambda head: head.score(held_out, validation.labels))
         model.save_pretrained(folder)

@@ -8,18 +8,35 @@ import json
 import sys
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
+from sklearn.utils.class_weight import compute_sample_weight
 from tfidf import read_features
+
+
+class Regression(ClassifierMixin, BaseEstimator):
+    """A logistic regression with `cost` as its C, an argument that scikit-learn is retiring."""
+
+    def __init__(self, cost: float, class_weight: str | None) -> None:
+        self.cost, self.class_weight = cost, class_weight
+
+    def fit(self, features, truth):
+        weights = self.cost * compute_sample_weight(self.class_weight, truth)
+        self.model_ = LogisticRegression(solver="liblinear").fit(features, truth, weights)
+        return self
+
+    def decision_function(self, features):
+        return self.model_.decision_function(features)
 
 
 def candidates():
     for cost, weights in itertools.product((0.1, 0.3, 1, 3, 10), (None, "balanced")):
         yield LinearSVC(C=cost, class_weight=weights, random_state=0)
-        yield LogisticRegression(C=10 * cost, class_weight=weights, solver="liblinear")
+        yield Regression(10 * cost, weights)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-title: What leaving rare terms out costs `default`
+title: What leaving rare terms out costs the default recipe
 recipe: default
 metrics: [accuracy]
 plots: []

@@ -1,4 +1,4 @@
-title: What leaving rare terms out costs `fast`
+title: What leaving rare terms out costs the fast recipe
 recipe: fast
 metrics: [accuracy]
 plots: []

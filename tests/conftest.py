@@ -6,9 +6,11 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
+import loopback_hub
 import pytest
 import tiny
 import torch
+from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
 
 import hf_agn
@@ -97,6 +99,20 @@ def trained(tmp_path_factory, encoder):
         return output
 
     return folder
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty Hub on loopback, which this process's clients talk to."""
+    with loopback_hub.serve({}, tmp_path / "home") as server:
+        monkeypatch.setattr(constants, "ENDPOINT", server.variables["HF_ENDPOINT"])
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "home" / "hub"))
+        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setenv("HF_TOKEN", loopback_hub.TOKEN)
+        monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
+        yield server
 
 
 @pytest.fixture

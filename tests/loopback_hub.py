@@ -12,19 +12,21 @@ from urllib.parse import parse_qs, unquote, urlsplit
 COMMIT = "a" * 40
 TOKEN, OWNER = "hf_loopback", "acme"
 UPLOAD = re.compile(r"/api/models/([^/]+/[^/]+)/(preupload|commit)/main")
-FILE = re.compile(r"/(?:datasets/)?([^/]+/[^/]+)/resolve/[^/]+/(.+)")
+FILE = re.compile(r"/(?:datasets/)?([^/]+/[^/]+)/resolve/([^/]+)/(.+)")
 API = re.compile(
-    r"/api/(?:models|datasets)/([^/]+/[^/]+)(?:/(revision|tree|paths-info)/[^/]+)?(.*)"
+    r"/api/(?:models|datasets)/([^/]+/[^/]+)(?:/(revision|tree|paths-info)/([^/]+))?(.*)"
 )
 
 
-def describe(path):
+def describe(path, name):
     content = path.read_bytes()
     oid = hashlib.sha1(content).hexdigest()
-    return {"type": "file", "path": path.name, "size": len(content), "oid": oid}
+    return {"type": "file", "path": name, "size": len(content), "oid": oid}
 
 
 class Handler(BaseHTTPRequestHandler):
+    commit = COMMIT
+
     def log_message(self, *_):
         pass
 
@@ -33,7 +35,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in {
             "Content_Length": len(body),
-            "X_Repo_Commit": COMMIT,
+            "X_Repo_Commit": self.commit,
             **headers,
         }.items():
             self.send_header(name.replace("_", "-"), str(value))
@@ -66,6 +68,8 @@ class Handler(BaseHTTPRequestHandler):
                 path = self.server.repositories[repo] / line["value"]["path"]
                 path.parent.mkdir(exist_ok=True)
                 path.write_bytes(base64.b64decode(line["value"]["content"]))
+            elif line["key"] == "deletedFile":
+                (self.server.repositories[repo] / line["value"]["path"]).unlink()
         self.server.commits.append(repo)
         url = f"{self.server.variables['HF_ENDPOINT']}/{repo}/commit/{COMMIT}"
         return self.reply({"commitUrl": url, "commitOid": COMMIT})
@@ -74,7 +78,10 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path = unquote(urlsplit(self.path).path)
         if path == "/api/validate-yaml":
-            return self.reply({})
+            errors = [{"message": reason} for reason in self.server.card_errors]
+            return self.reply({"errors": errors}, 400 if errors else 200)
+        if self.server.outage:
+            return self.reply({"error": self.server.outage}, 400)
         if path == "/api/repos/create" or UPLOAD.fullmatch(path):
             if self.headers.get("Authorization") != f"Bearer {TOKEN}":
                 return self.reply({"error": "Invalid credentials"}, 401)
@@ -85,17 +92,25 @@ class Handler(BaseHTTPRequestHandler):
         repo = match[1] if (match := file or api) else None
         if repo not in self.server.repositories:
             return self.reply({}, 404, X_Error_Code="RepoNotFound")
-        root = self.server.repositories[repo]
+        root, revision = self.server.repositories[repo], file[2] if file else api[3]
+        if revision not in (None, "main", COMMIT):
+            tags = {hashlib.sha1(tag.encode()).hexdigest(): tag for tag in self.server.tags}
+            self.commit = next((c for c, tag in tags.items() if revision in (c, tag)), None)
+            if self.commit is None:
+                return self.reply({}, 404, X_Error_Code="RevisionNotFound")
+            root = self.server.tags[tags[self.commit]]
         files = {p.relative_to(root).as_posix(): p for p in root.rglob("*") if p.is_file()}
-        if file and file[2] in files:
-            return self.reply(files[file[2]].read_bytes(), ETag=describe(files[file[2]])["oid"])
-        if file or api[3].strip("/"):
+        if file and (found := files.get(file[3])):
+            return self.reply(found.read_bytes(), ETag=describe(found, file[3])["oid"])
+        if file or api[4].strip("/"):
             return self.reply({}, 404, X_Error_Code="EntryNotFound")
         if api[2] in ("tree", "paths-info"):
             wanted = form.get("paths", files)
-            return self.reply([describe(files[name]) for name in wanted if name in files])
+            return self.reply([describe(files[name], name) for name in wanted if name in files])
         siblings, private = [{"rfilename": n} for n in files], repo in self.server.private
-        return self.reply({"id": repo, "sha": COMMIT, "siblings": siblings, "private": private})
+        return self.reply(
+            {"id": repo, "sha": self.commit, "siblings": siblings, "private": private}
+        )
 
     do_HEAD = do_POST = do_GET
 
@@ -106,6 +121,7 @@ def serve(repositories, home):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.repositories, server.home = repositories, home
         server.commits, server.private, server.drops_commits = [], set(), False
+        server.tags, server.card_errors, server.outage = {}, [], None
         server.variables = {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HOME": str(home),

@@ -56,6 +56,18 @@ def test_a_long_text_still_singles_out_the_word_that_matters(trained):
     assert max(found["words"], key=lambda word: word["contribution"])["word"] == "password"
 
 
+def test_a_text_far_past_what_the_model_reads_is_explained_as_its_start_is(trained):
+    predictor, start = hf_agn.load(trained()), " ".join(tiny.TEXTS * 2)
+    asked, scores = [], predictor.scores
+    predictor.scores = lambda texts: asked.append(sum(map(len, texts))) or scores(texts)
+
+    short, long = predictor.explain([start * 2, start * 200])
+
+    assert long["words"] == short["words"]
+    assert long["text"] == start * 200
+    assert max(asked) <= 100_000
+
+
 def test_the_valve_and_attention_are_the_models_own(trained):
     predictor = hf_agn.load(trained())
     words = predictor.explain("my card was charged twice")[0]["words"]
@@ -113,12 +125,13 @@ def test_the_terminal_is_coloured_by_us_alone(cli, trained, monkeypatch):
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
-def test_flipped_labels_lead_the_suspects(multi_label):
+@pytest.mark.parametrize(("labels", "size", "own_words"), [(3, 300, 9), (250, 3000, 1)])
+def test_flipped_labels_lead_the_suspects(multi_label, labels, size, own_words):
     chance, rows = random.Random(0), []
-    flipped = chance.sample(range(300), 15)
-    for index in range(300):
-        words = [f"{'abc'[index % 3]}{chance.randrange(9)}", f"any{chance.randrange(50)}"]
-        label = "abc"[(index + (index in flipped)) % 3]
+    flipped = chance.sample(range(size), 15)
+    for index in range(size):
+        words = [f"w{index % labels}x{chance.randrange(own_words)}", f"any{chance.randrange(50)}"]
+        label = f"label {(index + (index in flipped)) % labels}"
         rows.append({"text": " ".join(words), "label": [label] if multi_label else label})
     suspects = hf_agn.inspect(tiny.dataset(rows), suspects=True)["suspects"]
     assert sum(found["line"] - 1 in flipped for found in suspects[:15]) >= 12

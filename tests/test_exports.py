@@ -20,6 +20,7 @@ from hf_agn.evaluation.scoring import Graded
 from hf_agn.preparation.tokenizing import encode
 from hf_agn.serving.exporting import graph, lookups, quantising
 from hf_agn.serving.packed_tokens import PackedTokenizer
+from hf_agn.serving.torch_predictor import TorchPredictor
 
 FORMATS = tiny.ROOT / "tests" / "formats"
 TEXTS = [*tiny.AWKWARD_TEXTS, *tiny.TEXTS[::9]]
@@ -95,8 +96,25 @@ def test_int8_is_smaller_and_close(name, encoder, tmp_path, monkeypatch):
     whole, small = (hf_agn.export(model, tmp_path / str(flag), int8=flag) for flag in (False, True))
     assert small["bytes"] < whole["bytes"] or name == "bert"  # This one is mostly graph.
     assert whole["tolerance"] < 1e-4 < small["tolerance"]
-    assert b"DynamicQuantize" in (tmp_path / "True" / "model.onnx").read_bytes()
+    assert b"MatMulInteger" in (tmp_path / "True" / "model.onnx").read_bytes()
     assert_same_answers(model, tmp_path / "True", tolerance=0.05)
+    export = hf_agn.load(tmp_path / "True")
+    texts = [*TEXTS, *tiny.TEXTS]
+    assert_close(export.scores(texts), np.concatenate([export.scores([t]) for t in texts]), 1e-5)
+
+
+def test_an_older_int8_encoder_no_longer_depends_on_its_batch():
+    export = hf_agn.load(FORMATS / "export-v1" / "int8")
+    alone = np.concatenate([export.scores([text]) for text in tiny.TEXTS])
+    assert_close(export.scores(tiny.TEXTS), alone, 1e-6)
+
+
+def test_a_model_too_large_for_onnx_is_refused_before_any_work(cli, trained, monkeypatch, tmp_path):
+    monkeypatch.setattr(graph, "MAX_BYTES", 1000)
+    monkeypatch.setattr(TorchPredictor, "scores", lambda *_: pytest.fail("work has started"))
+    outcome = cli("export", trained(), "--output", tmp_path / "served")
+    assert outcome.status == 2
+    assert "an export holds 2 GiB" in outcome.err
 
 
 def test_an_export_that_differs_is_refused_and_replaces_nothing(

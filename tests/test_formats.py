@@ -9,10 +9,12 @@ import yaml
 
 import hf_agn
 from hf_agn.models.configuration_base import FORMAT_VERSION
+from hf_agn.serving.manifest import EXPORT_FORMAT_VERSION
 from hf_agn.training.recipe import RECIPE_FORMAT_VERSION, load_recipe
 
 FORMATS = Path(__file__).with_name("formats")
 MODELS = sorted(path.parent for path in FORMATS.glob("*/*/config.json"))
+EXPORTS = sorted(path.parent for path in FORMATS.glob("*/*/export.json"))
 RECIPES = sorted(path.parent for path in FORMATS.glob("*/*/recipe.yaml"))
 
 
@@ -29,11 +31,13 @@ each_model = pytest.mark.parametrize("folder", MODELS, ids=named)
 
 def test_every_version_has_examples():
     assert {folder.parent.name for folder in MODELS} == {f"v{n + 1}" for n in range(FORMAT_VERSION)}
+    exported = {f"export-v{n + 1}" for n in range(EXPORT_FORMAT_VERSION)}
+    assert {folder.parent.name for folder in EXPORTS} == exported
     versions = {saved_recipe(folder)["format_version"] for folder in RECIPES}
     assert versions == {n + 1 for n in range(RECIPE_FORMAT_VERSION)}
 
 
-@pytest.mark.parametrize("folder", [*MODELS, FORMATS / "export-v1" / "cascade"], ids=named)
+@pytest.mark.parametrize("folder", [*MODELS, *EXPORTS], ids=named)
 def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
     expected = json.loads((folder / "expected.json").read_text())
     if isinstance(expected, dict):  # Version 1 had only single texts, which could be keys.
@@ -75,8 +79,9 @@ def test_an_older_recipe_does_not_inherit_what_the_default_has_since_gained():
     assert not with_head_start.weight_averaging
 
 
-def test_a_saved_count_table_keeps_its_counts():
-    table = hf_agn.CountTable.load(FORMATS / "v1" / "counts.safetensors")
+@pytest.mark.parametrize("folder", ["v1", "table-v2"])
+def test_a_saved_count_table_keeps_its_counts(folder):
+    table = hf_agn.CountTable.load(FORMATS / folder / "counts.safetensors")
     token_5, pair_6_5 = 2**56 + 5, 2 * 2**56 + 7 * 2**28 + 5
     assert table.label_names == ["a", "b", "c"]
     assert table.lookup(torch.tensor([token_5, pair_6_5])).tolist() == [[2, 0, 1], [1, 0, 1]]

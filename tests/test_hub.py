@@ -53,3 +53,34 @@ def test_datasets_encoders_and_models_come_from_a_hub_by_id(python, trained, enc
     assert "no model at acme/nothing" in found["no_model"]
     assert "word_vectors=random" in found["no_encoder"]
     assert "word_vectors=random" in found["no_vectors"]
+
+
+REVISIONS = """
+import json, sys, hf_agn
+for name, revision in json.loads(sys.argv[1]):
+    try:
+        print(json.dumps(hf_agn.load(name, revision=revision).predict("refund")[0]))
+    except hf_agn.InputError as error:
+        print(json.dumps(str(error)))
+"""
+
+
+def test_a_revision_can_be_given_and_a_hubs_error_is_told_as_it_is(python, encoder, tmp_path):
+    formats = tiny.ROOT / "tests" / "formats"
+    newest, older = formats / "export-v1" / "cascade", formats / "v1" / "cnn"
+    served = {"acme/m": newest, "acme/encoder": Path(encoder("bert"))}
+    asked = [("acme/m", None), ("acme/m", "v1"), ("acme/m", "v9"), ("acme/encoder", None)]
+
+    with loopback_hub.serve(served, tmp_path / "home") as hub:
+        hub.tags["v1"] = older
+        printed = python("-c", REVISIONS, json.dumps(asked), **hub.variables)
+        hub.outage = "Down for repairs"
+        printed += python("-c", REVISIONS, json.dumps([("acme/other", None)]), **hub.variables)
+
+    main, tagged, missing, foreign, failed = map(json.loads, printed.splitlines())
+    assert main == pytest.approx(hf_agn.load(newest).predict("refund")[0])
+    assert tagged == pytest.approx(hf_agn.load(older).predict("refund")[0])
+    assert 'no revision "v9"' in missing
+    assert "not an hf-agn model" in foreign
+    assert "Down for repairs" in failed
+    assert "not an hf-agn model" not in failed

@@ -9,7 +9,7 @@ import hf_agn
 PACKAGE = tiny.ROOT / "hf_agn"
 LAYERS = [
     *("cli", "experiments", "api", "hub", "training", "evaluation", "serving", "preparation"),
-    *("models", "tables"),
+    *("models", "tables", "outputs"),
 ]
 
 
@@ -33,7 +33,12 @@ def test_the_models_folder_stands_alone():
     roots = {
         name.split(".")[0] for path in PACKAGE.glob("models/*.py") for name in imported_by(path)
     }
-    assert roots - sys.stdlib_module_names <= {"torch", "transformers", "safetensors"}
+    assert roots - sys.stdlib_module_names <= {
+        "torch",
+        "transformers",
+        "safetensors",
+        "huggingface_hub",
+    }
 
 
 def test_every_public_name_loads():

@@ -13,7 +13,7 @@ from child import contents, start, wait_until
 from written import write_csv
 
 import hf_agn
-from hf_agn.tables import staging
+from hf_agn.outputs import replacing
 from hf_agn.training import loop
 from hf_agn.training.workspace import Workspace
 
@@ -49,8 +49,8 @@ MOMENTS = {
     ),
     "half-way through a checkpoint": ("transformers:Trainer", "_save_rng_state", 2, "before"),
     "half-way through the model": ("hf_agn.training.recipe:Recipe", "save", 1, "before"),
-    "just before the swap": ("hf_agn.tables.staging", "_exchange", 1, "before"),
-    "just after the swap": ("hf_agn.tables.staging", "_exchange", 1, "after"),
+    "just before the swap": ("hf_agn.outputs.replacing", "_exchange", 1, "before"),
+    "just after the swap": ("hf_agn.outputs.replacing", "_exchange", 1, "after"),
 }
 
 
@@ -76,7 +76,7 @@ def test_an_interrupted_run_keeps_the_old_model_and_its_own_checkpoint(cli, trai
     shutil.copytree(trained(), "m")
     with start(*TRAIN, "--epochs", 9999, "--set", "patience=9999") as process:
         wait_until(Path(".m.unfinished/progress.json").exists)
-        assert "Another run is training m" in cli(*TRAIN).err
+        assert "Another run is writing m" in cli(*TRAIN).err
         process.send_signal(interruption)
         rest = process.stderr.read()
     assert process.returncode == 128 + interruption
@@ -108,6 +108,28 @@ def test_a_run_resumed_at_any_step_gives_the_same_weights(
     assert cli(*call, "--set", "checkpoint_minutes=0").status == 130
     assert f"Resuming after step {step}." in cli(*call, "--resume").err
     assert Path("m/model.safetensors").read_bytes() == expected
+
+
+@pytest.mark.parametrize("flags", [[], ["--overwrite"]])
+def test_a_command_that_is_repeated_without_resume_goes_on(cli, trained, monkeypatch, flags):
+    call = ["train", tiny.EXAMPLE, "--output", "m", *tiny.QUICK_FLAGS, *flags]
+    interrupt_after(monkeypatch, STEPS_IN_AN_EPOCH)
+    assert cli(*call).status == 130
+    assert f"Resuming after step {STEPS_IN_AN_EPOCH}." in cli(*call).err
+    assert contents("m") == contents(trained())
+
+
+def test_another_run_takes_an_unfinished_ones_place_only_when_asked(cli, encoder, monkeypatch):
+    shutil.copytree(encoder("bert"), "encoder")
+    call = ["train", tiny.EXAMPLE, "--output", "m", *tiny.QUICK_FLAGS, "--model", "encoder"]
+    with monkeypatch.context() as patch:
+        interrupt_after(patch, STEPS_IN_AN_EPOCH)
+        cli(*call)
+    shutil.copytree(encoder("roberta"), "encoder", dirs_exist_ok=True)
+
+    assert "These differ: the encoder" in cli(*call).err
+    assert Path(".m.unfinished/progress.json").exists()
+    assert cli(*call, "--overwrite").status == 0
 
 
 def test_resume_keeps_count_of_the_epochs_without_a_better_one(cli, monkeypatch):
@@ -161,14 +183,14 @@ def test_a_full_disk_or_a_kill_keeps_the_old_output_file(trained):
 
     with start(*call, "-") as process:
         print(*tiny.TEXTS * 2, sep="\n", file=process.stdin, flush=True)
-        wait_until(lambda: any(path.stat().st_size for path in Path().glob(".out*/out.csv")))
+        wait_until(lambda: any(path.stat().st_size for path in Path().glob(".out*/*/out.csv")))
         process.kill()
     assert Path("out.csv").read_text() == "old"
 
 
 def test_a_folder_is_replaced_where_the_system_cannot_swap_two(trained, monkeypatch):
     shutil.copytree(trained("lstm"), "m")
-    monkeypatch.setattr(staging, "_exchange", lambda *_: False)
+    monkeypatch.setattr(replacing, "_exchange", lambda *_: False)
     hf_agn.train(tiny.EXAMPLE, "m", model="cnn", settings=tiny.QUICK, overwrite=True)
     assert contents("m") == contents(trained())
     assert os.listdir() == ["m"]

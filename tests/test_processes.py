@@ -136,3 +136,31 @@ def test_the_shipped_config_is_one_that_accelerate_reads():
     config = load_config_from_file(str(path))
     assert config.distributed_type == "MULTI_GPU"
     assert config.num_processes == yaml.safe_load(path.read_text())["num_processes"] > 1
+
+
+STOCK = """
+import csv, sys
+import datasets, hf_agn
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import Trainer, TrainingArguments
+
+model = AutoModelForSequenceClassification.from_pretrained(sys.argv[1])
+tokenizer = AutoTokenizer.from_pretrained(sys.argv[1])
+rows = list(csv.DictReader(open(sys.argv[2], encoding="utf-8")))
+labels = [model.config.label2id[row["label"]] for row in rows]
+train = datasets.Dataset.from_dict({**tokenizer([row["text"] for row in rows]), "label": labels})
+arguments = TrainingArguments("tuned", max_steps=4, use_cpu=True, save_strategy="no")
+trainer = Trainer(model, arguments, train_dataset=train, processing_class=tokenizer)
+trainer.train()
+assert arguments.world_size == 2
+trainer.save_model()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface has another name")
+def test_the_stock_trainer_fine_tunes_a_saved_model_in_two_processes(trained):
+    Path("program.py").write_text(STOCK)
+    launch("program.py", str(trained()), str(tiny.EXAMPLE))
+    before, after = (load_file(f"{folder}/model.safetensors") for folder in (trained(), "tuned"))
+    assert after["linear_path.weights"].equal(before["linear_path.weights"])
+    assert not after["classifier.output.weight"].equal(before["classifier.output.weight"])

@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 import bare
-import loopback_hub
 import pytest
 import tiny
-from huggingface_hub import HfApi, ModelCard, constants
+from huggingface_hub import HfApi, ModelCard
+from huggingface_hub.utils import validate_repo_id
 from transformers import Trainer, TrainingArguments
 
 import hf_agn
@@ -35,18 +35,6 @@ for number, name in enumerate(sys.argv[2:]):
     print(json.dumps([describe(name), describe(again)]))
 exec(sys.argv[1])
 """
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with loopback_hub.serve({}, tmp_path / "home") as server:
-        monkeypatch.setattr(constants, "ENDPOINT", server.variables["HF_ENDPOINT"])
-        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setenv("HF_TOKEN", loopback_hub.TOKEN)
-        monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
-        yield server
 
 
 def everything_in(folder):
@@ -97,10 +85,10 @@ def test_a_push_is_one_commit_of_the_model_and_nothing_else(hub, cli, trained):
         (folder / stray).write_text("a secret")
     before = everything_in(folder)
 
-    outcome = cli("push", "m", "tickets", "--private")
+    outcome = cli("push", "m", "tickets")
 
     assert outcome.out.strip().endswith("/acme/tickets")
-    assert "reveal words" in outcome.err
+    assert "acme/tickets is private" in outcome.err
     assert (hub.commits, hub.private) == (["acme/tickets"], {"acme/tickets"})
     uploaded = {path.name for path in hub.repositories["acme/tickets"].iterdir()}
     assert uploaded == {path.name for path in trained().iterdir()}
@@ -117,7 +105,7 @@ def test_a_missing_or_foreign_card_gains_what_it_lacks(hub, trained, own_text):
     card = ModelCard.load(hub.repositories["acme/m"] / "README.md")
     assert card.data.pipeline_tag == "text-classification"
     assert card.data.license == (own_text and "mit")
-    assert all(part in card.text for part in (own_text or "", '"acme/m"', "reveal words"))
+    assert all(part in card.text for part in (own_text or "", '"acme/m"', "can reveal"))
 
 
 @pytest.mark.parametrize(
@@ -130,6 +118,7 @@ def test_a_missing_or_foreign_card_gains_what_it_lacks(hub, trained, own_text):
         ("dropped", "acme/m", "Check the connection"),
         ("public", "acme/m", "exists and is public"),
         ("bad card", "acme/m", "is not a model card"),
+        ("refused card", "acme/m", "the first reason.*the second reason"),
     ],
 )
 def test_a_failed_push_says_why_and_changes_nothing(
@@ -143,11 +132,13 @@ def test_a_failed_push_says_why_and_changes_nothing(
         monkeypatch.setenv("HF_TOKEN", "hf_other")
     elif fault == "public":
         hub.repositories["acme/m"] = trained()
+    elif fault == "refused card":
+        hub.card_errors = ["the first reason", "the second reason"]
     elif fault == "bad card":
         Path("m/README.md").write_text("---\n- a: [\n---\n")
     before = everything_in("m")
 
-    outcome = cli("push", "m", repo_id, "--private")
+    outcome = cli("push", "m", repo_id)
 
     assert outcome.status == 2
     assert re.search(message, outcome.err, re.DOTALL)
@@ -173,3 +164,69 @@ def test_a_cascade_is_pushed_whole_and_its_cards_snippet_runs(hub, cli, python):
     snippet = card.split("```python\n")[1].split("```")[0]
     printed = python("-c", snippet, **hub.variables)
     assert printed == f"{hf_agn.load(cascade).predict([TEXT])}\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "private"), [([], True), (["--private"], True), (["--public"], False)]
+)
+def test_a_repository_is_private_unless_asked(hub, cli, trained, flags, private):
+    [pushed] = cli("push", trained(), "acme/m", "--json", *flags).json_lines()
+    call = ["train", tiny.EXAMPLE, "--output=n", "--push-to-hub", *flags, *tiny.QUICK_FLAGS]
+    printed = cli(*call).out
+    assert pushed["private"] is private
+    assert f"in the {'private' if private else 'public'} repository" in printed
+    assert hub.private == ({"acme/m", "acme/n"} if private else set())
+
+
+def test_a_private_repository_stays_private(hub, trained):
+    hf_agn.push(trained(), "acme/m")
+    assert hf_agn.push(trained(), "acme/m", public=True)["private"]
+
+
+@pytest.mark.parametrize(
+    "name", ["v1/cnn", "v3/student", "export-v1/cascade", "paper", "its export"]
+)
+def test_rare_terms_are_never_made_public(hub, cli, name):
+    folder = tiny.ROOT / "tests" / "formats" / name
+    if "/" not in name:
+        folder = "m"
+        hf_agn.train(
+            tiny.EXAMPLE, "m", recipe="paper", model="cnn", fusion="none", settings=tiny.QUICK
+        )
+    if name == "its export":
+        folder = hf_agn.export("m", "export")["output"]
+
+    outcome = cli("push", folder, "acme/m", "--public")
+
+    assert outcome.status == 2
+    assert "train it again" in outcome.err
+    assert hub.repositories == {}
+    assert cli("push", folder, "acme/m").status == 0
+
+
+def test_a_models_own_push_is_private_and_keeps_rare_terms_from_the_public(hub, monkeypatch):
+    monkeypatch.setattr("transformers.utils.hub.hf_api", HfApi)
+    monkeypatch.setattr("transformers.utils.hub.ModelCard.load", lambda *_, **__: ModelCard(""))
+    old = hf_agn.load(tiny.ROOT / "tests" / "formats" / "v1" / "cnn").model
+    with pytest.raises(ValueError, match="may not be made public"):
+        old.push_to_hub("acme/m", private=False)
+    old.push_to_hub("acme/m")
+    assert (hub.commits, hub.private) == (["acme/m"], {"acme/m"})
+
+
+def test_a_second_push_removes_our_files_that_the_new_model_lacks(hub, trained):
+    cascade = tiny.ROOT / "tests" / "formats" / "export-v1" / "cascade"
+    hf_agn.push(trained(), "acme/m")
+    root = hub.repositories["acme/m"]
+    (root / "LICENSE").write_text("the owner's")
+    for folder in (cascade, trained("lstm")):
+        files = hf_agn.push(folder, "acme/m")["files"]
+        assert {p.relative_to(root).as_posix() for p in everything_in(root)} == {*files, "LICENSE"}
+
+
+def test_a_data_file_with_a_space_in_its_name_gives_the_card_an_id():
+    shutil.copy(tiny.EXAMPLE, "März tickets (2).csv")
+    hf_agn.train("März tickets (2).csv", "m", model="cnn", settings=tiny.QUICK)
+    [result, *_] = ModelCard.load("m/README.md").data.eval_results
+    validate_repo_id(result.dataset_type)
+    assert result.dataset_name == "März tickets (2).csv"

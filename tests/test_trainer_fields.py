@@ -2,15 +2,19 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tiny
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import hf_agn
 from hf_agn import InputError
+from hf_agn.training.optimizers import build_optimizer
+from hf_agn.training.recipe import load_recipe
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 PLAIN = {"dropout": 0, "embedding_dropout": 0, "optim": "sgd", "learning_rate": 0.3}
@@ -79,6 +83,50 @@ def test_a_compiled_model_trains_as_a_plain_one_does(name, backend, encoder):
     assert compiled.keys() == plain.keys()
     assert distance(compiled, plain) < (0.05 if name == "bert" else 1e-4)  # It has dropout.
     assert torch._dynamo.utils.counters["stats"]["unique_graphs"] < graphs + 40
+
+
+def test_dropping_the_last_batch_drops_no_validation_row():
+    settings = tiny.QUICK | {"dataloader_drop_last": True, "batch_size": 50}
+    assert (
+        hf_agn.train(tiny.EXAMPLE, "m", model="cnn", settings=settings)["validation"]["rows"] == 24
+    )
+
+
+class NoFloat64(TorchDispatchMode):
+    """Records each float64 tensor that meets one of a model's own, as Apple's GPUs would refuse."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.own, self.refused = {t.data_ptr() for t in model.state_dict().values()}, []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        tensors = [value for value in arguments if isinstance(value, torch.Tensor)]
+        touches_model = any(tensor.data_ptr() in self.own for tensor in tensors)
+        if touches_model and any(tensor.dtype == torch.float64 for tensor in tensors):
+            self.refused.append(operation)
+        return operation(*arguments, **options or {})
+
+
+def test_calibrating_several_labels_sends_the_model_no_float64():
+    tokenizer = hf_agn.train_tokenizer(tiny.TEXTS)
+    model = hf_agn.AGNForSequenceClassification.from_backbone(
+        "cnn", tokenizer, 6, problem_type="multi_label_classification", **tiny.SMALL
+    )
+    rows = tiny.tokenized(tokenizer).map(lambda row: {"labels": torch.eye(6).long()[row["label"]]})
+    rows = rows.remove_columns("label")
+    hf_agn.fit_statistics(model, rows)
+    hf_agn.fit_linear_path(model, rows)
+    with NoFloat64(model) as watcher:
+        hf_agn.calibrate(model, rows)
+    assert watcher.refused == []
+
+
+def test_the_papers_adagrad_is_not_fused_on_an_apple_gpu():
+    recipe = load_recipe("paper", {"model": "adasent"})
+    optimizer = build_optimizer(
+        tiny.build("adasent")[0], recipe, SimpleNamespace(device=torch.device("mps"))
+    )
+    assert not optimizer.defaults["fused"]
 
 
 def test_fields_reach_the_trainer_and_the_saved_recipe(cli):

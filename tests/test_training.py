@@ -2,12 +2,15 @@ import json
 
 import numpy as np
 import pytest
+import sentencepiece
 import tiny
 import torch
 from datasets import ClassLabel, Dataset, DatasetDict
 from safetensors.torch import load_file
 from tiny import assert_close
 from transformers import (
+    AutoConfig,
+    AutoModel,
     AutoModelForSequenceClassification,
     EvalPrediction,
     Trainer,
@@ -200,3 +203,17 @@ def test_a_gpu_trains_in_mixed_precision_and_saves_in_full(tmp_path, encoder):
     train(tmp_path, model=encoder("bert"))
     assert torch.cuda.max_memory_allocated() > 0
     assert json.loads((tmp_path / "config.json").read_text())["dtype"] == "float32"
+
+
+def test_an_encoder_with_only_a_sentencepiece_model_trains(tmp_path):
+    folder = tmp_path / "encoder"
+    folder.mkdir()
+    with (folder / "sentencepiece.bpe.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(tiny.TEXTS), model_writer=file, vocab_size=300, minloglevel=2
+        )
+    config = AutoConfig.for_model("xlm-roberta", vocab_size=310, **tiny.ROBERTA_LIKE)
+    AutoModel.from_config(config).save_pretrained(folder)
+    hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model=folder, settings=tiny.QUICK)
+    tokenizer = hf_agn.load(tmp_path / "m").tokenizer
+    assert tokenizer.unk_token_id not in tokenizer("my card")["input_ids"]

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hf_agn.api.making import Destination, Sources, make_model, overrides
-from hf_agn.api.using import Location, load
+from hf_agn.api.making import Destination, Sources, make_model, overrides, score_splits
+from hf_agn.api.using import Location
 from hf_agn.errors import InputError, listing
 from hf_agn.hub.provenance import command_line
+from hf_agn.outputs.targets import OutputFolder
 from hf_agn.tables.columns import ColumnRequest, Columns, choose_texts
 from hf_agn.tables.files import open_file
 from hf_agn.tables.sources import Data, find_splits, pick_split
-from hf_agn.tables.staging import check_output_folder
 from hf_agn.tables.table import Text, halves
 from hf_agn.training.team import Team
 
@@ -49,40 +49,46 @@ def distill(
     text_pair_column: str | None = None,
     label_column: Columns = None,
     group_column: str | None = None,
+    revision: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train a small model on `model`'s scores for `data`, altered copies of it, and `unlabelled`.
 
-    The result is that of `train`, and under `teacher` the teacher's own metrics.
+    The result is that of `train`, and under `teacher` the teacher's own metrics. Rows that the
+    teacher was trained on would flatter both, so their metrics are `None`.
 
     Example:
         >>> hf_agn.distill("ticket-model", "tickets.csv", "student", unlabelled="inbox.txt")
     """
     command = command_line(distill, dict(locals()))
-    destination = Destination(output, overwrite, resume, {"the command": command})
     chosen = overrides(settings, model=student, seed=seed, epochs=epochs)
 
     def lead(team: Team) -> dict[str, Any]:
-        check_output_folder(
-            destination.folder, overwrite, [model, data, unlabelled, validation, test]
-        )
-        teacher = load(model)
+        from hf_agn.serving.hub_files import model_folder
+        from hf_agn.serving.loading import load_any
+
+        folder = OutputFolder(output, overwrite, [model, data, unlabelled, validation, test])
+        teacher_folder = model_folder(model, revision)
+        teacher = load_any(teacher_folder)
         asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column, group_column)
-        request = teacher.column_request(asked=asked)
-        sources = Sources.open(data, validation, test, request, known_labels=teacher.label_names)
+        sources = Sources.open(
+            data,
+            validation,
+            test,
+            teacher.column_request(asked=asked),
+            known_labels=teacher.label_names,
+            known_data=teacher.data_sets,
+            repeat_split=True,
+        )
         like_train = sources.train.request_for_more(teacher.label_names)
         texts: Iterable[Text] = () if unlabelled is None else _texts_in(unlabelled, like_train)
 
-        from hf_agn.evaluation.scoring import score_rows
         from hf_agn.hub.card import History
-        from hf_agn.preparation.stored_rows import read_rows
-        from hf_agn.training.assembly import check_sources
-        from hf_agn.training.distilling import distill_model, student_recipe
+        from hf_agn.training.assembly import check_sources, starting_points
+        from hf_agn.training.distilling import distill_model, student_recipe, withhold_seen_rows
 
-        resolved = student_recipe(
-            recipe, chosen, os.fspath(model) if hasattr(teacher, "model") else None
-        )
+        resolved = student_recipe(recipe, chosen, teacher, teacher_folder)
         check_sources(resolved.training)
         teachers_own: dict[str, Any] = {}
 
@@ -92,10 +98,13 @@ def distill(
                     f"The teacher does not have these labels: {listing(unknown)}. Its own are: "
                     f"{listing(teacher.label_names)}. Add them with `hf-agn update` first."
                 )
-            for split, rows in (("validation", corpus.validation), ("test", corpus.test)):
-                teachers_own[split] = score_rows(teacher, read_rows(rows)) if rows else None
+            withhold_seen_rows(teacher, corpus)
+            teachers_own.update(score_splits(teacher, corpus))
             return distill_model(teacher, texts, resolved, corpus, workspace, team)
 
+        inputs = starting_points(resolved.training)
+        inputs |= {"the teacher": teacher_folder, "the unlabelled texts": unlabelled}
+        destination = Destination(folder, overwrite, resume, inputs, {"the command": command})
         history = History(data, command=command, made_from=("distilled", model))
         result = make_model(learn, resolved, sources, history, destination, team)
         return result | {"teacher": teachers_own}

@@ -1,15 +1,13 @@
 """The verb that makes a folder for serving without torch."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from hf_agn.api.using import Location, labelled_rows
 from hf_agn.errors import InputError
-from hf_agn.hub.provenance import short_name
+from hf_agn.outputs.targets import OutputFolder
 from hf_agn.tables.columns import ColumnRequest, Columns
 from hf_agn.tables.sources import Data, find_splits, pick_split
-from hf_agn.tables.staging import check_output_folder, staged_folder
 
 MAX_LOSS = 0.005
 
@@ -26,9 +24,8 @@ def _check_flags(fallback: Location | None, validation: Any, max_loss: float | N
         raise InputError(f"--max-loss is {max_loss}. Give a fraction: 0.005 is half a point.")
 
 
-def _place(predictor: Any, source: Location, folder: Path, int8: bool) -> None:
+def _place(predictor: Any, source: Path, folder: Path, int8: bool) -> None:
     """Export a saved model, or copy one that is exported already."""
-    from hf_agn.serving.loading import export_folder
     from hf_agn.serving.manifest import copy_export
 
     if hasattr(predictor, "model"):
@@ -38,7 +35,7 @@ def _place(predictor: Any, source: Location, folder: Path, int8: bool) -> None:
         return
     if not hasattr(predictor, "manifest") or (int8 and not predictor.manifest.int8):
         raise InputError(f"{source} is an export already. Give the saved model that it came from.")
-    copy_export(export_folder(source) or Path(source), folder)
+    copy_export(source, folder)
 
 
 def export(
@@ -52,6 +49,7 @@ def export(
     text_column: Columns = None,
     text_pair_column: str | None = None,
     label_column: Columns = None,
+    revision: str | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write a folder that runs on onnxruntime, after checking it against the model.
@@ -67,40 +65,43 @@ def export(
     from hf_agn.evaluation.scoring import grade_rows
     from hf_agn.serving.cascade import require_same_task
     from hf_agn.serving.extras import from_onnx_extra
+    from hf_agn.serving.hub_files import model_folder
     from hf_agn.serving.loading import load_any, load_export
     from hf_agn.serving.manifest import FALLBACK, Manifest, files_of
 
     _check_flags(fallback, validation, max_loss)
-    folder = Path(output).expanduser()
-    check_output_folder(folder, overwrite, [model, fallback, validation])
+    folder = OutputFolder(output, overwrite, [model, fallback, validation])
     from_onnx_extra("onnxruntime")
-    student, cascade = load_any(model), None
+    source = model_folder(model, revision)
+    student, cascade = load_any(source), None
     if fallback is not None and validation is not None:
         opener = pick_split(find_splits(validation), "validation", "train")
-        teacher, asked = (
-            load_any(fallback),
-            ColumnRequest.from_flags(text_column, text_pair_column, label_column),
-        )
+        teacher_source = model_folder(fallback)
+        teacher = load_any(teacher_source)
+        asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column)
         require_same_task(student, teacher)
         rows = list(labelled_rows(student, opener, asked))
 
     from hf_agn.hub.card import CARD_FILE, History, make_card
 
-    with staged_folder(folder, overwrite) as staged:
-        _place(student, model, staged, int8)
+    with folder.claimed() as scratch:
+        staged = scratch / "export"
+        _place(student, source, staged, int8)
         manifest = Manifest.read(staged)
         if fallback is not None:
-            _place(teacher, fallback, staged / FALLBACK, int8)
+            _place(teacher, teacher_source, staged / FALLBACK, int8)
             graded = [grade_rows(load_export(part), rows) for part in (staged, staged / FALLBACK)]
             cascade = choose_fallback(
                 graded[0], graded[1], MAX_LOSS if max_loss is None else max_loss
             )
             manifest.fall_back_below = cascade["fall_back_below"]
+            manifest.has_rare_terms |= Manifest.read(staged / FALLBACK).has_rare_terms
             manifest.save(staged)
-        make_card(short_name(folder), manifest, History()).save(staged / CARD_FILE)
+        make_card(folder.path.name, manifest, History()).save(staged / CARD_FILE)
         size = sum(path.stat().st_size for path in files_of(staged))
+        folder.publish(staged)
     return {
-        "output": os.fspath(output),
+        "output": folder.name,
         "int8": manifest.int8,
         "bytes": size,
         "tolerance": manifest.tolerance,

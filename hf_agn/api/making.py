@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hf_agn import __version__
-from hf_agn.api.using import Location
+from hf_agn.outputs.targets import OutputFolder
 from hf_agn.tables.columns import ColumnRequest
+from hf_agn.tables.data_sets import DataSet
 from hf_agn.tables.labelled import LabelledRows
 from hf_agn.tables.sources import Data, Opener, find_splits, pick_split
-from hf_agn.tables.staging import check_output_folder, publish_folder
 from hf_agn.training.team import Team
+from hf_agn.training.workspace import Workspace, content_digest, open_workspace
 
 if TYPE_CHECKING:
     from hf_agn.hub.card import History
     from hf_agn.preparation.corpus import Corpus
+    from hf_agn.serving.predictor import Predictor
     from hf_agn.training.loop import Trained
     from hf_agn.training.recipe import Recipe
-    from hf_agn.training.workspace import Workspace
 
 # On a CPU, torch keeps a bf16 kernel for each shape of batch, which comes to gigabytes.
 KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
@@ -33,7 +34,7 @@ def overrides(settings: Mapping[str, Any] | None, **flags: Any) -> dict[str, Any
 
 @dataclass
 class Sources:
-    """The rows of one run, opened but not yet read."""
+    """The rows of one run, opened but not yet read. `known_*` are those of an existing model."""
 
     train: LabelledRows
     validation: Opener | None
@@ -42,6 +43,8 @@ class Sources:
     keep_label_spellings: bool = False
     extra: Opener | None = None
     known_labels: Sequence[str] = ()
+    known_data: Sequence[DataSet] = ()
+    repeat_split: bool = False
     sets_rows_aside: bool = True
 
     @classmethod
@@ -75,19 +78,32 @@ class Sources:
             keep_label_spellings=self.keep_label_spellings,
             test_needs_labels=self.test_was_given,  # The data's own test split may hide them.
             known_labels=self.known_labels,
+            known_data=self.known_data,
+            repeat_split=self.repeat_split,
         )
 
 
 @dataclass
 class Destination:
-    output: Location
+    """`inputs` are the files and models, besides the rows, that decide the result, by name."""
+
+    output: OutputFolder
     overwrite: bool
     resume: bool
-    identity: dict[str, Any] = field(default_factory=dict)  # what else decides the result
+    inputs: dict[str, object] = field(default_factory=dict)
+    identity: dict[str, Any] = field(default_factory=dict)  # whatever else decides it
 
-    @property
-    def folder(self) -> Path:
-        return Path(self.output).expanduser()
+
+def score_splits(predictor: "Predictor", corpus: "Corpus") -> dict[str, dict[str, Any] | None]:
+    """The metrics on the validation and the test rows, or `None` where there are none to give."""
+    from hf_agn.evaluation.scoring import score_rows
+    from hf_agn.preparation.stored_rows import read_rows
+
+    found: dict[str, dict[str, Any] | None] = {"validation": None, "test": None}
+    for split, rows in corpus.held_out().items():
+        if split not in corpus.unscored:
+            found[split] = score_rows(predictor, read_rows(rows)) | corpus.caveats(split)
+    return found
 
 
 def _save_and_score(
@@ -98,31 +114,43 @@ def _save_and_score(
     folder: Path,
     name: str,
 ) -> dict[str, Any]:
-    from hf_agn.evaluation.scoring import score_rows
     from hf_agn.hub.card import CARD_FILE, make_card
     from hf_agn.preparation.quiet import quiet_transformers
-    from hf_agn.preparation.stored_rows import read_rows
+    from hf_agn.preparation.word_tokenizer import has_rare_words
     from hf_agn.serving.torch_predictor import load_saved
 
+    trained.model.config.has_rare_terms |= has_rare_words(trained.tokenizer)
     with quiet_transformers():
         trained.model.save_pretrained(folder)
     trained.tokenizer.save_pretrained(folder)
     recipe.save(folder)
     # Scoring the saved folder proves that it is whole before it replaces anything.
     predictor = load_saved(folder)
-    metrics = {
-        split: score_rows(predictor, read_rows(rows)) if rows else None
-        for split, rows in (("validation", corpus.validation), ("test", corpus.test))
-    }
+    metrics = score_splits(predictor, corpus)
     history = dataclasses.replace(
-        history, metrics=metrics, settings=recipe.settings(), training_rows=len(corpus.train)
+        history,
+        metrics=metrics,
+        settings=recipe.settings(),
+        training_rows=len(corpus.train),
+        left_out=corpus.left_out["train"],
     )
     make_card(name, predictor.model.config, history).save(folder / CARD_FILE)
-    return metrics | {"training": trained.summary}
+    return {**metrics, "training": trained.summary | {"left_out": corpus.left_out["train"]}}
+
+
+def _identity(
+    recipe: "Recipe", corpus: "Corpus", destination: Destination, team: Team
+) -> dict[str, Any]:
+    """Everything that decides a run's result."""
+    identity = recipe.settings() | corpus.digests() | destination.identity
+    identity |= {name: content_digest(source) for name, source in destination.inputs.items()}
+    identity |= {"hf-agn's version": __version__, "the processes": team.size}
+    free_to_change = {"checkpoint_minutes": None, "num_proc": None}
+    return identity | free_to_change
 
 
 def make_model(
-    learn: Callable[["Corpus", "Workspace"], "Trained"],
+    learn: Callable[["Corpus", Workspace], "Trained"],
     recipe: "Recipe",
     sources: Sources,
     history: "History",
@@ -130,26 +158,28 @@ def make_model(
     team: Team,
 ) -> dict[str, Any]:
     """Save the model that `learn` gives, and return its metrics."""
-    from hf_agn.hub.provenance import short_name
-    from hf_agn.training.workspace import open_workspace
-
     for variable in KERNEL_CACHES:
         os.environ.setdefault(variable, "32")
-    folder, rows = destination.folder, sources.train
-    with open_workspace(folder) as workspace:
+    output, rows = destination.output, sources.train
+    output.spare(destination.inputs.values())
+
+    def build(workspace: Workspace, finished: Path) -> dict[str, Any]:
+        """A function of its own, so that no file is still mapped when it has returned."""
         corpus = sources.gather(recipe, workspace.scratch)
-        identity = recipe.settings() | corpus.digests() | destination.identity
-        identity |= {"hf-agn's version": __version__, "the processes": team.size}
-        free_to_change = {"checkpoint_minutes": None, "num_proc": None}
-        workspace.begin(identity | free_to_change, destination.resume)
+        identity = _identity(recipe, corpus, destination, team)
+        workspace.begin(identity, destination.resume, destination.overwrite)
         trained = learn(corpus, workspace)
         config = trained.model.config
         if not config.text_columns:
             config.text_columns, config.text_pair_column = rows.texts.first, rows.texts.second
             config.label_column = rows.label_column
+        config.data_sets = list(sources.known_data)
+        if corpus.data_set is not None and corpus.data_set not in config.data_sets:
+            config.data_sets.append(corpus.data_set)
+        return _save_and_score(trained, recipe, corpus, history, finished, output.path.name)
+
+    with open_workspace(output) as workspace:
         finished = workspace.scratch / "model"
-        result = _save_and_score(trained, recipe, corpus, history, finished, short_name(folder))
-        # Something may have been put there meanwhile.
-        check_output_folder(folder, destination.overwrite)
-        publish_folder(finished, folder)
-    return {"output": os.fspath(destination.output), **result}
+        result = build(workspace, finished)
+        output.publish(finished)
+    return {"output": output.name, **result}

@@ -5,19 +5,33 @@ from pathlib import Path
 from typing import Any
 
 from hf_agn.api.using import Location
+from hf_agn.errors import InputError
+
+
+def check_visibility(public: bool, private: bool) -> None:
+    if public and private:
+        raise InputError("Give --public or --private, not both.")
 
 
 def push(
-    model: Location, repo_id: str, *, private: bool = False, token: str | None = None
+    model: Location,
+    repo_id: str,
+    *,
+    public: bool = False,
+    private: bool = False,
+    token: str | None = None,
 ) -> dict[str, Any]:
-    """Publish a saved folder on the Hub in one commit: weights, tokenizer, code and card.
+    """Upload a saved folder to the Hub in one commit: weights, tokenizer, code and card.
+
+    It goes only to a private repository unless `public` is true.
 
     Example:
-        >>> hf_agn.push("ticket-model", "acme/ticket-model", private=True)["url"]
+        >>> hf_agn.push("ticket-model", "acme/ticket-model")["url"]
     """
     from hf_agn.hub.publishing import publish
 
-    return publish(Path(model).expanduser(), repo_id, private, token)
+    check_visibility(public, private)
+    return publish(Path(model).expanduser(), repo_id, public, token)
 
 
 def write_card(
@@ -36,8 +50,8 @@ def write_card(
     """
     from hf_agn.hub.card import CARD_FILE, History, make_card
     from hf_agn.hub.provenance import short_name
+    from hf_agn.outputs.replacing import staged_file
     from hf_agn.serving.torch_predictor import load_saved
-    from hf_agn.tables.staging import staged_file
 
     folder = Path(model).expanduser()
     history = History(data, base_model, training_rows=training_rows, metrics=metrics or {})

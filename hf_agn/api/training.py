@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from hf_agn.api.making import Destination, Sources, make_model, overrides
-from hf_agn.api.sharing import push
+from hf_agn.api.sharing import check_visibility, push
 from hf_agn.api.using import Location
 from hf_agn.errors import InputError
 from hf_agn.hub.provenance import command_line
+from hf_agn.outputs.targets import OutputFolder, resolved
 from hf_agn.tables.columns import ColumnRequest, Columns
 from hf_agn.tables.sources import Data, find_splits, pick_split
-from hf_agn.tables.staging import check_output_folder
 from hf_agn.training.team import Team
 
 
@@ -37,28 +37,29 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     push_to_hub: str | bool = False,
+    public: bool = False,
     private: bool = False,
 ) -> dict[str, Any]:
     """Train a classifier, save it in `output`, and return its `validation` and `test` metrics.
 
     `data` is a file, a folder of splits, a Hub dataset id, or a `datasets` object. The other
     arguments are the flags of `hf-agn train`; `settings` holds what `--set` would. `push_to_hub`
-    is a repository's id, or `True` for one named after `output`.
+    is a repository's id, or `True` for one named after `output`. It is private unless `public`.
 
     Example:
         >>> result = hf_agn.train("tickets.csv", output="ticket-model", settings={"epsilon": 0.1})
         >>> result["validation"]["accuracy"]
     """
     command = command_line(train, dict(locals()))
-    destination = Destination(output, overwrite, resume)
-    repo_id = destination.folder.resolve().name if push_to_hub is True else push_to_hub
-    if private and not repo_id:
-        raise InputError("--private applies only with --push-to-hub.")
+    repo_id = resolved(output).name if push_to_hub is True else push_to_hub
+    check_visibility(public, private)
+    if (public or private) and not repo_id:
+        raise InputError("--public and --private apply only with --push-to-hub.")
     name = model and os.fspath(model)
     chosen = overrides(settings, model=name, fusion=fusion, seed=seed, epochs=epochs)
 
     def lead(team: Team) -> dict[str, Any]:
-        check_output_folder(destination.folder, overwrite, [data, validation, test, extra_counts])
+        folder = OutputFolder(output, overwrite, [data, validation, test, extra_counts])
         request = ColumnRequest.from_flags(
             text_column, text_pair_column, label_column, group_column, multi_label
         )
@@ -70,26 +71,31 @@ def train(
 
         from hf_agn.hub.card import History
         from hf_agn.hub.publishing import check_destination
-        from hf_agn.training.assembly import check_sources, pretrained_source
+        from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC
+        from hf_agn.training.assembly import check_sources, pretrained_source, starting_points
         from hf_agn.training.loop import train_model
         from hf_agn.training.recipe import load_recipe
 
-        resolved = load_recipe(recipe, chosen)
-        if sources.extra is not None and resolved.architecture["fusion"] != "agn":
+        chosen_recipe = load_recipe(recipe, chosen)
+        if sources.extra is not None and chosen_recipe.architecture["fusion"] != "agn":
             raise InputError("Only --fusion agn has counts, so --extra-counts would do nothing.")
-        check_sources(resolved.training)
+        check_sources(chosen_recipe.training)
+        if public and chosen_recipe.architecture["keep_rare_terms"]:
+            raise InputError(NOT_FOR_THE_PUBLIC)
         if repo_id:
             check_destination(repo_id, None)
         result = make_model(
-            lambda corpus, workspace: train_model(resolved, corpus, workspace, team),
-            resolved,
+            lambda corpus, workspace: train_model(chosen_recipe, corpus, workspace, team),
+            chosen_recipe,
             sources,
-            History(data, pretrained_source(resolved.training), command),
-            destination,
+            History(data, pretrained_source(chosen_recipe.training), command),
+            Destination(folder, overwrite, resume, starting_points(chosen_recipe.training)),
             team,
         )
         if repo_id:
-            result["hub"] = push(destination.folder, repo_id, private=private)
+            result["hub"] = push(
+                output if os.path.isdir(output) else folder.path, repo_id, public=public
+            )
         return result
 
     return Team().run(lead)

@@ -1,16 +1,15 @@
 """The verb that teaches a saved model new rows."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hf_agn.api.making import Destination, Sources, make_model, overrides
 from hf_agn.api.using import Location
 from hf_agn.errors import InputError, listing
 from hf_agn.hub.provenance import command_line
+from hf_agn.outputs.targets import OutputFolder, resolved
 from hf_agn.tables.columns import ColumnRequest, Columns
 from hf_agn.tables.sources import Data
-from hf_agn.tables.staging import check_output_folder
 from hf_agn.training.team import Team
 
 if TYPE_CHECKING:
@@ -34,6 +33,7 @@ def update(
     text_pair_column: str | None = None,
     label_column: Columns = None,
     group_column: str | None = None,
+    revision: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
 ) -> dict[str, Any]:
@@ -46,35 +46,42 @@ def update(
         >>> hf_agn.update("ticket-model", "corrections.csv", "ticket-model-2", counts_only=True)
     """
     command = command_line(update, dict(locals()))
-    destination = Destination(output, overwrite, resume, {"the command": command})
     chosen = overrides(settings, seed=seed, epochs=epochs)
     if counts_only and (unused := sorted(chosen.keys() - {"num_proc", "seed"})):
         raise InputError(f"--counts-only trains nothing, so {listing(unused)} would do nothing.")
-    if destination.folder.resolve().is_relative_to(Path(model).expanduser().resolve()):
+    if resolved(output).is_relative_to(resolved(model)):
         raise InputError(f"{model} is never changed. Give an --output outside it.")
 
     def lead(team: Team) -> dict[str, Any]:
-        check_output_folder(destination.folder, overwrite, [model, data, validation, test])
+        folder = OutputFolder(output, overwrite, [model, data, validation, test])
 
         from hf_agn.evaluation.forgetting import worse_labels
         from hf_agn.evaluation.scoring import grade_rows
         from hf_agn.hub.card import History
         from hf_agn.preparation.stored_rows import read_rows
+        from hf_agn.serving.hub_files import model_folder
         from hf_agn.serving.torch_predictor import TorchPredictor, load_saved
         from hf_agn.training.own_recipe import own_recipe
         from hf_agn.training.updating import count_more, fine_tune
 
-        source = load_saved(model)
+        source_folder = model_folder(model, revision)
+        source = load_saved(source_folder)
         known = source.label_names
         if counts_only and source.model.term_statistics is None:
             raise InputError(
                 f"{model} has no counts: its fusion is not agn. Leave out --counts-only."
             )
-        recipe = own_recipe(model, source.model.config, chosen)
+        recipe = own_recipe(source_folder, source.model.config, chosen)
         asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column, group_column)
         request = source.column_request(asked=asked)
         sources = Sources.open(
-            data, validation, test, request, known_labels=known, sets_rows_aside=not counts_only
+            data,
+            validation,
+            test,
+            request,
+            known_labels=known,
+            known_data=source.data_sets,
+            sets_rows_aside=not counts_only,
         )
         changes: dict[str, Any] = {"before": None, "new_labels": [], "worse_labels": []}
 
@@ -93,10 +100,12 @@ def update(
             if corpus.validation:
                 updated = TorchPredictor(trained.model, trained.tokenizer)
                 after = grade_rows(updated, read_rows(corpus.validation), warn=False)
-                changes["before"] = before.metrics()
+                changes["before"] = before.metrics() | corpus.caveats("validation")
                 changes["worse_labels"] = worse_labels(before, after, len(known))
             return trained
 
+        inputs: dict[str, object] = {"the model": source_folder}
+        destination = Destination(folder, overwrite, resume, inputs, {"the command": command})
         history = History(data, command=command, made_from=("updated", model))
         return make_model(learn, recipe, sources, history, destination, team) | changes
 

@@ -7,7 +7,6 @@ from hf_agn.hub.provenance import short_name
 from hf_agn.tables.columns import ColumnRequest, Columns
 from hf_agn.tables.labelled import LabelledRows
 from hf_agn.tables.sources import Data, Opener, find_splits, pick_split
-from hf_agn.tables.writing import check_page
 
 if TYPE_CHECKING:
     from hf_agn.serving.predictor import Predictor
@@ -15,15 +14,17 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 
 
-def load(model: Location) -> "Predictor":
+def load(model: Location, *, revision: str | None = None) -> "Predictor":
     """Open a saved or exported folder, or a Hub id, for prediction.
+
+    `revision` is a branch, tag or commit of a model on the Hub.
 
     Example:
         >>> hf_agn.load("ticket-model").predict(["My card was charged twice"])
     """
     from hf_agn.serving.loading import load_any
 
-    return load_any(model)
+    return load_any(model, revision)
 
 
 def labelled_rows(predictor: "Predictor", opener: Opener, asked: ColumnRequest) -> LabelledRows:
@@ -40,6 +41,7 @@ def evaluate(
     text_pair_column: str | None = None,
     label_column: Columns = None,
     report: Location | None = None,
+    revision: str | None = None,
 ) -> dict[str, Any]:
     """Score a model on labelled rows: by default the test split, where there are several.
 
@@ -48,18 +50,17 @@ def evaluate(
     Example:
         >>> hf_agn.evaluate("ticket-model", "new-tickets.csv")["macro_f1"]
     """
+    from hf_agn.evaluation.pages import page_at
+    from hf_agn.evaluation.report import score_and_report
+    from hf_agn.evaluation.scoring import caveats_of, score_rows
+
     opener = pick_split(find_splits(data), *([split] if split else ["test", "validation", "train"]))
-    page = None if report is None else check_page(report)
-    predictor = load(model)
+    page = None if report is None else page_at(report)
+    predictor = load(model, revision=revision)
     asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column)
     rows = labelled_rows(predictor, opener, asked)
     if page is not None:
-        from hf_agn.evaluation.report import score_and_report
-
         return score_and_report(predictor, rows, page, short_name(model), short_name(data))
-
-    from hf_agn.evaluation.scoring import score_rows
-
-    metrics = score_rows(predictor, rows)
+    metrics = score_rows(predictor, rows) | caveats_of(predictor, rows)
     predictor.report_cut_texts()
     return metrics

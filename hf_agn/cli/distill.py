@@ -6,7 +6,7 @@ import typer
 
 from hf_agn import api
 from hf_agn.cli import options
-from hf_agn.cli.terminal import headline, print_json, print_scores, printable
+from hf_agn.cli.terminal import figures, print_json, print_scores, printable
 from hf_agn.training.team import is_leader
 
 
@@ -30,6 +30,7 @@ def distill(
     text_pair_column: options.TextPairColumn = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
+    revision: options.Revision = None,
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -51,6 +52,7 @@ def distill(
         text_pair_column=text_pair_column,
         label_column=label_column,
         group_column=group_column,
+        revision=revision,
         resume=resume,
         overwrite=overwrite,
     )
@@ -61,5 +63,6 @@ def distill(
         return
     print_scores(result)
     split = "test" if result["test"] else "validation"
-    print(f"The teacher, on the {split} rows: {headline(result['teacher'][split])}")
+    if result[split]:
+        print(f"The teacher, on the {split} rows: {figures(result['teacher'][split])}")
     print(f"\nTo serve it fastest: hf-agn export {printable(output)} --int8 --output DIR")

@@ -22,6 +22,7 @@ def evaluate(
     text_column: options.TextColumn = None,
     text_pair_column: options.TextPairColumn = None,
     label_column: options.LabelColumn = None,
+    revision: options.Revision = None,
     json: options.Json = False,
 ) -> None:
     """Score a model on labelled rows."""
@@ -33,6 +34,7 @@ def evaluate(
         text_pair_column=text_pair_column,
         label_column=label_column,
         report=report,
+        revision=revision,
     )
     if report is not None:
         terminal.report(f"Wrote {report}.")

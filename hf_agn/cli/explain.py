@@ -8,7 +8,6 @@ from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import print_json, print_table, printable, report
 from hf_agn.tables.printing import visible
-from hf_agn.tables.writing import check_page
 
 WORDS_LISTED = 15
 # From the faintest that is shown to the strongest, in the terminal's 256 colours.
@@ -56,19 +55,20 @@ def explain(
     html: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write a page, with the figures.")
     ] = None,
+    revision: options.Revision = None,
     json: options.Json = False,
 ) -> None:
     """Show which words drove an answer."""
+    from hf_agn.evaluation.pages import page_at, write_page
+
     options.check_pairs(text, text_pair)
-    page = None if html is None else check_page(html)
+    page = None if html is None else page_at(html)
     texts = list(zip(text, text_pair, strict=True)) if text_pair else text
-    explanations = api.load(model).explain(texts, label)
+    explanations = api.load(model, revision=revision).explain(texts, label)
     for index, explanation in enumerate(explanations):
         if index and not json:
             print()
         print_json(explanation) if json else _print(explanation)
     if page is not None:
-        from hf_agn.evaluation.pages import write_page
-
         write_page("explanations.html", page, explanations=explanations)
-        report(f"Wrote {page}.")
+        report(f"Wrote {html}.")

@@ -7,6 +7,7 @@ import typer
 from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import print_json, printable
+from hf_agn.evaluation.caveats import with_interval
 
 
 def export(
@@ -28,6 +29,7 @@ def export(
     text_column: options.TextColumn = None,
     text_pair_column: options.TextPairColumn = None,
     label_column: options.LabelColumn = None,
+    revision: options.Revision = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -42,6 +44,7 @@ def export(
         text_column=text_column,
         text_pair_column=text_pair_column,
         label_column=label_column,
+        revision=revision,
         overwrite=overwrite,
     )
     if json:
@@ -54,7 +57,7 @@ def export(
     if cascade := result["cascade"]:
         print(
             f"The model answers {cascade['student_share']:.1%} of the {cascade['rows']:,} "
-            f"validation rows itself. Accuracy is {cascade['accuracy']:.1%}, against "
+            f"validation rows itself. Accuracy is {with_interval(cascade)}, against "
             f"{cascade['student_accuracy']:.1%} for it alone and {cascade['teacher_accuracy']:.1%} "
             "for the fallback."
         )

@@ -56,13 +56,17 @@ Test = Annotated[
     str | None, typer.Option(metavar="DATA", help="Rows to score the finished model on.")
 ]
 Resume = Annotated[
-    bool, typer.Option("--resume", help="Go on with an interrupted run for this output.")
+    bool, typer.Option("--resume", help="Go on with an interrupted run, and never give it up.")
 ]
 TextPairs = Annotated[
     list[str] | None, typer.Option(help="The second text of a pair, one for each --text.")
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
-Private = Annotated[bool, typer.Option("--private", help="Keep the repository private.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
+Public = Annotated[bool, typer.Option("--public", help="Let anyone download the model.")]
+Private = Annotated[bool, typer.Option("--private", help="Keep it private, which is the default.")]
+Revision = Annotated[
+    str | None, typer.Option(metavar="REF", help="A branch, tag or commit of a model on the Hub.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 

@@ -11,10 +11,11 @@ from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import print_json, printable, report
 from hf_agn.errors import InputError
+from hf_agn.outputs.targets import OutputFile
 from hf_agn.tables.columns import ColumnRequest, TextColumns, choose_texts
 from hf_agn.tables.files import open_file
 from hf_agn.tables.table import Record, Table
-from hf_agn.tables.writing import check_output_file, write_rows
+from hf_agn.tables.writing import check_format, write_rows
 
 
 def _line(result: dict[str, Any]) -> str:
@@ -73,6 +74,7 @@ def predict(
     ] = None,
     text_column: options.TextColumn = None,
     text_pair_column: options.TextPairColumn = None,
+    revision: options.Revision = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
@@ -81,9 +83,11 @@ def predict(
 
     _check_source(file, text)
     options.check_pairs(text, text_pair)
+    target = None
     if output is not None:
-        check_output_file(output, file, overwrite)
-    predictor = api.load(model)
+        check_format(output)
+        target = OutputFile(output, overwrite, None if text else file or Path("-"))
+    predictor = api.load(model, revision=revision)
     if text:
         table, columns = _typed_table(text, text_pair)
     else:
@@ -96,7 +100,7 @@ def predict(
     asked = {"top_k": top_k, "min_confidence": min_confidence}
     chunks = predict_table(predictor, table, columns, **asked)
 
-    if output is None:
+    if target is None:
         for chunk in chunks:
             for _, result in chunk:
                 print_json(result) if json else print(_line(result))
@@ -106,9 +110,10 @@ def predict(
     keys += ["top"] * (top_k is not None)
     added = _added_columns([*keys, *["unsure"] * (min_confidence is not None)], table.columns)
     pairs = (pair for chunk in chunks for pair in chunk)
-    if json:
-        write_rows(output, list(added), (result for _, result in pairs))
-    else:
-        rows = (row.cells | {added[key]: result[key] for key in added} for row, result in pairs)
-        write_rows(output, [*table.columns, *added.values()], rows, table.types)
+    with target.staged() as path:
+        if json:
+            write_rows(path, list(added), (result for _, result in pairs))
+        else:
+            rows = (row.cells | {added[k]: result[k] for k in added} for row, result in pairs)
+            write_rows(path, [*table.columns, *added.values()], rows, table.types)
     report(f"Wrote {output}.")

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from hf_agn.evaluation.caveats import caveats, with_interval
 from hf_agn.tables.printing import printable as printable
 
 
@@ -76,11 +77,16 @@ def print_coverage(metrics: dict[str, Any]) -> None:
     print(f"Expected calibration error: {metrics['calibration_error']:.3f}")
 
 
-def headline(metrics: dict[str, Any]) -> str:
-    first = f"accuracy {metrics['accuracy']:.1%}"
+def figures(metrics: dict[str, Any]) -> str:
+    first = f"accuracy {with_interval(metrics)}"
     if "micro_f1" in metrics:
-        first = f"exact sets {metrics['accuracy']:.1%}, micro F1 {metrics['micro_f1']:.1%}"
+        first = f"exact sets {with_interval(metrics)}, micro F1 {metrics['micro_f1']:.1%}"
     return f"{first}, macro F1 {metrics['macro_f1']:.1%} on {metrics['rows']:,} rows"
+
+
+def headline(metrics: dict[str, Any]) -> str:
+    """The main figures, and under them what they do not cover."""
+    return "\n  ".join([figures(metrics), *map(printable, caveats(metrics))])
 
 
 def print_scores(result: dict[str, Any]) -> None:

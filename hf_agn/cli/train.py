@@ -55,8 +55,9 @@ def train(
     overwrite: options.Overwrite = False,
     push_to_hub: Annotated[
         str | None,
-        typer.Option(PUSH, metavar="[REPO_ID]", help="Publish it, by default under DIR's name."),
+        typer.Option(PUSH, metavar="[REPO_ID]", help="Upload it, by default under DIR's name."),
     ] = None,
+    public: options.Public = False,
     private: options.Private = False,
     json: options.Json = False,
 ) -> None:
@@ -82,6 +83,7 @@ def train(
         resume=resume,
         overwrite=overwrite,
         push_to_hub=push_to_hub or push_to_hub is not None,
+        public=public,
         private=private,
     )
     if not is_leader():
@@ -90,7 +92,10 @@ def train(
         print_json(result)
         return
     print_scores(result)
-    published = f", and published at {printable(result['hub']['url'])}" if "hub" in result else ""
+    published = ""
+    if hub := result.get("hub"):
+        visibility = "private" if hub["private"] else "public"
+        published = f", and is in the {visibility} repository {printable(hub['url'])}"
     print(f"\nThe model is saved{published}. To use it:\n")
     print("    import hf_agn; from transformers import pipeline")
     every_label = ", top_k=None" if "micro_f1" in result["validation"] else ""

@@ -6,7 +6,7 @@ import typer
 
 from hf_agn import api
 from hf_agn.cli import options
-from hf_agn.cli.terminal import headline, print_json, print_scores, printable
+from hf_agn.cli.terminal import figures, print_json, print_scores, printable
 from hf_agn.training.team import is_leader
 
 
@@ -26,6 +26,7 @@ def update(
     text_pair_column: options.TextPairColumn = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
+    revision: options.Revision = None,
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
@@ -45,6 +46,7 @@ def update(
         text_pair_column=text_pair_column,
         label_column=label_column,
         group_column=group_column,
+        revision=revision,
         resume=resume,
         overwrite=overwrite,
     )
@@ -55,7 +57,7 @@ def update(
         return
     print_scores(result)
     if result["before"]:
-        print(f"Validation before the update: {headline(result['before'])}")
+        print(f"Validation before the update: {figures(result['before'])}")
     if result["new_labels"]:
         print(f"New labels: {printable(', '.join(result['new_labels']))}")
     print(f"Wrote {printable(output)}, with {result['training']['rows']:,} more rows.")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hf_agn.evaluation.measures import wilson
 from hf_agn.evaluation.scoring import Graded
 
 ALWAYS = 2.0  # No confidence reaches it.
@@ -24,10 +25,12 @@ def choose_fallback(student: Graded, teacher: Graded, max_loss: float) -> dict[s
     allowed = np.flatnonzero(is_cut & (feared <= max_loss + 1e-12))
     kept = int(allowed[-1]) + 1 if len(allowed) else 0
     below = ALWAYS if kept == 0 else 0.0 if kept == rows else ranked[kept - 1 : kept + 1].mean()
+    right = int(teacher.correct.sum() - lost[:kept].sum())
     return {
         "fall_back_below": float(below),
         "student_share": kept / rows,
-        "accuracy": float((teacher.correct.sum() - lost[:kept].sum()) / rows),
+        "accuracy": right / rows,
+        "accuracy_interval": list(wilson(right, rows)),
         "student_accuracy": float(student.correct.mean()),
         "teacher_accuracy": float(teacher.correct.mean()),
         "rows": rows,

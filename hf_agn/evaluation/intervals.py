@@ -4,17 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from hf_agn.evaluation.measures import wilson
 from hf_agn.evaluation.scoring import Graded
 
 RESAMPLES = 1000
-Z = 1.959964  # for 95%
-
-
-def wilson(successes: int, trials: int) -> tuple[float, float]:
-    """Unlike resampling, it still shows doubt when every answer is right."""
-    centre = (successes + Z**2 / 2) / (trials + Z**2)
-    reach = Z * (successes * (trials - successes) / trials + Z**2 / 4) ** 0.5 / (trials + Z**2)
-    return max(centre - reach, 0.0), min(centre + reach, 1.0)
 
 
 def intervals(graded: Graded) -> dict[str, tuple[float, float]]:

@@ -1,17 +1,21 @@
 """Self-contained HTML pages. Jinja escapes everything that it is given."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hf_agn.errors import InputError
+from hf_agn.outputs.targets import OutputFile, resolved
 from hf_agn.serving.occlusion import MAX_CHARACTERS
 from hf_agn.tables.printing import visible
-from hf_agn.tables.staging import staged_file
 
 # Below this, the strongest word of a text is not drawn at full colour.
 NOTABLE_CONTRIBUTION = 0.5
+# The head of each of our pages has this, and hardly any other page's does.
+SIGNATURE = b"""content="default-src 'none'; style-src 'unsafe-inline'">"""
 
 
 def pieces(explanation: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any] | None]]:
@@ -40,7 +44,19 @@ def commonest_counts(word: dict[str, Any], shown: int = 3) -> str:
     return f"{listed}, others {rest:,}" if rest else listed or "not seen"
 
 
-def write_page(template: str, path: Path, **values: Any) -> None:
+def page_at(given: str | os.PathLike[str]) -> OutputFile:
+    """An earlier page of ours may be replaced, but a slip of the hand must cost nothing else."""
+    path = resolved(given)
+    if Path(given).suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"{given} is not the name of a page. Give a file that ends in .html.")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if SIGNATURE not in file.read(512):
+                raise InputError(f"{given} exists, and hf-agn did not write it. Give another name.")
+    return OutputFile(given, overwrite=True)
+
+
+def write_page(template: str, page: OutputFile, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader("hf_agn.evaluation"),
         autoescape=True,
@@ -51,5 +67,5 @@ def write_page(template: str, path: Path, **values: Any) -> None:
     )
     environment.filters |= {"percent": "{:.1%}".format, "thousands": "{:,}".format}
     environment.globals |= {f.__name__: f for f in (pieces, strongest, commonest_counts)}
-    with staged_file(path) as staged:
+    with page.staged() as staged:
         staged.write_text(environment.get_template(template).render(values), encoding="utf-8")

@@ -3,21 +3,25 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from hf_agn.evaluation.caveats import caveats
 from hf_agn.evaluation.confidence import bins_of, confidence_metrics
 from hf_agn.evaluation.intervals import intervals
 from hf_agn.evaluation.pages import write_page
-from hf_agn.evaluation.scoring import Graded, grade_rows
+from hf_agn.evaluation.scoring import Graded, caveats_of, grade_rows
 from hf_agn.evaluation.telling_words import WordTally
+from hf_agn.outputs.targets import OutputFile
 from hf_agn.serving.predictor import Predictor
-from hf_agn.tables.table import Label, Text
+from hf_agn.tables.identifiers import masked
+from hf_agn.tables.labelled import LabelledRows
 
 PAIRS_SHOWN, TELLING_WORDS, LABELS_IN_MATRIX = 12, 6, 100
+CHARACTERS_QUOTED = 3000
+MASK = "\N{BULLET}"
 
 Point = tuple[float, float, str]
 
@@ -67,6 +71,22 @@ def _plots(graded: Graded) -> dict[str, Any]:
     return {"calibration": calibration, "coverage": coverage, "coverage_floor": floor}
 
 
+def _quotable(explanation: dict[str, Any]) -> dict[str, Any]:
+    """The start of an explained text, with its addresses and long numbers masked."""
+    quoted: dict[str, Any] = {"label": explanation["label"], "words": []}
+    for part, key in enumerate(key for key in ("text", "text_pair") if key in explanation):
+        text = explanation[key]
+        # An address that the cut goes through can be recognised only with its other half.
+        shown = masked(text[: 2 * CHARACTERS_QUOTED], MASK)[:CHARACTERS_QUOTED]
+        quoted[key] = shown if len(shown) == len(text) else f"{shown}…"
+        quoted["words"] += [
+            word | {"word": shown[word["start"] : word["end"]]}
+            for word in explanation["words"]
+            if word.get("part", 0) == part and word["end"] <= len(shown)
+        ]
+    return quoted
+
+
 def _mistakes(predictor: Predictor, graded: Graded) -> Iterator[dict[str, Any]]:
     for row, text in graded.surest_mistakes:
         truth, answer = (
@@ -79,24 +99,25 @@ def _mistakes(predictor: Predictor, graded: Graded) -> Iterator[dict[str, Any]]:
             "truth": truth,
             "answer": answer,
             "confidence": graded.confidence[row],
-            "explanation": predictor.explain([text], disputed)[0],
+            "explanation": _quotable(predictor.explain([text], disputed)[0]),
         }
 
 
 def score_and_report(
-    predictor: Predictor, rows: Iterable[tuple[Text, Label]], path: Path, model: str, data: str
+    predictor: Predictor, rows: LabelledRows, page: OutputFile, model: str, data: str
 ) -> dict[str, Any]:
     """Write the page, headed with the names `model` and `data`, and return the metrics."""
     words = WordTally(predictor.label_names)
     graded = grade_rows(predictor, words.watch(rows))
     predictor.report_cut_texts()
-    metrics = graded.metrics()
+    metrics: dict[str, Any] = graded.metrics() | caveats_of(predictor, rows)
     write_page(
         "report.html",
-        path,
+        page,
         model=model,
         data=data,
         metrics=metrics,
+        caveats=caveats(metrics),
         intervals=intervals(graded),
         telling={label: words.telling(label, TELLING_WORDS) for label in metrics["per_label"]},
         mistakes=list(_mistakes(predictor, graded)),

@@ -11,8 +11,10 @@ import numpy as np
 
 from hf_agn.errors import listing
 from hf_agn.evaluation.confidence import confidence_metrics
-from hf_agn.evaluation.measures import measure
+from hf_agn.evaluation.measures import measure, wilson
 from hf_agn.serving.predictor import TEXTS_PER_CHUNK, Predictor
+from hf_agn.tables.data_sets import find_data_set
+from hf_agn.tables.labelled import LabelledRows
 from hf_agn.tables.labels import LabelSet, names_in
 from hf_agn.tables.table import Label, Text
 
@@ -38,7 +40,13 @@ class Graded:
 
     def metrics(self) -> dict[str, Any]:
         found = measure(self.predictions, self.references, self.label_names, self.multi_label)
-        return found | confidence_metrics(np.array(self.confidence), self.correct)
+        correct = self.correct
+        measured = set(itertools.chain.from_iterable(self.references))
+        found["accuracy_interval"] = list(wilson(int(correct.sum()), len(correct)))
+        found["unmeasured_labels"] = [
+            name for label, name in enumerate(self.label_names) if label not in measured
+        ]
+        return found | confidence_metrics(np.array(self.confidence), correct)
 
 
 def grade_rows(
@@ -70,3 +78,13 @@ def grade_rows(
 
 def score_rows(predictor: Predictor, rows: Iterable[tuple[Text, Label]]) -> dict[str, Any]:
     return grade_rows(predictor, rows).metrics()
+
+
+def caveats_of(predictor: Predictor, rows: LabelledRows) -> dict[str, int | None]:
+    """Of rows that have been read, how many were left out, and how many the model trained on.
+
+    A model knows only its whole data sets again, so for any other rows the overlap is `None`.
+    """
+    known = find_data_set(predictor.data_sets, rows.digest())
+    overlap = None if known is None else min(known["training_rows"], len(rows))
+    return {"left_out": rows.left_out.total(), "overlap": overlap}

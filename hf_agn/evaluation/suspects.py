@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 from hf_agn.preparation.separating import separate
 from hf_agn.preparation.splits import assign_folds
@@ -16,6 +17,9 @@ FOLDS = 5
 COST = 0.3
 MAX_ROWS_FITTED = 50_000
 MAX_CHARACTERS = 10_000
+# An SVM for each label finds wrong labels better, but its time grows with their number.
+MOST_LABELS_FOR_SVM = 200
+CELLS_AT_ONCE = 4_000_000
 
 
 def _features(texts: list[Text]) -> Any:
@@ -31,20 +35,42 @@ def _features(texts: list[Text]) -> Any:
     return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, counts.getnnz(0) > 0])
 
 
-def _out_of_fold_scores(
-    features: Any, labels: list[list[str]], names: list[str], folds: np.ndarray
-) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """For each label in turn: its id, which rows have it, and how much each row looks like it."""
+def _svm_scores(features: Any, has_label: Any, folds: np.ndarray) -> Iterator[np.ndarray]:
+    """For each label in turn, how much each row looks like it to a rule from the other folds."""
     random = np.random.default_rng(0)
     others = (random.permutation(np.flatnonzero(folds != fold)) for fold in range(FOLDS))
     fitted = [(rows, features[rows]) for rows in (rows[:MAX_ROWS_FITTED] for rows in others)]
     held_out = [features[folds == fold] for fold in range(FOLDS)]
-    for index, name in enumerate(names):
-        inside, scores = np.array([name in row for row in labels]), np.zeros(len(labels))
+    for label in range(has_label.shape[0]):
+        inside, scores = has_label[label].toarray()[0], np.zeros(len(folds))
         for fold, (rows, known) in enumerate(fitted):
             weights, bias = separate(known, inside[rows], COST)
             scores[folds == fold] = held_out[fold] @ weights + bias
-        yield index, inside, scores
+        yield scores
+
+
+def _centroid_scores(features: Any, has_label: Any, folds: np.ndarray) -> Iterator[np.ndarray]:
+    """The same by the cosine with the label's other rows, which needs no fitting."""
+    held_out = [features[folds == fold].T.tocsr() for fold in range(FOLDS)]
+    centroids = [
+        normalize(has_label[:, folds != fold] @ features[folds != fold]) for fold in range(FOLDS)
+    ]
+    step = max(CELLS_AT_ONCE // len(folds), 1)
+    for start in range(0, has_label.shape[0], step):
+        block = has_label[start : start + step]
+        scores = np.zeros(block.shape)
+        for fold in range(FOLDS):
+            scores[:, folds == fold] = (
+                centroids[fold][start : start + step] @ held_out[fold]
+            ).toarray()
+        yield from scores
+
+
+def _label_matrix(labels: list[list[str]], names: list[str]) -> Any:
+    """Sparse booleans, `[labels, rows]`."""
+    return (
+        MultiLabelBinarizer(classes=names, sparse_output=True).fit_transform(labels).T.tocsr() > 0
+    )
 
 
 def rank_suspects(
@@ -55,7 +81,13 @@ def rank_suspects(
     folds = assign_folds(units, labels, FOLDS)
     own, rival = np.full((2, len(texts)), -np.inf)
     rivals = np.zeros(len(texts), dtype=int)
-    for index, inside, scores in _out_of_fold_scores(_features(texts), labels, names, folds):
+    has_label = _label_matrix(labels, names)
+    by_svm = len(names) <= MOST_LABELS_FOR_SVM
+    scorer = _svm_scores if by_svm else _centroid_scores
+    for index, scores in enumerate(scorer(_features(texts), has_label, folds)):
+        inside = has_label[index].toarray()[0]
+        if multi_label and not by_svm:  # As many rows answer yes as have the label.
+            scores = scores - np.partition(scores, -inside.sum())[-inside.sum()]
         if multi_label:  # Each label is a question of its own, and the worst answer counts.
             against, own = np.where(inside, -scores, scores), np.zeros(len(texts))
         else:

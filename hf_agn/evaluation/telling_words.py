@@ -3,14 +3,19 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from hf_agn.serving.occlusion import find_words
+from hf_agn.tables.identifiers import masked
+from hf_agn.tables.identity import text_identity
+from hf_agn.tables.labelled import LabelledRows
 from hf_agn.tables.labels import LabelSet, names_in
-from hf_agn.tables.table import Label, Text
+from hf_agn.tables.table import Label, Text, halves
 
 # The first rows say enough, and keep the memory flat.
-MAX_WORDS_READ = 2_000_000
+MAX_WORDS_READ, MAX_CHARACTERS = 2_000_000, 20_000
+# A report is handed on, so it names only the words that a model may store.
+MIN_TEXTS = 3
 
 
 class WordTally:
@@ -20,13 +25,29 @@ class WordTally:
         self.labels = LabelSet(label_names)
         self.rows, self.everywhere, self.rows_of = 0, Counter[str](), Counter[str]()
         self.by_label: dict[str, Counter[str]] = defaultdict(Counter)
+        self.witnesses: dict[str, dict[int, int]] = defaultdict(dict)  # a source for each line
 
-    def watch(self, rows: Iterable[tuple[Text, Label]]) -> Iterator[tuple[Text, Label]]:
+    def _words(self, text: Text, source: int) -> set[str]:
+        """A text's words, outside its addresses and long numbers. `source` is its group's hash."""
+        found = set()
+        for half in halves(text):
+            start = masked(half[: 2 * MAX_CHARACTERS], " ")[:MAX_CHARACTERS]
+            for line in start.splitlines():
+                words = {w["word"].lower() for w in find_words(line) if w["word"][0].isalnum()}
+                identity = text_identity(line)
+                for seen in map(self.witnesses.__getitem__, words):
+                    if len(seen) < MIN_TEXTS and source not in seen.values():
+                        seen.setdefault(identity, source)
+                found |= words
+        return found
+
+    def watch(self, rows: LabelledRows) -> Iterator[tuple[Text, Label]]:
         """Count the rows as they pass, since a table can be read only once."""
         room = MAX_WORDS_READ
         for text, label in rows:
             if room > 0:
-                words = {w["word"].lower() for w in find_words(text) if w["word"][0].isalnum()}
+                group = rows.groups[-1] if rows.groups else 0
+                words = self._words(text, group or rows.identities[-1])
                 self.rows, room = self.rows + 1, room - len(words) - 1
                 self.everywhere.update(words)
                 for name in names_in(self.labels.named(label)):
@@ -43,5 +64,8 @@ class WordTally:
             elsewhere = (self.everywhere[word] - here + 1) / (outside + 1)
             return math.sqrt(here) * math.log(here / (inside + 1) / elsewhere)
 
-        words = sorted(w for w, rows in self.by_label[label].items() if rows > 1 and merit(w) > 0)
+        if inside < MIN_TEXTS:
+            return []
+        common = (word for word in self.by_label[label] if len(self.witnesses[word]) == MIN_TEXTS)
+        words = sorted(w for w in common if self.by_label[label][w] > 1 and merit(w) > 0)
         return heapq.nlargest(count, words, merit)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from hf_agn.errors import InputError
 from hf_agn.experiments.plan import Cell
 from hf_agn.experiments.plots import draw
 from hf_agn.experiments.results import Results
@@ -18,8 +19,8 @@ from hf_agn.experiments.summary import (
     summarise,
     varying_keys,
 )
+from hf_agn.outputs.replacing import staged_file
 from hf_agn.tables.markdown import markdown_table, markdown_text
-from hf_agn.tables.staging import staged_file
 
 LEGEND = (
     "A figure is the mean and standard deviation of its runs, on the {split} rows; rates are "
@@ -87,6 +88,13 @@ def _not_run(study: Study, cells: list[Cell]) -> Iterator[list[str]]:
             if rest:
                 name = ", ".join(map(label_text, entry.where.values()))
                 yield [name, METRIC_NAMES[metric], ", ".join(rest), entry.note]
+
+
+def check_report(study: Study, results: Results) -> None:
+    """Refuse to replace a page of the same name that someone else wrote."""
+    report = results.folder / f"{study.name}.md"
+    if report.is_file() and LEGEND.partition("{")[0].encode() not in report.read_bytes():
+        raise InputError(f"{report} exists, and hf-agn did not write it. Give another --output.")
 
 
 def write_report(study: Study, cells: list[Cell], results: Results) -> Path:

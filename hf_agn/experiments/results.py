@@ -11,7 +11,7 @@ from typing import Any
 
 from hf_agn.errors import InputError
 from hf_agn.experiments.plan import Run
-from hf_agn.tables.staging import staged_file
+from hf_agn.outputs.replacing import staged_file
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -22,10 +21,11 @@ from hf_agn.experiments import measuring
 from hf_agn.experiments.naive_bayes import BASELINES
 from hf_agn.experiments.plan import Cell, Run, plan
 from hf_agn.experiments.processes import Outcome, run_tasks
-from hf_agn.experiments.report import write_report
+from hf_agn.experiments.report import check_report, write_report
 from hf_agn.experiments.results import Results, source_commit
 from hf_agn.experiments.staged_data import StagedData, stage
 from hf_agn.experiments.study import Study, load_study
+from hf_agn.outputs.scratch import temporary_folder
 
 logger = logging.getLogger(__name__)
 
@@ -164,6 +164,8 @@ def experiment(
     named = [recipes] if isinstance(recipes, str | os.PathLike) else recipes
     plans = [(study, plan(study)) for study in (load_study(recipe, full) for recipe in named)]
     results = Results(Path(output).expanduser())
+    for study, _ in plans:
+        check_report(study, results)
     wanted = _jobs(plans, only or {})
     missing = [
         job
@@ -173,10 +175,10 @@ def experiment(
     logger.info(f"{len(wanted) - len(missing):,} of {len(wanted):,} runs are finished.")
     failures: list[dict[str, str]] = []
     if not report_only:
-        with tempfile.TemporaryDirectory(prefix="hf-agn-experiment-") as scratch:
-            staged = _stage_data(wanted, folder, results, Path(scratch))
+        with temporary_folder() as scratch:
+            staged = _stage_data(wanted, folder, results, scratch)
             width = jobs or min(usable_cores(), MAX_DEFAULT_JOBS)
-            failures = _carry_out(missing, staged, results, width, Path(scratch))
+            failures = _carry_out(missing, staged, results, width, scratch)
         results = Results(results.folder)  # Another command may have added rows meanwhile.
     return {
         "runs": len(wanted),

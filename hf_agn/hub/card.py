@@ -11,9 +11,12 @@ import yaml
 from huggingface_hub import CardData, EvalResult, ModelCard, ModelCardData
 
 from hf_agn.errors import InputError, first_line
+from hf_agn.evaluation.caveats import caveats, rows_were, with_interval
 from hf_agn.hub.provenance import hub_id, short_name
+from hf_agn.local_paths import without_local_paths
 from hf_agn.models.configuration_base import BaseConfig
-from hf_agn.models.modeling_base import HUB_TAGS, PRIVACY_WARNING
+from hf_agn.models.modeling_base import HUB_TAGS
+from hf_agn.models.privacy import what_it_reveals
 from hf_agn.serving.manifest import Manifest
 from hf_agn.tables.markdown import markdown_code, markdown_table, markdown_text
 
@@ -45,6 +48,7 @@ class History:
     base_model: str | None = None  # a Hub id or a path
     command: str | None = None
     training_rows: int | None = None
+    left_out: int = 0  # of the training data's rows
     metrics: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)  # by split
     settings: Mapping[str, Any] = field(default_factory=dict)
     made_from: tuple[str, Any] | None = None  # "distilled" or "updated", and from which model
@@ -54,12 +58,19 @@ class History:
         return {split: found for split, found in self.metrics.items() if found}
 
 
+def _as_id(name: str) -> str:
+    """The Hub takes only a repository's id, or what looks like one, as a data set's type."""
+    parts = (re.findall(r"[A-Za-z0-9_]+", part) for part in name.split("/", 1))
+    slug = "/".join("-".join(words)[:96].strip("-") or "data" for words in parts)
+    return name if re.fullmatch(r"\w+([./-]\w+)*", name, re.ASCII) and len(name) <= 96 else slug
+
+
 def _metadata(name: str, history: History) -> ModelCardData:
     data = history.data
     results = [
         EvalResult(
             task_type=TASK,
-            dataset_type=hub_id(data) or short_name(data),
+            dataset_type=_as_id(hub_id(data) or short_name(data)),
             dataset_name=short_name(data),
             dataset_split=split,
             metric_type=kind,
@@ -99,6 +110,8 @@ def _summary(config: BaseConfig, history: History) -> str:
         if history.made_from:
             made = f"{history.made_from[0]} from {markdown_text(short_name(history.made_from[1]))}"
         text += f" It was {made} on {history.training_rows:,} rows of {data}."
+        if history.left_out:
+            text += f" {rows_were(history.left_out)} left out, for lack of a text or a label."
     return text
 
 
@@ -133,16 +146,23 @@ def _usage(name: str, config: Described) -> str:
     return f"## Use\n\n{markdown_code(snippet, 'python')}\n\n{after}"
 
 
+def _figure(metrics: Mapping[str, Any], key: str) -> str:
+    return with_interval(metrics) if key == "accuracy" else f"{metrics[key]:.1%}"
+
+
 def _results(history: History) -> Iterator[str]:
     if not history.scored:
         return
     keys = [key for key in METRICS if all(key in found for found in history.scored.values())]
     rows = (
-        [split, f"{found['rows']:,}", *(f"{found[key]:.1%}" for key in keys)]
+        [split, f"{found['rows']:,}", *(_figure(found, key) for key in keys)]
         for split, found in history.scored.items()
     )
     yield "## Results"
     yield markdown_table(["Split", "Rows", *(METRICS[key][1] for key in keys)], rows)
+    for split, found in history.scored.items():
+        if sentences := caveats(found):
+            yield markdown_text(f"{split.capitalize()}: {' '.join(sentences)}")
     if "validation" in history.scored:
         yield "Validation rows chose the epoch and the calibration, which flatters their scores."
 
@@ -154,7 +174,9 @@ def _labels(config: Described, history: History) -> Iterator[str]:
         split, found = list(history.scored.items())[-1]
         scores = (found.get("per_label", {}).get(name) for name in names)
         rows = (
-            [name, f"{score['rows']:,}", f"{score['f1']:.1%}"] if score else [name, "0", ""]
+            [name, f"{score['rows']:,}", f"{score['f1']:.1%}"]
+            if score and score["rows"]
+            else [name, "0", "not measured"]
             for name, score in zip(names, scores, strict=True)
         )
         yield markdown_table(["Label", f"{split.capitalize()} rows", "F1"], rows)
@@ -166,7 +188,7 @@ def _labels(config: Described, history: History) -> Iterator[str]:
 
 def _training(config: BaseConfig, history: History) -> Iterator[str]:
     own = {key: getattr(config, key) for key in config.tunable_fields()}
-    settings = {**history.settings, **own}
+    settings = without_local_paths({**history.settings, **own})
     for key in ("model", "word_vectors"):
         if key in settings:
             settings[key] = short_name(settings[key])
@@ -181,9 +203,8 @@ def _limits(config: Described) -> str:
     reach = f"The network reads a text's first {config.max_tokens:,} tokens"
     if config.token_limit > config.max_tokens:
         reach += f", and the statistics its first {config.token_limit:,}"
-    here = "" if isinstance(config, Manifest) else f" Here it is {config.min_count:,}."
     points = [
-        f"**Privacy.** {PRIVACY_WARNING.replace('min_count', '`min_count`')}{here}",
+        f"**Privacy.** {what_it_reveals(config.has_rare_terms)}",
         f"{reach}.",
         "It knows only its own labels, and scores them even for a text that none of them fits.",
         "Its scores say little about texts unlike its training rows, and it repeats their biases.",
@@ -237,6 +258,8 @@ def card_for_repository(folder: Path, config: Described, repo_id: str) -> ModelC
         ) from error
     for key, usual in {"pipeline_tag": TASK, "library_name": "transformers"}.items():
         card.data[key] = card.data.get(key) or usual
+    for result in card.data.get("eval_results") or ():
+        result.dataset_type = _as_id(result.dataset_type)
     text, snippets = NAME_LINE.subn(lambda _: _name_line(repo_id), card.text.strip(), count=1)
     parts = [text] if snippets else [text, _usage(repo_id, config), _limits(config)]
     return _card(card.data, parts)

@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from hf_agn.local_paths import without_local_paths
 from hf_agn.tables.sources import HUB_ID
 
 # Flags and settings whose values may be paths.
 SOURCES = {"model", "word_vectors", "recipe", "validation", "test", "extra_counts", "unlabelled"}
-NO_PART_OF_THE_MODEL = {"resume", "overwrite", "push_to_hub", "private"}
+NO_PART_OF_THE_MODEL = {"resume", "overwrite", "push_to_hub", "public", "private"}
 
 
 def hub_id(source: Any) -> str | None:
@@ -41,7 +42,7 @@ def command_line(verb: Callable[..., Any], given: Mapping[str, Any]) -> str:
         flag = f"--{name.replace('_', '-')}"
         if name == "settings":
             for key, setting in (value or {}).items():
-                shown = short_name(setting) if key in SOURCES else setting
+                shown = short_name(setting) if key in SOURCES else without_local_paths(setting)
                 words += [
                     "--set",
                     f"{key}={shown if isinstance(shown, str) else json.dumps(shown)}",

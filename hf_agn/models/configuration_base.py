@@ -113,7 +113,7 @@ class BaseConfig(PreTrainedConfig):
     text_columns: list[str] | None = None
     text_pair_column: str | None = None
     label_column: str | None = None
-    data_sets: list[dict[str, Any]] | None = None
+    data_sets: list[Any] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_sizes(kwargs, {"num_labels": MAX_LABELS})  # A name is about to be made for each.

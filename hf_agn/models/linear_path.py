@@ -1,5 +1,7 @@
 """The linear path: a learnt weight for each term under each label, summed over a text."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -21,11 +23,16 @@ class LinearPath(nn.Module):
     def __init__(self, num_terms: int, num_labels: int) -> None:
         super().__init__()
         self.register_buffer("keys", torch.zeros(num_terms, dtype=torch.int64))
-        self.register_buffer("weights", torch.zeros(num_terms, num_labels, dtype=torch.int16))
+        self.register_buffer("weights", torch.zeros(num_terms, num_labels, dtype=torch.int32))
         self.register_buffer("squares", torch.zeros(num_terms))
         self.register_buffer("unit", torch.zeros(1))
         self.register_buffer("bias", torch.zeros(num_labels))
         self.register_buffer("trust", torch.zeros(1))
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        """The weights fit 16 bits, but processes that train together cannot send those."""
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination[f"{prefix}weights"] = self.weights.short()
 
     def reset_parameters(self) -> None:
         for tensor in self.buffers():

@@ -1,9 +1,9 @@
 """What all models share: initialisation, reading inputs, and the last steps to a loss."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar, cast
 
+from huggingface_hub import HfApi
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -12,6 +12,7 @@ from .backbones import load_word_vectors, reduce_vectors, tokenizer_settings
 from .configuration_base import BaseConfig
 from .direct_path import Calibration, DirectPath
 from .linear_path import LinearPath
+from .privacy import NOT_FOR_THE_PUBLIC
 from .term_statistics import Statistics, TermStatistics, fit_width
 from .terms import term_keys
 from .weights_file import checked_weights
@@ -21,10 +22,6 @@ Result = TypeVar("Result")
 
 TASK_FIELDS = ("problem_type", "label_weights", "marks_second_text")
 HUB_TAGS = ("hf-agn", "text-classification")
-PRIVACY_WARNING = (
-    "A model's term counts, and a vocabulary trained on the data, reveal words and word pairs of "
-    "the training texts to anyone who can download it. The min_count setting leaves rare ones out."
-)
 
 
 def refuse_embeddings(inputs_embeds: Tensor | None) -> None:
@@ -71,10 +68,20 @@ class BasePreTrainedModel(PreTrainedModel):
         super().__init__(config)
         self.model_tags = list(HUB_TAGS)
 
-    def push_to_hub(self, *arguments: Any, **options: Any) -> Any:
-        """As in `transformers`, which uploads no tokenizer. `hf_agn.push` uploads everything."""
-        warnings.warn(PRIVACY_WARNING, stacklevel=2)
-        return super().push_to_hub(*arguments, **options)
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+        """As in `transformers`, except that a new repository is private unless `private=False`.
+
+        It uploads no tokenizer. `hf_agn.push` uploads everything.
+        """
+        private = options["private"] = options.get("private") is not False
+        if self.config.has_rare_terms:
+            if not private:
+                raise ValueError(NOT_FOR_THE_PUBLIC)
+            hub = HfApi(token=options.get("token"))
+            repo_id = hub.create_repo(repo_id, private=True, exist_ok=True).repo_id
+            if not hub.model_info(repo_id).private:
+                raise ValueError(f"{repo_id} is public. {NOT_FOR_THE_PUBLIC}")
+        return super().push_to_hub(repo_id, **options)
 
     @classmethod
     def from_pretrained(
@@ -82,7 +89,11 @@ class BasePreTrainedModel(PreTrainedModel):
     ) -> Any:
         """As in `transformers`, except that an unfit weights file is named, and refused early."""
         with checked_weights(cls, pretrained_model_name_or_path, options):
-            return super().from_pretrained(pretrained_model_name_or_path, *arguments, **options)
+            loaded = super().from_pretrained(pretrained_model_name_or_path, *arguments, **options)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        if (path := getattr(model, "linear_path", None)) is not None:
+            path.weights = path.weights.int()  # It was loaded in the dtype that it is saved in.
+        return loaded
 
     def _init_weights(self, module: nn.Module) -> None:
         # transformers guards `torch.nn.init` here, so tensors from a checkpoint are left alone.
@@ -142,7 +153,6 @@ class StatisticsReader(BasePreTrainedModel):
     def __init__(self, config: BaseConfig) -> None:
         super().__init__(config)
         self.term_statistics = TermStatistics(config) if config.uses_statistics else None
-        self._warned_of_leak = False
         self.gradient_checkpointing = False
 
     def recomputed(self, step: Callable[..., Result], *arguments: Any) -> Result:
@@ -172,8 +182,10 @@ class StatisticsReader(BasePreTrainedModel):
             return tokens, None
         if term_latents is not None and term_evidence is not None:
             return tokens, self._unflatten(term_latents, term_evidence, tokens)
-        self._warn_of_leak()
-        return tokens, self.term_statistics(input_ids, attention_mask)
+        held_out = None
+        if self.training and config.folds:
+            held_out = self.term_statistics.own_counts(input_ids, attention_mask)
+        return tokens, self.term_statistics(input_ids, attention_mask, held_out)
 
     def _unflatten(self, latents: Tensor, evidence: Tensor, tokens: Tokens) -> Statistics:
         config = self.config
@@ -183,16 +195,6 @@ class StatisticsReader(BasePreTrainedModel):
             fit_width(latents, width if config.latent_per == "token" else 1),
             evidence.view(batch, len(config.term_kinds), -1),
         )
-
-    def _warn_of_leak(self) -> None:
-        if self.training and not self._warned_of_leak:
-            self._warned_of_leak = True
-            warnings.warn(
-                "This model is training on rows without attached statistics, so a counted row "
-                "sees its own label. Call `hf_agn.fit_statistics` and `hf_agn.attach_statistics` "
-                "on the training rows, and batch them with `hf_agn.AGNCollator`.",
-                stacklevel=2,
-            )
 
 
 class BaseClassifier(BasePreTrainedModel):

@@ -16,6 +16,26 @@ MIN_TEXTS = 3
 # The source of a row that may belong to any of the groups, and so is not known to add one.
 UNKNOWN_GROUP = 0
 
+NOT_FOR_THE_PUBLIC = (
+    "This model holds rare terms of its training texts, from which names, passwords and whole "
+    "texts can be recovered, so it may not be made public. Keep it private, or train it again with "
+    "this version of hf-agn and keep_rare_terms=false, which only the paper recipe changes."
+)
+
+
+def what_it_reveals(has_rare_terms: bool) -> str:
+    if has_rare_terms:
+        return (
+            "The model holds rare terms of its training texts, so whoever can download it can "
+            "recover names, passwords and whole texts. Keep it as private as the data."
+        )
+    return (
+        "The model can reveal its labels, how often each token of its vocabulary occurred under "
+        f"them, and the words and pairs of tokens that at least {MIN_TEXTS} training texts share. "
+        "It stores no e-mail address or long number. Like any network's, its weights may hold "
+        "traces of single texts."
+    )
+
 
 def texts_needed(min_count: int) -> int:
     return max(MIN_TEXTS, min_count)

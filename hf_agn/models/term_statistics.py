@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from .configuration_base import BaseConfig
 from .count_table import CountTable, is_exporting
+from .own_counts import OwnCounts
 from .privacy import fewest_occurrences, storable
 from .terms import term_keys
 from .vnet import VNet
@@ -19,6 +20,8 @@ SMOOTHING = 2.0
 TOTAL_SCALE = 5.0
 # Counts are dense only while they are looked up: this bounds tokens times labels at any moment.
 CELLS_PER_LOOKUP = 1_000_000
+
+HeldOut = CountTable | OwnCounts | None
 
 
 class Statistics(NamedTuple):
@@ -43,7 +46,7 @@ def log_odds_ratios(counts: Tensor, column_totals: Tensor) -> Tensor:
     """The same for labels that occur together: each label's rows against all the other rows."""
     inside, everywhere = counts[..., :-1], counts[..., -1:]
     prior = (column_totals[:-1] + 1) / (column_totals[-1] + 2)
-    outside = (everywhere - inside) / (SMOOTHING * (1 - prior).clamp(min=1e-6))
+    outside = (everywhere - inside).clamp(min=0) / (SMOOTHING * (1 - prior).clamp(min=1e-6))
     ratios: Tensor = (inside / (SMOOTHING * prior)).log1p() - outside.log1p()
     return ratios
 
@@ -91,9 +94,7 @@ class TermStatistics(nn.Module):
         path_has_rare_terms = config.has_rare_terms and config.num_weighted_terms > 0
         config.has_rare_terms = path_has_rare_terms or not table.texts_checked
 
-    def _scaled(
-        self, keys: Tensor, mask: Tensor, held_out: CountTable | None
-    ) -> tuple[Tensor, Tensor]:
+    def _scaled(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
         """Each token's input to the V-Net, and the sum of the tokens' log ratios."""
         counts, column_totals = self.table.lookup(keys), self.table.label_totals
         if held_out is not None:
@@ -111,11 +112,20 @@ class TermStatistics(nn.Module):
         features = scale_counts(counts, totals, ratios, self.config.count_scaling)
         return features.flatten(2), ratios.sum(1)
 
+    def _tokens_per_lookup(self, texts: int) -> int:
+        return max(CELLS_PER_LOOKUP // (texts * len(self.table.label_totals)), 1)
+
+    def own_counts(self, input_ids: Tensor, attention_mask: Tensor | None) -> OwnCounts:
+        """What to hold out, so that no text of this batch sees its own label."""
+        tokens = counted_tokens(self.config, input_ids, attention_mask)
+        keys = term_keys(tokens.ids, self.config.term_kinds)
+        return OwnCounts(self.table, keys, tokens.mask, self._tokens_per_lookup(len(keys)))
+
     def _read(
         self,
         input_ids: Tensor,
         attention_mask: Tensor | None,
-        held_out: CountTable | None,
+        held_out: HeldOut,
         encode: Callable[[Tensor], Tensor],
     ) -> ScaledCounts:
         """Look up each text's TCoL, leaving out the counts in `held_out`; scale and `encode` it."""
@@ -124,7 +134,7 @@ class TermStatistics(nn.Module):
         keys, mask = term_keys(tokens.ids, config.term_kinds), tokens.mask
         parts: Iterable[tuple[Tensor, Tensor]] = [(keys, mask)]
         if not is_exporting():
-            step = max(CELLS_PER_LOOKUP // (len(keys) * len(self.table.label_totals)), 1)
+            step = self._tokens_per_lookup(len(keys))
             parts = zip(keys.split(step, 1), mask.split(step, 1), strict=True)
         per_token = config.latent_per == "token"
         encoded, sums = [], torch.zeros((), device=mask.device)
@@ -150,7 +160,7 @@ class TermStatistics(nn.Module):
 
     @torch.no_grad()
     def forward(
-        self, input_ids: Tensor, attention_mask: Tensor | None, held_out: CountTable | None = None
+        self, input_ids: Tensor, attention_mask: Tensor | None, held_out: HeldOut = None
     ) -> Statistics:
         # Full precision, so that statistics worked out here equal those attached beforehand.
         with torch.autocast(input_ids.device.type, enabled=False):

@@ -26,7 +26,11 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Corpus:
-    """Stored rows, each label under its one name. `left_out` and `overlap` count rows by split."""
+    """Stored rows, each label under its one name.
+
+    `left_out` and `overlap` count rows by split. `trained_on` says whether an existing model was
+    trained on a split's rows, where its record tells. `unscored` splits are to have no figures.
+    """
 
     train: Dataset
     validation: Dataset
@@ -37,11 +41,20 @@ class Corpus:
     extra: Dataset | None = None  # counted, but not trained on
     left_out: dict[str, int] = field(default_factory=dict)
     overlap: dict[str, int] = field(default_factory=dict)
+    trained_on: dict[str, bool] = field(default_factory=dict)
+    unscored: set[str] = field(default_factory=set)
     data_set: DataSet | None = None
 
     @property
     def has_pairs(self) -> bool:
         return PAIR in self.train.column_names
+
+    def held_out(self) -> dict[str, Dataset]:
+        splits = {"validation": self.validation, "test": self.test}
+        return {split: rows for split, rows in splits.items() if rows}
+
+    def caveats(self, split: str) -> dict[str, int]:
+        return {"left_out": self.left_out.get(split, 0), "overlap": self.overlap.get(split, 0)}
 
     def set_extra(self, rows: Dataset) -> None:
         """Any of these rows may be from a training row's group, so none counts as another group."""
@@ -96,6 +109,7 @@ class Gatherer:
         self.identities = [train.identities]
         self.left_out = {"train": train.left_out.total()}
         self.overlap: dict[str, int] = {}
+        self.trained_on: dict[str, bool] = {}
 
     def _store(self, rows: Iterable[tuple[Text, Label]], name: str) -> Dataset:
         pairs = self.train.texts.second is not None
@@ -136,7 +150,10 @@ class Gatherer:
         if rows.groups:
             seen |= np.isin(rows.groups, list(set(train.groups) - {0}))
         earlier = find_data_set(self.known_data, rows.digest())
-        shared = max(int(seen.sum()), min(earlier["training_rows"], len(rows)) if earlier else 0)
+        shared = int(seen.sum())
+        if earlier is not None:
+            self.trained_on[split] = True
+            shared = max(shared, min(earlier["training_rows"], len(rows)))
         if shared:
             what = "texts or their groups" if rows.groups else "texts"
             logger.warning(
@@ -207,11 +224,18 @@ def gather_corpus(
     elif validation_share:
         stays, held_out = gatherer.set_aside(units, validation_share, seed)
         rows = rows.select(np.flatnonzero(stays))
+        if earlier := find_data_set(known_data, digest):
+            split = seed, validation_share, train.group_column
+            same = split == (earlier["seed"], earlier["validation_share"], earlier["group_column"])
+            gatherer.trained_on["validation"] = not same
+            if not same:
+                gatherer.overlap["validation"] = len(held_out)
     else:
         held_out = gatherer.rows.select([])
     corpus = Corpus(rows, held_out, None, gatherer.labels.names, train.multi_label)
     corpus.has_groups = train.group_column is not None
     corpus.left_out, corpus.overlap = gatherer.left_out, gatherer.overlap
+    corpus.trained_on = gatherer.trained_on
     if digest is not None:
         corpus.data_set = DataSet(
             digest=digest,

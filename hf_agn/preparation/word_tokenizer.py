@@ -47,10 +47,11 @@ def as_transformers_tokenizer(tokenizer: Tokenizer, pruned: bool) -> PreTrainedT
 
 
 def has_rare_words(tokenizer: PreTrainedTokenizerBase) -> bool:
-    """Whether its whole words were taken from some data, with no regard to how rare they are."""
+    """Whether `train_tokenizer` took its words from some data, however rare they were there."""
     backend = getattr(tokenizer, "backend_tokenizer", None)
-    has_whole_words = backend is not None and isinstance(backend.model, models.WordLevel)
-    return has_whole_words and not tokenizer.init_kwargs.get(PRUNED)
+    if backend is None or not isinstance(backend.pre_tokenizer, pre_tokenizers.Split):
+        return False
+    return isinstance(backend.model, models.WordLevel) and not tokenizer.init_kwargs.get(PRUNED)
 
 
 def words_of(splitter: Tokenizer, text: str) -> list[str]:

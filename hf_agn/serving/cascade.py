@@ -33,6 +33,7 @@ class Cascade(Predictor):
             student.label_column,
             student.text_pair_column,
             None if student.thresholds is None else student.thresholds.tolist(),
+            [*teacher.data_sets, *student.data_sets],
         )
         self.student, self.teacher, self.fall_back_below = student, teacher, fall_back_below
         self.order = list(map(teacher.label_names.index, student.label_names))

@@ -1,12 +1,14 @@
 """Importing what only the `onnx` extra installs."""
 
 import importlib
+import os
 from typing import Any
 
 from hf_agn.errors import InputError
 
 
 def from_onnx_extra(name: str) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read when onnxruntime loads.
     try:
         return importlib.import_module(name)
     except ImportError as error:

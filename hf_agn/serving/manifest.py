@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from hf_agn.errors import InputError, first_line
+from hf_agn.tables.data_sets import DataSet, are_data_sets
 
-EXPORT_FORMAT_VERSION = 1
+EXPORT_FORMAT_VERSION = 2
 MANIFEST, GRAPH, TOKENIZER, FALLBACK = "export.json", "model.onnx", "tokenizer.json", "fallback"
+# Which texts may share a batch without changing each other's scores.
+BATCHINGS = ("any", "equal_lengths", "none")
 
 
 def damaged(path: Path, cause: str) -> InputError:
@@ -41,6 +44,9 @@ class Manifest:
     int8: bool = False
     tolerance: float = 0.0  # the largest difference from the original's scores that was measured
     fall_back_below: float | None = None  # the confidence, in a cascade
+    batching: str = "any"
+    has_rare_terms: bool = True  # in it or in its fallback
+    data_sets: list[DataSet] = field(default_factory=list)
     sha256: dict[str, str] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
@@ -60,6 +66,9 @@ class Manifest:
             and isinstance(below, int | float | None)
             and isinstance(self.split_special_tokens, bool)
             and isinstance(self.network, str)
+            and self.batching in BATCHINGS
+            and isinstance(self.has_rare_terms, bool)
+            and are_data_sets(self.data_sets)
             and isinstance(self.sha256, dict)
         )
 
@@ -85,6 +94,8 @@ class Manifest:
                 raise damaged(folder, f"it has no {name}")
             if _digest(folder / name) != manifest.sha256.get(name):
                 raise damaged(folder / name, "it is not the file that was exported")
+        if version == 1 and manifest.int8 and b"DynamicQuantize" in (folder / GRAPH).read_bytes():
+            manifest.batching = "none"  # Its graph takes one scale for a whole batch.
         return manifest
 
 

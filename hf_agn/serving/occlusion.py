@@ -1,5 +1,6 @@
 """Explaining an answer by taking each word out of the text, and asking the model again."""
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,9 @@ SPLITTER = pre_tokenizers.Split(Regex(WORD), "removed", invert=True)
 # A longer text is tried in this many runs of words first, and then word by word where it matters.
 MOST_TRIALS = 96
 MAX_CHARACTERS = 100_000
+# A text up to this long is always tried whole.
+SHORT_TEXT = 2000
+CHARACTERS_PER_CALL = 100_000
 
 Word = dict[str, Any]
 
@@ -56,7 +60,12 @@ def _contributions(
     predictor: "Predictor", text: Text, words: list[Word], label: int, whole: float
 ) -> np.ndarray:
     def falls(runs: Sequence[np.ndarray]) -> np.ndarray:
-        scores = predictor.scores([without(text, words[run[0] : run[-1] + 1]) for run in runs])
+        step = max(CHARACTERS_PER_CALL // sum(map(len, halves(text))), 1)
+        trials = (without(text, words[run[0] : run[-1] + 1]) for run in runs)
+        parts = []
+        while chunk := list(itertools.islice(trials, step)):
+            parts.append(predictor.scores(chunk))
+        scores = np.concatenate(parts)
         return np.asarray(whole - log_odds(scores, label, predictor.multi_label))
 
     runs = np.array_split(np.arange(len(words)), min(len(words), MOST_TRIALS))
@@ -67,6 +76,25 @@ def _contributions(
         rows = np.concatenate(closer)
         found[rows] = falls(list(rows[:, None]))
     return found
+
+
+def _start(text: Text, characters: int) -> Text:
+    """Each half's first characters, without a word that the cut would go through."""
+    parts = []
+    for half in halves(text):
+        space = half.rfind(" ", characters // 2, characters + 1) if len(half) > characters else -1
+        parts.append(half[: characters if space < 0 else space])
+    return parts[0] if isinstance(text, str) else (parts[0], parts[1])
+
+
+def _part_that_matters(predictor: "Predictor", text: Text, scores: np.ndarray) -> Text:
+    """A model reads only so far. This goes further, since words move up when one is taken out."""
+    characters = SHORT_TEXT
+    while characters < max(map(len, halves(text))):
+        if np.array_equal(predictor.scores([_start(text, characters)]), scores):
+            break
+        characters *= 2
+    return _start(text, characters * 5 // 4)
 
 
 def _label_id(predictor: "Predictor", label: str) -> int:
@@ -82,10 +110,11 @@ def explain_text(predictor: "Predictor", text: Text, label: str | None) -> dict[
     """A multi-label model's likeliest label is explained, unless another is asked for."""
     scores, given, _ = predictor.answers([text])
     chosen = int(scores[0].argmax()) if label is None else _label_id(predictor, label)
-    words = find_words(text)
+    read = _part_that_matters(predictor, text, scores)
+    words = find_words(read)
     if words:
         whole = float(log_odds(scores, chosen, predictor.multi_label)[0])
-        found = _contributions(predictor, text, words, chosen, whole)
+        found = _contributions(predictor, read, words, chosen, whole)
         for word, contribution in zip(words, found.tolist(), strict=True):
             word["contribution"] = contribution
     names = predictor.label_names
@@ -93,4 +122,4 @@ def explain_text(predictor: "Predictor", text: Text, label: str | None) -> dict[
     explanation |= {"label": names[chosen], "score": float(scores[0, chosen])}
     if predictor.multi_label:
         explanation["labels"] = [names[i] for i in np.argsort(-scores[0]) if given[0, i]]
-    return explanation | {"words": words} | predictor.look_inside(text, words)
+    return explanation | {"words": words} | predictor.look_inside(read, words)

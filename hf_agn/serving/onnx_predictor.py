@@ -1,5 +1,6 @@
 """The predictor for an exported folder. It needs only onnxruntime, tokenizers and NumPy."""
 
+import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -34,6 +35,7 @@ class OnnxPredictor(Predictor):
             manifest.label_column,
             manifest.text_pair_column,
             manifest.thresholds,
+            manifest.data_sets,
         )
         runtime = from_onnx_extra("onnxruntime")
         options = runtime.SessionOptions()
@@ -55,6 +57,19 @@ class OnnxPredictor(Predictor):
         self.cut_texts = CutTexts(manifest.max_tokens, manifest.token_limit)
         self.tokens_per_batch = TOKENS_BY_NETWORK.get(manifest.network, TOKENS_PER_BATCH)
 
+    def _batches(self, lengths: list[int]) -> list[list[int]]:
+        """Row numbers, from the shortest text to the longest."""
+        if self.manifest.batching == "any":
+            return list(group_by_length(lengths, self.tokens_per_batch))
+        ascending = sorted(range(len(lengths)), key=lengths.__getitem__)
+        if self.manifest.batching == "none":
+            return [[row] for row in ascending]
+        batches = []
+        for length, same in itertools.groupby(ascending, lengths.__getitem__):
+            rows, size = list(same), max(self.tokens_per_batch // max(length, 1), 1)
+            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+        return batches
+
     def _probabilities(self, texts: list[Text]) -> np.ndarray:
         ids, types = self.tokenizer.encode(texts)
         sizes = [len(row) // BYTES_PER_ID for row in ids]
@@ -73,7 +88,7 @@ class OnnxPredictor(Predictor):
                     inputs[name][mask] = np.frombuffer(packed, dtype=np.int32)
             scores[rows] = self.session.run(None, inputs)[0]
 
-        batches = list(group_by_length(sizes, self.tokens_per_batch))
+        batches = self._batches(sizes)
         if len(batches) == 1:
             run(batches[0])
         else:  # A pool that was kept would be dead in a server's forked workers.

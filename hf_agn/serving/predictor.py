@@ -11,6 +11,7 @@ import numpy as np
 from hf_agn.errors import InputError
 from hf_agn.tables import limits
 from hf_agn.tables.columns import ColumnRequest
+from hf_agn.tables.data_sets import DataSet
 from hf_agn.tables.table import Text, valid_unicode
 
 TEXTS_PER_CHUNK = 1024
@@ -42,12 +43,14 @@ class Predictor(ABC):
         label_column: str | None,
         text_pair_column: str | None = None,
         thresholds: Sequence[float] | None = None,
+        data_sets: Sequence[DataSet] = (),
     ) -> None:
         self.label_names = label_names
         self.text_columns = text_columns
         self.label_column = label_column
         self.text_pair_column = text_pair_column
         self.thresholds = None if thresholds is None else np.array(thresholds)
+        self.data_sets = list(data_sets)
 
     @property
     def multi_label(self) -> bool:
@@ -70,6 +73,7 @@ class Predictor(ABC):
             usual_text=self.text_columns or (),
             usual_pair=self.text_pair_column,
             usual_label=self.label_column,
+            usual_group=self.data_sets[-1]["group_column"] if self.data_sets else None,
             label_names=self.label_names,
         )
 

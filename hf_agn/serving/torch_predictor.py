@@ -17,9 +17,12 @@ from hf_agn.preparation.batches import model_inputs
 from hf_agn.preparation.lengths import CutTexts, group_by_length
 from hf_agn.preparation.quiet import quiet_transformers
 from hf_agn.preparation.tokenizing import encode
+from hf_agn.preparation.word_tokenizer import has_rare_words
+from hf_agn.serving.hub_files import model_folder
 from hf_agn.serving.insides import look_inside
 from hf_agn.serving.manifest import MANIFEST
 from hf_agn.serving.predictor import Predictor
+from hf_agn.tables.data_sets import are_data_sets
 from hf_agn.tables.table import Text
 
 # On a CPU, small batches waste less on padding and stay in its caches.
@@ -36,6 +39,7 @@ class TorchPredictor(Predictor):
             config.label_column,
             config.text_pair_column,
             (config.thresholds or unset) if config.multi_label else None,
+            config.data_sets or (),
         )
         self.model, self.tokenizer = model.eval(), tokenizer
         self.cut_texts = CutTexts(config.max_tokens, config.token_limit)
@@ -87,8 +91,8 @@ def _load_classifier(name: str) -> BaseClassifier:
 
 def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
     """Open a saved folder or a Hub id. No pickle is read, and none of its code is run."""
-    name = os.path.expanduser(source)
-    if Path(name).exists() and not Path(name, "config.json").is_file():
+    name = str(model_folder(source))
+    if not Path(name, "config.json").is_file():
         found = "it is an export" if Path(name, MANIFEST).is_file() else "it has no config.json"
         raise InputError(
             f"{name} is not a saved model: {found}. Give the folder that `hf-agn train` wrote."
@@ -100,19 +104,15 @@ def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
     except InputError:
         raise
     except Exception as error:  # Each damaged file fails in its own reader's way.
-        if Path(name).exists():
-            raise InputError(
-                f"The model in {name} cannot be opened: {first_line(error)}"
-            ) from error
-        raise InputError(
-            f"There is no model at {name}: it is not a folder, and the Hugging Face Hub did not "
-            f"supply it. Check the path or the id. ({first_line(error)})"
-        ) from error
+        raise InputError(f"The model in {name} cannot be opened: {first_line(error)}") from error
     if model.config.vocabulary_digest not in (None, vocabulary_digest(tokenizer)):
         raise InputError(
             f"The tokenizer in {name} is not the one that the model was built with. Save that one "
             "into the folder with `tokenizer.save_pretrained`."
         )
+    if not are_data_sets(model.config.data_sets or []):
+        raise InputError(f"{name}/config.json is damaged, under data_sets. Copy the model again.")
+    model.config.has_rare_terms |= has_rare_words(tokenizer)
     if torch.cuda.is_available():
         torch.nn.Module.to(model, "cuda")
     return TorchPredictor(model, tokenizer)

@@ -38,6 +38,7 @@ class LabelledRows:
     def __init__(self, opener: Opener, request: ColumnRequest, keep_empty_texts: bool) -> None:
         table = self.table = opener(request)
         self.group_column = choose_group_column(table, request)
+        self.groups_were_asked_for = request.group is not None
         self.texts = choose_texts(table, request)
         taken = [*self.texts.names, *filter(None, [self.group_column])]
         self.labels = LabelCells(table, request, taken)
@@ -111,7 +112,7 @@ class LabelledRows:
                 f"{self.table.name}: left out {rows:,} {'row' if rows == 1 else 'rows'} with no "
                 f"{lacking}, the first at {self.table.unit} {first_lacking[lacking]}."
             )
-        if self.group_column is not None and not any(self.groups) and not self.keep_empty_texts:
+        if self.groups_were_asked_for and not any(self.groups):
             raise InputError(
                 f'The column "{self.group_column}" of {self.table.name} is empty. Choose another '
                 "with --group-column."

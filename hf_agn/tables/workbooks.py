@@ -6,6 +6,7 @@ import itertools
 import logging
 import math
 import re
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -112,8 +113,16 @@ def write_workbook(path: Path, rows: Iterable[Sequence[Any]]) -> None:
         cell.data_type = "s"
         return cell
 
+    rows = iter(rows)
+    header = [stored(name, 0) for name in next(rows)]
+    # With its first row, openpyxl opens a temporary file for them all, which a kill leaves behind.
+    usual, tempfile.tempdir = tempfile.tempdir, str(path.parent.absolute())
     try:
-        for number, row in enumerate(rows):
+        sheet.append(header)
+    finally:
+        tempfile.tempdir = usual
+    try:
+        for number, row in enumerate(rows, start=1):
             if number == MAX_ROWS:
                 raise InputError(
                     f"A workbook holds {MAX_ROWS:,} rows. Give a .csv file for --output."

@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
 
 from hf_agn.errors import InputError, first_line, listing
+from hf_agn.local_paths import is_local_path
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.configuration_base import MULTI_LABEL
 from hf_agn.models.families import classifier_for, word_vector_models
@@ -46,16 +47,28 @@ def _loading(source: str | None) -> Iterator[None]:
         raise InputError(first_line(error)) from error
 
 
+def starting_points(settings: TrainingSettings) -> dict[str, object]:
+    """The encoder or the word vectors that a model is built from, for telling if they change."""
+    if settings.model not in word_vector_models():
+        return {"the encoder": settings.model}
+    if settings.word_vectors == RANDOM_VECTORS:
+        return {}
+    return {"the word vectors": settings.word_vectors}
+
+
 def check_sources(settings: TrainingSettings) -> None:
     """Fail now, rather than after reading the data, if the encoder or the vectors are missing."""
     source = pretrained_source(settings)
+    if source is not None and is_local_path(source) and not Path(source).exists():
+        flag = "--model PATH" if source == settings.model else "--set word_vectors=PATH"
+        raise InputError(f"There is no encoder or model at {source}. Give its folder with {flag}.")
     if source is not None:
         with _loading(source):
             AutoConfig.from_pretrained(source, trust_remote_code=False)
     elif settings.word_vectors != RANDOM_VECTORS and not Path(settings.word_vectors).is_file():
         raise InputError(
-            f"There is no file of word vectors at {settings.word_vectors}. Check the path, or use "
-            "--set word_vectors=random."
+            f"There is no file of word vectors at {settings.word_vectors}. Give its path with "
+            "--set word_vectors=PATH, or use --set word_vectors=random."
         )
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,21 @@ from scipy.special import softmax
 from tqdm.auto import tqdm
 from transformers import PreTrainedTokenizerBase, set_seed
 
+from hf_agn.errors import InputError
+from hf_agn.evaluation.seen_rows import looks_trained_on
+from hf_agn.local_paths import last_part
+from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.preparation.corpus import Corpus
 from hf_agn.preparation.counting import fold_of
 from hf_agn.preparation.map_step import attach_statistics, fit_statistics
 from hf_agn.preparation.stored_rows import GROUP, read_rows, store_rows
 from hf_agn.preparation.tokenizing import encode, tokenize_rows, with_targets
+from hf_agn.preparation.word_tokenizer import has_rare_words
 from hf_agn.serving.predictor import TEXTS_PER_CHUNK, Answers, Predictor
+from hf_agn.serving.torch_predictor import TorchPredictor
 from hf_agn.tables.identity import text_identity
+from hf_agn.tables.labels import names_in
 from hf_agn.tables.table import Text
 from hf_agn.training.arguments import cpu_has_bf16
 from hf_agn.training.assembly import assemble
@@ -38,15 +46,45 @@ MOST_COPIES_OF_A_ROW = 30
 
 
 def student_recipe(
-    name: str | os.PathLike[str], overrides: Mapping[str, Any], saved_teacher: str | None
+    name: str | os.PathLike[str], overrides: Mapping[str, Any], teacher: Predictor, folder: Path
 ) -> Recipe:
-    """Unless other word vectors are named, the student takes the teacher's, in its language."""
+    """Unless other word vectors are named, the student takes the teacher's, in its language.
+
+    `folder` holds the teacher. If its vocabulary has rare words, the student trains its own.
+    """
     recipe = load_recipe(name, overrides)
-    usual = load_recipe("default", {}).training.word_vectors
-    is_chosen = "word_vectors" in overrides or recipe.training.word_vectors != usual
-    if saved_teacher is None or is_chosen or section_of(recipe.training.model) == "encoder":
+    usual = load_recipe("default", {}).training.word_vectors, last_part(str(folder))
+    is_chosen = "word_vectors" in overrides or recipe.training.word_vectors not in usual
+    is_encoder = section_of(recipe.training.model) == "encoder"
+    if not isinstance(teacher, TorchPredictor) or is_chosen or is_encoder:
         return recipe
-    return load_recipe(name, {**overrides, "word_vectors": os.path.expanduser(saved_teacher)})
+    is_unfit = has_rare_words(teacher.tokenizer) and not recipe.architecture["keep_rare_terms"]
+    vectors = RANDOM_VECTORS if is_unfit else str(folder)
+    return load_recipe(name, {**overrides, "word_vectors": vectors})
+
+
+def withhold_seen_rows(teacher: Predictor, corpus: Corpus) -> None:
+    """Give no figures for rows that the teacher was trained on, and so passes on."""
+    for split, rows in corpus.held_out().items():
+        is_seen = corpus.trained_on.get(split)
+        if is_seen is None and isinstance(teacher, TorchPredictor):
+            is_seen = looks_trained_on(teacher, read_rows(rows))
+        if is_seen:
+            corpus.unscored.add(split)
+            logger.warning(
+                f"The teacher was trained on the {split} rows, or on many of them, so they cannot "
+                f"measure it or the student. For figures, give --{split} rows that it has not seen."
+            )
+
+
+def _require_several_labels(corpus: Corpus, answers_to_others: np.ndarray) -> None:
+    names = {name for _, label in read_rows(corpus.train) for name in names_in(label)}
+    names.update(corpus.label_names[label] for label in np.flatnonzero(answers_to_others.any(0)))
+    if len(names) == 1 < len(corpus.label_names):
+        raise InputError(
+            f'All the texts have one label, "{names.pop()}", so the student could learn no other. '
+            "Give rows of each of the teacher's labels, or more texts with --unlabelled."
+        )
 
 
 def _ask(teacher: Predictor, texts: Sequence[Text], settings: TrainingSettings) -> Answers:
@@ -108,6 +146,7 @@ def distill_model(
     set_seed(settings.seed)
     texts = [text for text, _ in read_rows(corpus.train)] + _unseen(unlabelled, corpus)
     answers, labelled = _ask(teacher, texts, settings), len(corpus.train)
+    _require_several_labels(corpus, answers.given[labelled:])
     if len(texts) > labelled:
         given = answers.given[labelled:]
         corpus.set_extra(_pseudo_labelled(texts[labelled:], given, corpus, workspace))

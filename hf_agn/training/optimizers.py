@@ -20,8 +20,8 @@ def _optimizer(
     if "optim" in recipe.trainer:
         kind, options = Trainer.get_optimizer_cls_and_kwargs(arguments)
         return cast(torch.optim.Optimizer, kind(groups, **options))
-    if recipe.training.optimizer == "adagrad":
-        return torch.optim.Adagrad(groups, fused=arguments.device.type == "cpu")  # Nowhere else.
+    if recipe.training.optimizer == "adagrad":  # Only a CPU has a fused one in every torch.
+        return torch.optim.Adagrad(groups, fused=arguments.device.type == "cpu")
     betas = arguments.adam_beta1, arguments.adam_beta2
     fused = arguments.device.type in ("cpu", "cuda", "mps")
     return torch.optim.AdamW(groups, betas=betas, eps=arguments.adam_epsilon, fused=fused)

@@ -1,11 +1,9 @@
 """The recipe by which an existing model trains further."""
 
 import dataclasses
-import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
-
-from transformers.utils.hub import cached_file
 
 from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
@@ -14,18 +12,15 @@ from hf_agn.training.recipe import RECIPE_FILE, Recipe, load_recipe
 BUILT_IN_FOR_GOOD = {"model", "word_vectors", "vocabulary_size", "kim_cleaning", "class_weights"}
 
 
-def own_recipe(
-    source: str | os.PathLike[str], config: BaseConfig, overrides: Mapping[str, Any]
-) -> Recipe:
+def own_recipe(folder: Path, config: BaseConfig, overrides: Mapping[str, Any]) -> Recipe:
     """Its saved recipe. One that a user's own script saved has none, and gets `default`."""
     architecture = {key: getattr(config, key) for key in config.tunable_fields()}
     if fixed := sorted(overrides.keys() & {*architecture, *BUILT_IN_FOR_GOOD}):
         raise InputError(
             f"Settings: {listing(fixed)} cannot change once a model is built. Train a new one."
         )
-    name = os.path.expanduser(source)
-    saved = cached_file(name, RECIPE_FILE, _raise_exceptions_for_missing_entries=False)
-    if saved is None:
+    saved = folder / RECIPE_FILE
+    if not saved.is_file():
         overrides = {**overrides, "model": getattr(config, "extractor", config.model_type)}
-    recipe = load_recipe(saved or "default", overrides)
+    recipe = load_recipe(saved if saved.is_file() else "default", overrides)
     return dataclasses.replace(recipe, architecture=architecture)

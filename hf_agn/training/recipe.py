@@ -13,6 +13,7 @@ import yaml
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from hf_agn.errors import InputError, first_line, listing
+from hf_agn.local_paths import without_local_paths
 from hf_agn.models.configuration_base import check_setting
 from hf_agn.models.families import classifier_for, config_fields, section_names, section_of
 from hf_agn.training import arguments
@@ -43,8 +44,11 @@ class Recipe:
         return self.training.model_dump() | self.architecture | self.trainer
 
     def save(self, folder: Path) -> None:
-        """Write a recipe that repeats the run, whatever the built-in recipes later become."""
-        values = {"format_version": RECIPE_FORMAT_VERSION, **self.settings()}
+        """Write a recipe that repeats the run, whatever the built-in recipes later become.
+
+        Of a local file or folder it keeps only the name.
+        """
+        values = {"format_version": RECIPE_FORMAT_VERSION, **without_local_paths(self.settings())}
         text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
         (folder / RECIPE_FILE).write_text(text, encoding="utf-8")
 
@@ -111,7 +115,7 @@ def _checked(values: Any, place: str) -> dict[str, Any]:
     return checked
 
 
-def _read_versioned(path: Path) -> tuple[dict[str, Any], int]:
+def read_versioned(path: Path) -> tuple[dict[str, Any], int]:
     try:
         content = yaml.safe_load(path.read_bytes())
     except (yaml.YAMLError, RecursionError) as error:
@@ -128,7 +132,7 @@ def _read_versioned(path: Path) -> tuple[dict[str, Any], int]:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    return _read_versioned(path)[0]
+    return read_versioned(path)[0]
 
 
 def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
@@ -147,7 +151,7 @@ def _file_layers(path: Path) -> list[Layer]:
             f'There is no recipe "{path}". Give a YAML file or one of: '
             f"{listing(built_in_recipes())}."
         )
-    content, version = _read_versioned(path)
+    content, version = read_versioned(path)
     for later in range(version + 1, RECIPE_FORMAT_VERSION + 1):
         content = BEFORE_VERSION.get(later, {}) | content
     parent = content.pop("extends", "default")

@@ -1,7 +1,9 @@
-"""The hidden folder beside an output in which a run works, and from which it can be resumed."""
+"""The hidden folder in which a training run works, and from which it can be resumed."""
 
+import hashlib
 import json
 import logging
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -9,10 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.tables.staging import flush_to_disk, staged_file
+from hf_agn.outputs.replacing import flush_to_disk, replace_file
+from hf_agn.outputs.targets import OutputFolder
 
 logger = logging.getLogger(__name__)
 
@@ -20,37 +21,53 @@ logger = logging.getLogger(__name__)
 FAILED_WRITE = re.compile(r"os error \d+|PytorchStreamWriter|unexpected pos \d+|iostream error")
 
 
+def content_digest(source: object) -> str | None:
+    """Tells whether a local file, the files of a folder or a `Dataset` have changed."""
+    if not isinstance(source, str | os.PathLike):
+        return getattr(source, "_fingerprint", None)
+    path = Path(source).expanduser()
+    digest = hashlib.blake2b(digest_size=16)
+    for file in filter(os.path.isfile, sorted(path.iterdir()) if os.path.isdir(path) else [path]):
+        with file.open("rb") as content:
+            digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
 class Workspace:
     """`progress.json` names the checkpoints that are whole. It is replaced in one step."""
 
-    def __init__(self, folder: Path, output: Path) -> None:
+    def __init__(self, scratch: Path, output: Path) -> None:
         self.output = output
-        self.scratch, self.checkpoints = folder / "scratch", folder / "checkpoints"
-        self.record = folder / "progress.json"
+        self.scratch = scratch
+        self.checkpoints = scratch.with_name("checkpoints")
+        self.record = scratch.with_name("progress.json")
         self.identity: dict[str, Any] = {}
         self.progress: dict[str, Any] | None = None
 
-    def begin(self, identity: dict[str, Any], resume: bool) -> None:
-        """`identity` holds whatever decides the result: the settings, and the data's digests."""
+    def begin(self, identity: dict[str, Any], resume: bool, overwrite: bool) -> None:
+        """Go on with the unfinished run if it has this `identity`: the same data and settings.
+
+        A different one is given up only with `overwrite`, and never with `resume`.
+        """
         self.identity = json.loads(json.dumps(identity))
         if not self.record.exists():
             if resume:
                 logger.info("There is no unfinished run to resume, so this one starts afresh.")
-        elif not resume:
-            logger.warning(
-                "An unfinished run for this output is replaced at this one's first checkpoint. To "
-                "go on with it instead, stop now and add --resume."
-            )
-        else:
-            earlier = json.loads(self.record.read_bytes())
-            before, now = earlier["identity"], self.identity
-            if changed := [key for key in before | now if before.get(key) != now.get(key)]:
-                raise InputError(
-                    f"The unfinished run cannot be resumed. These differ: {listing(changed)}. "
-                    "Give the same data and settings, or leave out --resume to start afresh."
-                )
+            return
+        earlier = json.loads(self.record.read_bytes())
+        before, now = earlier["identity"], self.identity
+        changed = [key for key in before | now if before.get(key) != now.get(key)]
+        if not changed:
             self.progress = earlier["progress"]
             logger.info(f"Resuming after step {earlier['progress']['latest']:,}.")
+        elif resume or not overwrite:
+            raise InputError(
+                "This output has an unfinished run, which cannot be resumed. These differ: "
+                f"{listing(changed)}. Give the same data and settings to go on with it, or pass "
+                "--overwrite without --resume to give it up."
+            )
+        else:
+            logger.warning("Another, unfinished run is replaced at this one's first checkpoint.")
 
     @property
     def incoming(self) -> Path:
@@ -69,8 +86,9 @@ class Workspace:
         target = self.checkpoints / str(progress["latest"])
         shutil.rmtree(target, ignore_errors=True)  # A kill may have left it there unrecorded.
         written.rename(target)
-        with staged_file(self.record) as path:
-            path.write_text(json.dumps({"identity": self.identity, "progress": progress}))
+        record = self.scratch / self.record.name
+        record.write_text(json.dumps({"identity": self.identity, "progress": progress}))
+        replace_file(record, self.record)
         self.progress = progress
         for folder in set(self.checkpoints.iterdir()) - {target, self.checkpoint("best")}:
             shutil.rmtree(folder)
@@ -80,43 +98,23 @@ class Workspace:
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 
 
-def _lock(folder: Path, output: Path) -> FileLock:
-    lock = FileLock(folder / "lock", blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout as error:
-        raise InputError(
-            f"Another run is training {output}. Wait for it, or give another --output."
-        ) from error
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder.parent}: {error.strerror}. Give another --output."
-        ) from error
-    return lock
-
-
 @contextmanager
-def open_workspace(output: Path) -> Iterator[Workspace]:
+def open_workspace(output: OutputFolder) -> Iterator[Workspace]:
     """Afterwards the folder is gone, unless the run was cut short and has a checkpoint."""
-    target = output.resolve()
-    folder = target.with_name(f".{target.name}.unfinished")
-    lock, workspace = _lock(folder, output), Workspace(folder, target)
-    try:
-        shutil.rmtree(workspace.scratch, ignore_errors=True)
-        workspace.scratch.mkdir()
-        yield workspace
-        workspace.discard()
-    except Exception as error:
-        if isinstance(error, OSError | InputError) or not FAILED_WRITE.search(str(error)):
-            raise
-        raise OSError(
-            f"Cannot write in {folder.parent}, where the disk may be full: {first_line(error)}"
-        ) from error
-    finally:
-        shutil.rmtree(workspace.scratch, ignore_errors=True)
-        if not workspace.record.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-        elif workspace.progress is not None:
-            logger.info("To go on from the last checkpoint, repeat the command with --resume.")
-        lock.release()
+    with output.claimed() as scratch:
+        workspace = Workspace(scratch, output.path)
+        try:
+            yield workspace
+            workspace.discard()
+        except Exception as error:
+            if isinstance(error, OSError | InputError) or not FAILED_WRITE.search(str(error)):
+                raise
+            raise OSError(
+                f"Cannot write in {output.work_folder.parent}, where the disk may be full: "
+                f"{first_line(error)}"
+            ) from error
+        finally:
+            if not workspace.record.exists():
+                workspace.discard()
+            elif workspace.progress is not None:
+                logger.info("To go on from the last checkpoint, repeat the command with --resume.")

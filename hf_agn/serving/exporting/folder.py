@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hf_agn.errors import InputError, first_line
 from hf_agn.serving.exporting.check import Comparison
-from hf_agn.serving.exporting.graph import write_graph
+from hf_agn.serving.exporting.graph import check_size, write_graph
 from hf_agn.serving.exporting.quantising import quantise_graph
 from hf_agn.serving.manifest import GRAPH, TOKENIZER, Manifest
 from hf_agn.serving.onnx_predictor import OnnxPredictor
@@ -29,6 +29,8 @@ def _manifest(original: TorchPredictor) -> Manifest:
         max_tokens=config.max_tokens,
         token_limit=config.token_limit,
         split_special_tokens=bool(original.tokenizer.split_special_tokens),
+        has_rare_terms=config.has_rare_terms,
+        data_sets=original.data_sets,
     )
 
 
@@ -42,6 +44,7 @@ def _require_agreement(difference: float, tolerance: float, advice: str) -> None
 
 def write_export(original: TorchPredictor, folder: Path, int8: bool) -> None:
     """`original` is used up."""
+    check_size(original.model)
     model, manifest, comparison = original.model, _manifest(original), Comparison(original)
     backend = getattr(original.tokenizer, "backend_tokenizer", None)
     if backend is None:
@@ -62,7 +65,9 @@ def write_export(original: TorchPredictor, folder: Path, int8: bool) -> None:
     tolerance = STEP_VALVE_TOLERANCE if has_step else TOLERANCE
     _require_agreement(differences.max(), tolerance, "Serve the saved model instead.")
     if int8:
-        quantise_graph(folder / GRAPH)
+        if quantise_graph(folder / GRAPH):
+            # Padding changes the last bit of a sum, and rounding can make a whole step of that.
+            manifest.batching = "equal_lengths"
         differences = comparison.differences(OnnxPredictor(folder, manifest))
         _require_agreement(differences.mean(), INT8_TOLERANCE, "Leave out --int8.")
     manifest.int8, manifest.tolerance = int8, float(f"{differences.max():.2g}")

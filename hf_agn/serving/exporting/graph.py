@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hf_agn.errors import InputError
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.serving.exporting.lookups import precompute_lookups
 from hf_agn.serving.exporting.pyramids import pad_pyramids
@@ -19,6 +20,8 @@ from hf_agn.serving.extras import from_onnx_extra
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 OPSET = 18
+# An ONNX file is one protobuf message, which holds 2 GiB, with the graph's own nodes.
+MAX_BYTES = 2**31 - 2**24
 
 
 class Scores(nn.Module):
@@ -60,14 +63,22 @@ def quietly() -> Iterator[None]:
     fused_attention, muted = torch.backends.mha.get_fastpath_enabled(), logging.root.manager.disable
     torch.backends.mha.set_fastpath_enabled(False)
     logging.disable(logging.WARNING)
-    handlers = list(logging.root.handlers)  # The quantiser adds one by logging to the root.
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             yield
     finally:
-        logging.root.handlers = handlers
         logging.disable(muted)
         torch.backends.mha.set_fastpath_enabled(fused_attention)
+
+
+def check_size(module: nn.Module) -> None:
+    tensors = (*module.parameters(), *module.buffers())
+    size = sum(tensor.numel() * max(tensor.element_size(), 4) for tensor in tensors)
+    if size > MAX_BYTES:
+        raise InputError(
+            f"This model takes {size / 2**30:.1f} GiB in 32 bits, and an export holds 2 GiB, even "
+            "with --int8. Serve the saved model, or export a student that `hf-agn distill` makes."
+        )
 
 
 def write_graph(model: BaseClassifier, path: Path, with_types: bool) -> None:
@@ -77,9 +88,11 @@ def write_graph(model: BaseClassifier, path: Path, with_types: bool) -> None:
     example = (ids, (torch.arange(7) < torch.tensor([[7], [4], [2]])).long(), ids * 0)
     names = INPUTS[: 2 + with_types]
     with quietly():
+        scores = Scores(model).eval()
+        check_size(scores)  # It has more tables than the model.
         # Tracing takes seconds where `torch.export` takes minutes, and it handles plain RNNs.
         torch.onnx.export(
-            Scores(model).eval(),
+            scores,
             example[: len(names)],
             path,
             input_names=names,

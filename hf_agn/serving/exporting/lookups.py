@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hf_agn.models.count_table import CountTable, find_rows
+from hf_agn.models.count_table import find_rows
 from hf_agn.models.linear_path import LinearPath
-from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, TermStatistics
+from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, HeldOut, TermStatistics
 
 # Past this, the graph keeps the sparse counts and scales them for each text.
 MAX_DENSE_CELLS = 16_000_000
@@ -60,9 +60,7 @@ class DenseStatistics(TermStatistics):
         among_features = self.config.count_scaling == "log_ratio"
         self.register_buffer("ratios", None if among_features else _after_zeros(ratios))
 
-    def _scaled(
-        self, keys: Tensor, mask: Tensor, held_out: CountTable | None
-    ) -> tuple[Tensor, Tensor]:
+    def _scaled(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
         rows = _rows(keys, mask, self.known)
         features = nn.functional.embedding(rows, self.features)
         if self.ratios is None:

@@ -1,0 +1,47 @@
+"""What the texts of a batch have themselves put into a count table.
+
+A network that trains on a text's own counts sees its label, and learns to trust rare words blindly.
+`attach_statistics` leaves out the text's whole fold. Without it, the text leaves out itself.
+"""
+
+import torch
+from torch import Tensor
+
+from .count_table import CountTable
+
+# A counted text may lack this share of its terms under its label, as identifiers have no counts.
+LACKING_SHARE = 0.2
+
+
+class OwnCounts:
+    """Stands in for a held-out table, with other counts for each text.
+
+    Labels are not always passed to a model. So a text is taken to have been counted under the
+    labels that lack the fewest of its terms, unless they lack many.
+    """
+
+    def __init__(self, table: CountTable, keys: Tensor, mask: Tensor, step: int) -> None:
+        """`keys` is `[batch, tokens, kinds]`, and `step` tokens are looked up at a time."""
+        self.table = table
+        self.label_totals = torch.zeros_like(table.label_totals)
+        keys = keys * mask[..., None]  # No term has the key 0.
+        self.ascending = keys.flatten(1).sort().values
+        lacking = keys.new_zeros(len(keys), len(table.label_totals))
+        for part in keys.split(step, 1):
+            counts = table.lookup(part)
+            is_stored = counts.any(-1, keepdim=True)
+            lacking += ((counts < self._occurrences(part)) & is_stored).sum((1, 2))
+        terms = mask.sum(1, keepdim=True) * keys.shape[2]
+        fewest = lacking.amin(1, keepdim=True)
+        self.columns = (lacking == fewest) & (lacking <= LACKING_SHARE * terms)
+
+    def _occurrences(self, keys: Tensor) -> Tensor:
+        """How often each key occurs in its own text, `[batch, tokens, kinds, 1]`."""
+        flat = keys.flatten(1).contiguous()
+        first = torch.searchsorted(self.ascending, flat)
+        after = torch.searchsorted(self.ascending, flat, right=True)
+        return (after - first).view(*keys.shape, 1)
+
+    def lookup(self, keys: Tensor) -> Tensor:
+        own = self._occurrences(keys) * self.columns[:, None, None]
+        return own.minimum(self.table.lookup(keys))

@@ -1,0 +1,1 @@
+"""Writing outputs so that they appear whole, and so that nothing else is lost."""

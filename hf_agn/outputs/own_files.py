@@ -1,0 +1,49 @@
+"""Telling the files of a saved model or an export from whatever else lies beside them."""
+
+import json
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+CONFIG, MANIFEST = "config.json", "export.json"
+MODEL_TYPES = ("agn", "adasent")
+EXPORT_FILE = re.compile(r"(fallback/)*(export\.json|model\.onnx|tokenizer\.json|README\.md)")
+MODEL_FILE = re.compile(
+    r"config\.json|recipe\.yaml|README\.md|model(-\d+-of-\d+)?\.safetensors(\.index\.json)?"
+    r"|tokenizer(_config)?\.json|special_tokens_map\.json|added_tokens\.json|chat_template\.jinja"
+)
+# What a tokenizer saves when it has no `tokenizer.json`.
+VOCABULARY_FILE = re.compile(r"vocab\.(txt|json)|merges\.txt|bpe\.codes|[\w.]+\.model")
+# A saved model carries a copy of these.
+CODE_FILES = {path.name for path in Path(__file__).parents[1].glob("models/*.py")}
+
+
+def _is_model_file(name: str, names: Collection[str]) -> bool:
+    if MODEL_FILE.fullmatch(name) or name in CODE_FILES:
+        return True
+    return "tokenizer.json" not in names and VOCABULARY_FILE.fullmatch(name) is not None
+
+
+def own_files(names: Collection[str]) -> set[str]:
+    """Those of the paths in a folder or a repository that belong to its model or its export."""
+    found: set[str] = set()
+    if CONFIG in names:
+        found.update(name for name in names if _is_model_file(name, names))
+    if MANIFEST in names:
+        found.update(filter(EXPORT_FILE.fullmatch, names))
+    return found
+
+
+def _fields(path: Path) -> dict[str, object]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def holds_own_model(folder: Path) -> bool:
+    """Whether the folder's config or manifest is hf-agn's, and not another program's."""
+    if (folder / CONFIG).exists():
+        return _fields(folder / CONFIG).get("model_type") in MODEL_TYPES
+    return {"format_version", "label_names", "sha256"} <= _fields(folder / MANIFEST).keys()

@@ -1,0 +1,105 @@
+"""The hidden folder in which an output is built. It may hold users' texts."""
+
+import gc
+import shutil
+import tempfile
+import traceback
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hf_agn.errors import InputError
+
+SUFFIX = ".unfinished"
+LOCK, SCRATCH = "lock", "scratch"
+# Long enough for another run to finish clearing the folder.
+PATIENCE_SECONDS = 1
+
+
+def release_mapped_files(error: BaseException | None = None) -> None:
+    """Let go of datasets and weights that are no longer in use.
+
+    Windows neither deletes nor moves a mapped file. Reference cycles keep them mapped, and so do
+    the frames that `error` passed through.
+    """
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        traceback.clear_frames(error.__traceback__)
+        error = error.__cause__ or error.__context__
+    gc.collect()
+
+
+def _clear(folder: Path, lock: FileLock) -> None:
+    """Remove the scratch files, and the folder too unless something else lasts in it."""
+    shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+    with suppress(OSError):  # Windows deletes the lock's file only when it is released.
+        (folder / LOCK).unlink()
+    lock.release()
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def clear_abandoned(parent: Path) -> None:
+    """Clear the scratch files of the killed runs in `parent`. Their checkpoints stay."""
+    for folder in parent.glob(f".*{SUFFIX}"):
+        with suppress(OSError):  # Its run is alive, or it is another user's.
+            if not folder.is_symlink() and (folder / LOCK).is_file():
+                lock = FileLock(folder / LOCK, blocking=False)
+                lock.acquire()
+                _clear(folder, lock)
+
+
+def _acquire(folder: Path, output: str, wait: bool) -> FileLock:
+    lock = FileLock(folder / LOCK, timeout=-1 if wait else PATIENCE_SECONDS)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        clear_abandoned(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        lock.acquire()
+        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+        (folder / SCRATCH).mkdir(mode=0o700)
+    except Timeout as error:
+        raise InputError(
+            f"Another run is writing {output}. Wait for it, or give another --output."
+        ) from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder.parent}: {error.strerror}. Give another --output."
+        ) from error
+    with suppress(OSError):  # Some file systems have no permissions.
+        folder.chmod(folder.stat().st_mode & ~0o077)
+    return lock
+
+
+@contextmanager
+def locked_scratch(folder: Path, output: str, wait: bool = False) -> Iterator[Path]:
+    """Hold `folder` against other runs, and yield an empty one in it that only its owner can read.
+
+    `output` names what is being built, for messages.
+    """
+    lock = _acquire(folder, output, wait)
+    try:
+        yield folder / SCRATCH
+    except BaseException as error:
+        release_mapped_files(error)
+        raise
+    finally:
+        _clear(folder, lock)
+
+
+def beside(output: Path) -> Path:
+    """The work folder of an output: on its file system, so that a rename is atomic."""
+    return output.with_name(f".{output.name}{SUFFIX}")
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """A private folder among the system's temporary files. After a kill, a later run clears it."""
+    folder = beside(Path(tempfile.gettempdir(), f"hf-agn-{uuid.uuid4().hex}"))
+    with locked_scratch(folder, "temporary files") as scratch:
+        yield scratch
+        release_mapped_files()
