@@ -67,8 +67,9 @@ def test_train_on_a_folder_reports_what_evaluate_finds(cli):
     assert result["test"]["per_label"]["greeting"]["recall"] == 0
     assert "count as wrong: greeting" in outcome.err
     assert "1 of the 42 texts" in outcome.err
-    assert cli("evaluate", "m", "data", "--json").json_lines() == [result["test"]]
-    assert hf_agn.evaluate("m", "data", split="validation") == result["validation"]
+    unknown = {"overlap": None}  # A saved model keeps nothing of single rows.
+    assert cli("evaluate", "m", "data", "--json").json_lines() == [result["test"] | unknown]
+    assert hf_agn.evaluate("m", "data", split="validation") == result["validation"] | unknown
     assert f"accuracy {result['test']['accuracy']:.1%}" in cli("evaluate", "m", "data").out
     write_csv("new.csv", [["text", "note"], ["ignored", rows[0][0]]])
     assert cli("predict", "m", "new.csv").out == cli("predict", "m", "--text", rows[0][0]).out
@@ -177,7 +178,7 @@ MISTAKES = [
     ([tiny.EXAMPLE, "--set", "max_levels=3"], "does not apply to cnn"),
     ([tiny.EXAMPLE, "--set", "hidden_size=25"], "multiple of 3"),
     ([tiny.EXAMPLE, "--set", "word_vectors=glove.txt"], "no file of word vectors"),
-    ([tiny.EXAMPLE, "--model", "./nowhere"], "word_vectors=random"),
+    ([tiny.EXAMPLE, "--model", "./nowhere"], "--model PATH"),
     ([tiny.EXAMPLE, "--model", "adasent", "--fusion", "self-attention"], "agn or none"),
     ([tiny.EXAMPLE, "--fusion", "gate"], "agn, self-attention, none"),
     ([tiny.EXAMPLE, "--recipe", "best"], "default, fast, paper"),
@@ -221,7 +222,6 @@ def test_other_commands_explain_mistakes(cli, arguments, message):
 
 def test_an_old_model_survives_a_refusal_and_a_failure_and_goes_only_when_asked(cli, trained):
     shutil.copytree(trained("lstm"), "m")
-    Path("m/notes.txt").write_text("mine")
     old = contents("m")
     call = ["train", tiny.EXAMPLE, "--output", "m", *QUICK]
 

@@ -43,7 +43,7 @@ def test_a_copy_never_sees_the_counts_of_the_row_it_was_made_from(trained, tmp_p
             trained(),
             tiny.dataset(rows),
             tmp_path / "s",
-            settings=QUICK | {"word_vectors": "random"},
+            settings=QUICK | {"word_vectors": "random", "keep_rare_terms": True},
         )
     assert len(seen[0].train) > 300
     assert not any(any(evidence) for evidence in seen[0].train["term_evidence"])

@@ -159,7 +159,7 @@ READINGS = [
     ids=str,
 )
 def test_the_whole_model_matches_a_plain_implementation(recipe, changes):
-    changes = {**tiny.SMALL, "epsilon": 0.03, "valve_ramp": 0, **changes}
+    changes = {**tiny.SMALL, "epsilon": 0.03, "valve_ramp": 0, "keep_rare_terms": True, **changes}
     model, tokenizer = tiny.build(**load_recipe(recipe, {"model": "cnn", **changes}).architecture)
     text = "my card was charged for a zxqv parcel"
     logits = model(**tokenizer(text, return_tensors="pt")).logits[0]

@@ -26,7 +26,11 @@ def extra_file(folder, rows):
 
 
 def test_extra_rows_are_counted_under_their_labels_names_and_not_trained_on(cli, tmp_path, trained):
-    rows = [(f"only{n} " * (n + 1), label.upper()) for n, label in enumerate(tiny.LABELS)][::-1]
+    rows = [
+        (f"only{n} " * (n + 1) + ending, label.upper())
+        for n, label in enumerate(tiny.LABELS)
+        for ending in ("qa", "qb", "qc")
+    ][::-1]
     extra = extra_file(tmp_path, [*rows, (tiny.TEXTS[0], tiny.LABELS[0])])
     call = ["train", tiny.EXAMPLE, "--output", tmp_path / "m", "--json", *tiny.QUICK_FLAGS]
 
@@ -35,7 +39,7 @@ def test_extra_rows_are_counted_under_their_labels_names_and_not_trained_on(cli,
     [result] = outcome.json_lines()
     assert result["training"]["rows"] + result["validation"]["rows"] == len(tiny.ROWS)
     for n, label in enumerate(tiny.LABELS):
-        assert counts_of(tmp_path / "m", f"only{n}") == {label: n + 1}
+        assert counts_of(tmp_path / "m", f"only{n}") == {label: 3 * (n + 1)}
     assert "1 of the texts" in outcome.err
     word = tiny.TEXTS[0].split()[0]
     assert counts_of(tmp_path / "m", word) == counts_of(trained(), word) != {}

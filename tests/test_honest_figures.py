@@ -65,10 +65,10 @@ def test_rows_left_out_overlap_and_the_interval_reach_the_json_the_card_and_the_
     for said in ("2 rows were left out", "1 row was left out", "5 of the 45 rows overlap"):
         assert said in card
     assert f"{wilson.low:.1%} to {wilson.high:.1%}" in card
-    assert (again["left_out"], again["overlap"]) == (2, result["training"]["rows"])
+    assert (again["left_out"], again["overlap"]) == (1, result["training"]["rows"])
     for shown in (Path("report.html").read_text(), cli("evaluate", "m", "train.csv").out):
-        assert f"{again['overlap']} of the 200 rows overlap" in shown
-        assert "2 rows were left out" in shown
+        assert f"{again['overlap']} of the 201 rows overlap" in shown
+        assert "1 row was left out" in shown
     assert hf_agn.evaluate("m", "test.csv")["overlap"] is None
 
 

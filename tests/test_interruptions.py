@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -168,7 +169,7 @@ def test_a_full_disk_gives_a_message_and_keeps_the_old_model(trained, size):
     with start(*TRAIN, "--set", "embedding_size=300", prepare=full_after(size)) as process:
         message = process.communicate()[1]
     assert process.returncode == 1
-    assert "File too large" in message.split("error: ", 1)[1]
+    assert re.search("error: .*(File too large|the disk may be full)", message)
     assert "Traceback" not in message
     assert os.listdir() == ["m"]
     assert contents("m") == contents(trained())

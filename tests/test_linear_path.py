@@ -47,7 +47,7 @@ def test_it_answers_unseen_rows_and_only_in_eval_mode():
 
 
 def test_a_word_that_training_lacks_scores_like_those_spelled_like_it():
-    tokenizer = hf_agn.train_tokenizer([*tiny.TEXTS, "passwordless"])
+    tokenizer = hf_agn.train_tokenizer([*tiny.TEXTS, "passwordless"], keep_rare_terms=True)
     model = hf_agn.AGNForSequenceClassification.from_backbone(
         "cnn", tokenizer, label_names=tiny.LABELS
     )

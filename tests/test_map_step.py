@@ -1,5 +1,4 @@
 import json
-import warnings
 
 import numpy as np
 import pytest
@@ -47,7 +46,7 @@ def test_under_paper_a_training_row_does_see_its_own_label():
 
 
 def test_every_row_gets_the_statistics_of_a_table_counted_without_its_fold():
-    model, tokenizer = tiny.build()
+    model, tokenizer = tiny.build(keep_rare_terms=True)
     rows = tiny.tokenized(tokenizer)
     attached = attach_statistics(model, rows)
     folds = np.array([fold_of(np.array(ids), 10) for ids in rows["input_ids"]])
@@ -112,17 +111,18 @@ def test_attaching_before_fitting_names_the_missing_step():
         attach_statistics(model, Dataset.from_dict({"input_ids": [[1]], "label": [0]}))
 
 
-def test_training_without_attached_statistics_warns_once():
-    model, tokenizer = tiny.build()
-    batch = tokenizer(["where is it"], return_tensors="pt")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model(**batch)
-        assert not caught
-        model.train()
-        model(**batch)
-        model(**batch)
-    assert ["attach_statistics" in str(warning.message) for warning in caught] == [True]
+def test_pruning_does_not_give_a_rows_label_away():
+    """Each pair is in just enough texts to be stored, and all of them have one label."""
+    texts = [f"a{n // 3} b{n // 3} {'xyz'[n % 3]}" for n in range(120)]
+    tokenizer = hf_agn.train_tokenizer(texts)
+    rows = Dataset.from_dict({**tokenizer(texts), "label": [n // 3 % 2 for n in range(120)]})
+    model = hf_agn.AGNForSequenceClassification.from_backbone(
+        "cnn", tokenizer, 2, term_kinds=["pair"], **tiny.SMALL
+    )
+    hf_agn.fit_statistics(model, rows)
+    assert len(model.term_statistics.table.keys) == 2 * 40
+    # A new text gets counts only from three others, so a training row gets none from two.
+    assert not np.array(attach_statistics(model, rows)["term_evidence"]).any()
 
 
 def test_fitting_leaves_the_global_random_state_alone():

@@ -143,8 +143,9 @@ def test_the_commands_take_ticks_and_cells_alike(cli):
 
 def test_a_terms_evidence_compares_a_labels_rows_with_all_the_others():
     texts, ticks = ["a b", "a", "b", "c"], [[1, 1], [1, 0], [0, 1], [0, 0]]
-    tokenizer = hf_agn.train_tokenizer(texts)
+    tokenizer = hf_agn.train_tokenizer(texts, keep_rare_terms=True)
     options = {"problem_type": "multi_label_classification", "term_kinds": ["token"], **tiny.SMALL}
+    options["keep_rare_terms"] = True
     model = hf_agn.AGNForSequenceClassification.from_backbone("cnn", tokenizer, 2, **options)
     hf_agn.fit_statistics(model, Dataset.from_dict({**tokenizer(texts), "label": ticks}))
 

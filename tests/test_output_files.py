@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from written import workbook
 
 import hf_agn
-from hf_agn import InputError
 from hf_agn.tables import parquet
 from hf_agn.tables.columns import ColumnRequest
 from hf_agn.tables.files import open_file
@@ -77,9 +76,9 @@ def test_parquet_takes_a_column_that_appears_or_changes_late(monkeypatch):
     assert read_back("out.parquet") == [{"a": 1, "b": None, "c": "1", "d": None}, rows[1]]
 
 
-def test_a_text_too_long_for_a_cell_is_refused_and_not_cut():
-    with pytest.raises(InputError, match="Row 2 has a text of 40,000 characters"):
-        write_rows(Path("out.xlsx"), ["text"], [{"text": "a"}, {"text": "a" * 40_000}])
+def test_a_text_too_long_for_a_cell_is_refused_and_not_cut(cli, trained):
+    outcome = cli("predict", trained(), "--text", "a", "--text", "a" * 40_000, "--output=out.xlsx")
+    assert "Row 2 has a text of 40,000 characters" in outcome.err
     assert os.listdir() == []
 
 

@@ -7,7 +7,6 @@ import tiny
 import hf_agn
 
 
-@pytest.mark.filterwarnings("error:This model is training on rows without attached")
 @pytest.mark.parametrize("script", ["bert_agn.py", "cnn_agn.py", "adasent.py"])
 def test_a_plain_trainer_script_saves_a_model_that_has_learnt(
     script, encoder, tmp_path, monkeypatch

@@ -76,6 +76,7 @@ def test_groups_and_copies_stay_on_one_side_and_each_of_several_labels_trains(ro
 
 
 def test_a_text_that_every_group_has_does_not_make_one_group_of_them_all(caplog):
+    caplog.set_level("INFO")
     rows = [(text, "ab"[n % 2], n) for n in range(1, 21) for text in ("thanks", f"ticket {n}")]
     train, validation = split(rows)
     assert len(validation) == 4

@@ -112,7 +112,7 @@ def test_class_labels_keep_their_names_and_hidden_test_labels_are_not_scored(tmp
     rows = Dataset.from_list(tiny.ROWS).cast_column("label", ClassLabel(names=tiny.LABELS[::-1]))
     hidden = rows.select(range(5)).map(lambda _: {"label": -1})
     result = train(tmp_path, DatasetDict(train=rows, test=hidden))
-    assert list(result["validation"]["per_label"]) == tiny.LABELS
+    assert list(result["validation"]["per_label"]) == tiny.LABELS[::-1]
     assert result["test"] is None
 
 

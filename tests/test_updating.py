@@ -106,7 +106,7 @@ def test_a_wrong_update_is_explained(cli, source, tmp_path, output, flags, messa
 
 
 def test_made_up_rows_follow_the_counted_pairs_of_their_label():
-    model, tokenizer = tiny.build()
+    model, tokenizer = tiny.build(keep_rare_terms=True)
     chain = chain_of(model.term_statistics.table, model.config)
     rows = made_up_rows(chain, len(tiny.ROWS), 99, seed=0)
     real = sorted(tiny.tokenized(tokenizer), key=lambda row: row["label"])

@@ -23,12 +23,14 @@ GLOVE = "Parcel 9 9 9\nparcel 1 0 0\n. . . 5 5 5\nCard 0 2 0\nconsignment 0 0 3.
     ],
 )
 def test_the_word_tokenizer_splits_and_keeps_letters(text, kim_cleaning, words, tmp_path):
-    train_tokenizer([text], kim_cleaning=kim_cleaning).save_pretrained(tmp_path)
+    train_tokenizer([text], kim_cleaning=kim_cleaning, keep_rare_terms=True).save_pretrained(
+        tmp_path
+    )
     assert AutoTokenizer.from_pretrained(tmp_path).tokenize(text) == words.split()
 
 
 def test_the_vocabulary_is_not_capped_at_the_trainers_default():
-    assert len(train_tokenizer(f"w{n}" for n in range(31_000))) == 31_002
+    assert len(train_tokenizer((f"w{n}" for n in range(31_000)), keep_rare_terms=True)) == 31_002
 
 
 @pytest.mark.parametrize(
@@ -89,8 +91,11 @@ def test_vectors_come_from_the_tokenizers_encoder_and_keep_their_geometry(encode
     assert likeness(embedding_size=16, word_vectors="random") < 0.3
 
 
-def test_among_random_vectors_an_unseen_word_has_zeros(trained):
-    predictor = hf_agn.load(trained())
+def test_among_random_vectors_an_unseen_word_has_zeros(tmp_path):
+    hf_agn.train(
+        tiny.EXAMPLE, tmp_path, model="cnn", settings=tiny.QUICK | {"keep_rare_terms": True}
+    )
+    predictor = hf_agn.load(tmp_path)
     vectors = predictor.model.get_input_embeddings().weight
-    unseen, seen = predictor.tokenizer("zxqv parcel")["input_ids"]
+    unseen, seen = predictor.tokenizer("zxqv the")["input_ids"]
     assert (vectors[unseen].any().item(), vectors[seen].all().item()) == (False, True)

@@ -8,6 +8,7 @@ import torch
 from datasets import Dataset
 
 import hf_agn
+from hf_agn.models.privacy import storable
 from hf_agn.preparation import counting
 from hf_agn.preparation.map_step import EVIDENCE, LATENTS
 
@@ -84,13 +85,19 @@ def test_under_min_count_a_row_sees_what_a_table_of_the_other_folds_would_give(m
     settings = (
         tiny.SMALL
         | task
-        | {"min_count": 3, "term_kinds": ["token"], "folds": 2, "count_scaling": "none"}
+        | {
+            "min_count": 3,
+            "term_kinds": ["token"],
+            "folds": 2,
+            "count_scaling": "none",
+            "keep_rare_terms": True,
+        }
     )
     model = hf_agn.AGNForSequenceClassification.from_backbone("cnn", tokenizer, 6, **settings)
     hf_agn.fit_statistics(model, rows)
     own, others = counting.count_folds(model.config, rows, 2)
     own = own.only(torch.isin(own.keys, model.term_statistics.table.keys))
-    others = counting.without_rare_terms(others, model.config)
+    others = storable(others, model.config)
     ids = torch.arange(len(tokenizer))[:, None]
 
     seen = model.term_statistics.scaled_counts(ids, None, own).features[:, 0, :6]

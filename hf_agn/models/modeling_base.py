@@ -131,7 +131,7 @@ class BasePreTrainedModel(PreTrainedModel):
         vectors = load_word_vectors(source, tokenizer)
         if vectors is None:
             model = cls(config)
-            # No training text has it, so a random vector would push every new word the same way.
+            # If no training text has it, a random vector would push every new word the same way.
             if (unknown := tokenizer.unk_token_id) is not None:
                 cast(nn.Embedding, model.get_input_embeddings()).weight.data[unknown] = 0
             return model

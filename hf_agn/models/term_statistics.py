@@ -82,7 +82,7 @@ class TermStatistics(nn.Module):
     @property
     def is_fitted(self) -> bool:
         """A handful of rows may leave no counts, but they do leave a V-Net."""
-        return bool(self.table.label_totals.any() or self.vnet.mean.weight.any())
+        return bool(self.table.label_totals.any() or self.vnet.hidden.weight.any())
 
     def set_table(self, table: CountTable) -> None:
         """Replace the counts with what a model may store of `table`, which stays as it is."""

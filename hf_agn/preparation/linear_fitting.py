@@ -107,7 +107,7 @@ def _spellings(tokenizer: PreTrainedTokenizerBase, size: int, seen: np.ndarray) 
         if index not in special and index < size:
             spelled[index] = f"{token[2:]} " if token.startswith("##") else f" {token} "
     grams = CountVectorizer(analyzer="char", ngram_range=(2, 5), binary=True)
-    return grams.fit(["  ", *(spelled[index] for index in seen)]).transform(spelled)
+    return grams.fit(spelled[index] for index in seen).transform(spelled)
 
 
 def _features(
@@ -117,9 +117,9 @@ def _features(
     keys = sample.keys
     own = sparse.diags(_importance(sample.counts, sample.ticks), format="csr")
     is_token = keys // KIND_STRIDE == TERM_KINDS["token"]
-    if tokenizer is None or not is_token.any():
-        return keys, own
     seen = keys[is_token] - FIRST_TOKEN_KEY
+    if tokenizer is None or np.isin(seen, tokenizer.all_special_ids).all():
+        return keys, own
     grams = _spellings(tokenizer, config.vocab_size, seen)
     grams = grams @ sparse.diags(
         _importance(sample.counts[:, is_token] @ grams[seen], sample.ticks)

@@ -53,7 +53,7 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
             columns[GROUP], columns[SOURCE] = batch[GROUP], batch[SOURCE]
         if GROUP in batch and config.uses_statistics and not config.keep_rare_terms:
             found = map(finder.from_text, texts, columns["input_ids"])
-            columns[LINES], columns[TEXT_ID] = zip(*found, strict=True)
+            columns[LINES], columns[TEXT_ID] = map(list, zip(*found, strict=True))
         if config.multi_label:
             ticks = np.zeros((len(batch["label"]), len(label_ids)), dtype=np.int8)
             for row, names in enumerate(batch["label"]):
