@@ -23,7 +23,7 @@ import hf_agn
 from hf_agn.serving.torch_predictor import TorchPredictor
 from hf_agn.tables.markdown import markdown_table
 
-SETS, RATES, SEEDS, MOST_ROWS = ("sst2", "trec", "banking77"), (5e-5, 1e-3), 3, 2500
+SETS, RATES, SEEDS, MOST_ROWS = ("sst2", "trec", "banking77"), (5e-5, 1e-3), 1, 2500
 WAYS = ("own counts seen", "own counts left out")
 
 
@@ -77,7 +77,7 @@ def main() -> None:
             means = (statistics.mean(run[half, rate, way] for run in runs) for way in WAYS)
             lines.append([name, half, f"{rate:g}", *(f"{mean:+.1f}" for mean in means)])
     print("# The stock Trainer\n")
-    print(f"Points of {arguments.split} accuracy gained in 3 epochs; {arguments.seeds} seeds.\n")
+    print(f"Points of {arguments.split} accuracy gained in 3 epochs. Seeds: {arguments.seeds}.\n")
     print(markdown_table(["data", "rows", "learning rate", *WAYS], lines))
 
 
