@@ -36,7 +36,9 @@ def test_every_model_learns_from_pairs_and_the_pipeline_agrees(cli, encoder, nam
     """The label is the second text's cue. The first text is longer than the window."""
     rng = np.random.default_rng(0)
     cues = rng.choice(["refund", "parcel"], 120)
-    rows = [[f"{n} " + "my card " * 20, f"{cue} {n % 3}", cue] for n, cue in enumerate(cues)]
+    rows = [
+        [f"{n} " + "my card " * 20, f"{cue} " * 4 + str(n % 3), cue] for n, cue in enumerate(cues)
+    ]
     write_csv("rows.csv", [["question", "answer", "label"], *rows])
     flags = ["--text-pair-column", "answer", "--model", encoder(name) or name]
     if name != "grconv":  # Without statistics, its top node takes far longer to learn.
