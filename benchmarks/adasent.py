@@ -13,8 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from hf_agn.data.markdown import markdown_table
 from hf_agn.experiments.results import source_commit
-from hf_agn.tables.markdown import markdown_table
 
 RESULTS = Path(__file__).with_name("results") / "adasent.csv"
 SETS, SEEDS = ["trec", "mr", "cr", "subj", "mpqa"], 3

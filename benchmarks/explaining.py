@@ -9,8 +9,8 @@ from pathlib import Path
 from public_sets import as_rows, read, shuffled
 
 import hf_agn
-from hf_agn.serving.occlusion import without
-from hf_agn.tables.markdown import markdown_table
+from hf_agn.data.markdown import markdown_table
+from hf_agn.explaining.occlusion import without
 
 TEXTS, FLIPPED_SHARE, SEEDS = 150, 0.05, 3
 

@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 from tfidf import words_and_characters
 
 import hf_agn
-from hf_agn.tables.markdown import markdown_table
+from hf_agn.data.markdown import markdown_table
 
 MODELS = ["none", "default", "none-last", "default-last", "cnn-none", "cnn"]
 BAYES_TERMS = [

@@ -43,7 +43,7 @@ def spare_rows(run: Run, data: Path, train: Rows) -> Rows:
 
 def our_answers(predictor, test: Rows) -> tuple[np.ndarray, dict[str, float]]:
     """Also what only our models can say: their calibration, and their linear path's share."""
-    from hf_agn.evaluation.confidence import calibration_error
+    from hf_agn.evaluation.measures.confidence import calibration_error
 
     names, scores, model = (
         np.array(predictor.label_names),
@@ -116,7 +116,7 @@ def main() -> None:
         if run not in done and all(str(getattr(run, k)) in v.split(",") for k, v in only.items())
     )
     failures = []
-    for outcome in processes.run_tasks(tasks, arguments.jobs, "hf_agn.training.loop"):
+    for outcome in processes.run_tasks(tasks, arguments.jobs, "hf_agn.training.fit"):
         print(f"{outcome.key}: {outcome.error or f'{outcome.seconds:.0f} s'}", flush=True)
         failures += [str(outcome.key)] * bool(outcome.error)
     (RESULTS / "peers.md").write_text(page(recorded("peers")))

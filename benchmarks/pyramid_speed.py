@@ -24,7 +24,7 @@ from torch import Tensor
 from transformers import AutoTokenizer, TrainingArguments
 
 import hf_agn
-from hf_agn.preparation.batches import pad_texts
+from hf_agn.tokenization.batches import pad_texts
 from hf_agn.training.optimizers import build_optimizer
 from hf_agn.training.recipe import load_recipe
 

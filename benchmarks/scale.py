@@ -37,12 +37,12 @@ def write_rows(path: Path, rows: int, labels: int) -> None:
 
 
 def read(folder: Path):
-    from hf_agn.preparation.corpus import gather_corpus
-    from hf_agn.preparation.tokenizing import tokenize_rows
-    from hf_agn.tables.columns import ColumnRequest
-    from hf_agn.tables.labelled import LabelledRows
-    from hf_agn.tables.sources import find_splits
-    from hf_agn.training.assembly import assemble
+    from hf_agn.data.columns import ColumnRequest
+    from hf_agn.data.labelled import LabelledRows
+    from hf_agn.data.sources import find_splits
+    from hf_agn.tokenization.encoding import tokenize_rows
+    from hf_agn.training.backbone import assemble
+    from hf_agn.training.corpus import gather_corpus
     from hf_agn.training.recipe import load_recipe
 
     yield
@@ -86,7 +86,7 @@ def attach(folder: Path):
 
 
 def predict(folder: Path):
-    import hf_agn.serving.torch_predictor  # noqa: F401
+    import hf_agn.inference.backends.pytorch  # noqa: F401
     from hf_agn.cli.predict import predict
 
     yield

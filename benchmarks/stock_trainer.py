@@ -20,8 +20,8 @@ from transformers import (
 )
 
 import hf_agn
-from hf_agn.serving.torch_predictor import TorchPredictor
-from hf_agn.tables.markdown import markdown_table
+from hf_agn.data.markdown import markdown_table
+from hf_agn.inference.backends.pytorch import TorchPredictor
 
 SETS, RATES, SEEDS, MOST_ROWS = ("sst2", "trec", "banking77"), (5e-5, 1e-3), 1, 2500
 WAYS = ("own counts seen", "own counts left out")

@@ -13,7 +13,7 @@ from contenders import LAST_STEP
 from public_sets import RESULTS, as_rows, read, record, recorded, shuffled
 
 import hf_agn
-from hf_agn.tables.markdown import markdown_table
+from hf_agn.data.markdown import markdown_table
 
 SETS = ["sst2", "ag_news_small", "banking77"]
 

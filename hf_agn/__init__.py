@@ -36,13 +36,13 @@ if TYPE_CHECKING:
         AGNForSequenceClassification as AGNForSequenceClassification,
     )
     from hf_agn.models.modeling_agn import AGNModel as AGNModel
-    from hf_agn.preparation.collator import AGNCollator as AGNCollator
-    from hf_agn.preparation.counting import count_terms as count_terms
-    from hf_agn.preparation.linear_fitting import fit_linear_path as fit_linear_path
-    from hf_agn.preparation.map_step import attach_statistics as attach_statistics
-    from hf_agn.preparation.map_step import fit_statistics as fit_statistics
-    from hf_agn.preparation.vector_files import read_word_vectors as read_word_vectors
-    from hf_agn.preparation.word_tokenizer import train_tokenizer as train_tokenizer
+    from hf_agn.statistics.counting import count_terms as count_terms
+    from hf_agn.statistics.linear_path import fit_linear_path as fit_linear_path
+    from hf_agn.statistics.map_step import attach_statistics as attach_statistics
+    from hf_agn.statistics.map_step import fit_statistics as fit_statistics
+    from hf_agn.tokenization.collator import AGNCollator as AGNCollator
+    from hf_agn.tokenization.vector_files import read_word_vectors as read_word_vectors
+    from hf_agn.tokenization.word_tokenizer import train_tokenizer as train_tokenizer
     from hf_agn.training.calibration import calibrate as calibrate
 
 __version__ = "0.1.0"
@@ -68,12 +68,12 @@ _NAMES_BY_MODULE = {
     "models.extractors": ["WordVectorExtractor"],
     "models.modeling_adasent": ["AdaSentForSequenceClassification", "AdaSentModel"],
     "models.modeling_agn": ["AGNForSequenceClassification", "AGNModel"],
-    "preparation.collator": ["AGNCollator"],
-    "preparation.counting": ["count_terms"],
-    "preparation.linear_fitting": ["fit_linear_path"],
-    "preparation.map_step": ["attach_statistics", "fit_statistics"],
-    "preparation.vector_files": ["read_word_vectors"],
-    "preparation.word_tokenizer": ["train_tokenizer"],
+    "tokenization.collator": ["AGNCollator"],
+    "statistics.counting": ["count_terms"],
+    "statistics.linear_path": ["fit_linear_path"],
+    "statistics.map_step": ["attach_statistics", "fit_statistics"],
+    "tokenization.vector_files": ["read_word_vectors"],
+    "tokenization.word_tokenizer": ["train_tokenizer"],
     "training.calibration": ["calibrate"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}

@@ -8,8 +8,8 @@ import torch
 import yaml
 
 import hf_agn
+from hf_agn.inference.manifest import EXPORT_FORMAT_VERSION
 from hf_agn.models.configuration_base import FORMAT_VERSION
-from hf_agn.serving.manifest import EXPORT_FORMAT_VERSION
 from hf_agn.training.recipe import RECIPE_FORMAT_VERSION, load_recipe
 
 FORMATS = Path(__file__).with_name("formats")

@@ -20,7 +20,7 @@ from tokenizers import Tokenizer
 from transformers import AutoTokenizer
 
 import hf_agn
-from hf_agn.tables.identifiers import masked
+from hf_agn.data.identifiers import masked
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

@@ -7,9 +7,9 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 
-from hf_agn.tables.columns import ColumnRequest
-from hf_agn.tables.labelled import LabelledRows
-from hf_agn.tables.sources import find_splits
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.sources import find_splits
 
 
 def write_csv(name, rows):

@@ -7,7 +7,7 @@ import typer
 from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import figures, print_json, print_scores, printable
-from hf_agn.training.team import is_leader
+from hf_agn.training.distributed import is_leader
 
 
 def distill(

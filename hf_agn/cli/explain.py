@@ -7,7 +7,7 @@ import typer
 from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import print_json, print_table, printable, report
-from hf_agn.tables.printing import visible
+from hf_agn.escaping import visible
 
 WORDS_LISTED = 15
 # From the faintest that is shown to the strongest, in the terminal's 256 colours.
@@ -24,7 +24,7 @@ def _print(explanation: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from hf_agn.evaluation.pages import commonest_counts, pieces, strongest
+    from hf_agn.explaining.rendering import commonest_counts, pieces, strongest
 
     print(f"{printable(explanation['label'])}\t{explanation['score']:.4f}\n")
     scale, line = strongest(explanation), Text()
@@ -59,7 +59,7 @@ def explain(
     json: options.Json = False,
 ) -> None:
     """Show which words drove an answer."""
-    from hf_agn.evaluation.pages import page_at, write_page
+    from hf_agn.explaining.rendering import page_at, write_page
 
     options.check_pairs(text, text_pair)
     page = None if html is None else page_at(html)

@@ -7,7 +7,7 @@ import typer
 from hf_agn import api
 from hf_agn.cli import options
 from hf_agn.cli.terminal import print_json, print_table, printable
-from hf_agn.tables.labels import names_in
+from hf_agn.data.labels import names_in
 
 SUSPECTS_SHOWN, CHARACTERS_SHOWN = 20, 200
 

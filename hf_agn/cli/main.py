@@ -21,7 +21,7 @@ from hf_agn.cli.terminal import Reporter, report
 from hf_agn.cli.train import train, with_repository_named
 from hf_agn.cli.update import update
 from hf_agn.errors import InputError
-from hf_agn.training.team import is_leader
+from hf_agn.training.distributed import is_leader
 
 COMMANDS = inspect, train, predict, evaluate, explain, update, distill, export, push, experiment
 

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from hf_agn import api
+from hf_agn.atomic.outputs import OutputFile
 from hf_agn.cli import options
 from hf_agn.cli.terminal import print_json, printable, report
+from hf_agn.data.columns import ColumnRequest, TextColumns, choose_texts
+from hf_agn.data.readers.files import open_file
+from hf_agn.data.table import Record, Table
+from hf_agn.data.writers.files import check_format, write_rows
 from hf_agn.errors import InputError
-from hf_agn.outputs.targets import OutputFile
-from hf_agn.tables.columns import ColumnRequest, TextColumns, choose_texts
-from hf_agn.tables.files import open_file
-from hf_agn.tables.table import Record, Table
-from hf_agn.tables.writing import check_format, write_rows
 
 
 def _line(result: dict[str, Any]) -> str:
@@ -79,7 +79,7 @@ def predict(
     json: options.Json = False,
 ) -> None:
     """Classify texts: one result for each row, in order."""
-    from hf_agn.serving.streaming import predict_table
+    from hf_agn.inference.predict_file import predict_table
 
     _check_source(file, text)
     options.check_pairs(text, text_pair)

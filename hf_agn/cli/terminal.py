@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from hf_agn.escaping import printable as printable
 from hf_agn.evaluation.caveats import caveats, with_interval
-from hf_agn.tables.printing import printable as printable
 
 
 def report(message: str) -> None:

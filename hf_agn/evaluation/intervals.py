@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from hf_agn.evaluation.measures import wilson
-from hf_agn.evaluation.scoring import Graded
+from hf_agn.evaluation.measures.accuracy import wilson
+from hf_agn.evaluation.predictions import Graded
 
 RESAMPLES = 1000
 

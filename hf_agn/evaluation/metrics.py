@@ -7,7 +7,7 @@ from typing import Any
 import datasets
 import evaluate
 
-from hf_agn.evaluation.measures import measure
+from hf_agn.evaluation.measures.accuracy import measure
 
 
 class OfflineMetric(evaluate.Metric):

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from hf_agn.atomic.outputs import OutputFile
+from hf_agn.data.identifiers import masked
+from hf_agn.data.labelled import LabelledRows
 from hf_agn.evaluation.caveats import caveats
-from hf_agn.evaluation.confidence import bins_of, confidence_metrics
 from hf_agn.evaluation.intervals import intervals
-from hf_agn.evaluation.pages import write_page
-from hf_agn.evaluation.scoring import Graded, caveats_of, grade_rows
+from hf_agn.evaluation.measures.confidence import bins_of, confidence_metrics
+from hf_agn.evaluation.predictions import Graded, caveats_of, grade_rows
 from hf_agn.evaluation.telling_words import WordTally
-from hf_agn.outputs.targets import OutputFile
-from hf_agn.serving.predictor import Predictor
-from hf_agn.tables.identifiers import masked
-from hf_agn.tables.labelled import LabelledRows
+from hf_agn.explaining.rendering import write_page
+from hf_agn.inference.predictor import Predictor
 
 PAIRS_SHOWN, TELLING_WORDS, LABELS_IN_MATRIX = 12, 6, 100
 CHARACTERS_QUOTED = 3000

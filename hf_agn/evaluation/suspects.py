@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
-from hf_agn.preparation.separating import separate
-from hf_agn.preparation.splits import assign_folds
-from hf_agn.tables.scripts import UNSPACED_RANGES
-from hf_agn.tables.table import Text, halves
+from hf_agn.data.scripts import UNSPACED_RANGES
+from hf_agn.data.splits import assign_folds
+from hf_agn.data.table import Text, halves
+from hf_agn.statistics.svm import separate
 
 FOLDS = 5
 # Low, so that the rule cannot bend to the wrong labels that it is to find.

@@ -5,12 +5,12 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from hf_agn.serving.occlusion import find_words
-from hf_agn.tables.identifiers import masked
-from hf_agn.tables.identity import text_identity
-from hf_agn.tables.labelled import LabelledRows
-from hf_agn.tables.labels import LabelSet, names_in
-from hf_agn.tables.table import Label, Text, halves
+from hf_agn.data.identifiers import masked
+from hf_agn.data.identity import text_identity
+from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.labels import LabelSet, names_in
+from hf_agn.data.table import Label, Text, halves
+from hf_agn.explaining.occlusion import find_words
 
 # The first rows say enough, and keep the memory flat.
 MAX_WORDS_READ, MAX_CHARACTERS = 2_000_000, 20_000

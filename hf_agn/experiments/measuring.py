@@ -12,24 +12,24 @@ import datasets
 import torch
 from sklearn.decomposition import PCA
 
-import hf_agn.training.loop  # noqa: F401  Loaded here, it is loaded once for all runs.
+import hf_agn.training.fit  # noqa: F401  Loaded here, it is loaded once for all runs.
 from hf_agn import api
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.labels import names_in
+from hf_agn.data.sources import find_splits
+from hf_agn.data.stored_rows import texts_of
 from hf_agn.errors import InputError
 from hf_agn.evaluation.metrics import ClassificationMetrics
 from hf_agn.experiments.naive_bayes import BASELINES, fit_baseline
 from hf_agn.experiments.plan import Run
 from hf_agn.experiments.staged_data import StagedData, files_for
-from hf_agn.preparation.batches import model_inputs
-from hf_agn.preparation.corpus import Corpus, gather_corpus
-from hf_agn.preparation.counting import count_terms
-from hf_agn.preparation.stored_rows import texts_of
-from hf_agn.preparation.tokenizing import encode, tokenize_rows
-from hf_agn.serving.torch_predictor import load_saved
-from hf_agn.tables.columns import ColumnRequest
-from hf_agn.tables.labelled import LabelledRows
-from hf_agn.tables.labels import names_in
-from hf_agn.tables.sources import find_splits
-from hf_agn.training.assembly import assemble
+from hf_agn.inference.backends.pytorch import load_saved
+from hf_agn.statistics.counting import count_terms
+from hf_agn.tokenization.batches import model_inputs
+from hf_agn.tokenization.encoding import encode, tokenize_rows
+from hf_agn.training.backbone import assemble
+from hf_agn.training.corpus import Corpus, gather_corpus
 from hf_agn.training.recipe import load_recipe
 
 MAX_POINTS = 2000

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from hf_agn.atomic.replacing import staged_file
+from hf_agn.data.markdown import markdown_table, markdown_text
 from hf_agn.errors import InputError
 from hf_agn.experiments.plan import Cell
 from hf_agn.experiments.plots import draw
@@ -19,8 +21,6 @@ from hf_agn.experiments.summary import (
     summarise,
     varying_keys,
 )
-from hf_agn.outputs.replacing import staged_file
-from hf_agn.tables.markdown import markdown_table, markdown_text
 
 LEGEND = (
     "A figure is the mean and standard deviation of its runs, on the {split} rows; rates are "

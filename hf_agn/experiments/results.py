@@ -9,9 +9,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from hf_agn.atomic.replacing import staged_file
 from hf_agn.errors import InputError
 from hf_agn.experiments.plan import Run
-from hf_agn.outputs.replacing import staged_file
 
 logger = logging.getLogger(__name__)
 

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 
 from hf_agn import __version__
 from hf_agn.api import Location
+from hf_agn.atomic.scratch import temporary_folder
 from hf_agn.cores import usable_cores
 from hf_agn.errors import InputError
 from hf_agn.experiments import measuring
@@ -25,7 +26,6 @@ from hf_agn.experiments.report import check_report, write_report
 from hf_agn.experiments.results import Results, source_commit
 from hf_agn.experiments.staged_data import StagedData, stage
 from hf_agn.experiments.study import Study, load_study
-from hf_agn.outputs.scratch import temporary_folder
 
 logger = logging.getLogger(__name__)
 

@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hf_agn.data.columns import ColumnRequest, NoLabelsError
+from hf_agn.data.identity import text_identity
+from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.labels import label_key, names_in
+from hf_agn.data.readers.files import SUFFIXES, suffix_of
+from hf_agn.data.sources import SPLITS, find_splits, pick_split
+from hf_agn.data.splits import assign_folds, find_units
+from hf_agn.data.stored_rows import GROUP, PAIR
+from hf_agn.data.table import halves
+from hf_agn.data.writers.files import json_line
 from hf_agn.errors import InputError
 from hf_agn.experiments.plan import Run
 from hf_agn.experiments.study import DataSet
-from hf_agn.preparation.splits import assign_folds, find_units
-from hf_agn.preparation.stored_rows import GROUP, PAIR
-from hf_agn.tables.columns import ColumnRequest, NoLabelsError
-from hf_agn.tables.files import SUFFIXES, suffix_of
-from hf_agn.tables.identity import text_identity
-from hf_agn.tables.labelled import LabelledRows
-from hf_agn.tables.labels import label_key, names_in
-from hf_agn.tables.sources import SPLITS, find_splits, pick_split
-from hf_agn.tables.table import halves
-from hf_agn.tables.writing import json_line
 
 logger = logging.getLogger(__name__)
 

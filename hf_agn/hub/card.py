@@ -10,15 +10,15 @@ from typing import Any
 import yaml
 from huggingface_hub import CardData, EvalResult, ModelCard, ModelCardData
 
+from hf_agn.data.markdown import markdown_code, markdown_table, markdown_text
 from hf_agn.errors import InputError, first_line
 from hf_agn.evaluation.caveats import caveats, rows_were, with_interval
 from hf_agn.hub.provenance import hub_id, short_name
+from hf_agn.inference.manifest import Manifest
 from hf_agn.local_paths import without_local_paths
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.modeling_base import HUB_TAGS
 from hf_agn.models.privacy import what_it_reveals
-from hf_agn.serving.manifest import Manifest
-from hf_agn.tables.markdown import markdown_code, markdown_table, markdown_text
 
 CARD_FILE = "README.md"
 TASK = "text-classification"

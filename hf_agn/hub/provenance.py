@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from hf_agn.data.sources import HUB_ID
 from hf_agn.local_paths import without_local_paths
-from hf_agn.tables.sources import HUB_ID
 
 # Flags and settings whose values may be paths.
 SOURCES = {"model", "word_vectors", "recipe", "validation", "test", "extra_counts", "unlabelled"}

@@ -9,11 +9,11 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from hf_agn.errors import InputError
+from hf_agn.evaluation.thresholds import choose_thresholds
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.modeling_base import BaseClassifier, classification_loss
-from hf_agn.preparation.batches import labelled_inputs
-from hf_agn.preparation.linear_fitting import USUAL_TRUST
-from hf_agn.training.thresholds import choose_thresholds
+from hf_agn.statistics.linear_path import USUAL_TRUST
+from hf_agn.tokenization.batches import labelled_inputs
 
 # Each weight is pulled towards "no change" as by a Gaussian prior, which matters only when
 # validation rows are few or all answered correctly.

@@ -8,8 +8,8 @@ from transformers import EvalPrediction
 
 from hf_agn.errors import InputError
 from hf_agn.evaluation.metrics import ClassificationMetrics, MultiLabelMetrics
+from hf_agn.evaluation.thresholds import best_threshold
 from hf_agn.training.settings import TrainingSettings
-from hf_agn.training.thresholds import best_threshold
 
 # Small enough that the loss only decides between epochs with the same metric.
 TIE_BREAK = 1e-7

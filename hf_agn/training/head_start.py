@@ -12,8 +12,8 @@ from transformers import PreTrainedTokenizerBase
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.preparation.batches import label_column, labelled_inputs
-from hf_agn.preparation.tokenizing import encode
+from hf_agn.tokenization.batches import label_column, labelled_inputs
+from hf_agn.tokenization.encoding import encode
 from hf_agn.training.settings import TrainingSettings
 
 ROWS = 1024

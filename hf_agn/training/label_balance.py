@@ -8,7 +8,7 @@ from datasets import Dataset
 
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.preparation.batches import labelled_batches
+from hf_agn.tokenization.batches import labelled_batches
 from hf_agn.training.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)

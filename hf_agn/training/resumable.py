@@ -11,9 +11,9 @@ from torch import Tensor
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
-from hf_agn.preparation.tokenizing import lengths_of
+from hf_agn.tokenization.encoding import lengths_of
+from hf_agn.training.distributed import Team
 from hf_agn.training.epochs import best_epoch, require_finite
-from hf_agn.training.team import Team
 from hf_agn.training.workspace import Workspace
 
 FEWEST_STEPS_BETWEEN_VALIDATIONS = 6

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hf_agn.atomic.outputs import OutputFolder
+from hf_agn.atomic.replacing import flush_to_disk, replace_file
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.outputs.replacing import flush_to_disk, replace_file
-from hf_agn.outputs.targets import OutputFolder
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,152 @@
+"""Moving a finished file or folder into place, so that it appears whole or not at all."""
+
+import ctypes
+import errno
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hf_agn.atomic.own_files import CONFIG, MANIFEST
+from hf_agn.atomic.scratch import SUFFIX, beside, locked_scratch
+
+# The work folder inside an output that cannot itself be renamed, and its part for the old files.
+INSIDE, REPLACED = f".hf-agn{SUFFIX}", "replaced"
+# What a rename of a mount point gives.
+IS_MOUNTED = (errno.EBUSY, errno.EXDEV)
+
+
+def flush_to_disk(paths: Iterable[Path]) -> None:
+    """Without this, a power cut soon after a rename can leave the new name on empty files."""
+    for path in paths:
+        if path.is_file():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """The mode and access lists, and the owner and group as far as this user may give them."""
+    status = old.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
+    with suppress(OSError):  # Some file systems have no permissions.
+        shutil.copystat(old, new)
+        os.utime(new)
+
+
+def _inherit_permissions(finished: Path, target: Path) -> None:
+    """Give each path those of the one that it replaces, or else those of the old config."""
+    files = [path for path in finished.rglob("*") if path.is_file()]
+    # safetensors writes files that only their owner can read, which a server's user could not open.
+    for file in files:
+        file.chmod(finished.stat().st_mode & 0o666)
+    for path in (*finished.rglob("*"), finished):
+        olds = [target / path.relative_to(finished)]
+        olds += [target / CONFIG, target / MANIFEST] if path.is_file() else [target]
+        if old := next(filter(Path.exists, olds), None):
+            _copy_permissions(old, path)
+
+
+def replace_file(finished: Path, target: Path) -> None:
+    flush_to_disk([finished])
+    if target.exists():
+        _copy_permissions(target, finished)
+    try:
+        finished.replace(target)
+    except OSError as error:
+        if error.errno not in IS_MOUNTED:
+            raise
+        shutil.copyfile(finished, target)
+
+
+@contextmanager
+def staged_file(output: Path) -> Iterator[Path]:
+    """A path to write one of our own files to. It takes the place of `output` if all goes well."""
+    target = output.resolve()
+    with locked_scratch(beside(target), str(output), wait=True) as scratch:
+        yield scratch / output.name
+        replace_file(scratch / output.name, target)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system and the file system can."""
+    if sys.platform not in ("linux", "darwin"):
+        return False
+    library, swap, here = ctypes.CDLL(None), 2, -100
+    if hasattr(library, "renameat2"):
+        return bool(library.renameat2(here, bytes(first), here, bytes(second), swap) == 0)
+    if hasattr(library, "renamex_np"):
+        return bool(library.renamex_np(bytes(first), bytes(second), swap) == 0)
+    return False
+
+
+def _swap(finished: Path, target: Path) -> None:
+    if _exchange(finished, target):
+        return
+    # Outside the scratch folder, so that no clean-up can take the only copy with it.
+    aside = Path(tempfile.mkdtemp(prefix=f"{target.name}.replaced-", dir=target.parent))
+    try:
+        target.rename(aside / target.name)
+        finished.rename(target)
+    finally:
+        if not target.exists():
+            (aside / target.name).rename(target)
+        shutil.rmtree(aside, ignore_errors=True)
+
+
+def _opens_the_model(name: str) -> bool:
+    return name in (CONFIG, MANIFEST)
+
+
+def _replace_contents(finished: Path, target: Path, old_names: Iterable[str]) -> None:
+    """The old config leaves first and the new one comes last, so a mix of files never opens."""
+    inside = target / INSIDE
+    old, new = inside / REPLACED, inside / "new"
+    inside.mkdir(mode=0o700, exist_ok=True)
+    for left_over in (old, new):
+        shutil.rmtree(left_over, ignore_errors=True)
+    shutil.move(finished, new)
+    old.mkdir()
+    leaving = sorted(old_names, key=_opens_the_model, reverse=True)
+    moves = [(target / name, old / name) for name in leaving]
+    moves += [(new / name, target / name) for name in sorted(os.listdir(new), key=_opens_the_model)]
+    done = []
+    try:
+        for source, destination in moves:
+            source.rename(destination)
+            done.append((source, destination))
+    except BaseException:
+        for source, destination in reversed(done):
+            destination.rename(source)
+        old.rmdir()
+        shutil.rmtree(new)
+        raise
+    shutil.rmtree(old)
+    new.rmdir()
+    with suppress(OSError):  # It may be the run's own work folder.
+        inside.rmdir()
+
+
+def replace_folder(finished: Path, target: Path, old_names: Iterable[str]) -> None:
+    """Move a finished folder into place. The old one, of `old_names`, stays until that has worked.
+
+    A mount point cannot be renamed, so it gets the new files one by one.
+    """
+    flush_to_disk(finished.rglob("*"))
+    _inherit_permissions(finished, target)
+    if not target.exists():
+        finished.rename(target)
+    elif finished.is_relative_to(target):
+        _replace_contents(finished, target, old_names)
+    else:
+        try:
+            _swap(finished, target)
+        except OSError as error:
+            if error.errno not in IS_MOUNTED:
+                raise
+            _replace_contents(finished, target, old_names)

@@ -1,0 +1,258 @@
+"""Finding the text and the label among a table's columns."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from hf_agn.data.labels import label_key
+from hf_agn.data.table import Record, Table, Text, cell_text
+from hf_agn.errors import InputError, listing
+
+TEXT_NAMES = (
+    *("text", "texts", "sentence", "review", "message", "body", "content", "comment", "subject"),
+    *("description", "question", "query", "utterance", "tweet", "document", "title", "summary"),
+)
+LABEL_NAMES = (
+    *("label", "labels", "class", "category", "sentiment", "intent", "target", "topic", "tag"),
+    *("rating", "stars"),
+)
+PLURAL_NAMES = {"label": ("tags", "categories", "topics", "intents", "classes")}
+TICKS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
+
+Columns = str | Sequence[str] | None
+
+
+class NoLabelsError(InputError):
+    """The rows have no labels, as in the hidden test split of a competition."""
+
+
+@dataclass(frozen=True)
+class ColumnRequest:
+    """The columns that the user named, and the usual ones: those that a model was trained on."""
+
+    text: Sequence[str] = ()
+    pair: str | None = None
+    label: Sequence[str] = ()
+    group: str | None = None
+    multi_label: bool | None = None  # None leaves it to the data
+    usual_text: Sequence[str] = ()
+    usual_pair: str | None = None
+    usual_label: str | None = None
+    usual_group: str | None = None
+    label_names: Sequence[str] = ()
+
+    @classmethod
+    def from_flags(
+        cls,
+        text: Columns = None,
+        pair: str | None = None,
+        label: Columns = None,
+        group: str | None = None,
+        multi_label: bool = False,
+    ) -> Self:
+        text, label = (
+            [names] if isinstance(names, str) else names or () for names in (text, label)
+        )
+        return cls(text, pair, label, group, multi_label or None)
+
+    def names(self) -> list[str]:
+        single = (self.pair, self.group, self.usual_pair, self.usual_label)
+        return [name for name in (*self.text, *self.label, *self.usual_text, *single) if name]
+
+
+@dataclass(frozen=True)
+class TextColumns:
+    """The columns that are joined into a row's text, and that of the second text of a pair."""
+
+    first: list[str]
+    second: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return self.first if self.second is None else [*self.first, self.second]
+
+    def read(self, table: Table, record: Record) -> Text:
+        text = table.text(record, self.first)
+        return text if self.second is None else (text, table.text(record, [self.second]))
+
+    def __str__(self) -> str:
+        return listing(self.first) + (
+            "" if self.second is None else f", paired with {self.second},"
+        )
+
+
+def name_key(name: str) -> str:
+    """Ignore case, spaces, punctuation, and the number that tells twin headers apart."""
+    plain = unicodedata.normalize("NFKC", re.sub(r" \(\d+\)$", "", name)).casefold()
+    return re.sub(r"[\W_]+", "", plain) or plain
+
+
+def _matches(table: Table, name: str) -> list[str]:
+    if name in table.columns:
+        return [name]
+    return [column for column in table.columns if name_key(column) == name_key(name)]
+
+
+def _only(table: Table, candidates: list[str], role: str, name: str) -> str:
+    if len(candidates) == 1:
+        return candidates[0]
+    problem = f'has no column named "{name}"'
+    if candidates:
+        problem = f"has several columns that could be the {role}: {listing(candidates)}"
+    kind = NoLabelsError if role == "label" and not candidates else InputError
+    hint = ""
+    if role == "label" and len(_indicator_columns(table, ())) > 1:
+        hint = " If each column of 0s and 1s is a label, pass --multi-label."
+    raise kind(
+        f"{table.name} {problem}. Its columns are: {listing(table.columns)}.\n"
+        f"Choose one with --{role}-column.{hint}"
+    )
+
+
+def _values(table: Table, column: str) -> list[str]:
+    return [text for row in table.sample if (text := cell_text(row.cells.get(column)).strip())]
+
+
+def _holds_prose(values: list[str]) -> bool:
+    # Scripts without spaces have no words to count, but neither are they ASCII.
+    wordy = sum(
+        len(text.split()) >= 3 or (len(text) >= 8 and not text.isascii()) for text in values
+    )
+    return wordy > len(values) / 2 and len(set(values)) > len(values) / 2
+
+
+def _holds_categories(values: list[str]) -> bool:
+    return len(set(values)) <= len(values) / 2
+
+
+def _holds_ids(column: str, values: list[str]) -> bool:
+    numbered = all(text.isdecimal() for text in values) and len(values) > 2
+    return name_key(column) == "id" or (numbered and len(set(values)) == len(values))
+
+
+def indicator(cell: Any) -> bool | None:
+    """Whether a cell of a 0/1 column is ticked, or `None` if it holds something else."""
+    text = cell_text(cell).strip().casefold()
+    try:
+        return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
+    except ValueError:
+        return TICKS.get(text)
+
+
+def _holds_ticks(values: list[str]) -> bool:
+    """A few stray cells do not count against it, so that they are reported and no label is lost."""
+    return sum(indicator(text) is None for text in values) <= len(values) / 4
+
+
+def _indicator_columns(table: Table, taken: Sequence[str]) -> list[str]:
+    """A rare label's column may be empty in the first rows, where the others' are too."""
+    free = {column: _values(table, column) for column in table.columns if column not in taken}
+    ticked = [column for column, values in free.items() if _holds_ticks(values)]
+    has_zeros = any(indicator(text) is False for column in ticked for text in free[column])
+    return [column for column in ticked if free[column] or not has_zeros]
+
+
+def _infer(
+    table: Table,
+    role: str,
+    names: Sequence[str],
+    fits: Callable[[list[str]], bool],
+    taken: Sequence[str],
+) -> str:
+    """The role's own name wins, then its usual names, then what the first rows look like."""
+    free = [column for column in table.columns if column not in taken]
+    values = {column: _values(table, column) for column in free}
+    filled = [column for column in free if values[column]]
+    if len(table.columns) > 1:
+        filled = [column for column in filled if not _holds_ids(column, values[column])]
+    candidates = (
+        [column for column in free if name_key(column) == role]
+        or [column for column in free if name_key(column) in names]
+        or [column for column in free if name_key(column) in PLURAL_NAMES.get(role, ())]
+        or (filled if len(filled) == 1 else [c for c in filled if fits(values[c])])
+    )
+    return _only(table, candidates, role, role)
+
+
+def _named(table: Table, name: str, role: str) -> str:
+    return _only(table, _matches(table, name), role, name)
+
+
+def _usual(table: Table, name: str | None) -> str | None:
+    return name if name is not None and _matches(table, name) else None
+
+
+def choose_group_column(table: Table, request: ColumnRequest) -> str | None:
+    name = request.group or _usual(table, request.usual_group)
+    return None if name is None else _named(table, name, "group")
+
+
+def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
+    pair = request.pair or _usual(table, request.usual_pair)
+    if pair is None and request.usual_pair is not None:
+        pair = _usual(table, "text_pair") or request.usual_pair
+    second = None if pair is None else _named(table, pair, "text-pair")
+    usual = request.usual_text if all(_matches(table, name) for name in request.usual_text) else ()
+    if names := request.text or usual:
+        first = [_named(table, name, "text") for name in names]
+    else:
+        asked = [column for name in request.label for column in _matches(table, name)]
+        taken = asked or [column for column in table.columns if name_key(column) in LABEL_NAMES]
+        taken += filter(None, [second, choose_group_column(table, request)])
+        first = [_infer(table, "text", TEXT_NAMES, _holds_prose, taken)]
+    if second in first:
+        raise InputError(f'"{second}" cannot be both texts of a pair. Change --text-pair-column.')
+    return TextColumns(first, second)
+
+
+def _can_stand_in(table: Table, column: str, request: ColumnRequest) -> bool:
+    """Whether a column other than a model's own is named like a label, and holds its labels."""
+    key = name_key(column)
+    if request.usual_label is None and key in ("label", "labels"):
+        return True
+    is_named = key in (*LABEL_NAMES, *PLURAL_NAMES["label"])
+    if not is_named and (request.usual_label is not None or "predicted" in key):
+        return False
+    known = set(map(label_key, request.label_names))
+    values = [label_key(text) for text in _values(table, column) if text != "[]"]
+    if request.multi_label:  # A cell holds several names, in one of several notations.
+        return 2 * sum(any(name in text for name in known) for text in values) >= len(values)
+    return 2 * sum(text in known for text in values) >= len(values)
+
+
+def choose_label_columns(
+    table: Table, request: ColumnRequest, taken: Sequence[str]
+) -> tuple[list[str], bool]:
+    """The label's column; or a 0/1 column for each label, which the second value tells."""
+    if names := request.label or list(filter(None, [_usual(table, request.usual_label)])):
+        columns = list(dict.fromkeys(_named(table, name, "label") for name in names))
+        if both := [column for column in columns if column in taken]:
+            raise InputError(
+                f'"{both[0]}" cannot be both the text and the label, or the group and the label. '
+                "Change --label-column."
+            )
+        return columns, len(columns) > 1
+    if request.multi_label:
+        indicators = _indicator_columns(table, taken)
+        wanted = set(map(name_key, request.label_names))
+        indicators = [column for column in indicators if name_key(column) in wanted] or indicators
+        rest = {name_key(c): c for c in table.columns if c not in (*indicators, *taken)}
+        has_list = rest.keys() & {"label", "labels", *PLURAL_NAMES["label"]}
+        if len(indicators) > 1 and not has_list and any(_values(table, c) for c in indicators):
+            if rivals := [rest[key] for key in rest if key in LABEL_NAMES and not wanted]:
+                raise InputError(
+                    f"The labels of {table.name} could be in {listing(rivals)}, or in the 0/1 "
+                    f"columns {listing(indicators)}. Give --label-column, once for each column."
+                )
+            return indicators, True
+    column = _infer(table, "label", LABEL_NAMES, _holds_categories, taken)
+    if request.label_names and not _can_stand_in(table, column, request):
+        own = "" if request.usual_label is None else f', "{request.usual_label}"'
+        raise NoLabelsError(
+            f"{table.name} lacks the model's label column{own}, and no other is plainly the "
+            f"label. Its columns are: {listing(table.columns)}.\nIf one of them holds the true "
+            "labels, name it with --label-column."
+        )
+    return [column], False

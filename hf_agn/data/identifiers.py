@@ -1,0 +1,55 @@
+"""Finding the e-mail addresses and long numbers in a text, which nothing may store or quote."""
+
+import re
+from collections.abc import Iterator
+
+from hf_agn.data.scripts import UNSPACED_RANGES
+
+Span = tuple[int, int]
+
+# Seven digits or more, with anything but letters between them.
+LONG_NUMBER = re.compile(r"\d(?:[\W_]*+\d){6,}+")
+
+# U+FFFD stands for a letter that a tokenizer has cut into bytes.
+_NAME = rf"(?:[^\W{UNSPACED_RANGES}]|[\u0300-\u036f\ufffd])++"
+_JOINT = r"(?:[.+%'-]++| ++[._+-] ++)"
+_NAMES = rf"{_NAME}(?:{_JOINT}{_NAME})*+"
+AT_SIGN = re.compile(r"[@\uff20]|[(\[]at[)\]]", re.IGNORECASE)
+NAMES_BESIDE = re.compile(rf"\s*+{_NAMES}")
+# The standard allows 64 characters before the sign and 255 after. Spaces may double them.
+LONGEST_NAME, LONGEST_DOMAIN = 128, 510
+
+
+def _addresses(text: str) -> Iterator[Span]:
+    for sign in AT_SIGN.finditer(text):
+        start, end = sign.span()
+        # Read backwards from the sign, since trying every start would take quadratic time.
+        name = NAMES_BESIDE.match(text[max(start - LONGEST_NAME, 0) : start][::-1])
+        domain = NAMES_BESIDE.match(text[end : end + LONGEST_DOMAIN])
+        if name is None or domain is None:
+            continue
+        is_spaced = name[0][0].isspace() or domain[0][0].isspace()
+        if "." in domain[0] or not is_spaced:  # "thanks @acme" and "2 @ 5" are no addresses.
+            yield start - name.end(), end + domain.end()
+
+
+def identifier_spans(text: str) -> list[Span]:
+    """The start and end of each address and long number, in order. No two overlap."""
+    numbers = (number.span() for number in LONG_NUMBER.finditer(text))
+    spans: list[Span] = []
+    for start, end in sorted([*numbers, *_addresses(text)]):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def masked(text: str, mask: str) -> str:
+    """Write the character `mask` over each address and long number. Positions stay as they are."""
+    parts = []
+    done = 0
+    for start, end in identifier_spans(text):
+        parts += [text[done:start], mask * (end - start)]
+        done = end
+    return "".join([*parts, text[done:]])

@@ -1,0 +1,41 @@
+"""Telling when two texts, lines or groups are the same."""
+
+import hashlib
+import re
+import string
+import unicodedata
+
+from hf_agn.data.table import Text, halves
+
+TICKET_NUMBER = re.compile(r"\d{4,}")
+
+
+class _WithoutPunctuation(dict[int, int | None]):
+    """A table for `str.translate` that drops punctuation, spaces and invisible characters."""
+
+    def __missing__(self, code: int) -> int | None:
+        category = unicodedata.category(chr(code))
+        is_dropped = category[0] in "PZ" or category in ("Cc", "Cf")
+        self[code] = None if is_dropped or chr(code) in string.punctuation else code
+        return self[code]
+
+
+WITHOUT_PUNCTUATION = _WithoutPunctuation()
+
+
+def fingerprint(text: str) -> int:
+    """A hash that fits a signed 64-bit integer, and is never 0."""
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little") >> 1 or 1
+
+
+def _essence(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    letters = plain.translate(WITHOUT_PUNCTUATION)
+    # A text that is only a number, or only punctuation, is told apart by just that.
+    return TICKET_NUMBER.sub("", letters) or letters or plain.strip()
+
+
+def text_identity(text: Text) -> int:
+    """A number that copies share, whatever their case, spaces, punctuation and ticket numbers."""
+    return fingerprint("\n".join(map(_essence, halves(text))))

@@ -1,0 +1,176 @@
+"""Reading a table as labelled texts, and keeping a tally of what it held."""
+
+import itertools
+import logging
+import re
+import statistics
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hf_agn import limits
+from hf_agn.data.columns import ColumnRequest, NoLabelsError, choose_group_column, choose_texts
+from hf_agn.data.data_sets import digest_of
+from hf_agn.data.identity import fingerprint, text_identity
+from hf_agn.data.label_cells import LabelCells
+from hf_agn.data.labels import LabelSet, label_key, names_in
+from hf_agn.data.sources import Opener
+from hf_agn.data.table import Label, Text, cell_text, halves
+from hf_agn.errors import InputError, listing
+
+logger = logging.getLogger(__name__)
+
+WORD = re.compile(r"\S+")
+# Splitting is faster than searching, but takes ten times the text's size in memory.
+LONGEST_SPLIT = 100_000
+
+
+def _count_words(text: str) -> int:
+    if len(text) <= LONGEST_SPLIT:
+        return len(text.split())
+    return sum(1 for _ in WORD.finditer(text))
+
+
+class LabelledRows:
+    """Yields each row's text and label once. The tallies are complete when it has finished."""
+
+    def __init__(self, opener: Opener, request: ColumnRequest, keep_empty_texts: bool) -> None:
+        table = self.table = opener(request)
+        self.group_column = choose_group_column(table, request)
+        self.groups_were_asked_for = request.group is not None
+        self.texts = choose_texts(table, request)
+        taken = [*self.texts.names, *filter(None, [self.group_column])]
+        self.labels = LabelCells(table, request, taken)
+        self.keep_empty_texts = keep_empty_texts
+        self.spellings: Counter[str] = Counter()
+        self.identities = array("q")
+        self.groups = array("q")  # 0 for a row without one
+        self.lengths = array("L")
+        self.number = 0  # of the row that was yielded last, as `Record` counts
+        self.left_out: Counter[str] = Counter()
+        logger.info(
+            f"{table.name}: the text is in {self.texts} and the "
+            f"{'labels' if self.multi_label else 'label'} in {listing(self.labels.columns)}."
+        )
+
+    def __len__(self) -> int:
+        return len(self.identities)
+
+    @property
+    def multi_label(self) -> bool:
+        return self.labels.multi_label
+
+    @property
+    def label_column(self) -> str | None:
+        return None if self.labels.are_indicators else self.labels.columns[0]
+
+    def request_for_more(self, label_names: list[str]) -> ColumnRequest:
+        """How to read other rows for the same task, such as the test rows."""
+        return ColumnRequest(
+            usual_text=self.texts.first,
+            usual_pair=self.texts.second,
+            usual_label=self.label_column,
+            usual_group=self.group_column,
+            label_names=label_names,
+            multi_label=self.multi_label,
+        )
+
+    def __iter__(self) -> Iterator[tuple[Text, Label]]:
+        first_lacking: dict[str, int] = {}
+        max_labels = limits.LABELS.size
+        for record in self.table.records:
+            text, label = self.texts.read(self.table, record), self.labels.read(record)
+            words = sum(map(_count_words, halves(text)))
+            if label is None or not (words or self.keep_empty_texts):
+                lacking = "label" if label is None else "text"
+                self.left_out[lacking] += 1
+                first_lacking.setdefault(lacking, record.number)
+                continue
+            for name in names_in(label):
+                self.spellings[name] += 1
+            if len(self.spellings) > max_labels:
+                raise limits.LABELS.refusal(
+                    self._label_place(),
+                    "If it is the wrong column, choose another with --label-column",
+                )
+            self.identities.append(text_identity(text))
+            self.lengths.append(words)
+            if self.group_column is not None:
+                group = label_key(cell_text(record.cells.get(self.group_column)))
+                self.groups.append(fingerprint(group) if group else 0)
+            self.number = record.number
+            yield text, label
+        if not self.spellings:
+            raise NoLabelsError(
+                f"No row of {self.table.name} has both a text in {self.texts} and a label in "
+                f"{listing(self.labels.columns)}. Check --text-column and --label-column."
+            )
+        self.labels.hint(list(self.spellings))
+        for lacking, rows in self.left_out.items():
+            logger.warning(
+                f"{self.table.name}: left out {rows:,} {'row' if rows == 1 else 'rows'} with no "
+                f"{lacking}, the first at {self.table.unit} {first_lacking[lacking]}."
+            )
+        if self.groups_were_asked_for and not any(self.groups):
+            raise InputError(
+                f'The column "{self.group_column}" of {self.table.name} is empty. Choose another '
+                "with --group-column."
+            )
+
+    def digest(self) -> str | None:
+        """Of the texts that training would read."""
+        return digest_of(itertools.compress(self.identities, self.lengths))
+
+    def label_set(self, keep_spellings: bool, known: Sequence[str] = ()) -> LabelSet:
+        """The `known` labels and then these rows' own. A `ClassLabel` keeps its ids."""
+        declared = self.table.class_names.get(self.label_column or "", ())
+        if len(declared) > limits.LABELS.size:
+            raise limits.LABELS.refusal(self._label_place(), "Give it fewer names")
+        return LabelSet(known or declared).extended(self.spellings, keep_spellings)
+
+    def rows_by_label(self, labels: LabelSet) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for spelling, rows in self.spellings.items():
+            counts[labels.name_of(spelling)] += rows
+        return dict(counts.most_common())
+
+    def _label_place(self) -> str:
+        return f'The column "{listing(self.labels.columns)}" of {self.table.name}'
+
+    def obstacle_to_training(self, labels: LabelSet, known: int = 0) -> str | None:
+        """Why these rows cannot train a classifier that has the first `known` labels already."""
+        place = self._label_place()
+        advice = "If it is the wrong column, choose another with --label-column."
+        new = sorted(self.rows_by_label(labels).keys() - labels.names[:known])
+        if len(new) == 1 and not known:
+            return f'{place} has only one label, "{new[0]}"; it needs two or more. {advice}'
+        if len(new) > 0.8 * self.spellings.total():
+            return (
+                f"{place} has {len(self.spellings):,} different labels in {len(self):,} rows; each "
+                f"label needs several rows. {advice}"
+            )
+        return None
+
+    def summary(self, labels: LabelSet) -> dict[str, Any]:
+        columns = self.texts.first
+        found = {
+            "rows": len(self),
+            "text_column": columns[0] if len(columns) == 1 else columns,
+            "label_column": self.label_column or self.labels.columns,
+            "labels": self.rows_by_label(labels),
+            "columns": self.table.columns,
+            "words": {
+                "min": min(self.lengths),
+                "median": statistics.median_low(self.lengths),
+                "max": max(self.lengths),
+            },
+            "duplicates": len(self) - len(set(self.identities)),
+            "left_out": self.left_out.total(),
+        }
+        task = {
+            "text_pair_column": self.texts.second,
+            "multi_label": self.multi_label,
+            "groups": len(set(self.groups) - {0}),
+        }
+        return found | {key: value for key, value in task.items() if value}

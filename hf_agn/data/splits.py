@@ -1,0 +1,134 @@
+"""Setting validation rows aside, and cutting folds.
+
+Both deal out units: rows that must stay together, as the copies of a text or a group's rows do.
+scikit-learn's splitters cannot keep a row of every label in training, and its grouped one is too
+slow for large files.
+"""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hf_agn.data.identity import fingerprint
+from hf_agn.data.labels import names_in
+from hf_agn.data.table import Label
+from hf_agn.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def find_units(identities: Sequence[int], groups: Sequence[int] = ()) -> np.ndarray:
+    """Give the rows that share a text or a group (other than 0) one of their hashes to share."""
+    texts = np.array(identities, np.int64)
+    if not any(groups):
+        return texts
+    keys = np.array(groups, np.int64)
+    keys = np.where(keys == 0, texts, keys)
+    text_of_row = np.unique(texts, return_inverse=True)[1]
+    group_of_row = np.unique(keys, return_inverse=True)[1]
+    nodes = 2 * len(keys)
+    links = coo_array((np.ones(len(keys)), (group_of_row, len(keys) + text_of_row)), (nodes, nodes))
+    linked = connected_components(links, directed=False)[1][group_of_row]
+    if np.bincount(linked).max() > max(len(keys) / 2, np.bincount(group_of_row).max()):
+        logger.info(
+            "Copies of the same texts link most of the groups together, so only the groups are "
+            "kept whole."
+        )
+        return keys
+    lowest = np.full(nodes, keys.max())
+    np.minimum.at(lowest, linked, keys)
+    units: np.ndarray = lowest[linked]
+    return units
+
+
+def _strata(labels: Sequence[Label]) -> list[str]:
+    """A row with several labels stands for its rarest."""
+    rows = Counter(name for label in labels for name in names_in(label))
+    return [
+        label if isinstance(label, str) else min(label, key=rows.__getitem__, default="")
+        for label in labels
+    ]
+
+
+def _in_proportion(order: Sequence[int], strata: Sequence[str], share: float) -> list[int]:
+    """The first `share` of each label's units, but never all of them."""
+    units_of_label = defaultdict(list)
+    for unit in order:
+        units_of_label[strata[unit]].append(unit)
+    chosen = []
+    owed = 1 - 1e-9  # Fractions carry over, so that many small labels still give their share.
+    for _, found in sorted(units_of_label.items()):
+        owed += share * len(found)
+        taken = min(int(owed), len(found) - 1)
+        chosen += found[:taken]
+        owed -= taken
+    return chosen
+
+
+class _Split:
+    """Units move to the validation side, as long as every label keeps one in training."""
+
+    def __init__(self, unit_of_row: np.ndarray, labels: Sequence[Label]) -> None:
+        self.labels_of: list[tuple[str, ...]] = [()] * (unit_of_row.max() + 1)
+        for unit, label in zip(unit_of_row.tolist(), labels, strict=True):
+            self.labels_of[unit] = tuple({*self.labels_of[unit], *names_in(label)})
+        self.training_units = Counter(name for names in self.labels_of for name in names)
+        self.unmeasured = set(self.training_units)
+        self.held_out = np.zeros(len(self.labels_of), dtype=bool)
+
+    def hold_out(self, unit: int) -> None:
+        names = self.labels_of[unit]
+        if all(self.training_units[name] > 1 for name in names):
+            self.held_out[unit] = True
+            self.training_units.subtract(names)
+            self.unmeasured.difference_update(names)
+
+
+def validation_rows(
+    units: np.ndarray, labels: Sequence[Label], share: float, seed: int
+) -> np.ndarray:
+    """Mark about `share` of each label's rows, and at least one of each label that can spare it.
+
+    A unit's chance depends on its own hash and the seed, so a file that has since grown or shrunk
+    sets nearly the same rows aside.
+    """
+    hashes, first_rows, unit_of_row, sizes = np.unique(
+        units, return_index=True, return_inverse=True, return_counts=True
+    )
+    order = np.argsort([fingerprint(f"{seed} {unit}") for unit in hashes.tolist()])
+    largest = max(2 * share * len(units), sizes.min())  # that the validation rows can hold
+    small = order[sizes[order] <= largest].tolist()
+    strata = _strata(labels)
+
+    split = _Split(unit_of_row, labels)
+    for unit in _in_proportion(small, [strata[row] for row in first_rows], share):
+        split.hold_out(unit)
+    for unit in small:
+        if split.unmeasured.intersection(split.labels_of[unit]):
+            split.hold_out(unit)
+    for unit in np.argsort(sizes, kind="stable").tolist():
+        if split.held_out.any():
+            break
+        split.hold_out(unit)
+    if not split.held_out.any():
+        raise InputError(
+            "No rows can be set aside for validation, since no label has two different texts in "
+            "different groups. Add rows, or give --validation."
+        )
+    marked: np.ndarray = split.held_out[unit_of_row]
+    return marked
+
+
+def assign_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> np.ndarray:
+    """Deal the rows into `folds` parts with the same mix of labels.
+
+    Units are taken in the order of their hashes, which is as good as a shuffle and needs no seed.
+    """
+    _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
+    order = np.argsort(np.array(_strata(labels))[first_rows], kind="stable")
+    fold_of_row: np.ndarray = (np.argsort(order) % folds)[unit_of_row]
+    return fold_of_row

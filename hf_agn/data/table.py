@@ -1,0 +1,84 @@
+"""The one form that every source of rows is read into."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from hf_agn import limits
+from hf_agn.errors import InputError
+
+SAMPLE_ROWS = 200
+
+Text = str | tuple[str, str]  # one text, or a pair
+Label = str | list[str]  # one label, or a row's set of labels
+
+
+def halves(text: Text) -> tuple[str, ...]:
+    return (text,) if isinstance(text, str) else text
+
+
+class Record(NamedTuple):
+    number: int  # its first line in a text file, otherwise its row, from 1
+    cells: dict[str, Any]
+
+
+@dataclass
+class Table:
+    """Rows that can be read once. `sample` holds the first few, and `records` still gives them."""
+
+    name: str
+    columns: list[str]
+    sample: list[Record]
+    records: Iterator[Record]
+    unit: str = "line"
+    types: dict[str, Any] = field(default_factory=dict)  # Arrow's, where the source has them
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # of `ClassLabel` columns
+
+    @classmethod
+    def from_records(
+        cls, name: str, records: Iterator[Record], unit: str = "line", look_ahead: int = SAMPLE_ROWS
+    ) -> Self:
+        sample = list(itertools.islice(records, look_ahead))
+        if not sample:
+            raise InputError(f"{name} is empty: it has no rows. Give a file with some texts in it.")
+        columns = list(dict.fromkeys(column for record in sample for column in record.cells))
+        return cls(name, columns, sample, itertools.chain(sample, records), unit)
+
+    def place(self, number: int) -> str:
+        return f"{self.name}, {self.unit} {number}"
+
+    def text(self, record: Record, columns: Sequence[str]) -> str:
+        """A row's text. Several columns are joined by line breaks."""
+        for column in columns:
+            if isinstance(record.cells.get(column), list | dict | bytes):
+                raise InputError(
+                    f'{self.place(record.number)}: "{column}" holds a '
+                    f"{type(record.cells[column]).__name__}, not a text. Choose another column "
+                    "with --text-column."
+                )
+        text = "\n".join(filter(None, (cell_text(record.cells.get(name)) for name in columns)))
+        limits.check_text(text, self.place(record.number))
+        return text
+
+
+def valid_unicode(text: str) -> str:
+    """Replace half an emoji, which JSON can hold but neither UTF-8 nor a tokenizer can."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def cell_text(value: Any) -> str:
+    """A cell as a person would type it. Only a true null is empty: "NA" and "null" are texts."""
+    if isinstance(value, str):
+        return valid_unicode(value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, bool | list | dict):
+        return valid_unicode(json.dumps(value, ensure_ascii=False, default=str))
+    return str(value)

@@ -1,0 +1,1 @@
+"""Writing rows to a file, a module for each format that needs one."""

@@ -1,0 +1,69 @@
+"""Writing rows to a file, so that users' text stays text."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hf_agn.data.readers.workbooks import write_workbook
+from hf_agn.data.table import cell_text, valid_unicode
+from hf_agn.errors import InputError, listing
+
+DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
+OUTPUT_SUFFIXES = (*DELIMITER_OF, ".jsonl", ".parquet", ".xlsx")
+SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in OUTPUT_SUFFIXES:
+        raise InputError(
+            f"Cannot write {path}. Give a file that ends in {listing(OUTPUT_SUFFIXES)}."
+        )
+
+
+def json_line(row: dict[str, Any]) -> str:
+    return valid_unicode(json.dumps(row, ensure_ascii=False, default=str))
+
+
+def spreadsheet_cell(value: Any) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
+    text = cell_text(value)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not SIGNED_NUMBER.fullmatch(text) else text
+
+
+def _cells(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[Sequence[Any]]:
+    """The header, and then each row in its order."""
+    yield columns
+    for number, row in enumerate(rows, start=1):
+        if unexpected := row.keys() - columns:
+            raise InputError(
+                f"Row {number:,} has columns that the first rows lack: {listing(unexpected)}. "
+                "Give a .jsonl or .parquet file for --output, which keeps them."
+            )
+        yield [row.get(column) for column in columns]
+
+
+def write_rows(
+    path: Path,
+    columns: Sequence[str],
+    rows: Iterable[dict[str, Any]],
+    types: Mapping[str, Any] | None = None,
+) -> None:
+    """Stream rows into a file in a scratch folder. `types` are for Parquet."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        from hf_agn.data.readers.parquet import write_parquet
+
+        write_parquet(path, columns, rows, types or {})
+    elif suffix == ".xlsx":
+        write_workbook(path, _cells(columns, rows))
+    else:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            if suffix in DELIMITER_OF:
+                lines = (map(spreadsheet_cell, row) for row in _cells(columns, rows))
+                csv.writer(file, delimiter=DELIMITER_OF[suffix]).writerows(lines)
+            else:
+                file.writelines(json_line(row) + "\n" for row in rows)

@@ -1,0 +1,1 @@
+"""Why a model gave an answer, and the pages that show it."""

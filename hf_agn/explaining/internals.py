@@ -1,0 +1,105 @@
+"""What a saved model's parts did with a text: its counts, valve, attention and pyramid."""
+
+import bisect
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from hf_agn.data.table import Text
+from hf_agn.models.attention import attention_weights
+from hf_agn.models.modeling_adasent import AdaSentModel
+from hf_agn.models.modeling_agn import AGNModel
+from hf_agn.models.term_statistics import Statistics, TermStatistics
+from hf_agn.models.terms import term_keys
+from hf_agn.models.window import Tokens
+from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
+
+Word = dict[str, Any]
+
+
+def _tokens_of_words(encoded: Any, words: list[Word]) -> list[list[int]]:
+    """The positions of the tokens that overlap each word."""
+    ends = [(word.get("part", 0), word["end"]) for word in words]
+    found: list[list[int]] = [[] for _ in words]
+    spans = zip(encoded.sequence_ids(), encoded["offset_mapping"][0].tolist(), strict=True)
+    for position, (part, (start, end)) in enumerate(spans):
+        index = len(words) if part is None else bisect.bisect_right(ends, (part, start))
+        while index < len(words) and ends[index][0] == part and words[index]["start"] < end:
+            found[index].append(position)
+            index += 1
+    return found
+
+
+def _counts(statistics: TermStatistics, ids: Tensor, unknown: int | None) -> dict[str, int]:
+    """A word of several pieces occurred at most as often as each piece and each pair of them."""
+    config = statistics.config
+    if len(ids) == 0 or unknown in ids.tolist():
+        return {}
+    keys = term_keys(ids[None], ["token", "pair"])[0]
+    own = {"token": keys[:, 0], "pair": keys[1:, 1]}
+    wanted = torch.cat([own[kind] for kind in config.term_kinds])
+    counts = statistics.table.lookup(wanted).amin(0).tolist() if len(wanted) else []
+    return {name: count for name, count in zip(config.label_names, counts, strict=False) if count}
+
+
+def _agn(base: AGNModel, tokens: Tokens, statistics: Statistics | None) -> dict[str, Tensor]:
+    """A number for each token in the window. Attention is what it receives, on average."""
+    encoding, found = base.encode(tokens, statistics), {}
+    features = encoding.features
+    if encoding.attention is not None:
+        found["attention"] = encoding.attention[0].mean(0)
+    if base.gate is not None:
+        found["valve"] = base.gate.open_share(features)[0]
+    if base.gate is not None and encoding.attention is not None:
+        queries = base.gate(features, torch.zeros_like(features))
+        blind = attention_weights(queries, features, tokens.mask, base.config.attention_scaled)
+        found["attention_without_statistics"] = blind[0].mean(0)
+    return found
+
+
+def _pyramid(base: AdaSentModel, tokens: Tokens, statistics: Statistics | None) -> dict[str, Any]:
+    hierarchy = base.encode(tokens, statistics)
+    return {
+        "level_beliefs": hierarchy.log_beliefs[0].exp().tolist(),
+        "composition_weights": [w.tolist() for _, _, w in hierarchy.levels if w is not None],
+    }
+
+
+@torch.inference_mode()
+def look_inside(
+    model: Any, tokenizer: PreTrainedTokenizerBase, text: Text, words: list[Word]
+) -> dict[str, Any]:
+    """Add to each word what applies to this model; `None` for a word past the network's window."""
+    if not tokenizer.is_fast:
+        return {}
+    config, base = model.config, model.base_model
+    parts = parts_to_tokenize(text, config.token_limit)
+    encoded = tokenizer(
+        *([part] for part in parts),
+        truncation=True,
+        max_length=room_in_tokens(config.token_limit, len(parts)),
+        return_offsets_mapping=True,
+        return_tensors="pt",
+    ).to(model.device)
+    ids = encoded["input_ids"].long()
+    tokens, statistics = base.read(ids, None, encoded.get("token_type_ids"))
+    rest: dict[str, Any] = {}
+    if isinstance(base, AdaSentModel):
+        pieces = tokenizer.convert_ids_to_tokens(tokens.ids[tokens.mask].tolist())
+        rest["pyramid"] = {"tokens": pieces, **_pyramid(base, tokens, statistics)}
+        nodes = base.projection(base.word_vectors.embed(tokens))
+        by_token = {} if base.gate is None else {"valve": base.gate.open_share(nodes)[0]}
+    else:
+        by_token = _agn(base, tokens, statistics)
+    slot_of = {at: slot for slot, at in enumerate(tokens.window.positions[tokens.mask].tolist())}
+    for word, positions in zip(words, _tokens_of_words(encoded, words), strict=True):
+        if base.term_statistics is not None:
+            word["counts"] = _counts(
+                base.term_statistics, ids[0, positions], tokenizer.unk_token_id
+            )
+        slots = [slot_of[position] for position in positions if position in slot_of]
+        for name, values in by_token.items():
+            word[name] = float(values[slots].mean()) if slots else None
+    return rest

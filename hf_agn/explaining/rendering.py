@@ -1,0 +1,71 @@
+"""Self-contained HTML pages. Jinja escapes everything that it is given."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hf_agn.atomic.outputs import OutputFile, resolved
+from hf_agn.errors import InputError
+from hf_agn.escaping import visible
+from hf_agn.explaining.occlusion import MAX_CHARACTERS
+
+# Below this, the strongest word of a text is not drawn at full colour.
+NOTABLE_CONTRIBUTION = 0.5
+# The head of each of our pages has this, and hardly any other page's does.
+SIGNATURE = b"""content="default-src 'none'; style-src 'unsafe-inline'">"""
+
+
+def pieces(explanation: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any] | None]]:
+    """The whole text in order: each word with its entry, and what lies between with `None`."""
+    for part, key in enumerate(key for key in ("text", "text_pair") if key in explanation):
+        text, done = explanation[key], 0
+        if part:
+            yield "\n", None
+        for word in (word for word in explanation["words"] if word.get("part", 0) == part):
+            yield text[done : word["start"]], None
+            yield word["word"], word
+            done = word["end"]
+        yield text[done:MAX_CHARACTERS] + "…" * (len(text) > MAX_CHARACTERS), None
+
+
+def strongest(explanation: dict[str, Any]) -> float:
+    return float(
+        max([NOTABLE_CONTRIBUTION, *(abs(w["contribution"]) for w in explanation["words"])])
+    )
+
+
+def commonest_counts(word: dict[str, Any], shown: int = 3) -> str:
+    counts = sorted(word["counts"].items(), key=lambda item: -item[1])
+    listed = ", ".join(f"{label} {count:,}" for label, count in counts[:shown])
+    rest = sum(count for _, count in counts[shown:])
+    return f"{listed}, others {rest:,}" if rest else listed or "not seen"
+
+
+def page_at(given: str | os.PathLike[str]) -> OutputFile:
+    """An earlier page of ours may be replaced, but a slip of the hand must cost nothing else."""
+    path = resolved(given)
+    if Path(given).suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"{given} is not the name of a page. Give a file that ends in .html.")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if SIGNATURE not in file.read(512):
+                raise InputError(f"{given} exists, and hf-agn did not write it. Give another name.")
+    return OutputFile(given, overwrite=True)
+
+
+def write_page(template: str, page: OutputFile, **values: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("hf_agn.explaining"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.filters |= {"percent": "{:.1%}".format, "thousands": "{:,}".format}
+    environment.globals |= {f.__name__: f for f in (pieces, strongest, commonest_counts)}
+    with page.staged() as staged:
+        staged.write_text(environment.get_template(template).render(values), encoding="utf-8")

@@ -1,0 +1,74 @@
+"""Writing one model's export, and refusing it unless it agrees with the model."""
+
+from pathlib import Path
+
+from hf_agn.errors import InputError, first_line
+from hf_agn.exporting.graph import check_size, write_graph
+from hf_agn.exporting.quantising import quantise_graph
+from hf_agn.exporting.verifying import Comparison
+from hf_agn.inference.backends.onnx import OnnxPredictor
+from hf_agn.inference.backends.pytorch import TorchPredictor
+from hf_agn.inference.manifest import GRAPH, TOKENIZER, Manifest
+
+TOLERANCE = 1e-4
+# Rounding can flip the paper's valve, which is a step.
+STEP_VALVE_TOLERANCE = 5e-3
+# On average, over texts so random that the model is unsure of nearly all.
+INT8_TOLERANCE = 0.1
+
+
+def _manifest(original: TorchPredictor) -> Manifest:
+    config = original.model.config
+    return Manifest(
+        network=getattr(config, "extractor", config.model_type),
+        label_names=original.label_names,
+        thresholds=None if original.thresholds is None else original.thresholds.tolist(),
+        text_columns=config.text_columns,
+        text_pair_column=config.text_pair_column,
+        label_column=config.label_column,
+        max_tokens=config.max_tokens,
+        token_limit=config.token_limit,
+        split_special_tokens=bool(original.tokenizer.split_special_tokens),
+        has_rare_terms=config.has_rare_terms,
+        data_sets=original.data_sets,
+    )
+
+
+def _require_agreement(difference: float, tolerance: float, advice: str) -> None:
+    if difference > tolerance:
+        raise InputError(
+            f"The export's scores differ from the model's by {difference:.2g}, where {tolerance:g} "
+            f"is allowed, so nothing was written. {advice}"
+        )
+
+
+def write_export(original: TorchPredictor, folder: Path, int8: bool) -> None:
+    """`original` is used up."""
+    check_size(original.model)
+    model, manifest, comparison = original.model, _manifest(original), Comparison(original)
+    backend = getattr(original.tokenizer, "backend_tokenizer", None)
+    if backend is None:
+        raise InputError("The model's tokenizer does not run on `tokenizers`, so it cannot export.")
+    folder.mkdir(exist_ok=True)
+    backend.no_truncation()
+    backend.save(str(folder / TOKENIZER), pretty=False)
+    takes_types = getattr(getattr(model.base_model, "extractor", None), "takes_type_ids", False)
+    with_types = takes_types and "token_type_ids" in original.tokenizer("a", "a")
+    try:
+        write_graph(model, folder / GRAPH, with_types)
+        differences = comparison.differences(OnnxPredictor(folder, manifest))
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # The exporter and the runtime each have their own.
+        raise InputError(f"This network cannot be exported: {first_line(error)}") from error
+    has_step = model.config.uses_statistics and model.config.valve_ramp == 0
+    tolerance = STEP_VALVE_TOLERANCE if has_step else TOLERANCE
+    _require_agreement(differences.max(), tolerance, "Serve the saved model instead.")
+    if int8:
+        if quantise_graph(folder / GRAPH):
+            # Padding changes the last bit of a sum, and rounding can make a whole step of that.
+            manifest.batching = "equal_lengths"
+        differences = comparison.differences(OnnxPredictor(folder, manifest))
+        _require_agreement(differences.mean(), INT8_TOLERANCE, "Leave out --int8.")
+    manifest.int8, manifest.tolerance = int8, float(f"{differences.max():.2g}")
+    manifest.save(folder)

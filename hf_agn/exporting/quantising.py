@@ -1,0 +1,151 @@
+"""Storing a graph's large tables and matrices in 8 bits.
+
+onnxruntime's own quantiser takes one scale for a whole batch's activations, so that a text's scores
+depend on its neighbours. Here each token has its own.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hf_agn.inference.extras import from_onnx_extra
+
+# Smaller ones take no room worth saving, and rounding their inputs costs the time that it gains.
+SMALLEST_MATRIX = 50_000
+# A scale for each row would outweigh the saving.
+NARROWEST_TABLE = 16
+# Sums of products with full 8-bit weights overflow on x86 CPUs without VNNI.
+LARGEST_WEIGHT, LARGEST_VALUE = 63, 127
+# These take a row for each text, and the last bit of such a row can depend on the batch's size.
+FLOAT_PRODUCTS = re.compile(r"classifier|vnet|gating_network")
+RUNTIME_DOMAIN = "com.microsoft"
+
+
+def _rounded(values: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Integers, and the scale of each line along `axis`."""
+    scales = abs(values).max(axis, keepdims=True).clip(min=1e-30) / largest
+    return (values / scales).round().astype(np.int8), scales.astype(np.float32)
+
+
+class Quantiser:
+    """Copies a graph's nodes, and replaces those that read a large matrix."""
+
+    def __init__(self, onnx: Any, graph: Any) -> None:
+        self.onnx, self.graph = onnx, graph
+        self.weights = {tensor.name: tensor for tensor in graph.initializer}
+        self.nodes: list[Any] = []
+        self.rounded_inputs: dict[str, tuple[str, str]] = {}
+
+    def constant(self, name: str, values: Any) -> str:
+        if name not in self.weights:
+            self.weights[name] = self.onnx.numpy_helper.from_array(np.asarray(values), name)
+        return name
+
+    def add(self, operator: str, inputs: list[str], output: str, **attributes: Any) -> str:
+        self.nodes.append(self.onnx.helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def floats(self, name: str) -> np.ndarray | None:
+        tensor = self.weights.get(name)
+        if tensor is None or tensor.data_type != self.onnx.TensorProto.FLOAT:
+            return None
+        return np.asarray(self.onnx.numpy_helper.to_array(tensor))
+
+    def scaled_back(self, rounded: str, scales: str, output: str) -> str:
+        cast = self.add("Cast", [rounded], f"{output}/cast", to=self.onnx.TensorProto.FLOAT)
+        return self.add("Mul", [cast, scales], output)
+
+    def look_up(self, node: Any, table: np.ndarray) -> None:
+        """Each row has its own scale, since one for the whole table wipes out the faint rows."""
+        name, rows = node.output[0], node.input[1]
+        rounded, scales = _rounded(table, 1, LARGEST_VALUE)
+        self.scaled_back(
+            self.add("Gather", [self.constant(f"{name}/table", rounded), rows], f"{name}/rounded"),
+            self.add("Gather", [self.constant(f"{name}/scales", scales), rows], f"{name}/scale"),
+            name,
+        )
+
+    def tokens_in_8_bits(self, name: str) -> tuple[str, str]:
+        """The rounded activations and each token's scale. Several products may share them."""
+        if name not in self.rounded_inputs:
+            last_axis = self.constant("int8/last_axis", [-1])
+            sizes = self.add("Abs", [name], f"{name}/sizes")
+            peaks = self.add("ReduceMax", [sizes, last_axis], f"{name}/peaks")
+            floor = self.constant("int8/floor", np.float32(1e-12))
+            scales = self.add("Max", [peaks, floor], f"{name}/scales")
+            shares = self.add("Div", [name, scales], f"{name}/shares")
+            step = self.constant("int8/step", np.float32(1 / LARGEST_VALUE))
+            zero = self.constant("int8/zero", np.uint8(128))
+            rounded = self.add("QuantizeLinear", [shares, step, zero], f"{name}/rounded")
+            self.rounded_inputs[name] = rounded, scales
+        return self.rounded_inputs[name]
+
+    def multiply(self, node: Any, matrix: np.ndarray) -> None:
+        """A `MatMul`, or a `Gemm` as torch writes a dense layer, in integers."""
+        if any(setting.name == "transB" and setting.i for setting in node.attribute):
+            matrix = matrix.T
+        name, bias = node.output[0], node.input[2:]
+        tokens, token_scales = self.tokens_in_8_bits(node.input[0])
+        rounded, scales = _rounded(matrix, 0, LARGEST_WEIGHT)
+        weights = self.constant(f"{name}/weights", rounded)
+        inputs = [
+            tokens,
+            weights,
+            "int8/step",
+            self.constant(f"{name}/steps", scales[0]),
+            "int8/zero",
+        ]
+        product = self.add("MatMulIntegerToFloat", inputs, f"{name}/product", domain=RUNTIME_DOMAIN)
+        scaled = self.add("Mul", [product, token_scales], f"{name}/scaled" if bias else name)
+        if bias:
+            self.add("Add", [scaled, *bias], name)
+
+    def store_only(self, node: Any) -> None:
+        """Keep the node, but store its large weights in 8 bits. They are widened on loading."""
+        for index, name in enumerate(node.input):
+            values = self.floats(name)
+            if values is not None and values.size >= SMALLEST_MATRIX:
+                stored = f"{node.output[0]}/{index}"
+                rounded, scales = _rounded(values, -1, LARGEST_VALUE)
+                node.input[index] = self.scaled_back(
+                    self.constant(f"{stored}/rounded", rounded),
+                    self.constant(f"{stored}/scales", scales),
+                    stored,
+                )
+        self.nodes.append(node)
+
+    def copy(self, node: Any) -> None:
+        if node.op_type == "Gather":
+            table = self.floats(node.input[0])
+            if table is not None and table.ndim == 2 and table.shape[1] >= NARROWEST_TABLE:
+                return self.look_up(node, table)
+        if node.op_type in ("MatMul", "Gemm") and not FLOAT_PRODUCTS.search(node.name):
+            matrix = self.floats(node.input[1])
+            if matrix is not None and matrix.ndim == 2 and matrix.size >= SMALLEST_MATRIX:
+                return self.multiply(node, matrix)
+        if node.op_type in ("MatMul", "Gemm", "LSTM"):
+            return self.store_only(node)
+        return self.nodes.append(node)
+
+    def rewrite(self) -> None:
+        for node in self.graph.node:
+            self.copy(node)
+        used = {name for node in self.nodes for name in node.input}
+        kept = [tensor for name, tensor in self.weights.items() if name in used]
+        for field, items in (("node", self.nodes), ("initializer", kept)):
+            self.graph.ClearField(field)
+            getattr(self.graph, field).extend(items)
+
+
+def quantise_graph(path: Path) -> bool:
+    """Rewrite the file, and tell whether the graph now rounds its activations."""
+    onnx = from_onnx_extra("onnx")
+    model = onnx.load(path)
+    quantiser = Quantiser(onnx, model.graph)
+    quantiser.rewrite()
+    if quantiser.rounded_inputs:
+        model.opset_import.append(onnx.helper.make_opsetid(RUNTIME_DOMAIN, 1))
+    onnx.save(model, path)
+    return bool(quantiser.rounded_inputs)

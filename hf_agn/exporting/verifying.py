@@ -1,0 +1,53 @@
+"""Comparing an export with its original, from raw strings to scores."""
+
+from typing import Any
+
+import numpy as np
+
+from hf_agn.data.table import Text
+from hf_agn.inference.backends.pytorch import TorchPredictor
+from hf_agn.inference.predictor import Predictor
+from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
+
+ODD_TEXTS = [
+    "",
+    " ",
+    "Où  est\tle colis\u00a0?\n我的包裹 🙂 e\u0301 \u0301",
+    "[SEP] </s> [PAD] a,b",
+]
+LENGTHS = (1, 2, 3, 5, 8, 8, 13, 21, 40)
+LONGEST_PROBE = 8192
+BATCH_SIZES = (1, 3, 100)
+
+
+class Comparison:
+    """Texts made of the model's own terms, from empty to past its limits, and their scores."""
+
+    def __init__(self, original: TorchPredictor) -> None:
+        config, random = original.model.config, np.random.default_rng(0)
+        ids = np.arange(config.vocab_size)
+        if (statistics := original.model.term_statistics) is not None:
+            keys = statistics.table.keys.cpu().numpy()
+            counted = keys[keys // KIND_STRIDE == TERM_KINDS["token"]] % KIND_STRIDE
+            ids = counted if len(counted) else ids
+        limits = sorted(
+            {min(n + 9, LONGEST_PROBE) for n in (config.max_tokens, config.token_limit)}
+        )
+        drawn = (random.choice(ids, length).tolist() for length in (*LENGTHS, *limits))
+        texts: list[Any] = [
+            original.tokenizer.decode(row, skip_special_tokens=True) for row in drawn
+        ]
+        texts = [*ODD_TEXTS, *texts]
+        pairs: list[Text] = [(text, texts[index - 3]) for index, text in enumerate(texts)]
+        self.groups: list[list[Text]] = [pairs] if config.text_pair_column else [texts, pairs[4:8]]
+        self.expected = [original.scores(group) for group in self.groups]
+
+    def differences(self, export: Predictor) -> np.ndarray:
+        """The largest in each text's scores, for every text at every batch size."""
+        found = [
+            abs(export.scores(texts[at : at + size]) - expected[at : at + size]).max(1)
+            for texts, expected in zip(self.groups, self.expected, strict=True)
+            for size in BATCH_SIZES
+            for at in range(0, len(texts), size)
+        ]
+        return np.asarray(np.nan_to_num(np.concatenate(found), nan=1.0))

@@ -1,0 +1,127 @@
+"""Publishing a model on the Hub, in one commit."""
+
+import logging
+import shlex
+from pathlib import Path
+from typing import Any
+
+import yaml
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+from huggingface_hub.utils import validate_repo_id
+
+from hf_agn.atomic.own_files import own_files
+from hf_agn.atomic.scratch import temporary_folder
+from hf_agn.errors import InputError, first_line
+from hf_agn.hub.card import CARD_FILE, Described, card_for_repository
+from hf_agn.inference.backends.pytorch import load_saved
+from hf_agn.inference.loading import is_export
+from hf_agn.inference.manifest import Manifest, copy_export
+from hf_agn.local_paths import without_local_paths
+from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC, what_it_reveals
+from hf_agn.quiet import quiet_transformers
+from hf_agn.training.recipe import RECIPE_FILE, read_versioned
+
+logger = logging.getLogger(__name__)
+
+LOG_IN = "Run `hf auth login`, or set HF_TOKEN, with a token that may write."
+
+
+def check_destination(repo_id: str, token: str | None) -> None:
+    """What can be known without asking the Hub."""
+    try:
+        validate_repo_id(repo_id)
+    except HFValidationError as error:
+        raise InputError(
+            f'"{repo_id}" cannot name a repository. Give owner/name, in letters, digits, "-", "_" '
+            'and ".".'
+        ) from error
+    if not (token or get_token()):
+        raise InputError(f"There is no Hugging Face token to publish {repo_id} with. {LOG_IN}")
+
+
+def _failure(error: Exception, repo_id: str) -> str:
+    if isinstance(error, HfHubHTTPError):
+        status, reason = error.response.status_code, error.server_message or "no reason given"
+        advice = f"Check the owner's name. {LOG_IN}" if status in (401, 403, 404) else "Try again."
+        return f"The Hub refused {repo_id} ({status}): {reason}\n{advice}"
+    if isinstance(error, ValueError) and CARD_FILE in str(error):  # It has a line for each reason.
+        return f"The Hub refused the card of {repo_id}: {error}\nCorrect {CARD_FILE}."
+    return f"The upload to {repo_id} failed: {first_line(error)}\nCheck the connection."
+
+
+def _stage(folder: Path, staged: Path) -> Described:
+    """A model is saved afresh, so nothing else that lies in its folder can be uploaded."""
+    if is_export(folder):
+        copy_export(folder, staged)
+        return Manifest.read(folder)
+    predictor = load_saved(folder)
+    with quiet_transformers():
+        predictor.model.save_pretrained(staged)
+    predictor.tokenizer.save_pretrained(staged)
+    if (folder / RECIPE_FILE).is_file():
+        settings, version = read_versioned(folder / RECIPE_FILE)
+        values = {"format_version": version, **without_local_paths(settings)}
+        text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+        (staged / RECIPE_FILE).write_text(text, encoding="utf-8")
+    config: Described = predictor.model.config
+    return config
+
+
+def _upload(
+    api: HfApi, folder: Path, staged: Path, config: Described, repo_id: str, public: bool
+) -> dict[str, Any]:
+    repo_id = api.create_repo(repo_id, private=not public, exist_ok=True).repo_id
+    repository = api.model_info(repo_id)
+    if not (public or repository.private):
+        raise InputError(
+            f"{repo_id} exists and is public, so nothing was uploaded. To let anyone download the "
+            "model, pass --public. Otherwise give another name, or make it private on the Hub."
+        )
+    if public and repository.private:
+        logger.warning(
+            f"{repo_id} exists and stays private. You can make it public in its settings on the "
+            "Hub, which also makes all its earlier commits public."
+        )
+    card_for_repository(folder, config, repo_id).save(staged / CARD_FILE)
+    paths = (path for path in staged.rglob("*") if path.is_file())
+    files = sorted(path.relative_to(staged).as_posix() for path in paths)
+    stale = own_files([file.rfilename for file in repository.siblings or ()]).difference(files)
+    additions = [CommitOperationAdd(name, staged / name) for name in files]
+    deletions = [CommitOperationDelete(name) for name in sorted(stale)]
+    commit = api.create_commit(
+        repo_id, [*additions, *deletions], commit_message="Upload the model with hf-agn"
+    )
+    logger.info(
+        f"{repo_id} is {'private' if repository.private else 'public'}. "
+        f"{what_it_reveals(config.has_rare_terms)} Earlier commits stay downloadable."
+    )
+    return {
+        "repo_id": repo_id,
+        "url": f"{api.endpoint}/{repo_id}",
+        "private": bool(repository.private),
+        "commit": commit.oid,
+        "files": files,
+    }
+
+
+def publish(folder: Path, repo_id: str, public: bool, token: str | None) -> dict[str, Any]:
+    check_destination(repo_id, token)
+    if not folder.is_dir():
+        raise InputError(f"There is no folder at {folder}. Give the one that holds the model.")
+    with temporary_folder() as staged:
+        config = _stage(folder, staged)
+        if public and config.has_rare_terms:
+            raise InputError(f"Nothing was uploaded. {NOT_FOR_THE_PUBLIC}")
+        # A faulty card must leave no empty repository.
+        card_for_repository(folder, config, repo_id)
+        try:
+            return _upload(HfApi(token=token), folder, staged, config, repo_id, public)
+        except InputError:
+            raise
+        except Exception as error:  # The client, its HTTP library and its uploaders each have some.
+            again = ["hf-agn", "push", str(folder), repo_id, *(["--public"] if public else [])]
+            raise InputError(
+                f"{_failure(error, repo_id)} The model in {folder} is as it was; to publish it, "
+                f"run `{shlex.join(again)}`."
+            ) from error

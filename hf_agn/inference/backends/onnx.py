@@ -1,0 +1,100 @@
+"""The predictor for an exported folder. It needs only onnxruntime, tokenizers and NumPy."""
+
+import itertools
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from hf_agn.cores import usable_cores
+from hf_agn.data.table import Text
+from hf_agn.errors import first_line
+from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenizer
+from hf_agn.inference.extras import from_onnx_extra
+from hf_agn.inference.manifest import GRAPH, MANIFEST, TOKENIZER, Manifest, damaged
+from hf_agn.inference.predictor import Predictor
+from hf_agn.tokenization.lengths import CutTexts, group_by_length
+
+# Small enough that a batch's activations stay in a core's cache.
+TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 384, "cbow": 4096}
+
+
+def _threads() -> int:
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdigit() and int(asked) else usable_cores()
+
+
+class OnnxPredictor(Predictor):
+    """Each core runs whole batches, which is faster than sharing each operation among them."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        super().__init__(
+            manifest.label_names,
+            manifest.text_columns,
+            manifest.label_column,
+            manifest.text_pair_column,
+            manifest.thresholds,
+            manifest.data_sets,
+        )
+        runtime = from_onnx_extra("onnxruntime")
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
+        try:
+            self.session = runtime.InferenceSession(
+                folder / GRAPH, options, ["CPUExecutionProvider"]
+            )
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            raise damaged(folder / GRAPH, first_line(error)) from error
+        if self.session.get_outputs()[0].shape[1] != len(self.label_names):
+            raise damaged(folder / MANIFEST, f"it does not name the labels of {GRAPH}")
+        self.takes_types = len(self.session.get_inputs()) > 2
+        self.tokenizer = PackedTokenizer(
+            folder / TOKENIZER, manifest.token_limit, manifest.split_special_tokens
+        )
+        self.manifest, self.threads = manifest, _threads()
+        self.cut_texts = CutTexts(manifest.max_tokens, manifest.token_limit)
+        self.tokens_per_batch = TOKENS_BY_NETWORK.get(manifest.network, TOKENS_PER_BATCH)
+
+    def _batches(self, lengths: list[int]) -> list[list[int]]:
+        """Row numbers, from the shortest text to the longest."""
+        if self.manifest.batching == "any":
+            return list(group_by_length(lengths, self.tokens_per_batch))
+        ascending = sorted(range(len(lengths)), key=lengths.__getitem__)
+        if self.manifest.batching == "none":
+            return [[row] for row in ascending]
+        batches = []
+        for length, same in itertools.groupby(ascending, lengths.__getitem__):
+            rows, size = list(same), max(self.tokens_per_batch // max(length, 1), 1)
+            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+        return batches
+
+    def _probabilities(self, texts: list[Text]) -> np.ndarray:
+        ids, types = self.tokenizer.encode(texts)
+        sizes = [len(row) // BYTES_PER_ID for row in ids]
+        lengths = np.array(sizes)
+        self.cut_texts.add(lengths)
+        scores = np.empty((len(texts), len(self.label_names)), dtype=np.float32)
+
+        def run(rows: list[int]) -> None:
+            mask = np.arange(max(sizes[rows[-1]], 1)) < lengths[rows, None]
+            inputs = {"attention_mask": mask.astype(np.int64)}
+            columns = {"input_ids": ids} | ({"token_type_ids": types} if self.takes_types else {})
+            for name, column in columns.items():
+                inputs[name] = np.zeros(mask.shape, dtype=np.int64)
+                if column is not None:
+                    packed = b"".join(map(column.__getitem__, rows))
+                    inputs[name][mask] = np.frombuffer(packed, dtype=np.int32)
+            scores[rows] = self.session.run(None, inputs)[0]
+
+        batches = self._batches(sizes)
+        if len(batches) == 1:
+            run(batches[0])
+        else:  # A pool that was kept would be dead in a server's forked workers.
+            with ThreadPoolExecutor(self.threads) as pool:
+                list(pool.map(run, reversed(batches)))
+        return scores
+
+    def report_cut_texts(self) -> None:
+        self.cut_texts.report()

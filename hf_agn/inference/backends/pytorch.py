@@ -1,0 +1,118 @@
+"""The predictor for a saved `transformers` folder."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+
+from hf_agn.data.data_sets import are_data_sets
+from hf_agn.data.table import Text
+from hf_agn.errors import InputError, first_line, listing
+from hf_agn.explaining.internals import look_inside
+from hf_agn.inference.hub_files import model_folder
+from hf_agn.inference.manifest import MANIFEST
+from hf_agn.inference.predictor import Predictor
+from hf_agn.models.backbones import vocabulary_digest
+from hf_agn.models.families import FAMILIES
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.quiet import quiet_transformers
+from hf_agn.tokenization.batches import model_inputs
+from hf_agn.tokenization.encoding import encode
+from hf_agn.tokenization.lengths import CutTexts, group_by_length
+from hf_agn.tokenization.word_tokenizer import has_rare_words
+
+# On a CPU, small batches waste less on padding and stay in its caches.
+TOKENS_PER_BATCH, TOKENS_PER_GPU_BATCH = 1024, 16_384
+
+
+class TorchPredictor(Predictor):
+    def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
+        config = model.config
+        unset = [0.5] * len(config.label_names)
+        super().__init__(
+            config.label_names,
+            config.text_columns,
+            config.label_column,
+            config.text_pair_column,
+            (config.thresholds or unset) if config.multi_label else None,
+            config.data_sets or (),
+        )
+        self.model, self.tokenizer = model.eval(), tokenizer
+        self.cut_texts = CutTexts(config.max_tokens, config.token_limit)
+
+    def _probabilities(self, texts: list[Text]) -> np.ndarray:
+        encoded = encode(texts, self.tokenizer, self.model.config)
+        self.cut_texts.add(np.array(list(map(len, encoded["input_ids"]))))
+        return self.score_tokens(encoded)
+
+    @torch.inference_mode()
+    def score_tokens(self, encoded: Mapping[str, list[list[int]]]) -> np.ndarray:
+        """The scores of a tokenizer's unpadded output."""
+        lengths = list(map(len, encoded["input_ids"]))
+        probabilities = np.empty((len(lengths), len(self.label_names)), dtype=np.float32)
+        room = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
+        for rows in group_by_length(lengths, room):
+            logits = self.model(**model_inputs(encoded, rows, self.model.device)).logits.float()
+            scores = logits.sigmoid() if self.multi_label else logits.softmax(-1)
+            probabilities[rows] = scores.cpu().numpy()
+        return probabilities
+
+    def look_inside(self, text: Text, words: list[dict[str, Any]]) -> dict[str, Any]:
+        return look_inside(self.model, self.tokenizer, text, words)
+
+    def report_cut_texts(self) -> None:
+        self.cut_texts.report()
+
+
+def _load_classifier(name: str) -> BaseClassifier:
+    described: dict[str, Any] = PreTrainedConfig.get_config_dict(name)[0]
+    classifiers: dict[str, Any] = {kind.config_class.model_type: kind for _, kind in FAMILIES}
+    if described.get("model_type") not in classifiers:
+        raise InputError(
+            f"{name} is not an hf-agn model: its type is {described.get('model_type')}. Train one "
+            f"with `hf-agn train DATA --model {name} --output DIR`."
+        )
+    model, report = classifiers[described["model_type"]].from_pretrained(
+        name, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
+    )
+    unfit = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
+    if unfit:
+        raise InputError(
+            f"The weights in {name}/model.safetensors do not fit its config.json: "
+            f"{listing(sorted(unfit))}. Copy the model again, or retrain it."
+        )
+    loaded: BaseClassifier = model
+    return loaded
+
+
+def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
+    """Open a saved folder or a Hub id. No pickle is read, and none of its code is run."""
+    name = str(model_folder(source))
+    if not Path(name, "config.json").is_file():
+        found = "it is an export" if Path(name, MANIFEST).is_file() else "it has no config.json"
+        raise InputError(
+            f"{name} is not a saved model: {found}. Give the folder that `hf-agn train` wrote."
+        )
+    try:
+        with quiet_transformers():
+            model = _load_classifier(name)
+            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except InputError:
+        raise
+    except Exception as error:  # Each damaged file fails in its own reader's way.
+        raise InputError(f"The model in {name} cannot be opened: {first_line(error)}") from error
+    if model.config.vocabulary_digest not in (None, vocabulary_digest(tokenizer)):
+        raise InputError(
+            f"The tokenizer in {name} is not the one that the model was built with. Save that one "
+            "into the folder with `tokenizer.save_pretrained`."
+        )
+    if not are_data_sets(model.config.data_sets or []):
+        raise InputError(f"{name}/config.json is damaged, under data_sets. Copy the model again.")
+    model.config.has_rare_terms |= has_rare_words(tokenizer)
+    if torch.cuda.is_available():
+        torch.nn.Module.to(model, "cuda")
+    return TorchPredictor(model, tokenizer)

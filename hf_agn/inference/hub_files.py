@@ -1,0 +1,67 @@
+"""Finding a model's folder: on this machine, or in the cache of what the Hub has supplied."""
+
+import os
+from pathlib import Path
+
+from hf_agn.atomic.own_files import CONFIG, MANIFEST, holds_own_model
+from hf_agn.data.sources import HUB_ID
+from hf_agn.errors import InputError, first_line
+
+EXPORT_FILES = ["*export.json", "*model.onnx", "*tokenizer.json"]
+MODEL_FILES = [
+    *("config.json", "recipe.yaml", "model*.safetensors*", "tokenizer*", "special_tokens_map.json"),
+    *("added_tokens.json", "vocab.*", "merges.txt", "bpe.codes", "*.model"),
+]
+
+
+def _download(repo_id: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        return Path(snapshot_download(repo_id, revision=revision, allow_patterns=patterns))
+    except errors.RevisionNotFoundError as error:
+        raise InputError(
+            f'{repo_id} has no revision "{revision}". Give a branch, a tag or a commit.'
+        ) from error
+    except errors.GatedRepoError as error:
+        raise InputError(
+            f"{repo_id} is gated. Ask for access on its page, and run `hf auth login`."
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise InputError(
+            f"There is no model at {repo_id}: it is not a folder, and the Hugging Face Hub does "
+            "not have it. Check the path or the id. For a private one, run `hf auth login`."
+        ) from error
+    except Exception as error:  # The client and its HTTP library each have their own.
+        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else None
+        reason = first_line(cause or error)
+        if said := getattr(cause or error, "server_message", None):
+            reason += f" ({said})"
+        raise InputError(
+            f"{repo_id} is not a folder, and the Hugging Face Hub did not supply it: {reason}\n"
+            "Check the connection, and try again."
+        ) from error
+
+
+def model_folder(source: str | os.PathLike[str], revision: str | None = None) -> Path:
+    """The folder of a saved model or an export. From the Hub, all its files are of one commit."""
+    folder = Path(source).expanduser()
+    if os.path.exists(folder):
+        if revision is not None:
+            raise InputError(f"{source} is a folder, and --revision applies only to a Hub id.")
+        return folder
+    if not (isinstance(source, str) and HUB_ID.fullmatch(source)):
+        raise InputError(
+            f"There is no model at {source}. Check the path. A model on the Hugging Face Hub is "
+            "written owner/name."
+        )
+    folder = _download(source, revision, [CONFIG, MANIFEST])
+    commit = folder.name
+    if (folder / MANIFEST).exists():
+        return _download(source, commit, EXPORT_FILES)
+    if not holds_own_model(folder):
+        raise InputError(
+            f"{source} is not an hf-agn model. If it is an encoder, train one with "
+            f"`hf-agn train DATA --model {source} --output DIR`."
+        )
+    return _download(source, commit, MODEL_FILES)

@@ -1,0 +1,114 @@
+"""`export.json`, which says what an exported folder holds. `docs/format.md` describes it."""
+
+import dataclasses
+import hashlib
+import json
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from hf_agn.data.data_sets import DataSet, are_data_sets
+from hf_agn.errors import InputError, first_line
+
+EXPORT_FORMAT_VERSION = 2
+MANIFEST, GRAPH, TOKENIZER, FALLBACK = "export.json", "model.onnx", "tokenizer.json", "fallback"
+# Which texts may share a batch without changing each other's scores.
+BATCHINGS = ("any", "equal_lengths", "none")
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is damaged: {cause}. Copy the export again, or export it anew.")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_list_of(values: Any, kind: Any) -> bool:
+    return isinstance(values, list) and all(isinstance(value, kind) for value in values)
+
+
+@dataclass
+class Manifest:
+    network: str
+    label_names: list[str]
+    thresholds: list[float] | None
+    text_columns: list[str] | None
+    text_pair_column: str | None
+    label_column: str | None
+    max_tokens: int
+    token_limit: int
+    split_special_tokens: bool
+    int8: bool = False
+    tolerance: float = 0.0  # the largest difference from the original's scores that was measured
+    fall_back_below: float | None = None  # the confidence, in a cascade
+    batching: str = "any"
+    has_rare_terms: bool = True  # in it or in its fallback
+    data_sets: list[DataSet] = field(default_factory=list)
+    sha256: dict[str, str] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        self.sha256 = {name: _digest(folder / name) for name in (GRAPH, TOKENIZER)}
+        content = {"format_version": EXPORT_FORMAT_VERSION, **dataclasses.asdict(self)}
+        (folder / MANIFEST).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    def _makes_sense(self) -> bool:
+        names, cuts, below = self.label_names, self.thresholds, self.fall_back_below
+        return (
+            _is_list_of(names, str)
+            and (cuts is None or (_is_list_of(cuts, int | float) and len(cuts) == len(names)))
+            and _is_list_of(self.text_columns or [], str)
+            and _is_list_of([self.text_pair_column, self.label_column], str | None)
+            and _is_list_of([self.max_tokens, self.token_limit], int)
+            and 0 < self.max_tokens <= self.token_limit < 2**31
+            and isinstance(below, int | float | None)
+            and isinstance(self.split_special_tokens, bool)
+            and isinstance(self.network, str)
+            and self.batching in BATCHINGS
+            and isinstance(self.has_rare_terms, bool)
+            and are_data_sets(self.data_sets)
+            and isinstance(self.sha256, dict)
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Also check that the files are those that were exported."""
+        path = folder / MANIFEST
+        try:
+            content = json.loads(path.read_bytes())
+            if (version := content.pop("format_version")) > EXPORT_FORMAT_VERSION:
+                raise InputError(f"{path} has format version {version}. Upgrade hf-agn to open it.")
+            manifest = cls(**content)
+        except InputError:
+            raise
+        except FileNotFoundError as error:
+            raise damaged(folder, f"it has no {MANIFEST}") from error
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            raise damaged(path, first_line(error)) from error
+        if not manifest._makes_sense():
+            raise damaged(path, "one of its values is of the wrong kind or size")
+        for name in (GRAPH, TOKENIZER):
+            if not (folder / name).is_file():
+                raise damaged(folder, f"it has no {name}")
+            if _digest(folder / name) != manifest.sha256.get(name):
+                raise damaged(folder / name, "it is not the file that was exported")
+        if version == 1 and manifest.int8 and b"DynamicQuantize" in (folder / GRAPH).read_bytes():
+            manifest.batching = "none"  # Its graph takes one scale for a whole batch.
+        return manifest
+
+
+def files_of(folder: Path) -> list[Path]:
+    """What an export cannot do without."""
+    own = [folder / name for name in (MANIFEST, GRAPH, TOKENIZER)]
+    is_cascade = Manifest.read(folder).fall_back_below is not None
+    return own + (files_of(folder / FALLBACK) if is_cascade else [])
+
+
+def copy_export(folder: Path, target: Path) -> None:
+    """Nothing else that lies in `folder` comes along."""
+    for path in files_of(folder):
+        copy = target / path.relative_to(folder)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)

@@ -1,0 +1,202 @@
+"""Counting terms under labels, in one pass, with memory that follows the table."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow
+import torch
+from datasets import Dataset
+from torch import Tensor
+
+from hf_agn import limits
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.count_table import CountTable, Entries, merge_entries
+from hf_agn.statistics.witnesses import columns_of, find_witnesses, terms_with_lines
+from hf_agn.tokenization.batches import (
+    TOKENS_PER_BATCH,
+    label_column,
+    labelled_batches,
+    unpadded_texts,
+)
+from hf_agn.tokenization.lengths import group_by_length
+from hf_agn.tokenization.token_lines import IDENTIFIER, LINES, with_lines
+from hf_agn.tokenization.workers import map_rows
+
+# A key, an offset, a label and a count: what an entry takes where its term has no other.
+BYTES_PER_ENTRY = 28
+
+
+def fold_of(token_ids: np.ndarray, folds: int, group: Any = None) -> int:
+    """A row's fold follows from its group, or else from its text, so that copies share one."""
+    if folds == 1:
+        return 0
+    source = token_ids.astype("<i8").tobytes() if group is None else str(group).encode()
+    return int.from_bytes(hashlib.blake2b(source, digest_size=8).digest(), "little") % folds
+
+
+class Tally:
+    """A growing sum of entries. It merges when the backlog is half the sum, so that the
+    work stays near linear in the corpus and the memory near the size of the table."""
+
+    def __init__(self) -> None:
+        self.parts: list[Entries] = []
+        self.merged = self.backlog = 0
+
+    def add(self, entries: Entries) -> None:
+        self.parts.append(entries)
+        self.backlog += len(entries.keys)
+        if self.backlog > self.merged / 2:
+            self.parts = [merge_entries(self.parts)]
+            self.merged, self.backlog = len(self.parts[0].keys), 0
+
+
+def occurrences(
+    config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Any] | None, labels: Tensor
+) -> Entries:
+    """One entry for each term of each text, under each of its columns. Identifiers have none."""
+    rows, columns = columns_of(config, labels)
+    keys, term_lines = terms_with_lines(config, texts, lines)
+    keys, counted = keys[rows], (term_lines != IDENTIFIER)[rows]
+    columns = columns[:, None, None].expand_as(keys)[counted]
+    return Entries(keys[counted], columns, torch.ones_like(columns))
+
+
+def _count_shard(
+    config: BaseConfig, dataset: Dataset, folds: int, group_column: str | None
+) -> pyarrow.Table:
+    """A row for each fold, holding the tensors of its table."""
+    tallies = [Tally() for _ in range(folds)]
+    for batch, labels in labelled_batches(dataset, config, group_column, [LINES]):
+        texts, groups = unpadded_texts(batch), batch.get(group_column or "")
+        for fold, rows in batches_within_folds(texts, groups, folds, TOKENS_PER_BATCH):
+            lines = [batch[LINES][row] for row in rows] if LINES in batch else None
+            found = occurrences(config, [texts[row] for row in rows], lines, labels[rows])
+            tallies[fold].add(found)
+        check_table_size(sum(tally.merged for tally in tallies))
+    tables = (
+        CountTable.from_entries(tallies.pop(0).parts, config.count_columns) for _ in range(folds)
+    )
+    return pyarrow.concat_tables(map(_as_row, tables))
+
+
+def _as_row(table: CountTable) -> pyarrow.Table:
+    return pyarrow.table(
+        {
+            name: pyarrow.LargeListArray.from_arrays([0, len(tensor)], tensor.numpy())
+            for name, tensor in table.named_buffers()
+        }
+    )
+
+
+def _from_row(row: pyarrow.Table, config: BaseConfig) -> CountTable:
+    table = CountTable(config.count_columns, config.vocabulary_digest)
+    for name in row.column_names:
+        setattr(table, name, torch.tensor(row[name][0].values.to_numpy()))
+    return table
+
+
+def count_folds(
+    config: BaseConfig,
+    dataset: Dataset,
+    folds: int,
+    group_column: str | None = None,
+    num_proc: int | None = None,
+) -> list[CountTable]:
+    """Count each fold of a tokenized dataset into a table of its own. Each worker takes a shard.
+
+    In rows `with_lines`, addresses and long numbers are not counted.
+    """
+    if len(dataset) == 0:
+        return [CountTable(config.count_columns, config.vocabulary_digest) for _ in range(folds)]
+
+    def count(_: pyarrow.Table, rows: list[int]) -> pyarrow.Table:
+        shard = dataset.select(range(rows[0], rows[-1] + 1))
+        return _count_shard(config, shard, folds, group_column)
+
+    # The shard is read in small batches by `count`, so `map` itself need load only one column.
+    label = label_column(dataset)
+    counted = map_rows(
+        dataset.select_columns(label).with_format("arrow"),
+        count,
+        depends_on=(dataset._fingerprint, folds, group_column, _what_is_counted(config)),
+        num_proc=num_proc,
+        with_indices=True,
+        batch_size=None,
+        remove_columns=label,
+        desc="Counting terms",
+    )
+    tables = []
+    for fold in range(folds):
+        shards = [_from_row(counted[row], config) for row in range(fold, len(counted), folds)]
+        tables.append(CountTable.add_up(shards) if shards[1:] else shards[0])
+        check_table_size(sum(len(table.counts) for table in tables))
+    return tables
+
+
+def _what_is_counted(config: BaseConfig) -> tuple[Any, ...]:
+    window = config.token_limit, config.closing_tokens, config.separator_token_id
+    return config.term_kinds, config.count_columns, config.multi_label, window
+
+
+def check_table_size(entries: int) -> None:
+    if entries * BYTES_PER_ENTRY > limits.COUNT_TABLE.size:
+        raise limits.COUNT_TABLE.refusal(
+            "The count table", "Count less with --set 'term_kinds=[token]' or max_counted_tokens"
+        )
+
+
+def batches_within_folds(
+    texts: Sequence[np.ndarray], groups: Sequence[Any] | None, folds: int, max_tokens: int
+) -> list[tuple[int, list[int]]]:
+    """Gather row numbers so that each batch has one fold and texts of similar length."""
+    members: dict[int, list[int]] = {}
+    for row, text in enumerate(texts):
+        members.setdefault(fold_of(text, folds, groups and groups[row]), []).append(row)
+    return [
+        (fold, [rows[index] for index in batch])
+        for fold, rows in members.items()
+        for batch in group_by_length([len(texts[row]) for row in rows], max_tokens)
+    ]
+
+
+def add_witnesses(
+    table: CountTable, config: BaseConfig, marked: Dataset, group_column: str | None
+) -> None:
+    """Record in `table` which of its terms are common in its rows, which are `with_lines`."""
+    if not config.keep_rare_terms and len(marked):
+        table.witnesses = find_witnesses(config, marked, group_column)
+        table.texts_checked = config.tokenizer is not None
+
+
+def count_terms(
+    config: BaseConfig,
+    dataset: Dataset,
+    *,
+    group_column: str | None = None,
+    num_proc: int | None = None,
+) -> CountTable:
+    """Count how often each term of a tokenized dataset occurs under each integer `label`.
+
+    Every term is kept, so that the tables of shards add up to the table of the whole. The table is
+    therefore as private as the data; a model that takes it stores only what several texts, or
+    several values of `group_column`, have in common. `num_proc` worker processes share the rows.
+
+    Example:
+        >>> table = hf_agn.count_terms(model.config, train)
+        >>> table.save("counts.safetensors")
+    """
+    table = count_folds(config, dataset, folds=1, num_proc=num_proc)[0]
+    add_witnesses(table, config, with_lines(dataset, config, num_proc), group_column)
+    return table
+
+
+def shuffle_terms(table: CountTable, share: float, seed: int) -> CountTable:
+    """The AGN paper's attack: a random `share` of the terms deal their counts among themselves."""
+    generator = torch.Generator().manual_seed(seed)
+    keys = table.keys.clone()
+    chosen = torch.randperm(len(keys), generator=generator)[: round(share * len(keys))]
+    keys[chosen] = keys[chosen.roll(1)]
+    entries = table.entries()._replace(keys=keys.repeat_interleave(table.offsets.diff()))
+    return CountTable.from_entries([entries], table.label_names, table.vocabulary_digest)

@@ -1,0 +1,181 @@
+"""Learning the linear path: an SVM on terms scaled by how much their counts differ by label."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from datasets import Dataset
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from torch import nn
+from transformers import PreTrainedTokenizerBase
+
+from hf_agn.errors import InputError
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.count_table import CountTable
+from hf_agn.models.linear_path import LinearPath
+from hf_agn.models.privacy import storable
+from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, term_keys
+from hf_agn.models.window import counted_tokens
+from hf_agn.statistics.counting import count_terms
+from hf_agn.statistics.map_step import statistics_of
+from hf_agn.statistics.svm import separate
+from hf_agn.tokenization.batches import (
+    TOKENS_PER_BATCH,
+    labelled_batches,
+    pad_texts,
+    unpadded_texts,
+)
+from hf_agn.tokenization.lengths import group_by_length
+
+FIRST_TOKEN_KEY = TERM_KINDS["token"] * KIND_STRIDE
+COST = 0.5
+# A token has many character n-grams, so each counts for less than a term.
+SPELLING_WEIGHT = 1 / 3
+# The path's weight until calibration has fitted one.
+USUAL_TRUST = 0.5
+# Bounds on the saved weights, and on the sample of rows that they are learnt from.
+MAX_WEIGHTS = 3_000_000
+MAX_TOKENS, MAX_TOKENS_TIMES_LABELS = 1_000_000, 50_000_000
+
+
+class Sample(NamedTuple):
+    keys: np.ndarray  # [terms], ascending
+    counts: Any  # sparse [rows, terms]
+    ticks: np.ndarray  # [rows, labels]
+
+
+def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
+    labels = len(config.label_names)
+    room = min(MAX_TOKENS, MAX_TOKENS_TIMES_LABELS // labels)
+    order = np.random.default_rng(seed).permutation(len(dataset))[:room]
+    keys, owners, ticks, rows = [], [], [], 0
+    for batch, given in labelled_batches(dataset.select(order, keep_in_memory=True), config):
+        texts = unpadded_texts(batch)
+        lengths = np.array([min(len(text), config.token_limit) for text in texts])
+        lengths = lengths[: np.searchsorted(lengths.cumsum(), room) + 1]
+        for group in group_by_length(lengths.tolist(), TOKENS_PER_BATCH):
+            tokens = counted_tokens(config, *pad_texts([texts[row] for row in group]))
+            keys.append(term_keys(tokens.ids, config.term_kinds)[tokens.mask].flatten().numpy())
+            terms = tokens.mask.sum(1).numpy() * len(config.term_kinds)
+            owners.append(np.repeat(rows + np.array(group), terms))
+        given = given if config.multi_label else nn.functional.one_hot(given, labels)
+        ticks.append(given[: len(lengths)].bool().numpy())
+        rows, room = rows + len(lengths), room - lengths.sum()
+        if room <= 0:
+            break
+    found, columns = np.unique(np.concatenate(keys), return_inverse=True)
+    cells = np.ones(len(columns)), (np.concatenate(owners), columns)
+    return Sample(found, sparse.csr_matrix(cells, (rows, len(found))), np.concatenate(ticks))
+
+
+def _within_table(sample: Sample, table: CountTable, multi_label: bool) -> Sample:
+    """Weights show terms and their labels as counts do, so only what has counts gets any."""
+    ticks = sample.ticks & (table.label_totals[: sample.ticks.shape[1]] > 0).cpu().numpy()
+    rows = np.arange(len(ticks)) if multi_label else np.flatnonzero(ticks.any(1))
+    stored = np.isin(sample.keys, table.keys.cpu().numpy())
+    return Sample(sample.keys[stored], sample.counts[rows][:, stored], ticks[rows])
+
+
+def _commonest(sample: Sample) -> Sample:
+    totals = np.ravel(sample.counts.sum(0))
+    ranked = np.argsort(-totals, kind="stable")[: max(MAX_WEIGHTS // sample.ticks.shape[1], 1)]
+    kept = np.sort(ranked[totals[ranked] > 0])
+    return Sample(sample.keys[kept], sample.counts[:, kept], sample.ticks)
+
+
+def _importance(counts: Any, ticks: np.ndarray) -> np.ndarray:
+    """Inverse document frequency, times the root of the range of a term's log count ratios."""
+    present = (counts > 0).astype(np.float32).T.tocsr()
+    rows = np.ravel(present.sum(1))
+    spread = np.zeros(len(rows))
+    columns = ticks if ticks.shape[1] > 1 else np.hstack([ticks, ~ticks])
+    sizes = np.ravel(present.sum(0)) @ columns + len(rows)
+    step = max(MAX_WEIGHTS // columns.shape[1], 1)
+    for start in range(0, len(rows), step):
+        by_label = (present[start : start + step] @ sparse.csr_matrix(columns)).toarray()
+        spread[start : start + step] = np.ptp(np.log((by_label + 1) / sizes), axis=1)
+    importance: np.ndarray = (np.log((1 + len(ticks)) / (1 + rows)) + 1) * np.sqrt(spread)
+    return importance
+
+
+def _spellings(tokenizer: PreTrainedTokenizerBase, size: int, seen: np.ndarray) -> Any:
+    """Which of the `seen` tokens' character n-grams each token has: sparse `[size, n-grams]`."""
+    spelled = [""] * size
+    special = set(tokenizer.all_special_ids)
+    for token, index in tokenizer.get_vocab().items():
+        if index not in special and index < size:
+            spelled[index] = f"{token[2:]} " if token.startswith("##") else f" {token} "
+    grams = CountVectorizer(analyzer="char", ngram_range=(2, 5), binary=True)
+    return grams.fit(spelled[index] for index in seen).transform(spelled)
+
+
+def _features(
+    sample: Sample, config: BaseConfig, tokenizer: PreTrainedTokenizerBase | None
+) -> tuple[np.ndarray, Any]:
+    """The keys that get weights, those of the sample first, and each one's sparse features."""
+    keys = sample.keys
+    own = sparse.diags(_importance(sample.counts, sample.ticks), format="csr")
+    is_token = keys // KIND_STRIDE == TERM_KINDS["token"]
+    seen = keys[is_token] - FIRST_TOKEN_KEY
+    if tokenizer is None or np.isin(seen, tokenizer.all_special_ids).all():
+        return keys, own
+    grams = _spellings(tokenizer, config.vocab_size, seen)
+    grams = grams @ sparse.diags(
+        _importance(sample.counts[:, is_token] @ grams[seen], sample.ticks)
+    )
+    grams = (grams * SPELLING_WEIGHT).tocsr()
+    # A token that training never saw still gets the weights of its n-grams, while there is room.
+    unseen = np.setdiff1d(np.flatnonzero(grams.getnnz(1)), seen)
+    unseen = unseen[: max(MAX_WEIGHTS // sample.ticks.shape[1] - len(keys), 0)]
+    blank = sparse.csr_matrix((len(keys) - len(seen), grams.shape[1]))  # Tokens sort before pairs.
+    own.resize(len(keys) + len(unseen), len(keys))
+    features = sparse.hstack([own, sparse.vstack([grams[seen], blank, grams[unseen]])], "csr")
+    return np.concatenate([keys, unseen + FIRST_TOKEN_KEY]), features
+
+
+def fit_linear_path(
+    model: Any, dataset: Dataset, tokenizer: PreTrainedTokenizerBase | None = None, *, seed: int = 0
+) -> None:
+    """Learn a weight for each term that the model has counted, whose sum joins the logits.
+
+    Call it after training and before `calibrate`, which decides how far to trust it. With the
+    `tokenizer`, tokens that are spelled alike share what is learnt. A large dataset is sampled. A
+    model whose fusion uses no statistics is left as it is.
+
+    Example:
+        >>> trainer.train()
+        >>> hf_agn.fit_linear_path(model, train, tokenizer)
+        >>> hf_agn.calibrate(model, validation)
+    """
+    statistics = statistics_of(model)
+    if statistics is None:
+        return
+    if len(dataset) == 0:
+        raise InputError("There are no training rows to fit the linear path on.")
+    config = model.config
+    table = statistics.table
+    if not statistics.is_fitted:
+        table = storable(count_terms(config, dataset), config)
+    sample = _commonest(_within_table(_sample(config, dataset, seed), table, config.multi_label))
+    if len(sample.keys) == 0:
+        model.set_linear_path(None)
+        return
+    keys, features = _features(sample, config, tokenizer)
+    squares = np.ravel(features.power(2).sum(1))
+    known = len(sample.keys)
+    # This norm adds up over terms, so the saved model can work it out from one number for each.
+    norms = np.sqrt(sample.counts @ squares[:known]).clip(min=1e-6)
+    rows = (sparse.diags(1 / norms) @ sample.counts @ features[:known]).tocsr()
+    weights, bias = np.zeros((len(keys), sample.ticks.shape[1])), np.zeros(sample.ticks.shape[1])
+    for label, inside in enumerate(sample.ticks.T):
+        learnt, bias[label] = separate(rows, inside, COST, config.label_weights is not None)
+        weights[:, label] = features @ learnt
+
+    order, unit = np.argsort(keys), max(abs(weights).max(), 1e-12) / np.iinfo(np.int16).max
+    found = {"keys": keys[order], "weights": (weights[order] / unit).round(), "unit": [unit]}
+    found |= {"squares": squares[order], "bias": bias, "trust": [USUAL_TRUST]}
+    path = LinearPath(*weights.shape)
+    path.load_state_dict({name: torch.tensor(values) for name, values in found.items()})
+    model.set_linear_path(path)
+    config.has_rare_terms = config.has_rare_terms or not table.texts_checked

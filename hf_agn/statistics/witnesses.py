@@ -1,0 +1,87 @@
+"""Gathering the evidence that a term is common to several texts. `models/privacy.py` judges it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset
+from torch import Tensor, nn
+
+from hf_agn.data.identity import fingerprint
+from hf_agn.data.stored_rows import SOURCE
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.privacy import UNKNOWN_GROUP, independent_witnesses, texts_needed
+from hf_agn.models.terms import term_keys
+from hf_agn.models.window import counted_tokens
+from hf_agn.tokenization.batches import (
+    TOKENS_PER_BATCH,
+    labelled_batches,
+    pad_rows,
+    pad_texts,
+    unpadded_texts,
+)
+from hf_agn.tokenization.lengths import group_by_length
+from hf_agn.tokenization.token_lines import IDENTIFIER, LINES, TEXT_ID
+
+
+def terms_with_lines(
+    config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Any] | None
+) -> tuple[Tensor, Tensor]:
+    """Each term's key and line, `[batch, tokens, kinds]`. Padding counts as an `IDENTIFIER`.
+
+    A pair belongs to the line in which it ends. Without `lines`, no token is an identifier.
+    """
+    tokens = counted_tokens(config, *pad_texts(texts))
+    own = tokens.mask.long()
+    if lines is not None and tokens.mask.any():
+        own = tokens.window.take(pad_rows(lines, torch.long))
+    follows_identifier = nn.functional.pad(own[:, :-1] == IDENTIFIER, (1, 0))
+    by_kind = {"token": own, "pair": own.masked_fill(follows_identifier, IDENTIFIER)}
+    term_lines = torch.stack([by_kind[kind] for kind in config.term_kinds], dim=-1)
+    return term_keys(tokens.ids, config.term_kinds), term_lines
+
+
+def columns_of(config: BaseConfig, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """A row's number and a column of the table, for each column that the row is counted under."""
+    if not config.multi_label:
+        return torch.arange(len(labels)), labels
+    rows, columns = nn.functional.pad(labels, (0, 1), value=1).nonzero().unbind(1)
+    return rows, columns
+
+
+def _sources(batch: dict[str, Any], group_column: str | None) -> Tensor:
+    if SOURCE in batch or group_column is None:
+        return torch.tensor(batch.get(SOURCE, batch[TEXT_ID]))
+    groups = batch[group_column]
+    return torch.tensor([UNKNOWN_GROUP if g is None else fingerprint(str(g)) for g in groups])
+
+
+def _in_batch(config: BaseConfig, batch: dict[str, Any], labels: Tensor, sources: Tensor) -> Tensor:
+    rows, columns = columns_of(config, labels)
+    identities = torch.tensor(batch[TEXT_ID])[rows]
+    found = [torch.stack([columns, identities, identities], dim=1)]
+    texts = unpadded_texts(batch)
+    for group in group_by_length(list(map(len, texts)), TOKENS_PER_BATCH):
+        keys, lines = terms_with_lines(
+            config, [texts[row] for row in group], [batch[LINES][row] for row in group]
+        )
+        witnesses = torch.stack([keys, lines, sources[group, None, None].expand_as(keys)], dim=-1)
+        found.append(witnesses[lines != IDENTIFIER])
+    return torch.cat(found)
+
+
+def find_witnesses(config: BaseConfig, dataset: Dataset, group_column: str | None) -> Tensor:
+    """As many witnesses of each term and label as it takes to store them, for rows `with_lines`.
+
+    One process reads the rows, so that the number of workers cannot change what is stored.
+    """
+    most = texts_needed(config.min_count)
+    kept = torch.zeros(0, 3, dtype=torch.long)
+    waiting: list[Tensor] = []
+    for batch, labels in labelled_batches(dataset, config, group_column, (LINES, TEXT_ID, SOURCE)):
+        found = _in_batch(config, batch, labels, _sources(batch, group_column))
+        waiting.append(independent_witnesses(found, most))
+        if sum(map(len, waiting)) > len(kept):  # So the time stays near linear in the rows.
+            kept, waiting = independent_witnesses(torch.cat([kept, *waiting]), most), []
+    return independent_witnesses(torch.cat([kept, *waiting]), most)

@@ -1,0 +1,118 @@
+"""Turning lists of token ids into padded tensors of bounded size."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from datasets import Dataset
+from torch import Tensor
+
+from hf_agn.errors import InputError, listing
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.tokenization.lengths import group_by_length
+
+ROWS_PER_READ = 1024
+TOKENS_PER_FORWARD = 4096
+TOKENS_PER_BATCH = 262_144  # where terms are only counted
+
+
+def pad_rows(rows: Sequence[Any], dtype: torch.dtype, fill: int = 0) -> Tensor:
+    """Stack lists, arrays or tensors of different lengths, padding them on the right."""
+    padded = torch.full((len(rows), max(map(len, rows))), fill, dtype=dtype)
+    cells = padded.numpy()
+    for index, row in enumerate(rows):
+        cells[index, : len(row)] = row
+    return padded
+
+
+def pad_texts(texts: Sequence[Any], fill: int = 0) -> tuple[Tensor, Tensor]:
+    """Return `input_ids` and `attention_mask` for unpadded texts."""
+    input_ids = pad_rows(texts, torch.long, fill)
+    lengths = torch.tensor([len(text) for text in texts])
+    return input_ids, (torch.arange(input_ids.shape[1]) < lengths[:, None]).long()
+
+
+def model_inputs(encoded: Mapping[str, Any], rows: Sequence[int], device: Any) -> dict[str, Tensor]:
+    """Pad some rows of a tokenizer's output, for a model on `device`."""
+    inputs = {"attention_mask": pad_texts([encoded["input_ids"][row] for row in rows])[1]}
+    inputs |= {k: pad_rows([v[row] for row in rows], torch.long) for k, v in encoded.items()}
+    return {name: tensor.to(device) for name, tensor in inputs.items()}
+
+
+def unpadded_texts(batch: dict[str, Any]) -> list[np.ndarray]:
+    """Each row's real token ids, whether or not the dataset was padded when it was tokenized."""
+    texts = [np.asarray(ids, dtype=np.int64) for ids in batch["input_ids"]]
+    if "attention_mask" not in batch:
+        return texts
+    masks = (np.asarray(mask, dtype=bool) for mask in batch["attention_mask"])
+    return [ids[mask] for ids, mask in zip(texts, masks, strict=True)]
+
+
+def token_columns(dataset: Dataset) -> list[str]:
+    if "input_ids" not in dataset.column_names:
+        raise InputError(
+            f"The dataset has no input_ids column. Its columns are: "
+            f"{listing(dataset.column_names)}. Tokenize it first, with Dataset.map."
+        )
+    names = ("input_ids", "attention_mask", "token_type_ids")
+    return [name for name in names if name in dataset.column_names]
+
+
+def _checked_labels(labels: list[Any], config: BaseConfig) -> Tensor:
+    num_labels = len(config.label_names)
+    for value in labels:
+        if config.multi_label:
+            if not (isinstance(value, list) and len(value) == num_labels and set(value) <= {0, 1}):
+                raise InputError(
+                    f"The dataset has the label {value!r:.60}, but a multi-label model needs a "
+                    f"list of {num_labels} zeros and ones, one for each of its labels."
+                )
+        elif not isinstance(value, int) or not 0 <= value < num_labels:
+            raise InputError(
+                f"The dataset has the label {value!r:.60}, but the model's labels are the whole "
+                f"numbers from 0 to {num_labels - 1}. Encode the labels, or change num_labels."
+            )
+    return torch.from_numpy(np.array(labels, dtype=np.int64))
+
+
+def input_columns(dataset: Dataset, group_column: str | None) -> list[str]:
+    if group_column is not None and group_column not in dataset.column_names:
+        raise InputError(
+            f'The dataset has no column named "{group_column}". Its columns are: '
+            f"{listing(dataset.column_names)}."
+        )
+    return [*token_columns(dataset), *filter(None, [group_column])]
+
+
+def label_column(dataset: Dataset) -> str:
+    label = next((name for name in ("label", "labels") if name in dataset.column_names), None)
+    if label is None:
+        raise InputError(
+            f"The dataset has no label column. Its columns are: {listing(dataset.column_names)}. "
+            "Rename the right one to label."
+        )
+    return label
+
+
+def labelled_batches(
+    dataset: Dataset, config: BaseConfig, group_column: str | None = None, more: Sequence[str] = ()
+) -> Iterator[tuple[dict[str, Any], Tensor]]:
+    """Read a tokenized dataset once, a batch of columns and their checked labels at a time.
+
+    The columns in `more` are read too, where the dataset has them.
+    """
+    label = label_column(dataset)
+    columns = [*input_columns(dataset, group_column), label]
+    columns += [name for name in more if name in dataset.column_names and name not in columns]
+    for batch in dataset.with_format(None).select_columns(columns).iter(ROWS_PER_READ):
+        yield batch, _checked_labels(batch.pop(label), config)
+
+
+def labelled_inputs(
+    dataset: Dataset, config: BaseConfig, device: Any
+) -> Iterator[tuple[dict[str, Tensor], Tensor]]:
+    """A tokenized dataset as a model's padded inputs and their labels, in no particular order."""
+    for batch, labels in labelled_batches(dataset, config):
+        for rows in group_by_length(list(map(len, batch["input_ids"])), TOKENS_PER_FORWARD):
+            yield model_inputs(batch, rows, device), labels[rows]

@@ -1,0 +1,95 @@
+"""Tokenizing texts and pairs, and rows of them with their labels."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow
+from datasets import Dataset
+from transformers import PreTrainedTokenizerBase
+
+from hf_agn.data.stored_rows import GROUP, SOURCE, texts_of
+from hf_agn.data.table import Text
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
+from hf_agn.tokenization.token_lines import LINES, TEXT_ID, LineFinder
+
+ROWS_PER_BATCH = 256
+
+
+def encode(
+    texts: Sequence[Text], tokenizer: PreTrainedTokenizerBase, config: BaseConfig
+) -> dict[str, list[list[int]]]:
+    """Token ids, cut only so far that the model's own cut gives what it would have given."""
+    cut = [parts_to_tokenize(text, config.token_limit) for text in texts]
+    has_pairs = not all(isinstance(text, str) for text in texts)
+    columns: dict[str, list[Any]] = {}
+    for size in set(map(len, cut)):
+        rows = [row for row, parts in enumerate(cut) if len(parts) == size]
+        sides = ([cut[row][side] for row in rows] for side in range(size))
+        longest = room_in_tokens(config.token_limit, size)
+        found = tokenizer(*sides, truncation=True, max_length=longest, return_attention_mask=False)
+        for name in ["input_ids", *["token_type_ids"] * (has_pairs and "token_type_ids" in found)]:
+            column = columns.setdefault(name, [None] * len(texts))
+            for row, values in zip(rows, found[name], strict=True):
+                column[row] = values
+    return columns
+
+
+def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> Dataset:
+    """Give `input_ids`, `length` and `labels`. A label that the model lacks is left out.
+
+    Rows that have a `GROUP` are to be counted, so they keep it and come `with_lines`.
+    """
+    finder = LineFinder(tokenizer, config)
+    label_ids = {name: index for index, name in enumerate(config.label_names)}
+
+    def tokenize(batch: dict[str, list[Any]]) -> dict[str, Any]:
+        texts = texts_of(batch)
+        columns: dict[str, Any] = dict(encode(texts, tokenizer, config))
+        columns["length"] = list(map(len, columns["input_ids"]))
+        if GROUP in batch:
+            columns[GROUP], columns[SOURCE] = batch[GROUP], batch[SOURCE]
+        if GROUP in batch and config.uses_statistics and not config.keep_rare_terms:
+            found = map(finder.from_text, texts, columns["input_ids"])
+            columns[LINES], columns[TEXT_ID] = map(list, zip(*found, strict=True))
+        if config.multi_label:
+            ticks = np.zeros((len(batch["label"]), len(label_ids)), dtype=np.int8)
+            for row, names in enumerate(batch["label"]):
+                ticks[row, [label_ids[name] for name in names if name in label_ids]] = 1
+            return columns | {"labels": list(ticks)}
+        known = [row for row, label in enumerate(batch["label"]) if label in label_ids]
+        columns = {name: [values[row] for row in known] for name, values in columns.items()}
+        return columns | {"labels": [label_ids[batch["label"][row]] for row in known]}
+
+    return rows.map(
+        tokenize,
+        batched=True,
+        batch_size=ROWS_PER_BATCH,
+        remove_columns=rows.column_names,
+        # The rows live in a scratch folder for one run, so hashing the tokenizer would be wasted.
+        new_fingerprint=uuid.uuid4().hex,
+        desc="Tokenizing",
+    )
+
+
+def for_the_network(tokenized: Dataset) -> Dataset:
+    """Without the columns that only counting reads."""
+    counted = {GROUP, SOURCE, LINES, TEXT_ID}.intersection(tokenized.column_names)
+    return tokenized.remove_columns(sorted(counted))
+
+
+def lengths_of(tokenized: Dataset) -> np.ndarray:
+    lengths: np.ndarray = tokenized.with_format("arrow")["length"][:].to_numpy()
+    return lengths
+
+
+def with_targets(columns: dict[str, Any], targets: np.ndarray) -> Dataset:
+    """Tokenized rows whose `labels` are a number for each label, such as a teacher's scores."""
+    labels = pyarrow.FixedSizeListArray.from_arrays(
+        targets.astype("float32").ravel(), targets.shape[1]
+    )
+    lengths = list(map(len, columns["input_ids"]))
+    table = pyarrow.table({**columns, "length": lengths, "labels": labels})
+    return Dataset(table, fingerprint=uuid.uuid4().hex)

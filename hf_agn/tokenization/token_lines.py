@@ -1,0 +1,142 @@
+"""Marking each token with the line of text that it stands in, or as part of an identifier.
+
+Token ids alone show neither: many tokenizers drop line breaks, and all cut numbers into pieces.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from datasets import Dataset, Features, List, Value
+from transformers import PreTrainedTokenizerBase
+
+from hf_agn.data.identifiers import identifier_spans
+from hf_agn.data.identity import fingerprint, text_identity
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.tokenization.batches import ROWS_PER_READ, token_columns, unpadded_texts
+from hf_agn.tokenization.lengths import parts_to_tokenize
+from hf_agn.tokenization.workers import map_rows
+
+# The columns: a line's identity for each token, and the identity of the row's whole text.
+LINES, TEXT_ID = "token_lines", "text_identity"
+IDENTIFIER = 0  # in place of a line
+ROWS_TRIED = 8
+
+
+def _lines_at(text: str, spans: np.ndarray) -> np.ndarray:
+    """The line of each of the `[tokens, 2]` spans of characters."""
+    lines = text.splitlines(keepends=True) or [""]
+    ends = np.cumsum([len(line) for line in lines])
+    numbers = np.searchsorted(ends, spans[:, 1]).clip(max=len(lines) - 1)
+    used, places = np.unique(numbers, return_inverse=True)
+    found = np.array([text_identity(lines[number]) for number in used], np.int64)[places]
+    if identifiers := identifier_spans(text):
+        starts, stops = np.array(identifiers).T
+        begun = np.searchsorted(starts, spans[:, 1])
+        ended = np.searchsorted(stops, spans[:, 0], side="right")
+        found[begun > ended] = IDENTIFIER
+    return found
+
+
+class LineFinder:
+    """Finds the lines of tokenized texts: in the texts themselves, or else in their spelling."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> None:
+        self.tokenizer = tokenizer
+        self.token_limit = config.token_limit
+        self.spellings: dict[int, str] = {}
+
+    def _spelling(self, token: int) -> str:
+        """A token as it reads after another, with the space before it if it begins a word."""
+        if token not in self.spellings:
+            before = self.tokenizer("a", add_special_tokens=False)["input_ids"]
+            alone, joined = (str(self.tokenizer.decode(ids)) for ids in (before, [*before, token]))
+            self.spellings[token] = joined[len(alone) :]
+        return self.spellings[token]
+
+    def from_spelling(self, ids: Sequence[int]) -> tuple[np.ndarray, int]:
+        """Each token's line, and the text's identity."""
+        pieces = [self._spelling(token) for token in ids]
+        ends = np.cumsum([0, *map(len, pieces)])
+        text = "".join(pieces)
+        return _lines_at(text, np.stack([ends[:-1], ends[1:]], axis=1)), text_identity(text)
+
+    def encode(self, parts: Sequence[str], ids: Sequence[int]) -> Any:
+        """The tokenizer's output for a text or a pair, with offsets, if it gives these ids."""
+        if not (self.tokenizer.is_fast and ids):
+            return None
+        encoded = self.tokenizer(
+            *parts, truncation=True, max_length=len(ids), return_offsets_mapping=True
+        )
+        return encoded if encoded["input_ids"] == ids else None
+
+    def from_text(self, text: Any, ids: list[int]) -> tuple[np.ndarray, int]:
+        """The same, for the text or pair that was tokenized."""
+        parts = parts_to_tokenize(text, self.token_limit)
+        identity = text_identity(text)
+        if len(parts) == 1 and len(parts[0].splitlines()) < 2 and not identifier_spans(parts[0]):
+            return np.full(len(ids), text_identity(parts[0])), identity
+        encoded = self.encode(parts, ids)
+        if encoded is None:
+            return self.from_spelling(ids)[0], identity
+        spans, sides = np.array(encoded["offset_mapping"]), np.array(encoded.sequence_ids())
+        lines = np.full(len(ids), identity)
+        for side, part in enumerate(parts):
+            lines[sides == side] = _lines_at(part, spans[sides == side])
+        # A closing token belongs to the line before it, which may be a signature.
+        for position in range(1, len(ids)):
+            if sides[position] is None and lines[position - 1] != IDENTIFIER:
+                lines[position] = lines[position - 1]
+        return lines, identity
+
+
+def _text_columns(dataset: Dataset, finder: LineFinder) -> tuple[str, ...]:
+    """The column, or the two, from which the dataset's `input_ids` were made. There may be none."""
+    first_rows = dataset[:ROWS_TRIED]
+    names = [name for name, values in first_rows.items() if isinstance(values[0], str)]
+    ids = [row.tolist() for row in unpadded_texts(first_rows)]
+    for columns in (*itertools.permutations(names, 1), *itertools.permutations(names, 2)):
+        texts = zip(*(first_rows[name] for name in columns), strict=True)
+        rows = zip(texts, ids, strict=True)
+        if any(all(parts) and finder.encode(parts, row) for parts, row in rows):
+            return columns
+    return ()
+
+
+def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None) -> Dataset:
+    """Add `LINES` and `TEXT_ID` to a tokenized dataset that needs them and lacks them."""
+    if config.keep_rare_terms or LINES in dataset.column_names or len(dataset) == 0:
+        return dataset
+    dataset = dataset.with_format(None)
+    tokens = token_columns(dataset)
+    finder = None if config.tokenizer is None else LineFinder(config.tokenizer, config)
+    columns = () if finder is None else _text_columns(dataset, finder)
+
+    def find(ids: list[int], parts: list[str]) -> tuple[np.ndarray, int]:
+        if finder is None:
+            identity = fingerprint(str(ids))
+            return np.full(len(ids), identity), identity
+        if not parts:
+            return finder.from_spelling(ids)
+        return finder.from_text(parts[0] if len(parts) == 1 else tuple(parts), ids)
+
+    def mark(*values: list[Any]) -> dict[str, list[Any]]:
+        batch = dict(zip([*tokens, *columns], values, strict=True))
+        found = [
+            find(ids.tolist(), [batch[name][row] or "" for name in columns])
+            for row, ids in enumerate(unpadded_texts(batch))
+        ]
+        return {LINES: [lines for lines, _ in found], TEXT_ID: [text for _, text in found]}
+
+    added = {LINES: List(Value("int64")), TEXT_ID: Value("int64")}
+    return map_rows(
+        dataset,
+        mark,
+        depends_on=(config.vocabulary_digest, config.token_limit, finder is None),
+        num_proc=num_proc,
+        input_columns=[*tokens, *columns],
+        batch_size=ROWS_PER_READ,
+        features=Features({**dataset.features, **added}),
+        desc="Finding lines",
+    )

@@ -1,0 +1,125 @@
+"""A tokenizer of whole words, trained on the data. It needs no download."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
+from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
+
+from hf_agn.data.identifiers import LONG_NUMBER, masked
+from hf_agn.data.identity import text_identity
+from hf_agn.data.scripts import UNSPACED, WORD_LETTER
+from hf_agn.models.privacy import texts_needed
+
+PAD, UNKNOWN = "[PAD]", "[UNK]"
+# A key of `tokenizer_config.json`: whether the vocabulary is known to hold no rare word.
+PRUNED = "rare_words_left_out"
+
+
+def word_splitter(kim_cleaning: bool) -> Tokenizer:
+    """An untrained tokenizer: lower-case words, and each other symbol on its own.
+
+    Kim's (2014) cleaning instead splits off English contractions, keeps only `, ! ? ( )` of the
+    punctuation and drops the rest. Unlike his, it keeps letters outside ASCII.
+    """
+    tokenizer = Tokenizer(models.WordLevel(unk_token=UNKNOWN))
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
+    if kim_cleaning:
+        ending = "'s|'ve|n't|'re|'d|'ll"
+        inner = f"(?:(?!{ending})(?:{WORD_LETTER}|['`]))"
+        pattern = f"[{UNSPACED}]|(?:{ending}){inner}*|{inner}+|[,!?()]"
+    else:
+        pattern = rf"{WORD_LETTER}+|\S"
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
+    return tokenizer
+
+
+def as_transformers_tokenizer(tokenizer: Tokenizer, pruned: bool) -> PreTrainedTokenizerFast:
+    return PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer,
+        pad_token=PAD,
+        unk_token=UNKNOWN,
+        split_special_tokens=True,
+        model_input_names=["input_ids", "attention_mask"],
+        **{PRUNED: pruned},
+    )
+
+
+def has_rare_words(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Whether `train_tokenizer` took its words from some data, however rare they were there."""
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if backend is None or not isinstance(backend.pre_tokenizer, pre_tokenizers.Split):
+        return False
+    return isinstance(backend.model, models.WordLevel) and not tokenizer.init_kwargs.get(PRUNED)
+
+
+def words_of(splitter: Tokenizer, text: str) -> list[str]:
+    pieces = splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))
+    return [word for word, _ in pieces]
+
+
+def _common_words(
+    splitter: Tokenizer, rows: Iterable[tuple[str, Hashable]], needed: int
+) -> Counter[str]:
+    """How often each word occurs that `needed` texts or groups have, each in a line of its own."""
+    counts = Counter[str]()
+    witnesses: dict[str, dict[int, Hashable]] = defaultdict(dict)  # a source for each line
+    for text, group in rows:
+        source = text_identity(text) if group == "" else group
+        for line in masked(text, " ").splitlines():
+            words = words_of(splitter, line)
+            counts.update(words)
+            if source is None:
+                continue
+            identity = text_identity(line)
+            for word in words:
+                seen = witnesses[word]
+                if len(seen) < needed and source not in seen.values():
+                    seen.setdefault(identity, source)
+    common = (word for word, seen in witnesses.items() if len(seen) == needed)
+    return Counter({word: counts[word] for word in common if not LONG_NUMBER.search(word)})
+
+
+def train_tokenizer(
+    texts: Iterable[str],
+    *,
+    vocabulary_size: int = 50_000,
+    kim_cleaning: bool = False,
+    min_count: int = 1,
+    groups: Iterable[Hashable] | None = None,
+    keep_rare_terms: bool = False,
+) -> PreTrainedTokenizerFast:
+    """Build a tokenizer from the commonest words that at least three of the texts have.
+
+    A line that several texts repeat counts once, and addresses and long numbers do not count.
+
+    Args:
+        texts: The training texts.
+        vocabulary_size: The most words to keep.
+        kim_cleaning: Split words as Kim (2014) did.
+        min_count: Raises the number of texts that a word needs.
+        groups: Each text's group, such as its customer. A word then needs three groups. A text
+            with `""` is a group of its own, and one with `None` adds no group.
+        keep_rare_terms: Keep every word that occurs `min_count` times, as the papers do.
+
+    Example:
+        >>> tokenizer = hf_agn.train_tokenizer(train["text"])
+        >>> model = hf_agn.AGNForSequenceClassification.from_backbone("cnn", tokenizer, 6)
+    """
+    tokenizer = word_splitter(kim_cleaning)
+    if keep_rare_terms:
+        counts = Counter(word for text in texts for word in words_of(tokenizer, text))
+    else:
+        rows = zip(texts, itertools.repeat("") if groups is None else groups, strict=False)
+        counts = _common_words(tokenizer, rows, texts_needed(min_count))
+    words = [word for word, count in counts.items() if count >= min_count]
+    words.sort(key=lambda word: (-counts[word], word))
+    vocabulary = [PAD, UNKNOWN, *words][:vocabulary_size]
+    ids = {word: index for index, word in enumerate(vocabulary)}
+    tokenizer.model = models.WordLevel(ids, unk_token=UNKNOWN)
+    # No text holds the padding token, so it is free to stand between the texts of a pair.
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="$A", pair=f"$A {PAD} $B", special_tokens=[(PAD, tokenizer.token_to_id(PAD))]
+    )
+    return as_transformers_tokenizer(tokenizer, pruned=not keep_rare_terms)

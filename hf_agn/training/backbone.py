@@ -1,0 +1,117 @@
+"""Building the tokenizer and the untrained model that a recipe asks for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from torch import Tensor
+from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
+
+from hf_agn.errors import InputError, first_line, listing
+from hf_agn.local_paths import is_local_path
+from hf_agn.models.backbones import RANDOM_VECTORS
+from hf_agn.models.configuration_base import MULTI_LABEL
+from hf_agn.models.families import classifier_for, word_vector_models
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.quiet import quiet_transformers
+from hf_agn.tokenization.languages import warn_if_foreign
+from hf_agn.tokenization.vector_files import is_vector_file, read_word_vectors
+from hf_agn.tokenization.word_tokenizer import train_tokenizer
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.settings import TrainingSettings
+
+
+def pretrained_source(settings: TrainingSettings) -> str | None:
+    """The Hub id or folder that supplies the tokenizer, if any does."""
+    if settings.model not in word_vector_models():
+        return settings.model
+    if settings.word_vectors == RANDOM_VECTORS or is_vector_file(settings.word_vectors):
+        return None
+    return settings.word_vectors
+
+
+@contextmanager
+def _loading(source: str | None) -> Iterator[None]:
+    """Turn a failed download or an unfit model into a message."""
+    try:
+        with quiet_transformers():
+            yield
+    except OSError as error:
+        raise InputError(
+            f'Could not load "{source}" from a folder or from the Hub: {first_line(error)}\n'
+            f"Check the name and the connection. --model takes {listing(word_vector_models())} or "
+            "an encoder. To train with no download, use --model cnn --set word_vectors=random."
+        ) from error
+    except ValueError as error:
+        raise InputError(first_line(error)) from error
+
+
+def starting_points(settings: TrainingSettings) -> dict[str, object]:
+    """The encoder or the word vectors that a model is built from, for telling if they change."""
+    if settings.model not in word_vector_models():
+        return {"the encoder": settings.model}
+    if settings.word_vectors == RANDOM_VECTORS:
+        return {}
+    return {"the word vectors": settings.word_vectors}
+
+
+def check_sources(settings: TrainingSettings) -> None:
+    """Fail now, rather than after reading the data, if the encoder or the vectors are missing."""
+    source = pretrained_source(settings)
+    if source is not None and is_local_path(source) and not Path(source).exists():
+        flag = "--model PATH" if source == settings.model else "--set word_vectors=PATH"
+        raise InputError(f"There is no encoder or model at {source}. Give its folder with {flag}.")
+    if source is not None:
+        with _loading(source):
+            AutoConfig.from_pretrained(source, trust_remote_code=False)
+    elif settings.word_vectors != RANDOM_VECTORS and not Path(settings.word_vectors).is_file():
+        raise InputError(
+            f"There is no file of word vectors at {settings.word_vectors}. Give its path with "
+            "--set word_vectors=PATH, or use --set word_vectors=random."
+        )
+
+
+def _tokenizer_and_vectors(
+    recipe: Recipe, corpus: Corpus
+) -> tuple[PreTrainedTokenizerBase, str | Tensor]:
+    settings = recipe.training
+    source = pretrained_source(settings)
+    if source is not None:
+        tokenizer = AutoTokenizer.from_pretrained(
+            source, trust_remote_code=False, split_special_tokens=True, truncation_side="right"
+        )
+        if tokenizer.pad_token is None:
+            tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
+        return tokenizer, source
+    size = settings.vocabulary_size
+    tokenizer = train_tokenizer(
+        corpus.vocabulary_texts(),
+        vocabulary_size=size,
+        kim_cleaning=settings.kim_cleaning,
+        min_count=recipe.architecture["min_count"],
+        groups=corpus.vocabulary_groups(),
+        keep_rare_terms=recipe.architecture["keep_rare_terms"],
+    )
+    if settings.word_vectors == RANDOM_VECTORS:
+        return tokenizer, RANDOM_VECTORS
+    return read_word_vectors(settings.word_vectors, tokenizer, vocabulary_size=size)
+
+
+def assemble(recipe: Recipe, corpus: Corpus) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
+    name, source = recipe.training.model, pretrained_source(recipe.training)
+    with _loading(source):
+        tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus)
+        model = classifier_for(name).from_backbone(
+            name,
+            tokenizer,
+            label_names=corpus.label_names,
+            word_vectors=vectors,
+            problem_type=MULTI_LABEL if corpus.multi_label else None,
+            marks_second_text=corpus.has_pairs,
+            **recipe.architecture,
+        )
+    if source is not None:
+        warn_if_foreign(corpus.vocabulary_texts(), tokenizer, source)
+    tokenizer.model_max_length = model.config.token_limit
+    return model, tokenizer

@@ -1,0 +1,256 @@
+"""Gathering the training, validation and test rows on disk, with their labels settled."""
+
+import hashlib
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from datasets import Dataset
+
+from hf_agn.data.columns import NoLabelsError
+from hf_agn.data.data_sets import DataSet, find_data_set
+from hf_agn.data.identity import text_identity
+from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.sources import Opener
+from hf_agn.data.splits import find_units, validation_rows
+from hf_agn.data.stored_rows import PAIR, SOURCE, read_rows, store_rows, with_groups
+from hf_agn.data.table import Label, Text, halves
+from hf_agn.errors import InputError, first_line, listing
+from hf_agn.models.privacy import UNKNOWN_GROUP
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Corpus:
+    """Stored rows, each label under its one name.
+
+    `left_out` and `overlap` count rows by split. `trained_on` says whether an existing model was
+    trained on a split's rows, where its record tells. `unscored` splits are to have no figures.
+    """
+
+    train: Dataset
+    validation: Dataset
+    test: Dataset | None
+    label_names: list[str]
+    multi_label: bool
+    has_groups: bool = False
+    extra: Dataset | None = None  # counted, but not trained on
+    left_out: dict[str, int] = field(default_factory=dict)
+    overlap: dict[str, int] = field(default_factory=dict)
+    trained_on: dict[str, bool] = field(default_factory=dict)
+    unscored: set[str] = field(default_factory=set)
+    data_set: DataSet | None = None
+
+    @property
+    def has_pairs(self) -> bool:
+        return PAIR in self.train.column_names
+
+    def held_out(self) -> dict[str, Dataset]:
+        splits = {"validation": self.validation, "test": self.test}
+        return {split: rows for split, rows in splits.items() if rows}
+
+    def caveats(self, split: str) -> dict[str, int]:
+        return {"left_out": self.left_out.get(split, 0), "overlap": self.overlap.get(split, 0)}
+
+    def set_extra(self, rows: Dataset) -> None:
+        """Any of these rows may be from a training row's group, so none counts as another group."""
+        identities = [text_identity(text) for text, _ in read_rows(rows)]
+        sources = [UNKNOWN_GROUP] * len(rows) if self.has_groups else identities
+        self.extra = with_groups(rows, identities, sources)
+
+    def vocabulary_texts(self) -> Iterator[str]:
+        """A word can be counted only if the vocabulary has it, so the extra rows' are here too."""
+        for rows in filter(None, (self.train, self.extra)):
+            yield from (half for text, _ in read_rows(rows) for half in halves(text))
+
+    def vocabulary_groups(self) -> Iterator[int | None]:
+        """The group of each of those texts, as `train_tokenizer` takes it."""
+        for rows in filter(None, (self.train, self.extra)):
+            for source in rows.with_format("arrow")[SOURCE][:].to_pylist():
+                yield from [source or None] * (2 if self.has_pairs else 1)
+
+    def digests(self) -> dict[str, str]:
+        """Tells whether the rows that shape a model have changed."""
+        found = {}
+        for name, rows in {
+            "training": self.train,
+            "validation": self.validation,
+            "extra": self.extra,
+        }.items():
+            digest = hashlib.blake2b(digest_size=16)
+            for batch in rows.iter(256) if rows else ():
+                digest.update(ascii(batch).encode())
+            found[f"the {name} rows"] = digest.hexdigest()
+        return found
+
+
+class Gatherer:
+    """Stores the training rows, and then other rows in the same terms."""
+
+    def __init__(
+        self,
+        train: LabelledRows,
+        scratch: Path,
+        keep_label_spellings: bool,
+        known_labels: Sequence[str],
+        known_data: Sequence[DataSet],
+    ) -> None:
+        self.train, self.scratch, self.known_data = train, scratch, known_data
+        self.rows = self._store(train, "train")
+        self.labels = train.label_set(keep_label_spellings, known_labels)
+        if obstacle := train.obstacle_to_training(self.labels, len(known_labels)):
+            raise InputError(obstacle)
+        if set(train.spellings) != set(self.labels.names):
+            self.rows = self._store(self._named(read_rows(self.rows)), "renamed")
+        self.identities = [train.identities]
+        self.left_out = {"train": train.left_out.total()}
+        self.overlap: dict[str, int] = {}
+        self.trained_on: dict[str, bool] = {}
+
+    def _store(self, rows: Iterable[tuple[Text, Label]], name: str) -> Dataset:
+        pairs = self.train.texts.second is not None
+        return store_rows(rows, self.scratch / f"{name}.arrow", pairs, self.train.multi_label)
+
+    def _named(self, rows: Iterable[tuple[Text, Label]]) -> Iterator[tuple[Text, Label]]:
+        return ((text, self.labels.named(label)) for text, label in rows)
+
+    def _open(self, opener: Opener, keep_empty_texts: bool) -> LabelledRows:
+        return LabelledRows(
+            opener, self.train.request_for_more(self.labels.names), keep_empty_texts
+        )
+
+    def set_aside(self, units: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, Dataset]:
+        """Split the training rows: which of them stay, and the validation rows."""
+        batches = self.rows.select_columns("label").iter(4096)
+        named = (label for batch in batches for label in batch["label"])
+        labels: list[Label] = [sys.intern(x) if isinstance(x, str) else x for x in named]
+        aside = validation_rows(units, labels, share, seed)
+        identities = np.array(self.train.identities)
+        # Where copies link too many groups to be kept together, they are not scored.
+        scored = aside & ~np.isin(identities, identities[~aside])
+        if not scored.any():
+            scored = aside
+            self.overlap["validation"] = int(aside.sum())
+        self.left_out["validation"] = int(aside.sum() - scored.sum())
+        return ~aside, self.rows.select(np.flatnonzero(scored))
+
+    def held_out(self, opener: Opener, split: str) -> Dataset:
+        train, rows = self.train, self._open(opener, keep_empty_texts=True)
+        stored = self._store(self._named(rows), split)
+        if not set(map(self.labels.name_of, rows.spellings)) & set(self.labels.names):
+            raise InputError(
+                f"{rows.table.name} has none of the labels of {train.table.name}. Check that both "
+                "name their labels the same way."
+            )
+        seen = np.isin(rows.identities, train.identities)
+        if rows.groups:
+            seen |= np.isin(rows.groups, list(set(train.groups) - {0}))
+        earlier = find_data_set(self.known_data, rows.digest())
+        shared = int(seen.sum())
+        if earlier is not None:
+            self.trained_on[split] = True
+            shared = max(shared, min(earlier["training_rows"], len(rows)))
+        if shared:
+            what = "texts or their groups" if rows.groups else "texts"
+            logger.warning(
+                f"{shared:,} of the {len(rows):,} {what} in {rows.table.name} are also in the "
+                "training rows, which flatters their scores."
+            )
+        self.left_out[split], self.overlap[split] = rows.left_out.total(), shared
+        self.identities.append(rows.identities)
+        return stored
+
+    def extra(self, opener: Opener) -> Dataset:
+        """A copy of a training, validation or test text stays out: it would leak its label."""
+        rows = self._open(opener, keep_empty_texts=False)
+        taken = set().union(*self.identities)
+        new = ((text, label) for text, label in rows if text_identity(text) not in taken)
+        stored = self._store(self._named(new), "extra")
+        found, names = (sorted(side.rows_by_label(self.labels)) for side in (rows, self.train))
+        if found != names:
+            raise InputError(
+                f"The extra counts need the same labels as the training rows. {rows.table.name} "
+                f"has {listing(found)}; {self.train.table.name} has {listing(names)}. "
+                "Rename the labels so that they match."
+            )
+        if len(stored) == 0:
+            raise InputError(f"{rows.table.name} has no new texts to count. Give other rows.")
+        if copies := len(rows) - len(stored):
+            logger.warning(
+                f"{copies:,} of the texts in {rows.table.name} are also training, validation or "
+                "test rows, and are left out of the extra counts."
+            )
+        return stored
+
+
+def _earlier_split(known_data: Sequence[DataSet], digest: str | None) -> DataSet | None:
+    """The split of these very rows, or else the first: they may have grown from that set."""
+    were_split = [data_set for data_set in known_data if data_set["validation_share"]]
+    return find_data_set(were_split, digest) or next(iter(were_split), None)
+
+
+def gather_corpus(
+    train: LabelledRows,
+    validation: Opener | None,
+    test: Opener | None,
+    scratch: Path,
+    *,
+    extra: Opener | None,
+    validation_share: float,
+    seed: int,
+    keep_label_spellings: bool,
+    test_needs_labels: bool,
+    known_labels: Sequence[str] = (),
+    known_data: Sequence[DataSet] = (),
+    repeat_split: bool = False,
+) -> Corpus:
+    """Read everything before any training, so that a bad line cannot waste a run.
+
+    `known_labels` and `known_data` are an existing model's: its labels keep their ids, and with
+    `repeat_split` the rows that it set aside are set aside again. With a `validation_share` of 0,
+    no rows are.
+    """
+    gatherer = Gatherer(train, scratch, keep_label_spellings, known_labels, known_data)
+    digest, units = train.digest(), find_units(train.identities, train.groups)
+    if repeat_split and (earlier := _earlier_split(known_data, digest)):
+        validation_share, seed = earlier["validation_share"], earlier["seed"]
+    rows = with_groups(gatherer.rows, units, units)
+    if validation is not None:
+        held_out, validation_share = gatherer.held_out(validation, "validation"), 0.0
+    elif validation_share:
+        stays, held_out = gatherer.set_aside(units, validation_share, seed)
+        rows = rows.select(np.flatnonzero(stays))
+        if earlier := find_data_set(known_data, digest):
+            split = seed, validation_share, train.group_column
+            same = split == (earlier["seed"], earlier["validation_share"], earlier["group_column"])
+            gatherer.trained_on["validation"] = not same
+            if not same:
+                gatherer.overlap["validation"] = len(held_out)
+    else:
+        held_out = gatherer.rows.select([])
+    corpus = Corpus(rows, held_out, None, gatherer.labels.names, train.multi_label)
+    corpus.has_groups = train.group_column is not None
+    corpus.left_out, corpus.overlap = gatherer.left_out, gatherer.overlap
+    corpus.trained_on = gatherer.trained_on
+    if digest is not None:
+        corpus.data_set = DataSet(
+            digest=digest,
+            training_rows=len(rows),
+            seed=seed,
+            validation_share=float(validation_share),
+            group_column=train.group_column,
+        )
+    try:
+        if test is not None:
+            corpus.test = gatherer.held_out(test, "test")
+    except NoLabelsError as error:
+        if test_needs_labels:
+            raise
+        logger.warning(f"The test rows are not scored. {first_line(error)}")
+    if extra is not None:
+        corpus.set_extra(gatherer.extra(extra))
+    return corpus

@@ -1,0 +1,1 @@
+"""Training a small model on a large one's scores."""

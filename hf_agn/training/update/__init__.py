@@ -1,0 +1,1 @@
+"""Teaching a saved model new rows."""

@@ -1,0 +1,92 @@
+"""`predict --output` keeps the input's columns, values and order in every format."""
+
+import datetime
+import os
+from pathlib import Path
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from written import workbook
+
+import hf_agn
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.readers import parquet
+from hf_agn.data.readers.files import open_file
+from hf_agn.data.writers.files import write_rows
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+WHEN = datetime.datetime(2024, 3, 1, 12, 30)
+TEXTS = ["=SUM(A1)", "where is\r\nmy parcel \x1b[31m", "#N/A", "a_x000D_b"]
+
+
+def read_back(name):
+    return [record.cells for record in open_file(Path(name), ColumnRequest()).records]
+
+
+def test_a_workbook_keeps_its_values_and_holds_no_formula(cli, trained):
+    rows = [{"id": "007", "sent": WHEN, "text": text, "amount": 1.5} for text in TEXTS]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), "in.parquet")
+
+    assert cli("predict", trained(), "in.parquet", "--output", "out.xlsx").status == 0
+
+    results = hf_agn.load(trained()).predict(TEXTS)
+    assert read_back("out.xlsx") == [
+        row | {"predicted_label": found["label"], "predicted_score": pytest.approx(found["score"])}
+        for row, found in zip(rows, results, strict=True)
+    ]
+    cells = [cell for row in openpyxl.load_workbook("out.xlsx").active for cell in row]
+    assert {cell.data_type for cell in cells} == {"s", "n", "d"}
+
+
+def test_parquet_keeps_its_types(cli, trained):
+    columns = {"n": pyarrow.array([1, None, 3, 4], "int8"), "text": TEXTS, "sent": [WHEN] * 4}
+    source = pyarrow.table(columns | {"none": pyarrow.nulls(4, "float32")})
+    pyarrow.parquet.write_table(source, "in.parquet")
+
+    cli("predict", trained(), "in.parquet", "--output", "out.parquet", "--top-k", 2)
+
+    written = pyarrow.parquet.read_table("out.parquet")
+    assert written.select(source.column_names).equals(source)
+    results = hf_agn.load(trained()).predict(TEXTS, top_k=2)
+    assert written["predicted_top"].to_pylist() == [result["top"] for result in results]
+
+
+def test_a_workbook_and_a_folder_of_texts_can_be_predicted(cli, trained):
+    Path("in.xlsx").write_bytes(workbook([["sent", "text"], [WHEN, "refund"], [WHEN, None]]))
+    Path("inbox").mkdir()
+    for name, text in {"a.txt": "refund\n", "b.txt": ""}.items():
+        Path("inbox", name).write_text(text)
+    expected = cli("predict", trained(), "--text", "refund", "--text", "").out
+    assert (
+        cli("predict", trained(), "in.xlsx").out
+        == cli("predict", trained(), "inbox").out
+        == expected
+    )
+
+
+def test_parquet_takes_a_column_that_appears_or_changes_late(monkeypatch):
+    monkeypatch.setattr(parquet, "ROWS_PER_GROUP", 1)
+    rows = [{"a": 1, "b": None, "c": 1}, {"a": 1.5, "b": ["x"], "c": "one", "d": True}]
+    write_rows(Path("out.parquet"), ["a", "b", "c"], rows)
+    assert read_back("out.parquet") == [{"a": 1, "b": None, "c": "1", "d": None}, rows[1]]
+
+
+def test_a_text_too_long_for_a_cell_is_refused_and_not_cut(cli, trained):
+    outcome = cli("predict", trained(), "--text", "a", "--text", "a" * 40_000, "--output=out.xlsx")
+    assert "Row 2 has a text of 40,000 characters" in outcome.err
+    assert os.listdir() == []
+
+
+CELL = st.text(" ,;|\"'\n\r\\aé中🙂=\x1b", max_size=8).map("x{}".format)
+
+
+@given(st.lists(st.fixed_dictionaries({"text": CELL, "note": CELL}), min_size=1, max_size=5))
+def test_random_rows_read_back_from_every_format(rows):
+    for suffix in (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"):
+        write_rows(Path(f"out{suffix}"), ["text", "note"], rows)
+        assert read_back(f"out{suffix}") == rows

@@ -1,0 +1,295 @@
+"""Exports against their originals, on onnxruntime."""
+
+import json
+import shutil
+import sys
+
+import bare
+import numpy as np
+import pytest
+import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import assert_close
+from tokenizers import ByteLevelBPETokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+import hf_agn
+from hf_agn.evaluation.predictions import Graded
+from hf_agn.exporting import graph, lookups, quantising
+from hf_agn.exporting.cascade import choose_fallback
+from hf_agn.inference.backends.packed_tokens import PackedTokenizer
+from hf_agn.inference.backends.pytorch import TorchPredictor
+from hf_agn.tokenization.encoding import encode
+
+FORMATS = tiny.ROOT / "tests" / "formats"
+TEXTS = [*tiny.AWKWARD_TEXTS, *tiny.TEXTS[::9]]
+PAIRS = [*zip(TEXTS, reversed(TEXTS), strict=True), ("refund", "")]
+
+
+@pytest.fixture(scope="module")
+def exported(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported") / "served"
+    hf_agn.export(trained(), folder)
+    return folder
+
+
+def assert_same_answers(original, export, texts=TEXTS, tolerance=1e-4):
+    original, export = hf_agn.load(original), hf_agn.load(export)
+    assert_close(export.scores(texts), original.scores(texts), tolerance)
+    assert_close(export.scores(texts[-1:]), original.scores(texts[-1:]), tolerance)
+
+
+@pytest.mark.parametrize("name", tiny.MODELS)
+def test_every_network_exports(name, encoder, tmp_path):
+    hf_agn.export(tiny.save(tmp_path / "model", name, encoder(name)), tmp_path / "served")
+    assert_same_answers(tmp_path / "model", tmp_path / "served")
+    assert_same_answers(tmp_path / "model", tmp_path / "served", PAIRS)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("adasent", {"max_levels": None, "level_pooling": "mean", "fusion": "none"}),
+        ("cnn", {"count_scaling": "share", "narrowed_size": 8, "kernel_sizes": [1, 2]}),
+        ("cnn", {"fusion": "self-attention"}),
+    ],
+)
+def test_other_settings_export(name, settings, tmp_path):
+    hf_agn.export(tiny.save(tmp_path / "model", name, **settings), tmp_path / "served")
+    assert_same_answers(tmp_path / "model", tmp_path / "served")
+
+
+@pytest.mark.parametrize("name", ["v1/lstm-paper", "v2/adasent-multi-label", "v2/cnn-pairs"])
+def test_older_models_export_with_their_tasks(name, tmp_path):
+    hf_agn.export(FORMATS / name, tmp_path / "served")
+    texts = PAIRS if "pairs" in name else TEXTS
+    assert_same_answers(FORMATS / name, tmp_path / "served", texts)
+    original, export = (
+        hf_agn.load(f).predict(texts) for f in (FORMATS / name, tmp_path / "served")
+    )
+    assert [r.get("labels") for r in export] == [r.get("labels") for r in original]
+
+
+@pytest.mark.parametrize(("several", "direct"), [(False, True), (False, False), (True, True)])
+def test_a_student_becomes_one_table(several, direct, tmp_path):
+    rows = [row | {"label": [row["label"]]} for row in tiny.ROWS] if several else tiny.ROWS
+    settings = tiny.QUICK | {"max_counted_tokens": tiny.WINDOW, "direct_path": direct}
+    hf_agn.train(tiny.dataset(rows), tmp_path / "model", recipe="student", settings=settings)
+    hf_agn.export(tmp_path / "model", tmp_path / "served")
+    assert b"Relu" not in (tmp_path / "served" / "model.onnx").read_bytes()
+    for texts in (TEXTS, PAIRS):
+        assert_same_answers(tmp_path / "model", tmp_path / "served", texts)
+
+
+def test_counts_too_large_to_precompute_stay_sparse(trained, exported, tmp_path, monkeypatch):
+    monkeypatch.setattr(lookups, "MAX_DENSE_CELLS", 0)
+    hf_agn.export(trained(), tmp_path / "served")
+    assert_same_answers(trained(), tmp_path / "served")
+    assert (tmp_path / "served/model.onnx").read_bytes() != (exported / "model.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["lstm", "bert"])
+def test_int8_is_smaller_and_close(name, encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(quantising, "SMALLEST_MATRIX", 200)
+    model = tiny.save(tmp_path / "model", name, encoder(name), embedding_size=64)
+    whole, small = (hf_agn.export(model, tmp_path / str(flag), int8=flag) for flag in (False, True))
+    assert small["bytes"] < whole["bytes"] or name == "bert"  # This one is mostly graph.
+    assert whole["tolerance"] < 1e-4 < small["tolerance"]
+    assert b"MatMulInteger" in (tmp_path / "True" / "model.onnx").read_bytes()
+    assert_same_answers(model, tmp_path / "True", tolerance=0.05)
+    export = hf_agn.load(tmp_path / "True")
+    texts = [*TEXTS, *tiny.TEXTS]
+    assert_close(export.scores(texts), np.concatenate([export.scores([t]) for t in texts]), 1e-5)
+
+
+def test_an_older_int8_encoder_no_longer_depends_on_its_batch():
+    export = hf_agn.load(FORMATS / "export-v1" / "int8")
+    alone = np.concatenate([export.scores([text]) for text in tiny.TEXTS])
+    assert_close(export.scores(tiny.TEXTS), alone, 1e-6)
+
+
+def test_a_model_too_large_for_onnx_is_refused_before_any_work(cli, trained, monkeypatch, tmp_path):
+    monkeypatch.setattr(graph, "MAX_BYTES", 1000)
+    monkeypatch.setattr(TorchPredictor, "scores", lambda *_: pytest.fail("work has started"))
+    outcome = cli("export", trained(), "--output", tmp_path / "served")
+    assert outcome.status == 2
+    assert "an export holds 2 GiB" in outcome.err
+
+
+def test_an_export_that_differs_is_refused_and_replaces_nothing(
+    cli, exported, tmp_path, monkeypatch
+):
+    model, output = tiny.save(tmp_path / "model"), shutil.copytree(exported, tmp_path / "served")
+    monkeypatch.setattr(graph, "precompute_lookups", lambda model: model.set_linear_path(None))
+    outcome = cli("export", model, "--output", output, "--overwrite")
+    assert (outcome.status, "scores differ" in outcome.err) == (2, True)
+    assert (output / "model.onnx").read_bytes() == (exported / "model.onnx").read_bytes()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "served"]
+
+
+@pytest.fixture(scope="module", params=["words", "kim", "pieces", "bytes", "bert"])
+def tokenizers(request, encoder, tmp_path_factory):
+    if request.param in ("words", "kim"):
+        tokenizer = hf_agn.train_tokenizer(tiny.TEXTS, kim_cleaning=request.param == "kim")
+    elif request.param == "bytes":
+        backend = ByteLevelBPETokenizer()
+        backend.train_from_iterator(tiny.TEXTS, 400, show_progress=False)
+        tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend._tokenizer)
+    elif request.param == "pieces":
+        tokenizer = AutoTokenizer.from_pretrained(encoder("bert"))
+    else:
+        try:
+            tokenizer = AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+        except OSError:
+            pytest.skip("MiniLM cannot be downloaded")
+    path = tmp_path_factory.mktemp("tokenizer") / "tokenizer.json"
+    tokenizer.backend_tokenizer.save(str(path))
+    packed = PackedTokenizer(path, 8, tokenizer.split_special_tokens)
+    assert (packed.cache is None) == (request.param == "bytes")
+    return tokenizer, packed
+
+
+FRAGMENTS = [" ", "  ", "\n", "\t", "\u00a0", "\u0301", "\x1c", "\u200b", "Σ", "我", "card", "n't"]
+fragments = st.sampled_from([*FRAGMENTS, "[SEP]", "</s>", ","]) | st.text(max_size=4)
+
+
+@given(st.lists(st.lists(fragments, max_size=25).map("".join), min_size=1, max_size=5))
+def test_the_word_cache_gives_the_tokenizers_own_ids(tokenizers, texts):
+    tokenizer, packed = tokenizers
+    config = hf_agn.AGNConfig(max_tokens=8, max_counted_tokens=8)
+    found = [np.frombuffer(row, np.int32).tolist() for row in packed.encode(texts)[0]]
+    assert found == encode(texts, tokenizer, config)["input_ids"]
+
+
+def test_an_export_serves_where_only_the_documented_packages_are(
+    exported, trained, python, tmp_path
+):
+    page = (tiny.ROOT / "docs" / "serving.md").read_text()
+    listed = page.split("pip install --no-deps .\npip install ")[1].split("\n")[0].split()
+    variables = bare.environment(tmp_path / "site", *listed)
+    (tmp_path / "site" / "hf_agn").symlink_to(tiny.ROOT / "hf_agn")
+    assert not (tmp_path / "site" / "torch").exists()
+
+    def run(*arguments):
+        return json.loads(python("-S", "-m", "hf_agn", *arguments, "--json", **variables))
+
+    [expected] = hf_agn.load(trained()).predict(["charged twice"])
+    assert run("predict", exported, "--text", "charged twice") == pytest.approx(expected, abs=1e-4)
+    assert run("explain", exported, "--text", "charged twice")["label"] == expected["label"]
+    found, expected = (
+        run("evaluate", exported, tiny.EXAMPLE),
+        hf_agn.evaluate(trained(), tiny.EXAMPLE),
+    )
+    assert found["per_label"] == expected["per_label"]
+
+
+def test_serving_an_export_imports_no_torch_even_where_it_is(exported, python):
+    arguments = ", ".join(repr(str(path)) for path in (exported, tiny.EXAMPLE))
+    program = f"import sys, hf_agn; hf_agn.evaluate({arguments}, report='r.html')"
+    assert python("-c", f"{program}; print('torch' in sys.modules)") == "False\n"
+
+
+def rewrite(**changes):
+    return lambda content: json.dumps(json.loads(content) | changes).encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("model.onnx", lambda content: content[:-9] + b"x" * 9, "model.onnx is damaged"),
+        ("model.onnx", None, "it has no model.onnx"),
+        ("tokenizer.json", lambda content: content[:99], "tokenizer.json is damaged"),
+        ("export.json", None, "it has no export.json"),
+        ("export.json", lambda content: content[:99], "export.json is damaged"),
+        ("export.json", lambda content: b"[]", "export.json is damaged"),
+        ("export.json", rewrite(label_names=["a", "b"]), "does not name the labels"),
+        ("export.json", rewrite(token_limit=-1), "wrong kind or size"),
+        ("export.json", rewrite(fall_back_below=0.5), "fallback is damaged"),
+        ("export.json", rewrite(format_version=99), "Upgrade hf-agn"),
+    ],
+)
+def test_a_damaged_export_is_named(cli, exported, tmp_path, name, damage, message):
+    path = shutil.copytree(exported, tmp_path / "served") / name
+    path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
+    outcome = cli("predict", path.parent, "--text", "hello")
+    assert (outcome.status, message in outcome.err) == (2, True), outcome.err
+
+
+def test_a_missing_extra_is_named(cli, exported, trained, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    for call in (("predict", exported, "--text", "a"), ("export", trained(), "--output", tmp_path)):
+        outcome = cli(*call)
+        assert (outcome.status, '".[onnx]"' in outcome.err) == (2, True)
+
+
+def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
+    reordered = {"id2label": dict(enumerate(reversed(tiny.LABELS)))}
+    model, tokenizer = hf_agn.AGNForSequenceClassification, hf_agn.train_tokenizer(tiny.TEXTS)
+    teacher = model.from_backbone("cnn", tokenizer, **reordered, **tiny.SMALL)
+    last = len(tiny.LABELS) - 1
+    rows = tiny.dataset(row | {"label": last - row["label"]} for row in tiny.tokenized(tokenizer))
+    hf_agn.fit_statistics(teacher, rows)
+    hf_agn.fit_linear_path(teacher, rows)
+    teacher.linear_path.trust.fill_(9)
+    for part in (teacher, tokenizer):
+        part.save_pretrained(tmp_path / "teacher")
+    hf_agn.export(FORMATS / "v1/cnn", tmp_path / "alone")
+    options = "--fallback", tmp_path / "teacher", "--validation", tiny.EXAMPLE, "--max-loss", 0.1
+
+    [found] = cli(
+        "export", tmp_path / "alone", "--output", tmp_path / "both", *options, "--json"
+    ).json_lines()
+
+    chosen, cascade = found["cascade"], hf_agn.load(tmp_path / "both")
+    assert 0 < chosen["student_share"] < 1
+    assert chosen["accuracy"] >= chosen["teacher_accuracy"] - 0.1
+    alone, better = (hf_agn.load(tmp_path / n).predict(tiny.TEXTS) for n in ("alone", "teacher"))
+    for result, first, second in zip(cascade.predict(tiny.TEXTS), alone, better, strict=True):
+        expected = first if first["score"] >= chosen["fall_back_below"] else second
+        assert result == pytest.approx(expected, abs=1e-4)
+    assert cascade.passed_on == round((1 - chosen["student_share"]) * len(tiny.TEXTS))
+    assert hf_agn.evaluate(tmp_path / "both", tiny.EXAMPLE)["accuracy"] == chosen["accuracy"]
+    assert [e["label"] for e in cascade.explain(tiny.TEXTS[:9])] == [
+        r["label"] for r in cascade.predict(tiny.TEXTS[:9])
+    ]
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([0.3, 0.5, 0.9, 1.0]), st.booleans(), st.booleans()), min_size=1
+    ),
+    st.sampled_from([0, 0.005, 0.3]),
+)
+def test_the_threshold_never_loses_more_than_was_allowed(rows, max_loss):
+    confidence, first, second = map(list, zip(*rows, strict=True))
+    student, teacher = (
+        Graded(
+            False, ["a", "b"], [(int(right),) for right in rights], [(1,)] * len(rows), confidence
+        )
+        for rights in (first, second)
+    )
+    chosen = choose_fallback(student, teacher, max_loss)
+    accuracy = np.where(np.array(confidence) >= chosen["fall_back_below"], first, second).mean()
+    assert chosen["accuracy"] == pytest.approx(accuracy)
+    assert accuracy >= np.mean(second) - max_loss - 1e-9
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (
+            ["--fallback", FORMATS / "v2/adasent-multi-label", "--validation", tiny.EXAMPLE],
+            "fallback",
+        ),
+        (["--fallback", FORMATS / "v1/cnn"], "needs --validation"),
+        (["--max-loss", 0.1], "only with --fallback"),
+    ],
+)
+def test_a_wrong_cascade_is_explained(cli, trained, tmp_path, flags, message):
+    outcome = cli("export", trained(), "--output", tmp_path / "both", *flags)
+    assert (outcome.status, message in outcome.err, (tmp_path / "both").exists()) == (
+        2,
+        True,
+        False,
+    )

@@ -1,0 +1,126 @@
+import itertools
+import json
+
+import child
+import pytest
+import tiny
+import torch
+from safetensors.torch import load_file
+
+import hf_agn
+from hf_agn.evaluation.predictions import Graded
+from hf_agn.training.update.forgetting import worse_labels
+from hf_agn.training.update.rehearsal import chain_of, made_up_rows
+
+NEW = tiny.LABELS[0]  # It sorts first, so keeping the old ids cannot be luck.
+OLD_ROWS = [row for row in tiny.ROWS if row["label"] != NEW]
+NEW_ROWS = [row for row in tiny.ROWS if row["label"] == NEW]
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source") / "model"
+    hf_agn.train(tiny.dataset(OLD_ROWS), folder, model="cnn", settings=tiny.QUICK | {"epochs": 8})
+    return folder
+
+
+def test_counts_only_changes_the_counts_and_nothing_else(cli, source, tmp_path):
+    label, before = OLD_ROWS[0]["label"], child.contents(source)
+    rows = [{"text": "where is it", "label": label.upper()}] * 30
+    (tmp_path / "new.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+    outcome = cli(
+        "update", source, tmp_path / "new.jsonl", "--output", tmp_path / "m", "--counts-only"
+    )
+
+    assert (outcome.status, child.contents(source)) == (0, before)
+    old, new = (load_file(folder / "model.safetensors") for folder in (source, tmp_path / "m"))
+    assert all(torch.equal(old[name], new[name]) for name in old if ".table." not in name)
+    old, new = (hf_agn.load(folder) for folder in (source, tmp_path / "m"))
+    [was], [now] = (model.explain("where is it", label) for model in (old, new))
+    assert now["words"][0]["counts"][label] == was["words"][0]["counts"].get(label, 0) + 30
+    assert now["score"] > was["score"]
+
+
+def test_a_new_label_is_learnt_from_its_rows_alone_and_the_old_ones_survive(source, tmp_path):
+    before = child.contents(source)
+    result = hf_agn.update(source, tiny.dataset(NEW_ROWS), tmp_path / "m", validation=tiny.EXAMPLE)
+
+    old, new = hf_agn.load(source), hf_agn.load(tmp_path / "m")
+    assert (new.label_names, result["new_labels"]) == ([*old.label_names, NEW], [NEW])
+    assert result["before"]["per_label"][NEW]["recall"] == 0
+    assert min(label["recall"] for label in result["validation"]["per_label"].values()) > 0.6
+    totals = [model.model.term_statistics.table.label_totals for model in (old, new)]
+    assert torch.equal(totals[0], totals[1][:-1])
+    assert child.contents(source) == before
+
+
+def test_fine_tuning_on_the_same_labels_keeps_the_vnet(cli, source, tmp_path):
+    (tmp_path / "new.jsonl").write_text("\n".join(map(json.dumps, OLD_ROWS[::3])))
+    outcome = cli(
+        "update", source, tmp_path / "new.jsonl", "--output", tmp_path / "m", "--epochs=1"
+    )
+    assert "Validation before the update" in outcome.out, outcome.err
+    old, new = (load_file(folder / "model.safetensors") for folder in (source, tmp_path / "m"))
+    assert all(torch.equal(old[name], new[name]) for name in old if ".vnet." in name)
+    assert not torch.equal(old["classifier.output.weight"], new["classifier.output.weight"])
+
+
+@pytest.mark.parametrize(
+    "name", ["v1/bert", "v1/lstm-paper", "v2/adasent-multi-label", "v2/cnn-pairs"]
+)
+def test_older_models_of_every_task_take_a_new_label(name, tmp_path):
+    folder = tiny.ROOT / "tests" / "formats" / name
+    old = hf_agn.load(folder)
+    rows = tiny.rows_for(old, [old.label_names[0], "!new"])
+    hf_agn.update(folder, rows, tmp_path / "m", epochs=1)
+    new = hf_agn.load(tmp_path / "m")
+    assert (new.label_names, new.multi_label) == ([*old.label_names, "!new"], old.multi_label)
+    assert new.model.term_statistics.table.label_totals.all()
+
+
+def test_a_model_from_a_users_own_script_needs_no_recipe_or_counts(tmp_path, caplog):
+    source = tiny.save(tmp_path / "own", fusion="none")
+    result = hf_agn.update(source, tiny.EXAMPLE, tmp_path / "m", epochs=8, validation=tiny.EXAMPLE)
+    assert result["validation"]["accuracy"] > result["before"]["accuracy"]
+    assert "it may forget them" in caplog.text
+    with pytest.raises(hf_agn.InputError, match="has no counts"):
+        hf_agn.update(source, tiny.EXAMPLE, tmp_path / "n", counts_only=True)
+
+
+@pytest.mark.parametrize(
+    ("output", "flags", "message"),
+    [
+        ("{source}", ["--overwrite"], "never changed"),
+        ("{source}/inside", [], "never changed"),
+        ("{source}/..", ["--overwrite"], "would replace"),
+        ("{new}", ["--counts-only"], f"does not have these labels: {NEW}"),
+        ("{new}", ["--counts-only", "--epochs=2"], "trains nothing"),
+        ("{new}", ["--set=hidden_size=9"], "cannot change"),
+    ],
+)
+def test_a_wrong_update_is_explained(cli, source, tmp_path, output, flags, message):
+    output = output.format(source=source, new=tmp_path / "m")
+    outcome = cli("update", source, tiny.EXAMPLE, "--output", output, *flags)
+    assert (outcome.status, message in outcome.err) == (2, True), outcome.err
+
+
+def test_made_up_rows_follow_the_counted_pairs_of_their_label():
+    model, tokenizer = tiny.build(keep_rare_terms=True)
+    chain = chain_of(model.term_statistics.table, model.config)
+    rows = made_up_rows(chain, len(tiny.ROWS), 99, seed=0)
+    real = sorted(tiny.tokenized(tokenizer), key=lambda row: row["label"])
+    pairs = {(r["label"], *p) for r in real for p in itertools.pairwise([-1, *r["input_ids"]])}
+    for ids, like in zip(rows, real, strict=True):
+        assert {(like["label"], *pair) for pair in itertools.pairwise([-1, *ids])} <= pairs
+    assert sum(map(len, rows)) == pytest.approx(sum(len(r["input_ids"]) for r in real), rel=0.15)
+
+
+def test_old_labels_that_got_worse_are_named(caplog):
+    def graded(answers):
+        return Graded(False, ["a", "b", "new"], [(a,) for a in answers], [(0,), (1,), (1,), (2,)])
+
+    assert worse_labels(graded([0, 1, 0, 0]), graded([0, 1, 1, 1]), known=2) == []
+    assert not caplog.text
+    assert worse_labels(graded([0, 1, 1, 0]), graded([0, 2, 1, 2]), known=2) == ["b"]
+    assert "2 of their validation rows are right, where 3 were" in caplog.text
