@@ -8,29 +8,14 @@ import itertools
 import math
 import re
 import tempfile
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from public_sets import Classify, Rows
+from tfidf import Tfidf
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SCHEDULES = (0.2, 10), (0.5, 25), (1.0, 25), (1.0, 100)  # fastText's rate and epochs
-
-Classify = Callable[[list[str]], Sequence[str]]
-
-
-class Rows(NamedTuple):
-    texts: list[str]
-    labels: list[str]
-
-    def accuracy(self, answers: Sequence[str]) -> float:
-        return float(np.mean(np.array(answers) == np.array(self.labels)))
-
-    def dataset(self):
-        from datasets import Dataset
-
-        return Dataset.from_dict({"text": self.texts, "label": self.labels})
 
 
 class Ours:
@@ -51,29 +36,6 @@ class Ours:
 
         self.predictor = hf_agn.load(folder)
         return lambda texts: [result["label"] for result in self.predictor.predict(texts)]
-
-
-class Tfidf:
-    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
-        import joblib
-        from sklearn.pipeline import make_pipeline
-        from sklearn.svm import LinearSVC
-        from tfidf import COSTS, words_and_characters
-
-        vectorizer = words_and_characters()
-        known, held_out = (
-            vectorizer.fit_transform(train.texts),
-            vectorizer.transform(validation.texts),
-        )
-        fitted = (LinearSVC(C=cost, random_state=seed).fit(known, train.labels) for cost in COSTS)
-        best = max(fitted, key=lambda svm: svm.score(held_out, validation.labels))
-        best.coef_ = np.asfortranarray(best.coef_)  # Otherwise each call would copy it.
-        joblib.dump(make_pipeline(vectorizer, best), folder / "model.joblib")
-
-    def load(self, folder: Path) -> Classify:
-        import joblib
-
-        return joblib.load(folder / "model.joblib").predict
 
 
 class FastText:

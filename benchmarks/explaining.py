@@ -9,7 +9,7 @@ from pathlib import Path
 from public_sets import as_rows, read, shuffled
 
 import hf_agn
-from hf_agn.data.markdown import markdown_table
+from hf_agn.escaping import markdown_table
 from hf_agn.explaining.occlusion import without
 
 TEXTS, FLIPPED_SHARE, SEEDS = 150, 0.05, 3
@@ -22,7 +22,7 @@ def faithfulness(data: Path, model: Path) -> list[str]:
         clock = time.perf_counter()
         [found] = predictor.explain([text])
         waits.append(time.perf_counter() - clock)
-        words, label = found["words"], predictor.label_names.index(found["label"])
+        words, label = found["words"], predictor.task.labels.index(found["label"])
         falls = found["score"] - predictor.scores([without(text, [w]) for w in words])[:, label]
         for key, kept in (("contribution", top), ("attention", by_attention)):
             kept.append(falls[max(range(len(words)), key=lambda at, k=key: words[at].get(k) or 0)])

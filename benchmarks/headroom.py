@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 from tfidf import words_and_characters
 
 import hf_agn
-from hf_agn.data.markdown import markdown_table
+from hf_agn.escaping import markdown_table
 
 MODELS = ["none", "default", "none-last", "default-last", "cnn-none", "cnn"]
 BAYES_TERMS = [
@@ -72,7 +72,7 @@ def lines_of(data: Path, models: Path) -> Iterator[list[str]]:
     yield [data.name, "no model", "", "", *mixed(words, labels, fitted_rows)]
     for name in kept:
         predictor = hf_agn.load(models / name)
-        own = np.log(predictor.scores(texts).clip(min=1e-37))[:, np.argsort(predictor.label_names)]
+        own = np.log(predictor.scores(texts).clip(min=1e-37))[:, np.argsort(predictor.task.labels)]
         alone, helped = (mixed(voices, labels, fitted_rows) for voices in ([own], [own, *words]))
         yield [data.name, name, *alone, *helped]
 

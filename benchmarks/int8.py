@@ -16,7 +16,7 @@ import onnx
 from public_sets import read, shuffled
 
 import hf_agn
-from hf_agn.data.markdown import markdown_table
+from hf_agn.escaping import markdown_table
 from hf_agn.exporting.quantising import SMALLEST_MATRIX
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.inference.manifest import GRAPH, Manifest

@@ -6,6 +6,7 @@ Usage: python benchmarks/multi_label_tfidf.py SPLITS_FOLDER. It prints JSON as `
 import itertools
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -15,7 +16,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_sample_weight
-from tfidf import read_features
+from tfidf import words_and_characters
 
 
 class Regression(ClassifierMixin, BaseEstimator):
@@ -37,6 +38,16 @@ def candidates():
     for cost, weights in itertools.product((0.1, 0.3, 1, 3, 10), (None, "balanced")):
         yield LinearSVC(C=cost, class_weight=weights, random_state=0)
         yield Regression(10 * cost, weights)
+
+
+def read_features(folder: str) -> dict[str, tuple]:
+    """Each split's features and lists of labels."""
+    vectorizer, splits = words_and_characters(), {}
+    for split in ("train", "validation", "test"):
+        rows = list(map(json.loads, Path(folder, f"{split}.jsonl").read_text().splitlines()))
+        transform = vectorizer.fit_transform if split == "train" else vectorizer.transform
+        splits[split] = transform([row["text"] for row in rows]), [row["label"] for row in rows]
+    return splits
 
 
 def main() -> None:

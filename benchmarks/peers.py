@@ -7,20 +7,29 @@ GPU if there is one. Only those on a CPU are timed, since runs share the GPU.
 import argparse
 import os
 import shutil
-import tempfile
 import time
 import uuid
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from contenders import CONTENDERS, Rows, device
+from contenders import CONTENDERS, device
 from peers_page import page
 from peers_plan import Run, plan
 from peers_times import timed_runs
-from public_sets import RESULTS, as_rows, megabytes, read, record, recorded, shuffled, some_of_each
+from public_sets import (
+    RESULTS,
+    Rows,
+    as_rows,
+    megabytes,
+    read,
+    recorded,
+    run_and_record,
+    shuffled,
+    some_of_each,
+)
 
-from hf_agn.experiments import processes
+from hf_agn.experiments.harness import Job
 
 
 def splits(run: Run, data: Path) -> tuple[Rows, Rows, Rows]:
@@ -45,52 +54,47 @@ def our_answers(predictor, test: Rows) -> tuple[np.ndarray, dict[str, float]]:
     """Also what only our models can say: their calibration, and their linear path's share."""
     from hf_agn.evaluation.measures.confidence import calibration_error
 
-    names, scores, model = (
-        np.array(predictor.label_names),
-        predictor.scores(test.texts),
-        predictor.model,
-    )
+    names = np.array(predictor.task.labels)
+    scores = predictor.scores(test.texts)
+    model, tokenizer = predictor.scorer.model, predictor.scorer.tokenizer
     answers = names[scores.argmax(1)]
     found = {
         "calibration_error": calibration_error(scores.max(1), answers == np.array(test.labels))
     }
     if model.linear_path is not None:
-        batch = predictor.tokenizer(test.texts, padding=True, truncation=True, return_tensors="pt")
+        batch = tokenizer(test.texts, padding=True, truncation=True, return_tensors="pt")
         linear = model.linear_scores(batch.to(model.device).input_ids, batch.attention_mask)
         muted = np.log(scores.clip(min=1e-37)) - (model.linear_path.trust * linear).cpu().numpy()
         found["muted_accuracy"] = test.accuracy(names[muted.argmax(1)])
     return answers, found
 
 
-def carry_out(run: Run, data: Path, keep: Path | None, batch: str) -> None:
+def measure(run: Run, data: Path, keep: Path | None, batch: str, folder: Path) -> dict:
     from sklearn.metrics import f1_score
 
     contender, (train, validation, test) = CONTENDERS[run.contender], splits(run, data)
     getattr(contender, "prepare", lambda: None)()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, began = Path(scratch), time.process_time()
-        contender.fit(train, validation, run.seed, folder)
-        seconds, cost = time.process_time() - began, {"megabytes": megabytes(folder)}
-        timing = {"seconds": round(seconds, 1), "batch": batch}
-        cost |= timing if device() == "cpu" else {"device": device()}
-        classify = contender.load(folder)
-        if hasattr(contender, "predictor"):
-            answers, rates = our_answers(contender.predictor, test)
-            rates["validation_accuracy"] = contender.validation_accuracy
-            if (spare := spare_rows(run, data, train)).texts:
-                rates["spare_accuracy"] = spare.accuracy(classify(spare.texts))
-        else:  # By length, which spares the stock pipeline its padding.
-            test = as_rows(sorted(zip(*test, strict=True), key=lambda row: len(row[0])))
-            answers, rates = list(classify(test.texts)), {}
-        if keep is not None and run.size == "all" and run.seed == 0:
-            shutil.copytree(folder, keep / run.data / run.contender, dirs_exist_ok=True)
+    began = time.process_time()
+    contender.fit(train, validation, run.seed, folder)
+    seconds, cost = time.process_time() - began, {"megabytes": megabytes(folder)}
+    timing = {"seconds": round(seconds, 1), "batch": batch}
+    cost |= timing if device() == "cpu" else {"device": device()}
+    classify = contender.load(folder)
+    if hasattr(contender, "predictor"):
+        answers, rates = our_answers(contender.predictor, test)
+        rates["validation_accuracy"] = contender.validation_accuracy
+        if (spare := spare_rows(run, data, train)).texts:
+            rates["spare_accuracy"] = spare.accuracy(classify(spare.texts))
+    else:  # By length, which spares the stock pipeline its padding.
+        test = as_rows(sorted(zip(*test, strict=True), key=lambda row: len(row[0])))
+        answers, rates = list(classify(test.texts)), {}
+    if keep is not None and run.size == "all" and run.seed == 0:
+        shutil.copytree(folder, keep / run.data / run.contender, dirs_exist_ok=True)
     rates |= {
         "accuracy": test.accuracy(answers),
         "macro_f1": f1_score(test.labels, answers, average="macro"),
     }
-    record(
-        "peers", run._asdict() | {key: round(100 * rate, 2) for key, rate in rates.items()} | cost
-    )
+    return run._asdict() | {key: round(100 * rate, 2) for key, rate in rates.items()} | cost
 
 
 def main() -> None:
@@ -110,18 +114,15 @@ def main() -> None:
     if arguments.timed:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     batch = uuid.uuid4().hex[:8]
-    tasks = (
-        (run, partial(carry_out, run, arguments.data, arguments.keep, batch))
+    jobs = [
+        Job(str(run), partial(measure, run, arguments.data, arguments.keep, batch))
         for run in plan()
         if run not in done and all(str(getattr(run, k)) in v.split(",") for k, v in only.items())
-    )
-    failures = []
-    for outcome in processes.run_tasks(tasks, arguments.jobs, "hf_agn.training.fit"):
-        print(f"{outcome.key}: {outcome.error or f'{outcome.seconds:.0f} s'}", flush=True)
-        failures += [str(outcome.key)] * bool(outcome.error)
-    (RESULTS / "peers.md").write_text(page(recorded("peers")))
-    if failures:
-        raise SystemExit("\n".join(["These failed:", *failures]))
+    ]
+    try:
+        run_and_record("peers", jobs, arguments.jobs)
+    finally:
+        (RESULTS / "peers.md").write_text(page(recorded("peers")))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,31 @@
 """Reading the public sets, and recording what was measured on them."""
 
 import json
+import logging
 import random
 from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from contenders import Rows
+import numpy as np
 
 RESULTS = Path(__file__).with_name("results")
+
+Classify = Callable[[list[str]], Sequence[str]]
+
+
+class Rows(NamedTuple):
+    texts: list[str]
+    labels: list[str]
+
+    def accuracy(self, answers: Sequence[str]) -> float:
+        return float(np.mean(np.array(answers) == np.array(self.labels)))
+
+    def dataset(self):
+        from datasets import Dataset
+
+        return Dataset.from_dict({"text": self.texts, "label": self.labels})
 
 
 def read(folder: Path, split: str) -> Rows:
@@ -33,15 +51,25 @@ def some_of_each(rows: Rows, count: int, seed: int) -> Rows:
 
 
 def recorded(name: str) -> list[dict]:
-    path = RESULTS / f"{name}.jsonl"
-    return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
+    from hf_agn.experiments.harness import RunLog
+
+    return RunLog(RESULTS / f"{name}.jsonl").rows
 
 
-def record(name: str, row: dict) -> None:
-    from hf_agn.experiments.results import source_commit
+def run_and_record(name: str, jobs: list, at_once: int = 1) -> None:
+    """Carry out the harness's jobs, and add a row to results/NAME.jsonl for each that finishes."""
+    from hf_agn.experiments.harness import RunLog, carry_out
 
-    with (RESULTS / f"{name}.jsonl").open("a") as file:
-        file.write(json.dumps(row | {"commit": source_commit()}) + "\n")
+    logging.getLogger("hf_agn.experiments").setLevel(logging.INFO)
+    logging.basicConfig(format="%(message)s")
+    log, failures = RunLog(RESULTS / f"{name}.jsonl"), []
+    for outcome in carry_out(jobs, at_once, preload="hf_agn.training.train"):
+        if outcome.error is None:
+            log.append(outcome.value)
+        else:
+            failures.append(f"{jobs[outcome.key].description}: {outcome.error}")
+    if failures:
+        raise SystemExit("\n".join(["These failed:", *failures]))
 
 
 def megabytes(folder: Path) -> float:

@@ -38,19 +38,17 @@ def write_rows(path: Path, rows: int, labels: int) -> None:
 
 def read(folder: Path):
     from hf_agn.data.columns import ColumnRequest
-    from hf_agn.data.labelled import LabelledRows
     from hf_agn.data.sources import find_splits
     from hf_agn.tokenization.encoding import tokenize_rows
-    from hf_agn.training.backbone import assemble
-    from hf_agn.training.corpus import gather_corpus
+    from hf_agn.training.backbone import build_backbone
+    from hf_agn.training.corpus import Sources, gather_corpus
     from hf_agn.training.recipe import load_recipe
 
     yield
-    rows = LabelledRows(find_splits(folder / "rows.csv")["train"], ColumnRequest(), False)
-    options = {"keep_label_spellings": False, "test_needs_labels": False, "extra": None}
-    corpus = gather_corpus(rows, None, None, folder, validation_share=0.1, seed=0, **options)
+    sources = Sources(find_splits(folder / "rows.csv")["train"])
+    corpus = gather_corpus(sources, ColumnRequest(), folder, validation_share=0.1, seed=0)
     small = {"model": "cnn", "word_vectors": "random", "embedding_size": 32, "hidden_size": 48}
-    model, tokenizer = assemble(load_recipe("default", small), corpus)
+    model, tokenizer, _ = build_backbone(corpus, load_recipe("default", small))
     tokenized = tokenize_rows(corpus.train, tokenizer, model.config)
     yield
     Path(tokenized.cache_files[0]["filename"]).rename(folder / "tokenized.arrow")
@@ -63,7 +61,8 @@ def opened(folder: Path):
 
     import hf_agn
 
-    return hf_agn.load(folder / "model").model, Dataset.from_file(str(folder / "tokenized.arrow"))
+    model = hf_agn.load(folder / "model").scorer.model
+    return model, Dataset.from_file(str(folder / "tokenized.arrow"))
 
 
 def count(folder: Path):
@@ -86,11 +85,10 @@ def attach(folder: Path):
 
 
 def predict(folder: Path):
-    import hf_agn.inference.backends.pytorch  # noqa: F401
-    from hf_agn.cli.predict import predict
+    import hf_agn.inference.backends.pytorch
 
     yield
-    predict(str(folder / "model"), folder / "rows.csv", output=folder / "predicted.csv")
+    hf_agn.predict_file(str(folder / "model"), folder / "rows.csv", output=folder / "predicted.csv")
     yield
 
 

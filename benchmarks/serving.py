@@ -48,7 +48,7 @@ def prepare(data: Path, models: Path) -> None:
     if not any((models / name).exists() for name in ("stock", "untrained")):
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-        labels = len(hf_agn.load(student).label_names)
+        labels = len(hf_agn.load(student).task.labels)
         model = AutoModelForSequenceClassification.from_pretrained(ENCODER, num_labels=labels)
         for part in (model, AutoTokenizer.from_pretrained(ENCODER)):
             part.save_pretrained(models / "untrained")
@@ -130,7 +130,8 @@ def head_share(data: Path, folder: Path) -> float:
     import hf_agn
 
     predictor, clocks = hf_agn.load(folder), {}
-    for name, part in {"whole": predictor.model, "encoder": predictor.model.agn.extractor}.items():
+    model = predictor.scorer.model
+    for name, part in {"whole": model, "encoder": model.agn.extractor}.items():
         clocks[name] = ticks = []
         part.register_forward_pre_hook(lambda *_, t=ticks: t.append(-time.perf_counter()))
         part.register_forward_hook(lambda *_, t=ticks: t.append(time.perf_counter()))

@@ -20,8 +20,9 @@ from transformers import (
 )
 
 import hf_agn
-from hf_agn.data.markdown import markdown_table
-from hf_agn.inference.backends.pytorch import TorchPredictor
+from hf_agn.escaping import markdown_table
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.inference.predictor import Predictor
 
 SETS, RATES, SEEDS, MOST_ROWS = ("sst2", "trec", "banking77"), (5e-5, 1e-3), 1, 2500
 WAYS = ("own counts seen", "own counts left out")
@@ -31,7 +32,7 @@ def accuracy(predictor, rows) -> float:
     return 100 * rows.accuracy([answer["label"] for answer in predictor.predict(rows.texts)])
 
 
-def fine_tuned(folder: Path, rows, rate: float, way: str, seed: int) -> TorchPredictor:
+def fine_tuned(folder: Path, rows, rate: float, way: str, seed: int) -> Predictor:
     model = AutoModelForSequenceClassification.from_pretrained(folder)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     if way == "own counts seen":
@@ -45,7 +46,7 @@ def fine_tuned(folder: Path, rows, rate: float, way: str, seed: int) -> TorchPre
     trainer = Trainer(model, arguments, train_dataset=train, processing_class=tokenizer)
     trainer.remove_callback(PrinterCallback)
     trainer.train()
-    return TorchPredictor(model, tokenizer)
+    return Predictor(TorchScorer(model, tokenizer))
 
 
 def changes(data: Path, split: str, seed: int) -> dict[tuple[str, float, str], float]:

@@ -1,51 +1,58 @@
 """The peer without a network: TF-IDF over words and characters, and a linear SVM.
 
-Usage: python benchmarks/tfidf.py SPLITS_FOLDER. It prints JSON as `hf-agn train --json` does.
+Usage: python benchmarks/tfidf.py SPLITS_FOLDER. It prints the validation and the test accuracy.
 """
 
-import json
 import sys
+import tempfile
 from pathlib import Path
 
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import accuracy_score, f1_score
-from sklearn.pipeline import FeatureUnion, make_union
-from sklearn.svm import LinearSVC
+import numpy as np
+from public_sets import Classify, Rows, read
 
 COSTS = (0.03, 0.1, 0.3, 1, 3, 10)
 
 
-def words_and_characters() -> FeatureUnion:
+def words_and_characters():
+    # Imported late, so that another peer's start-up time and memory do not include scikit-learn.
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_union
+
     return make_union(
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|\S"),
         TfidfVectorizer(ngram_range=(2, 5), sublinear_tf=True, analyzer="char_wb"),
     )
 
 
-def read_features(folder: str) -> dict[str, tuple]:
-    """Each split's features and labels."""
-    vectorizer, splits = words_and_characters(), {}
-    for split in ("train", "validation", "test"):
-        lines = Path(folder, f"{split}.jsonl").read_text().splitlines()
-        rows = [json.loads(line) for line in lines]
-        transform = vectorizer.fit_transform if split == "train" else vectorizer.transform
-        splits[split] = transform([row["text"] for row in rows]), [row["label"] for row in rows]
-    return splits
+class Tfidf:
+    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        import joblib
+        from sklearn.pipeline import make_pipeline
+        from sklearn.svm import LinearSVC
+
+        vectorizer = words_and_characters()
+        known, held_out = (
+            vectorizer.fit_transform(train.texts),
+            vectorizer.transform(validation.texts),
+        )
+        fitted = (LinearSVC(C=cost, random_state=seed).fit(known, train.labels) for cost in COSTS)
+        best = max(fitted, key=lambda svm: svm.score(held_out, validation.labels))
+        best.coef_ = np.asfortranarray(best.coef_)  # Otherwise each call would copy it.
+        joblib.dump(make_pipeline(vectorizer, best), folder / "model.joblib")
+
+    def load(self, folder: Path) -> Classify:
+        import joblib
+
+        return joblib.load(folder / "model.joblib").predict
 
 
 def main() -> None:
-    splits = read_features(sys.argv[1])
-    candidates = [LinearSVC(C=cost, random_state=0).fit(*splits["train"]) for cost in COSTS]
-    best = max(candidates, key=lambda svm: svm.score(*splits["validation"]))
-    result = {}
-    for split in ("validation", "test"):
-        features, labels = splits[split]
-        predicted = best.predict(features)
-        result[split] = {
-            "accuracy": accuracy_score(labels, predicted),
-            "macro_f1": f1_score(labels, predicted, average="macro"),
-        }
-    print(json.dumps(result))
+    splits = {name: read(Path(sys.argv[1]), name) for name in ("train", "validation", "test")}
+    with tempfile.TemporaryDirectory() as scratch:
+        Tfidf().fit(splits["train"], splits["validation"], 0, Path(scratch))
+        classify = Tfidf().load(Path(scratch))
+    for name in ("validation", "test"):
+        print(f"{name}: {splits[name].accuracy(classify(splits[name].texts)):.1%}")
 
 
 if __name__ == "__main__":

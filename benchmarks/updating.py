@@ -5,15 +5,16 @@ Full retraining is the `cnn-last` run of peers.py with that seed. Finished runs 
 
 import argparse
 import itertools
-import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from contenders import LAST_STEP
-from public_sets import RESULTS, as_rows, read, record, recorded, shuffled
+from public_sets import RESULTS, as_rows, read, recorded, run_and_record, shuffled
 
 import hf_agn
-from hf_agn.data.markdown import markdown_table
+from hf_agn.escaping import markdown_table
+from hf_agn.experiments.harness import Job
 
 SETS = ["sst2", "ag_news_small", "banking77"]
 
@@ -58,10 +59,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1)
     arguments = parser.parse_args()
     done = {(row["seed"], row["data"]) for row in recorded("updating")}
-    for seed, name in itertools.product(range(arguments.seeds), SETS):
-        if (seed, name) not in done:
-            with tempfile.TemporaryDirectory() as scratch:
-                record("updating", measure(arguments.data / name, seed, Path(scratch)))
+    jobs = [
+        Job(f"{name}, seed {seed}", partial(measure, arguments.data / name, seed))
+        for seed, name in itertools.product(range(arguments.seeds), SETS)
+        if (seed, name) not in done
+    ]
+    run_and_record("updating", jobs)
     (RESULTS / "updating.md").write_text(page())
 
 

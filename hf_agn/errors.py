@@ -1,12 +1,58 @@
 """The error for mistakes that the user can fix."""
 
+import re
 from collections.abc import Iterable
 
 MAX_LISTED = 20
 
 
+# A flag, or else a command in backticks or a user's text in quotes, which stay as they are.
+FLAG = re.compile(
+    r"""`[^`]*`|"[^"]*"|(?<![\w/-])--(?P<name>[a-z][a-z0-9-]*)"""
+    r"(?: (?P<key>\w+)=(?P<setting>\w+|\.\.\.)| (?P<value>cnn|agn|PATH)\b)?"
+)
+SWITCHES = {
+    *("overwrite", "resume", "multi_label", "keep_label_spellings", "counts_only"),
+    *("int8", "public", "private", "full"),
+}
+
+
+def _as_keyword(match: re.Match[str]) -> str:
+    if match["name"] is None:
+        return match[0]
+    name = match["name"].replace("-", "_")
+    if match["key"]:
+        return f'settings={{"{match["key"]}": {_as_literal(match["setting"])}}}'
+    if match["value"]:
+        return f"{name}={_as_literal(match['value'])}"
+    return f"{name}=True" if name in SWITCHES else f"{name}="
+
+
+def _as_literal(value: str) -> str:
+    if value in ("true", "false"):
+        return value.capitalize()
+    return f'"{value}"' if value.islower() else value
+
+
 class InputError(ValueError):
-    """A mistake in the call or the input. The message names the place, the cause and the fix."""
+    """A mistake in the call or the input. The message names the place, the cause and the fix.
+
+    A message is written with the command line's flags, such as `--text-column`, and `for_terminal`
+    gives it so. As a string it names Python's keywords instead, such as `text_column=`.
+
+    Example:
+        >>> try:
+        ...     hf_agn.inspect("tickets.csv", text_column="body")
+        ... except hf_agn.InputError as error:
+        ...     print(error)
+    """
+
+    @property
+    def for_terminal(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return FLAG.sub(_as_keyword, self.for_terminal)
 
 
 def listing(names: Iterable[object]) -> str:
@@ -18,4 +64,5 @@ def listing(names: Iterable[object]) -> str:
 
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, which may run to many lines."""
-    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+    message = error.for_terminal if isinstance(error, InputError) else str(error)
+    return (message.strip().splitlines() or [type(error).__name__])[0]

@@ -1,6 +1,7 @@
-"""Spelling out the characters by which a user's text could act on what shows it."""
+"""Keeping users' text as text in a terminal, a page, Markdown or a spreadsheet."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 # Control characters, and those that reorder the text around them.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -15,3 +16,34 @@ def visible(text: str) -> str:
     return UNPRINTABLE.sub(
         lambda m: m[0] if m[0] in "\t\n" else printable(m[0]), text.replace("\r\n", "\n")
     )
+
+
+# An underscore inside a word means nothing to Markdown, and names are full of them.
+MARKUP = re.compile(r"[\\`*\[\]<>|&~$#{}]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def markdown_text(text: str) -> str:
+    """One line that shows as it was typed."""
+    line = re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
+    return MARKUP.sub(lambda match: f"\\{match[0]}", line)
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in (headings, *rows)]
+    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
+
+
+def markdown_code(code: str, language: str = "") -> str:
+    """A block that nothing in `code` can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    shown = re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", " ", code.rstrip())
+    return f"{fence}{language}\n{shown}\n{fence}"
+
+
+SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
+
+
+def spreadsheet_text(text: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not SIGNED_NUMBER.fullmatch(text) else text

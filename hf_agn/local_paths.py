@@ -1,10 +1,17 @@
 """Keeping the paths of the machine that made a model out of what is saved."""
 
 import os
-from pathlib import PureWindowsPath
+import re
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import yaml
+
+from hf_agn.options import Settings
+
 HERE = "./"
+# owner/name, and after a colon the configuration of a dataset that has several.
+HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<configuration>[\w.-]+))?")
 
 
 def is_local_path(value: str) -> bool:
@@ -27,3 +34,22 @@ def without_local_paths(value: Any) -> Any:
     if isinstance(value, list):
         return [without_local_paths(inner) for inner in value]
     return last_part(value) if isinstance(value, str) and is_local_path(value) else value
+
+
+def hub_id(source: object) -> str | None:
+    """The repository that `source` names, unless it is a path."""
+    found = HUB_ID.fullmatch(source) if isinstance(source, str) else None
+    return found["repo"] if found and not Path(found["repo"]).exists() else None
+
+
+def short_name(source: object) -> str:
+    if not isinstance(source, str | os.PathLike):
+        return "DATA"
+    name = os.fspath(source)
+    return name if not name or hub_id(name) else Path(os.path.abspath(name)).name
+
+
+def save_settings(settings: Settings, path: Path) -> None:
+    """Write YAML that keeps only the name of a local file or folder."""
+    text = yaml.safe_dump(without_local_paths(settings), sort_keys=False, allow_unicode=True)
+    path.write_text(text, encoding="utf-8")

@@ -10,6 +10,7 @@ import loopback_hub
 import pytest
 import tiny
 import torch
+import transformers.trainer
 from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
 
@@ -113,6 +114,27 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setenv("HF_TOKEN", loopback_hub.TOKEN)
         monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
         yield server
+
+
+@pytest.fixture
+def on_training(monkeypatch):
+    """Give every `Trainer` from now on a callback with these methods, such as `on_step_end`.
+
+    Each is called with the `state`, and with the `Trainer`'s keywords such as `model`.
+    """
+    usual = transformers.trainer.DEFAULT_CALLBACKS
+
+    def watch(**events):
+        methods = {
+            event: lambda self, args, state, control, call=call, **rest: (
+                call(state=state, **rest) and None
+            )
+            for event, call in events.items()
+        }
+        callback = type("Watcher", (transformers.TrainerCallback,), methods)
+        monkeypatch.setattr(transformers.trainer, "DEFAULT_CALLBACKS", [callback, *usual])
+
+    return watch
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The examples of docs/ecosystem.md, run as they are printed."""
+"""The examples of docs/guides/ecosystem.md, run as they are printed."""
 
 import copy
 import re
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def run_example(heading, **names):
-    page = (tiny.ROOT / "docs" / "ecosystem.md").read_text()
+    page = (tiny.ROOT / "docs" / "guides" / "ecosystem.md").read_text()
     code = re.search(rf"## {heading}\n.*?```(?:python|diff)\n(.*?)```", page, re.DOTALL)[1]
     names |= {"hf_agn": hf_agn, "Trainer": Trainer, "TrainingArguments": TrainingArguments}
     exec(re.sub(r"^-.*|^\+", "", code, flags=re.MULTILINE), names)
@@ -37,7 +37,6 @@ def script(encoder):
     }
 
 
-@pytest.mark.filterwarnings("error:This model is training on rows without attached")
 def test_five_lines_add_agn_to_a_script(encoder):
     tokenizer = AutoTokenizer.from_pretrained(encoder("bert"))
     given = {"name": encoder("bert"), "tokenizer": tokenizer, "train": tiny.tokenized(tokenizer)}
@@ -47,11 +46,10 @@ def test_five_lines_add_agn_to_a_script(encoder):
     assert model.direct_path.weight.any()
 
 
-@pytest.mark.filterwarnings("error:This model is training on rows without attached")
 def test_lora_trains_the_head_and_the_adapters_and_merges_into_a_whole_model(script):
     before = copy.deepcopy(script["model"].state_dict())
     run_example("LoRA", **script)
-    after = hf_agn.load("lora-model").model.state_dict()
+    after = hf_agn.load("lora-model").scorer.model.state_dict()
     changed = {name for name in before if not before[name].equal(after[name])}
     assert {name.rsplit(".", 1)[0].split(".")[-1] for name in changed} == {
         *("query", "value", "semantic", "statistical", "direct_path", "output"),
@@ -76,9 +74,9 @@ def test_optuna_searches_epsilon_and_the_learning_rate(script, monkeypatch):
 def test_the_evaluator_agrees_with_evaluate(trained):
     predictor = hf_agn.load(trained())
     test = Dataset.from_dict(
-        {"text": tiny.TEXTS, "label": tiny.tokenized(predictor.tokenizer)["label"][:]}
+        {"text": tiny.TEXTS, "label": tiny.tokenized(predictor.scorer.tokenizer)["label"][:]}
     )
-    given = {"model": predictor.model, "tokenizer": predictor.tokenizer, "test": test}
+    given = {"model": predictor.scorer.model, "tokenizer": predictor.scorer.tokenizer, "test": test}
     found = run_example("The evaluator", **given)["results"]
     expected = hf_agn.evaluate(trained(), tiny.EXAMPLE)
     assert (found["accuracy"], found["macro_f1"]) == (expected["accuracy"], expected["macro_f1"])

@@ -10,7 +10,8 @@ import yaml
 import hf_agn
 from hf_agn.inference.manifest import EXPORT_FORMAT_VERSION
 from hf_agn.models.configuration_base import FORMAT_VERSION
-from hf_agn.training.recipe import RECIPE_FORMAT_VERSION, load_recipe
+from hf_agn.training.migrations import RECIPE_FORMAT_VERSION
+from hf_agn.training.recipe import load_recipe
 
 FORMATS = Path(__file__).with_name("formats")
 MODELS = sorted(path.parent for path in FORMATS.glob("*/*/config.json"))
@@ -52,8 +53,8 @@ def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
 @each_model
 def test_a_model_saved_again_has_todays_version_and_the_same_scores(folder, tmp_path):
     old = hf_agn.load(folder)
-    old.model.save_pretrained(tmp_path)
-    old.tokenizer.save_pretrained(tmp_path)
+    old.scorer.model.save_pretrained(tmp_path)
+    old.scorer.tokenizer.save_pretrained(tmp_path)
     assert json.loads((tmp_path / "config.json").read_text())["format_version"] == FORMAT_VERSION
     pair = [("my card", "where is it")]
     assert hf_agn.load(tmp_path).predict(pair, top_k=9) == old.predict(pair, top_k=9)
@@ -64,19 +65,19 @@ def test_a_saved_recipe_keeps_its_settings(folder):
     saved = saved_recipe(folder)
     del saved["format_version"]
     recipe = load_recipe(folder / "recipe.yaml", {})
-    assert (recipe.training.model_dump() | recipe.architecture).items() >= saved.items()
+    assert recipe.settings().items() >= saved.items()
 
 
 def test_an_older_recipe_does_not_inherit_what_the_default_has_since_gained():
-    today = load_recipe("default", {}).training
-    old = load_recipe(FORMATS / "v1" / "bert" / "recipe.yaml", {}).training
+    today = load_recipe("default", {}).settings()
+    old = load_recipe(FORMATS / "v1" / "bert" / "recipe.yaml", {}).settings()
     for setting in ("label_name_weight", "head_start", "linear_path", "tolerated_rows"):
-        assert getattr(today, setting)
-        assert not getattr(old, setting)
-    with_head_start = load_recipe(FORMATS / "recipe-v4" / "encoder" / "recipe.yaml", {}).training
-    assert today.head_start_scale < with_head_start.head_start_scale == 1
-    assert today.weight_averaging
-    assert not with_head_start.weight_averaging
+        assert today[setting]
+        assert not old[setting]
+    with_head_start = load_recipe(FORMATS / "recipe-v4" / "encoder" / "recipe.yaml", {}).settings()
+    assert today["head_start_scale"] < with_head_start["head_start_scale"] == 1
+    assert today["weight_averaging"]
+    assert not with_head_start["weight_averaging"]
 
 
 @pytest.mark.parametrize("folder", ["v1", "table-v2"])

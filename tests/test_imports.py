@@ -7,9 +7,11 @@ import tiny
 import hf_agn
 
 PACKAGE = tiny.ROOT / "hf_agn"
+# Each may import only from those after it.
 LAYERS = [
-    *("cli", "experiments", "api", "hub", "training", "evaluation", "serving", "preparation"),
-    *("models", "tables", "outputs"),
+    *("__main__", "cli", "experiments", "training", "exporting", "hub", "evaluation", "explaining"),
+    *("inference", "statistics", "tokenization", "models", "data", "atomic", "quiet", "escaping"),
+    *("local_paths", "options", "task", "results", "limits", "cores", "errors"),
 ]
 
 
@@ -18,15 +20,31 @@ def imported_by(path):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def modules_of(layer):
+    return [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
+
+
+def test_every_part_of_the_package_has_its_layer():
+    parts = {
+        path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")
+    }
+    assert parts == {"__init__", *LAYERS}
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down(layer):
-    above = tuple(f"hf_agn.{name}" for name in LAYERS[: LAYERS.index(layer)])
-    paths = [*PACKAGE.glob(f"{layer}/*.py"), *PACKAGE.glob(f"{layer}.py")]
-    assert paths
-    assert not [name for path in paths for name in imported_by(path) if name.startswith(above)]
+    ours = (name for path in modules_of(layer) for name in imported_by(path) if "hf_agn." in name)
+    assert {name.split(".")[1] for name in ours} <= {"__version__", *LAYERS[LAYERS.index(layer) :]}
+
+
+def test_of_inference_and_data_only_one_back_end_imports_torch():
+    paths = [*modules_of("inference"), *modules_of("data"), *modules_of("task")]
+    heavy = ("torch", "transformers", "hf_agn.models")
+    users = [path.name for path in paths if any(n.startswith(heavy) for n in imported_by(path))]
+    assert users == ["pytorch.py"]
 
 
 def test_the_models_folder_stands_alone():

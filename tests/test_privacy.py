@@ -131,7 +131,7 @@ def test_a_label_with_two_texts_stores_no_counts():
     rare = [{"text": text, "label": "rare"} for text in ("my card is my card", "where is my card")]
     rows = tiny.dataset([*tiny.ROWS, *rare * 3])
     hf_agn.train(rows, "model", model="cnn", settings=tiny.QUICK, validation=tiny.dataset())
-    model = hf_agn.load("model").model
+    model = hf_agn.load("model").scorer.model
     column = model.config.label2id["rare"]
     assert column not in model.term_statistics.table.labels
     assert not model.linear_path.weights[:, column].any()
@@ -164,7 +164,7 @@ def test_a_student_of_an_older_model_does_not_take_its_rare_words():
     texts = [text.lower() for text in rows["text"]]
     for word in set(AutoTokenizer.from_pretrained("student").get_vocab()) - {"[PAD]", "[UNK]"}:
         assert sum(word in text for text in texts) >= 3
-    assert not hf_agn.load("student").model.config.has_rare_terms
+    assert not hf_agn.load("student").scorer.model.config.has_rare_terms
 
 
 def test_a_report_masks_identifiers_and_names_no_rare_word(trained):

@@ -118,10 +118,10 @@ def dataset(rows=ROWS):
 
 def rows_for(predictor, names=None):
     """The example texts in a model's own columns, with its labels or `names` dealt out in turn."""
-    names, rows = names or predictor.label_names, []
+    names, rows = names or list(predictor.task.labels), []
     for index, text in enumerate(TEXTS[:60]):
         label = names[index % len(names)]
-        rows.append({"text": text, "label": [label] if predictor.multi_label else label})
-        if predictor.text_pair_column:
-            rows[-1][predictor.text_pair_column] = TEXTS[-index]
+        rows.append({"text": text, "label": [label] if predictor.task.multi_label else label})
+        if predictor.task.columns.pair:
+            rows[-1][predictor.task.columns.pair] = TEXTS[-index]
     return dataset(rows)

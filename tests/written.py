@@ -2,6 +2,7 @@
 
 import csv
 import io
+from types import SimpleNamespace
 
 import openpyxl
 import pyarrow
@@ -41,7 +42,12 @@ def workbook(*sheets):
 
 
 def read_rows(data, **flags):
-    return list(LabelledRows(find_splits(data)["train"], ColumnRequest.from_flags(**flags), False))
+    names = {"text": "text_column", "pair": "text_pair_column", "label": "label_column"}
+    names["group"] = "group_column"
+    options = SimpleNamespace(**{names.get(key, key): value for key, value in flags.items()})
+    return list(
+        LabelledRows(find_splits(data)["train"], ColumnRequest.from_options(options), False)
+    )
 
 
 def read_content(folder, content, name="rows.csv", **flags):

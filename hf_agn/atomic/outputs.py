@@ -114,7 +114,7 @@ class OutputFolder(Output):
             return
         if not self.path.is_dir():
             raise InputError(f"{self.name} is a file. Give a folder for --output.")
-        self.spare(inputs)
+        self._spare(inputs)
         if foreign := self._foreign_files():
             raise InputError(
                 f"{self.name} already exists, with files that hf-agn did not write: "
@@ -125,7 +125,7 @@ class OutputFolder(Output):
             raise InputError(f"{self.name} already exists. {ASK_TO_OVERWRITE}")
         self._check_writable()
 
-    def spare(self, inputs: Iterable[object]) -> None:
+    def _spare(self, inputs: Iterable[object]) -> None:
         """Refuse to replace anything that the run itself stands on."""
         needed = {Path.cwd(): "the current folder", Path.home(): "the home folder"}
         paths = (Path(item).expanduser() for item in inputs if isinstance(item, str | os.PathLike))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-CONFIG, MANIFEST = "config.json", "export.json"
+CONFIG, MANIFEST, RECIPE_FILE = "config.json", "export.json", "recipe.yaml"
 MODEL_TYPES = ("agn", "adasent")
 EXPORT_FILE = re.compile(r"(fallback/)*(export\.json|model\.onnx|tokenizer\.json|README\.md)")
 MODEL_FILE = re.compile(

@@ -1,13 +1,14 @@
 """`hf-agn explain`."""
 
-from typing import Annotated, Any
+from rich.console import Console
+from rich.text import Text
 
-import typer
-
-from hf_agn import api
-from hf_agn.cli import options
-from hf_agn.cli.terminal import print_json, print_table, printable, report
-from hf_agn.escaping import visible
+import hf_agn
+from hf_agn.cli.terminal import print_result, print_table, report
+from hf_agn.escaping import printable, visible
+from hf_agn.explaining.rendering import commonest_counts, pieces, strongest
+from hf_agn.options import ExplainOptions
+from hf_agn.results import Explanation
 
 WORDS_LISTED = 15
 # From the faintest that is shown to the strongest, in the terminal's 256 colours.
@@ -20,12 +21,7 @@ def _style(strength: float) -> str:
     return f"black on color({colours[shade]})" if abs(strength) > 0.1 else ""
 
 
-def _print(explanation: dict[str, Any]) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
-    from hf_agn.explaining.rendering import commonest_counts, pieces, strongest
-
+def _print(explanation: Explanation) -> None:
     print(f"{printable(explanation['label'])}\t{explanation['score']:.4f}\n")
     scale, line = strongest(explanation), Text()
     for text, word in pieces(explanation):
@@ -45,30 +41,11 @@ def _print(explanation: dict[str, Any]) -> None:
         print(f"\nBelief in each level, from single tokens up: {', '.join(beliefs)}")
 
 
-def explain(
-    model: options.Model,
-    text: Annotated[list[str], typer.Option(help="A text to explain. May be repeated.")],
-    text_pair: options.TextPairs = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Explain this label, not the answer.")
-    ] = None,
-    html: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Also write a page, with the figures.")
-    ] = None,
-    revision: options.Revision = None,
-    json: options.Json = False,
-) -> None:
+def run(options: ExplainOptions, as_json: bool) -> None:
     """Show which words drove an answer."""
-    from hf_agn.explaining.rendering import page_at, write_page
-
-    options.check_pairs(text, text_pair)
-    page = None if html is None else page_at(html)
-    texts = list(zip(text, text_pair, strict=True)) if text_pair else text
-    explanations = api.load(model, revision=revision).explain(texts, label)
-    for index, explanation in enumerate(explanations):
-        if index and not json:
+    for index, explanation in enumerate(hf_agn.explain(**vars(options))):
+        if index and not as_json:
             print()
-        print_json(explanation) if json else _print(explanation)
-    if page is not None:
-        write_page("explanations.html", page, explanations=explanations)
-        report(f"Wrote {html}.")
+        print_result(explanation, as_json, _print)
+    if options.html is not None:
+        report(f"Wrote {options.html}.")

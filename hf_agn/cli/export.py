@@ -1,58 +1,17 @@
 """`hf-agn export`."""
 
-from typing import Annotated
-
-import typer
-
-from hf_agn import api
-from hf_agn.cli import options
-from hf_agn.cli.terminal import print_json, printable
+import hf_agn
+from hf_agn.cli.terminal import print_result
+from hf_agn.escaping import printable
 from hf_agn.evaluation.caveats import with_interval
+from hf_agn.options import ExportOptions
+from hf_agn.results import ExportResult
 
 
-def export(
-    model: options.Model,
-    output: options.Output,
-    int8: Annotated[
-        bool, typer.Option("--int8", help="Quantise: smaller and faster, and slightly inexact.")
-    ] = False,
-    fallback: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A better model for the unsure texts.")
-    ] = None,
-    validation: Annotated[
-        str | None, typer.Option(metavar="DATA", help="Rows that choose when to fall back.")
-    ] = None,
-    max_loss: Annotated[
-        float | None,
-        typer.Option(metavar="SHARE", help="The accuracy that may be lost. By default 0.005."),
-    ] = None,
-    text_column: options.TextColumn = None,
-    text_pair_column: options.TextPairColumn = None,
-    label_column: options.LabelColumn = None,
-    revision: options.Revision = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-) -> None:
-    """Write a folder for serving without torch."""
-    result = api.export(
-        model,
-        output,
-        int8=int8,
-        fallback=fallback,
-        validation=validation,
-        max_loss=max_loss,
-        text_column=text_column,
-        text_pair_column=text_pair_column,
-        label_column=label_column,
-        revision=revision,
-        overwrite=overwrite,
-    )
-    if json:
-        print_json(result)
-        return
+def _show(result: ExportResult) -> None:
     print(
-        f"Wrote {printable(output)}, {result['bytes'] / 1e6:,.1f} MB. In the check, its scores "
-        f"differed from the model's by at most {result['tolerance']:g}."
+        f"Wrote {printable(result['output'])}, {result['bytes'] / 1e6:,.1f} MB. In the check, "
+        f"its scores differed from the model's by at most {result['tolerance']:g}."
     )
     if cascade := result["cascade"]:
         print(
@@ -61,3 +20,8 @@ def export(
             f"{cascade['student_accuracy']:.1%} for it alone and {cascade['teacher_accuracy']:.1%} "
             "for the fallback."
         )
+
+
+def run(options: ExportOptions, as_json: bool) -> None:
+    """Write a folder for serving without torch."""
+    print_result(hf_agn.export(**vars(options)), as_json, _show)

@@ -1,59 +1,31 @@
 """`hf-agn inspect`."""
 
-from typing import Annotated, Any
-
-import typer
-
-from hf_agn import api
-from hf_agn.cli import options
-from hf_agn.cli.terminal import print_json, print_table, printable
-from hf_agn.data.labels import names_in
+import hf_agn
+from hf_agn.cli.terminal import print_result, print_table
+from hf_agn.escaping import printable
+from hf_agn.options import InspectOptions
+from hf_agn.results import DataSummary, Suspect
+from hf_agn.task import names_in
 
 SUSPECTS_SHOWN, CHARACTERS_SHOWN = 20, 200
 
 
-def _print_suspects(suspects: list[dict[str, Any]]) -> None:
+def _print_suspects(suspects: list[Suspect]) -> None:
     if not suspects:
         print("\nNo row's label disagrees with the other rows.")
         return
-    rest = " --json lists them all." * (len(suspects) > SUSPECTS_SHOWN)
+    rest = " --json lists them all." if len(suspects) > SUSPECTS_SHOWN else ""
     print(f"\nRows whose label disagrees with the other rows: {len(suspects):,}.{rest}\n")
     for found in suspects[:SUSPECTS_SHOWN]:
-        label, likelier = (
-            " + ".join(names_in(found[k])) or "nothing" for k in ("label", "suggested")
-        )
-        text = " | ".join(found[key] for key in ("text", "text_pair") if key in found)
+        label = " + ".join(names_in(found["label"])) or "nothing"
+        likelier = " + ".join(names_in(found["suggested"])) or "nothing"
+        text = " | ".join(filter(None, [found["text"], found.get("text_pair")]))
+        shown = text if len(text) <= CHARACTERS_SHOWN else f"{text[:CHARACTERS_SHOWN]}..."
         print(printable(f"line {found['line']}: labelled {label}, looks like {likelier}"))
-        print(f"    {printable(text[:CHARACTERS_SHOWN])}{'...' * (len(text) > CHARACTERS_SHOWN)}")
+        print(f"    {printable(shown)}")
 
 
-def inspect(
-    data: options.Data,
-    text_column: options.TextColumn = None,
-    text_pair_column: options.TextPairColumn = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    multi_label: options.MultiLabel = False,
-    keep_label_spellings: options.KeepLabelSpellings = False,
-    suspects: Annotated[
-        bool, typer.Option("--suspects", help="Rank the rows whose label may be wrong.")
-    ] = False,
-    json: options.Json = False,
-) -> None:
-    """Show how the training data was understood."""
-    summary = api.inspect(
-        data,
-        text_column=text_column,
-        text_pair_column=text_pair_column,
-        label_column=label_column,
-        group_column=group_column,
-        multi_label=multi_label,
-        keep_label_spellings=keep_label_spellings,
-        suspects=suspects,
-    )
-    if json:
-        print_json(summary)
-        return
+def _show(summary: DataSummary) -> None:
     text, words, total = summary["text_column"], summary["words"], summary["rows"]
     facts = {
         "columns": ", ".join(summary["columns"]),
@@ -74,5 +46,10 @@ def inspect(
     labels = summary["labels"].items()
     rows = ([label, f"{count:,}", f"{count / total:.1%}"] for label, count in labels)
     print_table(["label", "rows", "share"], rows)
-    if suspects:
+    if "suspects" in summary:
         _print_suspects(summary["suspects"])
+
+
+def run(options: InspectOptions, as_json: bool) -> None:
+    """Show how the training data was understood."""
+    print_result(hf_agn.inspect(**vars(options)), as_json, _show)

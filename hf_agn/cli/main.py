@@ -1,5 +1,6 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
+import importlib
 import io
 import logging
 import signal
@@ -9,21 +10,25 @@ from typing import Annotated
 import typer
 
 from hf_agn import __version__
-from hf_agn.cli.distill import distill
-from hf_agn.cli.evaluate import evaluate
-from hf_agn.cli.experiment import experiment
-from hf_agn.cli.explain import explain
-from hf_agn.cli.export import export
-from hf_agn.cli.inspect import inspect
-from hf_agn.cli.predict import predict
-from hf_agn.cli.push import push
+from hf_agn.cli.commands import as_command
 from hf_agn.cli.terminal import Reporter, report
-from hf_agn.cli.train import train, with_repository_named
-from hf_agn.cli.update import update
+from hf_agn.cli.train import with_repository_named
 from hf_agn.errors import InputError
 from hf_agn.training.distributed import is_leader
 
-COMMANDS = inspect, train, predict, evaluate, explain, update, distill, export, push, experiment
+# Each is a module here, with a function `run`.
+COMMANDS = [
+    "inspect",
+    "train",
+    "predict",
+    "evaluate",
+    "explain",
+    "update",
+    "distill",
+    "export",
+    "push",
+    "experiment",
+]
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,8 +37,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in COMMANDS:
-    app.command()(command)
+for name in COMMANDS:
+    app.command(name)(as_command(importlib.import_module(f"hf_agn.cli.{name}").run))
 
 
 def _show_version(asked: bool) -> None:
@@ -65,7 +70,7 @@ def run(arguments: list[str] | None = None) -> None:
         )
     except InputError as error:
         if is_leader():  # Under a launcher, every process learns of the mistake.
-            report(f"error: {error}")
+            report(f"error: {error.for_terminal}")
         sys.exit(2)
     except OSError as error:  # A full disk, for instance: no mistake in the call, and no bug.
         report(f"error: {error}")

@@ -1,21 +1,11 @@
 """`hf-agn push`."""
 
-from typing import Annotated
-
-import typer
-
-from hf_agn import api
-from hf_agn.cli import options
-from hf_agn.cli.terminal import print_json, printable
+import hf_agn
+from hf_agn.cli.terminal import print_result
+from hf_agn.escaping import printable
+from hf_agn.options import PushOptions
 
 
-def push(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A saved model's folder.")],
-    repo_id: Annotated[str, typer.Argument(metavar="REPO_ID", help="owner/name on the Hub.")],
-    public: options.Public = False,
-    private: options.Private = False,
-    json: options.Json = False,
-) -> None:
+def run(options: PushOptions, as_json: bool) -> None:
     """Upload a model to the Hugging Face Hub, privately unless asked."""
-    result = api.push(model, repo_id, public=public, private=private)
-    print_json(result) if json else print(printable(result["url"]))
+    print_result(hf_agn.push(**vars(options)), as_json, lambda done: print(printable(done["url"])))

@@ -4,11 +4,18 @@ import json
 import logging
 import math
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
-from hf_agn.escaping import printable as printable
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from hf_agn.escaping import printable
 from hf_agn.evaluation.caveats import caveats, with_interval
+from hf_agn.options import Result
+from hf_agn.results import Metrics, SplitMetrics
+from hf_agn.training.distributed import is_leader
 
 
 def report(message: str) -> None:
@@ -21,17 +28,12 @@ class Reporter(logging.Handler):
         report(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     print(json.dumps(value))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], prose: str = "") -> None:
     """The first column holds names, and the others numbers, except the one headed `prose`."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column(headings[0], overflow="fold")
     for heading in headings[1:]:
@@ -44,11 +46,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], prose: s
     Console().print(table)
 
 
-def print_label_metrics(metrics: dict[str, Any]) -> None:
+def print_label_metrics(metrics: Metrics) -> None:
     rows = (
         [
             label,
-            *(f"{found[key]:.1%}" for key in ("precision", "recall", "f1")),
+            *(f"{rate:.1%}" for rate in (found["precision"], found["recall"], found["f1"])),
             f"{found['rows']:,}",
         ]
         for label, found in metrics["per_label"].items()
@@ -61,7 +63,7 @@ def _rounded_down(confidence: float) -> str:
     return f"{math.floor(confidence * 10_000) / 10_000:.4f}"
 
 
-def print_coverage(metrics: dict[str, Any]) -> None:
+def print_coverage(metrics: Metrics) -> None:
     rows = (
         [_rounded_down(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
         for p in metrics["coverage"]
@@ -77,24 +79,31 @@ def print_coverage(metrics: dict[str, Any]) -> None:
     print(f"Expected calibration error: {metrics['calibration_error']:.3f}")
 
 
-def figures(metrics: dict[str, Any]) -> str:
+def figures(metrics: Metrics) -> str:
     first = f"accuracy {with_interval(metrics)}"
     if "micro_f1" in metrics:
         first = f"exact sets {with_interval(metrics)}, micro F1 {metrics['micro_f1']:.1%}"
     return f"{first}, macro F1 {metrics['macro_f1']:.1%} on {metrics['rows']:,} rows"
 
 
-def headline(metrics: dict[str, Any]) -> str:
+def headline(metrics: Metrics) -> str:
     """The main figures, and under them what they do not cover."""
     return "\n  ".join([figures(metrics), *map(printable, caveats(metrics))])
 
 
-def print_scores(result: dict[str, Any]) -> None:
+def print_scores(result: SplitMetrics) -> None:
     """How a new model did on its validation and test rows."""
-    scored = [split for split in ("validation", "test") if result[split] is not None]
+    splits = {"validation": result["validation"], "test": result["test"]}
+    scored = [(split, metrics) for split, metrics in splits.items() if metrics is not None]
     if scored:
-        print(f"\nEach label on the {scored[-1]} rows:\n")
-        print_label_metrics(result[scored[-1]])
+        print(f"\nEach label on the {scored[-1][0]} rows:\n")
+        print_label_metrics(scored[-1][1])
         print()
-    for split in scored:
-        print(f"{split.capitalize()}: {headline(result[split])}")
+    for split, metrics in scored:
+        print(f"{split.capitalize()}: {headline(metrics)}")
+
+
+def print_result(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
+    """Print JSON, or `show` the result to a person. Under a launcher, only one process does."""
+    if is_leader():
+        (print_json if as_json else show)(result)

@@ -1,1 +1,1 @@
-"""Reading and writing users' files. Nothing here imports torch."""
+"""Users' rows: their sources, columns, labels and splits. Nothing here imports torch."""

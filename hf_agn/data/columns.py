@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from hf_agn.data.labels import label_key
-from hf_agn.data.table import Record, Table, Text, cell_text
+from hf_agn.data.table import Record, Table, cell_text
 from hf_agn.errors import InputError, listing
+from hf_agn.options import Names
+from hf_agn.task import Columns, Task, Text
 
 TEXT_NAMES = (
     *("text", "texts", "sentence", "review", "message", "body", "content", "comment", "subject"),
@@ -21,45 +23,48 @@ LABEL_NAMES = (
 PLURAL_NAMES = {"label": ("tags", "categories", "topics", "intents", "classes")}
 TICKS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
 
-Columns = str | Sequence[str] | None
-
 
 class NoLabelsError(InputError):
     """The rows have no labels, as in the hidden test split of a competition."""
 
 
+def _as_names(names: Names) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or ()
+
+
 @dataclass(frozen=True)
 class ColumnRequest:
-    """The columns that the user named, and the usual ones: those that a model was trained on."""
+    """The columns that the user named, and the `usual` ones, which a model was trained on."""
 
     text: Sequence[str] = ()
     pair: str | None = None
     label: Sequence[str] = ()
     group: str | None = None
     multi_label: bool | None = None  # None leaves it to the data
-    usual_text: Sequence[str] = ()
-    usual_pair: str | None = None
-    usual_label: str | None = None
-    usual_group: str | None = None
+    usual: Columns = Columns()
     label_names: Sequence[str] = ()
 
     @classmethod
-    def from_flags(
-        cls,
-        text: Columns = None,
-        pair: str | None = None,
-        label: Columns = None,
-        group: str | None = None,
-        multi_label: bool = False,
-    ) -> Self:
-        text, label = (
-            [names] if isinstance(names, str) else names or () for names in (text, label)
+    def from_options(cls, options: object) -> Self:
+        """Take whichever column options a command, or a study's data set, has."""
+        chosen = vars(options)
+        return cls(
+            text=_as_names(chosen.get("text_column")),
+            pair=chosen.get("text_pair_column"),
+            label=_as_names(chosen.get("label_column")),
+            group=chosen.get("group_column"),
+            multi_label=chosen.get("multi_label") or None,
         )
-        return cls(text, pair, label, group, multi_label or None)
+
+    def for_task(self, task: Task) -> Self:
+        """The same, falling back on the columns of a model's task."""
+        return replace(
+            self, multi_label=task.multi_label, usual=task.columns, label_names=task.labels
+        )
 
     def names(self) -> list[str]:
-        single = (self.pair, self.group, self.usual_pair, self.usual_label)
-        return [name for name in (*self.text, *self.label, *self.usual_text, *single) if name]
+        single = (self.pair, self.group, self.usual.pair, self.usual.label)
+        return [name for name in (*self.text, *self.label, *self.usual.text, *single) if name]
 
 
 @dataclass(frozen=True)
@@ -185,16 +190,16 @@ def _usual(table: Table, name: str | None) -> str | None:
 
 
 def choose_group_column(table: Table, request: ColumnRequest) -> str | None:
-    name = request.group or _usual(table, request.usual_group)
+    name = request.group or _usual(table, request.usual.group)
     return None if name is None else _named(table, name, "group")
 
 
 def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
-    pair = request.pair or _usual(table, request.usual_pair)
-    if pair is None and request.usual_pair is not None:
-        pair = _usual(table, "text_pair") or request.usual_pair
+    pair = request.pair or _usual(table, request.usual.pair)
+    if pair is None and request.usual.pair is not None:
+        pair = _usual(table, "text_pair") or request.usual.pair
     second = None if pair is None else _named(table, pair, "text-pair")
-    usual = request.usual_text if all(_matches(table, name) for name in request.usual_text) else ()
+    usual = request.usual.text if all(_matches(table, name) for name in request.usual.text) else ()
     if names := request.text or usual:
         first = [_named(table, name, "text") for name in names]
     else:
@@ -210,10 +215,10 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
 def _can_stand_in(table: Table, column: str, request: ColumnRequest) -> bool:
     """Whether a column other than a model's own is named like a label, and holds its labels."""
     key = name_key(column)
-    if request.usual_label is None and key in ("label", "labels"):
+    if request.usual.label is None and key in ("label", "labels"):
         return True
     is_named = key in (*LABEL_NAMES, *PLURAL_NAMES["label"])
-    if not is_named and (request.usual_label is not None or "predicted" in key):
+    if not is_named and (request.usual.label is not None or "predicted" in key):
         return False
     known = set(map(label_key, request.label_names))
     values = [label_key(text) for text in _values(table, column) if text != "[]"]
@@ -226,7 +231,7 @@ def choose_label_columns(
     table: Table, request: ColumnRequest, taken: Sequence[str]
 ) -> tuple[list[str], bool]:
     """The label's column; or a 0/1 column for each label, which the second value tells."""
-    if names := request.label or list(filter(None, [_usual(table, request.usual_label)])):
+    if names := request.label or list(filter(None, [_usual(table, request.usual.label)])):
         columns = list(dict.fromkeys(_named(table, name, "label") for name in names))
         if both := [column for column in columns if column in taken]:
             raise InputError(
@@ -249,7 +254,7 @@ def choose_label_columns(
             return indicators, True
     column = _infer(table, "label", LABEL_NAMES, _holds_categories, taken)
     if request.label_names and not _can_stand_in(table, column, request):
-        own = "" if request.usual_label is None else f', "{request.usual_label}"'
+        own = "" if request.usual.label is None else f', "{request.usual.label}"'
         raise NoLabelsError(
             f"{table.name} lacks the model's label column{own}, and no other is plainly the "
             f"label. Its columns are: {listing(table.columns)}.\nIf one of them holds the true "

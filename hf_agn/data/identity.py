@@ -5,7 +5,7 @@ import re
 import string
 import unicodedata
 
-from hf_agn.data.table import Text, halves
+from hf_agn.task import Text, halves
 
 TICKET_NUMBER = re.compile(r"\d{4,}")
 

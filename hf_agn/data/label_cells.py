@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from hf_agn.data.columns import ColumnRequest, choose_label_columns, indicator
-from hf_agn.data.table import Label, Record, Table, cell_text
+from hf_agn.data.table import Record, Table, cell_text
 from hf_agn.errors import InputError
+from hf_agn.task import Label
 
 logger = logging.getLogger(__name__)
 

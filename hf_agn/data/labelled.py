@@ -7,17 +7,18 @@ import statistics
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from hf_agn import limits
 from hf_agn.data.columns import ColumnRequest, NoLabelsError, choose_group_column, choose_texts
 from hf_agn.data.data_sets import digest_of
 from hf_agn.data.identity import fingerprint, text_identity
 from hf_agn.data.label_cells import LabelCells
-from hf_agn.data.labels import LabelSet, label_key, names_in
+from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.sources import Opener
-from hf_agn.data.table import Label, Text, cell_text, halves
+from hf_agn.data.table import cell_text
 from hf_agn.errors import InputError, listing
+from hf_agn.results import DataSummary
+from hf_agn.task import Columns, Label, Text, halves, names_in
 
 logger = logging.getLogger(__name__)
 
@@ -65,15 +66,15 @@ class LabelledRows:
     def label_column(self) -> str | None:
         return None if self.labels.are_indicators else self.labels.columns[0]
 
-    def request_for_more(self, label_names: list[str]) -> ColumnRequest:
+    @property
+    def columns(self) -> Columns:
+        texts = self.texts
+        return Columns(tuple(texts.first), texts.second, self.label_column, self.group_column)
+
+    def request_for_more(self, label_names: Sequence[str]) -> ColumnRequest:
         """How to read other rows for the same task, such as the test rows."""
         return ColumnRequest(
-            usual_text=self.texts.first,
-            usual_pair=self.texts.second,
-            usual_label=self.label_column,
-            usual_group=self.group_column,
-            label_names=label_names,
-            multi_label=self.multi_label,
+            multi_label=self.multi_label, usual=self.columns, label_names=label_names
         )
 
     def __iter__(self) -> Iterator[tuple[Text, Label]]:
@@ -152,9 +153,9 @@ class LabelledRows:
             )
         return None
 
-    def summary(self, labels: LabelSet) -> dict[str, Any]:
+    def summary(self, labels: LabelSet) -> DataSummary:
         columns = self.texts.first
-        found = {
+        found: DataSummary = {
             "rows": len(self),
             "text_column": columns[0] if len(columns) == 1 else columns,
             "label_column": self.label_column or self.labels.columns,
@@ -168,9 +169,10 @@ class LabelledRows:
             "duplicates": len(self) - len(set(self.identities)),
             "left_out": self.left_out.total(),
         }
-        task = {
-            "text_pair_column": self.texts.second,
-            "multi_label": self.multi_label,
-            "groups": len(set(self.groups) - {0}),
-        }
-        return found | {key: value for key, value in task.items() if value}
+        if self.texts.second is not None:
+            found["text_pair_column"] = self.texts.second
+        if self.multi_label:
+            found["multi_label"] = True
+        if groups := set(self.groups) - {0}:
+            found["groups"] = len(groups)
+        return found

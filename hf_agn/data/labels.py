@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Self
 
-from hf_agn.data.table import Label
 from hf_agn.errors import listing
+from hf_agn.task import Label
 
 logger = logging.getLogger(__name__)
 
@@ -19,10 +19,6 @@ def label_key(spelling: str) -> str:
     """`Spam` and `spam ` share a key, as do `1` and a spreadsheet's `1.0`; `01` has its own."""
     plain = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
     return re.sub(r"^(-?\d+)\.0+$", r"\1", plain)
-
-
-def names_in(label: Label) -> Sequence[str]:
-    return (label,) if isinstance(label, str) else label
 
 
 class LabelSet:

@@ -2,28 +2,26 @@
 
 import itertools
 import os
-import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING
 
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers.files import SUFFIXES, open_file, suffix_of
 from hf_agn.data.readers.plain_texts import has_label_folders
 from hf_agn.data.table import Table
 from hf_agn.errors import InputError, first_line, listing
+from hf_agn.local_paths import HUB_ID
+from hf_agn.options import Data
 
 if TYPE_CHECKING:
-    from datasets import Dataset, DatasetDict
+    from datasets import Dataset
 
-Data: TypeAlias = "str | os.PathLike[str] | Dataset | DatasetDict"
 Opener = Callable[[ColumnRequest], Table]
 
 SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation"}
 SPLITS = ("train", "validation", "test")
-# owner/name, and after a colon the configuration of a dataset that has several.
-HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<configuration>[\w.-]+))?")
 
 
 def _open_dataset(dataset: "Dataset", name: str, request: ColumnRequest) -> Table:
@@ -36,7 +34,7 @@ def _open_dataset(dataset: "Dataset", name: str, request: ColumnRequest) -> Tabl
     return table
 
 
-def _dataset_splits(datasets: Mapping[Any, "Dataset"], name: str) -> dict[str, Opener]:
+def _dataset_splits(datasets: Mapping[str, "Dataset"], name: str) -> dict[str, Opener]:
     return {
         SPLIT_ALIASES.get(split, str(split)): partial(_open_dataset, rows, f"{name} ({split})")
         for split, rows in datasets.items()

@@ -14,9 +14,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from hf_agn.data.identity import fingerprint
-from hf_agn.data.labels import names_in
-from hf_agn.data.table import Label
 from hf_agn.errors import InputError
+from hf_agn.task import Label, names_in
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ import pyarrow
 from datasets import Dataset
 from numpy.typing import ArrayLike
 
-from hf_agn.data.table import Label, Text, halves
+from hf_agn.task import Label, Text, halves
 
 PAIR, GROUP, SOURCE = "text_pair", "group", "counted_source"
 ROWS_PER_BATCH = 256
@@ -26,7 +26,7 @@ def store_rows(
 ) -> Dataset:
     """Stream rows into a memory-mapped dataset. What is mapped from it is cached beside it."""
     label = pyarrow.list_(pyarrow.string()) if multi_label else pyarrow.string()
-    texts = [(name, pyarrow.large_string()) for name in ["text", *[PAIR] * pairs]]
+    texts = [(name, pyarrow.large_string()) for name in (["text", PAIR] if pairs else ["text"])]
     schema = pyarrow.schema([*texts, ("label", label)])
     cells = ((*halves(text), label) for text, label in rows)
     with pyarrow.OSFile(str(path), "wb") as sink, pyarrow.ipc.new_stream(sink, schema) as writer:

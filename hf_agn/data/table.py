@@ -12,13 +12,6 @@ from hf_agn.errors import InputError
 
 SAMPLE_ROWS = 200
 
-Text = str | tuple[str, str]  # one text, or a pair
-Label = str | list[str]  # one label, or a row's set of labels
-
-
-def halves(text: Text) -> tuple[str, ...]:
-    return (text,) if isinstance(text, str) else text
-
 
 class Record(NamedTuple):
     number: int  # its first line in a text file, otherwise its row, from 1

@@ -1,12 +1,10 @@
 """What has to be said beside a figure, in the terminal, the report and the card alike."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from hf_agn.errors import listing
+from hf_agn.results import CascadeResult, Metrics
 
 
-def with_interval(metrics: Mapping[str, Any]) -> str:
+def with_interval(metrics: Metrics | CascadeResult) -> str:
     """The accuracy, with its 95% interval where the metrics have one."""
     accuracy = f"{metrics['accuracy']:.1%}"
     if "accuracy_interval" not in metrics:
@@ -19,7 +17,7 @@ def rows_were(count: int) -> str:
     return "1 row was" if count == 1 else f"{count:,} rows were"
 
 
-def caveats(metrics: Mapping[str, Any]) -> list[str]:
+def caveats(metrics: Metrics) -> list[str]:
     """A sentence for each thing that the figures do not cover, or that flatters them."""
     found = []
     if labels := metrics.get("unmeasured_labels"):

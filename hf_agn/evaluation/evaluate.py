@@ -1,66 +1,49 @@
-"""The verbs that use a finished model."""
+"""Scoring a model on a file of labelled rows."""
 
-import os
-from typing import TYPE_CHECKING, Any
-
-from hf_agn.data.columns import ColumnRequest, Columns
+from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.labelled import LabelledRows
-from hf_agn.data.sources import Data, Opener, find_splits, pick_split
-from hf_agn.hub.provenance import short_name
-
-if TYPE_CHECKING:
-    from hf_agn.inference.predictor import Predictor
-
-Location = str | os.PathLike[str]
-
-
-def load(model: Location, *, revision: str | None = None) -> "Predictor":
-    """Open a saved or exported folder, or a Hub id, for prediction.
-
-    `revision` is a branch, tag or commit of a model on the Hub.
-
-    Example:
-        >>> hf_agn.load("ticket-model").predict(["My card was charged twice"])
-    """
-    from hf_agn.inference.loading import load_any
-
-    return load_any(model, revision)
+from hf_agn.data.sources import Opener, find_splits, pick_split
+from hf_agn.evaluation.measures import compute_metrics
+from hf_agn.evaluation.predictions import predict_rows
+from hf_agn.evaluation.report import write_evaluation_report
+from hf_agn.evaluation.telling_words import WordTally
+from hf_agn.explaining.rendering import page_at
+from hf_agn.inference.loading import load_scorer
+from hf_agn.local_paths import short_name
+from hf_agn.options import EvaluateOptions, verb
+from hf_agn.results import Metrics
+from hf_agn.task import Task
 
 
-def labelled_rows(predictor: "Predictor", opener: Opener, asked: ColumnRequest) -> LabelledRows:
-    """Rows to score a model on, read as its training rows were unless columns are asked for."""
-    return LabelledRows(opener, predictor.column_request(asked=asked), keep_empty_texts=True)
+def open_labelled_rows(options: object, task: Task, opener: Opener) -> LabelledRows:
+    """Rows to score a model on, read as its training rows were unless `options` name columns."""
+    request = ColumnRequest.from_options(options).for_task(task)
+    return LabelledRows(opener, request, keep_empty_texts=True)
 
 
-def evaluate(
-    model: Location,
-    data: Data,
-    *,
-    split: str | None = None,
-    text_column: Columns = None,
-    text_pair_column: str | None = None,
-    label_column: Columns = None,
-    report: Location | None = None,
-    revision: str | None = None,
-) -> dict[str, Any]:
-    """Score a model on labelled rows: by default the test split, where there are several.
-
-    `report` is an HTML file to write, with the metrics, plots and the model's worst mistakes.
+@verb(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> Metrics:
+    """Score a model on labelled rows, and return the metrics.
 
     Example:
         >>> hf_agn.evaluate("ticket-model", "new-tickets.csv")["macro_f1"]
     """
-    from hf_agn.evaluation.predictions import caveats_of, score_rows
-    from hf_agn.evaluation.report import score_and_report
-    from hf_agn.explaining.rendering import page_at
+    wanted = [options.split] if options.split else ["test", "validation", "train"]
+    opener = pick_split(find_splits(options.data), *wanted)
+    page = None if options.report is None else page_at(options.report)
+    scorer = load_scorer(options.model, options.revision)
+    rows = open_labelled_rows(options, scorer.task, opener)
 
-    opener = pick_split(find_splits(data), *([split] if split else ["test", "validation", "train"]))
-    page = None if report is None else page_at(report)
-    predictor = load(model, revision=revision)
-    asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column)
-    rows = labelled_rows(predictor, opener, asked)
+    words = WordTally(scorer.task.labels)
+    predictions = predict_rows(scorer, rows if page is None else words.watch(rows))
+    scorer.token_limits.report(predictions.lengths)
+    metrics = compute_metrics(predictions)
+    metrics["left_out"] = rows.left_out.total()
+    # A model knows only its whole data sets again, so for other rows the overlap is unknown.
+    known = scorer.task.data_set(rows.digest())
+    metrics["overlap"] = None if known is None else min(known["training_rows"], len(rows))
+
     if page is not None:
-        return score_and_report(predictor, rows, page, short_name(model), short_name(data))
-    metrics = score_rows(predictor, rows) | caveats_of(predictor, rows)
-    predictor.report_cut_texts()
+        title = f"{short_name(options.model)} on {short_name(options.data)}"
+        write_evaluation_report(page, title, scorer, predictions, metrics, words)
     return metrics

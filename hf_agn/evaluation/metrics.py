@@ -2,18 +2,18 @@
 
 import uuid
 from collections.abc import Sequence
-from typing import Any
 
 import datasets
 import evaluate
 
-from hf_agn.evaluation.measures.accuracy import measure
+from hf_agn.evaluation.measures.accuracy import label_metrics
+from hf_agn.results import Metrics
 
 
 class OfflineMetric(evaluate.Metric):
-    answer: Any  # the type of one prediction
+    answer: object  # the type of one prediction
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         # Its own id and no cache file, so that runs at the same time cannot collide.
         super().__init__(**{"keep_in_memory": True, "experiment_id": uuid.uuid4().hex, **options})
 
@@ -30,6 +30,11 @@ class ClassificationMetrics(OfflineMetric):
 
     Macro F1 averages over the labels that occur among the references or the predictions.
 
+    Args:
+        predictions: For `compute`, each row's predicted label id.
+        references: For `compute`, each row's true label id.
+        label_names: For `compute`, the names under which `per_label` lists the labels.
+
     Example:
         >>> metrics = hf_agn.ClassificationMetrics()
         >>> metrics.compute(predictions=[0, 1, 1], references=[0, 1, 0], label_names=["no", "yes"])
@@ -42,13 +47,18 @@ class ClassificationMetrics(OfflineMetric):
         predictions: Sequence[int],
         references: Sequence[int],
         label_names: Sequence[str] | None = None,
-    ) -> dict[str, Any]:
-        given, expected = ([[label] for label in side] for side in (predictions, references))
-        return measure(given, expected, label_names, multi_label=False)
+    ) -> Metrics:
+        predicted, expected = ([[label] for label in side] for side in (predictions, references))
+        return label_metrics(predicted, expected, label_names, multi_label=False)
 
 
 class MultiLabelMetrics(OfflineMetric):
     """The same for a list of label ids in each row, and micro F1. Accuracy wants the exact set.
+
+    Args:
+        predictions: For `compute`, each row's predicted label ids.
+        references: For `compute`, each row's true label ids.
+        label_names: For `compute`, the names under which `per_label` lists the labels.
 
     Example:
         >>> hf_agn.MultiLabelMetrics().compute(predictions=[[0, 2], []], references=[[0], []])
@@ -61,5 +71,5 @@ class MultiLabelMetrics(OfflineMetric):
         predictions: Sequence[Sequence[int]],
         references: Sequence[Sequence[int]],
         label_names: Sequence[str] | None = None,
-    ) -> dict[str, Any]:
-        return measure(predictions, references, label_names, multi_label=True)
+    ) -> Metrics:
+        return label_metrics(predictions, references, label_names, multi_label=True)

@@ -4,20 +4,21 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from hf_agn.atomic.outputs import OutputFile
 from hf_agn.data.identifiers import masked
-from hf_agn.data.labelled import LabelledRows
 from hf_agn.evaluation.caveats import caveats
 from hf_agn.evaluation.intervals import intervals
 from hf_agn.evaluation.measures.confidence import bins_of, confidence_metrics
-from hf_agn.evaluation.predictions import Graded, caveats_of, grade_rows
+from hf_agn.evaluation.predictions import Predictions
 from hf_agn.evaluation.telling_words import WordTally
+from hf_agn.explaining.occlusion import texts_in
+from hf_agn.explaining.predictor import ExplainingPredictor
 from hf_agn.explaining.rendering import write_page
-from hf_agn.inference.predictor import Predictor
+from hf_agn.inference.predictor import Scorer
+from hf_agn.results import Explanation, LabelMetrics, Metrics, Word
 
 PAIRS_SHOWN, TELLING_WORDS, LABELS_IN_MATRIX = 12, 6, 100
 CHARACTERS_QUOTED = 3000
@@ -26,11 +27,11 @@ MASK = "\N{BULLET}"
 Point = tuple[float, float, str]
 
 
-def _confusions(graded: Graded) -> Counter[tuple[str, str]]:
+def _confusions(predictions: Predictions) -> Counter[tuple[str, str]]:
     """Rows by true label and answer."""
-    names, cells = graded.label_names, Counter[tuple[str, str]]()
+    names, cells = predictions.label_names, Counter[tuple[str, str]]()
     for truth, answer in zip(
-        map(set, graded.references), map(set, graded.predictions), strict=True
+        map(set, predictions.references), map(set, predictions.predicted), strict=True
     ):
         cells.update((names[label], names[label]) for label in truth & answer)
         mixed_up = itertools.product(truth - answer, answer - truth)
@@ -38,8 +39,10 @@ def _confusions(graded: Graded) -> Counter[tuple[str, str]]:
     return cells
 
 
-def _confusion_views(graded: Graded, per_label: dict[str, Any]) -> dict[str, Any]:
-    cells, involved = _confusions(graded), Counter[str]()
+def _confusion_views(
+    predictions: Predictions, per_label: dict[str, LabelMetrics]
+) -> dict[str, object]:
+    cells, involved = _confusions(predictions), Counter[str]()
     wrong = [(pair, rows) for pair, rows in cells.most_common() if pair[0] != pair[1]]
     for pair, rows in wrong:
         involved.update(dict.fromkeys(pair, rows))
@@ -55,8 +58,8 @@ def _confusion_views(graded: Graded, per_label: dict[str, Any]) -> dict[str, Any
     }
 
 
-def _plots(graded: Graded) -> dict[str, Any]:
-    confidence, correct = np.array(graded.confidence), graded.correct
+def _plots(predictions: Predictions) -> dict[str, object]:
+    confidence, correct = np.array(predictions.confidence), predictions.correct
     bins = bins_of(confidence, 10)
     calibration: list[Point] = [
         (confidence[inside].mean(), correct[inside].mean(), f"{inside.sum():,} rows")
@@ -71,57 +74,57 @@ def _plots(graded: Graded) -> dict[str, Any]:
     return {"calibration": calibration, "coverage": coverage, "coverage_floor": floor}
 
 
-def _quotable(explanation: dict[str, Any]) -> dict[str, Any]:
+def _quotable(explanation: Explanation) -> dict[str, object]:
     """The start of an explained text, with its addresses and long numbers masked."""
-    quoted: dict[str, Any] = {"label": explanation["label"], "words": []}
-    for part, key in enumerate(key for key in ("text", "text_pair") if key in explanation):
-        text = explanation[key]
+    words: list[Word] = []
+    quoted: dict[str, object] = {"label": explanation["label"], "words": words}
+    for part, text in enumerate(texts_in(explanation)):
         # An address that the cut goes through can be recognised only with its other half.
         shown = masked(text[: 2 * CHARACTERS_QUOTED], MASK)[:CHARACTERS_QUOTED]
-        quoted[key] = shown if len(shown) == len(text) else f"{shown}…"
-        quoted["words"] += [
-            word | {"word": shown[word["start"] : word["end"]]}
+        quoted["text_pair" if part else "text"] = shown if len(shown) == len(text) else f"{shown}…"
+        words += [
+            {**word, "word": shown[word["start"] : word["end"]]}
             for word in explanation["words"]
             if word.get("part", 0) == part and word["end"] <= len(shown)
         ]
     return quoted
 
 
-def _mistakes(predictor: Predictor, graded: Graded) -> Iterator[dict[str, Any]]:
-    for row, text in graded.surest_mistakes:
+def _mistakes(
+    predictor: ExplainingPredictor, predictions: Predictions
+) -> Iterator[dict[str, object]]:
+    for row, text in predictions.surest_mistakes:
         truth, answer = (
-            [graded.label_names[label] for label in side[row]]
-            for side in (graded.references, graded.predictions)
+            [predictions.label_names[label] for label in side[row]]
+            for side in (predictions.references, predictions.predicted)
         )
-        missed = [name for name in truth if name not in answer and name in predictor.label_names]
+        missed = [name for name in truth if name not in answer and name in predictor.task.labels]
         disputed = next(iter([name for name in answer if name not in truth] + missed), None)
         yield {
             "truth": truth,
             "answer": answer,
-            "confidence": graded.confidence[row],
+            "confidence": predictions.confidence[row],
             "explanation": _quotable(predictor.explain([text], disputed)[0]),
         }
 
 
-def score_and_report(
-    predictor: Predictor, rows: LabelledRows, page: OutputFile, model: str, data: str
-) -> dict[str, Any]:
-    """Write the page, headed with the names `model` and `data`, and return the metrics."""
-    words = WordTally(predictor.label_names)
-    graded = grade_rows(predictor, words.watch(rows))
-    predictor.report_cut_texts()
-    metrics: dict[str, Any] = graded.metrics() | caveats_of(predictor, rows)
+def write_evaluation_report(
+    page: OutputFile,
+    title: str,
+    scorer: Scorer,
+    predictions: Predictions,
+    metrics: Metrics,
+    words: WordTally,
+) -> None:
     write_page(
         "report.html",
         page,
-        model=model,
-        data=data,
+        title=title,
         metrics=metrics,
         caveats=caveats(metrics),
-        intervals=intervals(graded),
+        intervals=intervals(predictions),
         telling={label: words.telling(label, TELLING_WORDS) for label in metrics["per_label"]},
-        mistakes=list(_mistakes(predictor, graded)),
-        **_plots(graded),
-        **_confusion_views(graded, metrics["per_label"]),
+        mistakes=list(_mistakes(ExplainingPredictor(scorer), predictions)),
+        **_plots(predictions),
+        **_confusion_views(predictions, metrics["per_label"]),
     )
-    return metrics

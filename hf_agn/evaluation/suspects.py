@@ -9,8 +9,8 @@ from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 from hf_agn.data.scripts import UNSPACED_RANGES
 from hf_agn.data.splits import assign_folds
-from hf_agn.data.table import Text, halves
-from hf_agn.statistics.svm import separate
+from hf_agn.statistics.svm import fit_svm
+from hf_agn.task import Text, halves
 
 FOLDS = 5
 # Low, so that the rule cannot bend to the wrong labels that it is to find.
@@ -44,7 +44,7 @@ def _svm_scores(features: Any, has_label: Any, folds: np.ndarray) -> Iterator[np
     for label in range(has_label.shape[0]):
         inside, scores = has_label[label].toarray()[0], np.zeros(len(folds))
         for fold, (rows, known) in enumerate(fitted):
-            weights, bias = separate(known, inside[rows], COST)
+            weights, bias = fit_svm(known, inside[rows], COST)
             scores[folds == fold] = held_out[fold] @ weights + bias
         yield scores
 

@@ -3,14 +3,14 @@
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hf_agn.data.identifiers import masked
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
-from hf_agn.data.labels import LabelSet, names_in
-from hf_agn.data.table import Label, Text, halves
+from hf_agn.data.labels import LabelSet
 from hf_agn.explaining.occlusion import find_words
+from hf_agn.task import Label, Text, halves, names_in
 
 # The first rows say enough, and keep the memory flat.
 MAX_WORDS_READ, MAX_CHARACTERS = 2_000_000, 20_000
@@ -21,7 +21,7 @@ MIN_TEXTS = 3
 class WordTally:
     """In how many of each label's rows each word stands."""
 
-    def __init__(self, label_names: list[str]) -> None:
+    def __init__(self, label_names: Sequence[str]) -> None:
         self.labels = LabelSet(label_names)
         self.rows, self.everywhere, self.rows_of = 0, Counter[str](), Counter[str]()
         self.by_label: dict[str, Counter[str]] = defaultdict(Counter)

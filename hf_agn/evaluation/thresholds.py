@@ -22,6 +22,6 @@ def choose_thresholds(scores: np.ndarray, truth: np.ndarray) -> list[float]:
     """One threshold, the best for micro F1, serves every label that is too rare for its own."""
     shared = best_threshold(scores, truth)
     return [
-        best_threshold(column, ticks) if ticks.sum() >= ROWS_FOR_OWN_THRESHOLD else shared
-        for column, ticks in zip(scores.T, truth.T, strict=True)
+        best_threshold(column, present) if present.sum() >= ROWS_FOR_OWN_THRESHOLD else shared
+        for column, present in zip(scores.T, truth.T, strict=True)
     ]

@@ -5,35 +5,33 @@ import functools
 import hashlib
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hf_agn.errors import InputError
 from hf_agn.experiments.naive_bayes import BASELINES
 from hf_agn.experiments.study import Grid, Labels, Study
 from hf_agn.models.families import config_fields
-from hf_agn.training.recipe import load_recipe
-from hf_agn.training.settings import TrainingSettings
+from hf_agn.models.setting import default_of, rules_of
+from hf_agn.options import Settings
+from hf_agn.training.migrations import ADDED_IN_VERSION
+from hf_agn.training.recipe import DECLARED_FIELDS, load_recipe
 
-# Settings that begin so matter only where there are statistics, or only where there is attention.
-OF_STATISTICS = (
-    *("epsilon", "valve_", "direct_path", "term_", "folds", "count_", "vnet", "latent_"),
-    *("text_latent_", "max_counted_", "linear_path", "gate_"),
-)
-OF_ATTENTION = ("attention_",)
-UNUSED_BY_FUSION = {"self-attention": OF_STATISTICS, "none": OF_STATISTICS + OF_ATTENTION}
+# The kinds of setting that a fusion has no use for.
+UNUSED_BY_FUSION = {"self-attention": {"statistics"}, "none": {"statistics", "attention"}}
 
 
 @functools.cache
-def _declared_defaults() -> dict[str, Any]:
-    training = {key: field.default for key, field in TrainingSettings.model_fields.items()}
-    model = {
-        key: field.default_factory() if callable(field.default_factory) else field.default
-        for key, field in config_fields().items()
-    }
-    # A recorded run that lacks this setting kept every term.
-    return training | model | {"keep_rare_terms": True}
+def _values_before_they_were_settings() -> Settings:
+    """What a recorded run that lacks a setting must have had."""
+    values = {key: default_of(field) for key, field in config_fields().items()}
+    for added in ADDED_IN_VERSION.values():
+        values |= added
+    return values | {"keep_rare_terms": True}
+
+
+def _only_for(key: str) -> str | None:
+    return rules_of(DECLARED_FIELDS[key]).only_for if key in DECLARED_FIELDS else None
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Run:
 
     data: str
     seed: int
-    settings: dict[str, Any]
+    settings: Settings
     split: str = "test"
     fold: int | None = None
     k_fold: int | None = None
@@ -52,13 +50,13 @@ class Run:
 
     @functools.cached_property
     def id(self) -> str:
-        """Leaves out what is unused or at its declared default, so a new setting changes no id."""
-        defaults = _declared_defaults()
+        """Leaves out what is unused or as it used to be, so that a new setting changes no id."""
+        defaults = _values_before_they_were_settings()
         unused = UNUSED_BY_FUSION.get(self.settings.get("fusion", ""), ())
         chosen = {
             key: value
             for key, value in self.settings.items()
-            if not key.startswith(unused) and (key not in defaults or value != defaults[key])
+            if _only_for(key) not in unused and (key not in defaults or value != defaults[key])
         }
         described = json.dumps(dataclasses.asdict(self) | {"settings": chosen}, sort_keys=True)
         return hashlib.blake2b(described.encode(), digest_size=6).hexdigest()
@@ -86,7 +84,7 @@ class Cell:
 
 
 def _combinations(grid: Grid) -> Iterator[Labels]:
-    axes: dict[str, list[Any]] = {
+    axes: dict[str, Sequence[object]] = {
         "data": grid.data,
         "model": grid.model,
         "fusion": grid.fusion,

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -27,7 +27,7 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _serve(task: Callable[[], Any], connection: Connection) -> None:
+def _serve(task: Callable[[], object], connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     multiprocessing.current_process().daemon = False  # A task may start processes of its own.
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -38,15 +38,15 @@ def _serve(task: Callable[[], Any], connection: Connection) -> None:
 
 
 def run_tasks(
-    tasks: Iterable[tuple[Key, Callable[[], Any]]], jobs: int, preload: str
-) -> Iterator[Outcome[Key]]:
+    tasks: Iterable[tuple[Key, Callable[[], object]]], jobs: int, preload: str
+) -> Generator[Outcome[Key], None, None]:
     """Yield each task's outcome as it ends. The module `preload` is imported once for them all."""
     can_fork = "forkserver" in multiprocessing.get_all_start_methods()
     context: Any = multiprocessing.get_context("forkserver" if can_fork else "spawn")
     if can_fork:
         context.set_forkserver_preload([preload])
     waiting = iter(tasks)
-    running: dict[Any, tuple[Key, Any, float]] = {}
+    running: dict[Connection, tuple[Key, multiprocessing.Process, float]] = {}
     try:
         while True:
             while len(running) < jobs and (item := next(waiting, None)):

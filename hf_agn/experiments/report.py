@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from hf_agn.atomic.replacing import staged_file
-from hf_agn.data.markdown import markdown_table, markdown_text
 from hf_agn.errors import InputError
+from hf_agn.escaping import markdown_table, markdown_text
 from hf_agn.experiments.plan import Cell
 from hf_agn.experiments.plots import draw
 from hf_agn.experiments.results import Results
@@ -40,7 +40,7 @@ def _runs(line: Line) -> str:
     planned = line.cell.runs
     done = f"{len(line.values)} of " if len(line.values) < len(planned) else ""
     unit = "fold" if planned[0].k_fold else "seed"
-    return f"{done}{len(planned)} {unit}{'s' * (len(planned) > 1)}"
+    return f"{done}{len(planned)} {unit}{'s' if len(planned) > 1 else ''}"
 
 
 def _figures(study: Study, line: Line, metric: Metric) -> dict[str, str]:
@@ -48,7 +48,7 @@ def _figures(study: Study, line: Line, metric: Metric) -> dict[str, str]:
     found |= dict.fromkeys(["published", "difference", "ratio", "p", "published difference"], "")
     if line.published is not None:
         sampled = published_name(study, line.cell) != line.cell.labels["data"]
-        found["published"] = _number(line.published, metric) + " (full corpus)" * sampled
+        found["published"] = _number(line.published, metric) + (" (full corpus)" if sampled else "")
     baseline = line.baseline
     if baseline and line.published is not None and baseline.published is not None:
         found["published difference"] = _number(line.published - baseline.published, metric, "+")
@@ -110,7 +110,7 @@ def write_report(study: Study, cells: list[Cell], results: Results) -> Path:
     ]
     for number, plot in enumerate(study.plots, start=1):
         if (figure := draw(plot, study, cells, results)) is not None:
-            name = f"{study.name}{f'-{number}' * (len(study.plots) > 1)}.png"
+            name = f"{study.name}-{number}.png" if len(study.plots) > 1 else f"{study.name}.png"
             with staged_file(results.folder / name) as path:
                 figure.savefig(path, dpi=110, metadata={"Software": None})
             parts.append(f"![{plot.kind}]({quote(name)})")

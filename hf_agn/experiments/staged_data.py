@@ -7,21 +7,20 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from hf_agn.data.columns import ColumnRequest, NoLabelsError
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
-from hf_agn.data.labels import label_key, names_in
+from hf_agn.data.labels import label_key
 from hf_agn.data.readers.files import SUFFIXES, suffix_of
 from hf_agn.data.sources import SPLITS, find_splits, pick_split
 from hf_agn.data.splits import assign_folds, find_units
 from hf_agn.data.stored_rows import GROUP, PAIR
-from hf_agn.data.table import halves
 from hf_agn.data.writers.files import json_line
 from hf_agn.errors import InputError
 from hf_agn.experiments.plan import Run
 from hf_agn.experiments.study import DataSet
+from hf_agn.task import Columns, halves, names_in
 
 logger = logging.getLogger(__name__)
 
@@ -53,19 +52,17 @@ def locate(name: str, data_set: DataSet, folder: Path | None) -> str:
 
 def _request(data_set: DataSet, is_source: bool) -> ColumnRequest:
     """The recipe's columns are those of its source. The user's own copy may have others."""
-    text, label = data_set.text_column or (), data_set.label_column or ()
-    named = ColumnRequest.from_flags(
-        text, data_set.text_pair_column, label, data_set.group_column, data_set.multi_label
-    )
-    if is_source or len(label) > 1:
+    named = ColumnRequest.from_options(data_set)
+    if is_source or len(named.label) > 1:
         return named
-    return replace(named, text=(), label=(), usual_text=text, usual_label=next(iter(label), None))
+    usual = Columns(text=tuple(named.text), label=next(iter(named.label), None))
+    return replace(named, text=(), label=(), usual=usual)
 
 
 def _lines(rows: LabelledRows, renamed: dict[str, str]) -> Iterator[bytes]:
     for text, label in rows:
         names = [renamed.get(name, name) for name in names_in(label)]
-        row: dict[str, Any] = dict(zip(("text", PAIR), halves(text), strict=False))
+        row: dict[str, object] = dict(zip(("text", PAIR), halves(text), strict=False))
         row["label"] = names if rows.multi_label else names[0]
         if rows.group_column is not None:
             row[GROUP] = str(rows.groups[-1] or "")

@@ -1,13 +1,15 @@
-"""An experiment recipe: the YAML that describes a study. `docs/experiments.md` has each key."""
+"""The YAML that describes a study. `docs/guides/experiments.md` has each key."""
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from hf_agn.data.readers.yaml_files import read_yaml
 from hf_agn.errors import InputError, listing
-from hf_agn.training.recipe import built_in_recipes, read_yaml
+from hf_agn.options import Settings
+from hf_agn.training.recipe import built_in_recipes
 
 BUILT_IN = Path(__file__).with_name("recipes")
 
@@ -31,7 +33,7 @@ Metric = Literal[
     "seconds_per_epoch",
     "counting_seconds",
 ]
-Labels = dict[str, Any]
+Labels = Settings
 
 
 class Section(BaseModel):
@@ -56,9 +58,9 @@ class Grid(Section):
     model: OneOrMore[str | None] = [None]
     fusion: OneOrMore[str | None] = [None]
     extra_counts: OneOrMore[str | None] = [None]
-    variants: dict[str, dict[str, Any]] = {}
-    vary: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
-    settings: dict[str, Any] = {}
+    variants: dict[str, Settings] = {}
+    vary: dict[str, Annotated[list[object], Field(min_length=1)]] = {}
+    settings: Settings = {}
     seeds: Seeds = [0]
     k_fold: int | None = Field(default=None, ge=2, le=1000)
     count_copies: OneOrMore[Annotated[int, Field(ge=1)] | None] = [None]
@@ -83,7 +85,7 @@ class Study(Section):
     title: str = ""
     description: str = ""
     recipe: str = "default"
-    settings: dict[str, Any] = {}
+    settings: Settings = {}
     datasets: dict[
         str,
         Annotated[DataSet, BeforeValidator(lambda v: {"source": v} if isinstance(v, str) else v)],
@@ -122,6 +124,7 @@ def load_study(recipe: str | os.PathLike[str], full: bool = False) -> Study:
             f"{listing(built_in_studies())}."
         )
     content = read_yaml(path)
+    content.pop("format_version", None)
     if "grids" not in content:
         raise InputError(f"{path} has no grids, so it is not an experiment recipe. Add one.")
     try:

@@ -4,10 +4,10 @@ import json
 import statistics
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 from scipy import stats
 
+from hf_agn.experiments.harness import Row
 from hf_agn.experiments.plan import Cell, Run
 from hf_agn.experiments.results import Results
 from hf_agn.experiments.study import Labels, Metric, Study
@@ -54,7 +54,7 @@ class Line:
         return float(found.pvalue) if found.pvalue > 0 else None
 
 
-def _value(row: dict[str, Any], run: Run, metric: Metric) -> float | None:
+def _value(row: Row, run: Run, metric: Metric) -> float | None:
     if metric in RATES:
         return 100 * row[run.split][metric] if metric in row.get(run.split, ()) else None
     value: float | None = row.get("training", row).get(metric)
@@ -101,7 +101,7 @@ def summarise(study: Study, cells: list[Cell], results: Results, metric: Metric)
     return lines
 
 
-def label_text(value: Any) -> str:
+def label_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 

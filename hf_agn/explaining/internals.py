@@ -1,25 +1,26 @@
 """What a saved model's parts did with a text: its counts, valve, attention and pyramid."""
 
 import bisect
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedTokenizerBase
+from transformers import BatchEncoding
 
-from hf_agn.data.table import Text
+from hf_agn.explaining.occlusion import texts_in
+from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.attention import attention_weights
 from hf_agn.models.modeling_adasent import AdaSentModel
 from hf_agn.models.modeling_agn import AGNModel
 from hf_agn.models.term_statistics import Statistics, TermStatistics
 from hf_agn.models.terms import term_keys
 from hf_agn.models.window import Tokens
+from hf_agn.results import Explanation, PyramidView, Word
+from hf_agn.task import from_halves
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
 
-Word = dict[str, Any]
 
-
-def _tokens_of_words(encoded: Any, words: list[Word]) -> list[list[int]]:
+def _tokens_of_words(encoded: BatchEncoding, words: list[Word]) -> list[list[int]]:
     """The positions of the tokens that overlap each word."""
     ends = [(word.get("part", 0), word["end"]) for word in words]
     found: list[list[int]] = [[] for _ in words]
@@ -59,23 +60,25 @@ def _agn(base: AGNModel, tokens: Tokens, statistics: Statistics | None) -> dict[
     return found
 
 
-def _pyramid(base: AdaSentModel, tokens: Tokens, statistics: Statistics | None) -> dict[str, Any]:
+def _pyramid(
+    base: AdaSentModel, tokens: Tokens, statistics: Statistics | None, pieces: list[str]
+) -> PyramidView:
     hierarchy = base.encode(tokens, statistics)
     return {
+        "tokens": pieces,
         "level_beliefs": hierarchy.log_beliefs[0].exp().tolist(),
         "composition_weights": [w.tolist() for _, _, w in hierarchy.levels if w is not None],
     }
 
 
 @torch.inference_mode()
-def look_inside(
-    model: Any, tokenizer: PreTrainedTokenizerBase, text: Text, words: list[Word]
-) -> dict[str, Any]:
-    """Add to each word what applies to this model; `None` for a word past the network's window."""
+def add_internals(scorer: TorchScorer, explanation: Explanation) -> None:
+    """Add what applies to this model. A word past the network's window gets `None`."""
+    model, tokenizer, words = scorer.model, scorer.tokenizer, explanation["words"]
     if not tokenizer.is_fast:
-        return {}
-    config, base = model.config, model.base_model
-    parts = parts_to_tokenize(text, config.token_limit)
+        return
+    config, base = model.config, cast(AGNModel | AdaSentModel, model.base_model)
+    parts = parts_to_tokenize(from_halves(texts_in(explanation)), config.token_limit)
     encoded = tokenizer(
         *([part] for part in parts),
         truncation=True,
@@ -85,10 +88,9 @@ def look_inside(
     ).to(model.device)
     ids = encoded["input_ids"].long()
     tokens, statistics = base.read(ids, None, encoded.get("token_type_ids"))
-    rest: dict[str, Any] = {}
     if isinstance(base, AdaSentModel):
         pieces = tokenizer.convert_ids_to_tokens(tokens.ids[tokens.mask].tolist())
-        rest["pyramid"] = {"tokens": pieces, **_pyramid(base, tokens, statistics)}
+        explanation["pyramid"] = _pyramid(base, tokens, statistics, list(pieces))
         nodes = base.projection(base.word_vectors.embed(tokens))
         by_token = {} if base.gate is None else {"valve": base.gate.open_share(nodes)[0]}
     else:
@@ -100,6 +102,7 @@ def look_inside(
                 base.term_statistics, ids[0, positions], tokenizer.unk_token_id
             )
         slots = [slot_of[position] for position in positions if position in slot_of]
-        for name, values in by_token.items():
-            word[name] = float(values[slots].mean()) if slots else None
-    return rest
+        means = {
+            k: float(values[slots].mean()) if slots else None for k, values in by_token.items()
+        }
+        word.update(cast(Word, means))

@@ -2,18 +2,16 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from tokenizers import Regex, pre_tokenizers
 
 from hf_agn.data.labels import LabelSet
 from hf_agn.data.scripts import UNSPACED, WORD_LETTER
-from hf_agn.data.table import Text, halves
 from hf_agn.errors import InputError, listing
-
-if TYPE_CHECKING:
-    from hf_agn.inference.predictor import Predictor
+from hf_agn.inference.predictor import Scorer
+from hf_agn.results import Explanation, Word
+from hf_agn.task import Task, Text, from_halves, halves
 
 WORD = rf"{WORD_LETTER}+(?:['\u2019]{WORD_LETTER}+)*|[{UNSPACED}]\p{{M}}*|\S[\p{{M}}\u200d]*"
 SPLITTER = pre_tokenizers.Split(Regex(WORD), "removed", invert=True)
@@ -24,16 +22,16 @@ MAX_CHARACTERS = 100_000
 SHORT_TEXT = 2000
 CHARACTERS_PER_CALL = 100_000
 
-Word = dict[str, Any]
-
 
 def find_words(text: Text) -> list[Word]:
     """Whole words and single symbols. Those of a pair's second text have `part` 1."""
-    words = []
+    words: list[Word] = []
     for part, half in enumerate(halves(text)):
         for _, (start, end) in SPLITTER.pre_tokenize_str(half[:MAX_CHARACTERS]):
             word: Word = {"word": half[start:end], "start": start, "end": end}
-            words.append(word if isinstance(text, str) else word | {"part": part})
+            if not isinstance(text, str):
+                word["part"] = part
+            words.append(word)
     return words
 
 
@@ -45,28 +43,20 @@ def without(text: Text, words: Sequence[Word]) -> Text:
             before, after = half[: inside[0]["start"]].rstrip(), half[inside[-1]["end"] :]
             is_spaced = not before or not after or after[0].isspace()
             parts[part] = (before + ("" if is_spaced else " ") + after).strip()
-    return parts[0] if isinstance(text, str) else (parts[0], parts[1])
-
-
-def log_odds(scores: np.ndarray, label: int, multi_label: bool) -> np.ndarray:
-    """Scores saturate, so a word that does not flip a sure answer would hardly move them."""
-    scores = scores.astype(float)
-    rest = 1 - scores[:, label] if multi_label else np.delete(scores, label, axis=1).sum(1)
-    floor = 1e-7 if multi_label else 1e-30
-    return np.asarray(np.log(scores[:, label].clip(min=1e-30)) - np.log(rest.clip(min=floor)))
+    return from_halves(parts)
 
 
 def _contributions(
-    predictor: "Predictor", text: Text, words: list[Word], label: int, whole: float
+    scorer: Scorer, text: Text, words: list[Word], label: int, whole: float
 ) -> np.ndarray:
     def falls(runs: Sequence[np.ndarray]) -> np.ndarray:
         step = max(CHARACTERS_PER_CALL // sum(map(len, halves(text))), 1)
         trials = (without(text, words[run[0] : run[-1] + 1]) for run in runs)
         parts = []
         while chunk := list(itertools.islice(trials, step)):
-            parts.append(predictor.scores(chunk))
+            parts.append(scorer.answer(chunk).scores)
         scores = np.concatenate(parts)
-        return np.asarray(whole - log_odds(scores, label, predictor.multi_label))
+        return np.asarray(whole - scorer.task.log_odds(scores, label))
 
     runs = np.array_split(np.arange(len(words)), min(len(words), MOST_TRIALS))
     sizes, by_run = np.array(list(map(len, runs))), falls(runs)
@@ -84,42 +74,51 @@ def _start(text: Text, characters: int) -> Text:
     for half in halves(text):
         space = half.rfind(" ", characters // 2, characters + 1) if len(half) > characters else -1
         parts.append(half[: characters if space < 0 else space])
-    return parts[0] if isinstance(text, str) else (parts[0], parts[1])
+    return from_halves(parts)
 
 
-def _part_that_matters(predictor: "Predictor", text: Text, scores: np.ndarray) -> Text:
+def _part_that_matters(scorer: Scorer, text: Text, scores: np.ndarray) -> Text:
     """A model reads only so far. This goes further, since words move up when one is taken out."""
     characters = SHORT_TEXT
     while characters < max(map(len, halves(text))):
-        if np.array_equal(predictor.scores([_start(text, characters)]), scores):
+        if np.array_equal(scorer.answer([_start(text, characters)]).scores, scores):
             break
         characters *= 2
     return _start(text, characters * 5 // 4)
 
 
-def _label_id(predictor: "Predictor", label: str) -> int:
-    name = LabelSet(predictor.label_names).name_of(str(label))
-    if name not in predictor.label_names:
+def _label_id(task: Task, label: str) -> int:
+    name = LabelSet(task.labels).name_of(str(label))
+    if name not in task.labels:
         raise InputError(
-            f'The model has no label "{label}". Its labels are: {listing(predictor.label_names)}.'
+            f'The model has no label "{label}". Its labels are: {listing(task.labels)}.'
         )
-    return predictor.label_names.index(name)
+    return task.labels.index(name)
 
 
-def explain_text(predictor: "Predictor", text: Text, label: str | None) -> dict[str, Any]:
-    """A multi-label model's likeliest label is explained, unless another is asked for."""
-    scores, given, _ = predictor.answers([text])
-    chosen = int(scores[0].argmax()) if label is None else _label_id(predictor, label)
-    read = _part_that_matters(predictor, text, scores)
+def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Explanation:
+    """Explain `label`, or else the likeliest one."""
+    task, answers = scorer.task, scorer.answer([text])
+    chosen = int(answers.scores[0].argmax()) if label is None else _label_id(task, label)
+    read = _part_that_matters(scorer, text, answers.scores)
     words = find_words(read)
     if words:
-        whole = float(log_odds(scores, chosen, predictor.multi_label)[0])
-        found = _contributions(predictor, read, words, chosen, whole)
+        whole = float(task.log_odds(answers.scores, chosen)[0])
+        found = _contributions(scorer, read, words, chosen, whole)
         for word, contribution in zip(words, found.tolist(), strict=True):
             word["contribution"] = contribution
-    names = predictor.label_names
-    explanation: dict[str, Any] = dict(zip(("text", "text_pair"), halves(text), strict=False))
-    explanation |= {"label": names[chosen], "score": float(scores[0, chosen])}
-    if predictor.multi_label:
-        explanation["labels"] = [names[i] for i in np.argsort(-scores[0]) if given[0, i]]
-    return explanation | {"words": words} | predictor.look_inside(read, words)
+    score = float(answers.scores[0, chosen])
+    explanation = Explanation(
+        text=halves(text)[0], label=task.labels[chosen], score=score, words=words
+    )
+    if not isinstance(text, str):
+        explanation["text_pair"] = text[1]
+    if task.multi_label:
+        explanation["labels"] = task.predictions(answers)[0]["labels"]
+    return explanation
+
+
+def texts_in(explanation: Explanation) -> list[str]:
+    """The explained text, or the two of a pair."""
+    second = explanation.get("text_pair")
+    return [explanation["text"]] if second is None else [explanation["text"], second]

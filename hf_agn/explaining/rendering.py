@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from hf_agn.atomic.outputs import OutputFile, resolved
 from hf_agn.errors import InputError
 from hf_agn.escaping import visible
-from hf_agn.explaining.occlusion import MAX_CHARACTERS
+from hf_agn.explaining.occlusion import MAX_CHARACTERS, texts_in
+from hf_agn.results import Explanation, Word
 
 # Below this, the strongest word of a text is not drawn at full colour.
 NOTABLE_CONTRIBUTION = 0.5
@@ -18,26 +18,26 @@ NOTABLE_CONTRIBUTION = 0.5
 SIGNATURE = b"""content="default-src 'none'; style-src 'unsafe-inline'">"""
 
 
-def pieces(explanation: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any] | None]]:
+def pieces(explanation: Explanation) -> Iterator[tuple[str, Word | None]]:
     """The whole text in order: each word with its entry, and what lies between with `None`."""
-    for part, key in enumerate(key for key in ("text", "text_pair") if key in explanation):
-        text, done = explanation[key], 0
+    for part, text in enumerate(texts_in(explanation)):
+        done = 0
         if part:
             yield "\n", None
         for word in (word for word in explanation["words"] if word.get("part", 0) == part):
             yield text[done : word["start"]], None
             yield word["word"], word
             done = word["end"]
-        yield text[done:MAX_CHARACTERS] + "…" * (len(text) > MAX_CHARACTERS), None
+        yield text[done:MAX_CHARACTERS] + ("…" if len(text) > MAX_CHARACTERS else ""), None
 
 
-def strongest(explanation: dict[str, Any]) -> float:
+def strongest(explanation: Explanation) -> float:
     return float(
         max([NOTABLE_CONTRIBUTION, *(abs(w["contribution"]) for w in explanation["words"])])
     )
 
 
-def commonest_counts(word: dict[str, Any], shown: int = 3) -> str:
+def commonest_counts(word: Word, shown: int = 3) -> str:
     counts = sorted(word["counts"].items(), key=lambda item: -item[1])
     listed = ", ".join(f"{label} {count:,}" for label, count in counts[:shown])
     rest = sum(count for _, count in counts[shown:])
@@ -56,9 +56,11 @@ def page_at(given: str | os.PathLike[str]) -> OutputFile:
     return OutputFile(given, overwrite=True)
 
 
-def write_page(template: str, page: OutputFile, **values: Any) -> None:
+def write_page(template: str, page: OutputFile, **values: object) -> None:
     environment = Environment(
-        loader=PackageLoader("hf_agn.explaining"),
+        loader=ChoiceLoader(
+            [PackageLoader(f"hf_agn.{name}") for name in ("explaining", "evaluation")]
+        ),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -1,16 +1,15 @@
 """Choosing, on validation rows, the confidence below which a cascade asks its teacher."""
 
-from typing import Any
-
 import numpy as np
 
 from hf_agn.evaluation.measures.accuracy import wilson
-from hf_agn.evaluation.predictions import Graded
+from hf_agn.evaluation.predictions import Predictions
+from hf_agn.results import CascadeResult
 
 ALWAYS = 2.0  # No confidence reaches it.
 
 
-def choose_fallback(student: Graded, teacher: Graded, max_loss: float) -> dict[str, Any]:
+def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float) -> CascadeResult:
     """Let the student answer as many rows as it can, surest first, within `max_loss`.
 
     The teacher's lead on the kept rows is judged with one standard error added, since the best

@@ -1,13 +1,14 @@
 """Writing one model's export, and refusing it unless it agrees with the model."""
 
+import copy
 from pathlib import Path
 
 from hf_agn.errors import InputError, first_line
 from hf_agn.exporting.graph import check_size, write_graph
 from hf_agn.exporting.quantising import quantise_graph
 from hf_agn.exporting.verifying import Comparison
-from hf_agn.inference.backends.onnx import OnnxPredictor
-from hf_agn.inference.backends.pytorch import TorchPredictor
+from hf_agn.inference.backends.onnx import OnnxScorer
+from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.inference.manifest import GRAPH, TOKENIZER, Manifest
 
 TOLERANCE = 1e-4
@@ -17,20 +18,17 @@ STEP_VALVE_TOLERANCE = 5e-3
 INT8_TOLERANCE = 0.1
 
 
-def _manifest(original: TorchPredictor) -> Manifest:
+def _manifest(original: TorchScorer) -> Manifest:
     config = original.model.config
     return Manifest(
         network=getattr(config, "extractor", config.model_type),
-        label_names=original.label_names,
-        thresholds=None if original.thresholds is None else original.thresholds.tolist(),
-        text_columns=config.text_columns,
-        text_pair_column=config.text_pair_column,
-        label_column=config.label_column,
+        label_names=list(original.task.labels),
+        thresholds=list(original.task.thresholds) or None,
         max_tokens=config.max_tokens,
         token_limit=config.token_limit,
         split_special_tokens=bool(original.tokenizer.split_special_tokens),
         has_rare_terms=config.has_rare_terms,
-        data_sets=original.data_sets,
+        **original.task.stored(),
     )
 
 
@@ -42,21 +40,23 @@ def _require_agreement(difference: float, tolerance: float, advice: str) -> None
         )
 
 
-def write_export(original: TorchPredictor, folder: Path, int8: bool) -> None:
-    """`original` is used up."""
+def write_export(original: TorchScorer, folder: Path, int8: bool) -> None:
     check_size(original.model)
-    model, manifest, comparison = original.model, _manifest(original), Comparison(original)
+    model = original.model
+    manifest = _manifest(original)
+    comparison = Comparison(original)
     backend = getattr(original.tokenizer, "backend_tokenizer", None)
     if backend is None:
         raise InputError("The model's tokenizer does not run on `tokenizers`, so it cannot export.")
     folder.mkdir(exist_ok=True)
+    backend = copy.deepcopy(backend)
     backend.no_truncation()
     backend.save(str(folder / TOKENIZER), pretty=False)
     takes_types = getattr(getattr(model.base_model, "extractor", None), "takes_type_ids", False)
     with_types = takes_types and "token_type_ids" in original.tokenizer("a", "a")
     try:
         write_graph(model, folder / GRAPH, with_types)
-        differences = comparison.differences(OnnxPredictor(folder, manifest))
+        differences = comparison.differences(OnnxScorer(folder, manifest))
     except (InputError, OSError):
         raise
     except Exception as error:  # The exporter and the runtime each have their own.
@@ -68,7 +68,7 @@ def write_export(original: TorchPredictor, folder: Path, int8: bool) -> None:
         if quantise_graph(folder / GRAPH):
             # Padding changes the last bit of a sum, and rounding can make a whole step of that.
             manifest.batching = "equal_lengths"
-        differences = comparison.differences(OnnxPredictor(folder, manifest))
+        differences = comparison.differences(OnnxScorer(folder, manifest))
         _require_agreement(differences.mean(), INT8_TOLERANCE, "Leave out --int8.")
     manifest.int8, manifest.tolerance = int8, float(f"{differences.max():.2g}")
     manifest.save(folder)

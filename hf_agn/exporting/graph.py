@@ -1,21 +1,21 @@
 """Writing a model as an ONNX graph."""
 
+import copy
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from hf_agn.errors import InputError
-from hf_agn.exporting.lookups import precompute_lookups
-from hf_agn.exporting.pyramids import pad_pyramids
-from hf_agn.exporting.term_table import TermSums, is_sum_of_terms
+from hf_agn.exporting.lookups import precomputed_lookups
+from hf_agn.exporting.pyramids import padded_pyramids
+from hf_agn.exporting.term_table import TermSums, build_term_table, is_sum_of_terms
 from hf_agn.inference.extras import from_onnx_extra
+from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
@@ -24,37 +24,49 @@ OPSET = 18
 MAX_BYTES = 2**31 - 2**24
 
 
-class Scores(nn.Module):
-    """`model` is changed on the way, and is of no other use afterwards."""
+class TraceableAttention(nn.Module):
+    """Self-attention. Traced, torch's own would keep the example's length for good."""
 
+    def __init__(self, layer: nn.MultiheadAttention) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(
+        self, hidden: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: object
+    ) -> tuple[Tensor, None]:
+        layer = self.layer
+        projected = nn.functional.linear(hidden, layer.in_proj_weight, layer.in_proj_bias)
+        heads = projected.view(hidden.shape[0], -1, 3, layer.num_heads, layer.head_dim)
+        queries, keys, values = heads.permute(2, 0, 3, 1, 4).unbind()
+        scores = queries @ keys.transpose(2, 3) / layer.head_dim**0.5
+        weights = (scores + key_padding_mask[:, None, None]).softmax(-1)
+        return layer.out_proj((weights @ values).transpose(1, 2).flatten(2)), None
+
+
+def traceable(original: BaseClassifier) -> nn.Module:
+    """A module with the model's logits, made of parts that a graph can hold."""
+    model = copy.deepcopy(original)
+    nn.Module.to(model, "cpu", torch.float32)
+    if is_sum_of_terms(model):
+        return TermSums(model.config, build_term_table(model))
+    stand_ins = padded_pyramids(model)
+    for name, layer in model.named_modules():
+        if isinstance(layer, nn.MultiheadAttention):
+            stand_ins[name] = TraceableAttention(layer)
+    for name, stand_in in (stand_ins | precomputed_lookups(model)).items():
+        model.set_submodule(name, stand_in)
+    return model
+
+
+class Scores(nn.Module):
     def __init__(self, model: BaseClassifier) -> None:
         super().__init__()
         self.multi_label = model.config.multi_label
-        self.model: nn.Module = model
-        if is_sum_of_terms(model):
-            self.model = TermSums(model)
-            return
-        precompute_lookups(model)
-        pad_pyramids(model)
-        for layer in model.modules():
-            if isinstance(layer, nn.TransformerEncoderLayer):
-                vars(layer.self_attn)["forward"] = partial(_attend, layer.self_attn)
+        self.model = traceable(model)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         output = self.model(*inputs)
-        logits: Tensor = output if isinstance(output, Tensor) else output[0]
-        return logits.sigmoid() if self.multi_label else logits.softmax(-1)
-
-
-def _attend(
-    layer: nn.MultiheadAttention, hidden: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: Any
-) -> tuple[Tensor, None]:
-    """Self-attention. Traced, torch's own would keep the example's length for good."""
-    projected = nn.functional.linear(hidden, layer.in_proj_weight, layer.in_proj_bias)
-    heads = projected.view(hidden.shape[0], -1, 3, layer.num_heads, layer.head_dim)
-    queries, keys, values = heads.permute(2, 0, 3, 1, 4).unbind()
-    scores = queries @ keys.transpose(2, 3) / layer.head_dim**0.5 + key_padding_mask[:, None, None]
-    return layer.out_proj((scores.softmax(-1) @ values).transpose(1, 2).flatten(2)), None
+        return to_scores(output if isinstance(output, Tensor) else output[0], self.multi_label)
 
 
 @contextmanager
@@ -83,10 +95,9 @@ def check_size(module: nn.Module) -> None:
 
 def write_graph(model: BaseClassifier, path: Path, with_types: bool) -> None:
     onnx = from_onnx_extra("onnx")
-    nn.Module.to(model, "cpu", torch.float32)
     ids = torch.ones(3, 7, dtype=torch.long)
     example = (ids, (torch.arange(7) < torch.tensor([[7], [4], [2]])).long(), ids * 0)
-    names = INPUTS[: 2 + with_types]
+    names = INPUTS if with_types else INPUTS[:2]
     with quietly():
         scores = Scores(model).eval()
         check_size(scores)  # It has more tables than the model.

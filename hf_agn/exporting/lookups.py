@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from hf_agn.models.count_table import find_rows
 from hf_agn.models.linear_path import LinearPath
+from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, HeldOut, TermStatistics
 
 # Past this, the graph keeps the sparse counts and scales them for each text.
@@ -17,7 +18,7 @@ class RowsOf(torch.autograd.Function):
     """Each key's row, counted from 1, or 0 for an unknown key. ONNX does this with a hash table."""
 
     @staticmethod
-    def forward(context: Any, keys: Tensor, known: list[int]) -> Tensor:
+    def forward(context: object, keys: Tensor, known: list[int]) -> Tensor:
         ascending = torch.tensor(known)
         rows = find_rows(ascending, keys)
         return (rows + 1) * (ascending[rows] == keys)
@@ -54,13 +55,13 @@ class DenseStatistics(TermStatistics):
         self.known = original.table.keys.tolist()
         step = max(CELLS_PER_LOOKUP // len(self.config.count_columns), 1)
         terms = (keys[:, None, None] for keys in original.table.keys.split(step))
-        parts = [original._scaled(keys, torch.ones_like(keys[..., 0]), None) for keys in terms]
+        parts = [original.scale_terms(keys, torch.ones_like(keys[..., 0]), None) for keys in terms]
         features, ratios = (torch.cat(column)[:, 0] for column in zip(*parts, strict=True))
         self.register_buffer("features", _after_zeros(features))
         among_features = self.config.count_scaling == "log_ratio"
         self.register_buffer("ratios", None if among_features else _after_zeros(ratios))
 
-    def _scaled(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
+    def scale_terms(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
         rows = _rows(keys, mask, self.known)
         features = nn.functional.embedding(rows, self.features)
         if self.ratios is None:
@@ -84,10 +85,13 @@ class HashedLinearPath(nn.Module):
         return nn.functional.embedding(rows, self.weights).sum(1) / norms + self.bias
 
 
-def precompute_lookups(model: Any) -> None:
-    statistics = model.term_statistics
+def precomputed_lookups(model: BaseClassifier) -> dict[str, nn.Module]:
+    """A stand-in for each part that looks terms up, by the part's name."""
+    stand_ins: dict[str, nn.Module] = {}
     cells = model.config.num_terms * len(model.config.count_columns)
-    if statistics is not None and 0 < cells <= MAX_DENSE_CELLS:
-        model.base_model.term_statistics = DenseStatistics(statistics)
+    if model.term_statistics is not None and 0 < cells <= MAX_DENSE_CELLS:
+        name = f"{model.base_model_prefix}.term_statistics"
+        stand_ins[name] = DenseStatistics(model.term_statistics)
     if model.linear_path is not None:
-        model.linear_path = HashedLinearPath(model.linear_path)
+        stand_ins["linear_path"] = HashedLinearPath(model.linear_path)
+    return stand_ins

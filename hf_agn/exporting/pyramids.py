@@ -1,15 +1,14 @@
 """The pyramid on padded batches, as a graph needs it: a fixed number of levels, none empty."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hf_agn.models.attention import pool
 from hf_agn.models.extractors import CBoWExtractor, GrConvExtractor
 from hf_agn.models.modeling_adasent import AdaSentModel, Hierarchy
+from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.pyramid import Pyramid
 from hf_agn.models.term_statistics import Statistics, fit_width
 from hf_agn.models.window import Tokens
@@ -29,34 +28,44 @@ def _levels(pyramid: Pyramid, nodes: Tensor, mask: Tensor, depth: int) -> Iterat
         yield nodes
 
 
-def _hierarchy(base: AdaSentModel, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
-    config, mask = base.config, tokens.mask
-    nodes = base.projection(base.word_vectors.embed(tokens))
-    if base.gate is not None and statistics is not None:
-        nodes = nodes + base.gate(nodes, base.gate.spread(statistics.latents, mask.shape[1]))
-    depth = min(config.max_levels or config.max_tokens, config.max_tokens)
-    lengths, pooled = mask.sum(1, keepdim=True), []
-    for height, level in enumerate(_levels(base.pyramid, nodes, mask, depth)):
-        present = torch.arange(level.shape[1]) < lengths - height
-        pooled.append(pool(level, present, config.level_pooling))
-    summaries = torch.stack(pooled, dim=1)
-    return Hierarchy([], summaries, base.log_beliefs(summaries, lengths))
+class PaddedAdaSent(AdaSentModel):
+    def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
+        config, mask = self.config, tokens.mask
+        nodes = self.projection(self.word_vectors.embed(tokens))
+        if self.gate is not None and statistics is not None:
+            nodes = nodes + self.gate(nodes, self.gate.spread(statistics.latents, mask.shape[1]))
+        depth = min(config.max_levels or config.max_tokens, config.max_tokens)
+        lengths, pooled = mask.sum(1, keepdim=True), []
+        for height, level in enumerate(_levels(self.pyramid, nodes, mask, depth)):
+            present = torch.arange(level.shape[1]) < lengths - height
+            pooled.append(pool(level, present, config.level_pooling))
+        summaries = torch.stack(pooled, dim=1)
+        return Hierarchy([], summaries, self.log_beliefs(summaries, lengths))
 
 
-def _top_nodes(extractor: GrConvExtractor, depth: int, tokens: Tokens) -> Tensor:
-    words, mask = CBoWExtractor.forward(extractor, tokens), tokens.mask
-    tokens_after = mask.sum(1, keepdim=True) - 1 - torch.arange(mask.shape[1])
-    features = torch.zeros_like(words)
-    for height, level in enumerate(_levels(extractor.pyramid, words, mask, depth)):
-        reaches_end = (tokens_after == height)[..., None]
-        features = torch.where(reaches_end, fit_width(level, mask.shape[1]), features)
-    return features
+class PaddedGrConv(nn.Module):
+    def __init__(self, original: GrConvExtractor, depth: int) -> None:
+        super().__init__()
+        self.original = original
+        self.depth = depth
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        words, mask = CBoWExtractor.forward(self.original, tokens), tokens.mask
+        tokens_after = mask.sum(1, keepdim=True) - 1 - torch.arange(mask.shape[1])
+        features = torch.zeros_like(words)
+        for height, level in enumerate(_levels(self.original.pyramid, words, mask, self.depth)):
+            reaches_end = (tokens_after == height)[..., None]
+            features = torch.where(reaches_end, fit_width(level, mask.shape[1]), features)
+        return features
 
 
-def pad_pyramids(model: Any) -> None:
-    base: Any = model.base_model
-    extractor: Any = getattr(base, "extractor", None)
-    if isinstance(base, AdaSentModel):
-        vars(base)["encode"] = partial(_hierarchy, base)
-    elif isinstance(extractor, GrConvExtractor):
-        vars(extractor)["forward"] = partial(_top_nodes, extractor, model.config.max_tokens)
+def padded_pyramids(model: BaseClassifier) -> dict[str, nn.Module]:
+    """A stand-in for each part that builds a packed pyramid, by the part's name."""
+    stand_ins: dict[str, nn.Module] = {}
+    for name, part in model.named_modules():
+        if isinstance(part, AdaSentModel):
+            stand_ins[name] = PaddedAdaSent(part.config)
+            stand_ins[name].load_state_dict(part.state_dict())
+        elif isinstance(part, GrConvExtractor):
+            stand_ins[name] = PaddedGrConv(part, model.config.max_tokens)
+    return stand_ins

@@ -6,11 +6,15 @@ depend on its neighbours. Here each token has its own.
 
 import re
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hf_agn.inference.extras import from_onnx_extra
+
+if TYPE_CHECKING:
+    from onnx import GraphProto, NodeProto
 
 # Smaller ones take no room worth saving, and rounding their inputs costs the time that it gains.
 SMALLEST_MATRIX = 50_000
@@ -32,18 +36,18 @@ def _rounded(values: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, n
 class Quantiser:
     """Copies a graph's nodes, and replaces those that read a large matrix."""
 
-    def __init__(self, onnx: Any, graph: Any) -> None:
+    def __init__(self, onnx: ModuleType, graph: "GraphProto") -> None:
         self.onnx, self.graph = onnx, graph
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
-        self.nodes: list[Any] = []
+        self.nodes: list[NodeProto] = []
         self.rounded_inputs: dict[str, tuple[str, str]] = {}
 
-    def constant(self, name: str, values: Any) -> str:
+    def constant(self, name: str, values: object) -> str:
         if name not in self.weights:
             self.weights[name] = self.onnx.numpy_helper.from_array(np.asarray(values), name)
         return name
 
-    def add(self, operator: str, inputs: list[str], output: str, **attributes: Any) -> str:
+    def add(self, operator: str, inputs: list[str], output: str, **attributes: object) -> str:
         self.nodes.append(self.onnx.helper.make_node(operator, inputs, [output], **attributes))
         return output
 
@@ -57,7 +61,7 @@ class Quantiser:
         cast = self.add("Cast", [rounded], f"{output}/cast", to=self.onnx.TensorProto.FLOAT)
         return self.add("Mul", [cast, scales], output)
 
-    def look_up(self, node: Any, table: np.ndarray) -> None:
+    def look_up(self, node: "NodeProto", table: np.ndarray) -> None:
         """Each row has its own scale, since one for the whole table wipes out the faint rows."""
         name, rows = node.output[0], node.input[1]
         rounded, scales = _rounded(table, 1, LARGEST_VALUE)
@@ -82,7 +86,7 @@ class Quantiser:
             self.rounded_inputs[name] = rounded, scales
         return self.rounded_inputs[name]
 
-    def multiply(self, node: Any, matrix: np.ndarray) -> None:
+    def multiply(self, node: "NodeProto", matrix: np.ndarray) -> None:
         """A `MatMul`, or a `Gemm` as torch writes a dense layer, in integers."""
         if any(setting.name == "transB" and setting.i for setting in node.attribute):
             matrix = matrix.T
@@ -102,7 +106,7 @@ class Quantiser:
         if bias:
             self.add("Add", [scaled, *bias], name)
 
-    def store_only(self, node: Any) -> None:
+    def store_only(self, node: "NodeProto") -> None:
         """Keep the node, but store its large weights in 8 bits. They are widened on loading."""
         for index, name in enumerate(node.input):
             values = self.floats(name)
@@ -116,7 +120,7 @@ class Quantiser:
                 )
         self.nodes.append(node)
 
-    def copy(self, node: Any) -> None:
+    def copy(self, node: "NodeProto") -> None:
         if node.op_type == "Gather":
             table = self.floats(node.input[0])
             if table is not None and table.ndim == 2 and table.shape[1] >= NARROWEST_TABLE:

@@ -1,27 +1,40 @@
-"""A whole model as one table, for a network that treats each token on its own.
+"""Working out a student's `TermTable`, and reading that in a graph."""
 
-Such a model's vector for a token depends only on that token and the one before it. So the word
-vector, counts, V-Net, gate and classifier can be worked out once for every known pair, and for
-every token after an unknown one. A text's logits are then three sums over its rows.
-"""
-
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from hf_agn.exporting.lookups import RowsOf
-from hf_agn.models.count_table import find_rows
-from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, Statistics
+from hf_agn.inference.backends.term_table import TermTable
+from hf_agn.models.configuration_agn import AGNConfig
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.count_table import CountTable, find_rows
+from hf_agn.models.linear_path import LinearPath
+from hf_agn.models.logits import LogitParts, mix_logits
+from hf_agn.models.modeling_agn import AGNModel
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, Statistics, TermStatistics
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE, term_keys
 from hf_agn.models.window import Tokens, Window, counted_tokens
 
 MAX_CELLS = 32_000_000
+OUTPUT = "classifier.output"
 
 
-def is_sum_of_terms(model: Any) -> bool:
+def _known_pairs(model: BaseClassifier) -> Tensor:
+    tables = (part for part in model.modules() if isinstance(part, CountTable | LinearPath))
+    keys = torch.cat([table.keys for table in tables]).unique()
+    pairs: Tensor = keys[keys // KIND_STRIDE == TERM_KINDS["pair"]]
+    return pairs
+
+
+def is_sum_of_terms(model: BaseClassifier) -> bool:
+    """Whether the model treats each token on its own, and its table is of a bearable size."""
     config = model.config
-    if getattr(config, "extractor", None) != "cbow" or not config.uses_statistics:
+    if not (
+        isinstance(config, AGNConfig) and config.extractor == "cbow" and config.uses_statistics
+    ):
         return False
     rows = config.vocab_size + max(config.num_terms, config.num_weighted_terms)
     return (
@@ -34,72 +47,63 @@ def is_sum_of_terms(model: Any) -> bool:
     )
 
 
-def _known_pairs(model: Any) -> Tensor:
-    parts = (part for part in (model.term_statistics.table, model.linear_path) if part is not None)
-    keys = torch.cat([part.keys for part in parts]).unique()
-    pairs: Tensor = keys[keys // KIND_STRIDE == TERM_KINDS["pair"]]
-    return pairs
-
-
-def _rows(model: Any, keys: Tensor) -> Tensor:
-    """For `[rows, 2]` keys of a token and a pair: their three addends, and a squared norm."""
-    base, calibration, path = model.base_model, model.calibration, model.linear_path
+def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
+    """For `[rows, 2]` keys of a token and a pair: their three addends, and their squared norm."""
+    base, path = cast(AGNModel, model.base_model), model.linear_path
+    counts = cast(TermStatistics, model.term_statistics)
     mask = torch.ones(len(keys), 1, dtype=torch.bool)
-    features, ratios = base.term_statistics._scaled(keys[:, None], mask, None)
-    statistics = Statistics(base.term_statistics.vnet(features), ratios)
+    features, ratios = counts.scale_terms(keys[:, None], mask, None)
+    statistics = Statistics(counts.vnet(features), ratios)
     tokens = Tokens(keys[:, :1] % TOKEN_STRIDE, None, Window(mask * 0, mask))
-    network = (
-        calibration.scale
-        * base.encode(tokens, statistics).pooled
-        @ model.classifier.output.weight.T
-    )
-    direct = linear = torch.zeros_like(network)
-    squares = torch.zeros(len(keys), 1)
+    network = base.encode(tokens, statistics).pooled @ model.get_parameter(f"{OUTPUT}.weight").T
+    zeros = torch.zeros_like(network)
+    evidence = LogitParts(zeros)
     if model.direct_path is not None:
-        weights = calibration.scale * model.direct_path.weight + calibration.evidence_weights
-        direct = (weights[:, None] * ratios).sum(1)
+        evidence = LogitParts(model.direct_path(ratios), ratios)
+    linear, squares = zeros, torch.zeros(len(keys))
     if path is not None:
         rows = find_rows(path.keys, keys)
         known = path.keys[rows] == keys
-        linear = (path.weights[rows] * known[..., None]).sum(1) * path.unit * path.trust
-        squares = (path.squares[rows] * known).sum(1, keepdim=True)
-    return torch.cat([network, direct, linear, squares], dim=1)
+        linear = (path.weights[rows] * known[..., None]).sum(1) * path.unit
+        squares = (path.squares[rows] * known).sum(1)
+    # Mixing is linear, so each part can be mixed on its own. The shift belongs to the bias.
+    weights = model.mix_weights._replace(shift=None)
+    parts = LogitParts(network), evidence, LogitParts(zeros, linear=linear)
+    return torch.stack([mix_logits(part, weights) for part in parts], dim=1), squares
+
+
+@torch.no_grad()
+def build_term_table(model: BaseClassifier) -> TermTable:
+    """For a model on the CPU for which `is_sum_of_terms` holds."""
+    config, pairs = model.config, _known_pairs(model)
+    ids = torch.cat([pairs % TOKEN_STRIDE, torch.arange(config.vocab_size)])
+    token_keys = TERM_KINDS["token"] * KIND_STRIDE + ids
+    keys = torch.stack([token_keys, nn.functional.pad(pairs, (0, config.vocab_size))], dim=1)
+    step = max(CELLS_PER_LOOKUP // max(len(config.count_columns), config.hidden_size), 1)
+    padding = torch.zeros(1, 3, len(config.label_names)), torch.zeros(1)
+    blocks = [padding, *(_rows(model, part) for part in keys.split(step))]
+    addends, squares = map(torch.cat, zip(*blocks, strict=True))
+    linear_bias = None if model.linear_path is None else model.linear_path.bias
+    biases = LogitParts(model.get_parameter(f"{OUTPUT}.bias"), linear=linear_bias)
+    bias = mix_logits(biases, model.mix_weights)
+    return TermTable(pairs.numpy(), addends.numpy(), squares.numpy(), bias.numpy())
 
 
 class TermSums(nn.Module):
-    """Gives the logits of a model for which `is_sum_of_terms` holds."""
+    """The logits that a `TermTable` gives."""
 
     addends: Tensor
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, config: BaseConfig, table: TermTable) -> None:
         super().__init__()
-        config, pairs = model.config, _known_pairs(model)
-        self.config, self.pairs = config, pairs.tolist()
-        ids = torch.cat([pairs % TOKEN_STRIDE, torch.arange(config.vocab_size)])
-        keys = torch.stack(
-            [
-                TERM_KINDS["token"] * KIND_STRIDE + ids,
-                nn.functional.pad(pairs, (0, config.vocab_size)),
-            ],
-            1,
-        )
-        step = max(CELLS_PER_LOOKUP // max(len(config.count_columns), config.hidden_size), 1)
-        table = torch.cat(
-            [
-                torch.zeros(1, 3 * len(config.label_names) + 1),
-                *(_rows(model, part) for part in keys.split(step)),
-            ]
-        )
+        self.config = config
+        self.pairs = table.pairs.tolist()
+        self.squares = torch.from_numpy(table.squares)
+        self.bias = torch.from_numpy(table.bias)
         # The addends share a row, and so its scale in 8 bits: they must be of about one size.
-        addends = table[:, :-1].reshape(len(table), 3, -1)
-        self.sizes = addends[: len(pairs) + 1].square().mean((0, 2)).sqrt().clamp(min=1e-12)
+        addends = torch.from_numpy(table.addends)
+        self.sizes = addends[: len(self.pairs) + 1].square().mean((0, 2)).sqrt().clamp(min=1e-12)
         self.register_buffer("addends", (addends / self.sizes[:, None]).flatten(1))
-        self.squares = table[:, -1].clone()
-        self.bias = model.calibration.scale * model.classifier.output.bias.detach()
-        if model.calibration.shift is not None:
-            self.bias += model.calibration.shift
-        if model.linear_path is not None:
-            self.bias += model.linear_path.trust * model.linear_path.bias
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         tokens = counted_tokens(self.config, input_ids, attention_mask)

@@ -1,13 +1,11 @@
 """Comparing an export with its original, from raw strings to scores."""
 
-from typing import Any
-
 import numpy as np
 
-from hf_agn.data.table import Text
-from hf_agn.inference.backends.pytorch import TorchPredictor
-from hf_agn.inference.predictor import Predictor
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.inference.predictor import Scorer
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
+from hf_agn.task import Text
 
 ODD_TEXTS = [
     "",
@@ -23,7 +21,7 @@ BATCH_SIZES = (1, 3, 100)
 class Comparison:
     """Texts made of the model's own terms, from empty to past its limits, and their scores."""
 
-    def __init__(self, original: TorchPredictor) -> None:
+    def __init__(self, original: TorchScorer) -> None:
         config, random = original.model.config, np.random.default_rng(0)
         ids = np.arange(config.vocab_size)
         if (statistics := original.model.term_statistics) is not None:
@@ -34,18 +32,18 @@ class Comparison:
             {min(n + 9, LONGEST_PROBE) for n in (config.max_tokens, config.token_limit)}
         )
         drawn = (random.choice(ids, length).tolist() for length in (*LENGTHS, *limits))
-        texts: list[Any] = [
-            original.tokenizer.decode(row, skip_special_tokens=True) for row in drawn
-        ]
+        texts = [str(original.tokenizer.decode(row, skip_special_tokens=True)) for row in drawn]
         texts = [*ODD_TEXTS, *texts]
         pairs: list[Text] = [(text, texts[index - 3]) for index, text in enumerate(texts)]
-        self.groups: list[list[Text]] = [pairs] if config.text_pair_column else [texts, pairs[4:8]]
-        self.expected = [original.scores(group) for group in self.groups]
+        self.groups: list[list[Text]] = (
+            [pairs] if config.text_pair_column else [[*texts], pairs[4:8]]
+        )
+        self.expected = [original.answer(group).scores for group in self.groups]
 
-    def differences(self, export: Predictor) -> np.ndarray:
+    def differences(self, export: Scorer) -> np.ndarray:
         """The largest in each text's scores, for every text at every batch size."""
         found = [
-            abs(export.scores(texts[at : at + size]) - expected[at : at + size]).max(1)
+            abs(export.answer(texts[at : at + size]).scores - expected[at : at + size]).max(1)
             for texts, expected in zip(self.groups, self.expected, strict=True)
             for size in BATCH_SIZES
             for at in range(0, len(texts), size)

@@ -2,25 +2,29 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal, NamedTuple
 
 import yaml
-from huggingface_hub import CardData, EvalResult, ModelCard, ModelCardData
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from hf_agn.data.markdown import markdown_code, markdown_table, markdown_text
 from hf_agn.errors import InputError, first_line
+from hf_agn.escaping import markdown_code, markdown_table, markdown_text
 from hf_agn.evaluation.caveats import caveats, rows_were, with_interval
-from hf_agn.hub.provenance import hub_id, short_name
+from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.inference.manifest import Manifest
-from hf_agn.local_paths import without_local_paths
+from hf_agn.local_paths import hub_id, short_name, without_local_paths
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.modeling_base import HUB_TAGS
 from hf_agn.models.privacy import what_it_reveals
+from hf_agn.options import Data, Location, Settings
+from hf_agn.results import Metrics
+from hf_agn.task import Task
 
 CARD_FILE = "README.md"
+TEMPLATE = Path(__file__).with_name("card.md.jinja")
 TASK = "text-classification"
 NETWORKS = {
     "cnn": "CNN",
@@ -29,7 +33,8 @@ NETWORKS = {
     "adasent": "AdaSent",
     "cbow": "bag of words",
 }
-METRICS = {
+MetricKey = Literal["accuracy", "micro_f1", "macro_f1"]
+METRICS: dict[MetricKey, tuple[str, str]] = {
     "accuracy": ("accuracy", "Accuracy"),
     "micro_f1": ("f1", "Micro F1"),
     "macro_f1": ("f1", "Macro F1"),
@@ -40,21 +45,27 @@ NAME_LINE = re.compile(r'^model_id = ".*"$', re.MULTILINE)
 Described = BaseConfig | Manifest
 
 
-@dataclass
+class Origin(NamedTuple):
+    """How a model was made, and from which encoder or model: a Hub id or a path."""
+
+    how: Literal["trained", "distilled", "updated"] = "trained"
+    model: Location | None = None
+
+
+@dataclass(frozen=True)
 class History:
     """What is known of how a model was made. The card leaves out what is not."""
 
-    data: Any = None  # as `train` takes it
-    base_model: str | None = None  # a Hub id or a path
+    data: "Data | None" = None
+    origin: Origin = field(default_factory=Origin)
     command: str | None = None
     training_rows: int | None = None
     left_out: int = 0  # of the training data's rows
-    metrics: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)  # by split
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    made_from: tuple[str, Any] | None = None  # "distilled" or "updated", and from which model
+    metrics: Mapping[str, Metrics | None] = field(default_factory=dict)  # by split
+    settings: Settings = field(default_factory=dict)
 
     @property
-    def scored(self) -> dict[str, Mapping[str, Any]]:
+    def scored(self) -> dict[str, Metrics]:
         return {split: found for split, found in self.metrics.items() if found}
 
 
@@ -65,7 +76,7 @@ def _as_id(name: str) -> str:
     return name if re.fullmatch(r"\w+([./-]\w+)*", name, re.ASCII) and len(name) <= 96 else slug
 
 
-def _metadata(name: str, history: History) -> ModelCardData:
+def _metadata(name: str, model: Described, history: History) -> ModelCardData:
     data = history.data
     results = [
         EvalResult(
@@ -82,173 +93,112 @@ def _metadata(name: str, history: History) -> ModelCardData:
         if key in found
     ]
     return ModelCardData(
-        library_name="transformers",
+        library_name="onnx" if isinstance(model, Manifest) else "transformers",
         pipeline_tag=TASK,
         tags=list(HUB_TAGS),
-        base_model=hub_id(history.made_from[1] if history.made_from else history.base_model),
+        base_model=hub_id(history.origin.model),
         datasets=[dataset] if (dataset := hub_id(data)) else None,
         model_name=name if results else None,
         eval_results=results or None,
     )
 
 
-def _summary(config: BaseConfig, history: History) -> str:
-    kind = getattr(config, "extractor", config.model_type)
-    base = markdown_text(short_name(history.base_model or ""))
-    network = NETWORKS.get(kind, kind) + (f" on the word vectors of {base}" if base else "")
-    if kind == "encoder":
-        network = base or "an encoder"
-    fused = {"agn": ", with term statistics (AGN)", "self-attention": ", with self-attention"}
-    gives = "any number" if config.multi_label else "one"
-    text = (
-        f"A text classifier made with hf-agn: {network}{fused.get(config.fusion, '')}. It gives "
-        f"{gives} of {len(config.label_names):,} labels."
-    )
-    if history.data is not None and history.training_rows:
-        data = markdown_text(short_name(history.data))
-        made = "trained"
-        if history.made_from:
-            made = f"{history.made_from[0]} from {markdown_text(short_name(history.made_from[1]))}"
-        text += f" It was {made} on {history.training_rows:,} rows of {data}."
-        if history.left_out:
-            text += f" {rows_were(history.left_out)} left out, for lack of a text or a label."
-    return text
-
-
 def _name_line(name: str) -> str:
     return f"model_id = {json.dumps(name)}"
 
 
-def _usage_of_export(name: str, manifest: Manifest) -> str:
-    text = '("First text", "Second text")' if manifest.text_pair_column else '"Your text here"'
-    snippet = f"import hf_agn\n\n{_name_line(name)}\nprint(hf_agn.load(model_id).predict([{text}]))"
-    after = "This needs hf-agn, onnxruntime, tokenizers and NumPy, but not torch."
-    return f"## Use\n\n{markdown_code(snippet, 'python')}\n\n{after}"
+def _figure(metrics: Metrics, key: MetricKey) -> str:
+    return with_interval(metrics) if key == "accuracy" else f"{metrics[key]:.1%}"
 
 
-def _usage(name: str, config: Described) -> str:
-    if isinstance(config, Manifest):
-        return _usage_of_export(name, config)
-    is_pair = config.text_pair_column is not None
-    text = '{"text": "First text", "text_pair": "Second text"}' if is_pair else '"Your text here"'
-    every_label = ", top_k=None" if config.multi_label else ""
-    snippet = (
+def _snippet(name: str, task: Task, is_export: bool) -> str:
+    if is_export:
+        text = '("First text", "Second text")' if task.has_pairs else '"Your text here"'
+        return (
+            f"import hf_agn\n\n{_name_line(name)}\nprint(hf_agn.load(model_id).predict([{text}]))"
+        )
+    pair = '{"text": "First text", "text_pair": "Second text"}'
+    text = pair if task.has_pairs else '"Your text here"'
+    every_label = ", top_k=None" if task.multi_label else ""
+    return (
         f"from transformers import pipeline\n\n{_name_line(name)}\n"
         f'classify = pipeline("{TASK}", model=model_id, trust_remote_code=True)\n'
         f"print(classify({text}{every_label}))"
     )
-    after = (
-        "This needs only torch and transformers, and runs the model's own Python files. With "
-        "hf-agn installed, `import hf_agn` first and leave out `trust_remote_code`."
-    )
-    if config.multi_label:
-        after += " A label applies from its entry in the config's `thresholds` upwards."
-    return f"## Use\n\n{markdown_code(snippet, 'python')}\n\n{after}"
 
 
-def _figure(metrics: Mapping[str, Any], key: str) -> str:
-    return with_interval(metrics) if key == "accuracy" else f"{metrics[key]:.1%}"
-
-
-def _results(history: History) -> Iterator[str]:
-    if not history.scored:
-        return
+def _results_table(history: History) -> str:
     keys = [key for key in METRICS if all(key in found for found in history.scored.values())]
     rows = (
         [split, f"{found['rows']:,}", *(_figure(found, key) for key in keys)]
         for split, found in history.scored.items()
     )
-    yield "## Results"
-    yield markdown_table(["Split", "Rows", *(METRICS[key][1] for key in keys)], rows)
-    for split, found in history.scored.items():
-        if sentences := caveats(found):
-            yield markdown_text(f"{split.capitalize()}: {' '.join(sentences)}")
-    if "validation" in history.scored:
-        yield "Validation rows chose the epoch and the calibration, which flatters their scores."
+    return markdown_table(["Split", "Rows", *(METRICS[key][1] for key in keys)], rows)
 
 
-def _labels(config: Described, history: History) -> Iterator[str]:
-    names = config.label_names[:MAX_LABELS_LISTED]
-    yield "## Labels"
-    if history.scored:
-        split, found = list(history.scored.items())[-1]
-        scores = (found.get("per_label", {}).get(name) for name in names)
-        rows = (
-            [name, f"{score['rows']:,}", f"{score['f1']:.1%}"]
-            if score and score["rows"]
-            else [name, "0", "not measured"]
-            for name, score in zip(names, scores, strict=True)
-        )
-        yield markdown_table(["Label", f"{split.capitalize()} rows", "F1"], rows)
-    else:
-        yield markdown_table(["Label"], ([name] for name in names))
-    if rest := len(config.label_names) - len(names):
-        yield f"`config.json` has the other {rest:,}."
+def _labels_table(names: Sequence[str], history: History) -> str:
+    if not history.scored:
+        return markdown_table(["Label"], ([name] for name in names))
+    split, found = list(history.scored.items())[-1]
+    measured = {
+        name: scores for name, scores in found.get("per_label", {}).items() if scores["rows"]
+    }
+    rows = (
+        [name, f"{measured[name]['rows']:,}", f"{measured[name]['f1']:.1%}"]
+        if name in measured
+        else [name, "0", "not measured"]
+        for name in names
+    )
+    return markdown_table(["Label", f"{split.capitalize()} rows", "F1"], rows)
 
 
-def _training(config: BaseConfig, history: History) -> Iterator[str]:
+def _of_saved_model(config: BaseConfig, history: History) -> dict[str, str]:
+    """The template's `network` and `settings`."""
+    kind = getattr(config, "extractor", config.model_type)
+    source = history.origin.model if history.origin.how == "trained" else None
+    base = markdown_text(short_name(source or ""))
+    network = NETWORKS.get(kind, kind) + (f" on the word vectors of {base}" if base else "")
     own = {key: getattr(config, key) for key in config.tunable_fields()}
-    settings = without_local_paths({**history.settings, **own})
-    for key in ("model", "word_vectors"):
-        if key in settings:
-            settings[key] = short_name(settings[key])
-    yield "## Training"
-    if history.command:
-        yield markdown_code(history.command, "sh")
+    settings = without_local_paths(history.settings | own)
+    for key in settings.keys() & {"model", "word_vectors"}:
+        settings[key] = short_name(settings[key])
     listed = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    yield f"<details><summary>Settings</summary>\n\n{markdown_code(listed, 'yaml')}\n\n</details>"
+    return {"network": (base or "an encoder") if kind == "encoder" else network, "settings": listed}
 
 
-def _limits(config: Described) -> str:
-    reach = f"The network reads a text's first {config.max_tokens:,} tokens"
-    if config.token_limit > config.max_tokens:
-        reach += f", and the statistics its first {config.token_limit:,}"
-    points = [
-        f"**Privacy.** {what_it_reveals(config.has_rare_terms)}",
-        f"{reach}.",
-        "It knows only its own labels, and scores them even for a text that none of them fits.",
-        "Its scores say little about texts unlike its training rows, and it repeats their biases.",
-    ]
-    return "## Limits\n\n" + "\n".join(f"- {point}" for point in points)
-
-
-def _card(metadata: CardData, parts: list[str]) -> ModelCard:
-    card = ModelCard("---\n{}\n---\n")
-    card.data, card.text = metadata, "\n" + "\n\n".join(parts) + "\n"
+def make_card(
+    name: str, model: Described, history: History, own_text: str | None = None
+) -> ModelCard:
+    """Fill in the template. With `own_text`, it adds only the snippet and the limits to that."""
+    task = model.task if isinstance(model, Manifest) else task_of(model)
+    helpers = markdown_text, markdown_code, short_name, caveats, rows_were
+    values: Settings = {helper.__name__: helper for helper in helpers}
+    if not isinstance(model, Manifest):
+        values |= _of_saved_model(model, history)
+    card: ModelCard = ModelCard.from_template(
+        _metadata(name, model, history),
+        template_path=str(TEMPLATE),
+        name=name,
+        model=model,
+        task=task,
+        history=history,
+        own_text=own_text,
+        export=isinstance(model, Manifest),
+        snippet=_snippet(name, task, isinstance(model, Manifest)),
+        privacy=what_it_reveals(model.has_rare_terms),
+        results_table=_results_table(history),
+        labels_table=_labels_table(task.labels[:MAX_LABELS_LISTED], history),
+        unlisted_labels=max(len(task.labels) - MAX_LABELS_LISTED, 0),
+        thousands="{:,}".format,
+        **values,
+    )
     return card
 
 
-def _export_card(name: str, manifest: Manifest) -> ModelCard:
-    summary = (
-        f"A text classifier made with hf-agn and exported to ONNX{' in 8 bits' * manifest.int8}. "
-        f"In the export's check, its scores were within {manifest.tolerance:g} of the original's."
-    )
-    if manifest.fall_back_below is not None:
-        summary += " The model in `fallback/` answers the texts that it is unsure of."
-    parts = [f"# {markdown_text(name)}", summary, _usage(name, manifest)]
-    metadata = ModelCardData(library_name="onnx", pipeline_tag=TASK, tags=list(HUB_TAGS))
-    return _card(metadata, [*parts, *_labels(manifest, History()), _limits(manifest)])
-
-
-def make_card(name: str, config: Described, history: History) -> ModelCard:
-    if isinstance(config, Manifest):
-        return _export_card(name, config)
-    parts = [
-        f"# {markdown_text(name)}",
-        _summary(config, history),
-        _usage(name, config),
-        *_results(history),
-        *_labels(config, history),
-        *_training(config, history),
-        _limits(config),
-    ]
-    return _card(_metadata(name, history), parts)
-
-
-def card_for_repository(folder: Path, config: Described, repo_id: str) -> ModelCard:
+def card_for_repository(folder: Path, model: Described, repo_id: str) -> ModelCard:
     """The folder's own card, whoever wrote it, with whatever it lacks and a snippet that works."""
     if not (folder / CARD_FILE).is_file():
-        return make_card(repo_id, config, History())
+        return make_card(repo_id, model, History())
     try:
         card = ModelCard((folder / CARD_FILE).read_text(encoding="utf-8-sig"))
     except (ValueError, TypeError, yaml.YAMLError) as error:
@@ -261,5 +211,5 @@ def card_for_repository(folder: Path, config: Described, repo_id: str) -> ModelC
     for result in card.data.get("eval_results") or ():
         result.dataset_type = _as_id(result.dataset_type)
     text, snippets = NAME_LINE.subn(lambda _: _name_line(repo_id), card.text.strip(), count=1)
-    parts = [text] if snippets else [text, _usage(repo_id, config), _limits(config)]
-    return _card(card.data, parts)
+    card.text = f"\n{text}\n" if snippets else make_card(repo_id, model, History(), text).text
+    return card

@@ -3,24 +3,24 @@
 import logging
 import shlex
 from pathlib import Path
-from typing import Any
 
-import yaml
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
-from hf_agn.atomic.own_files import own_files
+from hf_agn.atomic.own_files import RECIPE_FILE, own_files
 from hf_agn.atomic.scratch import temporary_folder
+from hf_agn.data.readers.yaml_files import read_yaml
 from hf_agn.errors import InputError, first_line
 from hf_agn.hub.card import CARD_FILE, Described, card_for_repository
 from hf_agn.inference.backends.pytorch import load_saved
 from hf_agn.inference.loading import is_export
 from hf_agn.inference.manifest import Manifest, copy_export
-from hf_agn.local_paths import without_local_paths
+from hf_agn.local_paths import save_settings
 from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC, what_it_reveals
+from hf_agn.options import PushOptions, verb
 from hf_agn.quiet import quiet_transformers
-from hf_agn.training.recipe import RECIPE_FILE, read_versioned
+from hf_agn.results import PushResult
 
 logger = logging.getLogger(__name__)
 
@@ -55,22 +55,19 @@ def _stage(folder: Path, staged: Path) -> Described:
     if is_export(folder):
         copy_export(folder, staged)
         return Manifest.read(folder)
-    predictor = load_saved(folder)
+    scorer = load_saved(folder)
     with quiet_transformers():
-        predictor.model.save_pretrained(staged)
-    predictor.tokenizer.save_pretrained(staged)
+        scorer.model.save_pretrained(staged)
+    scorer.tokenizer.save_pretrained(staged)
     if (folder / RECIPE_FILE).is_file():
-        settings, version = read_versioned(folder / RECIPE_FILE)
-        values = {"format_version": version, **without_local_paths(settings)}
-        text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
-        (staged / RECIPE_FILE).write_text(text, encoding="utf-8")
-    config: Described = predictor.model.config
+        save_settings(read_yaml(folder / RECIPE_FILE), staged / RECIPE_FILE)
+    config: Described = scorer.model.config
     return config
 
 
 def _upload(
     api: HfApi, folder: Path, staged: Path, config: Described, repo_id: str, public: bool
-) -> dict[str, Any]:
+) -> PushResult:
     repo_id = api.create_repo(repo_id, private=not public, exist_ok=True).repo_id
     repository = api.model_info(repo_id)
     if not (public or repository.private):
@@ -105,7 +102,15 @@ def _upload(
     }
 
 
-def publish(folder: Path, repo_id: str, public: bool, token: str | None) -> dict[str, Any]:
+@verb(PushOptions)
+def push(options: PushOptions) -> PushResult:
+    """Upload a model to the Hub in one commit. It goes to a private repository unless `public`.
+
+    Example:
+        >>> hf_agn.push("ticket-model", "acme/ticket-model")["url"]
+    """
+    folder = Path(options.model).expanduser()
+    repo_id, public, token = options.repo_id, options.public, options.token
     check_destination(repo_id, token)
     if not folder.is_dir():
         raise InputError(f"There is no folder at {folder}. Give the one that holds the model.")

@@ -1,37 +1,14 @@
-"""The verbs that describe and publish a model."""
+"""A card for a model that a user's own script saved."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from hf_agn.errors import InputError
-from hf_agn.evaluation.evaluate import Location
-
-
-def check_visibility(public: bool, private: bool) -> None:
-    if public and private:
-        raise InputError("Give --public or --private, not both.")
-
-
-def push(
-    model: Location,
-    repo_id: str,
-    *,
-    public: bool = False,
-    private: bool = False,
-    token: str | None = None,
-) -> dict[str, Any]:
-    """Upload a saved folder to the Hub in one commit: weights, tokenizer, code and card.
-
-    It goes only to a private repository unless `public` is true.
-
-    Example:
-        >>> hf_agn.push("ticket-model", "acme/ticket-model")["url"]
-    """
-    from hf_agn.hub.push import publish
-
-    check_visibility(public, private)
-    return publish(Path(model).expanduser(), repo_id, public, token)
+from hf_agn.atomic.replacing import staged_file
+from hf_agn.hub.card import CARD_FILE, History, Origin, make_card
+from hf_agn.inference.backends.pytorch import load_saved
+from hf_agn.local_paths import short_name
+from hf_agn.options import Location
+from hf_agn.results import Metrics
 
 
 def write_card(
@@ -40,21 +17,24 @@ def write_card(
     data: str | None = None,
     base_model: str | None = None,
     training_rows: int | None = None,
-    metrics: Mapping[str, Mapping[str, Any]] | None = None,
+    metrics: Mapping[str, Metrics] | None = None,
 ) -> Path:
-    """Write `README.md` for a folder that your own script saved. `metrics` are by split.
+    """Write `README.md` into a saved model's folder, and return its path.
+
+    Args:
+        model: The folder.
+        data: The training data's Hub id or file.
+        base_model: The encoder that the model was built from.
+        training_rows: How many rows it was trained on.
+        metrics: What `evaluate` returned, for each split.
 
     Example:
         >>> scores = hf_agn.evaluate("ticket-model", "test.csv")
         >>> hf_agn.write_card("ticket-model", data="acme/tickets", metrics={"test": scores})
     """
-    from hf_agn.atomic.replacing import staged_file
-    from hf_agn.hub.card import CARD_FILE, History, make_card
-    from hf_agn.hub.provenance import short_name
-    from hf_agn.inference.backends.pytorch import load_saved
-
     folder = Path(model).expanduser()
-    history = History(data, base_model, training_rows=training_rows, metrics=metrics or {})
+    origin = Origin("trained", base_model)
+    history = History(data, origin, training_rows=training_rows, metrics=metrics or {})
     card = make_card(short_name(folder), load_saved(folder).model.config, history)
     with staged_file(folder / CARD_FILE) as path:
         card.save(path)

@@ -1,1 +1,1 @@
-"""Using a saved model."""
+"""Using a model. Only `backends/pytorch.py` imports torch."""

@@ -2,12 +2,12 @@
 
 import importlib
 import os
-from typing import Any
+from types import ModuleType
 
 from hf_agn.errors import InputError
 
 
-def from_onnx_extra(name: str) -> Any:
+def from_onnx_extra(name: str) -> ModuleType:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read when onnxruntime loads.
     try:
         return importlib.import_module(name)

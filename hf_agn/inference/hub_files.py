@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from hf_agn.atomic.own_files import CONFIG, MANIFEST, holds_own_model
-from hf_agn.data.sources import HUB_ID
 from hf_agn.errors import InputError, first_line
+from hf_agn.local_paths import HUB_ID
 
 EXPORT_FILES = ["*export.json", "*model.onnx", "*tokenizer.json"]
 MODEL_FILES = [

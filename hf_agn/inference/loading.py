@@ -4,12 +4,13 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
+from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import InputError
 from hf_agn.inference.backends.cascade import Cascade
-from hf_agn.inference.backends.onnx import OnnxPredictor
+from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.hub_files import model_folder
-from hf_agn.inference.manifest import FALLBACK, GRAPH, MANIFEST, Manifest
-from hf_agn.inference.predictor import Predictor
+from hf_agn.inference.manifest import FALLBACK, GRAPH, Manifest
+from hf_agn.inference.predictor import Scorer
 
 
 def is_export(folder: Path) -> bool:
@@ -17,15 +18,15 @@ def is_export(folder: Path) -> bool:
     return has_graph or (folder / MANIFEST).exists()
 
 
-def load_export(folder: Path) -> Predictor:
+def load_export(folder: Path) -> Scorer:
     manifest = Manifest.read(folder)
-    predictor = OnnxPredictor(folder, manifest)
+    scorer = OnnxScorer(folder, manifest)
     if manifest.fall_back_below is None:
-        return predictor
-    return Cascade(predictor, load_export(folder / FALLBACK), manifest.fall_back_below)
+        return scorer
+    return Cascade(scorer, load_export(folder / FALLBACK), manifest.fall_back_below)
 
 
-def load_any(source: str | os.PathLike[str], revision: str | None = None) -> Predictor:
+def load_scorer(source: str | os.PathLike[str], revision: str | None = None) -> Scorer:
     folder = model_folder(source, revision)
     if is_export(folder):
         return load_export(folder)

@@ -1,4 +1,4 @@
-"""`export.json`, which says what an exported folder holds. `docs/format.md` describes it."""
+"""`export.json`, which says what an exported folder holds. See `docs/reference/format.md`."""
 
 import dataclasses
 import hashlib
@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from hf_agn.data.data_sets import DataSet, are_data_sets
+from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import InputError, first_line
+from hf_agn.task import DataSet, Task, are_data_sets
 
 EXPORT_FORMAT_VERSION = 2
-MANIFEST, GRAPH, TOKENIZER, FALLBACK = "export.json", "model.onnx", "tokenizer.json", "fallback"
+GRAPH, TOKENIZER, FALLBACK = "model.onnx", "tokenizer.json", "fallback"
 # Which texts may share a batch without changing each other's scores.
 BATCHINGS = ("any", "equal_lengths", "none")
 
@@ -48,6 +49,11 @@ class Manifest:
     has_rare_terms: bool = True  # in it or in its fallback
     data_sets: list[DataSet] = field(default_factory=list)
     sha256: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def task(self) -> Task:
+        multi_label = self.thresholds is not None
+        return Task.from_stored(self.label_names, multi_label, self.thresholds, vars(self))
 
     def save(self, folder: Path) -> None:
         self.sha256 = {name: _digest(folder / name) for name in (GRAPH, TOKENIZER)}

@@ -1,68 +1,124 @@
 """Predicting a table of any size, or a live pipe, in flat memory."""
 
+import itertools
 import logging
-import queue
-import threading
+import sys
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from pathlib import Path
 
-from hf_agn.data.columns import TextColumns
+from hf_agn.atomic.outputs import OutputFile
+from hf_agn.data.columns import ColumnRequest, TextColumns, choose_texts
+from hf_agn.data.readers.files import open_file
 from hf_agn.data.table import Record, Table
-from hf_agn.errors import listing
-from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor
+from hf_agn.data.writers.files import check_format, write_rows
+from hf_agn.errors import InputError, listing
+from hf_agn.inference.chunks import ready_chunks
+from hf_agn.inference.loading import load_scorer
+from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor, check_prediction_options
+from hf_agn.options import Location, PredictOptions, verb
+from hf_agn.results import Prediction, WrittenFile
+from hf_agn.task import Text, halves
 
 logger = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-# How long a chunk waits for one more row before it goes ahead without.
-PATIENCE_SECONDS = 0.02
+Chunk = list[tuple[Record, Prediction]]
 
 
-def ready_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
-    """Full chunks from a fast source, and whatever has arrived from a slow one."""
-    arrivals: queue.Queue[Item | Exception] = queue.Queue(size)
-
-    def read() -> None:
-        try:
-            while True:
-                arrivals.put(next(items))
-        except Exception as ending:  # StopIteration too
-            arrivals.put(ending)
-
-    threading.Thread(target=read, daemon=True).start()
-    chunk: list[Item] = []
-    while True:
-        try:
-            item = arrivals.get(timeout=PATIENCE_SECONDS if chunk else None)
-        except queue.Empty:
-            yield chunk
-            chunk = []
-            continue
-        if isinstance(item, Exception):
-            if chunk:
-                yield chunk
-            if isinstance(item, StopIteration):
-                return
-            raise item
-        chunk.append(item)
-        if len(chunk) == size:
-            yield chunk
-            chunk = []
+def _source(options: PredictOptions) -> Path | None:
+    """The file to read, or `None` for typed texts."""
+    check_prediction_options(options.top_k, options.min_confidence)
+    if options.typed_texts():
+        if options.file is not None:
+            raise InputError("Give either a FILE or --text, not both.")
+        return None
+    if options.file is None and sys.stdin.isatty():
+        raise InputError("There is nothing to classify. Give a FILE, --text, or - to type texts.")
+    path = Path(options.file or "-").expanduser()
+    if str(path) != "-" and not path.exists():
+        raise InputError(f"There is no file at {path}. To classify a text itself, use --text.")
+    return path
 
 
-def predict_table(
-    predictor: Predictor, table: Table, columns: TextColumns, **options: Any
-) -> Iterator[list[tuple[Record, dict[str, Any]]]]:
-    """Yield chunks of rows, each with its prediction, in the table's order."""
-    warned = False
-    for records in ready_chunks(table.records, TEXTS_PER_CHUNK):
-        for record in records:
-            if not warned and record.cells.keys().isdisjoint(columns.first):
-                warned = True
-                logger.warning(
-                    f"{table.place(record.number)} has no {listing(columns.first)}. Such rows are "
-                    "classified as empty texts."
-                )
-        texts = [columns.read(table, record) for record in records]
-        yield list(zip(records, predictor.predict(texts, **options), strict=True))
-    predictor.report_cut_texts()
+def _typed_table(texts: list[Text]) -> tuple[Table, TextColumns]:
+    rows = (dict(zip(("text", "text_pair"), halves(text), strict=False)) for text in texts)
+    records = (Record(number, cells) for number, cells in enumerate(rows, start=1))
+    table = Table.from_records("the given texts", records, unit="text")
+    return table, TextColumns(["text"], "text_pair" if "text_pair" in table.columns else None)
+
+
+class Predicting:
+    """An opened model and table. `chunks` gives each row with its prediction, in order, once."""
+
+    def __init__(self, options: PredictOptions) -> None:
+        source = _source(options)
+        self.options = options
+        self.predictor = Predictor(load_scorer(options.model, options.revision))
+        if source is None:
+            self.table, self.columns = _typed_table(options.typed_texts())
+            return
+        request = ColumnRequest.from_options(options).for_task(self.predictor.task)
+        self.table = open_file(source, request, plain_lines=True)
+        self.columns = choose_texts(self.table, request)
+        if len(self.table.columns) > 1:
+            logger.info(f"{self.table.name}: the text is in {str(self.columns).rstrip(',')}.")
+
+    def chunks(self) -> Iterator[Chunk]:
+        table, predictor, options = self.table, self.predictor, self.options
+        lengths = Counter[int]()
+        warned = False
+        for records in ready_chunks(table.records, TEXTS_PER_CHUNK):
+            for record in records:
+                if not warned and record.cells.keys().isdisjoint(self.columns.first):
+                    warned = True
+                    logger.warning(
+                        f"{table.place(record.number)} has no {listing(self.columns.first)}. Such "
+                        "rows are classified as empty texts."
+                    )
+            answers = predictor.answers([self.columns.read(table, record) for record in records])
+            lengths.update(answers.lengths.tolist())
+            found = predictor.task.predictions(answers, options.top_k, options.min_confidence)
+            yield list(zip(records, found, strict=True))
+        predictor.scorer.token_limits.report(lengths)
+
+
+def _added_columns(keys: list[str], taken: list[str]) -> list[str]:
+    """Name the new columns so that none hides one of the input's own."""
+    prefix = "predicted_"
+    while any(prefix + key in taken for key in keys):
+        prefix = f"new_{prefix}"
+    return [prefix + key for key in keys]
+
+
+def write_predictions(options: PredictOptions, output: Location, with_input: bool) -> WrittenFile:
+    """Write a row for each prediction: after the input's own columns, or with just its keys."""
+    check_format(Path(output))
+    target = OutputFile(output, options.overwrite, _source(options))
+    job = Predicting(options)
+    keys = job.predictor.task.prediction_keys(options.top_k, options.min_confidence)
+    pairs = itertools.chain.from_iterable(job.chunks())
+    with target.staged() as path:
+        if with_input:
+            added = _added_columns(keys, job.table.columns)
+            rows = (
+                row.cells | dict(zip(added, found.values(), strict=True)) for row, found in pairs
+            )
+            count = write_rows(path, [*job.table.columns, *added], rows, job.table.types)
+        else:
+            count = write_rows(path, keys, (dict(found) for _, found in pairs))
+    return {"output": target.name, "rows": count}
+
+
+@verb(PredictOptions)
+def predict_file(options: PredictOptions) -> list[Prediction] | WrittenFile:
+    """Classify each row of a file, as `hf-agn predict` does.
+
+    It returns the predictions in order. With `output` it streams the rows and their predictions
+    into that file instead, and returns the file's name and its number of `rows`.
+
+    Example:
+        >>> hf_agn.predict_file("ticket-model", "inbox.csv", output="routed.csv")
+    """
+    if options.output is not None:
+        return write_predictions(options, options.output, with_input=True)
+    return [prediction for chunk in Predicting(options).chunks() for _, prediction in chunk]

@@ -1,10 +1,17 @@
 """The configuration of AdaSent."""
 
-from .configuration_base import MAX_SIZE, MAX_TOKENS, BaseConfig, setting
+from huggingface_hub.dataclasses import strict
+
+from .configuration_base import MAX_SIZE, MAX_TOKENS, BaseConfig, Number
+from .setting import setting
 
 
+@strict(accept_kwargs=True)
 class AdaSentConfig(BaseConfig):
-    """Describes an AdaSent model. `docs/settings.md` describes each field.
+    """Describes an AdaSent model.
+
+    Args:
+        **settings: Any of the model settings, such as `max_levels`.
 
     Example:
         >>> config = AdaSentConfig(vocab_size=5000, num_labels=3, max_levels=None, fusion="none")
@@ -14,10 +21,23 @@ class AdaSentConfig(BaseConfig):
     model_type = "adasent"
     keys_to_ignore_at_inference = ["level_beliefs", "composition_weights"]  # noqa: RUF012
 
-    max_levels: int | None = setting(4, between=(2, MAX_TOKENS))
-    level_pooling: str = setting("max", choices=("max", "mean"))
-    belief_size: int = setting(64, between=(1, MAX_SIZE))
-    composition_penalty: float = setting(0.0, between=(0, 1_000))
+    max_levels: int | None = setting(
+        4,
+        "The pyramid's height, which is its longest phrase in tokens. `null` is full depth.",
+        between=(2, MAX_TOKENS),
+    )
+    level_pooling: str = setting(
+        "max", "How a level's phrases become one vector.", choices=("max", "mean")
+    )
+    belief_size: int = setting(
+        64, "The size of the gating network's hidden layer.", between=(1, MAX_SIZE)
+    )
+    composition_penalty: Number = setting(
+        0.0,
+        "The weight of `norm(WL)^2 + norm(WR)^2` in the loss.",
+        between=(0, 1_000),
+        paper_switch=True,
+    )
 
     def check(self) -> None:
         super().check()

@@ -2,21 +2,30 @@
 
 from typing import Any, ClassVar
 
+from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
-from .configuration_base import MAX_LABELS, BaseConfig, check_sizes, setting
+from .configuration_base import MAX_LABELS, BaseConfig, check_sizes
+from .setting import setting
 
 # Building an encoder takes memory for these even before it has weights.
 LARGEST_ENCODER = {"layers": 1024, "_layer": 1024, "num_labels": MAX_LABELS, "embeddings": 2**24}
 
 POOLINGS = ("max", "mean", "first", "last", "ends")
+OF_ATTENTION = {"only_for": "attention", "paper_switch": True}
 
 
+@strict(accept_kwargs=True)
 class AGNConfig(BaseConfig):
     """Describes an AGN model: its extractor, its statistics and how the two are fused.
 
-    `docs/settings.md` describes each field. `AGNForSequenceClassification.from_backbone` fills in
-    those that follow from the tokenizer and the encoder.
+    `AGNForSequenceClassification.from_backbone` fills in the fields that follow from the tokenizer
+    and the encoder.
+
+    Args:
+        extractor: A small extractor's name, such as `cnn`.
+        encoder_config: The config of a pretrained encoder, which then is the extractor.
+        **settings: Any of the model settings, such as `epsilon`.
 
     Example:
         >>> config = AGNConfig(extractor="lstm", vocab_size=5000, num_labels=3, epsilon=0.1)
@@ -29,17 +38,43 @@ class AGNConfig(BaseConfig):
     extractor: str = "cnn"
     encoder_config: PreTrainedConfig | dict[str, Any] | None = None
 
-    kernel_sizes: list[int] = setting([3, 4, 5], between=(1, 64))
-    transformer_blocks: int = setting(3, between=(1, 128))
-    transformer_heads: int = setting(8, between=(1, 256))
+    kernel_sizes: list[int] = setting(
+        [3, 4, 5],
+        "The CNN's widths, which share `hidden_size` filters equally.",
+        between=(1, 64),
+        only_for="cnn",
+    )
+    transformer_blocks: int = setting(
+        3, "The small Transformer's blocks.", between=(1, 128), only_for="transformer"
+    )
+    transformer_heads: int = setting(
+        8, "The small Transformer's heads.", between=(1, 256), only_for="transformer"
+    )
+    pooling: str | None = setting(
+        None,
+        "How tokens become one vector. By default an encoder takes the mean, a CNN the maximum.",
+        choices=POOLINGS,
+    )
+    gate_attention: bool = setting(
+        True,
+        "False skips the attention after the gate, and adds `Ho` to the features.",
+        only_for="statistics",
+    )
 
-    gate_attention: bool = setting(True)
-    attention_scaled: bool = setting(True)
-    attention_residual: bool = setting(True)
-    pooling: str | None = setting(None, choices=POOLINGS)
-    attention_pooling: str | None = setting(None, choices=POOLINGS)
+    attention_scaled: bool = setting(
+        True, "Divide the attention's scores by the root of `hidden_size`.", **OF_ATTENTION
+    )
+    attention_residual: bool = setting(
+        True, "Add the attention's queries to its output.", **OF_ATTENTION
+    )
+    attention_pooling: str | None = setting(
+        None,
+        "The pooling after attention. By default, `pooling`.",
+        choices=POOLINGS,
+        **OF_ATTENTION,
+    )
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         if isinstance(self.encoder_config, dict):
             check_sizes(self.encoder_config, LARGEST_ENCODER)
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)

@@ -1,12 +1,14 @@
 """The settings that every model in this package has."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
-from typing import Any, ClassVar, get_args
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
+from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from .backbones import saved_tokenizer
+from .setting import SettingField, check_setting, rules_of, setting
 from .terms import TERM_KINDS, TOKEN_STRIDE
 
 FORMAT_VERSION = 4
@@ -17,40 +19,12 @@ MAX_LABELS = 1_000_000
 MULTI_LABEL = "multi_label_classification"
 # With several labels to a row, one more column of the table counts every row once.
 ALL_ROWS = "(all rows)"
+OF_THE_PAPER = {"only_for": "statistics", "paper_switch": True}
+
+Number = float | int
 
 
-def setting(
-    default: Any,
-    *,
-    between: tuple[float, float] | None = None,
-    choices: Collection[str] | None = None,
-    tunable: bool = True,
-) -> Any:
-    """Declare a config field with its allowed values. Recipes may set the tunable ones."""
-    rules = {"between": between, "choices": choices, "tunable": tunable}
-    if isinstance(default, list):
-        return dataclasses.field(default_factory=default.copy, metadata=rules)
-    return dataclasses.field(default=default, metadata=rules)
-
-
-def check_setting(field: dataclasses.Field[Any], value: Any) -> None:
-    """Raise a `ValueError` that names the allowed values, unless `value` is among them."""
-    between, choices = field.metadata.get("between"), field.metadata.get("choices")
-    if value is None and type(None) in get_args(field.type):
-        return
-    items = value if isinstance(value, list | tuple) else [value]
-    if (between or choices) and not items:
-        raise ValueError(f"{field.name} is empty. Give it at least one value.")
-    for item in items:
-        if choices and item not in choices:
-            raise ValueError(f"{field.name} is {value!r}. Choose from: {', '.join(choices)}.")
-        if between and not (isinstance(item, int | float) and between[0] <= item <= between[1]):
-            raise ValueError(
-                f"{field.name} is {value!r}. Give a number from {between[0]:,} to {between[1]:,}."
-            )
-
-
-def check_sizes(fields: Mapping[str, Any], largest: Mapping[str, int]) -> None:
+def check_sizes(fields: Mapping[str, object], largest: Mapping[str, int]) -> None:
     """Refuse a number past `largest`, whose keys are the endings of fields' names."""
     for name, value in fields.items():
         for ending, limit in largest.items():
@@ -58,8 +32,9 @@ def check_sizes(fields: Mapping[str, Any], largest: Mapping[str, int]) -> None:
                 raise ValueError(f"{name} is {value:,}, and no model has more than {limit:,}.")
 
 
+@strict(accept_kwargs=True)
 class BaseConfig(PreTrainedConfig):
-    """Word vectors, term statistics and the valve. `docs/settings.md` describes each field."""
+    """Word vectors, term statistics and the valve."""
 
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["hidden_states", "attentions"]
     _auto_class = "AutoConfig"
@@ -67,55 +42,147 @@ class BaseConfig(PreTrainedConfig):
 
     format_version: int = FORMAT_VERSION
 
-    vocab_size: int = setting(30_522, between=(1, TOKEN_STRIDE - 1), tunable=False)
+    vocab_size: int = setting(30_522, between=(1, TOKEN_STRIDE - 1))
     vocabulary_digest: str | None = None
     pad_token_id: int | None = 0
-    closing_tokens: int = setting(0, between=(0, 16), tunable=False)
-    separator_token_id: int | None = setting(None, between=(0, TOKEN_STRIDE), tunable=False)
+    closing_tokens: int = setting(0, between=(0, 16))
+    separator_token_id: int | None = setting(None, between=(0, TOKEN_STRIDE))
     marks_second_text: bool = False
-    max_tokens: int = setting(256, between=(4, MAX_TOKENS))
-    max_counted_tokens: int = setting(4096, between=(4, MAX_TOKENS))
 
-    embedding_size: int = setting(384, between=(1, MAX_SIZE))
-    narrowed_size: int = setting(0, between=(0, MAX_SIZE))
-    hidden_size: int = setting(240, between=(2, MAX_SIZE))
-    dense_size: int = setting(0, between=(0, MAX_SIZE))
-    dropout: float = setting(0.1, between=(0, 0.99))
-    embedding_dropout: float = setting(0.0, between=(0, 0.99))
+    fusion: str = setting(
+        "agn",
+        "What follows the extractor. Only `agn` has counts. AdaSent has no `self-attention`.",
+        choices=("agn", "self-attention", "none"),
+    )
+    max_tokens: int = setting(
+        256,
+        "The window: how many tokens the network reads. An encoder's own limit lowers it.",
+        between=(4, MAX_TOKENS),
+    )
+    max_counted_tokens: int = setting(
+        4096,
+        "How many tokens are counted, and reach the direct and linear paths.",
+        between=(4, MAX_TOKENS),
+        only_for="statistics",
+    )
 
-    fusion: str = setting("agn", choices=("agn", "self-attention", "none"))
-    epsilon: float = setting(0.2, between=(0, 0.5))
-    valve_ramp: float = setting(0.02, between=(0, 0.25))
-    direct_path: bool = setting(True)
+    embedding_size: int = setting(
+        384,
+        "The size of the word vectors. Larger pretrained ones are reduced to it by PCA.",
+        between=(1, MAX_SIZE),
+        only_for="word vectors",
+    )
+    narrowed_size: int = setting(
+        0,
+        "A learnt linear map narrows the word vectors to this size. 0 leaves them whole.",
+        between=(0, MAX_SIZE),
+        only_for="word vectors",
+    )
+    hidden_size: int = setting(
+        240, "The size of each token's features.", between=(2, MAX_SIZE), only_for="word vectors"
+    )
+    dense_size: int = setting(
+        0, "The size of a hidden layer in the classifier, or 0 for none.", between=(0, MAX_SIZE)
+    )
+    dropout: Number = setting(0.1, "Dropout before the classifier's last layer.", between=(0, 0.99))
+    embedding_dropout: Number = setting(
+        0.0, "Dropout on the word vectors.", between=(0, 0.99), only_for="word vectors"
+    )
 
-    term_kinds: list[str] = setting(["token", "pair"], choices=TERM_KINDS)
-    folds: int = setting(10, between=(0, 100))
-    min_count: int = setting(1, between=(1, 1_000_000))
-    keep_rare_terms: bool = setting(False)
-    count_scaling: str = setting("log_ratio", choices=("log_ratio", "share", "log", "none"))
-    latent_per: str = setting("token", choices=("token", "text"))
-    text_latent_over: str = setting("positions", choices=("positions", "features"))
-    latent_size: int = setting(16, between=(1, MAX_SIZE))
-    vnet: str = setting("vae", choices=("vae", "autoencoder"))
-    vnet_hidden_size: int = setting(64, between=(1, MAX_SIZE))
-    vnet_tokens: int = setting(64, between=(1, MAX_SIZE))
-    vnet_steps: int = setting(500, between=(1, 10_000_000))
-    vnet_reconstruction_weight: float = setting(50.0, between=(0, 1_000_000))
+    epsilon: Number = setting(
+        0.2,
+        "How far from 0.5 the valve is open. 0 lets no statistics in, and 0.5 lets all in.",
+        between=(0, 0.5),
+        only_for="statistics",
+    )
+    direct_path: bool = setting(
+        True, "Add the counts' evidence straight to the logits.", only_for="statistics"
+    )
+    term_kinds: list[str] = setting(
+        ["token", "pair"], "What is counted.", choices=TERM_KINDS, only_for="statistics"
+    )
+    min_count: int = setting(
+        1,
+        "A rarer term is not stored. Above 3, it also raises the texts that a pair or word needs.",
+        between=(1, 1_000_000),
+    )
+    latent_size: int = setting(
+        16, "The size of the V-Net's latent.", between=(1, MAX_SIZE), only_for="statistics"
+    )
+    vnet_hidden_size: int = setting(
+        64, "The size of the V-Net's hidden layer.", between=(1, MAX_SIZE), only_for="statistics"
+    )
+    vnet_steps: int = setting(
+        500,
+        "The V-Net's training steps, on batches of 256.",
+        between=(1, 10_000_000),
+        only_for="statistics",
+    )
 
-    num_terms: int = setting(0, between=(0, 2**32), tunable=False)
-    num_entries: int = setting(0, between=(0, 2**32), tunable=False)
-    num_weighted_terms: int = setting(0, between=(0, 2**32), tunable=False)
+    keep_rare_terms: bool = setting(
+        False,
+        "Store every term. Such a model gives its training texts away, and cannot be made public.",
+        paper_switch=True,
+    )
+    folds: int = setting(
+        10,
+        "A training row gets the counts of the other folds. With 0 it sees its own label.",
+        between=(0, 100),
+        excluding=(1,),
+        **OF_THE_PAPER,
+    )
+    valve_ramp: Number = setting(
+        0.02,
+        "Half the width of the ramp at the valve's edge. 0 is the paper's step.",
+        between=(0, 0.25),
+        **OF_THE_PAPER,
+    )
+    count_scaling: str = setting(
+        "log_ratio",
+        "What the V-Net sees of a term's counts. With `none` it sees the counts themselves.",
+        choices=("log_ratio", "share", "log", "none"),
+        **OF_THE_PAPER,
+    )
+    latent_per: str = setting(
+        "token",
+        "One latent for each token, or one for the whole text.",
+        choices=("token", "text"),
+        **OF_THE_PAPER,
+    )
+    text_latent_over: str = setting(
+        "positions",
+        "What a whole text's `Hz` has one number for each of.",
+        choices=("positions", "features"),
+        **OF_THE_PAPER,
+    )
+    vnet: str = setting("vae", "The kind of V-Net.", choices=("vae", "autoencoder"), **OF_THE_PAPER)
+    vnet_tokens: int = setting(
+        64,
+        "With one latent for a text, the length that its counts are cut or padded to.",
+        between=(1, MAX_SIZE),
+        **OF_THE_PAPER,
+    )
+    vnet_reconstruction_weight: Number = setting(
+        50.0,
+        "The weight of the V-Net's squared error against its KL divergence.",
+        between=(0, 1_000_000),
+        **OF_THE_PAPER,
+    )
+
+    num_terms: int = setting(0, between=(0, 2**32))
+    num_entries: int = setting(0, between=(0, 2**32))
+    num_weighted_terms: int = setting(0, between=(0, 2**32))
     has_rare_terms: bool = False
 
-    label_weights: list[float] | None = setting(None, between=(0, 1e9), tunable=False)
-    thresholds: list[float] | None = setting(None, between=(0, 1), tunable=False)
+    label_weights: list[Number] | None = setting(None, between=(0, 1e9))
+    thresholds: list[Number] | None = setting(None, between=(0, 1))
 
     text_columns: list[str] | None = None
     text_pair_column: str | None = None
     label_column: str | None = None
     data_sets: list[Any] | None = None
 
-    def __post_init__(self, **kwargs: Any) -> None:
+    def __post_init__(self, **kwargs: object) -> None:
         check_sizes(kwargs, {"num_labels": MAX_LABELS})  # A name is about to be made for each.
         super().__post_init__(**kwargs)
         self.check()
@@ -134,15 +201,13 @@ class BaseConfig(PreTrainedConfig):
 
     def check(self) -> None:
         """Raise a `ValueError` for a setting that no model could be built with."""
-        if not isinstance(self.format_version, int) or self.format_version > FORMAT_VERSION:
+        if self.format_version > FORMAT_VERSION:
             raise ValueError(
                 f"This model has format version {self.format_version}, and this hf-agn reads up to "
                 f"version {FORMAT_VERSION}. Upgrade hf-agn to open it."
             )
         for field in dataclasses.fields(self):
             check_setting(field, getattr(self, field.name))
-        if self.folds == 1:
-            raise ValueError("folds is 1. Give 2 or more, or 0 to count every row for itself too.")
         if len(set(self.term_kinds)) < len(self.term_kinds):
             raise ValueError(f"term_kinds is {self.term_kinds}. Name each kind once.")
         if self.problem_type == "regression":
@@ -156,8 +221,8 @@ class BaseConfig(PreTrainedConfig):
                 )
 
     @classmethod
-    def tunable_fields(cls) -> dict[str, dataclasses.Field[Any]]:
-        return {f.name: f for f in dataclasses.fields(cls) if f.metadata.get("tunable")}
+    def tunable_fields(cls) -> dict[str, SettingField]:
+        return {f.name: f for f in dataclasses.fields(cls) if rules_of(f).meaning}
 
     def to_dict(self) -> dict[str, Any]:
         """As in `transformers`, but without the folder that an encoder was loaded from."""
@@ -189,7 +254,7 @@ class BaseConfig(PreTrainedConfig):
 
     @property
     def count_columns(self) -> list[str]:
-        return self.label_names + [ALL_ROWS] * self.multi_label
+        return [*self.label_names, ALL_ROWS] if self.multi_label else self.label_names
 
     @property
     def vector_size(self) -> int:

@@ -1,13 +1,11 @@
 """The model classes that the package offers, and their place in the Auto classes."""
 
-import dataclasses
-from typing import Any
-
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
 
 from .extractors import small_extractor_names
 from .modeling_adasent import AdaSentForSequenceClassification, AdaSentModel
 from .modeling_agn import AGNForSequenceClassification, AGNModel
+from .setting import SettingField
 
 Classifier = type[AGNForSequenceClassification | AdaSentForSequenceClassification]
 
@@ -43,7 +41,7 @@ def section_of(name: str) -> str:
     return name if name in word_vector_models() else "encoder"
 
 
-def config_fields() -> dict[str, dataclasses.Field[Any]]:
+def config_fields() -> dict[str, SettingField]:
     """The config fields that a recipe may set, over all families."""
     configs = (classifier.config_class for _, classifier in FAMILIES)
     return {name: field for config in configs for name, field in config.tunable_fields().items()}

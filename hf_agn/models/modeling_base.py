@@ -10,8 +10,9 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from .backbones import load_word_vectors, reduce_vectors, tokenizer_settings
 from .configuration_base import BaseConfig
-from .direct_path import Calibration, DirectPath
+from .direct_path import DirectPath
 from .linear_path import LinearPath
+from .logits import Calibration, LogitParts, MixWeights, mix_logits
 from .privacy import NOT_FOR_THE_PUBLIC
 from .term_statistics import Statistics, TermStatistics, fit_width
 from .terms import term_keys
@@ -232,6 +233,20 @@ class BaseClassifier(BasePreTrainedModel):
         scores: Tensor = cast(LinearPath, self.linear_path)(keys, tokens.mask)
         return scores
 
+    @property
+    def mix_weights(self) -> MixWeights:
+        calibration = self.calibration
+        trust = None if self.linear_path is None else self.linear_path.trust
+        return MixWeights(calibration.scale, calibration.shift, calibration.evidence_weights, trust)
+
+    def logit_parts(
+        self, network: Tensor, statistics: Statistics | None, inputs: tuple[Tensor, Tensor | None]
+    ) -> LogitParts:
+        """`inputs` are the texts' `input_ids` and `attention_mask`."""
+        evidence = None if statistics is None or self.direct_path is None else statistics.evidence
+        linear = None if self.linear_path is None else self.linear_scores(*inputs)
+        return LogitParts(network.float(), evidence, linear)
+
     def loss_and_logits(
         self,
         logits: Tensor,
@@ -239,11 +254,9 @@ class BaseClassifier(BasePreTrainedModel):
         labels: Tensor | None,
         inputs: tuple[Tensor, Tensor | None],
     ) -> tuple[Tensor | None, Tensor]:
-        evidence = None if statistics is None or self.direct_path is None else statistics.evidence
-        logits = self.calibration(logits, evidence)
         # The linear path knows the training rows by heart, so the network must learn without it.
-        if self.linear_path is not None and not self.calibration.training:
-            logits = logits + self.linear_path.trust.float() * self.linear_scores(*inputs)
+        if not self.calibration.training:
+            logits = mix_logits(self.logit_parts(logits, statistics, inputs), self.mix_weights)
         if labels is None:
             return None, logits
         return classification_loss(self.config, logits.float(), labels), logits

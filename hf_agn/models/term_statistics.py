@@ -82,7 +82,7 @@ class TermStatistics(nn.Module):
     @property
     def is_fitted(self) -> bool:
         """A handful of rows may leave no counts, but they do leave a V-Net."""
-        return bool(self.table.label_totals.any() or self.vnet.hidden.weight.any())
+        return bool(self.table.label_totals.any() or self.vnet.is_fitted)
 
     def set_table(self, table: CountTable) -> None:
         """Replace the counts with what a model may store of `table`, which stays as it is."""
@@ -94,7 +94,7 @@ class TermStatistics(nn.Module):
         path_has_rare_terms = config.has_rare_terms and config.num_weighted_terms > 0
         config.has_rare_terms = path_has_rare_terms or not table.texts_checked
 
-    def _scaled(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
+    def scale_terms(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
         """Each token's input to the V-Net, and the sum of the tokens' log ratios."""
         counts, column_totals = self.table.lookup(keys), self.table.label_totals
         if held_out is not None:
@@ -139,7 +139,7 @@ class TermStatistics(nn.Module):
         per_token = config.latent_per == "token"
         encoded, sums = [], torch.zeros((), device=mask.device)
         for part in parts:
-            features, ratios = self._scaled(*part, held_out)
+            features, ratios = self.scale_terms(*part, held_out)
             encoded.append(encode(features) if per_token else features)
             sums = ratios + sums
         # The root keeps long and short texts on one scale, as normalising a TF-IDF vector does.

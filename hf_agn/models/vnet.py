@@ -31,6 +31,10 @@ class VNet(nn.Module):
         self.hidden = FrozenLinear(input_size, hidden_size)
         self.mean = FrozenLinear(hidden_size, latent_size)
 
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.hidden.weight.any())
+
     def forward(self, features: Tensor) -> Tensor:
         latents: Tensor = self.mean(self.hidden(features).relu())
         return latents

@@ -143,7 +143,7 @@ def _what_is_counted(config: BaseConfig) -> tuple[Any, ...]:
 def check_table_size(entries: int) -> None:
     if entries * BYTES_PER_ENTRY > limits.COUNT_TABLE.size:
         raise limits.COUNT_TABLE.refusal(
-            "The count table", "Count less with --set 'term_kinds=[token]' or max_counted_tokens"
+            "The count table", "Count less with the settings term_kinds or max_counted_tokens"
         )
 
 

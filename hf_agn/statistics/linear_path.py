@@ -19,7 +19,7 @@ from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, term_keys
 from hf_agn.models.window import counted_tokens
 from hf_agn.statistics.counting import count_terms
 from hf_agn.statistics.map_step import statistics_of
-from hf_agn.statistics.svm import separate
+from hf_agn.statistics.svm import fit_svm
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
     labelled_batches,
@@ -42,15 +42,15 @@ MAX_TOKENS, MAX_TOKENS_TIMES_LABELS = 1_000_000, 50_000_000
 class Sample(NamedTuple):
     keys: np.ndarray  # [terms], ascending
     counts: Any  # sparse [rows, terms]
-    ticks: np.ndarray  # [rows, labels]
+    multi_hot: np.ndarray  # [rows, labels]
 
 
 def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
     labels = len(config.label_names)
     room = min(MAX_TOKENS, MAX_TOKENS_TIMES_LABELS // labels)
     order = np.random.default_rng(seed).permutation(len(dataset))[:room]
-    keys, owners, ticks, rows = [], [], [], 0
-    for batch, given in labelled_batches(dataset.select(order, keep_in_memory=True), config):
+    keys, owners, multi_hot, rows = [], [], [], 0
+    for batch, targets in labelled_batches(dataset.select(order, keep_in_memory=True), config):
         texts = unpadded_texts(batch)
         lengths = np.array([min(len(text), config.token_limit) for text in texts])
         lengths = lengths[: np.searchsorted(lengths.cumsum(), room) + 1]
@@ -59,43 +59,45 @@ def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
             keys.append(term_keys(tokens.ids, config.term_kinds)[tokens.mask].flatten().numpy())
             terms = tokens.mask.sum(1).numpy() * len(config.term_kinds)
             owners.append(np.repeat(rows + np.array(group), terms))
-        given = given if config.multi_label else nn.functional.one_hot(given, labels)
-        ticks.append(given[: len(lengths)].bool().numpy())
+        targets = targets if config.multi_label else nn.functional.one_hot(targets, labels)
+        multi_hot.append(targets[: len(lengths)].bool().numpy())
         rows, room = rows + len(lengths), room - lengths.sum()
         if room <= 0:
             break
     found, columns = np.unique(np.concatenate(keys), return_inverse=True)
     cells = np.ones(len(columns)), (np.concatenate(owners), columns)
-    return Sample(found, sparse.csr_matrix(cells, (rows, len(found))), np.concatenate(ticks))
+    return Sample(found, sparse.csr_matrix(cells, (rows, len(found))), np.concatenate(multi_hot))
 
 
 def _within_table(sample: Sample, table: CountTable, multi_label: bool) -> Sample:
     """Weights show terms and their labels as counts do, so only what has counts gets any."""
-    ticks = sample.ticks & (table.label_totals[: sample.ticks.shape[1]] > 0).cpu().numpy()
-    rows = np.arange(len(ticks)) if multi_label else np.flatnonzero(ticks.any(1))
+    multi_hot = (
+        sample.multi_hot & (table.label_totals[: sample.multi_hot.shape[1]] > 0).cpu().numpy()
+    )
+    rows = np.arange(len(multi_hot)) if multi_label else np.flatnonzero(multi_hot.any(1))
     stored = np.isin(sample.keys, table.keys.cpu().numpy())
-    return Sample(sample.keys[stored], sample.counts[rows][:, stored], ticks[rows])
+    return Sample(sample.keys[stored], sample.counts[rows][:, stored], multi_hot[rows])
 
 
 def _commonest(sample: Sample) -> Sample:
     totals = np.ravel(sample.counts.sum(0))
-    ranked = np.argsort(-totals, kind="stable")[: max(MAX_WEIGHTS // sample.ticks.shape[1], 1)]
+    ranked = np.argsort(-totals, kind="stable")[: max(MAX_WEIGHTS // sample.multi_hot.shape[1], 1)]
     kept = np.sort(ranked[totals[ranked] > 0])
-    return Sample(sample.keys[kept], sample.counts[:, kept], sample.ticks)
+    return Sample(sample.keys[kept], sample.counts[:, kept], sample.multi_hot)
 
 
-def _importance(counts: Any, ticks: np.ndarray) -> np.ndarray:
+def _importance(counts: Any, multi_hot: np.ndarray) -> np.ndarray:
     """Inverse document frequency, times the root of the range of a term's log count ratios."""
     present = (counts > 0).astype(np.float32).T.tocsr()
     rows = np.ravel(present.sum(1))
     spread = np.zeros(len(rows))
-    columns = ticks if ticks.shape[1] > 1 else np.hstack([ticks, ~ticks])
+    columns = multi_hot if multi_hot.shape[1] > 1 else np.hstack([multi_hot, ~multi_hot])
     sizes = np.ravel(present.sum(0)) @ columns + len(rows)
     step = max(MAX_WEIGHTS // columns.shape[1], 1)
     for start in range(0, len(rows), step):
         by_label = (present[start : start + step] @ sparse.csr_matrix(columns)).toarray()
         spread[start : start + step] = np.ptp(np.log((by_label + 1) / sizes), axis=1)
-    importance: np.ndarray = (np.log((1 + len(ticks)) / (1 + rows)) + 1) * np.sqrt(spread)
+    importance: np.ndarray = (np.log((1 + len(multi_hot)) / (1 + rows)) + 1) * np.sqrt(spread)
     return importance
 
 
@@ -115,19 +117,19 @@ def _features(
 ) -> tuple[np.ndarray, Any]:
     """The keys that get weights, those of the sample first, and each one's sparse features."""
     keys = sample.keys
-    own = sparse.diags(_importance(sample.counts, sample.ticks), format="csr")
+    own = sparse.diags(_importance(sample.counts, sample.multi_hot), format="csr")
     is_token = keys // KIND_STRIDE == TERM_KINDS["token"]
     seen = keys[is_token] - FIRST_TOKEN_KEY
     if tokenizer is None or np.isin(seen, tokenizer.all_special_ids).all():
         return keys, own
     grams = _spellings(tokenizer, config.vocab_size, seen)
     grams = grams @ sparse.diags(
-        _importance(sample.counts[:, is_token] @ grams[seen], sample.ticks)
+        _importance(sample.counts[:, is_token] @ grams[seen], sample.multi_hot)
     )
     grams = (grams * SPELLING_WEIGHT).tocsr()
     # A token that training never saw still gets the weights of its n-grams, while there is room.
     unseen = np.setdiff1d(np.flatnonzero(grams.getnnz(1)), seen)
-    unseen = unseen[: max(MAX_WEIGHTS // sample.ticks.shape[1] - len(keys), 0)]
+    unseen = unseen[: max(MAX_WEIGHTS // sample.multi_hot.shape[1] - len(keys), 0)]
     blank = sparse.csr_matrix((len(keys) - len(seen), grams.shape[1]))  # Tokens sort before pairs.
     own.resize(len(keys) + len(unseen), len(keys))
     features = sparse.hstack([own, sparse.vstack([grams[seen], blank, grams[unseen]])], "csr")
@@ -167,9 +169,12 @@ def fit_linear_path(
     # This norm adds up over terms, so the saved model can work it out from one number for each.
     norms = np.sqrt(sample.counts @ squares[:known]).clip(min=1e-6)
     rows = (sparse.diags(1 / norms) @ sample.counts @ features[:known]).tocsr()
-    weights, bias = np.zeros((len(keys), sample.ticks.shape[1])), np.zeros(sample.ticks.shape[1])
-    for label, inside in enumerate(sample.ticks.T):
-        learnt, bias[label] = separate(rows, inside, COST, config.label_weights is not None)
+    weights, bias = (
+        np.zeros((len(keys), sample.multi_hot.shape[1])),
+        np.zeros(sample.multi_hot.shape[1]),
+    )
+    for label, inside in enumerate(sample.multi_hot.T):
+        learnt, bias[label] = fit_svm(rows, inside, COST, config.label_weights is not None)
         weights[:, label] = features @ learnt
 
     order, unit = np.argsort(keys), max(abs(weights).max(), 1e-12) / np.iinfo(np.int16).max

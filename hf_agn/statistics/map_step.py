@@ -23,10 +23,10 @@ from hf_agn.statistics.counting import (
 )
 from hf_agn.statistics.vnet import train_vnet
 from hf_agn.tokenization.batches import ROWS_PER_READ, input_columns, pad_texts, unpadded_texts
+from hf_agn.tokenization.collator import EVIDENCE, LATENTS
 from hf_agn.tokenization.token_lines import with_lines
 from hf_agn.tokenization.workers import map_rows
 
-LATENTS, EVIDENCE = "term_latents", "term_evidence"
 # The V-Net trains on a sample of the rows, of at most this many numbers.
 VNET_SAMPLE_CELLS = 16_000_000
 VNET_SAMPLE_ROWS = 8192

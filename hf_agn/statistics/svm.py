@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 
-def separate(
+def fit_svm(
     rows: Any, inside: np.ndarray, cost: float, balanced: bool = False
 ) -> tuple[np.ndarray, float]:
     """An SVM's weights and bias, for sparse rows of about unit length."""

@@ -1,1 +1,1 @@
-"""From rows to model inputs: splits, tokenizers, counting, the V-Net and the map step."""
+"""From texts to batches of token ids: tokenizers, word vectors, lengths and padding."""

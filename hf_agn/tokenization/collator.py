@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from hf_agn.statistics.map_step import EVIDENCE, LATENTS
 from hf_agn.tokenization.batches import pad_rows, pad_texts
 
+# The columns that `attach_statistics` adds.
+LATENTS, EVIDENCE = "term_latents", "term_evidence"
 PADDED_WITH_ZEROS = {
     "attention_mask": torch.long,
     "token_type_ids": torch.long,
@@ -22,6 +23,9 @@ PADDED_WITH_ZEROS = {
 @dataclass
 class AGNCollator:
     """Pads a batch for this package's models. Rows may or may not have statistics attached.
+
+    Args:
+        tokenizer: The model's tokenizer, whose padding token is used.
 
     Example:
         >>> Trainer(model, args, train_dataset=train, data_collator=hf_agn.AGNCollator(tokenizer))

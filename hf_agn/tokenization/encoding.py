@@ -10,8 +10,8 @@ from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
 
 from hf_agn.data.stored_rows import GROUP, SOURCE, texts_of
-from hf_agn.data.table import Text
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.task import Text
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
 from hf_agn.tokenization.token_lines import LINES, TEXT_ID, LineFinder
 
@@ -30,7 +30,8 @@ def encode(
         sides = ([cut[row][side] for row in rows] for side in range(size))
         longest = room_in_tokens(config.token_limit, size)
         found = tokenizer(*sides, truncation=True, max_length=longest, return_attention_mask=False)
-        for name in ["input_ids", *["token_type_ids"] * (has_pairs and "token_type_ids" in found)]:
+        with_types = has_pairs and "token_type_ids" in found
+        for name in ["input_ids", "token_type_ids"] if with_types else ["input_ids"]:
             column = columns.setdefault(name, [None] * len(texts))
             for row, values in zip(rows, found[name], strict=True):
                 column[row] = values
@@ -55,10 +56,10 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
             found = map(finder.from_text, texts, columns["input_ids"])
             columns[LINES], columns[TEXT_ID] = map(list, zip(*found, strict=True))
         if config.multi_label:
-            ticks = np.zeros((len(batch["label"]), len(label_ids)), dtype=np.int8)
+            multi_hot = np.zeros((len(batch["label"]), len(label_ids)), dtype=np.int8)
             for row, names in enumerate(batch["label"]):
-                ticks[row, [label_ids[name] for name in names if name in label_ids]] = 1
-            return columns | {"labels": list(ticks)}
+                multi_hot[row, [label_ids[name] for name in names if name in label_ids]] = 1
+            return columns | {"labels": list(multi_hot)}
         known = [row for row, label in enumerate(batch["label"]) if label in label_ids]
         columns = {name: [values[row] for row in known] for name, values in columns.items()}
         return columns | {"labels": [label_ids[batch["label"][row]] for row in known]}

@@ -1,11 +1,11 @@
 """Batching and cutting texts by their length, without torch."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from hf_agn.data.table import Text, halves
+from hf_agn.task import Text, halves
 
 logger = logging.getLogger(__name__)
 
@@ -40,28 +40,24 @@ def group_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[in
         yield group
 
 
-class CutTexts:
-    """Counts the texts that are longer than what a model reads."""
+class TokenLimits(NamedTuple):
+    """How many of a text's tokens the network reads, and how many the statistics do."""
 
-    def __init__(self, window: int, limit: int) -> None:
-        self.window, self.limit = window, limit
-        self.texts = self.past_window = self.past_limit = 0
+    window: int
+    counted: int
 
-    def add(self, lengths: np.ndarray) -> None:
-        self.texts += len(lengths)
-        self.past_window += int((lengths > self.window).sum())
-        self.past_limit += int((lengths > self.limit).sum())
-
-    def report(self, kind: str = "texts") -> None:
-        if not self.past_window:
-            return
+    def report(self, lengths: Sequence[int] | Counter[int], kind: str = "texts") -> int:
+        """Say how many texts of these lengths were cut to the window, and return that number."""
+        texts = Counter(lengths)
+        past_window = sum(count for length, count in texts.items() if length > self.window)
+        past_counted = sum(count for length, count in texts.items() if length > self.counted)
         message = (
-            f"{self.past_window:,} of {self.texts:,} {kind} were cut to the network's window of "
+            f"{past_window:,} of {texts.total():,} {kind} were cut to the network's window of "
             f"{self.window:,} tokens."
         )
-        if self.limit > self.window:
-            message += f" The statistics read on to {self.limit:,}"
-            message += (
-                f", which cuts {self.past_limit:,}." if self.past_limit else ", which is all."
-            )
-        logger.info(message)
+        if self.counted > self.window:
+            outcome = f"cuts {past_counted:,}" if past_counted else "is all"
+            message += f" The statistics read on to {self.counted:,}, which {outcome}."
+        if past_window:
+            logger.info(message)
+        return past_window

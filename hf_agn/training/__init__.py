@@ -1,1 +1,1 @@
-"""Recipes, the one training path, and calibration."""
+"""Making a model: `train`, `distill` and `update`, and the one path that they share."""

@@ -1,54 +1,22 @@
 """From a recipe to the `Trainer`'s arguments. A recipe may also set their fields by name."""
 
-import dataclasses
 import math
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from transformers import TrainingArguments
 
 from hf_agn.errors import InputError, first_line
 from hf_agn.models.families import section_of
+from hf_agn.options import Settings
 from hf_agn.training.epochs import planned_epochs
-from hf_agn.training.settings import TrainingSettings
+from hf_agn.training.recipe import Recipe
 
-FIELDS = {
-    field.name: field.type
-    for field in dataclasses.fields(TrainingArguments)
-    if field.init and field.name not in TrainingSettings.model_fields
-}
-# `train` does these jobs itself, so that a kill loses nothing and only whole models are published.
-TAKEN_OVER = {
-    "output_dir": "Use --output.",
-    "resume_from_checkpoint": "Use --resume.",
-    **dict.fromkeys(
-        ["push_to_hub", *(name for name in FIELDS if name.startswith("hub_"))],
-        "Use --push-to-hub and --public.",
-    ),
-    **dict.fromkeys(
-        ["load_best_model_at_end", "metric_for_best_model", "greater_is_better"],
-        "The best epoch is always kept; set best_epoch_by.",
-    ),
-    **dict.fromkeys(
-        ["prediction_loss_only", "batch_eval_metrics", "eval_do_concat_batches", "label_names"],
-        "Choosing the best epoch depends on it.",
-    ),
-}
 LOG_FOLDER = "TENSORBOARD_LOGGING_DIR"
-
-
-def check_field(name: str, value: Any) -> None:
-    if name in TAKEN_OVER:
-        raise ValueError(f"{name} is set by `train` itself. {TAKEN_OVER[name]}")
-    if name == "eval_strategy" and value not in ("epoch", "steps"):
-        raise ValueError(f"eval_strategy is {value!r}. Choose epoch or steps.")
-    if name.endswith(("_batch_size", "_accumulation_steps")) and value is not False and value == 0:
-        raise ValueError(f"{name} is 0. Give 1 or more.")
 
 
 def cpu_has_bf16() -> bool:
@@ -57,17 +25,17 @@ def cpu_has_bf16() -> bool:
 
 
 def training_arguments(
-    settings: TrainingSettings,
-    chosen: Mapping[str, Any],
+    recipe: Recipe,
     *,
     rows: int,
     multi_label: bool,
     processes: int,
     folder: Path,
 ) -> TrainingArguments:
-    """`chosen` holds the fields that the recipe names, which win."""
+    """The fields that the recipe names itself win."""
+    settings, optimization, chosen = recipe.loop, recipe.optimization, recipe.trainer
     on_gpu = torch.cuda.is_available() and not chosen.get("use_cpu")
-    gains = on_gpu or (section_of(settings.model) == "encoder" and cpu_has_bf16())
+    gains = on_gpu or (section_of(recipe.backbone.model) == "encoder" and cpu_has_bf16())
     mixed = gains and settings.mixed_precision and chosen.keys().isdisjoint({"bf16", "fp16"})
     bf16 = mixed and (not on_gpu or torch.cuda.is_bf16_supported(including_emulation=False))
     # Without a launcher, the `Trainer` shares each batch among all the GPUs that it sees.
@@ -82,13 +50,15 @@ def training_arguments(
     usual = {
         "output_dir": str(folder),
         "seed": settings.seed,
-        "num_train_epochs": planned_epochs(settings, rows, multi_label, max(rows_in_a_step, 1)),
+        "num_train_epochs": planned_epochs(recipe, rows, multi_label, max(rows_in_a_step, 1)),
         "per_device_train_batch_size": batch,
         "per_device_eval_batch_size": batch,
         "remove_unused_columns": False,  # The collator takes what it needs.
-        "lr_scheduler_type": "linear" if settings.schedule == "linear" else "constant_with_warmup",
-        "warmup_steps": settings.warmup_share,
-        "max_grad_norm": settings.max_grad_norm,
+        "lr_scheduler_type": "linear"
+        if optimization.schedule == "linear"
+        else "constant_with_warmup",
+        "warmup_steps": optimization.warmup_share,
+        "max_grad_norm": optimization.max_grad_norm,
         "bf16": bf16,
         "fp16": mixed and not bf16,
         "use_cpu": not on_gpu and (processes > 1 or bf16 or bool(chosen.get("bf16"))),
@@ -107,7 +77,7 @@ def training_arguments(
 
 
 @contextmanager
-def explained_by_fields(chosen: Mapping[str, Any]) -> Iterator[None]:
+def explained_by_fields(chosen: Settings) -> Iterator[None]:
     """While the `Trainer` is being set up, a failure is the fault of the fields that were set."""
     try:
         yield

@@ -27,7 +27,7 @@ class WeightAverage(TrainerCallback):
         self.averages: dict[str, Tensor] = {}
 
     @torch.no_grad()
-    def on_train_begin(self, *_: Any, **__: Any) -> None:
+    def on_train_begin(self, *_: object, **__: object) -> None:
         self.learnt = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
         self.averages = {name: weights.clone() for name, weights in self.learnt.items()}
         if self.checkpoint is not None:
@@ -36,7 +36,7 @@ class WeightAverage(TrainerCallback):
 
     @torch.no_grad()
     def on_step_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         for name, average in self.averages.items():
             average.lerp_(self.learnt[name], (POWER + 1) / (state.global_step + POWER))

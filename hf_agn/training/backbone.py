@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from torch import Tensor
-from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase
+from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase, set_seed
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.local_paths import is_local_path
@@ -19,10 +20,18 @@ from hf_agn.tokenization.vector_files import is_vector_file, read_word_vectors
 from hf_agn.tokenization.word_tokenizer import train_tokenizer
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.recipe import Recipe
-from hf_agn.training.settings import TrainingSettings
+from hf_agn.training.settings import BackboneSettings
 
 
-def pretrained_source(settings: TrainingSettings) -> str | None:
+class Backbone(NamedTuple):
+    """What training starts from. One that `is_trained` already has a classifier for its labels."""
+
+    model: BaseClassifier
+    tokenizer: PreTrainedTokenizerBase
+    is_trained: bool = False
+
+
+def pretrained_source(settings: BackboneSettings) -> str | None:
     """The Hub id or folder that supplies the tokenizer, if any does."""
     if settings.model not in word_vector_models():
         return settings.model
@@ -47,7 +56,7 @@ def _loading(source: str | None) -> Iterator[None]:
         raise InputError(first_line(error)) from error
 
 
-def starting_points(settings: TrainingSettings) -> dict[str, object]:
+def starting_points(settings: BackboneSettings) -> dict[str, object]:
     """The encoder or the word vectors that a model is built from, for telling if they change."""
     if settings.model not in word_vector_models():
         return {"the encoder": settings.model}
@@ -56,7 +65,7 @@ def starting_points(settings: TrainingSettings) -> dict[str, object]:
     return {"the word vectors": settings.word_vectors}
 
 
-def check_sources(settings: TrainingSettings) -> None:
+def check_sources(settings: BackboneSettings) -> None:
     """Fail now, rather than after reading the data, if the encoder or the vectors are missing."""
     source = pretrained_source(settings)
     if source is not None and is_local_path(source) and not Path(source).exists():
@@ -75,7 +84,7 @@ def check_sources(settings: TrainingSettings) -> None:
 def _tokenizer_and_vectors(
     recipe: Recipe, corpus: Corpus
 ) -> tuple[PreTrainedTokenizerBase, str | Tensor]:
-    settings = recipe.training
+    settings = recipe.backbone
     source = pretrained_source(settings)
     if source is not None:
         tokenizer = AutoTokenizer.from_pretrained(
@@ -98,20 +107,22 @@ def _tokenizer_and_vectors(
     return read_word_vectors(settings.word_vectors, tokenizer, vocabulary_size=size)
 
 
-def assemble(recipe: Recipe, corpus: Corpus) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
-    name, source = recipe.training.model, pretrained_source(recipe.training)
+def build_backbone(corpus: Corpus, recipe: Recipe) -> Backbone:
+    name, source = recipe.backbone.model, pretrained_source(recipe.backbone)
+    set_seed(recipe.loop.seed)
     with _loading(source):
         tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus)
         model = classifier_for(name).from_backbone(
             name,
             tokenizer,
-            label_names=corpus.label_names,
+            label_names=corpus.task.labels,
             word_vectors=vectors,
-            problem_type=MULTI_LABEL if corpus.multi_label else None,
-            marks_second_text=corpus.has_pairs,
+            problem_type=MULTI_LABEL if corpus.task.multi_label else None,
+            marks_second_text=corpus.task.has_pairs,
             **recipe.architecture,
         )
     if source is not None:
         warn_if_foreign(corpus.vocabulary_texts(), tokenizer, source)
     tokenizer.model_max_length = model.config.token_limit
-    return model, tokenizer
+    model.config.update(dict(corpus.task.stored()))
+    return Backbone(model, tokenizer)

@@ -1,7 +1,5 @@
 """Fitting, on validation rows, how far to trust the network and the counts."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from datasets import Dataset
@@ -11,6 +9,7 @@ from torch import Tensor
 from hf_agn.errors import InputError
 from hf_agn.evaluation.thresholds import choose_thresholds
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.logits import LogitParts, MixWeights, mix_logits, to_scores
 from hf_agn.models.modeling_base import BaseClassifier, classification_loss
 from hf_agn.statistics.linear_path import USUAL_TRUST
 from hf_agn.tokenization.batches import labelled_inputs
@@ -22,28 +21,10 @@ SCALE_PRIOR, EVIDENCE_PRIOR, SHIFT_PRIOR, TRUST_PRIOR = 0.5, 0.25, 2.0, 1.0
 MAX_CELLS = 5_000_000
 
 
-class Voices(NamedTuple):
-    """What each part of a model says of some rows. A part that the model lacks says zeros."""
-
-    logits: Tensor  # [rows, labels]
-    evidence: Tensor  # [rows, kinds, labels]
-    linear: Tensor  # [rows, labels]
-
-
-class Weights(NamedTuple):
-    scale: Tensor
-    shift: Tensor
-    evidence: Tensor
-    trust: Tensor
-
-    def mix(self, voices: Voices) -> Tensor:
-        counted = (self.evidence[:, None] * voices.evidence).sum(1) + self.trust * voices.linear
-        return self.scale * voices.logits + self.shift + counted
-
-
 @torch.no_grad()
-def _uncalibrated(model: BaseClassifier, dataset: Dataset) -> tuple[Voices, Tensor]:
-    config, parts = model.config, []
+def _uncalibrated(model: BaseClassifier, dataset: Dataset) -> tuple[LogitParts, Tensor]:
+    """The parts in float64 on the CPU, and the labels. A part that the model lacks is zeros."""
+    config, batches = model.config, []
     if len(dataset) > (most := MAX_CELLS // len(config.label_names)):
         dataset = dataset.select(np.linspace(0, len(dataset) - 1, most, dtype=int))
     for inputs, labels in labelled_inputs(dataset, config, model.device):
@@ -53,17 +34,17 @@ def _uncalibrated(model: BaseClassifier, dataset: Dataset) -> tuple[Voices, Tens
         if model.term_statistics is not None and config.uses_direct_path:
             evidence = model.term_statistics(*tokens).evidence
         linear = logits * 0 if model.linear_path is None else model.linear_scores(*tokens)
-        parts.append((*(said.cpu().double() for said in (logits, evidence, linear)), labels))
-    *voices, labels = map(torch.cat, zip(*parts, strict=True))
-    return Voices(*voices), labels
+        batches.append((*(part.cpu().double() for part in (logits, evidence, linear)), labels))
+    *parts, labels = map(torch.cat, zip(*batches, strict=True))
+    return LogitParts(*parts), labels
 
 
-def fit_weights(config: BaseConfig, voices: Voices, labels: Tensor) -> Weights:
+def fit_weights(config: BaseConfig, parts: LogitParts, labels: Tensor) -> MixWeights:
     """Find the likeliest weights. The linear path's may fall to zero, but not below."""
-    spreads = [SCALE_PRIOR, SHIFT_PRIOR, TRUST_PRIOR, *[EVIDENCE_PRIOR] * voices.evidence.shape[1]]
+    spreads = [SCALE_PRIOR, SHIFT_PRIOR, TRUST_PRIOR, *[EVIDENCE_PRIOR] * len(config.term_kinds)]
 
-    def weights_at(changes: Tensor) -> Weights:
-        return Weights(changes[0].exp(), changes[1], changes[3:], USUAL_TRUST + changes[2])
+    def weights_at(changes: Tensor) -> MixWeights:
+        return MixWeights(changes[0].exp(), changes[1], changes[3:], USUAL_TRUST + changes[2])
 
     def loss_of(mixed: Tensor) -> Tensor:
         if config.multi_label:  # Unweighted: here it is the thresholds that favour rare labels.
@@ -76,7 +57,7 @@ def fit_weights(config: BaseConfig, voices: Voices, labels: Tensor) -> Weights:
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         changes = torch.tensor(point, requires_grad=True)
         surprise = (changes / changes.new_tensor(spreads)).square().sum() / 2
-        loss = (loss_of(weights_at(changes).mix(voices)) + surprise) / len(labels)
+        loss = (loss_of(mix_logits(parts, weights_at(changes))) + surprise) / len(labels)
         return loss.item(), torch.autograd.grad(loss, changes)[0].numpy()
 
     bounds = [(-USUAL_TRUST if index == 2 else None, None) for index in range(len(spreads))]
@@ -87,9 +68,13 @@ def fit_weights(config: BaseConfig, voices: Voices, labels: Tensor) -> Weights:
 def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool = False) -> None:
     """Fit the scale of the logits, and the weights of the counts' paths, on validation rows.
 
-    `dataset` is tokenized, has a `label` as in training, and was not trained on. The result is
-    saved with the model and applies in eval mode only. The model is left in eval mode. A
+    The result is saved with the model and applies in eval mode only, in which the model is left. A
     multi-label model also gets `config.thresholds`.
+
+    Args:
+        model: A trained classifier.
+        dataset: Tokenized rows that were not trained on, with a `label` as in training.
+        thresholds_only: Choose a multi-label model's thresholds, and change nothing else.
 
     Example:
         >>> trainer.train()
@@ -101,20 +86,16 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
     config, calibration = model.config, model.eval().calibration
     calibration.train()  # An earlier calibration must not shape the logits.
     try:
-        voices, labels = _uncalibrated(model, dataset)
+        parts, labels = _uncalibrated(model, dataset)
     finally:
         calibration.eval()
     if not thresholds_only:
-        # Apple's GPUs take no float64.
-        weights = Weights(*(weight.float() for weight in fit_weights(config, voices, labels)))
-        calibration.scale.copy_(weights.scale)
-        calibration.evidence_weights.copy_(weights.evidence)
-        if calibration.shift is not None:
-            calibration.shift.copy_(weights.shift)
-        if model.linear_path is not None:
-            model.linear_path.trust.copy_(weights.trust)
+        for stored, fitted in zip(
+            model.mix_weights, fit_weights(config, parts, labels), strict=True
+        ):
+            if stored is not None and fitted is not None:
+                stored.copy_(fitted.float())  # Apple's GPUs take no float64.
     if config.multi_label:
-        logits, evidence, linear = (said.float().to(model.device) for said in voices)
-        trust = 0 if model.linear_path is None else model.linear_path.trust
-        scores = (calibration(logits, evidence) + trust * linear).sigmoid()
-        config.thresholds = choose_thresholds(scores.cpu().numpy(), labels.numpy())
+        on_cpu = MixWeights._make(None if w is None else w.cpu() for w in model.mix_weights)
+        scores = to_scores(mix_logits(parts, on_cpu).float(), multi_label=True)
+        config.thresholds = choose_thresholds(scores.numpy(), labels.numpy())

@@ -3,28 +3,29 @@
 import hashlib
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from datasets import Dataset
 
-from hf_agn.data.columns import NoLabelsError
-from hf_agn.data.data_sets import DataSet, find_data_set
+from hf_agn.data.columns import ColumnRequest, NoLabelsError
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.sources import Opener
 from hf_agn.data.splits import find_units, validation_rows
-from hf_agn.data.stored_rows import PAIR, SOURCE, read_rows, store_rows, with_groups
-from hf_agn.data.table import Label, Text, halves
+from hf_agn.data.stored_rows import SOURCE, read_rows, store_rows, with_groups
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.privacy import UNKNOWN_GROUP
+from hf_agn.results import Metrics
+from hf_agn.task import DataSet, Label, Task, Text, halves
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Corpus:
     """Stored rows, each label under its one name.
 
@@ -35,32 +36,25 @@ class Corpus:
     train: Dataset
     validation: Dataset
     test: Dataset | None
-    label_names: list[str]
-    multi_label: bool
-    has_groups: bool = False
+    task: Task
     extra: Dataset | None = None  # counted, but not trained on
     left_out: dict[str, int] = field(default_factory=dict)
     overlap: dict[str, int] = field(default_factory=dict)
     trained_on: dict[str, bool] = field(default_factory=dict)
-    unscored: set[str] = field(default_factory=set)
-    data_set: DataSet | None = None
-
-    @property
-    def has_pairs(self) -> bool:
-        return PAIR in self.train.column_names
+    unscored: frozenset[str] = frozenset()
 
     def held_out(self) -> dict[str, Dataset]:
         splits = {"validation": self.validation, "test": self.test}
         return {split: rows for split, rows in splits.items() if rows}
 
-    def caveats(self, split: str) -> dict[str, int]:
+    def caveats(self, split: str) -> Metrics:
         return {"left_out": self.left_out.get(split, 0), "overlap": self.overlap.get(split, 0)}
 
-    def set_extra(self, rows: Dataset) -> None:
+    def with_extra(self, rows: Dataset) -> Self:
         """Any of these rows may be from a training row's group, so none counts as another group."""
         identities = [text_identity(text) for text, _ in read_rows(rows)]
-        sources = [UNKNOWN_GROUP] * len(rows) if self.has_groups else identities
-        self.extra = with_groups(rows, identities, sources)
+        sources = [UNKNOWN_GROUP] * len(rows) if self.task.columns.group else identities
+        return replace(self, extra=with_groups(rows, identities, sources))
 
     def vocabulary_texts(self) -> Iterator[str]:
         """A word can be counted only if the vocabulary has it, so the extra rows' are here too."""
@@ -71,7 +65,7 @@ class Corpus:
         """The group of each of those texts, as `train_tokenizer` takes it."""
         for rows in filter(None, (self.train, self.extra)):
             for source in rows.with_format("arrow")[SOURCE][:].to_pylist():
-                yield from [source or None] * (2 if self.has_pairs else 1)
+                yield from [source or None] * (2 if self.task.has_pairs else 1)
 
     def digests(self) -> dict[str, str]:
         """Tells whether the rows that shape a model have changed."""
@@ -96,13 +90,14 @@ class Gatherer:
         train: LabelledRows,
         scratch: Path,
         keep_label_spellings: bool,
-        known_labels: Sequence[str],
-        known_data: Sequence[DataSet],
+        known: Task,
     ) -> None:
-        self.train, self.scratch, self.known_data = train, scratch, known_data
+        self.train = train
+        self.scratch = scratch
+        self.known = known
         self.rows = self._store(train, "train")
-        self.labels = train.label_set(keep_label_spellings, known_labels)
-        if obstacle := train.obstacle_to_training(self.labels, len(known_labels)):
+        self.labels = train.label_set(keep_label_spellings, known.labels)
+        if obstacle := train.obstacle_to_training(self.labels, len(known.labels)):
             raise InputError(obstacle)
         if set(train.spellings) != set(self.labels.names):
             self.rows = self._store(self._named(read_rows(self.rows)), "renamed")
@@ -149,7 +144,7 @@ class Gatherer:
         seen = np.isin(rows.identities, train.identities)
         if rows.groups:
             seen |= np.isin(rows.groups, list(set(train.groups) - {0}))
-        earlier = find_data_set(self.known_data, rows.digest())
+        earlier = self.known.data_set(rows.digest())
         shared = int(seen.sum())
         if earlier is not None:
             self.trained_on[split] = True
@@ -187,70 +182,83 @@ class Gatherer:
         return stored
 
 
-def _earlier_split(known_data: Sequence[DataSet], digest: str | None) -> DataSet | None:
+def _earlier_split(known: Task, digest: str | None) -> DataSet | None:
     """The split of these very rows, or else the first: they may have grown from that set."""
-    were_split = [data_set for data_set in known_data if data_set["validation_share"]]
-    return find_data_set(were_split, digest) or next(iter(were_split), None)
+    were_split = [data_set for data_set in known.data_sets if data_set["validation_share"]]
+    return min(were_split, key=lambda data_set: data_set["digest"] != digest, default=None)
+
+
+class Sources(NamedTuple):
+    """The rows of one run, before they are read."""
+
+    train: Opener
+    validation: Opener | None = None
+    test: Opener | None = None
+    test_needs_labels: bool = True
+    extra: Opener | None = None
 
 
 def gather_corpus(
-    train: LabelledRows,
-    validation: Opener | None,
-    test: Opener | None,
+    sources: Sources,
+    request: ColumnRequest,
     scratch: Path,
     *,
-    extra: Opener | None,
     validation_share: float,
     seed: int,
-    keep_label_spellings: bool,
-    test_needs_labels: bool,
-    known_labels: Sequence[str] = (),
-    known_data: Sequence[DataSet] = (),
+    keep_label_spellings: bool = False,
+    known: Task | None = None,
     repeat_split: bool = False,
 ) -> Corpus:
     """Read everything before any training, so that a bad line cannot waste a run.
 
-    `known_labels` and `known_data` are an existing model's: its labels keep their ids, and with
-    `repeat_split` the rows that it set aside are set aside again. With a `validation_share` of 0,
-    no rows are.
+    `known` is an existing model's task: its labels keep their ids, and with `repeat_split` the rows
+    that it set aside are set aside again. With a `validation_share` of 0, no rows are.
     """
-    gatherer = Gatherer(train, scratch, keep_label_spellings, known_labels, known_data)
+    request = request if known is None else request.for_task(known)
+    known = known or Task(labels=())
+    train = LabelledRows(sources.train, request, keep_empty_texts=False)
+    gatherer = Gatherer(train, scratch, keep_label_spellings, known)
     digest, units = train.digest(), find_units(train.identities, train.groups)
-    if repeat_split and (earlier := _earlier_split(known_data, digest)):
+    if repeat_split and (earlier := _earlier_split(known, digest)):
         validation_share, seed = earlier["validation_share"], earlier["seed"]
+
     rows = with_groups(gatherer.rows, units, units)
-    if validation is not None:
-        held_out, validation_share = gatherer.held_out(validation, "validation"), 0.0
+    if sources.validation is not None:
+        validation = gatherer.held_out(sources.validation, "validation")
+        validation_share = 0.0
     elif validation_share:
-        stays, held_out = gatherer.set_aside(units, validation_share, seed)
+        stays, validation = gatherer.set_aside(units, validation_share, seed)
         rows = rows.select(np.flatnonzero(stays))
-        if earlier := find_data_set(known_data, digest):
+        if earlier := known.data_set(digest):
             split = seed, validation_share, train.group_column
             same = split == (earlier["seed"], earlier["validation_share"], earlier["group_column"])
             gatherer.trained_on["validation"] = not same
             if not same:
-                gatherer.overlap["validation"] = len(held_out)
+                gatherer.overlap["validation"] = len(validation)
     else:
-        held_out = gatherer.rows.select([])
-    corpus = Corpus(rows, held_out, None, gatherer.labels.names, train.multi_label)
-    corpus.has_groups = train.group_column is not None
-    corpus.left_out, corpus.overlap = gatherer.left_out, gatherer.overlap
-    corpus.trained_on = gatherer.trained_on
+        validation = gatherer.rows.select([])
+
+    test = None
+    try:
+        if sources.test is not None:
+            test = gatherer.held_out(sources.test, "test")
+    except NoLabelsError as error:
+        if sources.test_needs_labels:
+            raise
+        logger.warning(f"The test rows are not scored. {first_line(error)}")
+
+    data_sets = known.data_sets
     if digest is not None:
-        corpus.data_set = DataSet(
+        own = DataSet(
             digest=digest,
             training_rows=len(rows),
             seed=seed,
-            validation_share=float(validation_share),
+            validation_share=validation_share,
             group_column=train.group_column,
         )
-    try:
-        if test is not None:
-            corpus.test = gatherer.held_out(test, "test")
-    except NoLabelsError as error:
-        if test_needs_labels:
-            raise
-        logger.warning(f"The test rows are not scored. {first_line(error)}")
-    if extra is not None:
-        corpus.set_extra(gatherer.extra(extra))
-    return corpus
+        data_sets = data_sets if own in data_sets else (*data_sets, own)
+    task = Task(tuple(gatherer.labels.names), train.multi_label, (), train.columns, data_sets)
+    corpus = Corpus(
+        rows, validation, test, task, None, gatherer.left_out, gatherer.overlap, gatherer.trained_on
+    )
+    return corpus if sources.extra is None else corpus.with_extra(gatherer.extra(sources.extra))

@@ -4,13 +4,15 @@ The first one leads: it alone reads the data, makes the statistics and writes fi
 for a job from it, so that all start from the very same model.
 """
 
+import functools
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from hf_agn.errors import InputError
+from hf_agn.options import Chosen
 
 Value = TypeVar("Value")
 # The others wait while the leader counts, which on a large corpus outlasts the usual limit.
@@ -29,7 +31,8 @@ class Team:
     """A team of one loads no torch."""
 
     def __init__(self) -> None:
-        self.size, self.leads = process_count(), is_leader()
+        self.size = process_count()
+        self.leads = is_leader()
         if self.size > 1:
             import torch
             from accelerate import PartialState
@@ -50,26 +53,33 @@ class Team:
         if self.size > 1:
             self._network.barrier(self._group)
 
-    def together(self, work: Callable[..., Value], *arguments: Any) -> Value:
+    def together(self, work: Callable[..., Value], *arguments: object) -> Value:
         """Have every process call `work(team, *arguments)`."""
         self.leaders((work, arguments))
         return work(self, *arguments)
 
-    def _follow(self) -> dict[str, Any]:
+    def follow(self) -> object:
         """Do as the leader says, and end as it does."""
         while isinstance(order := self.leaders(None), tuple):
             with suppress(InputError):  # The leader has met it too, and will say so.
                 order[0](self, *order[1])
         if isinstance(order, InputError):
             raise order
-        return dict(order or {})
+        return order
 
-    def run(self, lead: Callable[["Team"], dict[str, Any]]) -> dict[str, Any]:
-        """The leader calls `lead`. The others get its result, or the mistake that prevented it."""
-        if not self.leads:
-            return self._follow()
+
+def led_by_one(lead: Callable[[Chosen, Team], Value]) -> Callable[[Chosen], Value]:
+    """Only the leader calls `lead`. The others get its result, or the mistake that prevented it."""
+
+    @functools.wraps(lead)
+    def call(options: Chosen) -> Value:
+        team = Team()
+        if not team.leads:
+            return cast(Value, team.follow())
         try:
-            return self.leaders(lead(self))
+            return team.leaders(lead(options, team))
         except InputError as error:
-            self.leaders(InputError(str(error)))
+            team.leaders(InputError(error.for_terminal))
             raise
+
+    return call

@@ -1,7 +1,6 @@
 """How many epochs to plan, and how good each one was."""
 
 import math
-from typing import Any
 
 import torch
 from transformers import EvalPrediction
@@ -9,7 +8,8 @@ from transformers import EvalPrediction
 from hf_agn.errors import InputError
 from hf_agn.evaluation.metrics import ClassificationMetrics, MultiLabelMetrics
 from hf_agn.evaluation.thresholds import best_threshold
-from hf_agn.training.settings import TrainingSettings
+from hf_agn.models.logits import to_scores
+from hf_agn.training.recipe import Recipe
 
 # Small enough that the loss only decides between epochs with the same metric.
 TIE_BREAK = 1e-7
@@ -20,24 +20,25 @@ MULTI_LABEL_STEPS_FACTOR = 4
 
 
 def planned_epochs(
-    settings: TrainingSettings,
+    recipe: Recipe,
     rows: int,
     multi_label: bool = False,
     rows_in_a_step: int | None = None,
 ) -> int:
     """A small file gets more epochs, until the model has had `min_steps` updates."""
+    settings = recipe.loop
     steps = settings.min_steps * (MULTI_LABEL_STEPS_FACTOR if multi_label else 1)
     stretched = math.ceil(steps / math.ceil(rows / (rows_in_a_step or settings.batch_size)))
-    is_ahead = settings.head_start and not multi_label
+    is_ahead = recipe.head.head_start and not multi_label
     most = MAX_EPOCHS_AFTER_A_HEAD_START if is_ahead else MAX_STRETCHED_EPOCHS
     return max(settings.epochs, min(stretched, most))
 
 
-def best_epoch(merits: list[float], tolerance: float) -> int:
+def best_epoch(values: list[float], tolerance: float) -> int:
     """The last that is within `tolerance` of the best: an earlier one's small lead is luck."""
     if tolerance == 0:
-        return merits.index(max(merits))
-    return max(index for index, merit in enumerate(merits) if merit >= max(merits) - tolerance)
+        return values.index(max(values))
+    return max(index for index, value in enumerate(values) if value >= max(values) - tolerance)
 
 
 def require_finite(loss: float) -> None:
@@ -48,7 +49,7 @@ def require_finite(loss: float) -> None:
         )
 
 
-def epoch_metrics(prediction: EvalPrediction, best_epoch_by: str) -> dict[str, Any]:
+def epoch_metrics(prediction: EvalPrediction, best_epoch_by: str) -> dict[str, float]:
     """With several labels to a row, micro F1 at its best threshold takes the place of accuracy."""
     logits, labels = torch.tensor(prediction.predictions), torch.tensor(prediction.label_ids)
     if labels.dim() == 1:
@@ -56,12 +57,12 @@ def epoch_metrics(prediction: EvalPrediction, best_epoch_by: str) -> dict[str, A
         metrics = ClassificationMetrics().compute(predictions=logits.argmax(-1), references=labels)
         headline = "accuracy"
     else:
-        scores = logits.sigmoid()
+        scores = to_scores(logits, multi_label=True)
         binary_loss = torch.nn.functional.binary_cross_entropy_with_logits
         require_finite(loss := binary_loss(logits, labels.float()).item())
-        given = scores >= best_threshold(scores.numpy(), labels.numpy())
-        found, expected = ([row.nonzero()[:, 0].tolist() for row in t] for t in (given, labels))
+        predicted = scores >= best_threshold(scores.numpy(), labels.numpy())
+        found, expected = ([row.nonzero()[:, 0].tolist() for row in t] for t in (predicted, labels))
         metrics = MultiLabelMetrics().compute(predictions=found, references=expected)
         headline = "micro_f1"
-    merit = metrics[headline if best_epoch_by == "accuracy" else best_epoch_by]
-    return {headline: metrics[headline], "merit": merit - TIE_BREAK * loss}
+    chosen = metrics[headline if best_epoch_by == "accuracy" else best_epoch_by]
+    return {headline: metrics[headline], "selection_metric": chosen - TIE_BREAK * loss}

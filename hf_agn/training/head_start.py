@@ -14,7 +14,7 @@ from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.tokenization.batches import label_column, labelled_inputs
 from hf_agn.tokenization.encoding import encode
-from hf_agn.training.settings import TrainingSettings
+from hf_agn.training.settings import HeadSettings
 
 ROWS = 1024
 ROWS_PER_LABEL = 8
@@ -36,7 +36,7 @@ def _are_few(config: BaseConfig, rows: int) -> bool:
     return rows <= _rows_of_each(config) * len(config.label_names)
 
 
-def head_scale(settings: TrainingSettings, config: BaseConfig, rows: int) -> float:
+def head_scale(settings: HeadSettings, config: BaseConfig, rows: int) -> float:
     """What the classifier's first weights, and the gate's learning rate, are multiplied by.
 
     A head that is sure of a few rows from the start leaves the encoder nothing to learn from them.
@@ -56,7 +56,9 @@ def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
 def _features(model: BaseClassifier, rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """With their labels, in no particular order."""
     batches = labelled_inputs(rows, model.config, model.device)
-    found = [(model.base_model(**inputs).pooler_output.cpu(), given) for inputs, given in batches]
+    found = [
+        (model.base_model(**inputs).pooler_output.cpu(), targets) for inputs, targets in batches
+    ]
     features, labels = (torch.cat(column).numpy() for column in zip(*found, strict=True))
     return features, labels
 
@@ -115,8 +117,8 @@ def give_head_start(
     config = model.config
     if not _can_have_one(config):
         return
-    given = train.with_format("arrow")[label_column(train)][:].to_numpy()
-    rows = train.select(_some_of_each(given, _rows_of_each(config), seed), keep_in_memory=True)
+    targets = train.with_format("arrow")[label_column(train)][:].to_numpy()
+    rows = train.select(_some_of_each(targets, _rows_of_each(config), seed), keep_in_memory=True)
     _mute_statistics(model)
     features, labels = _features(model.eval(), rows)
     present = np.unique(labels)

@@ -9,7 +9,7 @@ from datasets import Dataset
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.tokenization.batches import labelled_batches
-from hf_agn.training.settings import TrainingSettings
+from hf_agn.training.settings import LoopSettings
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def _rows_by_label(train: Dataset, config: BaseConfig) -> np.ndarray:
     return rows.numpy().clip(min=1)
 
 
-def balance_labels(model: BaseClassifier, train: Dataset, settings: TrainingSettings) -> None:
+def balance_labels(model: BaseClassifier, train: Dataset, settings: LoopSettings) -> None:
     config = model.config
     rows = _rows_by_label(train, config)
     if config.multi_label:

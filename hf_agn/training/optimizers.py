@@ -1,6 +1,6 @@
 """The optimizer, with a learning rate for each part of a model."""
 
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import nn
@@ -11,16 +11,17 @@ from hf_agn.models.direct_path import DirectPath
 from hf_agn.models.extractors import Extractor
 from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.word_vectors import WordVectors
+from hf_agn.options import Settings
 from hf_agn.training.recipe import Recipe
 
 
 def _optimizer(
-    groups: list[dict[str, Any]], recipe: Recipe, arguments: TrainingArguments
+    groups: list[Settings], recipe: Recipe, arguments: TrainingArguments
 ) -> torch.optim.Optimizer:
     if "optim" in recipe.trainer:
         kind, options = Trainer.get_optimizer_cls_and_kwargs(arguments)
         return cast(torch.optim.Optimizer, kind(groups, **options))
-    if recipe.training.optimizer == "adagrad":  # Only a CPU has a fused one in every torch.
+    if recipe.optimization.optimizer == "adagrad":  # Only a CPU has a fused one in every torch.
         return torch.optim.Adagrad(groups, fused=arguments.device.type == "cpu")
     betas = arguments.adam_beta1, arguments.adam_beta2
     fused = arguments.device.type in ("cpu", "cuda", "mps")
@@ -31,8 +32,10 @@ def build_optimizer(
     model: nn.Module, recipe: Recipe, arguments: TrainingArguments, gate_scale: float = 1.0
 ) -> torch.optim.Optimizer:
     """Parts with a learning rate of 0 are frozen, which saves computing their gradients."""
-    settings = recipe.training
-    random_vectors = settings.word_vectors == RANDOM_VECTORS  # These have everything to learn.
+    settings = recipe.optimization
+    random_vectors = (
+        recipe.backbone.word_vectors == RANDOM_VECTORS
+    )  # These have everything to learn.
     # Later parts lie inside earlier ones, and win.
     parts = {
         nn.Module: settings.head_learning_rate,

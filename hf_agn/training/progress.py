@@ -18,7 +18,7 @@ class Progress(TrainerCallback):
     """A bar over the steps and a line every few epochs. The stock ones use standard output."""
 
     def on_train_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         hidden = not (state.is_world_process_zero and is_progress_bar_enabled())
         pause = 0.1 if sys.stderr.isatty() else 5  # A log file keeps every redraw.
@@ -32,7 +32,7 @@ class Progress(TrainerCallback):
         )
 
     def on_step_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         self.bar.update()
 
@@ -50,6 +50,6 @@ class Progress(TrainerCallback):
             )
 
     def on_train_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         self.bar.close()

@@ -1,5 +1,6 @@
 """What the stock `Trainer` needs so that a resumed run ends as an unbroken one would."""
 
+import copy
 import math
 import statistics
 import time
@@ -11,10 +12,11 @@ from torch import Tensor
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
+from hf_agn.results import TrainingSummary
 from hf_agn.tokenization.encoding import lengths_of
 from hf_agn.training.distributed import Team
 from hf_agn.training.epochs import best_epoch, require_finite
-from hf_agn.training.workspace import Workspace
+from hf_agn.training.workspace import FitProgress, Workspace
 
 FEWEST_STEPS_BETWEEN_VALIDATIONS = 6
 
@@ -64,19 +66,21 @@ class Checkpoints(TrainerCallback):
     def __init__(
         self, workspace: Workspace, team: Team, patience: int, minutes: float, tolerance: float
     ) -> None:
-        self.workspace, self.team, self.tolerance = workspace, team, tolerance
-        self.patience, self.interval = patience, 60 * minutes
-        self.progress: dict[str, Any] = dict(
-            workspace.progress
-            or {"best": None, "merits": [], "epochs": [], "seconds": [], "finished": False}
+        self.workspace = workspace
+        self.team = team
+        self.tolerance = tolerance
+        self.patience = patience
+        self.interval = 60 * minutes
+        self.progress = copy.deepcopy(workspace.progress) or FitProgress(
+            latest=0, best=None, selection_metrics=[], epochs=[], seconds=[], finished=False
         )
         self.saved = self.began = time.perf_counter()
 
     @property
     def _best(self) -> int:
-        return best_epoch(self.progress["merits"], self.tolerance)
+        return best_epoch(self.progress["selection_metrics"], self.tolerance)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> TrainingSummary:
         epochs, seconds = self.progress["epochs"], self.progress["seconds"]
         return {
             "epochs": epochs[-1],
@@ -85,12 +89,12 @@ class Checkpoints(TrainerCallback):
         }
 
     def on_epoch_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         self.began, self.first_step = time.perf_counter(), state.global_step
 
     def on_step_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         # After an epoch's last step the checkpoint must wait for that epoch's validation.
         ends_epoch = math.isclose(state.epoch or 0, round(state.epoch or 0), abs_tol=1e-12)
@@ -98,12 +102,12 @@ class Checkpoints(TrainerCallback):
         control.should_save = (control.should_save or is_due) and not ends_epoch
 
     def on_epoch_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         steps_per_epoch = state.global_step / (state.epoch or 1)
         steps = max(state.global_step - self.first_step, 1)
         seconds = (time.perf_counter() - self.began) * steps_per_epoch / steps
-        self.progress["seconds"] = [*self.progress["seconds"], seconds]
+        self.progress["seconds"].append(seconds)
         # Where an epoch is a step or two, its checkpoint would take longer than its training.
         stride = math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
         is_last = state.global_step >= state.max_steps
@@ -116,20 +120,21 @@ class Checkpoints(TrainerCallback):
         if state.global_step == 0:  # `eval_on_start`
             return
         progress = self.progress
-        progress["merits"] = [*progress["merits"], extra["metrics"]["eval_merit"]]
-        progress["epochs"] = [*progress["epochs"], math.ceil(round(state.epoch or 0, 9))]
-        latest = len(progress["merits"]) - 1
-        since_best = latest - best_epoch(progress["merits"], tolerance=0)
+        progress["selection_metrics"].append(extra["metrics"]["eval_selection_metric"])
+        progress["epochs"].append(math.ceil(round(state.epoch or 0, 9)))
+        latest = len(progress["selection_metrics"]) - 1
+        since_best = latest - best_epoch(progress["selection_metrics"], tolerance=0)
         if self._best == latest:
             progress["best"] = state.global_step
         progress["finished"] = since_best >= self.patience or state.global_step >= state.max_steps
         control.should_save, control.should_training_stop = True, progress["finished"]
 
     def on_save(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         self.team.wait()  # Each process adds its random state to the checkpoint.
         if self.team.leads:
             written = self.workspace.incoming / f"checkpoint-{state.global_step}"
-            self.workspace.keep(written, self.progress | {"latest": state.global_step})
+            self.progress["latest"] = state.global_step
+            self.workspace.keep(written, copy.deepcopy(self.progress))
         self.saved = time.perf_counter()

@@ -1,185 +1,151 @@
-"""What the verbs that make a model share: read the rows, train, save, prove and describe."""
+"""One run of `train`, `distill` or `update`: read the rows, fit, save, prove and describe."""
 
-import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from hf_agn import __version__
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.data.columns import ColumnRequest
-from hf_agn.data.data_sets import DataSet
-from hf_agn.data.labelled import LabelledRows
-from hf_agn.data.sources import Data, Opener, find_splits, pick_split
+from hf_agn.data.sources import find_splits, pick_split
+from hf_agn.data.stored_rows import read_rows
+from hf_agn.evaluation.measures import compute_metrics
+from hf_agn.evaluation.predictions import predict_rows
+from hf_agn.hub.card import CARD_FILE, History, Origin, make_card
+from hf_agn.hub.provenance import command_line
+from hf_agn.inference.backends.pytorch import load_saved
+from hf_agn.inference.predictor import Scorer
+from hf_agn.options import Data, RunOptions, sources_of
+from hf_agn.quiet import quiet_transformers
+from hf_agn.results import SplitMetrics, TrainingSummary, TrainResult
+from hf_agn.task import Task
+from hf_agn.tokenization.word_tokenizer import has_rare_words
+from hf_agn.training.corpus import Corpus, Sources, gather_corpus
 from hf_agn.training.distributed import Team
+from hf_agn.training.fit import Trained, fit
+from hf_agn.training.prepare import TrainingData
+from hf_agn.training.recipe import Recipe
 from hf_agn.training.workspace import Workspace, content_digest, open_workspace
-
-if TYPE_CHECKING:
-    from hf_agn.hub.card import History
-    from hf_agn.inference.predictor import Predictor
-    from hf_agn.training.corpus import Corpus
-    from hf_agn.training.fit import Trained
-    from hf_agn.training.recipe import Recipe
 
 # On a CPU, torch keeps a bf16 kernel for each shape of batch, which comes to gigabytes.
 KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
+FREE_TO_CHANGE = {"checkpoint_minutes": None, "num_proc": None}
 
 
-def overrides(settings: Mapping[str, Any] | None, **flags: Any) -> dict[str, Any]:
-    """A recipe's overrides: `--set`, and over it the flags that were given."""
-    return {**(settings or {}), **{key: v for key, v in flags.items() if v is not None}}
+def score_splits(scorer: Scorer, corpus: Corpus) -> SplitMetrics:
+    """The metrics on the validation and the test rows, or `None` where there are none to give."""
+    found = {
+        split: compute_metrics(predict_rows(scorer, read_rows(rows))) | corpus.caveats(split)
+        for split, rows in corpus.held_out().items()
+        if split not in corpus.unscored
+    }
+    return {"validation": found.get("validation"), "test": found.get("test")}
 
 
-@dataclass
-class Sources:
-    """The rows of one run, opened but not yet read. `known_*` are those of an existing model."""
-
-    train: LabelledRows
-    validation: Opener | None
-    test: Opener | None
-    test_was_given: bool
-    keep_label_spellings: bool = False
-    extra: Opener | None = None
-    known_labels: Sequence[str] = ()
-    known_data: Sequence[DataSet] = ()
-    repeat_split: bool = False
-    sets_rows_aside: bool = True
-
-    @classmethod
-    def open(
-        cls,
-        data: Data,
-        validation: "Data | None",
-        test: "Data | None",
-        request: ColumnRequest,
-        **details: Any,
-    ) -> "Sources":
-        splits = find_splits(data)
-        train = LabelledRows(pick_split(splits, "train"), request, keep_empty_texts=False)
-        validation_rows, test_rows = (
-            splits.get(split) if given is None else pick_split(find_splits(given), split, "train")
-            for split, given in (("validation", validation), ("test", test))
-        )
-        return cls(train, validation_rows, test_rows, test is not None, **details)
-
-    def gather(self, recipe: "Recipe", scratch: Path) -> "Corpus":
-        from hf_agn.training.corpus import gather_corpus
-
-        return gather_corpus(
-            self.train,
-            self.validation,
-            self.test,
-            scratch,
-            extra=self.extra,
-            validation_share=recipe.training.validation_share * self.sets_rows_aside,
-            seed=recipe.training.seed,
-            keep_label_spellings=self.keep_label_spellings,
-            test_needs_labels=self.test_was_given,  # The data's own test split may hide them.
-            known_labels=self.known_labels,
-            known_data=self.known_data,
-            repeat_split=self.repeat_split,
-        )
+def _find_sources(options: RunOptions, extra: "Data | None") -> Sources:
+    splits = find_splits(options.data)
+    for split, data in (("validation", options.validation), ("test", options.test)):
+        if data is not None:
+            splits[split] = pick_split(find_splits(data), split, "train")
+    return Sources(
+        pick_split(splits, "train"),
+        splits.get("validation"),
+        splits.get("test"),
+        test_needs_labels=options.test is not None,  # The data's own test split may hide them.
+        extra=None if extra is None else pick_split(find_splits(extra), "train"),
+    )
 
 
 @dataclass
-class Destination:
+class Run:
     """`inputs` are the files and models, besides the rows, that decide the result, by name."""
 
+    options: RunOptions
+    recipe: Recipe
+    inputs: Mapping[str, object]
+    team: Team
     output: OutputFolder
-    overwrite: bool
-    resume: bool
-    inputs: dict[str, object] = field(default_factory=dict)
-    identity: dict[str, Any] = field(default_factory=dict)  # whatever else decides it
+    workspace: Workspace
+
+    @property
+    def finished(self) -> Path:
+        return self.workspace.scratch / "model"
+
+    def read(
+        self,
+        *,
+        known: Task | None = None,
+        extra: "Data | None" = None,
+        keep_label_spellings: bool = False,
+        repeat_split: bool = False,
+        set_rows_aside: bool = True,
+    ) -> Corpus:
+        """Read all the rows, and take up the unfinished run if it had the same ones."""
+        options, settings = self.options, self.recipe.loop
+        corpus = gather_corpus(
+            _find_sources(options, extra),
+            ColumnRequest.from_options(options),
+            self.workspace.scratch,
+            validation_share=settings.validation_share if set_rows_aside else 0.0,
+            seed=settings.seed,
+            keep_label_spellings=keep_label_spellings,
+            known=known,
+            repeat_split=repeat_split,
+        )
+        identity = self.recipe.settings() | corpus.digests() | FREE_TO_CHANGE
+        identity |= {name: content_digest(source) for name, source in self.inputs.items()}
+        identity |= {"hf-agn's version": __version__, "the processes": self.team.size}
+        self.workspace.begin(identity, options.resume, options.overwrite)
+        return corpus
+
+    def fit(self, data: TrainingData, recipe: Recipe) -> Trained:
+        """Train a model. Each call has checkpoints of its own."""
+        trained = fit(data, recipe, self.workspace, self.team)
+        self.workspace.fit += 1
+        return trained
+
+    def save(self, trained: Trained, corpus: Corpus, origin: Origin) -> TrainResult:
+        """Write the model that is to take the output's place, and score it."""
+        trained.model.config.has_rare_terms |= has_rare_words(trained.tokenizer)
+        with quiet_transformers():
+            trained.model.save_pretrained(self.finished)
+        trained.tokenizer.save_pretrained(self.finished)
+        self.recipe.save(self.finished)
+        # Scoring the saved folder proves that it is whole before it replaces anything.
+        scorer = load_saved(self.finished)
+        metrics = score_splits(scorer, corpus)
+        history = History(
+            data=self.options.data,
+            origin=origin,
+            command=command_line(self.options),
+            training_rows=len(corpus.train),
+            left_out=corpus.left_out["train"],
+            metrics={"validation": metrics["validation"], "test": metrics["test"]},
+            settings=self.recipe.settings(),
+        )
+        make_card(self.output.path.name, scorer.model.config, history).save(
+            self.finished / CARD_FILE
+        )
+        summary: TrainingSummary = {**trained.summary, "left_out": corpus.left_out["train"]}
+        return {"output": self.output.name, **metrics, "training": summary}
 
 
-def score_splits(predictor: "Predictor", corpus: "Corpus") -> dict[str, dict[str, Any] | None]:
-    """The metrics on the validation and the test rows, or `None` where there are none to give."""
-    from hf_agn.data.stored_rows import read_rows
-    from hf_agn.evaluation.predictions import score_rows
+@contextmanager
+def open_run(
+    options: RunOptions, recipe: Recipe, inputs: Mapping[str, object], team: Team
+) -> Iterator[Run]:
+    """When the block ends well, what `Run.save` wrote takes the output's place.
 
-    found: dict[str, dict[str, Any] | None] = {"validation": None, "test": None}
-    for split, rows in corpus.held_out().items():
-        if split not in corpus.unscored:
-            found[split] = score_rows(predictor, read_rows(rows)) | corpus.caveats(split)
-    return found
-
-
-def _save_and_score(
-    trained: "Trained",
-    recipe: "Recipe",
-    corpus: "Corpus",
-    history: "History",
-    folder: Path,
-    name: str,
-) -> dict[str, Any]:
-    from hf_agn.hub.card import CARD_FILE, make_card
-    from hf_agn.inference.backends.pytorch import load_saved
-    from hf_agn.quiet import quiet_transformers
-    from hf_agn.tokenization.word_tokenizer import has_rare_words
-
-    trained.model.config.has_rare_terms |= has_rare_words(trained.tokenizer)
-    with quiet_transformers():
-        trained.model.save_pretrained(folder)
-    trained.tokenizer.save_pretrained(folder)
-    recipe.save(folder)
-    # Scoring the saved folder proves that it is whole before it replaces anything.
-    predictor = load_saved(folder)
-    metrics = score_splits(predictor, corpus)
-    history = dataclasses.replace(
-        history,
-        metrics=metrics,
-        settings=recipe.settings(),
-        training_rows=len(corpus.train),
-        left_out=corpus.left_out["train"],
-    )
-    make_card(name, predictor.model.config, history).save(folder / CARD_FILE)
-    return {**metrics, "training": trained.summary | {"left_out": corpus.left_out["train"]}}
-
-
-def _identity(
-    recipe: "Recipe", corpus: "Corpus", destination: Destination, team: Team
-) -> dict[str, Any]:
-    """Everything that decides a run's result."""
-    identity = recipe.settings() | corpus.digests() | destination.identity
-    identity |= {name: content_digest(source) for name, source in destination.inputs.items()}
-    identity |= {"hf-agn's version": __version__, "the processes": team.size}
-    free_to_change = {"checkpoint_minutes": None, "num_proc": None}
-    return identity | free_to_change
-
-
-def make_model(
-    learn: Callable[["Corpus", Workspace], "Trained"],
-    recipe: "Recipe",
-    sources: Sources,
-    history: "History",
-    destination: Destination,
-    team: Team,
-) -> dict[str, Any]:
-    """Save the model that `learn` gives, and return its metrics."""
+    Do the work in a function of its own. Its rows are then no longer mapped when their files go.
+    """
     for variable in KERNEL_CACHES:
         os.environ.setdefault(variable, "32")
-    output, rows = destination.output, sources.train
-    output.spare(destination.inputs.values())
-
-    def build(workspace: Workspace, finished: Path) -> dict[str, Any]:
-        """A function of its own, so that no file is still mapped when it has returned."""
-        corpus = sources.gather(recipe, workspace.scratch)
-        identity = _identity(recipe, corpus, destination, team)
-        workspace.begin(identity, destination.resume, destination.overwrite)
-        trained = learn(corpus, workspace)
-        config = trained.model.config
-        if not config.text_columns:
-            config.text_columns, config.text_pair_column = rows.texts.first, rows.texts.second
-            config.label_column = rows.label_column
-        config.data_sets = list(sources.known_data)
-        if corpus.data_set is not None and corpus.data_set not in config.data_sets:
-            config.data_sets.append(corpus.data_set)
-        return _save_and_score(trained, recipe, corpus, history, finished, output.path.name)
-
+    output = OutputFolder(
+        options.output, options.overwrite, [*sources_of(options), *inputs.values()]
+    )
     with open_workspace(output) as workspace:
-        finished = workspace.scratch / "model"
-        result = build(workspace, finished)
-        output.publish(finished)
-    return {"output": output.name, **result}
+        run = Run(options, recipe, inputs, team, output, workspace)
+        yield run
+        output.publish(run.finished)

@@ -1,51 +1,200 @@
-"""The settings of a training run. Those of the model itself are fields of its config."""
+"""The settings of a training run, in groups. Those of the model itself are fields of its config.
 
-from typing import Literal
+A recipe names them by their flat keys. The defaults here are those of the `default` recipe, whose
+file adds only what differs between kinds of model.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field
+import math
+from dataclasses import dataclass
+
+from hf_agn.models.setting import POSITIVE, setting
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+FROM_ZERO, FROM_ONE = (0, math.inf), (1, math.inf)
 
 
-class TrainingSettings(BaseModel):
-    """`docs/settings.md` describes each field. The built-in recipes give the values."""
+@dataclass(frozen=True)
+class BackboneSettings:
+    """What the model is built from"""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model: str = setting(
+        MINILM,
+        "An encoder's Hub id or folder, or a small model such as `cnn`, `lstm` or `adasent`.",
+    )
+    word_vectors: str = setting(
+        MINILM,
+        "An encoder with its tokenizer, a word2vec or GloVe text file, or `random`.",
+        only_for="word vectors",
+    )
+    vocabulary_size: int = setting(
+        50_000,
+        "The most words in a tokenizer that is trained on the data.",
+        between=(3, math.inf),
+        only_for="own vocabulary",
+    )
+    kim_cleaning: bool = setting(
+        False,
+        "That tokenizer cleans text as Kim (2014) did, except that it keeps non-ASCII letters.",
+        only_for="own vocabulary",
+        paper_switch=True,
+    )
 
-    model: str = Field(min_length=1)
-    word_vectors: str = Field(min_length=1)
-    vocabulary_size: int = Field(ge=3)
-    kim_cleaning: bool
 
-    seed: int = Field(ge=0, lt=2**32)
-    validation_share: float = Field(gt=0, lt=1)
-    epochs: int = Field(ge=1)
-    min_steps: int = Field(ge=0)
-    patience: int = Field(ge=1)
-    best_epoch_by: Literal["accuracy", "macro_f1"]
-    batch_size: int = Field(ge=1)
+@dataclass(frozen=True)
+class LoopSettings:
+    """Epochs and batches"""
 
-    optimizer: Literal["adam", "adagrad"]
-    learning_rate: float = Field(gt=0)
-    head_learning_rate: float | None = Field(gt=0)
-    word_vector_learning_rate: float | None = Field(ge=0)
-    direct_path_learning_rate: float | None = Field(ge=0)
-    schedule: Literal["linear", "constant"]
-    warmup_share: float = Field(ge=0, lt=1)
-    weight_decay: float = Field(ge=0)
-    max_grad_norm: float = Field(ge=0)
+    seed: int = setting(
+        0,
+        "Decides the split, the initial weights and the order of the batches.",
+        between=(0, 2**32 - 1),
+    )
+    validation_share: float = setting(
+        0.1,
+        "The share of rows that is set aside when no validation rows are given.",
+        between=(0, 1),
+        excluding=(0, 1),
+    )
+    epochs: int = setting(
+        6,
+        "The most passes over the rows. Setting it sets `min_steps` to 0, unless you give both.",
+        between=FROM_ONE,
+    )
+    min_steps: int = setting(
+        400,
+        "A small file gets more epochs until it has had this many steps, or four times as many "
+        "for multi-label. It gets at most 50 epochs, or 20 after a head start.",
+        between=FROM_ZERO,
+    )
+    patience: int = setting(
+        3,
+        "Stop after this many epochs without a better one. It grows when `min_steps` adds epochs.",
+        between=FROM_ONE,
+    )
+    best_epoch_by: str = setting(
+        "accuracy",
+        "The metric that picks the epoch. For multi-label, `accuracy` stands for micro F1.",
+        choices=("accuracy", "macro_f1"),
+    )
+    tolerated_rows: int = setting(
+        2,
+        "Training keeps a later epoch unless it gets clearly more validation rows wrong. This is "
+        "how many more it may miss. Above 0, very short epochs are also validated less often.",
+        between=FROM_ZERO,
+    )
+    batch_size: int = setting(
+        32, "The rows in a batch, over all processes and GPUs.", between=FROM_ONE
+    )
+    class_weights: str = setting(
+        "none",
+        "`balanced` makes every label weigh the same in the loss.",
+        choices=("none", "balanced"),
+    )
+    weight_averaging: bool = setting(
+        True, "Validate and save a running average of the weights, and not the last step's."
+    )
+    mixed_precision: bool = setting(
+        True, "Train in 16 bits on a GPU, and train an encoder in bf16 on a CPU that has it."
+    )
+    checkpoint_minutes: float = setting(
+        10.0, "The most time between checkpoints. Each epoch also ends with one.", between=FROM_ZERO
+    )
 
-    calibrate: bool
-    mixed_precision: bool
 
-    # A setting that older recipes lack has a default here, under which they behave as they did.
-    shuffled_counts: float = Field(default=0.0, ge=0, le=1)
-    class_weights: Literal["none", "balanced"] = "none"
-    checkpoint_minutes: float = Field(default=10.0, ge=0)
-    num_proc: int = Field(default=1, ge=1, le=1024)
-    linear_path: bool = False
-    head_start: bool = False
-    tolerated_rows: int = Field(default=0, ge=0)
-    augmented_rows: int = Field(default=40_000, ge=0)
-    teacher_temperature: float = Field(default=2.0, gt=0)
-    label_name_weight: float = Field(default=0.0, ge=0, le=100)
-    head_start_scale: float = Field(default=1.0, gt=0, le=1)
-    weight_averaging: bool = False
+@dataclass(frozen=True)
+class OptimizationSettings:
+    """The optimizer"""
+
+    optimizer: str = setting(
+        "adam", "`adam` has decoupled weight decay.", choices=("adam", "adagrad")
+    )
+    learning_rate: float = setting(
+        2e-3, "The extractor's rate, and that of any part whose own is `null`.", **POSITIVE
+    )
+    head_learning_rate: float | None = setting(
+        None, "The rate of the gate, the classifier and AdaSent's pyramid.", **POSITIVE
+    )
+    word_vector_learning_rate: float | None = setting(
+        0.0,
+        "The rate of pretrained word vectors. 0 freezes them. Random vectors always learn.",
+        between=FROM_ZERO,
+        only_for="word vectors",
+    )
+    direct_path_learning_rate: float | None = setting(
+        1e-2, "The rate of the direct path's weights.", between=FROM_ZERO, only_for="statistics"
+    )
+    schedule: str = setting(
+        "linear", "`linear` lets the rates fall to 0.", choices=("linear", "constant")
+    )
+    warmup_share: float = setting(
+        0.1,
+        "The share of the steps over which the rates rise from 0.",
+        between=(0, 1),
+        excluding=(1,),
+    )
+    weight_decay: float = setting(0.01, "It applies to matrices only.", between=FROM_ZERO)
+    max_grad_norm: float = setting(
+        1.0, "Gradients are clipped to this norm. 0 turns that off.", between=FROM_ZERO
+    )
+
+
+@dataclass(frozen=True)
+class HeadSettings:
+    """The classifier"""
+
+    head_start: bool = setting(
+        False,
+        "Start the classifier as a logistic regression on the untrained model's features. It "
+        "applies with one label to a row.",
+    )
+    head_start_scale: float = setting(
+        1.0,
+        "With few rows, this multiplies the head start's weights and the gate's learning rate, "
+        "so that the encoder still has something to learn. Many labels raise it.",
+        between=(0, 1),
+        excluding=(0,),
+        only_for="head start",
+    )
+    label_name_weight: float = setting(
+        0.0,
+        "The most that the labels' names may add to the head start. 0 ignores them.",
+        between=(0, 100),
+        only_for="head start",
+    )
+    calibrate: bool = setting(True, "Calibrate the scores on the validation rows after training.")
+
+
+@dataclass(frozen=True)
+class StatisticsSettings:
+    """Fitting the statistics"""
+
+    linear_path: bool = setting(True, "Fit the linear path after training.", only_for="statistics")
+    num_proc: int = setting(
+        1, "The worker processes that count terms and attach statistics.", between=(1, 1024)
+    )
+    shuffled_counts: float = setting(
+        0.0,
+        "The share of terms whose counts are swapped at random, as in the AGN paper's attack. It "
+        "needs `folds` to be 0.",
+        between=(0, 1),
+        only_for="statistics",
+        paper_switch=True,
+    )
+
+
+@dataclass(frozen=True)
+class DistillSettings:
+    """Distilling"""
+
+    augmented_rows: int = setting(
+        40_000,
+        "How many altered copies of the texts the teacher scores, with at most 30 of one row.",
+        between=FROM_ZERO,
+        only_for="distill",
+    )
+    teacher_temperature: float = setting(
+        2.0,
+        "Flattens the teacher's scores. It does not apply to multi-label.",
+        only_for="distill",
+        **POSITIVE,
+    )

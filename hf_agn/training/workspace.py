@@ -9,11 +9,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.atomic.replacing import flush_to_disk, replace_file
 from hf_agn.errors import InputError, first_line, listing
+from hf_agn.options import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -33,18 +34,37 @@ def content_digest(source: object) -> str | None:
     return digest.hexdigest()
 
 
+class FitProgress(TypedDict):
+    """The steps of two checkpoints, and for each validation its metric and epoch."""
+
+    latest: int
+    best: int | None
+    selection_metrics: list[float]
+    epochs: list[int]
+    seconds: list[float]
+    finished: bool
+
+
 class Workspace:
-    """`progress.json` names the checkpoints that are whole. It is replaced in one step."""
+    """`progress.json` names the checkpoints that are whole. It is replaced in one step.
+
+    A run may fit several models. `fit` is the number of the one in hand.
+    """
 
     def __init__(self, scratch: Path, output: Path) -> None:
         self.output = output
         self.scratch = scratch
         self.checkpoints = scratch.with_name("checkpoints")
         self.record = scratch.with_name("progress.json")
-        self.identity: dict[str, Any] = {}
-        self.progress: dict[str, Any] | None = None
+        self.identity: Settings = {}
+        self.fit = 0
+        self.fits: dict[str, FitProgress] = {}
 
-    def begin(self, identity: dict[str, Any], resume: bool, overwrite: bool) -> None:
+    @property
+    def progress(self) -> FitProgress | None:
+        return self.fits.get(str(self.fit))
+
+    def begin(self, identity: Settings, resume: bool, overwrite: bool) -> None:
         """Go on with the unfinished run if it has this `identity`: the same data and settings.
 
         A different one is given up only with `overwrite`, and never with `resume`.
@@ -58,8 +78,8 @@ class Workspace:
         before, now = earlier["identity"], self.identity
         changed = [key for key in before | now if before.get(key) != now.get(key)]
         if not changed:
-            self.progress = earlier["progress"]
-            logger.info(f"Resuming after step {earlier['progress']['latest']:,}.")
+            self.fits = earlier["fits"]
+            logger.info(f"Resuming after step {list(self.fits.values())[-1]['latest']:,}.")
         elif resume or not overwrite:
             raise InputError(
                 "This output has an unfinished run, which cannot be resumed. These differ: "
@@ -74,23 +94,24 @@ class Workspace:
         """Where the `Trainer` writes, so that a kill in mid-write spoils no checkpoint in use."""
         return self.scratch / "incoming"
 
-    def checkpoint(self, which: str) -> Path | None:
-        """The `latest` or the `best` one."""
-        return self.checkpoints / str(self.progress[which]) if self.progress else None
+    def checkpoint(self, step: int | None) -> Path:
+        return self.checkpoints / f"{self.fit}-{step}"
 
-    def keep(self, written: Path, progress: dict[str, Any]) -> None:
-        if self.progress is None:
+    def keep(self, written: Path, progress: FitProgress) -> None:
+        if not self.fits:
             self.discard()
         flush_to_disk(written.iterdir())
         self.checkpoints.mkdir(exist_ok=True)
-        target = self.checkpoints / str(progress["latest"])
+        target = self.checkpoint(progress["latest"])
         shutil.rmtree(target, ignore_errors=True)  # A kill may have left it there unrecorded.
         written.rename(target)
+        fits = self.fits | {str(self.fit): progress}
         record = self.scratch / self.record.name
-        record.write_text(json.dumps({"identity": self.identity, "progress": progress}))
+        record.write_text(json.dumps({"identity": self.identity, "fits": fits}))
         replace_file(record, self.record)
-        self.progress = progress
-        for folder in set(self.checkpoints.iterdir()) - {target, self.checkpoint("best")}:
+        self.fits = fits
+        needed = {target, self.checkpoint(progress["best"])}
+        for folder in set(self.checkpoints.glob(f"{self.fit}-*")) - needed:
             shutil.rmtree(folder)
 
     def discard(self) -> None:
@@ -116,5 +137,5 @@ def open_workspace(output: OutputFolder) -> Iterator[Workspace]:
         finally:
             if not workspace.record.exists():
                 workspace.discard()
-            elif workspace.progress is not None:
+            elif workspace.fits:
                 logger.info("To go on from the last checkpoint, repeat the command with --resume.")

@@ -11,7 +11,6 @@ from child import contents, start
 from written import write_csv
 
 import hf_agn
-from hf_agn.training import fit as loop
 
 QUICK = tiny.QUICK_FLAGS
 HOSTILE = ["=SUM(A1)", "[/bold]\x1b[31m", "-1"]
@@ -190,8 +189,8 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("arguments", "message"), MISTAKES, ids=[m for _, m in MISTAKES])
-def test_a_mistake_gets_one_message_before_any_training(cli, monkeypatch, arguments, message):
-    monkeypatch.setattr(loop, "fit_statistics", lambda *_, **__: pytest.fail("work has started"))
+def test_a_mistake_gets_one_message_before_any_training(cli, on_training, arguments, message):
+    on_training(on_init_end=lambda **_: pytest.fail("training has started"))
     Path("empty.csv").touch()
     write_csv("one.csv", [["id", "text", "label"], *([n, f"text {n}", "a"] for n in range(30))])
 

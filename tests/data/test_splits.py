@@ -41,7 +41,7 @@ def test_no_row_is_lost_no_text_is_shared_and_every_label_trains(rows, share, se
 
 
 def test_rows_that_cannot_be_split_are_explained():
-    with pytest.raises(InputError, match="--validation"):
+    with pytest.raises(InputError, match="give validation="):
         split([("same", "a"), ("same", "a"), ("other", "b")])
 
 

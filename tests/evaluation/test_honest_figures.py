@@ -89,14 +89,14 @@ def test_a_class_label_keeps_its_ids_so_that_the_evaluator_agrees():
     predictor = hf_agn.load("m")
 
     found = evaluator("text-classification").compute(
-        predictor.model,
+        predictor.scorer.model,
         rows,
-        tokenizer=predictor.tokenizer,
+        tokenizer=predictor.scorer.tokenizer,
         metric=hf_agn.ClassificationMetrics(),
-        label_mapping=predictor.model.config.label2id,
+        label_mapping=predictor.scorer.model.config.label2id,
     )
 
-    assert predictor.label_names == names
+    assert list(predictor.task.labels) == names
     assert found["accuracy"] == pytest.approx(hf_agn.evaluate("m", rows)["accuracy"])
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 
 import hf_agn
 from hf_agn.evaluation.intervals import intervals
-from hf_agn.evaluation.predictions import Graded
+from hf_agn.evaluation.predictions import Predictions
 
 MARKUP = '"><img src=x onerror="document.title=1"><script>document.title=1</script> {{ 7*7 }}'
 LABELS = [MARKUP, *(f"a_rather_long_name_for_intent_number_{n}" for n in range(76))]
@@ -71,7 +71,7 @@ def test_a_report_on_77_labels_is_readable_and_keeps_markup_as_text(cli, visit, 
 def test_a_report_on_several_labels_opens(visit, tmp_path):
     model = tiny.ROOT / "tests" / "formats" / "v2" / "adasent-multi-label"
     predictor = hf_agn.load(model)
-    rows = tiny.rows_for(predictor, [*predictor.label_names, "unheard of"])
+    rows = tiny.rows_for(predictor, [*list(predictor.task.labels), "unheard of"])
     hf_agn.evaluate(model, rows, report=tmp_path / "report.html")
     assert "Micro F1" in visit(tmp_path / "report.html").inner_text(".cards")
 
@@ -104,9 +104,9 @@ def test_the_intervals_agree_with_scipys():
     chance = random.Random(0)
     truth = [chance.randrange(3) for _ in range(200)]
     answers = [label if chance.random() < 0.7 else 0 for label in truth]
-    graded = Graded(False, list("abc"), [(a,) for a in answers], [(t,) for t in truth])
-    found = intervals(graded)
-    wilson = binomtest(int(graded.correct.sum()), 200).proportion_ci(method="wilson")
+    predictions = Predictions(False, list("abc"), [(a,) for a in answers], [(t,) for t in truth])
+    found = intervals(predictions)
+    wilson = binomtest(int(predictions.correct.sum()), 200).proportion_ci(method="wilson")
     assert found["accuracy"] == pytest.approx(tuple(wilson), abs=1e-6)
     options = {"paired": True, "method": "percentile", "n_resamples": 500, "random_state": 0}
     drawn = bootstrap((truth, answers), lambda t, a: f1_score(t, a, average="macro"), **options)

@@ -1,5 +1,6 @@
 """Exports against their originals, on onnxruntime."""
 
+import itertools
 import json
 import shutil
 import sys
@@ -10,16 +11,19 @@ import pytest
 import tiny
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 from tiny import assert_close
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import hf_agn
-from hf_agn.evaluation.predictions import Graded
+from hf_agn.evaluation.predictions import Predictions
 from hf_agn.exporting import graph, lookups, quantising
 from hf_agn.exporting.cascade import choose_fallback
+from hf_agn.exporting.folder import write_export
+from hf_agn.exporting.term_table import build_term_table
 from hf_agn.inference.backends.packed_tokens import PackedTokenizer
-from hf_agn.inference.backends.pytorch import TorchPredictor
+from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.tokenization.encoding import encode
 
 FORMATS = tiny.ROOT / "tests" / "formats"
@@ -82,6 +86,30 @@ def test_a_student_becomes_one_table(several, direct, tmp_path):
         assert_same_answers(tmp_path / "model", tmp_path / "served", texts)
 
 
+def test_a_students_table_is_plain_arrays_that_numpy_can_read(tmp_path):
+    settings = tiny.QUICK | {"max_counted_tokens": tiny.WINDOW}
+    hf_agn.train(tiny.EXAMPLE, tmp_path, recipe="student", settings=settings)
+    student = hf_agn.load(tmp_path)
+    table, text = build_term_table(student.scorer.model), "my card was charged twice zxqv"
+    ids = student.scorer.tokenizer(text)["input_ids"]
+
+    row_of = {key: 1 + row for row, key in enumerate(table.pairs.tolist())}
+    pairs = itertools.pairwise([-1, *ids])
+    rows = [row_of.get(2**57 + (a + 1) * 2**28 + b, 1 + len(row_of) + b) for a, b in pairs]
+    sums, norm = table.addends[rows].sum(0), table.squares[rows].sum() ** 0.5
+    logits = sums[0] / len(ids) + sums[1] / len(ids) ** 0.5 + sums[2] / norm + table.bias
+
+    assert_close(softmax(logits), student.scores([text])[0])
+
+
+@pytest.mark.parametrize("name", ["adasent", "transformer"])
+def test_exporting_leaves_the_model_as_it_was(name, tmp_path):
+    predictor = hf_agn.load(tiny.save(tmp_path / "model", name))
+    before = repr(predictor.scorer.model), predictor.scores(TEXTS).tolist()
+    write_export(predictor.scorer, tmp_path / "served", int8=False)
+    assert (repr(predictor.scorer.model), predictor.scores(TEXTS).tolist()) == before
+
+
 def test_counts_too_large_to_precompute_stay_sparse(trained, exported, tmp_path, monkeypatch):
     monkeypatch.setattr(lookups, "MAX_DENSE_CELLS", 0)
     hf_agn.export(trained(), tmp_path / "served")
@@ -111,7 +139,7 @@ def test_an_older_int8_encoder_no_longer_depends_on_its_batch():
 
 def test_a_model_too_large_for_onnx_is_refused_before_any_work(cli, trained, monkeypatch, tmp_path):
     monkeypatch.setattr(graph, "MAX_BYTES", 1000)
-    monkeypatch.setattr(TorchPredictor, "scores", lambda *_: pytest.fail("work has started"))
+    monkeypatch.setattr(TorchScorer, "answer", lambda *_: pytest.fail("work has started"))
     outcome = cli("export", trained(), "--output", tmp_path / "served")
     assert outcome.status == 2
     assert "an export holds 2 GiB" in outcome.err
@@ -121,7 +149,7 @@ def test_an_export_that_differs_is_refused_and_replaces_nothing(
     cli, exported, tmp_path, monkeypatch
 ):
     model, output = tiny.save(tmp_path / "model"), shutil.copytree(exported, tmp_path / "served")
-    monkeypatch.setattr(graph, "precompute_lookups", lambda model: model.set_linear_path(None))
+    monkeypatch.setattr(graph, "to_scores", lambda logits, _: (2 * logits).softmax(-1))
     outcome = cli("export", model, "--output", output, "--overwrite")
     assert (outcome.status, "scores differ" in outcome.err) == (2, True)
     assert (output / "model.onnx").read_bytes() == (exported / "model.onnx").read_bytes()
@@ -165,7 +193,7 @@ def test_the_word_cache_gives_the_tokenizers_own_ids(tokenizers, texts):
 def test_an_export_serves_where_only_the_documented_packages_are(
     exported, trained, python, tmp_path
 ):
-    page = (tiny.ROOT / "docs" / "serving.md").read_text()
+    page = (tiny.ROOT / "docs" / "guides" / "serving.md").read_text()
     listed = page.split("pip install --no-deps .\npip install ")[1].split("\n")[0].split()
     variables = bare.environment(tmp_path / "site", *listed)
     (tmp_path / "site" / "hf_agn").symlink_to(tiny.ROOT / "hf_agn")
@@ -248,7 +276,8 @@ def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
     for result, first, second in zip(cascade.predict(tiny.TEXTS), alone, better, strict=True):
         expected = first if first["score"] >= chosen["fall_back_below"] else second
         assert result == pytest.approx(expected, abs=1e-4)
-    assert cascade.passed_on == round((1 - chosen["student_share"]) * len(tiny.TEXTS))
+    kept = sum(first["score"] >= chosen["fall_back_below"] for first in alone)
+    assert kept == round(chosen["student_share"] * len(tiny.TEXTS))
     assert hf_agn.evaluate(tmp_path / "both", tiny.EXAMPLE)["accuracy"] == chosen["accuracy"]
     assert [e["label"] for e in cascade.explain(tiny.TEXTS[:9])] == [
         r["label"] for r in cascade.predict(tiny.TEXTS[:9])
@@ -264,7 +293,7 @@ def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
 def test_the_threshold_never_loses_more_than_was_allowed(rows, max_loss):
     confidence, first, second = map(list, zip(*rows, strict=True))
     student, teacher = (
-        Graded(
+        Predictions(
             False, ["a", "b"], [(int(right),) for right in rights], [(1,)] * len(rows), confidence
         )
         for rights in (first, second)

@@ -207,7 +207,7 @@ def test_rare_terms_are_never_made_public(hub, cli, name):
 def test_a_models_own_push_is_private_and_keeps_rare_terms_from_the_public(hub, monkeypatch):
     monkeypatch.setattr("transformers.utils.hub.hf_api", HfApi)
     monkeypatch.setattr("transformers.utils.hub.ModelCard.load", lambda *_, **__: ModelCard(""))
-    old = hf_agn.load(tiny.ROOT / "tests" / "formats" / "v1" / "cnn").model
+    old = hf_agn.load(tiny.ROOT / "tests" / "formats" / "v1" / "cnn").scorer.model
     with pytest.raises(ValueError, match="may not be made public"):
         old.push_to_hub("acme/m", private=False)
     old.push_to_hub("acme/m")

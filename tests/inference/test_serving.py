@@ -9,7 +9,7 @@ from transformers import AutoModelForSequenceClassification, pipeline
 
 import hf_agn
 from hf_agn import InputError
-from hf_agn.inference.predict_file import ready_chunks
+from hf_agn.inference.chunks import ready_chunks
 
 
 def by_label(ranking):

@@ -165,8 +165,8 @@ def test_the_recurrent_baselines_read_their_last_states(name):
 def test_the_paper_recipe_trains_as_published():
     recipe = load_recipe("paper", {"model": "adasent"})
     assert isinstance(build_optimizer(adasent(), recipe, TrainingArguments()), torch.optim.Adagrad)
-    assert recipe.training.weight_decay == 0
-    assert recipe.training.word_vectors != "random"
+    assert recipe.optimization.weight_decay == 0
+    assert recipe.backbone.word_vectors != "random"
     assert recipe.architecture["composition_penalty"] > 0
     assert (recipe.architecture["max_levels"], recipe.architecture["fusion"]) == (None, "none")
     assert load_recipe("default", {"model": "adasent"}).architecture["max_levels"] is not None

@@ -154,7 +154,7 @@ def test_one_class_adds_an_extractor(tmp_path):
 
     try:
         hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model="squashed", settings=tiny.QUICK)
-        assert isinstance(hf_agn.load(tmp_path / "m").model.agn.extractor, Squashed)
+        assert isinstance(hf_agn.load(tmp_path / "m").scorer.model.agn.extractor, Squashed)
     finally:
         del EXTRACTORS["squashed"]
 

@@ -14,9 +14,9 @@ from hf_agn.statistics.counting import shuffle_terms
 
 def counts_of(folder, word):
     predictor = hf_agn.load(folder)
-    keys = term_keys(torch.tensor([predictor.tokenizer(word)["input_ids"][:1]]), ["token"])
-    counts = predictor.model.term_statistics.table.lookup(keys).flatten().tolist()
-    return {label: n for label, n in zip(predictor.label_names, counts, strict=True) if n}
+    keys = term_keys(torch.tensor([predictor.scorer.tokenizer(word)["input_ids"][:1]]), ["token"])
+    counts = predictor.scorer.model.term_statistics.table.lookup(keys).flatten().tolist()
+    return {label: n for label, n in zip(list(predictor.task.labels), counts, strict=True) if n}
 
 
 def extra_file(folder, rows):

@@ -77,13 +77,17 @@ def test_new_statistics_drop_the_path_that_was_learnt_from_the_old_rows():
 
 def test_the_control_has_none(tmp_path, trained):
     hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model="cnn", fusion="none", settings=tiny.QUICK)
-    assert hf_agn.load(tmp_path / "m").model.linear_path is None
-    assert hf_agn.load(trained()).model.linear_path is not None
+    assert hf_agn.load(tmp_path / "m").scorer.model.linear_path is None
+    assert hf_agn.load(trained()).scorer.model.linear_path is not None
 
 
 def test_a_recipe_from_before_it_repeats_its_run_without_it():
-    old = load_recipe(tiny.ROOT / "tests/formats/v1/bert/recipe.yaml", {}).training
-    assert (old.linear_path, old.head_start, old.tolerated_rows) == (False, False, 0)
+    old = load_recipe(tiny.ROOT / "tests/formats/v1/bert/recipe.yaml", {})
+    assert (old.statistics.linear_path, old.head.head_start, old.loop.tolerated_rows) == (
+        False,
+        False,
+        0,
+    )
 
 
 def test_a_later_epoch_wins_unless_it_is_clearly_worse():
@@ -105,7 +109,8 @@ def test_an_encoder_trains_in_bf16_on_a_cpu_that_has_it_and_saves_in_full(
     settings = tiny.QUICK | {"mixed_precision": True}
     hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model=encoder("bert"), settings=settings)
     mixed, full = (
-        hf_agn.load(f).model.classifier.output.weight for f in (tmp_path / "m", trained("bert"))
+        hf_agn.load(f).scorer.model.classifier.output.weight
+        for f in (tmp_path / "m", trained("bert"))
     )
     assert mixed.dtype == torch.float32
     assert 0 < (mixed - full).abs().max() < 0.05

@@ -10,7 +10,7 @@ from datasets import Dataset
 import hf_agn
 from hf_agn.models.privacy import storable
 from hf_agn.statistics import counting
-from hf_agn.statistics.map_step import EVIDENCE, LATENTS
+from hf_agn.tokenization.collator import EVIDENCE, LATENTS
 
 
 def same(first, second):
@@ -67,7 +67,7 @@ def test_min_count_leaves_rare_words_out_of_the_counts_and_the_vocabulary(tmp_pa
     rows = Dataset.from_list([*tiny.ROWS, {"text": "I am zxqv", "label": "login"}])
     settings = tiny.QUICK | {"min_count": 3}
     hf_agn.train(rows, tmp_path, model="cnn", settings=settings, validation=tiny.EXAMPLE)
-    table = hf_agn.load(tmp_path).model.term_statistics.table
+    table = hf_agn.load(tmp_path).scorer.model.term_statistics.table
     assert table.lookup(table.keys).sum(1).min() == 3
     assert not any(b"zxqv" in path.read_bytes() for path in tmp_path.iterdir())
 

@@ -73,8 +73,8 @@ def test_a_model_trained_from_a_file_of_vectors_no_longer_needs_it(model, tmp_pa
     hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model=model, settings=settings)
     (tmp_path / "vectors.txt").unlink()
     predictor = hf_agn.load(tmp_path / "m")
-    assert predictor.model.config.embedding_size == 3
-    assert predictor.tokenizer.tokenize("consignment") == ["consignment"]
+    assert predictor.scorer.model.config.embedding_size == 3
+    assert predictor.scorer.tokenizer.tokenize("consignment") == ["consignment"]
 
 
 def test_vectors_come_from_the_tokenizers_encoder_and_keep_their_geometry(encoder):
@@ -96,6 +96,6 @@ def test_among_random_vectors_an_unseen_word_has_zeros(tmp_path):
         tiny.EXAMPLE, tmp_path, model="cnn", settings=tiny.QUICK | {"keep_rare_terms": True}
     )
     predictor = hf_agn.load(tmp_path)
-    vectors = predictor.model.get_input_embeddings().weight
-    unseen, seen = predictor.tokenizer("zxqv the")["input_ids"]
+    vectors = predictor.scorer.model.get_input_embeddings().weight
+    unseen, seen = predictor.scorer.tokenizer("zxqv the")["input_ids"]
     assert (vectors[unseen].any().item(), vectors[seen].all().item()) == (False, True)

@@ -6,33 +6,27 @@ import torch
 from safetensors.torch import load_file
 
 import hf_agn
-from hf_agn.training import fit as loop
 
 WEIGHTS = "classifier.output.weight"
 EPOCHS = 2
 
 
-def train(monkeypatch, folder, averaging):
+def train(on_training, folder, averaging):
     """The saved weights, those after each step, and those that each validation saw."""
-    build, stepped, validated = loop.build_optimizer, [], []
+    stepped, validated = [], []
 
-    def watched(model, *rest):
-        def note(kept):
-            kept.append(model.get_parameter(WEIGHTS).detach().clone())
+    def weights_of(model):
+        return model.get_parameter(WEIGHTS).detach().clone()
 
-        def validate(*_):
-            note(validated)
-            return {"accuracy": 0, "merit": len(validated)}
+    def validate(model, metrics, **_):
+        validated.append(weights_of(model))
+        metrics["eval_selection_metric"] = len(validated)
 
-        monkeypatch.setattr(loop, "epoch_metrics", validate)
-        optimizer = build(model, *rest)
-        optimizer.register_step_post_hook(lambda *_: note(stepped))
-        return optimizer
-
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "build_optimizer", watched)
-        settings = tiny.QUICK | {"epochs": EPOCHS, "weight_averaging": averaging}
-        hf_agn.train(tiny.dataset(), folder, model="cnn", fusion="none", settings=settings)
+    on_training(
+        on_step_end=lambda model, **_: stepped.append(weights_of(model)), on_evaluate=validate
+    )
+    settings = tiny.QUICK | {"epochs": EPOCHS, "weight_averaging": averaging}
+    hf_agn.train(tiny.dataset(), folder, model="cnn", fusion="none", settings=settings)
     return load_file(folder / "model.safetensors")[WEIGHTS], torch.stack(stepped), validated
 
 
@@ -41,9 +35,9 @@ def average(steps):
     return torch.tensordot(shares / shares.sum(), steps, 1)
 
 
-def test_the_average_is_validated_and_saved_but_not_trained_on(monkeypatch, tmp_path):
-    last, plain_steps, _ = train(monkeypatch, tmp_path / "last", averaging=False)
-    saved, steps, validated = train(monkeypatch, tmp_path / "averaged", averaging=True)
+def test_the_average_is_validated_and_saved_but_not_trained_on(on_training, tmp_path):
+    last, plain_steps, _ = train(on_training, tmp_path / "last", averaging=False)
+    saved, steps, validated = train(on_training, tmp_path / "averaged", averaging=True)
     assert steps.equal(plain_steps)
     assert last.equal(steps[-1])
     assert saved.flatten().tolist() != pytest.approx(last.flatten().tolist(), abs=1e-4)

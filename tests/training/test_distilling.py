@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from transformers import pipeline
 
 import hf_agn
-from hf_agn.training.distill import teaching as distilling
 from hf_agn.training.distill.augmenting import Augmenter
 
 QUICK = {"augmented_rows": 300, "epochs": 3, "vnet_steps": 20, "narrowed_size": 8}
@@ -33,20 +32,33 @@ def test_a_student_follows_its_teacher_and_not_the_labels(cli, trained, tmp_path
     assert "distilled from cnn" in (tmp_path / "student" / "README.md").read_text()
 
 
-def test_a_copy_never_sees_the_counts_of_the_row_it_was_made_from(trained, tmp_path, monkeypatch):
+def test_a_copy_never_sees_the_counts_of_the_row_it_was_made_from(trained, tmp_path, on_training):
+    """No two rows share a word, and none is a plain word that could be put into another's copy."""
     rows = [{"text": f"w{n}a w{n}b w{n}c", "label": tiny.LABELS[n % 2]} for n in range(60)]
     seen = []
-    monkeypatch.setattr(distilling, "_whole_words", lambda tokenizer: [])
-    monkeypatch.setattr(distilling, "run_lessons", lambda *given: seen.append(given[3]) or 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        hf_agn.distill(
-            trained(),
-            tiny.dataset(rows),
-            tmp_path / "s",
-            settings=QUICK | {"word_vectors": "random", "keep_rare_terms": True},
-        )
-    assert len(seen[0].train) > 300
-    assert not any(any(evidence) for evidence in seen[0].train["term_evidence"])
+    on_training(
+        on_train_begin=lambda train_dataloader, **_: seen.append(train_dataloader.dataset[:])
+    )
+    settings = QUICK | {"word_vectors": "random", "keep_rare_terms": True, "max_steps": 1}
+
+    hf_agn.distill(trained(), tiny.dataset(rows), tmp_path / "s", settings=settings)
+
+    assert len(seen[0]["term_evidence"]) > 300
+    assert not any(map(any, seen[0]["term_evidence"]))
+
+
+def test_an_encoder_as_a_student_gets_the_head_start_that_its_recipe_records(
+    trained, encoder, tmp_path, on_training
+):
+    muted = []
+    on_training(
+        on_train_begin=lambda model, **_: muted.append(not model.agn.gate.statistical.weight.any())
+    )
+    for head_start in (True, False):
+        settings = {"augmented_rows": 0, "max_steps": 1, "vnet_steps": 20, "head_start": head_start}
+        output = tmp_path / str(head_start)
+        hf_agn.distill(trained(), tiny.EXAMPLE, output, student=encoder("bert"), settings=settings)
+    assert muted == [True, False]
 
 
 @pytest.mark.parametrize("name", ["adasent-multi-label", "cnn-pairs"])
@@ -55,8 +67,8 @@ def test_the_student_has_its_teachers_task(name, tmp_path):
     teacher = hf_agn.load(folder)
     hf_agn.distill(folder, tiny.rows_for(teacher), tmp_path / "s", settings=QUICK)
     student = hf_agn.load(tmp_path / "s")
-    for part in ("label_names", "multi_label", "text_pair_column"):
-        assert getattr(student, part) == getattr(teacher, part)
+    for part in ("labels", "multi_label", "has_pairs"):
+        assert getattr(student.task, part) == getattr(teacher.task, part)
 
 
 def test_a_label_that_the_teacher_lacks_is_refused(trained, tmp_path):

@@ -7,7 +7,6 @@ from test_pretrained import MINILM, require
 from transformers import AutoTokenizer
 
 import hf_agn
-from hf_agn.training import fit as loop
 from hf_agn.training.head_start import give_head_start, head_scale, in_words, likeliest_weight
 from hf_agn.training.recipe import load_recipe
 
@@ -46,24 +45,23 @@ def test_a_head_start_owes_nothing_to_the_counts_and_training_lets_them_in(encod
 
 
 def test_few_rows_start_the_same_answers_less_surely_and_slow_the_gate_alone(
-    encoder, tmp_path, monkeypatch
+    encoder, tmp_path, on_training
 ):
-    build, starts = loop.build_optimizer, []
+    starts = []
 
-    def note_and_stop(model, *rest):
-        rates = {p: g["lr"] for g in build(model, *rest).param_groups for p in g["params"]}
+    def note(model, optimizer, **_):
+        rates = {p: g["initial_lr"] for g in optimizer.param_groups for p in g["params"]}
         head = torch.cat([weights.detach().flatten() for weights in model.classifier.parameters()])
         starts.append(
             (head, {name: rates[p] for name, p in model.named_parameters() if p in rates})
         )
-        raise InterruptedError
 
-    monkeypatch.setattr(loop, "build_optimizer", note_and_stop)
+    on_training(on_train_begin=note)
     for scale in (1, 0.25):
-        settings = tiny.SMALL | {"head_start_scale": scale}
-        rows, output = Dataset.from_list(tiny.ROWS), tmp_path / str(scale)
-        with pytest.raises(InterruptedError):
-            hf_agn.train(rows, output, model=encoder("bert"), settings=settings)
+        settings = tiny.QUICK | {"head_start_scale": scale, "max_steps": 1}
+        hf_agn.train(
+            tiny.dataset(), tmp_path / str(scale), model=encoder("bert"), settings=settings
+        )
     (whole, usual), (scaled, slowed) = starts
     tiny.assert_close(scaled, whole / 4)
     assert slowed != usual
@@ -84,7 +82,7 @@ def test_few_rows_start_the_same_answers_less_surely_and_slow_the_gate_alone(
 )
 def test_only_a_head_start_on_few_rows_is_scaled(rows, config, settings, expected):
     recipe = load_recipe("default", {"head_start_scale": 0.5, **settings})
-    assert head_scale(recipe.training, hf_agn.AGNConfig(**config), rows) == expected
+    assert head_scale(recipe.head, hf_agn.AGNConfig(**config), rows) == expected
 
 
 def test_a_name_says_what_one_row_cannot():

@@ -15,8 +15,6 @@ from written import write_csv
 
 import hf_agn
 from hf_agn.atomic import replacing
-from hf_agn.training import fit as loop
-from hf_agn.training.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -49,7 +47,7 @@ MOMENTS = {
         "after",
     ),
     "half-way through a checkpoint": ("transformers:Trainer", "_save_rng_state", 2, "before"),
-    "half-way through the model": ("hf_agn.training.recipe:Recipe", "save", 1, "before"),
+    "half-way through the model": ("yaml", "safe_dump", 1, "before"),
     "just before the swap": ("hf_agn.atomic.replacing", "_exchange", 1, "before"),
     "just after the swap": ("hf_agn.atomic.replacing", "_exchange", 1, "after"),
 }
@@ -87,45 +85,50 @@ def test_an_interrupted_run_keeps_the_old_model_and_its_own_checkpoint(cli, trai
     assert not Path(".m.unfinished/scratch").exists()
 
 
-def interrupt_after(monkeypatch, step):
-    keep = Workspace.keep
+@pytest.fixture
+def interrupt_after(on_training):
+    """Press Ctrl-C once, when the step after the given one begins."""
 
-    def interrupting(workspace, written, progress):
-        keep(workspace, written, progress)
-        if progress["latest"] == step:
-            raise KeyboardInterrupt
+    def arrange(step, **more_events):
+        pending = {step}
 
-    monkeypatch.setattr(Workspace, "keep", interrupting)
+        def interrupt(state, **_):
+            if state.global_step in pending:
+                pending.clear()
+                raise KeyboardInterrupt
+
+        on_training(on_step_begin=interrupt, **more_events)
+
+    return arrange
 
 
 @pytest.mark.parametrize("name", ["cnn", "adasent", "bert"])
 @pytest.mark.parametrize("step", [3, STEPS_IN_AN_EPOCH, STEPS_IN_AN_EPOCH + 6])
 def test_a_run_resumed_at_any_step_gives_the_same_weights(
-    cli, trained, encoder, monkeypatch, name, step
+    cli, trained, encoder, interrupt_after, name, step
 ):
     expected = (trained(name) / "model.safetensors").read_bytes()
     call = [*TRAIN, "--model", encoder(name) or name]
-    interrupt_after(monkeypatch, step)
+    interrupt_after(step)
     assert cli(*call, "--set", "checkpoint_minutes=0").status == 130
     assert f"Resuming after step {step}." in cli(*call, "--resume").err
     assert Path("m/model.safetensors").read_bytes() == expected
 
 
 @pytest.mark.parametrize("flags", [[], ["--overwrite"]])
-def test_a_command_that_is_repeated_without_resume_goes_on(cli, trained, monkeypatch, flags):
+def test_a_command_that_is_repeated_without_resume_goes_on(cli, trained, interrupt_after, flags):
     call = ["train", tiny.EXAMPLE, "--output", "m", *tiny.QUICK_FLAGS, *flags]
-    interrupt_after(monkeypatch, STEPS_IN_AN_EPOCH)
+    interrupt_after(STEPS_IN_AN_EPOCH)
     assert cli(*call).status == 130
     assert f"Resuming after step {STEPS_IN_AN_EPOCH}." in cli(*call).err
     assert contents("m") == contents(trained())
 
 
-def test_another_run_takes_an_unfinished_ones_place_only_when_asked(cli, encoder, monkeypatch):
+def test_another_run_takes_an_unfinished_ones_place_only_when_asked(cli, encoder, interrupt_after):
     shutil.copytree(encoder("bert"), "encoder")
     call = ["train", tiny.EXAMPLE, "--output", "m", *tiny.QUICK_FLAGS, "--model", "encoder"]
-    with monkeypatch.context() as patch:
-        interrupt_after(patch, STEPS_IN_AN_EPOCH)
-        cli(*call)
+    interrupt_after(STEPS_IN_AN_EPOCH)
+    cli(*call)
     shutil.copytree(encoder("roberta"), "encoder", dirs_exist_ok=True)
 
     assert "These differ: the encoder" in cli(*call).err
@@ -133,20 +136,23 @@ def test_another_run_takes_an_unfinished_ones_place_only_when_asked(cli, encoder
     assert cli(*call, "--overwrite").status == 0
 
 
-def test_resume_keeps_count_of_the_epochs_without_a_better_one(cli, monkeypatch):
-    merits = iter([0.6, 0.5, 0.4, 0.9])
-    monkeypatch.setattr(loop, "epoch_metrics", lambda *_: {"accuracy": 0, "merit": next(merits)})
+def test_resume_keeps_count_of_the_epochs_without_a_better_one(cli, interrupt_after):
+    scripted = iter([0.6, 0.5, 0.4, 0.9])
+
+    def validate(metrics, **_):
+        metrics["eval_selection_metric"] = next(scripted)
+
     call = [*TRAIN, "--epochs", 9, "--set", "patience=2", "--resume", "--json"]
-    interrupt_after(monkeypatch, 2 * STEPS_IN_AN_EPOCH)
+    interrupt_after(2 * STEPS_IN_AN_EPOCH, on_evaluate=validate)
     assert "starts afresh" in cli(*call).err
     training = json.loads(cli(*call).out)["training"]
     assert (training["epochs"], training["best_epoch"]) == (3, 2)  # 0.5 is within two rows of 0.6.
 
 
-def test_resume_refuses_other_data_or_settings_and_keeps_the_checkpoint(cli, monkeypatch):
+def test_resume_refuses_other_data_or_settings_and_keeps_the_checkpoint(cli, interrupt_after):
     rows = [["text", "label"], *([row["text"], row["label"]] for row in tiny.ROWS)]
     call = ["train", write_csv("rows.csv", rows), *TRAIN[2:], "--resume"]
-    interrupt_after(monkeypatch, STEPS_IN_AN_EPOCH)
+    interrupt_after(STEPS_IN_AN_EPOCH)
     cli(*call)
 
     assert "These differ: seed, epsilon" in cli(*call, "--seed", 1, "--set", "epsilon=0.3").err

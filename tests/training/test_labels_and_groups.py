@@ -12,7 +12,6 @@ from written import write_csv
 import hf_agn
 from hf_agn.models.modeling_base import classification_loss
 from hf_agn.tokenization.languages import is_english_only
-from hf_agn.training import fit as loop
 from hf_agn.training.epochs import epoch_metrics
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -46,7 +45,7 @@ def test_class_weights_give_a_doubtful_text_to_the_rare_label():
     assert labels_of(["hmm", "fine"]) == ["rare", "usual"]
     usual, rare = 324, 27  # after a tenth has gone to validation
     weights = [(usual + rare) / 2 / rare, (usual + rare) / 2 / usual]
-    assert hf_agn.load("m").model.config.label_weights == pytest.approx(weights, rel=0.05)
+    assert hf_agn.load("m").scorer.model.config.label_weights == pytest.approx(weights, rel=0.05)
 
 
 def test_weighted_losses_match_values_worked_out_on_paper():
@@ -80,19 +79,16 @@ def test_labels_come_back_as_typed_and_the_validation_file_may_lack_one():
     assert labels_of(["word-1", "word01", "wordNone"]) == ["-1", "01", "None"]
 
 
-def test_a_group_stays_on_one_side_of_the_split_and_of_every_fold(cli, monkeypatch):
+def test_a_group_stays_on_one_side_of_the_split_and_of_every_fold(cli, on_training):
     """Only a customer's signature tells the label, so an honest model has nothing to go on."""
     rows = [
         [f"signed c{c} n{n}", "ab"[c % 2], f"Customer {c}"] for c in range(40) for n in range(6)
     ]
     write_csv("rows.csv", [["text", "label", "customer"], *rows])
-    attached, attach = [], loop.attach_statistics
-
-    def watching(*arguments, **options):
-        attached.append(attach(*arguments, **options))
-        return attached[-1]
-
-    monkeypatch.setattr(loop, "attach_statistics", watching)
+    attached = []
+    on_training(
+        on_train_begin=lambda train_dataloader, **_: attached.append(train_dataloader.dataset[:])
+    )
     call = ["train", "rows.csv", "--json", *tiny.QUICK_FLAGS, "--set", "term_kinds=[token]"]
 
     [leaky] = cli(*call, "--output", "leaky").json_lines()

@@ -56,4 +56,4 @@ def test_a_real_encoder_gets_a_pairs_segments_and_is_known_to_be_english(tmp_pat
     served = pipeline("text-classification", model=str(tmp_path))(pairs)
     predictor = hf_agn.load(tmp_path)
     assert predictor.predict(pairs) == [pytest.approx(result, abs=1e-5) for result in served]
-    assert is_english_only(predictor.tokenizer)
+    assert is_english_only(predictor.scorer.tokenizer)

@@ -19,35 +19,26 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 # Runs several commands, since starting the processes takes longer than any of them.
 PROGRAM = """
 import hashlib, json, os, sys
+import transformers.trainer
 from hf_agn.cli.main import run
-from hf_agn.training import fit as loop
-from hf_agn.training.resumable import Checkpoints
 
-seen = {"statuses": [], "statistics": [], "validated": [], "counted": 0}
-begin, metrics, fit = loop.build_optimizer, loop.epoch_metrics, loop.fit_statistics
-save = Checkpoints.on_save
+seen = {"statuses": [], "statistics": [], "validated": []}
 
-def beginning(model, *rest):
-    tensors = model.term_statistics.state_dict().values()
-    content = b"".join(tensor.numpy().tobytes() for tensor in tensors)
-    seen["statistics"].append(hashlib.sha256(content).hexdigest())
-    return begin(model, *rest)
+class Watcher(transformers.TrainerCallback):
+    def on_train_begin(self, args, state, control, model, **_):
+        tensors = model.term_statistics.state_dict().values()
+        content = b"".join(tensor.numpy().tobytes() for tensor in tensors)
+        seen["statistics"].append(hashlib.sha256(content).hexdigest())
 
-def measuring(prediction, by):
-    seen["validated"].append(len(prediction.label_ids))
-    return metrics(prediction, by)
+    def on_evaluate(self, args, state, control, metrics, **_):
+        seen["validated"].append(metrics["eval_accuracy"])
 
-def fitting(*arguments, **options):
-    seen["counted"] += 1
-    return fit(*arguments, **options)
+    def on_step_begin(self, args, state, control, **_):
+        if "--set=checkpoint_minutes=0" in command and state.global_step == 8:
+            args.distributed_state.wait_for_everyone()
+            raise KeyboardInterrupt
 
-def saving(self, args, state, *rest, **options):
-    save(self, args, state, *rest, **options)
-    if "--set=checkpoint_minutes=0" in command and state.global_step == 8:
-        raise KeyboardInterrupt
-
-loop.build_optimizer, loop.epoch_metrics, loop.fit_statistics = beginning, measuring, fitting
-Checkpoints.on_save = saving
+transformers.trainer.DEFAULT_CALLBACKS.append(Watcher)
 for command in json.loads(sys.argv[1]):
     try:
         run(command)
@@ -124,8 +115,10 @@ def test_the_processes_share_their_statistics_their_mistakes_and_their_checkpoin
 
     leader, other = (json.loads(Path(f"rank-{rank}.json").read_text()) for rank in (0, 1))
     assert leader["statuses"] == [0, 2, 2, 130, 0]
-    assert other == leader | {"counted": 0}
-    assert (leader["counted"], set(leader["validated"])) == (4, {45})
+    assert other == leader
+    assert done.stderr.count("Counting terms:   0%") == 2 * 4  # Twice in each run, by one process.
+    rows_right = [45 * accuracy for accuracy in leader["validated"]]
+    assert rows_right == pytest.approx([round(rows) for rows in rows_right])  # No row counts twice.
     assert (done.stderr.count("already exists"), done.stderr.count("diverged. Lower")) == (1, 1)
     whole, resumed = (load_file(f"{name}/model.safetensors") for name in ("whole", "resumed"))
     assert all(whole[name].equal(resumed[name]) for name in whole)

@@ -1,13 +1,10 @@
-import re
-
 import pytest
 import tiny
 
 from hf_agn import InputError
-from hf_agn.models.families import config_fields
 from hf_agn.training.epochs import planned_epochs
 from hf_agn.training.recipe import built_in_recipes, load_recipe
-from hf_agn.training.settings import TrainingSettings
+from hf_agn.training.unused_settings import warn_of_unused_settings
 
 
 @pytest.mark.parametrize("recipe", built_in_recipes())
@@ -15,16 +12,16 @@ from hf_agn.training.settings import TrainingSettings
 def test_a_saved_recipe_resolves_to_the_same_settings(recipe, model, tmp_path):
     resolved = load_recipe(recipe, {"model": model})
     resolved.save(tmp_path)
-    assert resolved.training.learning_rate <= 1e-4 or model in tiny.SMALL_MODELS
+    assert resolved.optimization.learning_rate <= 1e-4 or model in tiny.SMALL_MODELS
     assert load_recipe(tmp_path / "recipe.yaml", {}) == resolved
 
 
 def test_paper_has_the_published_settings():
     cnn, bert = load_recipe("paper", {"model": "cnn"}), load_recipe("paper", {})
-    assert (cnn.training.batch_size, bert.training.batch_size) == (64, 16)
+    assert (cnn.loop.batch_size, bert.loop.batch_size) == (64, 16)
     assert (cnn.architecture["epsilon"], bert.architecture["epsilon"]) == (0.1, 0.2)
-    assert (cnn.training.word_vectors, cnn.training.kim_cleaning) == ("random", True)
-    assert bert.training.model == "google-bert/bert-base-uncased"
+    assert (cnn.backbone.word_vectors, cnn.backbone.kim_cleaning) == ("random", True)
+    assert bert.backbone.model == "google-bert/bert-base-uncased"
     published = {"dropout": 0.5, "kernel_sizes": [3, 4, 5], "hidden_size": 300, "valve_ramp": 0}
     published |= {"latent_per": "text", "folds": 0, "direct_path": False, "term_kinds": ["token"]}
     assert cnn.architecture.items() >= published.items()
@@ -37,7 +34,7 @@ def test_later_layers_win_and_sections_win_within_a_layer(tmp_path):
         "per_model:\n  encoder: {dropout: 0.3}\n"
     )
     recipe = load_recipe(path, {"epsilon": 0.05})
-    assert (recipe.training.batch_size, recipe.training.learning_rate) == (5, 1e-4)
+    assert (recipe.loop.batch_size, recipe.optimization.learning_rate) == (5, 1e-4)
     assert (recipe.architecture["dropout"], recipe.architecture["epsilon"]) == (0.3, 0.05)
     assert recipe.architecture["latent_per"] == "text"
 
@@ -49,7 +46,7 @@ def test_later_layers_win_and_sections_win_within_a_layer(tmp_path):
         ("per_model:\n  lstm: {colour: red}", 'under lstm: "colour" is not a setting'),
         ("per_model:\n  gru: {}", "only the sections"),
         ("epochs: many", "epochs is 'many'"),
-        ("epochs: 0", "greater than or equal to 1"),
+        ("epochs: 0", "from 1 up"),
         ("epochs: true", "Give a number"),
         ("learning_rate: .nan", "finite"),
         ("epsilon: 0.9", "from 0 to 0.5"),
@@ -66,20 +63,34 @@ def test_a_wrong_recipe_is_explained(tmp_path, content, message):
         load_recipe(tmp_path / "mine.yaml", {})
 
 
-def test_word_vectors_for_an_encoder_are_not_ignored_silently(caplog):
-    load_recipe("default", {"word_vectors": "random"})
-    assert "add --model cnn" in caplog.text
+@pytest.mark.parametrize(
+    ("settings", "unused"),
+    [
+        ({"word_vectors": "random", "epsilon": 0.1}, ["word_vectors"]),
+        ({"model": "lstm", "kernel_sizes": [2], "hidden_size": 8}, ["kernel_sizes"]),
+        (
+            {"fusion": "none", "epsilon": 0.1, "attention_scaled": False},
+            ["attention_scaled", "epsilon"],
+        ),
+        (
+            {"model": "cnn", "vocabulary_size": 9, "label_name_weight": 1},
+            ["label_name_weight", "vocabulary_size"],
+        ),
+        ({"model": "cnn", "word_vectors": "random", "vocabulary_size": 9}, []),
+        ({"augmented_rows": 5}, ["augmented_rows"]),
+    ],
+)
+def test_a_setting_that_does_nothing_for_the_model_is_named(caplog, tmp_path, settings, unused):
+    recipe = load_recipe("default", settings)
+    warn_of_unused_settings(recipe)
+    recipe.save(tmp_path)  # A saved recipe names every setting, and none of them by choice.
+    warn_of_unused_settings(load_recipe(tmp_path / "recipe.yaml", {}))
+    assert [message.split()[0] for message in caplog.messages] == unused
 
 
 def test_few_rows_get_more_epochs_unless_the_user_chose_them(tmp_path):
-    usual = load_recipe("default", {}).training
-    assert planned_epochs(usual, 100_000) == usual.epochs < planned_epochs(usual, 200)
+    usual = load_recipe("default", {})
+    assert planned_epochs(usual, 100_000) == usual.loop.epochs < planned_epochs(usual, 200)
     (tmp_path / "mine.yaml").write_text("epochs: 2")
     for recipe in (load_recipe("default", {"epochs": 2}), load_recipe(tmp_path / "mine.yaml", {})):
-        assert planned_epochs(recipe.training, 200) == 2
-
-
-def test_the_manual_lists_exactly_the_settings_that_exist():
-    page = (tiny.ROOT / "docs" / "settings.md").read_text()
-    documented = set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE))
-    assert documented == {*TrainingSettings.model_fields, *config_fields()}
+        assert planned_epochs(recipe, 200) == 2

@@ -171,7 +171,7 @@ def test_a_wrong_field_is_explained(settings, message):
 def test_a_gpu_machine_saves_a_model_that_a_cpu_agrees_with(settings):
     train("m", **settings)
     predictor = hf_agn.load("m")
-    assert predictor.model.device.type == "cuda"
+    assert predictor.scorer.model.device.type == "cuda"
     on_gpu = predictor.scores(tiny.AWKWARD_TEXTS)
-    predictor.model.cpu()
+    predictor.scorer.model.cpu()
     tiny.assert_close(on_gpu, predictor.scores(tiny.AWKWARD_TEXTS), 1e-3)

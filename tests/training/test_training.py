@@ -19,8 +19,16 @@ from transformers import (
 
 import hf_agn
 from hf_agn import InputError
-from hf_agn.training import fit as loop
-from hf_agn.training.calibration import Voices, fit_weights
+from hf_agn.hub.card import Origin
+from hf_agn.models.logits import LogitParts
+from hf_agn.options import TrainOptions
+from hf_agn.training.backbone import build_backbone
+from hf_agn.training.calibration import fit_weights
+from hf_agn.training.distributed import Team
+from hf_agn.training.epochs import epoch_metrics
+from hf_agn.training.prepare import prepare
+from hf_agn.training.recipe import load_recipe
+from hf_agn.training.run import open_run
 
 
 def train(output, data=tiny.EXAMPLE, model="cnn", settings=(), **options):
@@ -66,31 +74,46 @@ def test_each_model_learns_an_easy_task(recipe, model, fusion, tmp_path):
     assert counted == (fusion == "agn")
 
 
-def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, monkeypatch):
-    merits, logits = iter([0.2, 0.6, 0.5, 0.4, 0.3]), []
+def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, on_training):
+    scripted, heads = iter([0.2, 0.6, 0.5, 0.4, 0.3]), []
 
-    def scripted(prediction, _):
-        logits.append(torch.tensor(prediction.predictions))
-        return {"accuracy": 0.0, "merit": next(merits)}
+    def validate(model, metrics, **_):
+        heads.append(model.classifier.output.weight.detach().clone())
+        metrics["eval_selection_metric"] = next(scripted)
 
-    monkeypatch.setattr(loop, "epoch_metrics", scripted)
-    validation = Dataset.from_list([{"text": "where is my zxqv", "label": "delivery"}])
-    settings = {"epochs": 40, "patience": 3, "tolerated_rows": 0}
-    settings |= {"calibrate": False, "linear_path": False}
+    on_training(on_evaluate=validate)
+    train(tmp_path, settings={"epochs": 40, "patience": 3, "tolerated_rows": 0})
 
-    train(tmp_path, settings=settings, validation=validation)
+    saved = load_file(tmp_path / "model.safetensors")["classifier.output.weight"]
+    assert [saved.equal(head) for head in heads] == [False, True, False, False, False]
 
-    saved = hf_agn.load(tmp_path).predict("where is my zxqv")[0]["score"]
-    same = [abs(epoch.softmax(-1).max() - saved) < 1e-6 for epoch in logits]
-    assert same == [False, True, False, False, False]
+
+def test_a_run_can_fit_the_same_rows_twice_and_changes_none_of_its_arguments(tmp_path):
+    options = TrainOptions(tiny.EXAMPLE, tmp_path / "m")
+    recipe = load_recipe("default", tiny.QUICK | {"model": "cnn"})
+    shorter = load_recipe("default", tiny.QUICK | {"model": "cnn", "epochs": 1})
+    with open_run(options, recipe, {}, Team()) as run:
+        corpus = run.read()
+        backbone = build_backbone(corpus, recipe)
+        data = prepare(corpus, backbone, recipe)
+        first, other, again = (run.fit(data, chosen) for chosen in (recipe, shorter, recipe))
+        run.save(first, corpus, Origin())
+    heads = [fitted.model.classifier.output.weight for fitted in (first, other, again)]
+    assert heads[0].equal(heads[2])
+    assert not heads[0].equal(heads[1])
+    assert not backbone.model.term_statistics.is_fitted
 
 
 def test_the_loss_decides_between_epochs_of_equal_accuracy():
-    def merit(*logits):
+    def selection_metric(*logits):
         prediction = EvalPrediction(np.array(logits, dtype="float32"), np.array([0, 1]))
-        return loop.epoch_metrics(prediction, "accuracy")["merit"]
+        return epoch_metrics(prediction, "accuracy")["selection_metric"]
 
-    assert merit([3, 0], [0, 3]) > merit([0.01, 0], [0, 0.01]) > merit([9, 0], [0.01, 0])
+    assert (
+        selection_metric([3, 0], [0, 3])
+        > selection_metric([0.01, 0], [0, 0.01])
+        > selection_metric([9, 0], [0.01, 0])
+    )
 
 
 def test_only_training_rows_shape_the_counts_and_the_vocabulary(tmp_path):
@@ -105,7 +128,7 @@ def test_only_training_rows_shape_the_counts_and_the_vocabulary(tmp_path):
         load_file(tmp_path / word / "model.safetensors") for word in ("zxqv", "parcel")
     )
     assert all(torch.equal(first[name], second[name]) for name in first if "statistics" in name)
-    assert "zxqv" not in hf_agn.load(tmp_path / "zxqv").tokenizer.get_vocab()
+    assert "zxqv" not in hf_agn.load(tmp_path / "zxqv").scorer.tokenizer.get_vocab()
 
 
 def test_class_labels_keep_their_names_and_hidden_test_labels_are_not_scored(tmp_path):
@@ -124,7 +147,7 @@ def test_divergence_stops_the_run_with_advice(tmp_path):
 
 def test_a_saved_model_fine_tunes_with_the_stock_trainer_and_its_statistics_stay(trained, tmp_path):
     model = AutoModelForSequenceClassification.from_pretrained(trained("bert"))
-    tokenizer = hf_agn.load(trained("bert")).tokenizer
+    tokenizer = hf_agn.load(trained("bert")).scorer.tokenizer
     before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     rows = tiny.tokenized(tokenizer)
     hf_agn.fit_statistics(model, rows)
@@ -167,7 +190,7 @@ def test_calibration_recovers_the_weights_that_made_the_labels():
         truth = 0.4 * logits + 0.8 * evidence[:, 0] + trust * linear
         labels = torch.multinomial(truth.softmax(1), 1)[:, 0]
         fitted = fit_weights(
-            hf_agn.AGNConfig(num_labels=4), Voices(logits, evidence, linear), labels
+            hf_agn.AGNConfig(num_labels=4), LogitParts(logits, evidence, linear), labels
         )
         assert_close([fitted.scale, *fitted.evidence, fitted.trust], [0.4, 0.8, 0, found], 0.05)
 
@@ -215,5 +238,5 @@ def test_an_encoder_with_only_a_sentencepiece_model_trains(tmp_path):
     config = AutoConfig.for_model("xlm-roberta", vocab_size=310, **tiny.ROBERTA_LIKE)
     AutoModel.from_config(config).save_pretrained(folder)
     hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model=folder, settings=tiny.QUICK)
-    tokenizer = hf_agn.load(tmp_path / "m").tokenizer
+    tokenizer = hf_agn.load(tmp_path / "m").scorer.tokenizer
     assert tokenizer.unk_token_id not in tokenizer("my card")["input_ids"]

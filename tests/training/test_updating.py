@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 import hf_agn
-from hf_agn.evaluation.predictions import Graded
+from hf_agn.evaluation.predictions import Predictions
 from hf_agn.training.update.forgetting import worse_labels
-from hf_agn.training.update.rehearsal import chain_of, made_up_rows
+from hf_agn.training.update.made_up_rows import chain_of, made_up_rows
 
 NEW = tiny.LABELS[0]  # It sorts first, so keeping the old ids cannot be luck.
 OLD_ROWS = [row for row in tiny.ROWS if row["label"] != NEW]
@@ -47,10 +47,10 @@ def test_a_new_label_is_learnt_from_its_rows_alone_and_the_old_ones_survive(sour
     result = hf_agn.update(source, tiny.dataset(NEW_ROWS), tmp_path / "m", validation=tiny.EXAMPLE)
 
     old, new = hf_agn.load(source), hf_agn.load(tmp_path / "m")
-    assert (new.label_names, result["new_labels"]) == ([*old.label_names, NEW], [NEW])
+    assert (list(new.task.labels), result["new_labels"]) == ([*list(old.task.labels), NEW], [NEW])
     assert result["before"]["per_label"][NEW]["recall"] == 0
     assert min(label["recall"] for label in result["validation"]["per_label"].values()) > 0.6
-    totals = [model.model.term_statistics.table.label_totals for model in (old, new)]
+    totals = [model.scorer.model.term_statistics.table.label_totals for model in (old, new)]
     assert torch.equal(totals[0], totals[1][:-1])
     assert child.contents(source) == before
 
@@ -72,11 +72,14 @@ def test_fine_tuning_on_the_same_labels_keeps_the_vnet(cli, source, tmp_path):
 def test_older_models_of_every_task_take_a_new_label(name, tmp_path):
     folder = tiny.ROOT / "tests" / "formats" / name
     old = hf_agn.load(folder)
-    rows = tiny.rows_for(old, [old.label_names[0], "!new"])
+    rows = tiny.rows_for(old, [list(old.task.labels)[0], "!new"])
     hf_agn.update(folder, rows, tmp_path / "m", epochs=1)
     new = hf_agn.load(tmp_path / "m")
-    assert (new.label_names, new.multi_label) == ([*old.label_names, "!new"], old.multi_label)
-    assert new.model.term_statistics.table.label_totals.all()
+    assert (list(new.task.labels), new.task.multi_label) == (
+        [*list(old.task.labels), "!new"],
+        old.task.multi_label,
+    )
+    assert new.scorer.model.term_statistics.table.label_totals.all()
 
 
 def test_a_model_from_a_users_own_script_needs_no_recipe_or_counts(tmp_path, caplog):
@@ -117,10 +120,12 @@ def test_made_up_rows_follow_the_counted_pairs_of_their_label():
 
 
 def test_old_labels_that_got_worse_are_named(caplog):
-    def graded(answers):
-        return Graded(False, ["a", "b", "new"], [(a,) for a in answers], [(0,), (1,), (1,), (2,)])
+    def predictions(answers):
+        return Predictions(
+            False, ["a", "b", "new"], [(a,) for a in answers], [(0,), (1,), (1,), (2,)]
+        )
 
-    assert worse_labels(graded([0, 1, 0, 0]), graded([0, 1, 1, 1]), known=2) == []
+    assert worse_labels(predictions([0, 1, 0, 0]), predictions([0, 1, 1, 1]), known=2) == []
     assert not caplog.text
-    assert worse_labels(graded([0, 1, 1, 0]), graded([0, 2, 1, 2]), known=2) == ["b"]
+    assert worse_labels(predictions([0, 1, 1, 0]), predictions([0, 2, 1, 2]), known=2) == ["b"]
     assert "2 of their validation rows are right, where 3 were" in caplog.text

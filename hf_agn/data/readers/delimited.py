@@ -5,10 +5,12 @@ import itertools
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hf_agn import limits
 from hf_agn.data.columns import ColumnRequest, name_key
+from hf_agn.data.readers.decoding import open_pieces, whole_lines
 from hf_agn.data.readers.headers import (
     Row,
     filled,
@@ -127,3 +129,7 @@ def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> T
     lines = itertools.chain(head, lines)
     rows = _tab_rows(lines, name) if delimiter == "\t" else _quoted_rows(lines, delimiter, name)
     return Table.from_records(name, read_headed(rows, name, known, "line"))
+
+
+def read_delimited_file(path: Path, request: ColumnRequest) -> Table:
+    return read_delimited(whole_lines(open_pieces(path), str(path)), str(path), request)

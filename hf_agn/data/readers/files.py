@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import pkgutil
 import re
 import sys
 from collections.abc import Iterator
@@ -11,18 +12,24 @@ from typing import IO
 from hf_agn.data.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, name_key
 from hf_agn.data.readers.decoding import open_pieces, stream_pieces, whole_lines
 from hf_agn.data.readers.delimited import DELIMITERS, read_delimited
-from hf_agn.data.readers.json_rows import is_json_object, read_json, read_json_lines
+from hf_agn.data.readers.json_rows import is_json_object, read_json_lines
 from hf_agn.data.readers.plain_texts import is_fasttext, read_fasttext, read_text_folder
-from hf_agn.data.readers.workbooks import read_workbook
 from hf_agn.data.table import SAMPLE_ROWS, Record, Table
 from hf_agn.errors import InputError
 
-DELIMITED, JSON_LINES, WORKBOOKS = (
-    (".csv", ".tsv", ".tab"),
-    (".jsonl", ".ndjson"),
-    (".xlsx", ".xlsm"),
-)
-SUFFIXES = (*DELIMITED, *JSON_LINES, ".json", ".parquet", *WORKBOOKS, ".txt")
+# Each takes a path and a `ColumnRequest`, and gives a `Table`. It is imported when it is needed.
+READERS = {
+    ".csv": "delimited:read_delimited_file",
+    ".tsv": "delimited:read_delimited_file",
+    ".tab": "delimited:read_delimited_file",
+    ".json": "json_rows:read_json_file",
+    ".jsonl": "json_rows:read_json_lines_file",
+    ".ndjson": "json_rows:read_json_lines_file",
+    ".parquet": "parquet:read_parquet",
+    ".xlsx": "workbooks:read_workbook",
+    ".xlsm": "workbooks:read_workbook",
+}
+SUFFIXES = (*READERS, ".txt")
 
 
 def suffix_of(path: Path) -> str:
@@ -32,7 +39,7 @@ def suffix_of(path: Path) -> str:
 
 def _is_header(line: str, request: ColumnRequest) -> bool:
     cells = {name_key(cell) for cell in re.split(f"[{DELIMITERS}]", line)}
-    if cells & {"text", *map(name_key, request.usual_text)} or line.startswith("sep="):
+    if cells & {"text", *map(name_key, request.usual.text)} or line.startswith("sep="):
         return True
     return bool(cells.intersection(TEXT_NAMES) and cells.intersection(LABEL_NAMES))
 
@@ -70,15 +77,7 @@ def open_file(path: Path, request: ColumnRequest, *, plain_lines: bool = False) 
         raise InputError(f"There is no file at {path}. Check the path.")
     if path.is_dir():
         return read_text_folder(path)
-    suffix, name = suffix_of(path), str(path)
-    if suffix == ".parquet":
-        from hf_agn.data.readers.parquet import read_parquet
-
-        return read_parquet(path)
-    if suffix in WORKBOOKS:
-        return read_workbook(path, request)
-    if suffix in (".json", *JSON_LINES):
-        return read_json(open_pieces(path), name, one_per_line=suffix in JSON_LINES)
-    if suffix in DELIMITED:
-        return read_delimited(whole_lines(open_pieces(path), name), name, request)
-    return _read_unmarked(open_pieces(path), name, request, plain_lines)
+    if reader := READERS.get(suffix_of(path)):
+        table: Table = pkgutil.resolve_name(f"{__package__}.{reader}")(path, request)
+        return table
+    return _read_unmarked(open_pieces(path), str(path), request, plain_lines)

@@ -4,11 +4,12 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from hf_agn import limits
-from hf_agn.data.columns import TEXT_NAMES, name_key
-from hf_agn.data.readers.decoding import whole_lines
+from hf_agn.data.columns import TEXT_NAMES, ColumnRequest, name_key
+from hf_agn.data.readers.decoding import open_pieces, whole_lines
 from hf_agn.data.table import SAMPLE_ROWS, Record, Table
 from hf_agn.errors import InputError
 
@@ -215,3 +216,11 @@ def read_json(pieces: Iterator[str], name: str, one_per_line: bool) -> Table:
         return read_json_lines(whole_lines(pieces, name), name)
     values = enumerate(_document_rows(Scanner(pieces, name)), start=1)
     return Table.from_records(name, _records(values, name, "row"), unit="row")
+
+
+def read_json_file(path: Path, request: ColumnRequest) -> Table:
+    return read_json(open_pieces(path), str(path), one_per_line=False)
+
+
+def read_json_lines_file(path: Path, request: ColumnRequest) -> Table:
+    return read_json(open_pieces(path), str(path), one_per_line=True)

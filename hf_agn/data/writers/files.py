@@ -1,19 +1,19 @@
 """Writing rows to a file, so that users' text stays text."""
 
 import csv
+import itertools
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_agn.data.readers.workbooks import write_workbook
 from hf_agn.data.table import cell_text, valid_unicode
+from hf_agn.data.writers.workbooks import write_workbook
 from hf_agn.errors import InputError, listing
+from hf_agn.escaping import spreadsheet_text
 
 DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
 OUTPUT_SUFFIXES = (*DELIMITER_OF, ".jsonl", ".parquet", ".xlsx")
-SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
 def check_format(path: Path) -> None:
@@ -25,13 +25,6 @@ def check_format(path: Path) -> None:
 
 def json_line(row: dict[str, Any]) -> str:
     return valid_unicode(json.dumps(row, ensure_ascii=False, default=str))
-
-
-def spreadsheet_cell(value: Any) -> str:
-    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
-    text = cell_text(value)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if is_formula and not SIGNED_NUMBER.fullmatch(text) else text
 
 
 def _cells(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[Sequence[Any]]:
@@ -51,11 +44,13 @@ def write_rows(
     columns: Sequence[str],
     rows: Iterable[dict[str, Any]],
     types: Mapping[str, Any] | None = None,
-) -> None:
-    """Stream rows into a file in a scratch folder. `types` are for Parquet."""
+) -> int:
+    """Stream rows into a file in a scratch folder, and count them. `types` are for Parquet."""
+    counter = itertools.count()
+    rows = (row for row, _ in zip(rows, counter, strict=False))
     suffix = path.suffix.lower()
     if suffix == ".parquet":
-        from hf_agn.data.readers.parquet import write_parquet
+        from hf_agn.data.writers.parquet import write_parquet
 
         write_parquet(path, columns, rows, types or {})
     elif suffix == ".xlsx":
@@ -63,7 +58,10 @@ def write_rows(
     else:
         with path.open("w", encoding="utf-8", newline="") as file:
             if suffix in DELIMITER_OF:
-                lines = (map(spreadsheet_cell, row) for row in _cells(columns, rows))
+                lines = (
+                    map(spreadsheet_text, map(cell_text, row)) for row in _cells(columns, rows)
+                )
                 csv.writer(file, delimiter=DELIMITER_OF[suffix]).writerows(lines)
             else:
                 file.writelines(json_line(row) + "\n" for row in rows)
+    return next(counter)

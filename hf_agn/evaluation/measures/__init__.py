@@ -1,1 +1,14 @@
 """The metrics. Each module here has a function `measure`, whose keys join every set of metrics."""
+
+import importlib
+import pkgutil
+
+from hf_agn.evaluation.predictions import Predictions
+from hf_agn.results import Metrics
+
+
+def compute_metrics(predictions: Predictions) -> Metrics:
+    metrics: Metrics = {}
+    for module in pkgutil.iter_modules(__path__):
+        metrics.update(importlib.import_module(f"{__name__}.{module.name}").measure(predictions))
+    return metrics

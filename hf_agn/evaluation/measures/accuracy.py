@@ -1,10 +1,13 @@
 """Accuracy and F1 from label ids. NumPy alone, so that an export is scored where it is served."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+
+from hf_agn.evaluation.predictions import Predictions
+from hf_agn.results import LabelMetrics, Metrics
 
 Z = 1.959964  # for 95%
 
@@ -20,31 +23,43 @@ def _share(part: float, whole: float) -> float:
     return part / whole if whole else 0.0
 
 
-def measure(
+def label_metrics(
     predictions: Sequence[Sequence[int]],
     references: Sequence[Sequence[int]],
     label_names: Sequence[str] | None,
     multi_label: bool,
-) -> dict[str, Any]:
+) -> Metrics:
     """Each row is a list of ids. Macro F1 averages over the labels that occur on either side."""
-    given, expected, hits = Counter[int](), Counter[int](), Counter[int]()
+    predicted, expected, hits = Counter[int](), Counter[int](), Counter[int]()
     exact = 0
     cases = Counter(zip(map(frozenset, predictions), map(frozenset, references), strict=True))
     for (answer, truth), rows in cases.items():
-        for tally, labels in ((given, answer), (expected, truth), (hits, answer & truth)):
+        for tally, labels in ((predicted, answer), (expected, truth), (hits, answer & truth)):
             tally.update(dict.fromkeys(labels, rows))
         exact += rows * (answer == truth)
-    per_label = {
+    per_label: dict[str, LabelMetrics] = {
         label_names[label] if label_names else str(label): {
-            "precision": _share(hits[label], given[label]),
+            "precision": _share(hits[label], predicted[label]),
             "recall": _share(hits[label], expected[label]),
-            "f1": _share(2 * hits[label], given[label] + expected[label]),
+            "f1": _share(2 * hits[label], predicted[label] + expected[label]),
             "rows": expected[label],
         }
-        for label in sorted(given | expected) or [0]
+        for label in sorted(predicted | expected) or [0]
     }
-    found: dict[str, Any] = {"rows": len(references), "accuracy": _share(exact, len(references))}
+    found: Metrics = {"rows": len(references), "accuracy": _share(exact, len(references))}
     if multi_label:
-        found["micro_f1"] = _share(2 * hits.total(), given.total() + expected.total())
+        found["micro_f1"] = _share(2 * hits.total(), predicted.total() + expected.total())
     macro_f1 = float(np.mean([scores["f1"] for scores in per_label.values()]))
-    return found | {"macro_f1": macro_f1, "per_label": per_label}
+    return {**found, "macro_f1": macro_f1, "per_label": per_label}
+
+
+def measure(predictions: Predictions) -> Metrics:
+    names, correct = predictions.label_names, predictions.correct
+    measured = set(itertools.chain.from_iterable(predictions.references))
+    return {
+        **label_metrics(
+            predictions.predicted, predictions.references, names, predictions.multi_label
+        ),
+        "accuracy_interval": list(wilson(int(correct.sum()), len(correct))),
+        "unmeasured_labels": [name for label, name in enumerate(names) if label not in measured],
+    }

@@ -1,9 +1,11 @@
 """Whether a model's confidence means what it says, and what is gained by trusting it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+
+from hf_agn.evaluation.predictions import Predictions
+from hf_agn.results import CoveragePoint, Metrics
 
 BINS = 15
 SHARES_ANSWERED = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.25)
@@ -23,7 +25,7 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
 
 def confidence_metrics(
     confidence: np.ndarray, correct: np.ndarray, shares: Sequence[float] = SHARES_ANSWERED
-) -> dict[str, Any]:
+) -> Metrics:
     """Each point says what `--min-confidence` would answer, and how many of those rightly."""
     order = np.argsort(-confidence, kind="stable")
     ranked = confidence[order]
@@ -31,7 +33,7 @@ def confidence_metrics(
     answered = (last_of_ties + 1) / len(ranked)
     accuracy = correct[order].cumsum()[last_of_ties] / (last_of_ties + 1)
 
-    def point(index: Any) -> dict[str, float]:
+    def point(index: int) -> CoveragePoint:
         return {
             "min_confidence": float(ranked[last_of_ties[index]]),
             "answered": float(answered[index]),
@@ -47,3 +49,7 @@ def confidence_metrics(
             str(k): point(found[-1]) if len(found) else None for k, found in reaching.items()
         },
     }
+
+
+def measure(predictions: Predictions) -> Metrics:
+    return confidence_metrics(np.array(predictions.confidence), predictions.correct)

@@ -1,67 +1,45 @@
 """A fast model that answers where it is sure, and a better one that answers the rest."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from hf_agn.data.table import Text
 from hf_agn.errors import InputError, listing
-from hf_agn.inference.predictor import Answers, Predictor
+from hf_agn.inference.predictor import Scorer
+from hf_agn.task import Answers, Task, Text
 
 
-def require_same_task(student: Predictor, teacher: Predictor) -> None:
-    if sorted(student.label_names) != sorted(teacher.label_names):
+def require_same_task(student: Task, teacher: Task) -> None:
+    if sorted(student.labels) != sorted(teacher.labels):
         raise InputError(
             f"The model and its fallback have different labels. The model has "
-            f"{listing(student.label_names)}; the fallback has {listing(teacher.label_names)}. "
+            f"{listing(student.labels)}; the fallback has {listing(teacher.labels)}. "
             "Make the one from the other with `hf-agn distill`."
         )
     if student.multi_label != teacher.multi_label:
         raise InputError("Only one of the model and its fallback gives several labels to a row.")
-    if (student.text_pair_column is None) != (teacher.text_pair_column is None):
+    if student.has_pairs != teacher.has_pairs:
         raise InputError("Only one of the model and its fallback reads pairs of texts.")
 
 
-class Cascade(Predictor):
-    """`passed_on` counts the texts that the teacher has answered."""
+class Cascade:
+    def __init__(self, student: Scorer, teacher: Scorer, fall_back_below: float) -> None:
+        require_same_task(student.task, teacher.task)
+        self.student = student
+        self.teacher = teacher
+        self.fall_back_below = fall_back_below
+        self.task = replace(student.task, data_sets=teacher.task.data_sets + student.task.data_sets)
+        self.token_limits = student.token_limits
+        self.order = list(map(teacher.task.labels.index, student.task.labels))
 
-    def __init__(self, student: Predictor, teacher: Predictor, fall_back_below: float) -> None:
-        require_same_task(student, teacher)
-        super().__init__(
-            student.label_names,
-            student.text_columns,
-            student.label_column,
-            student.text_pair_column,
-            None if student.thresholds is None else student.thresholds.tolist(),
-            [*teacher.data_sets, *student.data_sets],
-        )
-        self.student, self.teacher, self.fall_back_below = student, teacher, fall_back_below
-        self.order = list(map(teacher.label_names.index, student.label_names))
-        self.passed_on = 0
+    def unsure_rows(self, students: Answers) -> list[int]:
+        return np.flatnonzero(students.confidence.astype(float) < self.fall_back_below).tolist()
 
-    def _answers(self, texts: list[Text]) -> Answers:
-        answers = self.student._answers(texts)
-        unsure = np.flatnonzero(answers.confidence.astype(float) < self.fall_back_below).tolist()
-        if unsure:
-            scores, given, confidence = self.teacher._answers([texts[row] for row in unsure])
-            answers.scores[unsure], answers.given[unsure] = (
-                scores[:, self.order],
-                given[:, self.order],
-            )
-            answers.confidence[unsure] = confidence
-            self.passed_on += len(unsure)
+    def answer(self, texts: list[Text]) -> Answers:
+        answers = self.student.answer(texts)
+        if unsure := self.unsure_rows(answers):
+            better = self.teacher.answer([texts[row] for row in unsure])
+            answers.scores[unsure] = better.scores[:, self.order]
+            answers.predicted[unsure] = better.predicted[:, self.order]
+            answers.confidence[unsure] = better.confidence
         return answers
-
-    def _probabilities(self, texts: list[Text]) -> np.ndarray:
-        return self._answers(texts).scores
-
-    def explain(self, texts: Any, label: str | None = None) -> list[dict[str, Any]]:
-        """The model that gives a text's answer also explains it."""
-        explanations = []
-        for text in self._listed(texts):
-            is_sure = float(self.student.answers([text]).confidence[0]) >= self.fall_back_below
-            explanations += (self.student if is_sure else self.teacher).explain([text], label)
-        return explanations
-
-    def report_cut_texts(self) -> None:
-        self.student.report_cut_texts()

@@ -1,4 +1,4 @@
-"""The predictor for an exported folder. It needs only onnxruntime, tokenizers and NumPy."""
+"""The scorer for an exported folder. It needs only onnxruntime, tokenizers and NumPy."""
 
 import itertools
 import os
@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.cores import usable_cores
-from hf_agn.data.table import Text
 from hf_agn.errors import first_line
 from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenizer
 from hf_agn.inference.extras import from_onnx_extra
-from hf_agn.inference.manifest import GRAPH, MANIFEST, TOKENIZER, Manifest, damaged
-from hf_agn.inference.predictor import Predictor
-from hf_agn.tokenization.lengths import CutTexts, group_by_length
+from hf_agn.inference.manifest import GRAPH, TOKENIZER, Manifest, damaged
+from hf_agn.task import Answers, Text
+from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 
 # Small enough that a batch's activations stay in a core's cache.
 TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 384, "cbow": 4096}
@@ -25,18 +25,12 @@ def _threads() -> int:
     return int(asked) if asked.isdigit() and int(asked) else usable_cores()
 
 
-class OnnxPredictor(Predictor):
+class OnnxScorer:
     """Each core runs whole batches, which is faster than sharing each operation among them."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        super().__init__(
-            manifest.label_names,
-            manifest.text_columns,
-            manifest.label_column,
-            manifest.text_pair_column,
-            manifest.thresholds,
-            manifest.data_sets,
-        )
+        self.task = manifest.task
+        self.token_limits = TokenLimits(manifest.max_tokens, manifest.token_limit)
         runtime = from_onnx_extra("onnxruntime")
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -47,14 +41,14 @@ class OnnxPredictor(Predictor):
             )
         except Exception as error:  # onnxruntime's errors share no narrower base.
             raise damaged(folder / GRAPH, first_line(error)) from error
-        if self.session.get_outputs()[0].shape[1] != len(self.label_names):
+        if self.session.get_outputs()[0].shape[1] != len(self.task.labels):
             raise damaged(folder / MANIFEST, f"it does not name the labels of {GRAPH}")
         self.takes_types = len(self.session.get_inputs()) > 2
         self.tokenizer = PackedTokenizer(
             folder / TOKENIZER, manifest.token_limit, manifest.split_special_tokens
         )
-        self.manifest, self.threads = manifest, _threads()
-        self.cut_texts = CutTexts(manifest.max_tokens, manifest.token_limit)
+        self.manifest = manifest
+        self.threads = _threads()
         self.tokens_per_batch = TOKENS_BY_NETWORK.get(manifest.network, TOKENS_PER_BATCH)
 
     def _batches(self, lengths: list[int]) -> list[list[int]]:
@@ -70,12 +64,11 @@ class OnnxPredictor(Predictor):
             batches += [rows[start : start + size] for start in range(0, len(rows), size)]
         return batches
 
-    def _probabilities(self, texts: list[Text]) -> np.ndarray:
+    def answer(self, texts: list[Text]) -> Answers:
         ids, types = self.tokenizer.encode(texts)
         sizes = [len(row) // BYTES_PER_ID for row in ids]
         lengths = np.array(sizes)
-        self.cut_texts.add(lengths)
-        scores = np.empty((len(texts), len(self.label_names)), dtype=np.float32)
+        scores = np.empty((len(texts), len(self.task.labels)), dtype=np.float32)
 
         def run(rows: list[int]) -> None:
             mask = np.arange(max(sizes[rows[-1]], 1)) < lengths[rows, None]
@@ -94,7 +87,4 @@ class OnnxPredictor(Predictor):
         else:  # A pool that was kept would be dead in a server's forked workers.
             with ThreadPoolExecutor(self.threads) as pool:
                 list(pool.map(run, reversed(batches)))
-        return scores
-
-    def report_cut_texts(self) -> None:
-        self.cut_texts.report()
+        return self.task.answers(scores, lengths)

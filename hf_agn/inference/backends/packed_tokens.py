@@ -8,7 +8,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from hf_agn.data.table import Text
+from hf_agn.task import Text
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_characters, room_in_tokens
 
 BYTES_PER_ID = 4

@@ -1,76 +1,61 @@
-"""The predictor for a saved `transformers` folder."""
+"""The scorer for a saved `transformers` folder."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
-from hf_agn.data.data_sets import are_data_sets
-from hf_agn.data.table import Text
+from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.explaining.internals import look_inside
 from hf_agn.inference.hub_files import model_folder
-from hf_agn.inference.manifest import MANIFEST
-from hf_agn.inference.predictor import Predictor
 from hf_agn.models.backbones import vocabulary_digest
+from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.families import FAMILIES
+from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.quiet import quiet_transformers
+from hf_agn.task import Answers, Task, Text, are_data_sets
 from hf_agn.tokenization.batches import model_inputs
 from hf_agn.tokenization.encoding import encode
-from hf_agn.tokenization.lengths import CutTexts, group_by_length
+from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 from hf_agn.tokenization.word_tokenizer import has_rare_words
 
 # On a CPU, small batches waste less on padding and stay in its caches.
 TOKENS_PER_BATCH, TOKENS_PER_GPU_BATCH = 1024, 16_384
 
 
-class TorchPredictor(Predictor):
-    def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
-        config = model.config
-        unset = [0.5] * len(config.label_names)
-        super().__init__(
-            config.label_names,
-            config.text_columns,
-            config.label_column,
-            config.text_pair_column,
-            (config.thresholds or unset) if config.multi_label else None,
-            config.data_sets or (),
-        )
-        self.model, self.tokenizer = model.eval(), tokenizer
-        self.cut_texts = CutTexts(config.max_tokens, config.token_limit)
+def task_of(config: BaseConfig) -> Task:
+    return Task.from_stored(config.label_names, config.multi_label, config.thresholds, vars(config))
 
-    def _probabilities(self, texts: list[Text]) -> np.ndarray:
-        encoded = encode(texts, self.tokenizer, self.model.config)
-        self.cut_texts.add(np.array(list(map(len, encoded["input_ids"]))))
-        return self.score_tokens(encoded)
+
+class TorchScorer:
+    def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.model = model.eval()
+        self.tokenizer = tokenizer
+        self.task = task_of(model.config)
+        self.token_limits = TokenLimits(model.config.max_tokens, model.config.token_limit)
+
+    def answer(self, texts: list[Text]) -> Answers:
+        return self.answer_tokens(encode(texts, self.tokenizer, self.model.config))
 
     @torch.inference_mode()
-    def score_tokens(self, encoded: Mapping[str, list[list[int]]]) -> np.ndarray:
-        """The scores of a tokenizer's unpadded output."""
+    def answer_tokens(self, encoded: Mapping[str, list[list[int]]]) -> Answers:
+        """The same, for a tokenizer's unpadded output."""
         lengths = list(map(len, encoded["input_ids"]))
-        probabilities = np.empty((len(lengths), len(self.label_names)), dtype=np.float32)
+        scores = np.empty((len(lengths), len(self.task.labels)), dtype=np.float32)
         room = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
         for rows in group_by_length(lengths, room):
             logits = self.model(**model_inputs(encoded, rows, self.model.device)).logits.float()
-            scores = logits.sigmoid() if self.multi_label else logits.softmax(-1)
-            probabilities[rows] = scores.cpu().numpy()
-        return probabilities
-
-    def look_inside(self, text: Text, words: list[dict[str, Any]]) -> dict[str, Any]:
-        return look_inside(self.model, self.tokenizer, text, words)
-
-    def report_cut_texts(self) -> None:
-        self.cut_texts.report()
+            scores[rows] = to_scores(logits, self.task.multi_label).cpu().numpy()
+        return self.task.answers(scores, np.array(lengths))
 
 
 def _load_classifier(name: str) -> BaseClassifier:
-    described: dict[str, Any] = PreTrainedConfig.get_config_dict(name)[0]
-    classifiers: dict[str, Any] = {kind.config_class.model_type: kind for _, kind in FAMILIES}
+    described = PreTrainedConfig.get_config_dict(name)[0]
+    classifiers = {kind.config_class.model_type: kind for _, kind in FAMILIES}
     if described.get("model_type") not in classifiers:
         raise InputError(
             f"{name} is not an hf-agn model: its type is {described.get('model_type')}. Train one "
@@ -89,7 +74,7 @@ def _load_classifier(name: str) -> BaseClassifier:
     return loaded
 
 
-def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
+def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
     """Open a saved folder or a Hub id. No pickle is read, and none of its code is run."""
     name = str(model_folder(source))
     if not Path(name, "config.json").is_file():
@@ -115,4 +100,4 @@ def load_saved(source: str | os.PathLike[str]) -> TorchPredictor:
     model.config.has_rare_terms |= has_rare_words(tokenizer)
     if torch.cuda.is_available():
         torch.nn.Module.to(model, "cuda")
-    return TorchPredictor(model, tokenizer)
+    return TorchScorer(model, tokenizer)

@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from hf_agn.data.table import Text, halves
+from hf_agn.task import Text, from_halves, halves
 
 # A short copy teaches as much as a long one, and costs the teacher less.
 LONGEST_COPY = 48
@@ -61,4 +61,4 @@ class Augmenter:
             row = order[turn % len(order)]
             other = texts[self.random.choice(members[folds[row]])]
             made = tuple(map(self.alter, halves(texts[row]), halves(other)))
-            yield row, (made[0], made[1]) if made[1:] else made[0]
+            yield row, from_halves(made)

@@ -1,59 +1,87 @@
-"""The verb that makes a small model from a large one."""
+"""Making a small model from a large one."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from hf_agn.atomic.outputs import OutputFolder
-from hf_agn.data.columns import ColumnRequest, Columns, choose_texts
+from hf_agn.data.columns import ColumnRequest, choose_texts
 from hf_agn.data.readers.files import open_file
-from hf_agn.data.sources import Data, find_splits, pick_split
-from hf_agn.data.table import Text, halves
+from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError, listing
-from hf_agn.evaluation.evaluate import Location
-from hf_agn.hub.provenance import command_line
-from hf_agn.training.distributed import Team
-from hf_agn.training.run import Destination, Sources, make_model, overrides, score_splits
+from hf_agn.hub.card import Origin
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.inference.hub_files import model_folder
+from hf_agn.inference.loading import load_scorer
+from hf_agn.inference.predictor import Scorer
+from hf_agn.local_paths import last_part
+from hf_agn.models.backbones import RANDOM_VECTORS
+from hf_agn.models.families import section_of
+from hf_agn.options import Data, DistillOptions, verb
+from hf_agn.results import DistillResult
+from hf_agn.task import Task, Text, halves
+from hf_agn.tokenization.word_tokenizer import has_rare_words
+from hf_agn.training.backbone import build_backbone, check_sources, starting_points
+from hf_agn.training.distill.seen_rows import splits_seen_by
+from hf_agn.training.distill.teaching import label_with, with_teachers_scores
+from hf_agn.training.distributed import Team, led_by_one
+from hf_agn.training.prepare import prepare
+from hf_agn.training.recipe import Recipe, load_recipe
+from hf_agn.training.run import Run, open_run, score_splits
+from hf_agn.training.settings import BackboneSettings
+from hf_agn.training.unused_settings import warn_of_unused_settings
 
-if TYPE_CHECKING:
-    from hf_agn.training.corpus import Corpus
-    from hf_agn.training.fit import Trained
-    from hf_agn.training.workspace import Workspace
+
+def _student_recipe(options: DistillOptions, teacher: Scorer, folder: Path) -> Recipe:
+    """Unless other word vectors are named, the student takes the teacher's, in its language.
+
+    `folder` holds the teacher. If its vocabulary has rare words, the student trains its own.
+    """
+    overrides = options.overrides(model=options.student)
+    recipe = load_recipe(options.recipe, overrides)
+    usual = BackboneSettings.word_vectors, last_part(str(folder))
+    is_chosen = "word_vectors" in overrides or recipe.backbone.word_vectors not in usual
+    is_encoder = section_of(recipe.backbone.model) == "encoder"
+    if not isinstance(teacher, TorchScorer) or is_chosen or is_encoder:
+        return recipe
+    is_unfit = has_rare_words(teacher.tokenizer) and not recipe.architecture["keep_rare_terms"]
+    vectors = RANDOM_VECTORS if is_unfit else str(folder)
+    return replace(recipe, backbone=replace(recipe.backbone, word_vectors=vectors))
 
 
-def _texts_in(data: Data, request: ColumnRequest) -> Iterator[Text]:
+def _unlabelled_texts(data: "Data | None", task: Task) -> Iterator[Text]:
+    if data is None:
+        return
+    request = ColumnRequest().for_task(task)
     if isinstance(data, str | os.PathLike) and (path := Path(data).expanduser()).is_file():
         table = open_file(path, request, plain_lines=True)
     else:
         table = pick_split(find_splits(data), "train")(request)
     columns = choose_texts(table, request)
     texts = (columns.read(table, record) for record in table.records)
-    return (text for text in texts if any(half.strip() for half in halves(text)))
+    yield from (text for text in texts if any(half.strip() for half in halves(text)))
 
 
-def distill(
-    model: Location,
-    data: Data,
-    output: Location,
-    *,
-    unlabelled: "Data | None" = None,
-    student: str | None = None,
-    recipe: Location = "student",
-    settings: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    epochs: int | None = None,
-    validation: "Data | None" = None,
-    test: "Data | None" = None,
-    text_column: Columns = None,
-    text_pair_column: str | None = None,
-    label_column: Columns = None,
-    group_column: str | None = None,
-    revision: str | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> dict[str, Any]:
-    """Train a small model on `model`'s scores for `data`, altered copies of it, and `unlabelled`.
+def _distill(run: Run, options: DistillOptions, recipe: Recipe, teacher: Scorer) -> DistillResult:
+    corpus = run.read(known=teacher.task, repeat_split=True)
+    if unknown := corpus.task.labels[len(teacher.task.labels) :]:
+        raise InputError(
+            f"The teacher does not have these labels: {listing(unknown)}. Its own are: "
+            f"{listing(teacher.task.labels)}. Add them with `hf-agn update` first."
+        )
+    corpus = replace(corpus, unscored=splits_seen_by(teacher, corpus))
+    unlabelled = _unlabelled_texts(options.unlabelled, corpus.task)
+    wider, scores = label_with(teacher, unlabelled, corpus, recipe, run.workspace.scratch)
+    data = prepare(wider, build_backbone(wider, recipe), recipe)
+    trained = run.fit(with_teachers_scores(data, wider, scores, teacher, recipe), recipe)
+    result = run.save(trained, corpus, Origin("distilled", options.model))
+    return {**result, "teacher": score_splits(teacher, corpus)}
+
+
+@verb(DistillOptions)
+@led_by_one
+def distill(options: DistillOptions, team: Team) -> DistillResult:
+    """Train a small, fast model on a large one's scores for the rows and for copies of them.
 
     The result is that of `train`, and under `teacher` the teacher's own metrics. Rows that the
     teacher was trained on would flatter both, so their metrics are `None`.
@@ -61,56 +89,12 @@ def distill(
     Example:
         >>> hf_agn.distill("ticket-model", "tickets.csv", "student", unlabelled="inbox.txt")
     """
-    command = command_line(distill, dict(locals()))
-    chosen = overrides(settings, model=student, seed=seed, epochs=epochs)
-
-    def lead(team: Team) -> dict[str, Any]:
-        from hf_agn.inference.hub_files import model_folder
-        from hf_agn.inference.loading import load_any
-
-        folder = OutputFolder(output, overwrite, [model, data, unlabelled, validation, test])
-        teacher_folder = model_folder(model, revision)
-        teacher = load_any(teacher_folder)
-        asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column, group_column)
-        sources = Sources.open(
-            data,
-            validation,
-            test,
-            teacher.column_request(asked=asked),
-            known_labels=teacher.label_names,
-            known_data=teacher.data_sets,
-            repeat_split=True,
-        )
-        like_train = sources.train.request_for_more(teacher.label_names)
-        texts: Iterable[Text] = () if unlabelled is None else _texts_in(unlabelled, like_train)
-
-        from hf_agn.hub.card import History
-        from hf_agn.training.backbone import check_sources, starting_points
-        from hf_agn.training.distill.teaching import (
-            distill_model,
-            student_recipe,
-            withhold_seen_rows,
-        )
-
-        resolved = student_recipe(recipe, chosen, teacher, teacher_folder)
-        check_sources(resolved.training)
-        teachers_own: dict[str, Any] = {}
-
-        def learn(corpus: "Corpus", workspace: "Workspace") -> "Trained":
-            if unknown := corpus.label_names[len(teacher.label_names) :]:
-                raise InputError(
-                    f"The teacher does not have these labels: {listing(unknown)}. Its own are: "
-                    f"{listing(teacher.label_names)}. Add them with `hf-agn update` first."
-                )
-            withhold_seen_rows(teacher, corpus)
-            teachers_own.update(score_splits(teacher, corpus))
-            return distill_model(teacher, texts, resolved, corpus, workspace, team)
-
-        inputs = starting_points(resolved.training)
-        inputs |= {"the teacher": teacher_folder, "the unlabelled texts": unlabelled}
-        destination = Destination(folder, overwrite, resume, inputs, {"the command": command})
-        history = History(data, command=command, made_from=("distilled", model))
-        result = make_model(learn, resolved, sources, history, destination, team)
-        return result | {"teacher": teachers_own}
-
-    return Team().run(lead)
+    folder = model_folder(options.model, options.revision)
+    teacher = load_scorer(folder)
+    recipe = _student_recipe(options, teacher, folder)
+    warn_of_unused_settings(recipe, distilling=True)
+    check_sources(recipe.backbone)
+    inputs = starting_points(recipe.backbone)
+    inputs |= {"the teacher": folder, "the unlabelled texts": options.unlabelled}
+    with open_run(options, recipe, inputs, team) as run:
+        return _distill(run, options, recipe, teacher)

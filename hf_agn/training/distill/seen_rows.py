@@ -1,15 +1,21 @@
-"""Telling from a model's counts that it was trained on some rows, without any record of them."""
+"""Telling that a teacher was trained on some rows: from its record, or else from its counts."""
 
+import logging
 from collections.abc import Iterable
 from itertools import islice
 
 import torch
 
 from hf_agn.data.identifiers import masked
-from hf_agn.data.table import Label, Text, halves
-from hf_agn.inference.backends.pytorch import TorchPredictor
+from hf_agn.data.stored_rows import read_rows
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.inference.predictor import Scorer
 from hf_agn.models.terms import term_keys
+from hf_agn.task import Label, Text, halves
 from hf_agn.tokenization.encoding import encode
+from hf_agn.training.corpus import Corpus
+
+logger = logging.getLogger(__name__)
 
 ROWS_READ, CHARACTERS_READ = 1000, 1000
 FEWEST_EXPLAINED = 5
@@ -17,13 +23,13 @@ FEWEST_EXPLAINED = 5
 SUSPICIOUS_SHARE = 0.7
 
 
-def looks_trained_on(predictor: TorchPredictor, rows: Iterable[tuple[Text, Label]]) -> bool:
+def looks_trained_on(scorer: TorchScorer, rows: Iterable[tuple[Text, Label]]) -> bool:
     """Whether most of these rows seem to be among those that the model counted.
 
     A counted row has all its tokens under its label. So a row that lacks one there is new, and a
     row that lacks none and is the only source of one is explained best by having been counted.
     """
-    config, statistics = predictor.model.config, predictor.model.term_statistics
+    config, statistics = scorer.model.config, scorer.model.term_statistics
     if statistics is None or "token" not in config.term_kinds:
         return False
     table, explained, new = statistics.table, 0, 0
@@ -37,7 +43,7 @@ def looks_trained_on(predictor: TorchPredictor, rows: Iterable[tuple[Text, Label
         start = masked(halves(text)[0][:CHARACTERS_READ], " ")
         if len(start) == CHARACTERS_READ:
             start = start.rpartition(" ")[0]  # The last word may be cut.
-        ids = encode([start], predictor.tokenizer, config)["input_ids"][0][: config.max_tokens // 2]
+        ids = encode([start], scorer.tokenizer, config)["input_ids"][0][: config.max_tokens // 2]
         tokens = torch.tensor([ids], dtype=torch.long, device=table.keys.device)
         keys, own = term_keys(tokens, ["token"]).unique(return_counts=True)
         counts = table.lookup(keys)
@@ -47,3 +53,19 @@ def looks_trained_on(predictor: TorchPredictor, rows: Iterable[tuple[Text, Label
             new += int(spare.min() < 0)
             explained += int(spare.min() == 0)
     return explained >= FEWEST_EXPLAINED and explained > SUSPICIOUS_SHARE * (explained + new)
+
+
+def splits_seen_by(teacher: Scorer, corpus: Corpus) -> frozenset[str]:
+    """The splits that the teacher was trained on. It passes them on, so they measure nothing."""
+    seen = set()
+    for split, rows in corpus.held_out().items():
+        is_seen = corpus.trained_on.get(split)
+        if is_seen is None and isinstance(teacher, TorchScorer):
+            is_seen = looks_trained_on(teacher, read_rows(rows))
+        if is_seen:
+            seen.add(split)
+            logger.warning(
+                f"The teacher was trained on the {split} rows, or on many of them, so they cannot "
+                f"measure it or the student. For figures, give --{split} rows that it has not seen."
+            )
+    return frozenset(seen)

@@ -1,4 +1,4 @@
-# A base-size encoder: for a GPU, or for eight times as long on a CPU.
+# A base-size encoder: for a GPU, or for three times as long on a CPU.
 model: FacebookAI/roberta-base
 per_model:
   encoder:

@@ -1,5 +1,5 @@
 # AGN (Li, Li, Xie and Li, AAAI 2021) and AdaSent (Zhao, Lu and Poupart, 2015) as published. Lines
-# marked "open" fill in what a paper does not say. docs/papers.md tells how they were chosen.
+# marked "open" fill in what a paper does not say. docs/methods/papers.md tells how they were chosen.
 model: google-bert/bert-base-uncased
 word_vectors: random
 kim_cleaning: true

@@ -1,6 +1,7 @@
 """Giving a trained model more labels."""
 
 import copy
+from collections.abc import Sequence
 
 import torch
 
@@ -10,7 +11,7 @@ from hf_agn.models.modeling_base import BaseClassifier
 OUTPUT = "classifier.output."
 
 
-def with_labels(model: BaseClassifier, names: list[str]) -> BaseClassifier:
+def with_labels(model: BaseClassifier, names: Sequence[str]) -> BaseClassifier:
     """A copy in which the old labels come first and keep their weights and counts.
 
     Its V-Net, whose input has an entry for each label, is left to be fitted.
@@ -19,7 +20,7 @@ def with_labels(model: BaseClassifier, names: list[str]) -> BaseClassifier:
     known, added = len(old.label_names), len(names) - len(old.label_names)
     config.id2label = dict(enumerate(names))
     config.label2id = {name: index for index, name in enumerate(names)}
-    config.label_weights = old.label_weights and old.label_weights + [1.0] * added
+    config.label_weights = None if old.label_weights is None else old.label_weights + [1.0] * added
     config.thresholds, config.num_weighted_terms = None, 0
     wider = type(model)(config)
     weights = wider.state_dict()

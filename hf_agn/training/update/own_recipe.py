@@ -1,18 +1,18 @@
 """The recipe by which an existing model trains further."""
 
 import dataclasses
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from hf_agn.atomic.own_files import RECIPE_FILE
 from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
-from hf_agn.training.recipe import RECIPE_FILE, Recipe, load_recipe
+from hf_agn.options import Settings
+from hf_agn.training.recipe import Recipe, load_recipe
 
 BUILT_IN_FOR_GOOD = {"model", "word_vectors", "vocabulary_size", "kim_cleaning", "class_weights"}
 
 
-def own_recipe(folder: Path, config: BaseConfig, overrides: Mapping[str, Any]) -> Recipe:
+def own_recipe(folder: Path, config: BaseConfig, overrides: Settings) -> Recipe:
     """Its saved recipe. One that a user's own script saved has none, and gets `default`."""
     architecture = {key: getattr(config, key) for key in config.tunable_fields()}
     if fixed := sorted(overrides.keys() & {*architecture, *BUILT_IN_FOR_GOOD}):

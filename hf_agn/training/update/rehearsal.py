@@ -1,63 +1,83 @@
-"""Making up rows like a model's old training rows, from its counts of tokens and pairs.
+"""Mixing made-up old rows into the new ones, so that a model does not forget."""
 
-The old rows are not kept, and a network that saw only new ones would forget them.
-"""
-
-from typing import NamedTuple
+import logging
+from dataclasses import replace
 
 import numpy as np
+import torch
+from datasets import Dataset, concatenate_datasets
 
-from hf_agn.models.configuration_base import BaseConfig
-from hf_agn.models.count_table import CountTable
-from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.statistics.map_step import attach_statistics
+from hf_agn.tokenization.batches import labelled_batches
+from hf_agn.tokenization.encoding import for_the_network, with_targets
+from hf_agn.training.prepare import TrainingData
+from hf_agn.training.update.made_up_rows import chain_of, made_up_rows
+
+logger = logging.getLogger(__name__)
+
+# As many made-up rows as new ones, but at least this many, and never more than the old rows were.
+FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL = 2000, 30
 
 
-class Chain(NamedTuple):
-    """A Markov chain for each label. A state is a label and the last token's id plus 1."""
-
-    states: np.ndarray  # ascending, one for each counted pair
-    next_ids: np.ndarray
-    cumulative: np.ndarray  # of the pairs' counts, from 0
-    visits: dict[int, int]  # each state's count, with the times that a text ended there
-    starts: np.ndarray  # the number of texts under each label
+def _type_ids(ids: list[int], separator: int | None, second: int) -> list[int]:
+    first = ids.index(separator) + 1 if separator is not None and separator in ids else len(ids)
+    return [0] * first + [second] * (len(ids) - first)
 
 
-def chain_of(table: CountTable, config: BaseConfig) -> Chain:
-    keys, labels, counts = (column.numpy() for column in table.entries())
-    kinds, terms = np.divmod(keys, KIND_STRIDE)
-    kinds = np.where(labels < len(config.label_names), kinds, 0)
-    is_token, is_pair = (kinds == TERM_KINDS[kind] for kind in ("token", "pair"))
-    previous, next_ids = np.divmod(terms[is_pair], TOKEN_STRIDE)
-    states = labels[is_pair] * TOKEN_STRIDE + previous
-    order = np.argsort(states, kind="stable")
-    visited = labels[is_token] * TOKEN_STRIDE + terms[is_token] + 1
-    visits = dict(zip(visited.tolist(), counts[is_token].tolist(), strict=True))
-    starts = np.bincount(
-        labels[is_pair], counts[is_pair] * (previous == 0), len(config.label_names)
+def _rehearsal(
+    source: TorchScorer, train: Dataset, seed: int
+) -> tuple[dict[str, list[list[int]]], int]:
+    """Made-up rows, and how many old rows there were."""
+    config, statistics = source.model.config, source.model.term_statistics
+    ids, old_rows = [], 0
+    if statistics is not None:
+        chain = chain_of(statistics.table, config)
+        old_rows = int(chain.starts.sum())
+        fewest = max(FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL * len(config.label_names))
+        ids = made_up_rows(chain, min(max(len(train), fewest), old_rows), config.max_tokens, seed)
+    if not ids:
+        logger.warning(
+            "This model has no counts of tokens and pairs from which to rehearse its old rows. "
+            "Include some of them in the data, or it may forget them."
+        )
+    columns = {"input_ids": ids}
+    if "token_type_ids" in train.column_names:
+        second = max(train[0]["token_type_ids"])
+        columns["token_type_ids"] = [_type_ids(r, config.separator_token_id, second) for r in ids]
+    return columns, old_rows
+
+
+def _as_targets(model: BaseClassifier, rows: Dataset) -> torch.Tensor:
+    config = model.config
+    labels = torch.cat([labels for _, labels in labelled_batches(rows, config)])
+    if config.multi_label:
+        return labels
+    return torch.nn.functional.one_hot(labels, len(config.label_names))
+
+
+def with_rehearsal(data: TrainingData, source: TorchScorer, seed: int) -> tuple[TrainingData, int]:
+    """Add made-up rows, and tell how many old rows there were.
+
+    The network learns the old model's scores for them, and the linear path its answers.
+    """
+    model = data.model
+    made_up, old_rows = _rehearsal(source, data.labelled, seed)
+    if not made_up["input_ids"]:
+        return data, old_rows
+    answers = source.answer_tokens(made_up)
+    added = (0, 0), (0, len(model.config.label_names) - len(source.task.labels))
+    rehearsed = with_targets(made_up, np.pad(answers.scores, added))
+    predicted = np.pad(answers.predicted, added).astype(int)
+    labels = predicted if source.task.multi_label else predicted.argmax(1)
+    labelled = for_the_network(data.labelled)
+    answered = Dataset.from_dict(rehearsed[:] | {"labels": labels.tolist()}, labelled.features)
+
+    rehearsed = attach_statistics(model, rehearsed, out_of_fold=False)
+    taught = data.train.remove_columns("labels").add_column(
+        "labels", _as_targets(model, labelled).tolist(), feature=rehearsed.features["labels"]
     )
-    cumulative = np.append(0, counts[is_pair][order].cumsum())
-    return Chain(states[order], next_ids[order], cumulative, visits, starts * bool(visits))
-
-
-def made_up_rows(chain: Chain, count: int, longest: int, seed: int) -> list[list[int]]:
-    """Token ids, with the labels in their old proportions."""
-    if count == 0:
-        return []
-    random = np.random.default_rng(seed)
-    places = (np.arange(count) + 0.5) / count * chain.starts.sum()
-    labels = np.searchsorted(chain.starts.cumsum(), places)
-    rows: list[list[int]] = [[] for _ in labels]
-    walking, states = np.arange(count), labels * TOKEN_STRIDE
-    for _ in range(longest):
-        low = chain.cumulative[np.searchsorted(chain.states, states, "left")]
-        high = chain.cumulative[np.searchsorted(chain.states, states, "right")]
-        visits = np.maximum([chain.visits.get(state, 1) for state in states.tolist()], high - low)
-        drawn = low + random.integers(0, visits)
-        walking, drawn = walking[drawn < high], drawn[drawn < high]
-        if len(walking) == 0:
-            break
-        ids = chain.next_ids[np.searchsorted(chain.cumulative, drawn, "right") - 1]
-        for row, token in zip(walking.tolist(), ids.tolist(), strict=True):
-            rows[row].append(token)
-        states = labels[walking] * TOKEN_STRIDE + ids + 1
-    return rows
+    rehearsed = rehearsed.select_columns(taught.column_names).cast(taught.features)
+    train = concatenate_datasets([taught, rehearsed])
+    return replace(data, train=train, labelled=concatenate_datasets([labelled, answered])), old_rows

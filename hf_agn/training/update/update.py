@@ -1,112 +1,119 @@
-"""The verb that teaches a saved model new rows."""
+"""Teaching a copy of a saved model new rows: by counting them, or by fine-tuning too."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+import copy
+import math
+from dataclasses import replace
 
-from hf_agn.atomic.outputs import OutputFolder, resolved
-from hf_agn.data.columns import ColumnRequest, Columns
-from hf_agn.data.sources import Data
+from transformers import set_seed
+
+from hf_agn.atomic.outputs import resolved
+from hf_agn.data.stored_rows import read_rows
 from hf_agn.errors import InputError, listing
-from hf_agn.evaluation.evaluate import Location
-from hf_agn.hub.provenance import command_line
-from hf_agn.training.distributed import Team
-from hf_agn.training.run import Destination, Sources, make_model, overrides
+from hf_agn.evaluation.measures import compute_metrics
+from hf_agn.evaluation.predictions import predict_rows
+from hf_agn.hub.card import Origin
+from hf_agn.inference.backends.pytorch import TorchScorer, load_saved
+from hf_agn.inference.hub_files import model_folder
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.options import UpdateOptions, verb
+from hf_agn.results import UpdateResult
+from hf_agn.statistics.adding import add_counts
+from hf_agn.task import Task
+from hf_agn.tokenization.encoding import tokenize_rows
+from hf_agn.training.backbone import Backbone
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.distributed import Team, led_by_one
+from hf_agn.training.fit import Trained
+from hf_agn.training.prepare import prepare
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.run import Run, open_run
+from hf_agn.training.unused_settings import warn_of_unused_settings
+from hf_agn.training.update.add_labels import with_labels
+from hf_agn.training.update.forgetting import worse_labels
+from hf_agn.training.update.own_recipe import own_recipe
+from hf_agn.training.update.rehearsal import with_rehearsal
 
-if TYPE_CHECKING:
-    from hf_agn.training.corpus import Corpus
-    from hf_agn.training.fit import Trained
-    from hf_agn.training.workspace import Workspace
+
+def _starting_model(source: TorchScorer, task: Task) -> BaseClassifier:
+    """A copy of the source with the labels of `task`. It keeps the columns that it remembers."""
+    if len(task.labels) > len(source.task.labels):
+        model = with_labels(source.model, task.labels)
+    else:
+        model = copy.deepcopy(source.model)
+    if source.task.columns.text:
+        task = replace(task, columns=source.task.columns)
+    model.config.update(dict(task.stored()))
+    return model
 
 
-def update(
-    model: Location,
-    data: Data,
-    output: Location,
-    *,
-    counts_only: bool = False,
-    settings: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    epochs: int | None = None,
-    validation: "Data | None" = None,
-    test: "Data | None" = None,
-    text_column: Columns = None,
-    text_pair_column: str | None = None,
-    label_column: Columns = None,
-    group_column: str | None = None,
-    revision: str | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-) -> dict[str, Any]:
-    """Save in `output` a copy of `model` that has learnt from `data`, which may have new labels.
+def _count_more(source: TorchScorer, corpus: Corpus, recipe: Recipe) -> Trained:
+    model = _starting_model(source, corpus.task)
+    rows = tokenize_rows(corpus.train, source.tokenizer, model.config)
+    add_counts(model, rows, recipe.statistics.num_proc)
+    return Trained(model, source.tokenizer, {})
 
-    With `counts_only`, the rows are only added to the term counts. The result is that of `train`,
-    with the source's validation metrics under `before`, `new_labels` and `worse_labels`.
+
+def _fine_tune(run: Run, source: TorchScorer, corpus: Corpus, recipe: Recipe) -> Trained:
+    set_seed(recipe.loop.seed)
+    backbone = Backbone(
+        _starting_model(source, corpus.task).cpu(), source.tokenizer, is_trained=True
+    )
+    data, old_rows = with_rehearsal(prepare(corpus, backbone, recipe), source, recipe.loop.seed)
+    if data.model.linear_path is not None and len(data.labelled) < (old_rows or math.inf):
+        # The old linear path was learnt from more than a new one could be.
+        recipe = replace(recipe, statistics=replace(recipe.statistics, linear_path=False))
+    return run.fit(data, recipe)
+
+
+def _update(run: Run, options: UpdateOptions, recipe: Recipe, source: TorchScorer) -> UpdateResult:
+    known = source.task.labels
+    corpus = run.read(known=source.task, set_rows_aside=not options.counts_only)
+    new_labels = list(corpus.task.labels[len(known) :])
+    if options.counts_only and new_labels:
+        raise InputError(
+            f"{options.model} does not have these labels: {listing(new_labels)}. Its own are: "
+            f"{listing(known)}. To add labels, leave out --counts-only."
+        )
+    if options.counts_only:
+        trained = _count_more(source, corpus, recipe)
+    else:
+        trained = _fine_tune(run, source, corpus, recipe)
+    trained.summary["rows"] = len(corpus.train)
+    saved = run.save(trained, corpus, Origin("updated", options.model))
+
+    result: UpdateResult = {**saved, "before": None, "new_labels": new_labels, "worse_labels": []}
+    if corpus.validation:
+        updated = TorchScorer(trained.model, trained.tokenizer)
+        before = predict_rows(source, read_rows(corpus.validation), warn=False)
+        after = predict_rows(updated, read_rows(corpus.validation), warn=False)
+        result["before"] = compute_metrics(before) | corpus.caveats("validation")
+        result["worse_labels"] = worse_labels(before, after, len(known))
+    return result
+
+
+@verb(UpdateOptions)
+@led_by_one
+def update(options: UpdateOptions, team: Team) -> UpdateResult:
+    """Save a copy of a model that has learnt from new rows, which may have new labels.
+
+    The result is that of `train`, with the source's validation metrics under `before`, and with
+    `new_labels` and `worse_labels`.
 
     Example:
         >>> hf_agn.update("ticket-model", "corrections.csv", "ticket-model-2", counts_only=True)
     """
-    command = command_line(update, dict(locals()))
-    chosen = overrides(settings, seed=seed, epochs=epochs)
-    if counts_only and (unused := sorted(chosen.keys() - {"num_proc", "seed"})):
+    overrides = options.overrides()
+    if options.counts_only and (unused := sorted(overrides.keys() - {"num_proc", "seed"})):
         raise InputError(f"--counts-only trains nothing, so {listing(unused)} would do nothing.")
-    if resolved(output).is_relative_to(resolved(model)):
-        raise InputError(f"{model} is never changed. Give an --output outside it.")
-
-    def lead(team: Team) -> dict[str, Any]:
-        folder = OutputFolder(output, overwrite, [model, data, validation, test])
-
-        from hf_agn.data.stored_rows import read_rows
-        from hf_agn.evaluation.predictions import grade_rows
-        from hf_agn.hub.card import History
-        from hf_agn.inference.backends.pytorch import TorchPredictor, load_saved
-        from hf_agn.inference.hub_files import model_folder
-        from hf_agn.training.update.fine_tuning import count_more, fine_tune
-        from hf_agn.training.update.forgetting import worse_labels
-        from hf_agn.training.update.own_recipe import own_recipe
-
-        source_folder = model_folder(model, revision)
-        source = load_saved(source_folder)
-        known = source.label_names
-        if counts_only and source.model.term_statistics is None:
-            raise InputError(
-                f"{model} has no counts: its fusion is not agn. Leave out --counts-only."
-            )
-        recipe = own_recipe(source_folder, source.model.config, chosen)
-        asked = ColumnRequest.from_flags(text_column, text_pair_column, label_column, group_column)
-        request = source.column_request(asked=asked)
-        sources = Sources.open(
-            data,
-            validation,
-            test,
-            request,
-            known_labels=known,
-            known_data=source.data_sets,
-            sets_rows_aside=not counts_only,
+    if resolved(options.output).is_relative_to(resolved(options.model)):
+        raise InputError(f"{options.model} is never changed. Give an --output outside it.")
+    folder = model_folder(options.model, options.revision)
+    source = load_saved(folder)
+    if options.counts_only and source.model.term_statistics is None:
+        raise InputError(
+            f"{options.model} has no counts: its fusion is not agn. Leave out --counts-only."
         )
-        changes: dict[str, Any] = {"before": None, "new_labels": [], "worse_labels": []}
-
-        def learn(corpus: "Corpus", workspace: "Workspace") -> "Trained":
-            new = changes["new_labels"] = corpus.label_names[len(known) :]
-            if counts_only and new:
-                raise InputError(
-                    f"{model} does not have these labels: {listing(new)}. Its own are: "
-                    f"{listing(known)}. To add labels, leave out --counts-only."
-                )
-            before = grade_rows(source, read_rows(corpus.validation), warn=False)
-            if counts_only:
-                trained = count_more(source, corpus, recipe.training)
-            else:
-                trained = fine_tune(source, recipe, corpus, workspace, team)
-            if corpus.validation:
-                updated = TorchPredictor(trained.model, trained.tokenizer)
-                after = grade_rows(updated, read_rows(corpus.validation), warn=False)
-                changes["before"] = before.metrics() | corpus.caveats("validation")
-                changes["worse_labels"] = worse_labels(before, after, len(known))
-            return trained
-
-        inputs: dict[str, object] = {"the model": source_folder}
-        destination = Destination(folder, overwrite, resume, inputs, {"the command": command})
-        history = History(data, command=command, made_from=("updated", model))
-        return make_model(learn, recipe, sources, history, destination, team) | changes
-
-    return Team().run(lead)
+    recipe = own_recipe(folder, source.model.config, overrides)
+    warn_of_unused_settings(recipe)
+    with open_run(options, recipe, {"the model": folder}, team) as run:
+        return _update(run, options, recipe, source)

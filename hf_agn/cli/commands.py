@@ -1,0 +1,81 @@
+"""Turning a function of an options object into a command, with a flag for each of its fields."""
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+import yaml
+
+from hf_agn.atomic.outputs import OutputFolder
+from hf_agn.data.sources import find_splits
+from hf_agn.errors import InputError
+from hf_agn.local_paths import hub_id
+from hf_agn.options import Flag, RunOptions, flags_of, sources_of
+from hf_agn.training.distributed import process_count
+
+JSON_FLAG = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+
+def parse_assignment(assignment: str, flag: str) -> tuple[str, object]:
+    """Read `KEY=VALUE`, with the value as it would be written in a recipe."""
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise InputError(f'{flag} takes KEY=VALUE, such as epsilon=0.1, not "{assignment}".')
+    try:
+        return key.strip(), yaml.safe_load(value)
+    except yaml.YAMLError:
+        return key.strip(), value
+
+
+def _parameter(name: str, flag: Flag, default: object) -> inspect.Parameter:
+    kind: Any = list[str] if flag.kind is dict else flag.kind
+    help = (
+        f"{flag.help} May be repeated." if kind == list[str] and not flag.positional else flag.help
+    )
+    if flag.positional:
+        described = typer.Argument(metavar=flag.metavar, help=help)
+    else:
+        described = typer.Option(flag.spelling(name), metavar=flag.metavar, help=help)
+    if default is dataclasses.MISSING:
+        default = inspect.Parameter.empty
+    elif not isinstance(default, kind if isinstance(kind, type) else list):
+        default = None
+    annotation = Annotated[kind, described]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+def as_command(run: Callable[[Any, bool], None]) -> Callable[..., None]:
+    """`run` takes the options that its annotation names, and whether to print JSON."""
+    options_class = typing.get_type_hints(run)["options"]
+    flags = flags_of(options_class)
+
+    def command(json: bool, **typed: Any) -> None:
+        chosen = {name: value for name, value in typed.items() if value is not None}
+        for name, flag in flags.items():
+            if flag.kind is dict and name in chosen:
+                chosen[name] = dict(parse_assignment(a, flag.spelling(name)) for a in chosen[name])
+            elif flag.value_is_optional and chosen.get(name) == "":
+                chosen[name] = True
+        run(options_class(**chosen), json)
+
+    defaults = {field.name: field.default for field in dataclasses.fields(options_class)}
+    parameters = [_parameter(name, flag, defaults[name]) for name, flag in flags.items()]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters.append(inspect.Parameter("json", keyword, default=False, annotation=JSON_FLAG))
+    command.__doc__ = run.__doc__
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    return command
+
+
+def check_paths(options: RunOptions) -> None:
+    """Report a mistyped path now. The run checks them too, but only after torch has loaded."""
+    if process_count() == 1:
+        OutputFolder(options.output, options.overwrite, sources_of(options))
+        if hub_id(options.data) is None:
+            find_splits(options.data)

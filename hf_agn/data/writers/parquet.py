@@ -1,0 +1,74 @@
+"""Writing Parquet."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet
+
+from hf_agn.data.table import cell_text
+from hf_agn.errors import InputError, first_line
+
+ROWS_PER_GROUP = 16_384
+CONVERSION_ERRORS = (pyarrow.ArrowException, OverflowError, UnicodeError, TypeError)
+
+
+def _as_texts(values: Iterable[Any]) -> Any:
+    return pyarrow.array([None if v is None else cell_text(v) for v in values], pyarrow.string())
+
+
+def _array(values: list[Any], kind: Any) -> Any:
+    try:
+        return pyarrow.array(values, kind)
+    except CONVERSION_ERRORS:
+        return _as_texts(values)
+
+
+def _common_type(kinds: Iterable[Any]) -> Any:
+    schemas = [pyarrow.schema([("column", kind)]) for kind in kinds]
+    try:
+        return pyarrow.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pyarrow.ArrowException:
+        return pyarrow.string()
+
+
+def _converted(part: Any, field: Any) -> Any:
+    if field.name not in part.column_names:
+        return pyarrow.nulls(len(part), field.type)
+    column = part[field.name]
+    if column.type == field.type:
+        return column
+    if field.type == pyarrow.string():
+        return _as_texts(column.to_pylist())
+    return pyarrow.array(column.to_pylist(), field.type)
+
+
+def write_parquet(
+    path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], types: Mapping[str, Any]
+) -> None:
+    """A column's type is known only after its last row, so the rows wait in parts beside `path`."""
+    kinds: dict[str, set[Any]] = {column: set() for column in columns}
+    remaining, parts = iter(rows), list[Path]()
+    while batch := list(itertools.islice(remaining, ROWS_PER_GROUP)):
+        names = dict.fromkeys(name for row in batch for name in row)
+        arrays = {name: _array([row.get(name) for row in batch], types.get(name)) for name in names}
+        for name, array in arrays.items():
+            kinds.setdefault(name, set()).add(array.type)
+        parts.append(path.with_name(f"{len(parts)}.arrow"))
+        part = pyarrow.table(arrays)
+        with pyarrow.ipc.new_stream(str(parts[-1]), part.schema) as spool:
+            spool.write_table(part)
+    schema = pyarrow.schema((name, _common_type(found)) for name, found in kinds.items())
+    try:
+        with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+            for waiting in parts:
+                with pyarrow.OSFile(str(waiting)) as file:
+                    part = pyarrow.ipc.open_stream(file).read_all()
+                writer.write_table(
+                    pyarrow.table([_converted(part, f) for f in schema], schema=schema)
+                )
+    except CONVERSION_ERRORS as error:
+        raise InputError(
+            f"These rows do not fit Parquet: {first_line(error)}. Give a .jsonl file for --output."
+        ) from error

@@ -1,0 +1,99 @@
+"""Carrying out many runs, each in its own process, and keeping a line for each that has finished.
+
+`hf-agn experiment` and the scripts in `benchmarks/` both run on this.
+"""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hf_agn.atomic.scratch import temporary_folder
+from hf_agn.experiments.processes import Outcome, run_tasks
+
+logger = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+
+
+def source_commit() -> str | None:
+    """The commit of the running code, marked `-dirty` if it was edited since, or `None`."""
+
+    def git(*arguments: str) -> str:
+        package = Path(__file__).parents[1]
+        done = subprocess.run(["git", *arguments], cwd=package, capture_output=True, check=True)
+        return done.stdout.decode().strip()
+
+    try:
+        git("ls-files", "--error-unmatch", "__init__.py")  # It may lie in a user's repository.
+        edited = git("status", "--porcelain", "--", "*.py")
+        return git("rev-parse", "--short", "HEAD") + ("-dirty" if edited else "")
+    except (OSError, subprocess.CalledProcessError):
+        pass
+    try:
+        origin = metadata.distribution("hf-agn").read_text("direct_url.json")
+    except metadata.PackageNotFoundError:
+        return None
+    commit: str | None = json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
+    return commit
+
+
+class RunLog:
+    """JSON Lines that are only appended to, a row in one write, so a kill spoils at most one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rows: list[Row] = []
+        for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
+            try:
+                self.rows += [dict(json.loads(line))] if line.strip() else []
+            except (ValueError, TypeError):
+                logger.warning(f"{path}, line {number}, is not a whole row. Skipping it.")
+
+    def append(self, row: Row) -> None:
+        self.rows.append(row)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            start = b"" if file.read(1) in (b"", b"\n") else b"\n"
+            file.write(start + json.dumps(row).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+
+class Job(NamedTuple):
+    """`work` gets an empty folder, in a process of its own, and returns the run's findings."""
+
+    description: str
+    work: Callable[[Path], Row]
+
+
+def carry_out(
+    jobs: Sequence[Job], at_once: int, preload: str
+) -> Generator[Outcome[int], None, None]:
+    """Yield each job's outcome under its index as it ends. A failed job stops no other.
+
+    The findings gain the code's `commit`. The module `preload` is imported once for all the jobs.
+    """
+    commit = source_commit()
+    with temporary_folder() as scratch:
+        for index in range(len(jobs)):
+            (scratch / str(index)).mkdir()
+        tasks = ((index, partial(job.work, scratch / str(index))) for index, job in enumerate(jobs))
+        with closing(run_tasks(tasks, at_once, preload)) as outcomes:
+            for done, outcome in enumerate(outcomes, start=1):
+                shutil.rmtree(scratch / str(outcome.key), ignore_errors=True)
+                heading = f"[{done}/{len(jobs)}] {jobs[outcome.key].description}"
+                if outcome.error is None:
+                    outcome.value["commit"] = commit
+                    logger.info(f"{heading}: {outcome.seconds:.0f} s")
+                else:
+                    logger.warning(f"{heading} failed: {outcome.error.splitlines()[0]}")
+                yield outcome

@@ -1,0 +1,79 @@
+"""The predictor that users get, which can also say why."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, cast
+
+from hf_agn.errors import InputError
+from hf_agn.explaining.occlusion import explain_by_occlusion
+from hf_agn.explaining.rendering import page_at, write_page
+from hf_agn.inference.backends.cascade import Cascade
+from hf_agn.inference.backends.onnx import OnnxScorer
+from hf_agn.inference.loading import load_scorer
+from hf_agn.inference.predictor import Input, Predictor, Scorer, each_of
+from hf_agn.options import ExplainOptions, Location, verb
+from hf_agn.results import Explanation
+from hf_agn.task import Text
+
+if TYPE_CHECKING:
+    from hf_agn.inference.backends.pytorch import TorchScorer
+
+
+def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
+    if isinstance(scorer, Cascade):  # The model that gives a text's answer also explains it.
+        is_unsure = scorer.unsure_rows(scorer.student.answer([text]))
+        return _explain(scorer.teacher if is_unsure else scorer.student, text, label)
+    explanation = explain_by_occlusion(scorer, text, label)
+    if not isinstance(scorer, OnnxScorer):
+        from hf_agn.explaining.internals import add_internals  # It needs torch.
+
+        add_internals(cast("TorchScorer", scorer), explanation)
+    return explanation
+
+
+class ExplainingPredictor(Predictor):
+    """What `hf_agn.load` returns."""
+
+    def explain(
+        self, texts: Input | Iterable[Input], label: str | None = None
+    ) -> list[Explanation]:
+        """Return each text's answer with its `words`, and each word's `contribution` to it.
+
+        A contribution is how far the log odds of the answer fall without the word.
+
+        Args:
+            texts: One text or many, as `predict` takes them.
+            label: Explain this label, and not the answer.
+
+        Example:
+            >>> hf_agn.load("ticket-model").explain(["My card was charged twice"])[0]["words"]
+        """
+        return [_explain(self.scorer, text, label) for text in self.check(each_of(texts))]
+
+
+def load(model: Location, *, revision: str | None = None) -> ExplainingPredictor:
+    """Open a model, for its `predict` and `explain`.
+
+    Args:
+        model: A saved or exported model's folder, or its Hub id.
+        revision: A branch, tag or commit of a model on the Hub.
+
+    Example:
+        >>> hf_agn.load("ticket-model").predict(["My card was charged twice"])
+    """
+    return ExplainingPredictor(load_scorer(model, revision))
+
+
+@verb(ExplainOptions)
+def explain(options: ExplainOptions) -> list[Explanation]:
+    """Show which words drove the answer to each text.
+
+    Example:
+        >>> hf_agn.explain("ticket-model", text=["My card was charged twice"], html="why.html")
+    """
+    if not (texts := options.typed_texts()):
+        raise InputError("There is nothing to explain. Give --text.")
+    page = None if options.html is None else page_at(options.html)
+    explanations = load(options.model, revision=options.revision).explain(texts, options.label)
+    if page is not None:
+        write_page("explanations.html", page, explanations=explanations)
+    return explanations

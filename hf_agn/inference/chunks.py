@@ -1,0 +1,42 @@
+"""Reading ahead of the model, from a file or from a live pipe."""
+
+import queue
+import threading
+from collections.abc import Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+# How long a chunk waits for one more row before it goes ahead without.
+PATIENCE_SECONDS = 0.02
+
+
+def ready_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    """Full chunks from a fast source, and whatever has arrived from a slow one."""
+    arrivals: queue.Queue[Item | Exception] = queue.Queue(size)
+
+    def read() -> None:
+        try:
+            while True:
+                arrivals.put(next(items))
+        except Exception as ending:  # StopIteration too
+            arrivals.put(ending)
+
+    threading.Thread(target=read, daemon=True).start()
+    chunk: list[Item] = []
+    while True:
+        try:
+            item = arrivals.get(timeout=PATIENCE_SECONDS if chunk else None)
+        except queue.Empty:
+            yield chunk
+            chunk = []
+            continue
+        if isinstance(item, Exception):
+            if chunk:
+                yield chunk
+            if isinstance(item, StopIteration):
+                return
+            raise item
+        chunk.append(item)
+        if len(chunk) == size:
+            yield chunk
+            chunk = []

@@ -1,0 +1,63 @@
+"""The one place where a model's parts are mixed into its logits, and those become scores."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class LogitParts(NamedTuple):
+    """What each part of a model says of some texts. A part that the model lacks is `None`."""
+
+    network: Tensor  # [texts, labels], with the direct path's share
+    evidence: Tensor | None = None  # [texts, kinds, labels]
+    linear: Tensor | None = None  # [texts, labels]
+
+
+class MixWeights(NamedTuple):
+    """How far each part is trusted. Calibration fits these on validation rows."""
+
+    scale: Tensor
+    shift: Tensor | None
+    evidence: Tensor  # [kinds]
+    trust: Tensor | None
+
+
+def mix_logits(parts: LogitParts, weights: MixWeights) -> Tensor:
+    """`scale * network + shift + weights . evidence + trust * linear`."""
+    logits = weights.scale * parts.network
+    if weights.shift is not None:
+        logits = logits + weights.shift
+    if parts.evidence is not None:
+        logits = logits + (weights.evidence[:, None] * parts.evidence).sum(1)
+    if parts.linear is not None and weights.trust is not None:
+        logits = logits + weights.trust * parts.linear
+    return logits
+
+
+def to_scores(logits: Tensor, multi_label: bool) -> Tensor:
+    """Each label's own probability where a text may have several, and otherwise a distribution."""
+    return logits.sigmoid() if multi_label else logits.softmax(-1)
+
+
+class Calibration(nn.Module):
+    """A scale for the logits and a further weight for the evidence, fitted on validation rows.
+
+    A sigmoid, unlike a softmax, also depends on a shift of all the logits.
+    """
+
+    scale: Tensor
+    shift: Tensor | None
+    evidence_weights: Tensor
+
+    def __init__(self, kinds: int, shifted: bool = False) -> None:
+        super().__init__()
+        self.register_buffer("scale", torch.ones(1))
+        self.register_buffer("shift", torch.zeros(1) if shifted else None)
+        self.register_buffer("evidence_weights", torch.zeros(kinds))
+
+    def reset_parameters(self) -> None:
+        nn.init.ones_(self.scale)
+        nn.init.zeros_(self.evidence_weights)
+        if self.shift is not None:
+            nn.init.zeros_(self.shift)

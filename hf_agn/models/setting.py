@@ -1,0 +1,70 @@
+"""Declaring a setting: its default, its meaning and its allowed values, in one place."""
+
+import dataclasses
+import math
+from collections.abc import Collection
+from typing import Any, get_args
+
+POSITIVE = {"between": (0, math.inf), "excluding": (0,)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules:
+    """A field with a `meaning` may be set by a recipe, and is listed on the page of settings.
+
+    `only_for` names the kind of model that it affects. A `paper_switch` chooses between readings of
+    a paper, and few users need it.
+    """
+
+    meaning: str = ""
+    between: tuple[float, float] | None = None
+    excluding: Collection[float] = ()
+    choices: Collection[str] = ()
+    only_for: str | None = None
+    paper_switch: bool = False
+
+    @property
+    def allowed(self) -> str:
+        if self.between is None:
+            return f"Choose from: {', '.join(self.choices)}."
+        low, high = self.between
+        span = f"from {low:,} to {high:,}" if high < math.inf else f"from {low:,} up"
+        but = f", but not {' or '.join(map(str, self.excluding))}" if self.excluding else ""
+        return f"Give a number {span}{but}."
+
+    def allow(self, value: Any) -> bool:
+        if self.between is None:
+            return not self.choices or value in self.choices
+        return self.between[0] <= value <= self.between[1] and value not in self.excluding
+
+
+def setting(default: object, meaning: str = "", **rules: Any) -> Any:
+    """Declare a dataclass field with its `Rules`."""
+    metadata = {"rules": Rules(meaning, **rules)}
+    if isinstance(default, list):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+SettingField = dataclasses.Field[Any]
+
+
+def rules_of(field: SettingField) -> Rules:
+    rules: Rules = field.metadata.get("rules", Rules())
+    return rules
+
+
+def default_of(field: SettingField) -> object:
+    return field.default_factory() if callable(field.default_factory) else field.default
+
+
+def check_setting(field: SettingField, value: object) -> None:
+    """Raise a `ValueError` that names the allowed values, unless `value` is among them."""
+    rules = rules_of(field)
+    if value is None and type(None) in get_args(field.type):
+        return
+    items = value if isinstance(value, list | tuple) else [value]
+    if value == "" or ((rules.between or rules.choices) and not items):
+        raise ValueError(f"{field.name} is empty. Give it a value.")
+    if not all(map(rules.allow, items)):
+        raise ValueError(f"{field.name} is {value!r}. {rules.allowed}")

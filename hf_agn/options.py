@@ -1,0 +1,309 @@
+"""The options of each command, declared once.
+
+A field here is a keyword of the Python function, a flag of the command, an entry in both their
+helps, and a word of the command that a model's card quotes.
+"""
+
+import dataclasses
+import functools
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
+
+from hf_agn.errors import InputError
+from hf_agn.task import Text
+
+if TYPE_CHECKING:
+    from datasets import Dataset, DatasetDict
+
+Location = str | os.PathLike[str]
+Data: TypeAlias = "Location | Dataset | DatasetDict"
+Names = str | Sequence[str] | None
+Settings = dict[str, Any]
+
+Arguments = ParamSpec("Arguments")
+Chosen = TypeVar("Chosen")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How an option appears on the command line.
+
+    `kind` is what is typed: `dict` stands for repeated `KEY=VALUE`. A `source` names something that
+    is read. An option that `shapes_model` is part of the command in a card.
+    """
+
+    help: str
+    metavar: str | None = None
+    kind: object = str
+    name: str | None = None
+    positional: bool = False
+    source: bool = False
+    shapes_model: bool = True
+    value_is_optional: bool = False
+
+    def spelling(self, field_name: str) -> str:
+        return self.name or f"--{field_name.replace('_', '-')}"
+
+
+def option(help: str, metavar: str | None = None, default: object = None, **rest: Any) -> Any:
+    """Declare a field with its `Flag`."""
+    return dataclasses.field(default=default, metadata={"flag": Flag(help, metavar, **rest)})
+
+
+def switch(help: str, shapes_model: bool = True) -> Any:
+    return option(help, default=False, kind=bool, shapes_model=shapes_model)
+
+
+def argument(help: str, metavar: str, default: object = dataclasses.MISSING, **rest: Any) -> Any:
+    return option(help, metavar, default, positional=True, source=True, **rest)
+
+
+def flags_of(options: Any) -> dict[str, Flag]:
+    """The flags of an options class or object, in the order of the function's parameters."""
+    fields = sorted(dataclasses.fields(options), key=lambda field: bool(field.kw_only))
+    return {field.name: field.metadata["flag"] for field in fields if field.metadata}
+
+
+def sources_of(options: object) -> list[object]:
+    """The files, folders and data sets that a command reads."""
+    return [getattr(options, name) for name, flag in flags_of(options).items() if flag.source]
+
+
+def verb(
+    options_class: Callable[Arguments, Chosen],
+) -> Callable[[Callable[[Chosen], Result]], Callable[Arguments, Result]]:
+    """Give a function of one options object the fields of that class as its parameters."""
+
+    def decorate(function: Callable[[Chosen], Result]) -> Callable[Arguments, Result]:
+        @functools.wraps(function)
+        def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            return function(options_class(*arguments, **keywords))
+
+        summary, heading, example = (inspect.getdoc(function) or "").partition("Example:")
+        described = "".join(
+            f"    {name}: {f.help}\n" for name, f in flags_of(options_class).items()
+        )
+        call.__doc__ = f"{summary}Args:\n{described}\n{heading}{example}"
+        returned = inspect.signature(function).return_annotation
+        vars(call)["__signature__"] = inspect.signature(options_class).replace(
+            return_annotation=returned
+        )
+        return call
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class WithModel:
+    model: Location = argument("A saved or exported model's folder, or its Hub id.", "MODEL")
+    _: dataclasses.KW_ONLY
+    revision: str | None = option("A branch, tag or commit of a model on the Hub.", "REF")
+
+
+@dataclass(frozen=True)
+class WithData:
+    data: Data = argument(
+        "A file, a folder of train.*, validation.* and test.*, or a Hub dataset id.", "DATA"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithOverwrite:
+    overwrite: bool = switch("Replace an earlier output.", shapes_model=False)
+
+
+@dataclass(frozen=True)
+class WithOutput(WithOverwrite):
+    output: Location = option("The folder to save the model in.", "DIR", dataclasses.MISSING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithTextColumns:
+    text_column: Names = option(
+        "The column of the text. Several are joined.", "NAME", kind=list[str]
+    )
+    text_pair_column: str | None = option("The column of the second text of a pair.", "NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithLabelColumn(WithTextColumns):
+    label_column: Names = option(
+        "The column of the label, or a 0/1 column for each label.", "NAME", kind=list[str]
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithGroupColumn(WithLabelColumn):
+    group_column: str | None = option("Rows that share its value stay together.", "NAME")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithNewLabels(WithGroupColumn):
+    multi_label: bool = switch("A row may have several labels, or none.")
+    keep_label_spellings: bool = switch("Keep labels apart that differ in case or spaces.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithTypedTexts:
+    text: Sequence[str] | None = option("Texts to classify, given directly.", kind=list[str])
+    text_pair: Sequence[str] | None = option("The second text of each pair.", kind=list[str])
+
+    def typed_texts(self) -> list[Text]:
+        firsts = [self.text] if isinstance(self.text, str) else self.text or ()
+        seconds = [self.text_pair] if isinstance(self.text_pair, str) else self.text_pair
+        if not seconds:
+            return list(firsts)
+        if len(seconds) != len(firsts):
+            raise InputError("Give one --text-pair for each --text.")
+        return list(zip(firsts, seconds, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithVisibility:
+    public: bool = switch("Let anyone download the model.", shapes_model=False)
+    private: bool = switch("Keep the repository private, which is the default.", shapes_model=False)
+
+    def __post_init__(self) -> None:
+        if self.public and self.private:
+            raise InputError("Give --public or --private, not both.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(WithGroupColumn, WithOutput, WithData):
+    """What `train`, `distill` and `update` share."""
+
+    settings: Mapping[str, object] | None = option(
+        "Settings that replace the recipe's.", "KEY=VALUE", kind=dict, name="--set"
+    )
+    seed: int | None = option("Decides every random choice.", kind=int)
+    epochs: int | None = option("The most passes over the rows.", kind=int)
+    validation: "Data | None" = option(
+        "Rows that choose the epoch. By default they are split off.", "DATA", source=True
+    )
+    test: "Data | None" = option("Rows to score the finished model on.", "DATA", source=True)
+    resume: bool = switch("Go on with an interrupted run, and never give it up.", False)
+
+    def overrides(self, **more: object) -> Settings:
+        """The settings, and over them `more` and the options that stand for a setting."""
+        named = {**more, "seed": self.seed, "epochs": self.epochs}
+        return {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
+
+
+RECIPE_HELP = "default, fast, accurate, paper, student, or a YAML file."
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
+    model: Location | None = option(
+        "cnn, lstm, transformer, adasent, or an encoder's id or folder.", "NAME"
+    )
+    fusion: str | None = option("agn, self-attention or none.", "NAME")
+    recipe: Location = option(RECIPE_HELP, "NAME|FILE", "default")
+    extra_counts: "Data | None" = option(
+        "Rows with the same labels, counted but not trained on.", "DATA", source=True
+    )
+    push_to_hub: str | bool = option(
+        "Upload the model to this repository, or to one named after the output.",
+        "[REPO_ID]",
+        False,
+        shapes_model=False,
+        value_is_optional=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.public or self.private) and not self.push_to_hub:
+            raise InputError("--public and --private apply only with --push-to-hub.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistillOptions(RunOptions, WithModel):
+    unlabelled: "Data | None" = option("More texts, for the teacher to label.", "FILE", source=True)
+    student: str | None = option("The network to train. By default cbow.", "NAME")
+    recipe: Location = option(RECIPE_HELP, "NAME|FILE", "student")
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpdateOptions(RunOptions, WithModel):
+    counts_only: bool = switch("Only add the rows to the counts, which takes seconds.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectOptions(WithNewLabels, WithData):
+    suspects: bool = switch("Also rank the rows whose label may be wrong.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions(WithLabelColumn, WithData, WithModel):
+    split: str | None = option("The split to score. By default test, if there is one.", "NAME")
+    report: Location | None = option("Also write a page to hand on.", "FILE.html")
+
+
+@dataclass(frozen=True)
+class PredictOptions(WithOverwrite, WithTextColumns, WithTypedTexts, WithModel):
+    file: Location | None = argument(
+        "A table, or a text on each line. - is standard input.", "[FILE|-]", None
+    )
+    _: dataclasses.KW_ONLY
+    output: Location | None = option("Write the rows with their results to this file.", "FILE")
+    top_k: int | None = option("Also give this many of the likeliest labels.", "K", kind=int)
+    min_confidence: float | None = option("Mark lower scores as unsure.", "SCORE", kind=float)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions(WithTypedTexts, WithModel):
+    label: str | None = option("Explain this label, and not the answer.", "NAME")
+    html: Location | None = option("Also write a page, with the figures.", "FILE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(WithLabelColumn, WithOutput, WithModel):
+    int8: bool = switch("Quantise: smaller and faster, and slightly inexact.")
+    fallback: Location | None = option("A better model for the unsure texts.", "MODEL", source=True)
+    validation: "Data | None" = option("Rows that choose when to fall back.", "DATA", source=True)
+    max_loss: float | None = option(
+        "The share of the fallback's accuracy that may be lost. By default 0.005.",
+        "SHARE",
+        kind=float,
+    )
+
+    def __post_init__(self) -> None:
+        if self.fallback is not None and self.validation is None:
+            raise InputError(
+                "--fallback needs --validation: labelled rows that neither model was trained on, "
+                "which choose when to fall back."
+            )
+        if self.fallback is None and not (self.validation is None and self.max_loss is None):
+            raise InputError("--validation and --max-loss apply only with --fallback.")
+        if self.max_loss is not None and not 0 <= self.max_loss <= 1:
+            raise InputError(
+                f"--max-loss is {self.max_loss}. Give a fraction: 0.005 is half a point."
+            )
+
+
+@dataclass(frozen=True)
+class PushOptions(WithVisibility):
+    model: Location = argument("A saved or exported model's folder.", "MODEL")
+    repo_id: str = argument("owner/name on the Hub.", "REPO_ID")
+    _: dataclasses.KW_ONLY
+    token: str | None = None  # Not a flag, since other users can read a command line.
+
+
+@dataclass(frozen=True)
+class ExperimentOptions:
+    recipes: Location | Sequence[Location] = argument(
+        "YAML files, or built-in studies such as agn-tables.", "RECIPE...", kind=list[str]
+    )
+    output: Location = option("The folder of result rows, tables and plots.", "DIR", "results")
+    _: dataclasses.KW_ONLY
+    data: Location | None = option("The folder that holds the data sets.", "DIR")
+    jobs: int | None = option("Runs at once. By default, up to 4.", "N", kind=int)
+    full: bool = switch("Run the recipe's full_grids, which need a GPU.")
+    only: Mapping[str, object] | None = option(
+        "Run only the part with these values, such as model=cnn.", "KEY=VALUE", kind=dict
+    )
+    report_only: bool = switch("Write the tables and plots, and run nothing.")

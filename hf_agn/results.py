@@ -1,0 +1,176 @@
+"""What each command prints with `--json`, and its function returns. Rates are fractions of 1."""
+
+from typing import NotRequired, TypedDict
+
+
+class RankedLabel(TypedDict):
+    label: str
+    score: float
+
+
+class Prediction(TypedDict, total=False):
+    """`label` and `score`, or for a multi-label model `labels` and `scores`."""
+
+    label: str
+    score: float
+    labels: list[str]
+    scores: list[float]
+    top: list[RankedLabel]  # with `top_k`
+    unsure: bool  # with `min_confidence`
+
+
+class WrittenFile(TypedDict):
+    output: str
+    rows: int
+
+
+class Word(TypedDict, total=False):
+    """A word of an explained text. The keys after `part` come only from a saved model."""
+
+    word: str
+    start: int
+    end: int
+    contribution: float
+    part: int  # in a pair, 0 or 1
+    counts: dict[str, int]
+    valve: float | None
+    attention: float | None
+    attention_without_statistics: float | None
+
+
+class PyramidView(TypedDict):
+    tokens: list[str]
+    level_beliefs: list[float]
+    composition_weights: list[list[list[float]]]
+
+
+class Explanation(TypedDict):
+    text: str
+    text_pair: NotRequired[str]
+    label: str
+    score: float
+    labels: NotRequired[list[str]]  # multi-label
+    words: list[Word]
+    pyramid: NotRequired[PyramidView]  # AdaSent
+
+
+class LabelMetrics(TypedDict):
+    precision: float
+    recall: float
+    f1: float
+    rows: int
+
+
+class CoveragePoint(TypedDict):
+    min_confidence: float
+    answered: float
+    accuracy: float
+
+
+class Metrics(TypedDict, total=False):
+    """The keys of every module in `evaluation/measures`, and then two about the rows."""
+
+    rows: int
+    accuracy: float
+    micro_f1: float  # multi-label
+    macro_f1: float
+    per_label: dict[str, LabelMetrics]
+    accuracy_interval: list[float]
+    unmeasured_labels: list[str]
+    calibration_error: float
+    coverage: list[CoveragePoint]
+    for_accuracy: dict[str, CoveragePoint | None]
+    left_out: int
+    overlap: int | None
+
+
+class Suspect(TypedDict):
+    line: int
+    text: str
+    text_pair: NotRequired[str]
+    label: str | list[str]
+    suggested: str | list[str]
+    disagreement: float
+
+
+class DataSummary(TypedDict):
+    rows: int
+    text_column: str | list[str]
+    label_column: str | list[str]
+    labels: dict[str, int]
+    columns: list[str]
+    words: dict[str, int]  # min, median and max
+    duplicates: int
+    left_out: int
+    text_pair_column: NotRequired[str]
+    multi_label: NotRequired[bool]
+    groups: NotRequired[int]
+    suspects: NotRequired[list[Suspect]]
+
+
+class PushResult(TypedDict):
+    repo_id: str
+    url: str
+    private: bool
+    commit: str
+    files: list[str]
+
+
+class TrainingSummary(TypedDict, total=False):
+    """After `update --counts-only` it has just `rows` and `left_out`."""
+
+    rows: int
+    left_out: int
+    cut_texts: int
+    epochs: int
+    best_epoch: int
+    parameters: int
+    seconds_per_epoch: float | None
+    processes: int
+    device: str
+
+
+class SplitMetrics(TypedDict):
+    validation: Metrics | None
+    test: Metrics | None
+
+
+class TrainResult(SplitMetrics):
+    output: str
+    training: TrainingSummary
+    hub: NotRequired[PushResult]
+
+
+class DistillResult(TrainResult):
+    teacher: SplitMetrics
+
+
+class UpdateResult(TrainResult):
+    before: Metrics | None
+    new_labels: list[str]
+    worse_labels: list[str]
+
+
+class CascadeResult(TypedDict):
+    fall_back_below: float
+    student_share: float
+    accuracy: float
+    accuracy_interval: list[float]
+    student_accuracy: float
+    teacher_accuracy: float
+    rows: int
+
+
+class ExportResult(TypedDict):
+    output: str
+    int8: bool
+    bytes: int
+    tolerance: float
+    cascade: CascadeResult | None
+
+
+class ExperimentResult(TypedDict):
+    runs: int
+    finished: int
+    failures: list[dict[str, str]]  # each with its `run` and `error`
+    reports: list[str]

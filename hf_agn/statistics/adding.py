@@ -1,0 +1,32 @@
+"""Adding rows to the counts of a model that has some."""
+
+import torch
+from datasets import Dataset
+
+from hf_agn.models.count_table import CountTable
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.privacy import storable
+from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
+from hf_agn.statistics.counting import check_table_size, count_terms
+
+
+def _trim_linear_path(model: BaseClassifier, table: CountTable) -> None:
+    """Drop the weights of the pairs that have lost their counts."""
+    if (path := model.linear_path) is not None:
+        is_token = path.keys // KIND_STRIDE == TERM_KINDS["token"]
+        kept = is_token | torch.isin(path.keys, table.keys)
+        path.keys, path.weights, path.squares = (
+            path.keys[kept],
+            path.weights[kept],
+            path.squares[kept],
+        )
+        model.set_linear_path(path if kept.any() else None)
+
+
+def add_counts(model: BaseClassifier, rows: Dataset, num_proc: int | None = None) -> None:
+    if (statistics := model.term_statistics) is not None:
+        old = storable(statistics.table, model.config)  # An older model has rare pairs to drop.
+        table = old + count_terms(model.config, rows, num_proc=num_proc)
+        check_table_size(len(table.counts))
+        statistics.set_table(table)
+        _trim_linear_path(model, statistics.table)

@@ -1,0 +1,187 @@
+"""What a model is for: its labels, its columns, and how its scores become an answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypedDict
+
+import numpy as np
+
+from hf_agn.results import Prediction
+
+Text = str | tuple[str, str]  # one text, or a pair
+Label = str | list[str]  # one label, or a row's set of labels
+
+USUAL_THRESHOLD = 0.5
+
+
+def halves(text: Text) -> tuple[str, ...]:
+    return (text,) if isinstance(text, str) else text
+
+
+def from_halves(parts: Sequence[str]) -> Text:
+    return parts[0] if len(parts) == 1 else (parts[0], parts[1])
+
+
+def names_in(label: Label) -> Sequence[str]:
+    return (label,) if isinstance(label, str) else label
+
+
+class DataSet(TypedDict):
+    """What a model remembers of one whole set of rows that it was trained on."""
+
+    digest: str
+    training_rows: int
+    # What repeats the split. A share of 0 means that every row was trained on.
+    seed: int
+    validation_share: float
+    group_column: str | None
+
+
+def are_data_sets(values: object) -> bool:
+    """Whether a saved file's value is a list of `DataSet`."""
+    kinds = DataSet.__annotations__.items()
+    return isinstance(values, list) and all(
+        isinstance(value, dict) and all(isinstance(value.get(k, ...), kind) for k, kind in kinds)
+        for value in values
+    )
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a model's rows were read from, as far as they are known."""
+
+    text: tuple[str, ...] = ()
+    pair: str | None = None
+    label: str | None = None
+    group: str | None = None
+
+
+class StoredTask(TypedDict):
+    """A task as a model's config and an export's manifest spell it, apart from its labels."""
+
+    text_columns: list[str] | None
+    text_pair_column: str | None
+    label_column: str | None
+    data_sets: list[DataSet]
+
+
+class Answers(NamedTuple):
+    scores: np.ndarray  # [texts, labels]
+    predicted: np.ndarray  # [texts, labels], True for each label of the answer
+    confidence: np.ndarray  # [texts]: how likely the answer is to be right
+    lengths: np.ndarray  # [texts], in tokens
+
+
+@dataclass(frozen=True)
+class Task:
+    """A model's labels in the order of their ids, and what it was trained on.
+
+    With `multi_label`, a text gets each label whose score reaches its threshold. Otherwise it gets
+    the one with the highest score.
+    """
+
+    labels: tuple[str, ...]
+    multi_label: bool = False
+    thresholds: tuple[float, ...] = ()
+    columns: Columns = Columns()
+    data_sets: tuple[DataSet, ...] = ()
+
+    @classmethod
+    def from_stored(
+        cls,
+        labels: Sequence[str],
+        multi_label: bool,
+        thresholds: Sequence[float] | None,
+        stored: Mapping[str, Any],
+    ) -> Self:
+        """`stored` is a config's or a manifest's fields, which include those of `StoredTask`."""
+        data_sets = tuple(stored["data_sets"] or ())
+        columns = Columns(
+            text=tuple(stored["text_columns"] or ()),
+            pair=stored["text_pair_column"],
+            label=stored["label_column"],
+            group=data_sets[-1]["group_column"] if data_sets else None,
+        )
+        if multi_label and not thresholds:
+            thresholds = [USUAL_THRESHOLD] * len(labels)
+        return cls(tuple(labels), multi_label, tuple(thresholds or ()), columns, data_sets)
+
+    def stored(self) -> StoredTask:
+        return StoredTask(
+            text_columns=list(self.columns.text) or None,
+            text_pair_column=self.columns.pair,
+            label_column=self.columns.label,
+            data_sets=list(self.data_sets),
+        )
+
+    @property
+    def has_pairs(self) -> bool:
+        return self.columns.pair is not None
+
+    def data_set(self, digest: str | None) -> DataSet | None:
+        """The record of the set with this digest. Of several, the one with most training rows."""
+        found = (data_set for data_set in self.data_sets if data_set["digest"] == digest)
+        return max(found, key=lambda data_set: data_set["training_rows"], default=None)
+
+    def answers(self, scores: np.ndarray, lengths: np.ndarray) -> Answers:
+        """What follows from `[texts, labels]` scores. A set of labels is right if each part is."""
+        if self.multi_label:
+            predicted = scores >= np.array(self.thresholds)
+            confidence = np.where(predicted, scores, 1 - scores).prod(1)
+            return Answers(scores, predicted, confidence, lengths)
+        predicted = scores.argmax(1)[:, None] == np.arange(scores.shape[1])
+        return Answers(scores, predicted, scores.max(1), lengths)
+
+    def label_of(self, predicted: np.ndarray) -> Label:
+        """One row of `Answers.predicted`, as a row's label."""
+        names = [self.labels[label] for label in np.flatnonzero(predicted)]
+        return names if self.multi_label else names[0]
+
+    def log_odds(self, scores: np.ndarray, label: int) -> np.ndarray:
+        """Each text's log odds of one label. Unlike a score, they still move near 1."""
+        scores = scores.astype(float)
+        if self.multi_label:
+            against = (1 - scores[:, label]).clip(min=1e-7)
+        else:
+            against = np.delete(scores, label, axis=1).sum(1).clip(min=1e-30)
+        return np.asarray(np.log(scores[:, label].clip(min=1e-30)) - np.log(against))
+
+    def soften(self, scores: np.ndarray, temperature: float) -> np.ndarray:
+        """Flatten scores, so that they show which other labels came close."""
+        if self.multi_label:  # Softened, the many absent labels would drown the few present ones.
+            return scores
+        logits = np.log(scores.clip(min=1e-30)) / temperature
+        weights = np.exp(logits - logits.max(1, keepdims=True))
+        return np.asarray(weights / weights.sum(1, keepdims=True))
+
+    def prediction_keys(self, top_k: int | None, min_confidence: float | None) -> list[str]:
+        """The keys that `predictions` gives."""
+        keys = ["labels", "scores"] if self.multi_label else ["label", "score"]
+        if top_k is not None:
+            keys.append("top")
+        if min_confidence is not None:
+            keys.append("unsure")
+        return keys
+
+    def predictions(
+        self, answers: Answers, top_k: int | None = None, min_confidence: float | None = None
+    ) -> list[Prediction]:
+        """The answers as `predict` returns them."""
+        scores, confidence = answers.scores, answers.confidence.tolist()
+        if self.multi_label:
+            found = list(map(self._set_of_labels, scores, answers.predicted))
+        else:
+            best = zip(scores.argmax(1).tolist(), confidence, strict=True)
+            found = [{"label": self.labels[label], "score": score} for label, score in best]
+        if top_k is not None:
+            ranked = np.argsort(-scores, axis=1, kind="stable")[:, :top_k].tolist()
+            for prediction, row, top in zip(found, scores, ranked, strict=True):
+                prediction["top"] = [{"label": self.labels[i], "score": float(row[i])} for i in top]
+        if min_confidence is not None:
+            for prediction, sureness in zip(found, confidence, strict=True):
+                prediction["unsure"] = sureness < min_confidence
+        return found
+
+    def _set_of_labels(self, scores: np.ndarray, predicted: np.ndarray) -> Prediction:
+        ids = sorted(np.flatnonzero(predicted).tolist(), key=scores.__getitem__, reverse=True)
+        return {"labels": [self.labels[i] for i in ids], "scores": scores[ids].tolist()}

@@ -1,0 +1,35 @@
+"""Opening the recipes that earlier versions saved."""
+
+from pathlib import Path
+
+from hf_agn.errors import InputError
+from hf_agn.options import Settings
+
+RECIPE_FORMAT_VERSION = 6
+# The settings that each version added, with the values under which earlier runs behaved. A saved
+# recipe repeats its run, so it must not get today's defaults for them.
+ADDED_IN_VERSION: dict[int, Settings] = {
+    2: {"class_weights": "none", "shuffled_counts": 0, "checkpoint_minutes": 10},
+    3: {
+        "linear_path": False,
+        "head_start": False,
+        "tolerated_rows": 0,
+        "num_proc": 1,
+        "augmented_rows": 40_000,
+        "teacher_temperature": 2,
+    },
+    4: {"label_name_weight": 0},
+    5: {"head_start_scale": 1, "weight_averaging": False},
+    6: {},  # It added `keep_rare_terms`, which even an older recipe must not have.
+}
+
+
+def migrated(content: Settings, path: Path) -> Settings:
+    """A recipe's settings as today's version would have saved them."""
+    settings = dict(content)
+    version = settings.pop("format_version", RECIPE_FORMAT_VERSION)
+    if version not in range(1, RECIPE_FORMAT_VERSION + 1):
+        raise InputError(f"{path} has format version {version}. Upgrade hf-agn to read it.")
+    for later in range(version + 1, RECIPE_FORMAT_VERSION + 1):
+        settings = ADDED_IN_VERSION[later] | settings
+    return settings

@@ -1,0 +1,80 @@
+"""From a corpus and a backbone to a model and rows that are ready for the `Trainer`."""
+
+import copy
+from dataclasses import dataclass
+
+from datasets import Dataset
+from transformers import PreTrainedTokenizerBase
+
+from hf_agn.data.stored_rows import GROUP
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.statistics.adding import add_counts
+from hf_agn.statistics.counting import count_terms
+from hf_agn.statistics.map_step import attach_statistics, fit_statistics
+from hf_agn.tokenization.encoding import for_the_network, tokenize_rows
+from hf_agn.training.backbone import Backbone
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.head_start import give_head_start, head_scale
+from hf_agn.training.label_balance import balance_labels
+from hf_agn.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """A model whose statistics are fitted, and its tokenized rows."""
+
+    model: BaseClassifier
+    tokenizer: PreTrainedTokenizerBase
+    train: Dataset  # for the network, with statistics attached
+    labelled: Dataset  # for the linear path, with plain labels
+    validation: Dataset
+    gate_scale: float = 1.0  # multiplies the gate's learning rate
+
+
+def _fit_or_add_statistics(
+    model: BaseClassifier, train: Dataset, extra: Dataset | None, recipe: Recipe
+) -> None:
+    """A model keeps the counts that it has. With new labels it has no V-Net, and gets a new one."""
+    statistics, workers = model.term_statistics, recipe.statistics.num_proc
+    if statistics is None:
+        return
+    if statistics.vnet.is_fitted:
+        add_counts(model, train, workers)
+        return
+    more = statistics.table if statistics.is_fitted else None
+    if extra is not None:
+        more = count_terms(model.config, extra, num_proc=workers)
+    fit_statistics(
+        model,
+        train,
+        seed=recipe.loop.seed,
+        group_column=GROUP,
+        extra_counts=more,
+        shuffled_counts=recipe.statistics.shuffled_counts,
+        num_proc=workers,
+    )
+
+
+def prepare(corpus: Corpus, backbone: Backbone, recipe: Recipe) -> TrainingData:
+    """Tokenize the rows, fit the statistics to them, and start the classifier. On a copy."""
+    model, tokenizer = copy.deepcopy(backbone.model), backbone.tokenizer
+    train = tokenize_rows(corpus.train, tokenizer, model.config)
+    validation = tokenize_rows(corpus.validation, tokenizer, model.config)
+    extra = None if corpus.extra is None else tokenize_rows(corpus.extra, tokenizer, model.config)
+
+    _fit_or_add_statistics(model, train, extra, recipe)
+    workers = recipe.statistics.num_proc
+    attached = for_the_network(
+        attach_statistics(model, train, group_column=GROUP, num_proc=workers)
+    )
+
+    model.calibration.reset_parameters()
+    if backbone.is_trained:
+        return TrainingData(model, tokenizer, attached, train, validation)
+    balance_labels(model, train, recipe.loop)
+    scale = head_scale(recipe.head, model.config, len(train))
+    if recipe.head.head_start:
+        give_head_start(
+            model, train, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale
+        )
+    return TrainingData(model, tokenizer, attached, train, validation, scale)
