@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from contenders import Rows
+from public_sets import Rows
 from peers_plan import SETS
 from public_sets import read
 from scipy.optimize import minimize

@@ -64,7 +64,7 @@ def test_fasttext_lines_and_class_labels_give_sets_too(read):
 def test_a_cell_is_split_only_when_asked_and_there_is_a_hint(read, caplog):
     assert read(FORMS["pipes.csv"][0]) == [("one", "a|b c"), ("three", "d")]
     assert "pass --multi-label" in caplog.text
-    with pytest.raises(InputError, match="pass --multi-label"):
+    with pytest.raises(InputError, match="pass multi_label=True"):
         read(TICKS.replace("3,three", "3,four,1,0,1\n4,three"))
 
 

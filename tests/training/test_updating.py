@@ -72,7 +72,7 @@ def test_fine_tuning_on_the_same_labels_keeps_the_vnet(cli, source, tmp_path):
 def test_older_models_of_every_task_take_a_new_label(name, tmp_path):
     folder = tiny.ROOT / "tests" / "formats" / name
     old = hf_agn.load(folder)
-    rows = tiny.rows_for(old, [list(old.task.labels)[0], "!new"])
+    rows = tiny.rows_for(old, [old.task.labels[0], "!new"])
     hf_agn.update(folder, rows, tmp_path / "m", epochs=1)
     new = hf_agn.load(tmp_path / "m")
     assert (list(new.task.labels), new.task.multi_label) == (
