@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from public_sets import Rows
 from peers_plan import SETS
-from public_sets import read
+from public_sets import Rows, read
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.feature_extraction.text import CountVectorizer

@@ -3,7 +3,6 @@
 import os
 import re
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 import yaml
 
@@ -27,7 +26,7 @@ def last_part(path: str) -> str:
     return HERE + PureWindowsPath(os.path.abspath(os.path.expanduser(path))).name
 
 
-def without_local_paths(value: Any) -> Any:
+def without_local_paths(value: object) -> object:
     """Settings, or one of their values, with each path cut to its last part."""
     if isinstance(value, dict):
         return {key: without_local_paths(inner) for key, inner in value.items()}

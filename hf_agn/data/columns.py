@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from hf_agn.data.labels import label_key
 from hf_agn.data.table import Record, Table, cell_text
@@ -137,7 +137,7 @@ def _holds_ids(column: str, values: list[str]) -> bool:
     return name_key(column) == "id" or (numbered and len(set(values)) == len(values))
 
 
-def indicator(cell: Any) -> bool | None:
+def indicator(cell: object) -> bool | None:
     """Whether a cell of a 0/1 column is ticked, or `None` if it holds something else."""
     text = cell_text(cell).strip().casefold()
     try:

@@ -4,7 +4,6 @@ import ast
 import logging
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from hf_agn.data.columns import ColumnRequest, choose_label_columns, indicator
 from hf_agn.data.table import Record, Table, cell_text
@@ -17,7 +16,7 @@ SEPARATORS = "|;,"
 WRITTEN_LIST = re.compile(r"\s*\[.*\]\s*", re.DOTALL)
 
 
-def _written_list(text: str) -> list[Any] | None:
+def _written_list(text: str) -> list[object] | None:
     """A list that was saved into a cell as `['a', 'b']`."""
     if len(text) > 100_000 or not WRITTEN_LIST.fullmatch(text):
         return None

@@ -6,7 +6,7 @@ or group as whose evidence they count that a term is common.
 
 import itertools
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,9 @@ from hf_agn.task import Label, Text, halves
 
 PAIR, GROUP, SOURCE = "text_pair", "group", "counted_source"
 ROWS_PER_BATCH = 256
+
+# Some rows of a `Dataset`, as a list for each column.
+Batch = dict[str, list[Any]]
 
 
 def store_rows(
@@ -41,7 +44,7 @@ def with_groups(rows: Dataset, groups: ArrayLike, sources: ArrayLike) -> Dataset
     return rows
 
 
-def texts_of(batch: Mapping[str, list[Any]]) -> list[Text]:
+def texts_of(batch: Batch) -> list[Text]:
     return list(zip(batch["text"], batch[PAIR], strict=True)) if PAIR in batch else batch["text"]
 
 

@@ -5,17 +5,19 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from hf_agn import limits
 from hf_agn.errors import InputError
 
 SAMPLE_ROWS = 200
 
+Cells = dict[str, object]  # a row's values, by column
+
 
 class Record(NamedTuple):
     number: int  # its first line in a text file, otherwise its row, from 1
-    cells: dict[str, Any]
+    cells: Cells
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Table:
     sample: list[Record]
     records: Iterator[Record]
     unit: str = "line"
-    types: dict[str, Any] = field(default_factory=dict)  # Arrow's, where the source has them
+    types: dict[str, object] = field(default_factory=dict)  # Arrow's, where the source has them
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of `ClassLabel` columns
 
     @classmethod
@@ -64,7 +66,7 @@ def valid_unicode(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: object) -> str:
     """A cell as a person would type it. Only a true null is empty: "NA" and "null" are texts."""
     if isinstance(value, str):
         return valid_unicode(value)

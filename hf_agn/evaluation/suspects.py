@@ -1,9 +1,9 @@
 """Finding rows whose label disagrees with the term statistics of the other rows."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
@@ -22,7 +22,7 @@ MOST_LABELS_FOR_SVM = 200
 CELLS_AT_ONCE = 4_000_000
 
 
-def _features(texts: list[Text]) -> Any:
+def _features(texts: list[Text]) -> csr_matrix:
     terms = HashingVectorizer(
         ngram_range=(1, 2),
         token_pattern=rf"[^\W{UNSPACED_RANGES}]+|\S",
@@ -35,7 +35,9 @@ def _features(texts: list[Text]) -> Any:
     return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, counts.getnnz(0) > 0])
 
 
-def _svm_scores(features: Any, has_label: Any, folds: np.ndarray) -> Iterator[np.ndarray]:
+def _svm_scores(
+    features: csr_matrix, has_label: csr_matrix, folds: np.ndarray
+) -> Iterator[np.ndarray]:
     """For each label in turn, how much each row looks like it to a rule from the other folds."""
     random = np.random.default_rng(0)
     others = (random.permutation(np.flatnonzero(folds != fold)) for fold in range(FOLDS))
@@ -49,7 +51,9 @@ def _svm_scores(features: Any, has_label: Any, folds: np.ndarray) -> Iterator[np
         yield scores
 
 
-def _centroid_scores(features: Any, has_label: Any, folds: np.ndarray) -> Iterator[np.ndarray]:
+def _centroid_scores(
+    features: csr_matrix, has_label: csr_matrix, folds: np.ndarray
+) -> Iterator[np.ndarray]:
     """The same by the cosine with the label's other rows, which needs no fitting."""
     held_out = [features[folds == fold].T.tocsr() for fold in range(FOLDS)]
     centroids = [
@@ -66,7 +70,7 @@ def _centroid_scores(features: Any, has_label: Any, folds: np.ndarray) -> Iterat
         yield from scores
 
 
-def _label_matrix(labels: list[list[str]], names: list[str]) -> Any:
+def _label_matrix(labels: list[list[str]], names: list[str]) -> csr_matrix:
     """Sparse booleans, `[labels, rows]`."""
     return (
         MultiLabelBinarizer(classes=names, sparse_output=True).fit_transform(labels).T.tocsr() > 0

@@ -5,6 +5,8 @@ from collections import defaultdict
 from typing import Any
 
 import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hf_agn.experiments.plan import Cell
@@ -18,6 +20,7 @@ from hf_agn.experiments.summary import (
     summarise,
     varying_keys,
 )
+from hf_agn.options import Settings
 
 PANELS_IN_A_ROW = 3
 MAX_LEGEND_ENTRIES = 12
@@ -30,13 +33,13 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def _panels(count: int, height: float = 3.4) -> tuple[Figure, list[Any]]:
+def _panels(count: int, height: float = 3.4) -> tuple[Figure, list[Axes]]:
     columns, rows = min(count, PANELS_IN_A_ROW), math.ceil(count / PANELS_IN_A_ROW)
     figure = Figure((max(4.8 * columns, 6), height * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def _scores(axes: Any, lines: list[Line], keys: list[str], study: Study, measured: str) -> None:
+def _scores(axes: Axes, lines: list[Line], keys: list[str], study: Study, measured: str) -> None:
     places = range(len(lines))
     spreads = [line.spread or 0 for line in lines]
     axes.errorbar([line.mean for line in lines], places, xerr=spreads, fmt="o", label="ours")
@@ -52,14 +55,14 @@ def _scores(axes: Any, lines: list[Line], keys: list[str], study: Study, measure
     axes.grid(axis="y", alpha=0.2)
 
 
-def _sweep(axes: Any, lines: list[Line], x: str, measured: str) -> None:
+def _sweep(axes: Axes, lines: list[Line], x: str, measured: str) -> None:
     """A curve for the cells that set `x`, and a level line for each one that does not."""
     keys = [key for key in varying_keys([line.cell for line in lines]) if key != x]
     curves = defaultdict(list)
     for line in lines:
         curves[x in line.cell.labels, cell_name(line.cell, keys)].append(line)
     for index, ((swept, name), points) in enumerate(curves.items()):
-        style = {"color": f"C{index}", "label": name or None}
+        style: Settings = {"color": f"C{index}", "label": name or None}
         if swept:
             places = [point.cell.labels[x] for point in points]
             spreads = [point.spread or 0 for point in points]
@@ -79,7 +82,7 @@ def _representations(cells: list[Cell], results: Results) -> Figure | None:
     for axes, (cell, points) in zip(panels, drawn, strict=True):
         labels = sorted({label for _, _, label in points})
         places = [[(x, y) for x, y, label in points if label == name] for name in labels]
-        marks = [axes.scatter(*zip(*group, strict=True), s=7, alpha=0.6) for group in places]
+        marks = [axes.scatter(xs, ys, s=7, alpha=0.6) for xs, ys in map(np.transpose, places)]
         if len(labels) <= MAX_LEGEND_ENTRIES:
             axes.legend(marks, labels)
         axes.set(xlabel="first principal component", ylabel="second principal component")

@@ -75,8 +75,8 @@ def _stage_data(
         for name, digest in row.get("data_digests", {}).items():
             if name in staged and staged[name].digest != digest:
                 raise InputError(
-                    f"{name} has changed since the runs in {results.log.path} were made. Give another "
-                    "--output, or another name to the new data."
+                    f"{name} has changed since the runs in {results.log.path} were made. Give "
+                    "another --output, or another name to the new data."
                 )
     return staged
 

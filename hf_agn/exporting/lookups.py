@@ -24,7 +24,7 @@ class RowsOf(torch.autograd.Function):
         return (rows + 1) * (ascending[rows] == keys)
 
     @staticmethod
-    def symbolic(graph: Any, keys: Any, known: list[int]) -> Any:
+    def symbolic(graph: Any, keys: torch.Value, known: list[int]) -> object:
         rows = list(range(1, len(known) + 1))
         found = graph.op(
             "ai.onnx.ml::LabelEncoder",

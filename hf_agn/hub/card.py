@@ -159,7 +159,7 @@ def _of_saved_model(config: BaseConfig, history: History) -> dict[str, str]:
     base = markdown_text(short_name(source or ""))
     network = NETWORKS.get(kind, kind) + (f" on the word vectors of {base}" if base else "")
     own = {key: getattr(config, key) for key in config.tunable_fields()}
-    settings = without_local_paths(history.settings | own)
+    settings = {k: without_local_paths(value) for k, value in (history.settings | own).items()}
     for key in settings.keys() & {"model", "word_vectors"}:
         settings[key] = short_name(settings[key])
     listed = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)

@@ -6,7 +6,8 @@ import json
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from types import UnionType
+from typing import Self
 
 from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import InputError, first_line
@@ -27,7 +28,7 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _is_list_of(values: Any, kind: Any) -> bool:
+def _is_list_of(values: object, kind: type | UnionType) -> bool:
     return isinstance(values, list) and all(isinstance(value, kind) for value in values)
 
 

@@ -42,7 +42,7 @@ def _source(options: PredictOptions) -> Path | None:
 
 def _typed_table(texts: list[Text]) -> tuple[Table, TextColumns]:
     rows = (dict(zip(("text", "text_pair"), halves(text), strict=False)) for text in texts)
-    records = (Record(number, cells) for number, cells in enumerate(rows, start=1))
+    records = (Record(number, {**cells}) for number, cells in enumerate(rows, start=1))
     table = Table.from_records("the given texts", records, unit="text")
     return table, TextColumns(["text"], "text_pair" if "text_pair" in table.columns else None)
 

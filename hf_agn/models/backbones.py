@@ -4,11 +4,12 @@ import hashlib
 import json
 import os
 import re
-from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
+
+from .setting import Fields
 
 RANDOM_VECTORS = "random"
 # The spread of word vectors at the start of training, whatever their source.
@@ -44,7 +45,7 @@ def _separator(tokenizer: PreTrainedTokenizerBase) -> int | None:
     return None if separator in ids[: between.start(1)] else separator
 
 
-def tokenizer_settings(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+def tokenizer_settings(tokenizer: PreTrainedTokenizerBase) -> Fields:
     """The config fields that follow from a tokenizer."""
     special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
     return {

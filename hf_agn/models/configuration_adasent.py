@@ -11,7 +11,7 @@ class AdaSentConfig(BaseConfig):
     """Describes an AdaSent model.
 
     Args:
-        **settings: Any of the model settings, such as `max_levels`.
+        **settings: The model settings, such as `max_levels`.
 
     Example:
         >>> config = AdaSentConfig(vocab_size=5000, num_labels=3, max_levels=None, fusion="none")

@@ -1,12 +1,12 @@
 """The configuration of the Adaptive Gate Network."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, PreTrainedConfig
 
 from .configuration_base import MAX_LABELS, BaseConfig, check_sizes
-from .setting import setting
+from .setting import Fields, setting
 
 # Building an encoder takes memory for these even before it has weights.
 LARGEST_ENCODER = {"layers": 1024, "_layer": 1024, "num_labels": MAX_LABELS, "embeddings": 2**24}
@@ -25,7 +25,7 @@ class AGNConfig(BaseConfig):
     Args:
         extractor: A small extractor's name, such as `cnn`.
         encoder_config: The config of a pretrained encoder, which then is the extractor.
-        **settings: Any of the model settings, such as `epsilon`.
+        **settings: The model settings, such as `epsilon`.
 
     Example:
         >>> config = AGNConfig(extractor="lstm", vocab_size=5000, num_labels=3, epsilon=0.1)
@@ -33,10 +33,10 @@ class AGNConfig(BaseConfig):
     """
 
     model_type = "agn"
-    sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
+    sub_configs: ClassVar[Fields] = {"encoder_config": AutoConfig}
 
     extractor: str = "cnn"
-    encoder_config: PreTrainedConfig | dict[str, Any] | None = None
+    encoder_config: PreTrainedConfig | Fields | None = None
 
     kernel_sizes: list[int] = setting(
         [3, 4, 5],

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar, cast
 
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from .backbones import saved_tokenizer
-from .setting import SettingField, check_setting, rules_of, setting
+from .setting import Fields, SettingField, check_setting, rules_of, setting
 from .terms import TERM_KINDS, TOKEN_STRIDE
 
 FORMAT_VERSION = 4
@@ -180,7 +180,7 @@ class BaseConfig(PreTrainedConfig):
     text_columns: list[str] | None = None
     text_pair_column: str | None = None
     label_column: str | None = None
-    data_sets: list[Any] | None = None
+    data_sets: list[Fields] | None = None
 
     def __post_init__(self, **kwargs: object) -> None:
         check_sizes(kwargs, {"num_labels": MAX_LABELS})  # A name is about to be made for each.
@@ -224,9 +224,9 @@ class BaseConfig(PreTrainedConfig):
     def tunable_fields(cls) -> dict[str, SettingField]:
         return {f.name: f for f in dataclasses.fields(cls) if rules_of(f).meaning}
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Fields:
         """As in `transformers`, but without the folder that an encoder was loaded from."""
-        fields: dict[str, Any] = super().to_dict()
+        fields: Fields = super().to_dict()
         for name in self.sub_configs:
             if isinstance(fields.get(name), dict):
                 fields[name].pop("_name_or_path", None)
@@ -245,7 +245,7 @@ class BaseConfig(PreTrainedConfig):
 
     @property
     def label_names(self) -> list[str]:
-        names: dict[Any, str] = self.id2label or {}
+        names = cast(dict[int, str], self.id2label or {})
         return [names[index] for index in range(len(names))]
 
     @property

@@ -63,6 +63,9 @@ class CountTable(nn.Module):
     it (see `privacy.py`). `texts_checked` says that the texts behind all its counts were read for
     rare terms and identifiers.
 
+    Args:
+        label_names: The columns. `count_terms` and `load` make tables, so few programs call this.
+
     Example:
         >>> both = hf_agn.count_terms(model.config, march) + hf_agn.count_terms(model.config, april)
         >>> both.save("counts.safetensors")

@@ -23,7 +23,7 @@ class Extractor(nn.Module):
 
     pooling = "max"  # unless the config says otherwise
 
-    def __init_subclass__(cls, name: str | None = None, **kwargs: Any) -> None:
+    def __init_subclass__(cls, name: str | None = None, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         if name is not None:
             EXTRACTORS[name] = cls
@@ -36,7 +36,23 @@ class Extractor(nn.Module):
 
 
 class WordVectorExtractor(Extractor):
-    """The base of the small extractors, which start from a table of word vectors."""
+    """The base of the small extractors, which start from a table of word vectors.
+
+    `forward` maps a batch, padded on the right, to `[batch, width, config.hidden_size]`. Its result
+    must not depend on the padding.
+
+    Args:
+        config: The model's config. Its `vector_size` is the size of the word vectors.
+
+    Example:
+        >>> class Bag(hf_agn.WordVectorExtractor, name="bag"):
+        ...     def __init__(self, config):
+        ...         super().__init__(config)
+        ...         self.dense = torch.nn.Linear(config.vector_size, config.hidden_size)
+        ...
+        ...     def forward(self, tokens):
+        ...         return self.dense(self.word_vectors.embed(tokens)).tanh()
+    """
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
@@ -205,7 +221,7 @@ class GrConvExtractor(CBoWExtractor, name="grconv"):
 
 
 class EncoderExtractor(Extractor, name="encoder"):
-    """Any Hugging Face encoder."""
+    """A Hugging Face encoder of any kind."""
 
     pooling = "mean"
 

@@ -29,7 +29,7 @@ def classifier_for(name: str) -> Classifier:
 
 
 def word_vector_models() -> list[str]:
-    """The models that have a name of their own. Any other name is an encoder's."""
+    """The models that have a name of their own. Every other name is an encoder's."""
     return [*small_extractor_names(), "adasent"]
 
 

@@ -1,7 +1,5 @@
 """The linear path: a learnt weight for each term under each label, summed over a text."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -29,7 +27,9 @@ class LinearPath(nn.Module):
         self.register_buffer("bias", torch.zeros(num_labels))
         self.register_buffer("trust", torch.zeros(1))
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+    def _save_to_state_dict(
+        self, destination: dict[str, Tensor], prefix: str, keep_vars: bool
+    ) -> None:
         """The weights fit 16 bits, but processes that train together cannot send those."""
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination[f"{prefix}weights"] = self.weights.short()

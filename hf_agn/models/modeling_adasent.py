@@ -60,7 +60,7 @@ class Hierarchy(NamedTuple):
     summaries: Tensor  # h_t: [batch, levels, hidden]
     log_beliefs: Tensor  # log gamma_t: [batch, levels]
 
-    def details(self, mask: Tensor, beliefs: bool, weights: bool) -> dict[str, Any]:
+    def details(self, mask: Tensor, beliefs: bool, weights: bool) -> dict[str, Tensor]:
         found = {"level_beliefs": self.log_beliefs.exp()} if beliefs else {}
         if weights:
             composed = [(w, starts) for _, starts, w in self.levels if w is not None]
@@ -92,7 +92,7 @@ class AdaSentPreTrainedModel(BasePreTrainedModel):
         *,
         label_names: Sequence[str] | None = None,
         word_vectors: str | Tensor | None = None,
-        **settings: Any,
+        **settings: object,
     ) -> Self:
         """Build a new model. The arguments are those of `AGNForSequenceClassification`'s.
 

@@ -20,6 +20,7 @@ from .modeling_base import (
     dense_classifier,
     refuse_embeddings,
 )
+from .setting import Fields
 from .term_statistics import Statistics
 from .window import Tokens
 
@@ -30,7 +31,7 @@ class Encoding(NamedTuple):
     pooled: Tensor  # [batch, hidden]
     attention: Tensor | None  # [batch, width, width]
 
-    def details(self, hidden_states: bool | None, attentions: bool | None) -> dict[str, Any]:
+    def details(self, hidden_states: bool | None, attentions: bool | None) -> Fields:
         """The optional outputs. They cover the window, with each text moved to the left."""
         attention = () if self.attention is None else (self.attention[:, None],)
         return {

@@ -1,5 +1,6 @@
 """What all models share: initialisation, reading inputs, and the last steps to a loss."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar, cast
 
@@ -14,6 +15,7 @@ from .direct_path import DirectPath
 from .linear_path import LinearPath
 from .logits import Calibration, LogitParts, MixWeights, mix_logits
 from .privacy import NOT_FOR_THE_PUBLIC
+from .setting import Fields
 from .term_statistics import Statistics, TermStatistics, fit_width
 from .terms import term_keys
 from .weights_file import checked_weights
@@ -69,7 +71,7 @@ class BasePreTrainedModel(PreTrainedModel):
         super().__init__(config)
         self.model_tags = list(HUB_TAGS)
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """As in `transformers`, except that a new repository is private unless `private=False`.
 
         It uploads no tokenizer. `hf_agn.push` uploads everything.
@@ -82,11 +84,14 @@ class BasePreTrainedModel(PreTrainedModel):
             repo_id = hub.create_repo(repo_id, private=True, exist_ok=True).repo_id
             if not hub.model_info(repo_id).private:
                 raise ValueError(f"{repo_id} is public. {NOT_FOR_THE_PUBLIC}")
-        return super().push_to_hub(repo_id, **options)
+        return str(super().push_to_hub(repo_id, **options))
 
     @classmethod
     def from_pretrained(
-        cls, pretrained_model_name_or_path: Any, *arguments: Any, **options: Any
+        cls,
+        pretrained_model_name_or_path: str | os.PathLike[str] | None,
+        *arguments: object,
+        **options: Any,
     ) -> Any:
         """As in `transformers`, except that an unfit weights file is named, and refused early."""
         with checked_weights(cls, pretrained_model_name_or_path, options):
@@ -108,8 +113,8 @@ class BasePreTrainedModel(PreTrainedModel):
         tokenizer: PreTrainedTokenizerBase,
         num_labels: int | None,
         label_names: Sequence[str] | None,
-        settings: dict[str, Any],
-    ) -> dict[str, Any]:
+        settings: Fields,
+    ) -> Fields:
         """Check a factory's keyword arguments, and add what the tokenizer and labels imply."""
         known = {*cls.config_class.tunable_fields(), "id2label", "label2id", *TASK_FIELDS}
         if unknown := sorted(settings.keys() - known):
@@ -119,7 +124,7 @@ class BasePreTrainedModel(PreTrainedModel):
         if names := settings.get("id2label"):
             if num_labels not in (None, len(names)):
                 raise ValueError(f"num_labels is {num_labels}, but {len(names)} labels are named.")
-            labels: dict[str, Any] = {"label2id": {name: int(i) for i, name in names.items()}}
+            labels: Fields = {"label2id": {name: int(i) for i, name in names.items()}}
         else:
             labels = {"num_labels": num_labels or 2}
         return {**tokenizer_settings(tokenizer), **labels, **settings}
@@ -156,7 +161,7 @@ class StatisticsReader(BasePreTrainedModel):
         self.term_statistics = TermStatistics(config) if config.uses_statistics else None
         self.gradient_checkpointing = False
 
-    def recomputed(self, step: Callable[..., Result], *arguments: Any) -> Result:
+    def recomputed(self, step: Callable[..., Result], *arguments: object) -> Result:
         """Run `step`. Under gradient checkpointing, the backward pass runs it again."""
         if self.gradient_checkpointing and self.training:
             return cast(Result, checkpoint(step, *arguments, use_reentrant=False))

@@ -5,6 +5,8 @@ import math
 from collections.abc import Collection
 from typing import Any, get_args
 
+# A config's fields, or a function's keywords, by name.
+Fields = dict[str, Any]
 POSITIVE = {"between": (0, math.inf), "excluding": (0,)}
 
 

@@ -5,20 +5,22 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import cast
 
 import torch
 from safetensors import SafetensorError, safe_open
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.utils import SAFE_WEIGHTS_NAME
 from transformers.utils.hub import cached_file
+
+from .setting import Fields
 
 HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
 # A caller may ask for parts that the file lacks, such as a new classifier, but not for this much.
 SPARE_NUMBERS = 50_000_000
 
 
-def _check_size(model_class: Any, name: str, options: dict[str, Any]) -> None:
+def _check_size(model_class: type[PreTrainedModel], name: str, options: Fields) -> None:
     where = {key: options[key] for key in HUB_OPTIONS if options.get(key) is not None}
     path = cached_file(
         name, SAFE_WEIGHTS_NAME, _raise_exceptions_for_missing_entries=False, **where
@@ -29,7 +31,9 @@ def _check_size(model_class: Any, name: str, options: dict[str, Any]) -> None:
         stored = sum(math.prod(file.get_slice(key).get_shape()) for key in file.keys())  # noqa: SIM118
     config = options.get("config")
     if not isinstance(config, PreTrainedConfig):
-        config = model_class.config_class.from_pretrained(config or name, **where)
+        config = cast(type[PreTrainedConfig], model_class.config_class).from_pretrained(
+            config or name, **where
+        )
     with torch.device("meta"):
         outline = model_class(copy.deepcopy(config))
     asked = sum(tensor.numel() for tensor in outline.state_dict().values())
@@ -41,7 +45,9 @@ def _check_size(model_class: Any, name: str, options: dict[str, Any]) -> None:
 
 
 @contextmanager
-def checked_weights(model_class: Any, name: Any, options: dict[str, Any]) -> Iterator[None]:
+def checked_weights(
+    model_class: type[PreTrainedModel], name: str | os.PathLike[str] | None, options: Fields
+) -> Iterator[None]:
     """Around `from_pretrained`, whose own errors do not name the file."""
     try:
         if name is not None and not os.path.isfile(name):

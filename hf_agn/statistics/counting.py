@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow
@@ -16,6 +15,7 @@ from hf_agn.models.count_table import CountTable, Entries, merge_entries
 from hf_agn.statistics.witnesses import columns_of, find_witnesses, terms_with_lines
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
+    Numbers,
     label_column,
     labelled_batches,
     unpadded_texts,
@@ -28,7 +28,7 @@ from hf_agn.tokenization.workers import map_rows
 BYTES_PER_ENTRY = 28
 
 
-def fold_of(token_ids: np.ndarray, folds: int, group: Any = None) -> int:
+def fold_of(token_ids: np.ndarray, folds: int, group: object = None) -> int:
     """A row's fold follows from its group, or else from its text, so that copies share one."""
     if folds == 1:
         return 0
@@ -53,7 +53,7 @@ class Tally:
 
 
 def occurrences(
-    config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Any] | None, labels: Tensor
+    config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Numbers] | None, labels: Tensor
 ) -> Entries:
     """One entry for each term of each text, under each of its columns. Identifiers have none."""
     rows, columns = columns_of(config, labels)
@@ -135,7 +135,7 @@ def count_folds(
     return tables
 
 
-def _what_is_counted(config: BaseConfig) -> tuple[Any, ...]:
+def _what_is_counted(config: BaseConfig) -> tuple[object, ...]:
     window = config.token_limit, config.closing_tokens, config.separator_token_id
     return config.term_kinds, config.count_columns, config.multi_label, window
 
@@ -148,7 +148,7 @@ def check_table_size(entries: int) -> None:
 
 
 def batches_within_folds(
-    texts: Sequence[np.ndarray], groups: Sequence[Any] | None, folds: int, max_tokens: int
+    texts: Sequence[np.ndarray], groups: Sequence[object] | None, folds: int, max_tokens: int
 ) -> list[tuple[int, list[int]]]:
     """Gather row numbers so that each batch has one fold and texts of similar length."""
     members: dict[int, list[int]] = {}
@@ -180,8 +180,13 @@ def count_terms(
     """Count how often each term of a tokenized dataset occurs under each integer `label`.
 
     Every term is kept, so that the tables of shards add up to the table of the whole. The table is
-    therefore as private as the data; a model that takes it stores only what several texts, or
-    several values of `group_column`, have in common. `num_proc` worker processes share the rows.
+    therefore as private as the data. A model that takes it stores only what several texts share.
+
+    Args:
+        config: The config of the model that the table is for.
+        dataset: Tokenized rows with an integer `label`.
+        group_column: A term then counts as shared only if several of this column's values have it.
+        num_proc: How many worker processes share the rows.
 
     Example:
         >>> table = hf_agn.count_terms(model.config, train)

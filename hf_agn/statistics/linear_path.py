@@ -1,6 +1,6 @@
 """Learning the linear path: an SVM on terms scaled by how much their counts differ by label."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from hf_agn.errors import InputError
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable
 from hf_agn.models.linear_path import LinearPath
+from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import storable
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, term_keys
 from hf_agn.models.window import counted_tokens
@@ -41,7 +42,7 @@ MAX_TOKENS, MAX_TOKENS_TIMES_LABELS = 1_000_000, 50_000_000
 
 class Sample(NamedTuple):
     keys: np.ndarray  # [terms], ascending
-    counts: Any  # sparse [rows, terms]
+    counts: sparse.csr_matrix  # [rows, terms]
     multi_hot: np.ndarray  # [rows, labels]
 
 
@@ -86,7 +87,7 @@ def _commonest(sample: Sample) -> Sample:
     return Sample(sample.keys[kept], sample.counts[:, kept], sample.multi_hot)
 
 
-def _importance(counts: Any, multi_hot: np.ndarray) -> np.ndarray:
+def _importance(counts: sparse.csr_matrix, multi_hot: np.ndarray) -> np.ndarray:
     """Inverse document frequency, times the root of the range of a term's log count ratios."""
     present = (counts > 0).astype(np.float32).T.tocsr()
     rows = np.ravel(present.sum(1))
@@ -101,7 +102,9 @@ def _importance(counts: Any, multi_hot: np.ndarray) -> np.ndarray:
     return importance
 
 
-def _spellings(tokenizer: PreTrainedTokenizerBase, size: int, seen: np.ndarray) -> Any:
+def _spellings(
+    tokenizer: PreTrainedTokenizerBase, size: int, seen: np.ndarray
+) -> sparse.csr_matrix:
     """Which of the `seen` tokens' character n-grams each token has: sparse `[size, n-grams]`."""
     spelled = [""] * size
     special = set(tokenizer.all_special_ids)
@@ -114,7 +117,7 @@ def _spellings(tokenizer: PreTrainedTokenizerBase, size: int, seen: np.ndarray) 
 
 def _features(
     sample: Sample, config: BaseConfig, tokenizer: PreTrainedTokenizerBase | None
-) -> tuple[np.ndarray, Any]:
+) -> tuple[np.ndarray, sparse.csr_matrix]:
     """The keys that get weights, those of the sample first, and each one's sparse features."""
     keys = sample.keys
     own = sparse.diags(_importance(sample.counts, sample.multi_hot), format="csr")
@@ -137,13 +140,22 @@ def _features(
 
 
 def fit_linear_path(
-    model: Any, dataset: Dataset, tokenizer: PreTrainedTokenizerBase | None = None, *, seed: int = 0
+    model: BaseClassifier,
+    dataset: Dataset,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    *,
+    seed: int = 0,
 ) -> None:
     """Learn a weight for each term that the model has counted, whose sum joins the logits.
 
-    Call it after training and before `calibrate`, which decides how far to trust it. With the
-    `tokenizer`, tokens that are spelled alike share what is learnt. A large dataset is sampled. A
-    model whose fusion uses no statistics is left as it is.
+    Call it after training and before `calibrate`, which decides how far to trust it. A model whose
+    fusion uses no statistics is left as it is.
+
+    Args:
+        model: A trained classifier.
+        dataset: Its tokenized training rows. A large dataset is sampled.
+        tokenizer: With it, tokens that are spelled alike share what is learnt.
+        seed: Decides the sample.
 
     Example:
         >>> trainer.train()

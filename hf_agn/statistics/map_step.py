@@ -3,13 +3,13 @@
 import copy
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from datasets import Dataset, Features, List, Value
 from torch import Tensor, nn
 
+from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError
 from hf_agn.models.count_table import CountTable, entries_by_range, merge_entries
 from hf_agn.models.privacy import with_labels_only
@@ -46,7 +46,7 @@ def statistics_of(model: nn.Module) -> TermStatistics | None:
 
 
 def _lookups(
-    statistics: TermStatistics, batch: dict[str, Any], group_column: str | None, held_out: HeldOut
+    statistics: TermStatistics, batch: Batch, group_column: str | None, held_out: HeldOut
 ) -> Iterator[tuple[list[int], tuple[Tensor, Tensor, CountTable | None]]]:
     """Yield row numbers, and the arguments that give those rows their statistics."""
     device = statistics.table.keys.device
@@ -90,16 +90,20 @@ def fit_statistics(
 ) -> None:
     """Count the terms of the training rows into `model`, and train its V-Net on those counts.
 
-    `dataset` is tokenized and has an integer `label`, or for a multi-label model a list of zeros
-    and ones. Earlier counts are replaced, and an earlier linear path is dropped. A model whose
-    fusion uses no statistics is left as it is. `group_column` and `num_proc` are as in
-    `attach_statistics`.
+    Earlier counts are replaced, and an earlier linear path is dropped. A model whose fusion uses no
+    statistics is left as it is. The model stores only the pairs of tokens that several texts or
+    groups have in common, and no address or long number.
 
-    The model stores only the pairs of tokens that several texts or groups have in common, and no
-    address or long number. Leave the texts' column in `dataset`, since it shows which lines repeat.
-
-    `extra_counts`, which `count_terms` made of other rows, are added. `shuffled_counts` is the
-    share of terms whose counts are swapped at random, to test a model against wrong statistics.
+    Args:
+        model: An AGN or AdaSent model.
+        dataset: Tokenized rows with an integer `label`, or for multi-label a list of zeros and
+            ones. Leave the texts' column in it, since that shows which lines repeat.
+        seed: Decides the V-Net's training.
+        group_column: Rows with the same value there, such as one customer's, share a fold.
+        extra_counts: A table that `count_terms` made of other rows, which is added.
+        shuffled_counts: The share of terms whose counts are swapped at random, to test a model
+            against wrong statistics.
+        num_proc: How many worker processes share the rows.
 
     Example:
         >>> hf_agn.fit_statistics(model, train)
@@ -178,11 +182,18 @@ def attach_statistics(
     """Add each row's TCoL evidence and V-Net latents to a tokenized dataset, with `Dataset.map`.
 
     A counted row's own label is in the table, and a network that sees it learns to trust rare
-    words blindly. So by default a row gets the counts of the other folds only (unless the model's
-    `folds` is 0, as in the paper). Pass `out_of_fold=False` for rows that were not counted.
-    Rows with the same value in `group_column`, such as one customer's, share a fold.
-    For rows that were made from counted ones, pass those as `counted`, and name a group's column.
-    `num_proc` worker processes share the rows, and a dataset on disk keeps the result in its cache.
+    words blindly. So by default a row gets the counts of the other folds only. A dataset on disk
+    keeps the result in its cache.
+
+    Args:
+        model: A model whose statistics are fitted.
+        dataset: Tokenized rows.
+        out_of_fold: Pass `False` for rows that were not counted. It is true by default, unless the
+            model's `folds` is 0, as in the paper.
+        group_column: Rows with the same value there, such as one customer's, share a fold.
+        num_proc: How many worker processes share the rows.
+        counted: For rows that were made from counted ones, the counted rows. Give a `group_column`
+            that links each to the row that it came from.
 
     Example:
         >>> train = hf_agn.attach_statistics(model, train)
@@ -203,11 +214,9 @@ def attach_statistics(
     if (num_proc or 1) > 1 and not statistics.table.keys.is_cpu:  # A forked worker has no GPU.
         statistics = copy.deepcopy(statistics).cpu()
 
-    def attach(*columns: Any) -> dict[str, list[Any]]:
+    def attach(*columns: list[object]) -> Batch:
         batch = dict(zip(names, columns, strict=True))
-        added: dict[str, list[Any]] = {
-            name: [None] * len(columns[0]) for name in (LATENTS, EVIDENCE)
-        }
+        added: Batch = {name: [None] * len(columns[0]) for name in (LATENTS, EVIDENCE)}
         for rows, arguments in _lookups(statistics, batch, group_column, held_out):
             latents, evidence = (tensor.cpu().numpy() for tensor in statistics(*arguments))
             lengths = arguments[1].sum(1).tolist()

@@ -1,15 +1,15 @@
 """A linear rule that tells one label's rows from the rest."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 
 def fit_svm(
-    rows: Any, inside: np.ndarray, cost: float, balanced: bool = False
+    rows: csr_matrix, inside: np.ndarray, cost: float, balanced: bool = False
 ) -> tuple[np.ndarray, float]:
     """An SVM's weights and bias, for sparse rows of about unit length."""
     if inside.all() or not inside.any():

@@ -1,7 +1,6 @@
 """Gathering the evidence that a term is common to several texts. `models/privacy.py` judges it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,13 +8,14 @@ from datasets import Dataset
 from torch import Tensor, nn
 
 from hf_agn.data.identity import fingerprint
-from hf_agn.data.stored_rows import SOURCE
+from hf_agn.data.stored_rows import SOURCE, Batch
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.privacy import UNKNOWN_GROUP, independent_witnesses, texts_needed
 from hf_agn.models.terms import term_keys
 from hf_agn.models.window import counted_tokens
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
+    Numbers,
     labelled_batches,
     pad_rows,
     pad_texts,
@@ -26,7 +26,7 @@ from hf_agn.tokenization.token_lines import IDENTIFIER, LINES, TEXT_ID
 
 
 def terms_with_lines(
-    config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Any] | None
+    config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Numbers] | None
 ) -> tuple[Tensor, Tensor]:
     """Each term's key and line, `[batch, tokens, kinds]`. Padding counts as an `IDENTIFIER`.
 
@@ -50,14 +50,14 @@ def columns_of(config: BaseConfig, labels: Tensor) -> tuple[Tensor, Tensor]:
     return rows, columns
 
 
-def _sources(batch: dict[str, Any], group_column: str | None) -> Tensor:
+def _sources(batch: Batch, group_column: str | None) -> Tensor:
     if SOURCE in batch or group_column is None:
         return torch.tensor(batch.get(SOURCE, batch[TEXT_ID]))
     groups = batch[group_column]
     return torch.tensor([UNKNOWN_GROUP if g is None else fingerprint(str(g)) for g in groups])
 
 
-def _in_batch(config: BaseConfig, batch: dict[str, Any], labels: Tensor, sources: Tensor) -> Tensor:
+def _in_batch(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor) -> Tensor:
     rows, columns = columns_of(config, labels)
     identities = torch.tensor(batch[TEXT_ID])[rows]
     found = [torch.stack([columns, identities, identities], dim=1)]

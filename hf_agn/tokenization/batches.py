@@ -1,13 +1,13 @@
 """Turning lists of token ids into padded tensors of bounded size."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from datasets import Dataset
 from torch import Tensor
 
+from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.tokenization.lengths import group_by_length
@@ -16,8 +16,10 @@ ROWS_PER_READ = 1024
 TOKENS_PER_FORWARD = 4096
 TOKENS_PER_BATCH = 262_144  # where terms are only counted
 
+Numbers = Sequence[float] | np.ndarray | Tensor
 
-def pad_rows(rows: Sequence[Any], dtype: torch.dtype, fill: int = 0) -> Tensor:
+
+def pad_rows(rows: Sequence[Numbers], dtype: torch.dtype, fill: int = 0) -> Tensor:
     """Stack lists, arrays or tensors of different lengths, padding them on the right."""
     padded = torch.full((len(rows), max(map(len, rows))), fill, dtype=dtype)
     cells = padded.numpy()
@@ -26,21 +28,21 @@ def pad_rows(rows: Sequence[Any], dtype: torch.dtype, fill: int = 0) -> Tensor:
     return padded
 
 
-def pad_texts(texts: Sequence[Any], fill: int = 0) -> tuple[Tensor, Tensor]:
+def pad_texts(texts: Sequence[Numbers], fill: int = 0) -> tuple[Tensor, Tensor]:
     """Return `input_ids` and `attention_mask` for unpadded texts."""
     input_ids = pad_rows(texts, torch.long, fill)
     lengths = torch.tensor([len(text) for text in texts])
     return input_ids, (torch.arange(input_ids.shape[1]) < lengths[:, None]).long()
 
 
-def model_inputs(encoded: Mapping[str, Any], rows: Sequence[int], device: Any) -> dict[str, Tensor]:
+def model_inputs(encoded: Batch, rows: Sequence[int], device: torch.device) -> dict[str, Tensor]:
     """Pad some rows of a tokenizer's output, for a model on `device`."""
     inputs = {"attention_mask": pad_texts([encoded["input_ids"][row] for row in rows])[1]}
     inputs |= {k: pad_rows([v[row] for row in rows], torch.long) for k, v in encoded.items()}
     return {name: tensor.to(device) for name, tensor in inputs.items()}
 
 
-def unpadded_texts(batch: dict[str, Any]) -> list[np.ndarray]:
+def unpadded_texts(batch: Batch) -> list[np.ndarray]:
     """Each row's real token ids, whether or not the dataset was padded when it was tokenized."""
     texts = [np.asarray(ids, dtype=np.int64) for ids in batch["input_ids"]]
     if "attention_mask" not in batch:
@@ -59,7 +61,7 @@ def token_columns(dataset: Dataset) -> list[str]:
     return [name for name in names if name in dataset.column_names]
 
 
-def _checked_labels(labels: list[Any], config: BaseConfig) -> Tensor:
+def _checked_labels(labels: list[object], config: BaseConfig) -> Tensor:
     num_labels = len(config.label_names)
     for value in labels:
         if config.multi_label:
@@ -97,7 +99,7 @@ def label_column(dataset: Dataset) -> str:
 
 def labelled_batches(
     dataset: Dataset, config: BaseConfig, group_column: str | None = None, more: Sequence[str] = ()
-) -> Iterator[tuple[dict[str, Any], Tensor]]:
+) -> Iterator[tuple[Batch, Tensor]]:
     """Read a tokenized dataset once, a batch of columns and their checked labels at a time.
 
     The columns in `more` are read too, where the dataset has them.
@@ -110,7 +112,7 @@ def labelled_batches(
 
 
 def labelled_inputs(
-    dataset: Dataset, config: BaseConfig, device: Any
+    dataset: Dataset, config: BaseConfig, device: torch.device
 ) -> Iterator[tuple[dict[str, Tensor], Tensor]]:
     """A tokenized dataset as a model's padded inputs and their labels, in no particular order."""
     for batch, labels in labelled_batches(dataset, config):

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from hf_agn.tokenization.batches import pad_rows, pad_texts
+from hf_agn.tokenization.batches import Numbers, pad_rows, pad_texts
 
 # The columns that `attach_statistics` adds.
 LATENTS, EVIDENCE = "term_latents", "term_evidence"
@@ -33,7 +32,7 @@ class AGNCollator:
 
     tokenizer: PreTrainedTokenizerBase
 
-    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+    def __call__(self, rows: Sequence[Mapping[str, Numbers]]) -> dict[str, Tensor]:
         texts = [row["input_ids"] for row in rows]
         input_ids, attention_mask = pad_texts(texts, self.tokenizer.pad_token_id or 0)
         batch = {"input_ids": input_ids, "attention_mask": attention_mask}

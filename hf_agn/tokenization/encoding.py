@@ -2,14 +2,13 @@
 
 import uuid
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow
 from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
 
-from hf_agn.data.stored_rows import GROUP, SOURCE, texts_of
+from hf_agn.data.stored_rows import GROUP, SOURCE, Batch, texts_of
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.task import Text
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
@@ -24,7 +23,7 @@ def encode(
     """Token ids, cut only so far that the model's own cut gives what it would have given."""
     cut = [parts_to_tokenize(text, config.token_limit) for text in texts]
     has_pairs = not all(isinstance(text, str) for text in texts)
-    columns: dict[str, list[Any]] = {}
+    columns: Batch = {}
     for size in set(map(len, cut)):
         rows = [row for row, parts in enumerate(cut) if len(parts) == size]
         sides = ([cut[row][side] for row in rows] for side in range(size))
@@ -46,9 +45,9 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
     finder = LineFinder(tokenizer, config)
     label_ids = {name: index for index, name in enumerate(config.label_names)}
 
-    def tokenize(batch: dict[str, list[Any]]) -> dict[str, Any]:
+    def tokenize(batch: Batch) -> Batch:
         texts = texts_of(batch)
-        columns: dict[str, Any] = dict(encode(texts, tokenizer, config))
+        columns: Batch = dict(encode(texts, tokenizer, config))
         columns["length"] = list(map(len, columns["input_ids"]))
         if GROUP in batch:
             columns[GROUP], columns[SOURCE] = batch[GROUP], batch[SOURCE]
@@ -86,7 +85,7 @@ def lengths_of(tokenized: Dataset) -> np.ndarray:
     return lengths
 
 
-def with_targets(columns: dict[str, Any], targets: np.ndarray) -> Dataset:
+def with_targets(columns: Batch, targets: np.ndarray) -> Dataset:
     """Tokenized rows whose `labels` are a number for each label, such as a teacher's scores."""
     labels = pyarrow.FixedSizeListArray.from_arrays(
         targets.astype("float32").ravel(), targets.shape[1]

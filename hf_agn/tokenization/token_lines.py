@@ -5,15 +5,16 @@ Token ids alone show neither: many tokenizers drop line breaks, and all cut numb
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from datasets import Dataset, Features, List, Value
-from transformers import PreTrainedTokenizerBase
+from transformers import BatchEncoding, PreTrainedTokenizerBase
 
 from hf_agn.data.identifiers import identifier_spans
 from hf_agn.data.identity import fingerprint, text_identity
+from hf_agn.data.stored_rows import Batch
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.task import Text, from_halves
 from hf_agn.tokenization.batches import ROWS_PER_READ, token_columns, unpadded_texts
 from hf_agn.tokenization.lengths import parts_to_tokenize
 from hf_agn.tokenization.workers import map_rows
@@ -62,7 +63,7 @@ class LineFinder:
         text = "".join(pieces)
         return _lines_at(text, np.stack([ends[:-1], ends[1:]], axis=1)), text_identity(text)
 
-    def encode(self, parts: Sequence[str], ids: Sequence[int]) -> Any:
+    def encode(self, parts: Sequence[str], ids: Sequence[int]) -> BatchEncoding | None:
         """The tokenizer's output for a text or a pair, with offsets, if it gives these ids."""
         if not (self.tokenizer.is_fast and ids):
             return None
@@ -71,7 +72,7 @@ class LineFinder:
         )
         return encoded if encoded["input_ids"] == ids else None
 
-    def from_text(self, text: Any, ids: list[int]) -> tuple[np.ndarray, int]:
+    def from_text(self, text: Text, ids: list[int]) -> tuple[np.ndarray, int]:
         """The same, for the text or pair that was tokenized."""
         parts = parts_to_tokenize(text, self.token_limit)
         identity = text_identity(text)
@@ -119,10 +120,10 @@ def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None
             return np.full(len(ids), identity), identity
         if not parts:
             return finder.from_spelling(ids)
-        return finder.from_text(parts[0] if len(parts) == 1 else tuple(parts), ids)
+        return finder.from_text(from_halves(parts), ids)
 
-    def mark(*values: list[Any]) -> dict[str, list[Any]]:
-        batch = dict(zip([*tokens, *columns], values, strict=True))
+    def mark(*values: list[object]) -> Batch:
+        batch: Batch = dict(zip([*tokens, *columns], values, strict=True))
         found = [
             find(ids.tolist(), [batch[name][row] or "" for name in columns])
             for row, ids in enumerate(unpadded_texts(batch))

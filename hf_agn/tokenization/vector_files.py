@@ -69,8 +69,13 @@ def read_word_vectors(
 ) -> tuple[PreTrainedTokenizerFast, Tensor]:
     """Read vectors for a tokenizer from `train_tokenizer`, and return a wider tokenizer with them.
 
-    The file's first words fill the vocabulary up to `vocabulary_size`, so that a word which the
-    training rows lack still means something. A word that the file lacks starts at zero.
+    A word that the file lacks starts at zero.
+
+    Args:
+        path: A word2vec or GloVe text file.
+        tokenizer: What `train_tokenizer` returned.
+        vocabulary_size: The file's first words fill the vocabulary up to this size, so that a word
+            which the training rows lack still means something.
 
     Example:
         >>> tokenizer = hf_agn.train_tokenizer(train["text"])

@@ -5,7 +5,6 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 from datasets import Dataset
@@ -22,16 +21,16 @@ def _code_digest() -> bytes:
 
 def map_rows(
     dataset: Dataset,
-    function: Callable[..., Any],
+    function: Callable[..., object],
     *,
-    depends_on: tuple[Any, ...],
+    depends_on: tuple[object, ...],
     num_proc: int | None,
-    **options: Any,
+    **options: object,
 ) -> Dataset:
     """Map batches. `depends_on` names everything, other than the rows, that shapes the result."""
     parent = os.getpid()
 
-    def run(*batch: Any) -> Any:
+    def run(*batch: object) -> object:
         if os.getpid() != parent:  # A forked process hangs on its parent's pool of threads.
             torch.set_num_threads(1)
         return function(*batch)

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+from transformers.trainer_utils import TrainOutput
 
 from hf_agn.training.resumable import ResumableTrainer
 
@@ -58,11 +59,11 @@ class WeightAverage(TrainerCallback):
 
 
 class AveragingTrainer(ResumableTrainer):
-    def train(self, resume_from_checkpoint: Any = None, *arguments: Any, **options: Any) -> Any:
+    def train(self, resume_from_checkpoint: str | None = None) -> TrainOutput:  # type: ignore[override]
         checkpoint = Path(resume_from_checkpoint) if resume_from_checkpoint else None
         self.average = WeightAverage(cast(nn.Module, self.model), checkpoint)
         self.add_callback(self.average)
-        return super().train(resume_from_checkpoint, *arguments, **options)
+        return super().train(resume_from_checkpoint)
 
     def evaluate(self, *arguments: Any, **options: Any) -> dict[str, float]:
         with self.average.in_the_model():

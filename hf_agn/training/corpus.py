@@ -51,7 +51,7 @@ class Corpus:
         return {"left_out": self.left_out.get(split, 0), "overlap": self.overlap.get(split, 0)}
 
     def with_extra(self, rows: Dataset) -> Self:
-        """Any of these rows may be from a training row's group, so none counts as another group."""
+        """These rows may be from the training rows' groups, so none counts as another group."""
         identities = [text_identity(text) for text, _ in read_rows(rows)]
         sources = [UNKNOWN_GROUP] * len(rows) if self.task.columns.group else identities
         return replace(self, extra=with_groups(rows, identities, sources))

@@ -3,7 +3,6 @@
 import logging
 import math
 import sys
-from typing import Any
 
 from datasets import is_progress_bar_enabled
 from tqdm.auto import tqdm
@@ -37,7 +36,11 @@ class Progress(TrainerCallback):
         self.bar.update()
 
     def on_evaluate(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **extra: Any
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        **extra: dict[str, float],
     ) -> None:
         metrics, epoch = extra["metrics"], round(state.epoch or 0)
         if not state.is_world_process_zero or epoch % math.ceil(state.num_train_epochs / MAX_LINES):

@@ -186,7 +186,7 @@ def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
         raise InputError(
             "Settings: shuffled_counts needs fusion agn and folds 0, as in the paper recipe."
         )
-    groups: dict[str, Any] = {
+    groups: Settings = {
         name: group(**among(field.name for field in dataclasses.fields(group)))
         for name, group in GROUPS.items()
     }

@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from datasets import Dataset
 from torch import Tensor
+from torch.utils.data import DataLoader, Sampler
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
+from hf_agn.data.stored_rows import Batch
 from hf_agn.results import TrainingSummary
 from hf_agn.tokenization.encoding import lengths_of
 from hf_agn.training.distributed import Team
@@ -41,12 +44,12 @@ class EpochSampler(LengthGroupedSampler):
 
 
 class ResumableTrainer(Trainer):
-    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+    def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler[int] | None:
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
         return EpochSampler(self, lengths_of(self.train_dataset).tolist())
 
-    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+    def get_eval_dataloader(self, eval_dataset: Dataset | None = None) -> DataLoader[Batch]:
         """`dataloader_drop_last` is for training alone: every validation row counts."""
         drops_last, self.args.dataloader_drop_last = self.args.dataloader_drop_last, False
         try:
@@ -115,7 +118,11 @@ class Checkpoints(TrainerCallback):
             control.should_evaluate = False
 
     def on_evaluate(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **extra: Any
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        **extra: dict[str, float],
     ) -> None:
         if state.global_step == 0:  # `eval_on_start`
             return

@@ -102,7 +102,7 @@ def test_two_processes_end_as_one_does_at_the_same_batch_size(cli):
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface has another name")
 def test_the_processes_share_their_statistics_their_mistakes_and_their_checkpoints():
     Path("program.py").write_text(PROGRAM)
-    adasent = ["--model=adasent", "--set=gradient_checkpointing=true"]
+    adasent = ["--model=adasent", "--set=activation_checkpointing=true"]
     commands = [
         train("whole", *adasent),
         train("whole"),

@@ -31,7 +31,7 @@ def distance(first, second):
 
 @pytest.mark.parametrize("name", ["cnn", "lstm", "adasent", "bert"])
 def test_checkpointed_gradients_take_less_memory_and_give_the_same_model(name, encoder, trained):
-    _, weights = train("m", encoder(name) or name, gradient_checkpointing=True)
+    _, weights = train("m", encoder(name) or name, activation_checkpointing=True)
     assert distance(weights, load_file(trained(name) / "model.safetensors")) < 1e-4
 
     model, tokenizer = tiny.build(name, encoder(name))

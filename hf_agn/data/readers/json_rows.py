@@ -18,7 +18,7 @@ NOT_SPACE = re.compile(r"[^\s\ufeff]")
 READ_AHEAD = 65_536
 
 
-def _check_depth(value: Any, place: str) -> None:
+def _check_depth(value: object, place: str) -> None:
     level = [value]
     for _ in range(limits.JSON_DEPTH.size + 1):
         nested = (item for item in level if isinstance(item, dict | list))
@@ -40,7 +40,7 @@ def _unreadable(error: Exception, name: str, line: int) -> InputError:
     )
 
 
-def _parse_line(text: str, name: str, line: int) -> Any:
+def _parse_line(text: str, name: str, line: int) -> object:
     try:
         value = DECODER.decode(text.lstrip("\ufeff").rstrip())
     except (RecursionError, ValueError) as error:
@@ -89,7 +89,7 @@ class Scanner:
         self.at += 1
         return found
 
-    def value(self) -> Any:
+    def value(self) -> object:
         self.peek()
         while True:
             try:
@@ -113,7 +113,7 @@ class Scanner:
                 self.at += length
                 return value
 
-    def items(self) -> Iterator[Any]:
+    def items(self) -> Iterator[object]:
         """The values of a list whose `[` has been passed."""
         if self.peek() == "]":
             self.expect("]")
@@ -124,7 +124,7 @@ class Scanner:
                 return
 
 
-def _rows_of_object(fields: dict[str, Any]) -> Iterable[Any]:
+def _rows_of_object(fields: dict[str, Any]) -> Iterable[object]:
     """A table written column by column, as pandas and others do, or else a single row."""
     values = list(fields.values())
     if isinstance(fields.get("columns"), list) and isinstance(fields.get("data"), list):
@@ -142,7 +142,7 @@ def _rows_of_object(fields: dict[str, Any]) -> Iterable[Any]:
     return [fields]
 
 
-def _object_rows(scanner: Scanner) -> Iterator[Any]:
+def _object_rows(scanner: Scanner) -> Iterator[object]:
     """Stream the rows that lie under one key, such as "data". Other layouts are read whole."""
     fields: dict[str, Any] = {}
     streamed = None
@@ -172,7 +172,7 @@ def _object_rows(scanner: Scanner) -> Iterator[Any]:
         yield from _rows_of_object(fields)
 
 
-def _document_rows(scanner: Scanner) -> Iterator[Any]:
+def _document_rows(scanner: Scanner) -> Iterator[object]:
     if scanner.peek() not in ("[", "{"):
         yield scanner.value()
     else:
@@ -180,7 +180,7 @@ def _document_rows(scanner: Scanner) -> Iterator[Any]:
     scanner.expect("")
 
 
-def _records(values: Iterable[tuple[int, Any]], name: str, unit: str) -> Iterator[Record]:
+def _records(values: Iterable[tuple[int, object]], name: str, unit: str) -> Iterator[Record]:
     for number, value in values:
         if not isinstance(value, dict | str):
             raise InputError(

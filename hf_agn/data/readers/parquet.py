@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import pyarrow
 import pyarrow.parquet
@@ -12,11 +11,12 @@ from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers.decoding import open_bytes
 from hf_agn.data.table import Record, Table
 from hf_agn.errors import InputError, first_line
+from hf_agn.options import Settings
 
 ROWS_PER_BATCH = 1024
 
 
-def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
+def class_names(features: Settings) -> dict[str, list[str]]:
     """The names of each `ClassLabel` column, from `datasets` features in their JSON form."""
     found = {}
     for column, kind in features.items():
@@ -26,7 +26,7 @@ def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
     return found
 
 
-def _named(value: Any, names: list[str]) -> Any:
+def _named(value: object, names: list[str]) -> object:
     if isinstance(value, list):
         return [_named(item, names) for item in value]
     if isinstance(value, int) and value < len(names):
@@ -34,7 +34,9 @@ def _named(value: Any, names: list[str]) -> Any:
     return value
 
 
-def arrow_records(batches: Iterable[Any], names: Mapping[str, list[str]]) -> Iterator[Record]:
+def arrow_records(
+    batches: Iterable[pyarrow.RecordBatch], names: Mapping[str, list[str]]
+) -> Iterator[Record]:
     rows = (row for batch in batches for row in batch.to_pylist())
     for number, row in enumerate(rows, start=1):
         for column in names.keys() & row.keys():
@@ -42,7 +44,7 @@ def arrow_records(batches: Iterable[Any], names: Mapping[str, list[str]]) -> Ite
         yield Record(number, row)
 
 
-def _batches(file: Any, path: Path) -> Iterator[Any]:
+def _batches(file: pyarrow.parquet.ParquetFile, path: Path) -> Iterator[pyarrow.RecordBatch]:
     try:
         yield from file.iter_batches(ROWS_PER_BATCH)
     except (pyarrow.ArrowException, OSError) as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hf_agn import limits
 from hf_agn.data.readers.decoding import open_pieces
-from hf_agn.data.table import SAMPLE_ROWS, Record, Table
+from hf_agn.data.table import SAMPLE_ROWS, Cells, Record, Table
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def _folder_records(folder: Path) -> Iterator[Record]:
                 skipped.append(path)
                 continue
             number += 1
-            cells = {"file": path.relative_to(folder).as_posix(), "text": _read_text(path)}
+            cells: Cells = {"file": path.relative_to(folder).as_posix(), "text": _read_text(path)}
             yield Record(number, cells | {"label": label} if labelled else cells)
     if skipped:
         logger.warning(

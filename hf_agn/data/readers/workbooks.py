@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers.decoding import open_bytes
@@ -20,6 +20,9 @@ from hf_agn.data.readers.headers import (
 from hf_agn.data.table import Record, Table, cell_text
 from hf_agn.errors import InputError, first_line, listing
 
+if TYPE_CHECKING:
+    from openpyxl.worksheet.worksheet import Worksheet
+
 logger = logging.getLogger(__name__)
 
 # Excel writes a character that XML cannot hold as _x001B_.
@@ -29,10 +32,10 @@ ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
 class Cell(str):
     """A cell's text, for finding the header, with the number or date that it stands for."""
 
-    value: Any
+    value: object
 
 
-def _cell(value: Any) -> Cell:
+def _cell(value: object) -> Cell:
     if isinstance(value, str):
         value = ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
     cell = Cell(cell_text(value))
@@ -40,7 +43,7 @@ def _cell(value: Any) -> Cell:
     return cell
 
 
-def _rows(sheet: Any, path: Path) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: "Worksheet", path: Path) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
     try:
         for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):

@@ -5,9 +5,8 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from hf_agn.data.table import cell_text, valid_unicode
+from hf_agn.data.table import Cells, cell_text, valid_unicode
 from hf_agn.data.writers.workbooks import write_workbook
 from hf_agn.errors import InputError, listing
 from hf_agn.escaping import spreadsheet_text
@@ -23,11 +22,11 @@ def check_format(path: Path) -> None:
         )
 
 
-def json_line(row: dict[str, Any]) -> str:
+def json_line(row: Cells) -> str:
     return valid_unicode(json.dumps(row, ensure_ascii=False, default=str))
 
 
-def _cells(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[Sequence[Any]]:
+def _cells(columns: Sequence[str], rows: Iterable[Cells]) -> Iterator[Sequence[object]]:
     """The header, and then each row in its order."""
     yield columns
     for number, row in enumerate(rows, start=1):
@@ -42,8 +41,8 @@ def _cells(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Iterator[S
 def write_rows(
     path: Path,
     columns: Sequence[str],
-    rows: Iterable[dict[str, Any]],
-    types: Mapping[str, Any] | None = None,
+    rows: Iterable[Cells],
+    types: Mapping[str, object] | None = None,
 ) -> int:
     """Stream rows into a file in a scratch folder, and count them. `types` are for Parquet."""
     counter = itertools.count()

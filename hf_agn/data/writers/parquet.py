@@ -3,29 +3,28 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pyarrow.parquet
 
-from hf_agn.data.table import cell_text
+from hf_agn.data.table import Cells, cell_text
 from hf_agn.errors import InputError, first_line
 
 ROWS_PER_GROUP = 16_384
 CONVERSION_ERRORS = (pyarrow.ArrowException, OverflowError, UnicodeError, TypeError)
 
 
-def _as_texts(values: Iterable[Any]) -> Any:
+def _as_texts(values: Iterable[object]) -> pyarrow.Array:
     return pyarrow.array([None if v is None else cell_text(v) for v in values], pyarrow.string())
 
 
-def _array(values: list[Any], kind: Any) -> Any:
+def _array(values: list[object], kind: pyarrow.DataType) -> pyarrow.Array:
     try:
         return pyarrow.array(values, kind)
     except CONVERSION_ERRORS:
         return _as_texts(values)
 
 
-def _common_type(kinds: Iterable[Any]) -> Any:
+def _common_type(kinds: Iterable[pyarrow.DataType]) -> pyarrow.DataType:
     schemas = [pyarrow.schema([("column", kind)]) for kind in kinds]
     try:
         return pyarrow.unify_schemas(schemas, promote_options="permissive").types[0]
@@ -33,7 +32,7 @@ def _common_type(kinds: Iterable[Any]) -> Any:
         return pyarrow.string()
 
 
-def _converted(part: Any, field: Any) -> Any:
+def _converted(part: pyarrow.Table, field: pyarrow.Field) -> pyarrow.Array:
     if field.name not in part.column_names:
         return pyarrow.nulls(len(part), field.type)
     column = part[field.name]
@@ -45,10 +44,10 @@ def _converted(part: Any, field: Any) -> Any:
 
 
 def write_parquet(
-    path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], types: Mapping[str, Any]
+    path: Path, columns: Sequence[str], rows: Iterable[Cells], types: Mapping[str, object]
 ) -> None:
     """A column's type is known only after its last row, so the rows wait in parts beside `path`."""
-    kinds: dict[str, set[Any]] = {column: set() for column in columns}
+    kinds: dict[str, set[pyarrow.DataType]] = {column: set() for column in columns}
     remaining, parts = iter(rows), list[Path]()
     while batch := list(itertools.islice(remaining, ROWS_PER_GROUP)):
         names = dict.fromkeys(name for row in batch for name in row)

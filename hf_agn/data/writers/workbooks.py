@@ -7,7 +7,6 @@ import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from hf_agn.data.table import cell_text
 from hf_agn.errors import InputError
@@ -17,7 +16,7 @@ MAX_ROWS, MAX_CELL_CHARACTERS, MAX_EXACT_DIGITS = 1_048_576, 32_767, 15
 UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def _fits_a_cell(value: Any) -> bool:
+def _fits_a_cell(value: object) -> bool:
     if isinstance(value, datetime.datetime | datetime.time):
         return value.tzinfo is None
     if isinstance(value, float | decimal.Decimal):
@@ -27,7 +26,7 @@ def _fits_a_cell(value: Any) -> bool:
     return value is None or isinstance(value, datetime.date)
 
 
-def write_workbook(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+def write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:
     """Write the header and the rows. A text is stored as a text, so that none is a formula."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
@@ -35,7 +34,7 @@ def write_workbook(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet("predictions")
 
-    def stored(value: Any, number: int) -> Any:
+    def stored(value: object, number: int) -> object:
         if _fits_a_cell(value):
             return value
         text = UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", cell_text(value))

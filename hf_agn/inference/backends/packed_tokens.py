@@ -4,10 +4,13 @@ import json
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from tokenizers import Tokenizer
+from tokenizers.normalizers import Normalizer
+from tokenizers.pre_tokenizers import PreTokenizer
 
+from hf_agn.options import Settings
 from hf_agn.task import Text
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_characters, room_in_tokens
 
@@ -24,7 +27,7 @@ def _pack(ids: Sequence[int]) -> bytes:
     return array("i", ids).tobytes()
 
 
-def _steps(part: Any) -> list[dict[str, Any]]:
+def _steps(part: Normalizer | PreTokenizer | None) -> list[Settings]:
     described = {} if part is None else json.loads(part.__getstate__())
     steps = described.get("normalizers", described.get("pretokenizers"))
     return [described] * bool(described) if steps is None else steps
@@ -91,12 +94,15 @@ class PackedTokenizer:
     def _cut(self, ids: bytes) -> bytes:
         return ids[: self.longest - len(self.closing)] + self.closing
 
-    def encode(self, texts: list[Any]) -> tuple[list[bytes], list[bytes] | None]:
+    def encode(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
         """Each text's ids, and where there are pairs its type ids."""
         if self.cache is None or tuple in set(map(type, texts)):
             return self._encode_whole(texts)
         opening, closing, longest, room = self.opening, self.closing, self.longest, self.characters
-        rows = [opening + ids + closing for ids in self.cache.ids_of([t[:room] for t in texts])]
+        rows = [
+            opening + ids + closing
+            for ids in self.cache.ids_of([t[:room] for t in cast(list[str], texts)])
+        ]
         return [row if len(row) <= longest else self._cut(row) for row in rows], None
 
     def _encode_whole(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:

@@ -1,7 +1,6 @@
 """The scorer for a saved `transformers` folder."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from hf_agn.atomic.own_files import MANIFEST
+from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.models.backbones import vocabulary_digest
@@ -42,7 +42,7 @@ class TorchScorer:
         return self.answer_tokens(encode(texts, self.tokenizer, self.model.config))
 
     @torch.inference_mode()
-    def answer_tokens(self, encoded: Mapping[str, list[list[int]]]) -> Answers:
+    def answer_tokens(self, encoded: Batch) -> Answers:
         """The same, for a tokenizer's unpadded output."""
         lengths = list(map(len, encoded["input_ids"]))
         scores = np.empty((len(lengths), len(self.task.labels)), dtype=np.float32)
