@@ -13,7 +13,7 @@ FLAG = re.compile(
 )
 SWITCHES = {
     *("overwrite", "resume", "multi_label", "keep_label_spellings", "counts_only"),
-    *("int8", "public", "private", "full"),
+    *("int8", "public", "private", "full", "suspects", "report_only"),
 }
 
 
@@ -31,7 +31,7 @@ def _as_keyword(match: re.Match[str]) -> str:
 def _as_literal(value: str) -> str:
     if value in ("true", "false"):
         return value.capitalize()
-    return f'"{value}"' if value.islower() else value
+    return value if value == "..." or value.isdecimal() else f'"{value}"'
 
 
 class InputError(ValueError):

@@ -99,7 +99,7 @@ def verb(
 
 @dataclass(frozen=True)
 class WithModel:
-    model: Location = argument("A saved or exported model's folder, or its Hub id.", "MODEL")
+    model: Location = argument("A model's folder, or its Hub id.", "MODEL")
     _: dataclasses.KW_ONLY
     revision: str | None = option("A branch, tag or commit of a model on the Hub.", "REF")
 
@@ -266,7 +266,7 @@ class ExportOptions(WithLabelColumn, WithOutput, WithModel):
     fallback: Location | None = option("A better model for the unsure texts.", "MODEL", source=True)
     validation: "Data | None" = option("Rows that choose when to fall back.", "DATA", source=True)
     max_loss: float | None = option(
-        "The share of the fallback's accuracy that may be lost. By default 0.005.",
+        "How far accuracy may fall below the fallback's. By default 0.005, half a point.",
         "SHARE",
         kind=float,
     )

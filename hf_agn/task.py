@@ -100,7 +100,9 @@ class Task:
             text=tuple(stored["text_columns"] or ()),
             pair=stored["text_pair_column"],
             label=stored["label_column"],
-            group=data_sets[-1]["group_column"] if data_sets else None,
+            group=next(
+                filter(None, (known["group_column"] for known in reversed(data_sets))), None
+            ),
         )
         if multi_label and not thresholds:
             thresholds = [USUAL_THRESHOLD] * len(labels)

@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, BertTokenizer
 
 import hf_agn
 from hf_agn.data.identifiers import masked
@@ -127,6 +127,38 @@ def test_with_groups_a_term_needs_three_of_them():
     assert stored_pairs_of(Path("model"), "plan gold") == {("plan", "gold")}
 
 
+def test_the_rule_of_groups_outlasts_an_update_without_them_and_binds_a_student():
+    rows = [row | {"customer": f"c{number % 40}"} for number, row in enumerate(tiny.ROWS)]
+    options = {"model": "cnn", "settings": tiny.QUICK}
+    hf_agn.train(tiny.dataset(rows), "first", group_column="customer", **options)
+    hf_agn.update("first", tiny.dataset(tiny.ROWS[:20]), "second", counts_only=True)
+    own = [row | {"text": f"{row['text']} the the zebulon", "customer": "c1"} for row in rows[:8]]
+    hf_agn.update("second", tiny.dataset(own), "third", counts_only=True)
+    assert stored_pairs_of(Path("third"), "the the") == set()
+
+    both = tiny.dataset([*rows[8:], *own])
+    hf_agn.train(both, "teacher", **options)
+    quick = {"augmented_rows": 0, "epochs": 1, "vnet_steps": 20}
+    hf_agn.distill("teacher", both, "student", group_column="customer", settings=quick)
+    assert "zebulon" in Path("teacher/tokenizer.json").read_text()
+    assert "zebulon" not in Path("student/tokenizer.json").read_text()
+
+
+def test_an_address_is_found_in_token_ids_alone(tmp_path):
+    texts = [f"{text} from {IDENTIFIERS[0]} today" for text in tiny.TEXTS[:40]]
+    words = sorted({word for text in texts for word in re.findall(r"\w+|\S", text.lower())})
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
+    tokenizer = BertTokenizer({word: index for index, word in enumerate(vocabulary)})
+    model = hf_agn.AGNForSequenceClassification.from_backbone(
+        "cnn", tokenizer, 2, word_vectors="random", **tiny.SMALL
+    )
+    hf_agn.fit_statistics(model, Dataset.from_dict({**tokenizer(texts), "label": [0, 1] * 20}))
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path)
+    assert stored_pairs_of(tmp_path, IDENTIFIERS[0]) == set()
+    assert stored_pairs_of(tmp_path, ". from")
+
+
 def test_a_label_with_two_texts_stores_no_counts():
     rare = [{"text": text, "label": "rare"} for text in ("my card is my card", "where is my card")]
     rows = tiny.dataset([*tiny.ROWS, *rare * 3])
@@ -199,7 +231,19 @@ def test_a_long_number_is_masked_however_it_is_spaced(digits):
 
 @pytest.mark.parametrize(
     "address",
-    ["a.b+c@mail.example.org", "ann @ example.com", "ann(at)example.com", "zoë@exämple.de"],
+    [
+        "a.b+c@mail.example.org",
+        "ann @ example.com",
+        "ann. lee @ example. com",
+        "ann.lee @ example .com",
+        "ann.lee%40example.com",
+        "ann&#64;example.com",
+        "ann\u200b@example.com",
+        "ann\\@example.com",
+        "ann\u00a0.\u00a0lee@example.com",
+        "ann(at)example.com",
+        "zoë@exämple.de",
+    ],
 )
 def test_an_address_is_masked_however_it_is_written(address):
     assert masked(f"write to {address} soon", "*") == f"write to {'*' * len(address)} soon"

@@ -8,7 +8,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hf_agn.atomic.own_files import CONFIG, MANIFEST, holds_own_model, own_files
+from hf_agn.atomic.own_files import (
+    CARD_FILE,
+    CONFIG,
+    MANIFEST,
+    holds_own_model,
+    is_foreign_card,
+    own_files,
+)
 from hf_agn.atomic.replacing import INSIDE, REPLACED, replace_file, replace_folder
 from hf_agn.atomic.scratch import beside, locked_scratch, release_mapped_files
 from hf_agn.errors import InputError, listing
@@ -114,7 +121,7 @@ class OutputFolder(Output):
             return
         if not self.path.is_dir():
             raise InputError(f"{self.name} is a file. Give a folder for --output.")
-        self._spare(inputs)
+        self._protect_inputs(inputs)
         if foreign := self._foreign_files():
             raise InputError(
                 f"{self.name} already exists, with files that hf-agn did not write: "
@@ -125,7 +132,7 @@ class OutputFolder(Output):
             raise InputError(f"{self.name} already exists. {ASK_TO_OVERWRITE}")
         self._check_writable()
 
-    def _spare(self, inputs: Iterable[object]) -> None:
+    def _protect_inputs(self, inputs: Iterable[object]) -> None:
         """Refuse to replace anything that the run itself stands on."""
         needed = {Path.cwd(): "the current folder", Path.home(): "the home folder"}
         paths = (Path(item).expanduser() for item in inputs if isinstance(item, str | os.PathLike))
@@ -161,6 +168,8 @@ class OutputFolder(Output):
             own = own_files([*files, CONFIG, MANIFEST])
         else:
             own = own_files(files) if holds_own_model(self.path) else set()
+        if is_foreign_card(self.path / CARD_FILE):
+            own.discard(CARD_FILE)
         return [name for name in files if name not in own]
 
     def _state(self) -> object:

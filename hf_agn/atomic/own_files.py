@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 CONFIG, MANIFEST, RECIPE_FILE = "config.json", "export.json", "recipe.yaml"
+CARD_FILE = "README.md"
 MODEL_TYPES = ("agn", "adasent")
 EXPORT_FILE = re.compile(r"(fallback/)*(export\.json|model\.onnx|tokenizer\.json|README\.md)")
 MODEL_FILE = re.compile(
@@ -40,6 +41,11 @@ def _fields(path: Path) -> dict[str, object]:
     except (OSError, ValueError, RecursionError):
         return {}
     return content if isinstance(content, dict) else {}
+
+
+def is_foreign_card(path: Path) -> bool:
+    """Whether a model's `README.md` was written by someone else."""
+    return path.is_file() and b"A text classifier made with hf-agn" not in path.read_bytes()
 
 
 def holds_own_model(folder: Path) -> bool:

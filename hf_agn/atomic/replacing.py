@@ -15,6 +15,8 @@ from hf_agn.atomic.scratch import SUFFIX, beside, locked_scratch
 
 # The work folder inside an output that cannot itself be renamed, and its part for the old files.
 INSIDE, REPLACED = f".hf-agn{SUFFIX}", "replaced"
+# Linux's constants. The second is also macOS's RENAME_SWAP.
+AT_FDCWD, RENAME_EXCHANGE = -100, 2
 # What a rename of a mount point gives.
 IS_MOUNTED = (errno.EBUSY, errno.EXDEV)
 
@@ -77,11 +79,13 @@ def _exchange(first: Path, second: Path) -> bool:
     """Swap two folders in one step, where the system and the file system can."""
     if sys.platform not in ("linux", "darwin"):
         return False
-    library, swap, here = ctypes.CDLL(None), 2, -100
+    library = ctypes.CDLL(None)
     if hasattr(library, "renameat2"):
-        return bool(library.renameat2(here, bytes(first), here, bytes(second), swap) == 0)
+        return bool(
+            library.renameat2(AT_FDCWD, bytes(first), AT_FDCWD, bytes(second), RENAME_EXCHANGE) == 0
+        )
     if hasattr(library, "renamex_np"):
-        return bool(library.renamex_np(bytes(first), bytes(second), swap) == 0)
+        return bool(library.renamex_np(bytes(first), bytes(second), RENAME_EXCHANGE) == 0)
     return False
 
 

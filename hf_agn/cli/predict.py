@@ -5,7 +5,7 @@ import sys
 
 from hf_agn.cli.terminal import report
 from hf_agn.escaping import printable
-from hf_agn.inference.predict_file import Predicting, write_predictions
+from hf_agn.inference.predict_file import FilePrediction, write_predictions
 from hf_agn.options import PredictOptions
 from hf_agn.results import Prediction
 
@@ -27,7 +27,7 @@ def run(options: PredictOptions, as_json: bool) -> None:
         write_predictions(options, options.output, with_input=not as_json)
         report(f"Wrote {options.output}.")
         return
-    for chunk in Predicting(options).chunks():
+    for chunk in FilePrediction(options).chunks():
         for _, prediction in chunk:
             print(json.dumps(prediction) if as_json else _line(prediction))
         sys.stdout.flush()

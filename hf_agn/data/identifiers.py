@@ -10,11 +10,12 @@ Span = tuple[int, int]
 # Seven digits or more, with anything but letters between them.
 LONG_NUMBER = re.compile(r"\d(?:[\W_]*+\d){6,}+")
 
-# U+FFFD stands for a letter that a tokenizer has cut into bytes.
-_NAME = rf"(?:[^\W{UNSPACED_RANGES}]|[\u0300-\u036f\ufffd])++"
-_JOINT = r"(?:[.+%'-]++| ++[._+-] ++)"
+# Accents, invisible characters, an escape, and U+FFFD for a letter that a tokenizer has cut in two.
+_INSIDE = r"\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff\\\ufffd"
+_NAME = rf"(?:[^\W{UNSPACED_RANGES}]|[{_INSIDE}])++"
+_JOINT = r"(?:[.+%'-]++|[^\S\r\n]*+[._+-][^\S\r\n]*+)"
 _NAMES = rf"{_NAME}(?:{_JOINT}{_NAME})*+"
-AT_SIGN = re.compile(r"[@\uff20]|[(\[]at[)\]]", re.IGNORECASE)
+AT_SIGN = re.compile(r"[@\uff20]|[(\[]at[)\]]|%40|&(?:#0*64|#x0*40|commat);", re.IGNORECASE)
 NAMES_BESIDE = re.compile(rf"\s*+{_NAMES}")
 # The standard allows 64 characters before the sign and 255 after. Spaces may double them.
 LONGEST_NAME, LONGEST_DOMAIN = 128, 510

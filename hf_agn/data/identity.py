@@ -31,9 +31,10 @@ def fingerprint(text: str) -> int:
 
 def _essence(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text).casefold()
-    letters = plain.translate(WITHOUT_PUNCTUATION)
+    # Whole numbers go first, lest they swallow a short one beside them. Then the spaced ones go.
+    words = TICKET_NUMBER.sub("", TICKET_NUMBER.sub("", plain).translate(WITHOUT_PUNCTUATION))
     # A text that is only a number, or only punctuation, is told apart by just that.
-    return TICKET_NUMBER.sub("", letters) or letters or plain.strip()
+    return words or plain.translate(WITHOUT_PUNCTUATION) or plain.strip()
 
 
 def text_identity(text: Text) -> int:

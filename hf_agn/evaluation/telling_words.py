@@ -6,16 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from hf_agn.data.identifiers import masked
-from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet
+from hf_agn.data.shared_words import SharedWords
 from hf_agn.explaining.occlusion import find_words
 from hf_agn.task import Label, Text, halves, names_in
 
 # The first rows say enough, and keep the memory flat.
 MAX_WORDS_READ, MAX_CHARACTERS = 2_000_000, 20_000
-# A report is handed on, so it names only the words that a model may store.
-MIN_TEXTS = 3
 
 
 class WordTally:
@@ -25,7 +23,7 @@ class WordTally:
         self.labels = LabelSet(label_names)
         self.rows, self.everywhere, self.rows_of = 0, Counter[str](), Counter[str]()
         self.by_label: dict[str, Counter[str]] = defaultdict(Counter)
-        self.witnesses: dict[str, dict[int, int]] = defaultdict(dict)  # a source for each line
+        self.shared = SharedWords()  # A report is handed on, as a model is.
 
     def _words(self, text: Text, source: int) -> set[str]:
         """A text's words, outside its addresses and long numbers. `source` is its group's hash."""
@@ -34,10 +32,7 @@ class WordTally:
             start = masked(half[: 2 * MAX_CHARACTERS], " ")[:MAX_CHARACTERS]
             for line in start.splitlines():
                 words = {w["word"].lower() for w in find_words(line) if w["word"][0].isalnum()}
-                identity = text_identity(line)
-                for seen in map(self.witnesses.__getitem__, words):
-                    if len(seen) < MIN_TEXTS and source not in seen.values():
-                        seen.setdefault(identity, source)
+                self.shared.add(words, line, source)
                 found |= words
         return found
 
@@ -59,13 +54,13 @@ class WordTally:
         """Ranked by how common a word is under the label, times the log of how much commoner."""
         inside, outside = self.rows_of[label], self.rows - self.rows_of[label]
 
-        def merit(word: str) -> float:
+        def tellingness(word: str) -> float:
             here = self.by_label[label][word]
             elsewhere = (self.everywhere[word] - here + 1) / (outside + 1)
             return math.sqrt(here) * math.log(here / (inside + 1) / elsewhere)
 
-        if inside < MIN_TEXTS:
+        if inside < self.shared.needed:
             return []
-        common = (word for word in self.by_label[label] if len(self.witnesses[word]) == MIN_TEXTS)
-        words = sorted(w for w in common if self.by_label[label][w] > 1 and merit(w) > 0)
-        return heapq.nlargest(count, words, merit)
+        common = (word for word in self.by_label[label] if word in self.shared)
+        words = sorted(w for w in common if self.by_label[label][w] > 1 and tellingness(w) > 0)
+        return heapq.nlargest(count, words, tellingness)

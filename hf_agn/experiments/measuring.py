@@ -17,7 +17,7 @@ from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.sources import find_splits
 from hf_agn.data.stored_rows import texts_of
 from hf_agn.errors import InputError
-from hf_agn.evaluation.metrics import ClassificationMetrics
+from hf_agn.evaluation.measures.accuracy import label_metrics
 from hf_agn.experiments.harness import Row
 from hf_agn.experiments.naive_bayes import BASELINES, fit_baseline
 from hf_agn.experiments.plan import Run
@@ -60,14 +60,10 @@ def _baseline(run: Run, corpus: Corpus) -> Row:
     found = {}
     for split, rows in (("validation", corpus.validation), ("test", corpus.test)):
         if rows is not None:
-            ids: dict[str, int] = {}
-            predictions, references = (
-                [ids.setdefault(name, len(ids)) for name in names]
-                for names in (classify(rows["text"]), rows["label"])
-            )
-            found[split] = _headline(
-                ClassificationMetrics().compute(predictions=predictions, references=references)
-            )
+            answers, labels = classify(rows["text"]), list(rows["label"])
+            ids = {name: index for index, name in enumerate(sorted({*answers, *labels}))}
+            predicted, references = ([[ids[name]] for name in side] for side in (answers, labels))
+            found[split] = _headline(label_metrics(predicted, references, None, multi_label=False))
     return found
 
 

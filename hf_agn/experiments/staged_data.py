@@ -19,7 +19,7 @@ from hf_agn.data.stored_rows import GROUP, PAIR
 from hf_agn.data.writers.files import json_line
 from hf_agn.errors import InputError
 from hf_agn.experiments.plan import Run
-from hf_agn.experiments.study import DataSet
+from hf_agn.experiments.study import StudyData
 from hf_agn.task import Columns, halves, names_in
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class StagedData:
     request: ColumnRequest  # how to read them
 
 
-def locate(name: str, data_set: DataSet, folder: Path | None) -> str:
+def locate(name: str, data_set: StudyData, folder: Path | None) -> str:
     """The user's folder wins over the recipe's source."""
     if folder is not None:
         for path in sorted(folder.iterdir()):
@@ -50,7 +50,7 @@ def locate(name: str, data_set: DataSet, folder: Path | None) -> str:
     return data_set.source
 
 
-def _request(data_set: DataSet, is_source: bool) -> ColumnRequest:
+def _request(data_set: StudyData, is_source: bool) -> ColumnRequest:
     """The recipe's columns are those of its source. The user's own copy may have others."""
     named = ColumnRequest.from_options(data_set)
     if is_source or len(named.label) > 1:
@@ -69,7 +69,7 @@ def _lines(rows: LabelledRows, renamed: dict[str, str]) -> Iterator[bytes]:
         yield f"{json_line(row)}\n".encode()
 
 
-def stage(name: str, data_set: DataSet, folder: Path | None, target: Path) -> StagedData:
+def stage(name: str, data_set: StudyData, folder: Path | None, target: Path) -> StagedData:
     location = locate(name, data_set, folder)
     splits = find_splits(location)
     request = _request(data_set, data_set.source in (None, location))
@@ -93,7 +93,9 @@ def stage(name: str, data_set: DataSet, folder: Path | None, target: Path) -> St
             logger.warning(f"The test rows of {name} have no labels, and are not used.")
         else:
             files[split] = path
-    staged = ColumnRequest(pair=train.texts.second and PAIR, group=train.group_column and GROUP)
+    staged = ColumnRequest(
+        pair=PAIR if train.texts.second else None, group=GROUP if train.group_column else None
+    )
     return StagedData(files, digest.hexdigest(), staged)
 
 

@@ -40,7 +40,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
-class DataSet(Section):
+class StudyData(Section):
     source: str | None = None
     text_column: OneOrMore[str] | None = None
     text_pair_column: str | None = None
@@ -88,7 +88,7 @@ class Study(Section):
     settings: Settings = {}
     datasets: dict[
         str,
-        Annotated[DataSet, BeforeValidator(lambda v: {"source": v} if isinstance(v, str) else v)],
+        Annotated[StudyData, BeforeValidator(lambda v: {"source": v} if isinstance(v, str) else v)],
     ] = {}
     grids: OneOrMore[Grid]
     full_grids: OneOrMore[Grid] | None = None
@@ -99,8 +99,8 @@ class Study(Section):
     published: list[Published] = []
     plots: list[Plot] = [Plot()]
 
-    def data_set(self, name: str) -> DataSet:
-        return self.datasets.get(name, DataSet())
+    def data_set(self, name: str) -> StudyData:
+        return self.datasets.get(name, StudyData())
 
 
 def built_in_studies() -> list[str]:

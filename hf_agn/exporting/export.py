@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from hf_agn.atomic.outputs import OutputFolder
+from hf_agn.atomic.own_files import CARD_FILE
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError
 from hf_agn.evaluation.evaluate import open_labelled_rows
 from hf_agn.evaluation.predictions import predict_rows
 from hf_agn.exporting.cascade import choose_fallback
 from hf_agn.exporting.folder import write_export
-from hf_agn.hub.card import CARD_FILE, History, make_card
+from hf_agn.hub.card import History, make_card
 from hf_agn.inference.backends.cascade import require_same_task
 from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.backends.pytorch import TorchScorer

@@ -21,7 +21,7 @@ INT8_TOLERANCE = 0.1
 def _manifest(original: TorchScorer) -> Manifest:
     config = original.model.config
     return Manifest(
-        network=getattr(config, "extractor", config.model_type),
+        network=config.network,
         label_names=list(original.task.labels),
         thresholds=list(original.task.thresholds) or None,
         max_tokens=config.max_tokens,

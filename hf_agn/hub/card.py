@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from hf_agn.atomic.own_files import CARD_FILE
 from hf_agn.errors import InputError, first_line
 from hf_agn.escaping import markdown_code, markdown_table, markdown_text
 from hf_agn.evaluation.caveats import caveats, rows_were, with_interval
@@ -23,7 +24,6 @@ from hf_agn.options import Data, Location, Settings
 from hf_agn.results import Metrics
 from hf_agn.task import Task
 
-CARD_FILE = "README.md"
 TEMPLATE = Path(__file__).with_name("card.md.jinja")
 TASK = "text-classification"
 NETWORKS = {
@@ -154,7 +154,7 @@ def _labels_table(names: Sequence[str], history: History) -> str:
 
 def _of_saved_model(config: BaseConfig, history: History) -> dict[str, str]:
     """The template's `network` and `settings`."""
-    kind = getattr(config, "extractor", config.model_type)
+    kind = config.network
     source = history.origin.model if history.origin.how == "trained" else None
     base = markdown_text(short_name(source or ""))
     network = NETWORKS.get(kind, kind) + (f" on the word vectors of {base}" if base else "")

@@ -8,11 +8,11 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ge
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
-from hf_agn.atomic.own_files import RECIPE_FILE, own_files
+from hf_agn.atomic.own_files import CARD_FILE, RECIPE_FILE, own_files
 from hf_agn.atomic.scratch import temporary_folder
 from hf_agn.data.readers.yaml_files import read_yaml
 from hf_agn.errors import InputError, first_line
-from hf_agn.hub.card import CARD_FILE, Described, card_for_repository
+from hf_agn.hub.card import Described, card_for_repository
 from hf_agn.inference.backends.pytorch import load_saved
 from hf_agn.inference.loading import is_export
 from hf_agn.inference.manifest import Manifest, copy_export

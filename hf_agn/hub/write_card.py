@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from hf_agn.atomic.own_files import CARD_FILE, is_foreign_card
 from hf_agn.atomic.replacing import staged_file
-from hf_agn.hub.card import CARD_FILE, History, Origin, make_card
+from hf_agn.errors import InputError
+from hf_agn.hub.card import History, Origin, make_card
 from hf_agn.inference.backends.pytorch import load_saved
 from hf_agn.local_paths import short_name
 from hf_agn.options import Location
@@ -33,6 +35,10 @@ def write_card(
         >>> hf_agn.write_card("ticket-model", data="acme/tickets", metrics={"test": scores})
     """
     folder = Path(model).expanduser()
+    if is_foreign_card(folder / CARD_FILE):
+        raise InputError(
+            f"{folder / CARD_FILE} exists, and hf-agn did not write it. Move it first."
+        )
     origin = Origin("trained", base_model)
     history = History(data, origin, training_rows=training_rows, metrics=metrics or {})
     card = make_card(short_name(folder), load_saved(folder).model.config, history)

@@ -1,4 +1,4 @@
-"""Predicting a table of any size, or a live pipe, in flat memory."""
+"""FilePrediction a table of any size, or a live pipe, in flat memory."""
 
 import itertools
 import logging
@@ -47,7 +47,7 @@ def _typed_table(texts: list[Text]) -> tuple[Table, TextColumns]:
     return table, TextColumns(["text"], "text_pair" if "text_pair" in table.columns else None)
 
 
-class Predicting:
+class FilePrediction:
     """An opened model and table. `chunks` gives each row with its prediction, in order, once."""
 
     def __init__(self, options: PredictOptions) -> None:
@@ -94,7 +94,7 @@ def write_predictions(options: PredictOptions, output: Location, with_input: boo
     """Write a row for each prediction: after the input's own columns, or with just its keys."""
     check_format(Path(output))
     target = OutputFile(output, options.overwrite, _source(options))
-    job = Predicting(options)
+    job = FilePrediction(options)
     keys = job.predictor.task.prediction_keys(options.top_k, options.min_confidence)
     pairs = itertools.chain.from_iterable(job.chunks())
     with target.staged() as path:
@@ -121,4 +121,4 @@ def predict_file(options: PredictOptions) -> list[Prediction] | WrittenFile:
     """
     if options.output is not None:
         return write_predictions(options, options.output, with_input=True)
-    return [prediction for chunk in Predicting(options).chunks() for _, prediction in chunk]
+    return [prediction for chunk in FilePrediction(options).chunks() for _, prediction in chunk]

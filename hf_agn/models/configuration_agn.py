@@ -74,6 +74,10 @@ class AGNConfig(BaseConfig):
         **OF_ATTENTION,
     )
 
+    @property
+    def network(self) -> str:
+        return self.extractor
+
     def __post_init__(self, **kwargs: object) -> None:
         if isinstance(self.encoder_config, dict):
             check_sizes(self.encoder_config, LARGEST_ENCODER)

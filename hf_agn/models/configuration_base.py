@@ -61,7 +61,7 @@ class BaseConfig(PreTrainedConfig):
     )
     max_counted_tokens: int = setting(
         4096,
-        "How many tokens are counted, and reach the direct and linear paths.",
+        "How many tokens the direct and linear paths read. It needs `direct_path`.",
         between=(4, MAX_TOKENS),
         only_for="statistics",
     )
@@ -151,7 +151,7 @@ class BaseConfig(PreTrainedConfig):
     )
     text_latent_over: str = setting(
         "positions",
-        "What a whole text's `Hz` has one number for each of.",
+        "With one latent for a text, whether the statistics vary by position or by feature.",
         choices=("positions", "features"),
         **OF_THE_PAPER,
     )
@@ -242,6 +242,11 @@ class BaseConfig(PreTrainedConfig):
     @tokenizer.setter
     def tokenizer(self, tokenizer: PreTrainedTokenizerBase | None) -> None:
         self._tokenizer = tokenizer
+
+    @property
+    def network(self) -> str:
+        """The network's name, such as `cnn`, `encoder` or `adasent`."""
+        return self.model_type
 
     @property
     def label_names(self) -> list[str]:

@@ -151,7 +151,9 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         if is_exporting():
             # An exported loop has a fixed length, and levels above a text's top are simply empty.
             if cap is None:
-                raise ValueError("Only an AdaSent with max_levels set can be exported.")
+                raise ValueError(
+                    "To trace an AdaSent yourself, set max_levels. Or use hf_agn.export."
+                )
             return cap
         longest = max(int(lengths.max()), 1)
         return min(longest, cap or longest)

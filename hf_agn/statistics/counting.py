@@ -130,7 +130,7 @@ def count_folds(
     tables = []
     for fold in range(folds):
         shards = [_from_row(counted[row], config) for row in range(fold, len(counted), folds)]
-        tables.append(CountTable.add_up(shards) if shards[1:] else shards[0])
+        tables.append(CountTable.add_up(shards) if len(shards) > 1 else shards[0])
         check_table_size(sum(len(table.counts) for table in tables))
     return tables
 
@@ -153,7 +153,7 @@ def batches_within_folds(
     """Gather row numbers so that each batch has one fold and texts of similar length."""
     members: dict[int, list[int]] = {}
     for row, text in enumerate(texts):
-        members.setdefault(fold_of(text, folds, groups and groups[row]), []).append(row)
+        members.setdefault(fold_of(text, folds, groups[row] if groups else None), []).append(row)
     return [
         (fold, [rows[index] for index in batch])
         for fold, rows in members.items()

@@ -31,7 +31,7 @@ from hf_agn.tokenization.workers import map_rows
 VNET_SAMPLE_CELLS = 16_000_000
 VNET_SAMPLE_ROWS = 8192
 
-HeldOut = Sequence[CountTable | None]
+HeldOutFolds = Sequence[CountTable | None]
 
 
 def statistics_of(model: nn.Module) -> TermStatistics | None:
@@ -46,7 +46,7 @@ def statistics_of(model: nn.Module) -> TermStatistics | None:
 
 
 def _lookups(
-    statistics: TermStatistics, batch: Batch, group_column: str | None, held_out: HeldOut
+    statistics: TermStatistics, batch: Batch, group_column: str | None, held_out: HeldOutFolds
 ) -> Iterator[tuple[list[int], tuple[Tensor, Tensor, CountTable | None]]]:
     """Yield row numbers, and the arguments that give those rows their statistics."""
     device = statistics.table.keys.device
@@ -55,14 +55,17 @@ def _lookups(
     for fold, rows in batches_within_folds(texts, groups, len(held_out), max_tokens):
         input_ids, mask = pad_texts([texts[row] for row in rows])
         table = held_out[fold]
-        yield rows, (input_ids.to(device), mask.to(device), table and table.to(device))
+        yield (
+            rows,
+            (input_ids.to(device), mask.to(device), None if table is None else table.to(device)),
+        )
 
 
 def _vnet_sample(
     statistics: TermStatistics,
     dataset: Dataset,
     group_column: str | None,
-    held_out: HeldOut,
+    held_out: HeldOutFolds,
     seed: int,
 ) -> Tensor:
     config = statistics.config
@@ -135,7 +138,7 @@ def fit_statistics(
             )
         statistics.set_table(shuffle_terms(statistics.table, shuffled_counts, seed))
     # The V-Net learns from what the classifier will see, unseen terms included.
-    held_out: HeldOut = _within_table(statistics, folds) if config.folds else [None]
+    held_out: HeldOutFolds = _within_table(statistics, folds) if config.folds else [None]
     sample = _vnet_sample(statistics, dataset, group_column, held_out, seed)
     train_vnet(statistics.vnet, config, sample, seed)
 
@@ -207,7 +210,7 @@ def attach_statistics(
     config = statistics.config
     out_of_fold = config.folds > 0 if out_of_fold is None else out_of_fold
     counted = dataset if counted is None else counted
-    held_out: HeldOut = (
+    held_out: HeldOutFolds = (
         _held_out_folds(statistics, counted, group_column, num_proc) if out_of_fold else [None]
     )
     names = input_columns(dataset, group_column)

@@ -1,7 +1,7 @@
 """A tokenizer of whole words, trained on the data. It needs no download."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 from hf_agn.data.identifiers import LONG_NUMBER, masked
 from hf_agn.data.identity import text_identity
 from hf_agn.data.scripts import UNSPACED, WORD_LETTER
+from hf_agn.data.shared_words import SharedWords
 from hf_agn.models.privacy import texts_needed
 
 PAD, UNKNOWN = "[PAD]", "[UNK]"
@@ -46,12 +47,16 @@ def as_transformers_tokenizer(tokenizer: Tokenizer, pruned: bool) -> PreTrainedT
     )
 
 
-def has_rare_words(tokenizer: PreTrainedTokenizerBase) -> bool:
-    """Whether `train_tokenizer` took its words from some data, however rare they were there."""
+def is_trained_on_data(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Whether `train_tokenizer` made it."""
     backend = getattr(tokenizer, "backend_tokenizer", None)
     if backend is None or not isinstance(backend.pre_tokenizer, pre_tokenizers.Split):
         return False
-    return isinstance(backend.model, models.WordLevel) and not tokenizer.init_kwargs.get(PRUNED)
+    return isinstance(backend.model, models.WordLevel)
+
+
+def has_rare_words(tokenizer: PreTrainedTokenizerBase) -> bool:
+    return is_trained_on_data(tokenizer) and not tokenizer.init_kwargs.get(PRUNED)
 
 
 def words_of(splitter: Tokenizer, text: str) -> list[str]:
@@ -64,21 +69,15 @@ def _common_words(
 ) -> Counter[str]:
     """How often each word occurs that `needed` texts or groups have, each in a line of its own."""
     counts = Counter[str]()
-    witnesses: dict[str, dict[int, Hashable]] = defaultdict(dict)  # a source for each line
+    shared = SharedWords(needed)
     for text, group in rows:
         source = text_identity(text) if group == "" else group
         for line in masked(text, " ").splitlines():
             words = words_of(splitter, line)
             counts.update(words)
-            if source is None:
-                continue
-            identity = text_identity(line)
-            for word in words:
-                seen = witnesses[word]
-                if len(seen) < needed and source not in seen.values():
-                    seen.setdefault(identity, source)
-    common = (word for word, seen in witnesses.items() if len(seen) == needed)
-    return Counter({word: counts[word] for word in common if not LONG_NUMBER.search(word)})
+            if source is not None:
+                shared.add(words, line, source)
+    return Counter({w: n for w, n in counts.items() if w in shared and not LONG_NUMBER.search(w)})
 
 
 def train_tokenizer(

@@ -33,7 +33,9 @@ def _uncalibrated(model: BaseClassifier, dataset: Dataset) -> tuple[LogitParts, 
         evidence = logits.new_zeros(len(logits), len(config.term_kinds), logits.shape[1])
         if model.term_statistics is not None and config.uses_direct_path:
             evidence = model.term_statistics(*tokens).evidence
-        linear = logits * 0 if model.linear_path is None else model.linear_scores(*tokens)
+        linear = (
+            torch.zeros_like(logits) if model.linear_path is None else model.linear_scores(*tokens)
+        )
         batches.append((*(part.cpu().double() for part in (logits, evidence, linear)), labels))
     *parts, labels = map(torch.cat, zip(*batches, strict=True))
     return LogitParts(*parts), labels
@@ -96,6 +98,7 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
             if stored is not None and fitted is not None:
                 stored.copy_(fitted.float())  # Apple's GPUs take no float64.
     if config.multi_label:
+        single = LogitParts._make(None if part is None else part.float() for part in parts)
         on_cpu = MixWeights._make(None if w is None else w.cpu() for w in model.mix_weights)
-        scores = to_scores(mix_logits(parts, on_cpu).float(), multi_label=True)
+        scores = to_scores(mix_logits(single, on_cpu), multi_label=True)
         config.thresholds = choose_thresholds(scores.numpy(), labels.numpy())

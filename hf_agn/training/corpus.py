@@ -41,6 +41,7 @@ class Corpus:
     left_out: dict[str, int] = field(default_factory=dict)
     overlap: dict[str, int] = field(default_factory=dict)
     trained_on: dict[str, bool] = field(default_factory=dict)
+    was_split: bool = False  # whether the validation rows were set aside from the training data
     unscored: frozenset[str] = frozenset()
 
     def held_out(self) -> dict[str, Dataset]:
@@ -188,6 +189,22 @@ def _earlier_split(known: Task, digest: str | None) -> DataSet | None:
     return min(were_split, key=lambda data_set: data_set["digest"] != digest, default=None)
 
 
+def _trained_on_split(known: Task, split: tuple[str | None, int, float, str | None]) -> bool | None:
+    """Whether a model trained on the rows that this split sets aside, where its record tells."""
+    earlier = {
+        (
+            data_set["digest"],
+            data_set["seed"],
+            data_set["validation_share"],
+            data_set["group_column"],
+        )
+        for data_set in known.data_sets
+    }
+    if earlier == {split}:
+        return False
+    return True if any(other[0] == split[0] for other in earlier - {split}) else None
+
+
 class Sources(NamedTuple):
     """The rows of one run, before they are read."""
 
@@ -229,12 +246,11 @@ def gather_corpus(
     elif validation_share:
         stays, validation = gatherer.set_aside(units, validation_share, seed)
         rows = rows.select(np.flatnonzero(stays))
-        if earlier := known.data_set(digest):
-            split = seed, validation_share, train.group_column
-            same = split == (earlier["seed"], earlier["validation_share"], earlier["group_column"])
-            gatherer.trained_on["validation"] = not same
-            if not same:
-                gatherer.overlap["validation"] = len(validation)
+        split = digest, seed, validation_share, train.group_column
+        if (is_seen := _trained_on_split(known, split)) is not None:
+            gatherer.trained_on["validation"] = is_seen
+        if is_seen:
+            gatherer.overlap["validation"] = len(validation)
     else:
         validation = gatherer.rows.select([])
 
@@ -259,6 +275,14 @@ def gather_corpus(
         data_sets = data_sets if own in data_sets else (*data_sets, own)
     task = Task(tuple(gatherer.labels.names), train.multi_label, (), train.columns, data_sets)
     corpus = Corpus(
-        rows, validation, test, task, None, gatherer.left_out, gatherer.overlap, gatherer.trained_on
+        rows,
+        validation,
+        test,
+        task,
+        None,
+        gatherer.left_out,
+        gatherer.overlap,
+        gatherer.trained_on,
+        validation_share > 0,
     )
     return corpus if sources.extra is None else corpus.with_extra(gatherer.extra(sources.extra))

@@ -41,7 +41,7 @@ class Team:
             self._network = torch.distributed
             self._group = self._network.new_group(backend="gloo", timeout=LONGEST_WAIT)
 
-    def leaders(self, value: Value) -> Value:
+    def broadcast(self, value: Value) -> Value:
         """Every process calls this, and gets the value that the leader gave."""
         if self.size == 1:
             return value
@@ -55,12 +55,12 @@ class Team:
 
     def together(self, work: Callable[..., Value], *arguments: object) -> Value:
         """Have every process call `work(team, *arguments)`."""
-        self.leaders((work, arguments))
+        self.broadcast((work, arguments))
         return work(self, *arguments)
 
     def follow(self) -> object:
         """Do as the leader says, and end as it does."""
-        while isinstance(order := self.leaders(None), tuple):
+        while isinstance(order := self.broadcast(None), tuple):
             with suppress(InputError):  # The leader has met it too, and will say so.
                 order[0](self, *order[1])
         if isinstance(order, InputError):
@@ -77,9 +77,9 @@ def led_by_one(lead: Callable[[Chosen, Team], Value]) -> Callable[[Chosen], Valu
         if not team.leads:
             return cast(Value, team.follow())
         try:
-            return team.leaders(lead(options, team))
+            return team.broadcast(lead(options, team))
         except InputError as error:
-            team.leaders(InputError(error.for_terminal))
+            team.broadcast(InputError(error.for_terminal))
             raise
 
     return call

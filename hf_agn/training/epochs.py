@@ -1,12 +1,13 @@
 """How many epochs to plan, and how good each one was."""
 
 import math
+from typing import cast
 
 import torch
 from transformers import EvalPrediction
 
 from hf_agn.errors import InputError
-from hf_agn.evaluation.metrics import ClassificationMetrics, MultiLabelMetrics
+from hf_agn.evaluation.measures.accuracy import label_metrics
 from hf_agn.evaluation.thresholds import best_threshold
 from hf_agn.models.logits import to_scores
 from hf_agn.training.recipe import Recipe
@@ -52,17 +53,19 @@ def require_finite(loss: float) -> None:
 def epoch_metrics(prediction: EvalPrediction, best_epoch_by: str) -> dict[str, float]:
     """With several labels to a row, micro F1 at its best threshold takes the place of accuracy."""
     logits, labels = torch.tensor(prediction.predictions), torch.tensor(prediction.label_ids)
-    if labels.dim() == 1:
-        require_finite(loss := torch.nn.functional.cross_entropy(logits, labels).item())
-        metrics = ClassificationMetrics().compute(predictions=logits.argmax(-1), references=labels)
-        headline = "accuracy"
+    multi_label = labels.dim() > 1
+    if multi_label:
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, labels.float()).item()
+        require_finite(loss)
+        scores = to_scores(logits, multi_label)
+        reached = scores >= best_threshold(scores.numpy(), labels.numpy())
+        predicted, expected = (
+            [row.nonzero()[:, 0].tolist() for row in t] for t in (reached, labels)
+        )
     else:
-        scores = to_scores(logits, multi_label=True)
-        binary_loss = torch.nn.functional.binary_cross_entropy_with_logits
-        require_finite(loss := binary_loss(logits, labels.float()).item())
-        predicted = scores >= best_threshold(scores.numpy(), labels.numpy())
-        found, expected = ([row.nonzero()[:, 0].tolist() for row in t] for t in (predicted, labels))
-        metrics = MultiLabelMetrics().compute(predictions=found, references=expected)
-        headline = "micro_f1"
+        require_finite(loss := torch.nn.functional.cross_entropy(logits, labels).item())
+        predicted, expected = logits.argmax(-1, keepdim=True).tolist(), labels[:, None].tolist()
+    metrics = cast(dict[str, float], label_metrics(predicted, expected, None, multi_label))
+    headline = "micro_f1" if multi_label else "accuracy"
     chosen = metrics[headline if best_epoch_by == "accuracy" else best_epoch_by]
     return {headline: metrics[headline], "selection_metric": chosen - TIE_BREAK * loss}

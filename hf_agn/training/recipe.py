@@ -167,8 +167,12 @@ def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
     named = [layer.values["model"] for layer in layers if "model" in layer.values]
     model = named[-1] if named else BackboneSettings.model
     values: Settings = {}
+    typed: set[str] = set()
     for layer in layers:
-        values |= layer.values | layer.per_model.get(section_of(model), {})
+        own = layer.values | layer.per_model.get(section_of(model), {})
+        values |= own
+        if layer.is_typed:
+            typed.update(own)
     values["model"] = model
 
     def among(keys: Iterable[str]) -> Settings:
@@ -194,5 +198,5 @@ def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
         **groups,
         architecture={key: getattr(config, key) for key in fields},
         trainer={key: value for key, value in values.items() if key in TRAINER_FIELDS},
-        typed=frozenset(key for layer in layers if layer.is_typed for key in layer.values),
+        typed=frozenset(typed),
     )

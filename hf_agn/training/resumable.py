@@ -101,7 +101,7 @@ class Checkpoints(TrainerCallback):
     ) -> None:
         # After an epoch's last step the checkpoint must wait for that epoch's validation.
         ends_epoch = math.isclose(state.epoch or 0, round(state.epoch or 0), abs_tol=1e-12)
-        is_due = self.team.leaders(time.perf_counter() - self.saved >= self.interval)
+        is_due = self.team.broadcast(time.perf_counter() - self.saved >= self.interval)
         control.should_save = (control.should_save or is_due) and not ends_epoch
 
     def on_epoch_end(

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from hf_agn import __version__
 from hf_agn.atomic.outputs import OutputFolder
+from hf_agn.atomic.own_files import CARD_FILE
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.evaluation.measures import compute_metrics
 from hf_agn.evaluation.predictions import predict_rows
-from hf_agn.hub.card import CARD_FILE, History, Origin, make_card
+from hf_agn.hub.card import History, Origin, make_card
 from hf_agn.hub.provenance import command_line
 from hf_agn.inference.backends.pytorch import load_saved
 from hf_agn.inference.predictor import Scorer

@@ -1,7 +1,7 @@
 """The settings of a training run, in groups. Those of the model itself are fields of its config.
 
 A recipe names them by their flat keys. The defaults here are those of the `default` recipe, whose
-file adds only what differs between kinds of model.
+file adds its dropouts and what differs between kinds of model.
 """
 
 import math
@@ -34,7 +34,7 @@ class BackboneSettings:
     )
     kim_cleaning: bool = setting(
         False,
-        "That tokenizer cleans text as Kim (2014) did, except that it keeps non-ASCII letters.",
+        "The trained tokenizer cleans text as Kim (2014) did, but keeps non-ASCII letters.",
         only_for="own vocabulary",
         paper_switch=True,
     )
@@ -97,7 +97,9 @@ class LoopSettings:
         True, "Train in 16 bits on a GPU, and train an encoder in bf16 on a CPU that has it."
     )
     checkpoint_minutes: float = setting(
-        10.0, "The most time between checkpoints. Each epoch also ends with one.", between=FROM_ZERO
+        10.0,
+        "The most time between checkpoints. Each validation also makes one.",
+        between=FROM_ZERO,
     )
 
 
@@ -145,7 +147,7 @@ class HeadSettings:
     head_start: bool = setting(
         False,
         "Start the classifier as a logistic regression on the untrained model's features. It "
-        "applies with one label to a row.",
+        "applies with one label to a row, and a `dense_size` of 0.",
     )
     head_start_scale: float = setting(
         1.0,

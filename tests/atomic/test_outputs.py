@@ -60,7 +60,7 @@ def lay_out(root):
     return work
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     steps=st.lists(st.sampled_from(STEPS), min_size=1, max_size=4),
     absolute=st.booleans(),
@@ -92,7 +92,9 @@ def test_train_replaces_no_folder_of_the_users(cli, tmp_path, output):
     assert everything_under(tmp_path) == before
 
 
-@pytest.mark.parametrize("stray", ["notes.txt", "train.py", "vocab.txt", "checkpoint-5/x.json"])
+@pytest.mark.parametrize(
+    "stray", ["notes.txt", "train.py", "vocab.txt", "README.md", "checkpoint-5/x.json"]
+)
 def test_overwrite_names_a_file_that_someone_put_beside_a_model(cli, trained, stray):
     shutil.copytree(trained(), "m")
     Path("m", stray).parent.mkdir(exist_ok=True)

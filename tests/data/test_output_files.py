@@ -14,8 +14,8 @@ from written import workbook
 
 import hf_agn
 from hf_agn.data.columns import ColumnRequest
-from hf_agn.data.readers import parquet
 from hf_agn.data.readers.files import open_file
+from hf_agn.data.writers import parquet
 from hf_agn.data.writers.files import write_rows
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")

@@ -87,3 +87,13 @@ def test_a_text_that_every_group_has_does_not_make_one_group_of_them_all(caplog)
 def test_a_huge_group_stays_in_training():
     rows = [(f"ticket {n}", "a", 1 if n < 80 else n) for n in range(100)]
     assert all(len(split(rows, seed=seed)[1]) == 2 for seed in range(30))
+
+
+@given(st.integers(1000, 10**9), st.sampled_from(["{} #{}", "[{1}] {0}", "{} ({})"]))
+def test_a_ticket_number_makes_no_new_text_and_hides_no_short_code(ticket, form):
+    assert text_identity(form.format("2 times error 502", ticket)) == text_identity(
+        "2 times error 502"
+    )
+    assert text_identity(form.format("error 502", ticket)) != text_identity(
+        form.format("error 404", ticket)
+    )

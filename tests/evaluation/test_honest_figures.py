@@ -129,3 +129,18 @@ def test_distill_gives_no_figures_for_rows_that_the_teacher_trained_on(caplog, r
     assert result["test"]["rows"] == 40
     assert "give --validation rows that it has not seen" in caplog.text
     assert "| validation |" not in Path("s/README.md").read_text()
+
+
+@pytest.mark.parametrize("teacher", ["updated", "exported"])
+def test_a_teacher_whose_record_does_not_clear_the_rows_gets_no_figures_either(teacher):
+    grown = tiny.dataset([*tiny.ROWS[:200], {"text": "one more row", "label": "bug"}])
+    if teacher == "updated":
+        train(tiny.ROWS[:200])
+        hf_agn.update("m", grown, "teacher", counts_only=True)
+        rows = tiny.dataset(tiny.ROWS[:200])
+    else:
+        train(tiny.ROWS[:200], validation=tiny.dataset(tiny.ROWS[200:]))
+        hf_agn.export("m", "teacher")
+        rows = grown
+    settings = STUDENT | {"word_vectors": "random"}
+    assert hf_agn.distill("teacher", rows, "s", settings=settings)["validation"] is None

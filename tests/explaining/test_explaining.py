@@ -56,8 +56,9 @@ def test_a_long_text_still_singles_out_the_word_that_matters(trained):
     assert max(found["words"], key=lambda word: word["contribution"])["word"] == "password"
 
 
-def test_a_text_far_past_what_the_model_reads_is_explained_as_its_start_is(trained):
-    predictor, start = hf_agn.load(trained()), " ".join(tiny.TEXTS * 2)
+def test_a_text_far_past_what_the_model_reads_is_explained_as_its_start_is(tmp_path):
+    predictor = hf_agn.load(tiny.save(tmp_path, max_counted_tokens=600))
+    start = " ".join(tiny.TEXTS * 2)
     short, long = predictor.explain([start * 2, start * 200])
 
     assert long["words"] == short["words"]

@@ -73,3 +73,11 @@ def test_a_folder_from_your_own_script_can_be_given_a_card():
     card = ModelCard.load(hf_agn.write_card("m", data="acme/tickets", metrics={"test": scores}))
     assert card.data.datasets == ["acme/tickets"]
     assert card.data.eval_results[0].metric_value == pytest.approx(scores["accuracy"], abs=1e-4)
+
+
+def test_a_card_that_someone_else_wrote_is_not_replaced(trained):
+    shutil.copytree(trained(), "m")
+    Path("m/README.md").write_text("# Mine")
+    with pytest.raises(hf_agn.InputError, match="did not write it"):
+        hf_agn.write_card("m")
+    assert Path("m/README.md").read_text() == "# Mine"

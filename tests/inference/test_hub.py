@@ -51,8 +51,8 @@ def test_datasets_encoders_and_models_come_from_a_hub_by_id(python, trained, enc
     assert found["predicted"] == pytest.approx(expected)
     assert "no file or folder at acme/nothing" in found["no_data"]
     assert "no model at acme/nothing" in found["no_model"]
-    assert "word_vectors=random" in found["no_encoder"]
-    assert "word_vectors=random" in found["no_vectors"]
+    assert '"word_vectors": "random"' in found["no_encoder"]
+    assert '"word_vectors": "random"' in found["no_vectors"]
 
 
 REVISIONS = """

@@ -167,7 +167,7 @@ def test_one_class_adds_an_extractor(tmp_path):
         ({"epsilon": 0.7}, "from 0 to 0.5"),
         ({"fusion": "gate"}, "agn, self-attention, none"),
         ({"term_kinds": []}, "term_kinds is empty"),
-        ({"folds": 1}, "2 or more"),
+        ({"folds": 1}, "but not 1"),
     ],
 )
 def test_a_saved_config_is_checked(tmp_path, change, message):

@@ -71,7 +71,7 @@ def test_a_small_model_tells_which_text_a_word_is_in(cli, name):
         assert cli("predict", "m", "--text", first, "--text-pair", second).out.startswith(side)
     results = cli("predict", "m", "rows.csv", "--json").json_lines()
     assert [result["label"] for result in results] == [row[2] for row in rows]
-    assert "add --text-pair" in cli("predict", "m", "--text", "alone").err
+    assert "add `--text-pair`" in cli("predict", "m", "--text", "alone").err
     assert "--text-pair-column" in cli("predict", "m", write_csv("a.csv", [["text"], ["a"]])).err
     with pytest.raises(InputError, match="trained on pairs"):
         hf_agn.load("m").predict("alone")

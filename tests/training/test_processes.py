@@ -116,7 +116,7 @@ def test_the_processes_share_their_statistics_their_mistakes_and_their_checkpoin
     leader, other = (json.loads(Path(f"rank-{rank}.json").read_text()) for rank in (0, 1))
     assert leader["statuses"] == [0, 2, 2, 130, 0]
     assert other == leader
-    assert done.stderr.count("Counting terms:   0%") == 2 * 4  # Twice in each run, by one process.
+    assert done.stderr.count("Counting terms:   0%") == 4  # Once in each run, by one process.
     rows_right = [45 * accuracy for accuracy in leader["validated"]]
     assert rows_right == pytest.approx([round(rows) for rows in rows_right])  # No row counts twice.
     assert (done.stderr.count("already exists"), done.stderr.count("diverged. Lower")) == (1, 1)

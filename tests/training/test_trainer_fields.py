@@ -151,8 +151,8 @@ def test_fields_reach_the_trainer_and_the_saved_recipe(cli):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"output_dir": "x"}, "Use --output"),
-        ({"hub_token": "x"}, "Use --push-to-hub"),
+        ({"output_dir": "x"}, "Use output="),
+        ({"hub_token": "x"}, "Use push_to_hub="),
         ({"eval_strategy": "no"}, "epoch or steps"),
         ({"max_steps": "many"}, "valid integer"),
         ({"gradient_acumulation_steps": 2}, "Did you mean gradient_accumulation_steps"),

@@ -36,7 +36,8 @@ def label_metrics(
     for (answer, truth), rows in cases.items():
         for tally, labels in ((predicted, answer), (expected, truth), (hits, answer & truth)):
             tally.update(dict.fromkeys(labels, rows))
-        exact += rows * (answer == truth)
+        if answer == truth:
+            exact += rows
     per_label: dict[str, LabelMetrics] = {
         label_names[label] if label_names else str(label): {
             "precision": _share(hits[label], predicted[label]),

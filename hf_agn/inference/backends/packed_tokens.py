@@ -11,7 +11,7 @@ from tokenizers.normalizers import Normalizer
 from tokenizers.pre_tokenizers import PreTokenizer
 
 from hf_agn.options import Settings
-from hf_agn.task import Text
+from hf_agn.task import Text, from_halves
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_characters, room_in_tokens
 
 BYTES_PER_ID = 4
@@ -30,7 +30,9 @@ def _pack(ids: Sequence[int]) -> bytes:
 def _steps(part: Normalizer | PreTokenizer | None) -> list[Settings]:
     described = {} if part is None else json.loads(part.__getstate__())
     steps = described.get("normalizers", described.get("pretokenizers"))
-    return [described] * bool(described) if steps is None else steps
+    if steps is not None:
+        return list(steps)
+    return [described] if described else []
 
 
 def _goes_word_by_word(tokenizer: Tokenizer) -> bool:
@@ -76,7 +78,7 @@ class WordCache:
 
 
 class PackedTokenizer:
-    """Gives the ids that `tokenizing.encode` gives."""
+    """Gives the ids that `tokenization.encoding.encode` gives."""
 
     def __init__(self, path: Path, token_limit: int, split_special_tokens: bool) -> None:
         tokenizer = self.tokenizer = Tokenizer.from_file(str(path))
@@ -107,10 +109,10 @@ class PackedTokenizer:
 
     def _encode_whole(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
         cut = [parts_to_tokenize(text, self.token_limit) for text in texts]
-        found = self.tokenizer.encode_batch_fast([tuple(p) if p[1:] else p[0] for p in cut])
+        found = self.tokenizer.encode_batch_fast(list(map(from_halves, cut)))
         rows = [_pack(encoding.ids) for encoding in found]
         rows = [
-            row if parts[1:] or len(row) <= self.longest else self._cut(row)
+            row if len(parts) > 1 or len(row) <= self.longest else self._cut(row)
             for row, parts in zip(rows, cut, strict=True)
         ]
         if all(isinstance(text, str) for text in texts):

@@ -17,10 +17,11 @@ from hf_agn.inference.predictor import Scorer
 from hf_agn.local_paths import last_part
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
+from hf_agn.models.privacy import texts_needed
 from hf_agn.options import Data, DistillOptions, verb
 from hf_agn.results import DistillResult
 from hf_agn.task import Task, Text, halves
-from hf_agn.tokenization.word_tokenizer import has_rare_words
+from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_data
 from hf_agn.training.backbone import build_backbone, check_sources, starting_points
 from hf_agn.training.distill.seen_rows import splits_seen_by
 from hf_agn.training.distill.teaching import label_with, with_teachers_scores
@@ -35,7 +36,7 @@ from hf_agn.training.unused_settings import warn_of_unused_settings
 def _student_recipe(options: DistillOptions, teacher: Scorer, folder: Path) -> Recipe:
     """Unless other word vectors are named, the student takes the teacher's, in its language.
 
-    `folder` holds the teacher. If its vocabulary has rare words, the student trains its own.
+    `folder` holds the teacher. If it has words that the student may not store, that trains its own.
     """
     overrides = options.overrides(model=options.student)
     recipe = load_recipe(options.recipe, overrides)
@@ -44,7 +45,13 @@ def _student_recipe(options: DistillOptions, teacher: Scorer, folder: Path) -> R
     is_encoder = section_of(recipe.backbone.model) == "encoder"
     if not isinstance(teacher, TorchScorer) or is_chosen or is_encoder:
         return recipe
-    is_unfit = has_rare_words(teacher.tokenizer) and not recipe.architecture["keep_rare_terms"]
+    is_stricter = (
+        has_rare_words(teacher.tokenizer)
+        or options.group_column not in (None, teacher.task.columns.group)
+        or recipe.architecture["min_count"] > texts_needed(teacher.model.config.min_count)
+    )
+    is_pruned = not recipe.architecture["keep_rare_terms"]
+    is_unfit = is_trained_on_data(teacher.tokenizer) and is_stricter and is_pruned
     vectors = RANDOM_VECTORS if is_unfit else str(folder)
     return replace(recipe, backbone=replace(recipe.backbone, word_vectors=vectors))
 

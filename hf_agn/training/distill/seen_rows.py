@@ -55,17 +55,24 @@ def looks_trained_on(scorer: TorchScorer, rows: Iterable[tuple[Text, Label]]) ->
     return explained >= FEWEST_EXPLAINED and explained > SUSPICIOUS_SHARE * (explained + new)
 
 
+def _may_have_seen(teacher: Scorer, corpus: Corpus, split: str) -> bool:
+    if split in corpus.trained_on:
+        return corpus.trained_on[split]
+    if isinstance(teacher, TorchScorer) and teacher.model.term_statistics is not None:
+        return looks_trained_on(teacher, read_rows(corpus.held_out()[split]))
+    # Nothing can be checked. Rows cut from what is probably the teacher's own data are safe only
+    # if it has always made the same cut.
+    cuts = {(known["seed"], known["validation_share"]) for known in teacher.task.data_sets}
+    made_the_same_cut = len(cuts) == 1 and min(cuts)[1] > 0
+    return split == "validation" and corpus.was_split and not made_the_same_cut
+
+
 def splits_seen_by(teacher: Scorer, corpus: Corpus) -> frozenset[str]:
-    """The splits that the teacher was trained on. It passes them on, so they measure nothing."""
-    seen = set()
-    for split, rows in corpus.held_out().items():
-        is_seen = corpus.trained_on.get(split)
-        if is_seen is None and isinstance(teacher, TorchScorer):
-            is_seen = looks_trained_on(teacher, read_rows(rows))
-        if is_seen:
-            seen.add(split)
-            logger.warning(
-                f"The teacher was trained on the {split} rows, or on many of them, so they cannot "
-                f"measure it or the student. For figures, give --{split} rows that it has not seen."
-            )
+    """The splits that the teacher may have trained on. It passes them on to the student."""
+    seen = [split for split in corpus.held_out() if _may_have_seen(teacher, corpus, split)]
+    for split in seen:
+        logger.warning(
+            f"The teacher may have been trained on the {split} rows, so they cannot measure it or "
+            f"the student. For figures, give --{split} rows that it has not seen."
+        )
     return frozenset(seen)

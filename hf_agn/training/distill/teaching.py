@@ -52,17 +52,17 @@ def _ask(teacher: Scorer, texts: list[Text], settings: LoopSettings) -> Answers:
 
 def _unseen(texts: Iterable[Text], corpus: Corpus) -> list[Text]:
     """A validation or test text must not be trained on, even without its label."""
-    given = {text_identity(text): text for text in texts}
-    if not given:
+    distinct = {text_identity(text): text for text in texts}
+    if not distinct:
         return []
     splits = filter(None, (corpus.train, corpus.validation, corpus.test))
     taken = {text_identity(text) for rows in splits for text, _ in read_rows(rows)}
-    if copies := len(taken & given.keys()):
+    if copies := len(taken & distinct.keys()):
         logger.warning(
             f"{copies:,} of the unlabelled texts are also training, validation or test rows, and "
             "are left out."
         )
-    return [text for identity, text in given.items() if identity not in taken]
+    return [text for identity, text in distinct.items() if identity not in taken]
 
 
 def _whole_words(tokenizer: PreTrainedTokenizerBase) -> list[str]:

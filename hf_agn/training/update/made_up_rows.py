@@ -36,7 +36,13 @@ def chain_of(table: CountTable, config: BaseConfig) -> Chain:
         labels[is_pair], counts[is_pair] * (previous == 0), len(config.label_names)
     )
     cumulative = np.append(0, counts[is_pair][order].cumsum())
-    return Chain(states[order], next_ids[order], cumulative, visits, starts * bool(visits))
+    return Chain(
+        states[order],
+        next_ids[order],
+        cumulative,
+        visits,
+        starts if visits else np.zeros_like(starts),
+    )
 
 
 def made_up_rows(chain: Chain, count: int, longest: int, seed: int) -> list[list[int]]:

@@ -9,18 +9,18 @@ from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.options import Settings
 from hf_agn.training.recipe import Recipe, load_recipe
 
-BUILT_IN_FOR_GOOD = {"model", "word_vectors", "vocabulary_size", "kim_cleaning", "class_weights"}
+FIXED_ONCE_BUILT = {"model", "word_vectors", "vocabulary_size", "kim_cleaning", "class_weights"}
 
 
 def own_recipe(folder: Path, config: BaseConfig, overrides: Settings) -> Recipe:
     """Its saved recipe. One that a user's own script saved has none, and gets `default`."""
     architecture = {key: getattr(config, key) for key in config.tunable_fields()}
-    if fixed := sorted(overrides.keys() & {*architecture, *BUILT_IN_FOR_GOOD}):
+    if fixed := sorted(overrides.keys() & {*architecture, *FIXED_ONCE_BUILT}):
         raise InputError(
             f"Settings: {listing(fixed)} cannot change once a model is built. Train a new one."
         )
     saved = folder / RECIPE_FILE
     if not saved.is_file():
-        overrides = {**overrides, "model": getattr(config, "extractor", config.model_type)}
+        overrides = {**overrides, "model": config.network}
     recipe = load_recipe(saved if saved.is_file() else "default", overrides)
     return dataclasses.replace(recipe, architecture=architecture)
