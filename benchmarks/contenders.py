@@ -5,37 +5,77 @@ Every peer comes from its own package, and keeps the settings that do best on th
 
 import copy
 import itertools
+import json
 import math
 import re
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from public_sets import Classify, Rows
+from public_sets import ROOT, Classify, Rows
 from tfidf import Tfidf
 
+from hf_agn.training.hardware import cpu_has_bf16
+
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+E5 = "intfloat/e5-small-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SCHEDULES = (0.2, 10), (0.5, 25), (1.0, 25), (1.0, 100)  # fastText's rate and epochs
 
 
 class Ours:
-    def __init__(self, **options) -> None:
+    """With `reads_the_rest`, the training texts that a sample left out are its `--unlabelled`."""
+
+    def __init__(self, reads_the_rest: bool = False, **options) -> None:
+        self.reads_the_rest = reads_the_rest
         self.options = options
 
     def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
         import hf_agn
 
-        held_out = validation.dataset()
+        held_out = validation.dataset() if validation.texts else None
         found = hf_agn.train(
             train.dataset(), folder, validation=held_out, seed=seed, **self.options
         )
         self.validation_accuracy = found["validation"]["accuracy"]
+        self.encoder = found["training"]["encoder"]
 
     def load(self, folder: Path) -> Classify:
         import hf_agn
 
         self.predictor = hf_agn.load(folder)
         return lambda texts: [result["label"] for result in self.predictor.predict(texts)]
+
+
+class Release(Ours):
+    """The default of an earlier commit, run from that commit's own code."""
+
+    PROGRAM = """
+import json, sys, time
+from datasets import Dataset
+import hf_agn.api.training, hf_agn.training.assembly, hf_agn.training.loop
+train, validation, seed, folder = json.load(sys.stdin)
+train, validation = (Dataset.from_dict({"text": t, "label": l}) for t, l in (train, validation))
+began = time.process_time()
+found = hf_agn.train(train, folder, validation=validation or None, seed=seed)
+print(json.dumps([found["validation"]["accuracy"], time.process_time() - began]))
+"""
+
+    def __init__(self, commit: str) -> None:
+        super().__init__()
+        self.commit = commit
+        self.encoder = ENCODER
+
+    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        with tempfile.TemporaryDirectory() as code:
+            archive = subprocess.check_output(["git", "archive", self.commit], cwd=ROOT)
+            subprocess.run(["tar", "x"], input=archive, cwd=code, check=True)
+            job = json.dumps([train, validation, seed, str(folder)])
+            command = [sys.executable, "-c", self.PROGRAM]
+            printed = subprocess.check_output(command, input=job, cwd=code, text=True)
+        self.validation_accuracy, self.seconds = json.loads(printed.splitlines()[-1])
 
 
 class FastText:
@@ -115,7 +155,6 @@ def device() -> str:
 
 def _precision() -> dict[str, bool]:
     """As ours trains."""
-    from hf_agn.training.arguments import cpu_has_bf16
 
     return {"bf16": device() == "cuda" or cpu_has_bf16(), "use_cpu": device() == "cpu"}
 
@@ -123,12 +162,17 @@ def _precision() -> dict[str, bool]:
 class SetFit:
     """Its body sees as many texts as ours does on few rows: 200 steps of 16 pairs, or all pairs."""
 
+    def __init__(self, encoder: str = ENCODER, prompt: str = "") -> None:
+        self.encoder = encoder
+        self.prompt = prompt
+
     def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
         import torch
         from setfit import SetFitModel, Trainer, TrainingArguments
         from sklearn.linear_model import LogisticRegression
 
-        model = SetFitModel.from_pretrained(ENCODER)
+        train, validation = (rows.after(self.prompt) for rows in (train, validation))
+        model = SetFitModel.from_pretrained(self.encoder)
         steps = min(200, math.ceil(len(train.texts) ** 2 / 16))
         with (
             tempfile.TemporaryDirectory() as scratch,
@@ -150,7 +194,8 @@ class SetFit:
     def load(self, folder: Path) -> Classify:
         from setfit import SetFitModel
 
-        return SetFitModel.from_pretrained(str(folder)).predict
+        model = SetFitModel.from_pretrained(str(folder))
+        return lambda texts: model.predict([self.prompt + text for text in texts])
 
 
 class Stock:
@@ -158,7 +203,12 @@ class Stock:
 
     RATE, FEWEST_STEPS, STEPS_FOR_A_LABEL = 1e-4, 200, 8
 
+    def __init__(self, encoder: str = ENCODER, prompt: str = "") -> None:
+        self.encoder = encoder
+        self.prompt = prompt
+
     def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
+        train, validation = (rows.after(self.prompt) for rows in (train, validation))
         schedules = [(self.RATE, self.FEWEST_STEPS)]
         # Among many labels its random head is far from trained after so few steps.
         if (more_steps := self.STEPS_FOR_A_LABEL * len(set(train.labels))) > self.FEWEST_STEPS:
@@ -175,9 +225,9 @@ class Stock:
         from hf_agn.training.epochs import best_epoch
 
         hf.set_seed(seed)
-        names, tokenizer = sorted(set(train.labels)), hf.AutoTokenizer.from_pretrained(ENCODER)
+        names, tokenizer = sorted(set(train.labels)), hf.AutoTokenizer.from_pretrained(self.encoder)
         model = hf.AutoModelForSequenceClassification.from_pretrained(
-            ENCODER, id2label=dict(enumerate(names))
+            self.encoder, id2label=dict(enumerate(names))
         )
 
         def encode(row: dict) -> dict:
@@ -227,26 +277,58 @@ class Stock:
 
         serve = pipeline("text-classification", model=str(folder))
         options = {"batch_size": 32, "truncation": True, "max_length": 256}
-        return lambda texts: [result["label"] for result in serve(texts, **options)]
+        return lambda texts: [
+            result["label"] for result in serve([self.prompt + t for t in texts], **options)
+        ]
 
 
 LAST_STEP = {"weight_averaging": False}
+# One set of word vectors and an unweighted loss, so that the small models differ in nothing else.
+SMALL = {"word_vectors": ENCODER, "class_weights": "none"}
+WHOLE = {
+    "trained_layers": "all",
+    "own_prompt_and_pooling": False,
+    "cross_validate_below": 0,
+    "class_weights": "none",
+    "epochs": 4,
+    "min_steps": 200,
+    "vnet_steps": 500,
+}
+
+
+def whole(model: str = ENCODER, **settings) -> Ours:
+    """Fine-tuning every layer of one encoder, on which the parts of our training were measured."""
+    return Ours(model=model, settings=WHOLE | settings)
+
+
 CONTENDERS = {
     "default": Ours(),
+    "default-unlabelled": Ours(reads_the_rest=True),
     "none": Ours(fusion="none"),
+    "0.1.0": Release("5aa14a2"),
     "fast": Ours(recipe="fast"),
-    "accurate": Ours(recipe="accurate"),
-    **{name: Ours(model=name) for name in ("cnn", "lstm", "transformer")},
-    **{f"{name}-none": Ours(model=name, fusion="none") for name in ("cnn", "lstm", "transformer")},
-    "default-last": Ours(settings=LAST_STEP),
-    "none-last": Ours(fusion="none", settings=LAST_STEP),
-    "cnn-last": Ours(model="cnn", settings=LAST_STEP),
-    "unscaled-last": Ours(settings=LAST_STEP | {"head_start_scale": 1}),
-    "nameless": Ours(settings={"label_name_weight": 0}),
-    "minilm-l12": Ours(model="sentence-transformers/all-MiniLM-L12-v2"),
-    "e5-small": Ours(model="intfloat/e5-small-v2"),
+    "fast-minilm": Ours(recipe="fast", settings=SMALL),
+    "accurate": Ours(recipe="accurate", settings={"class_weights": "none", "vnet_steps": 500}),
+    **{name: Ours(model=name, settings=SMALL) for name in ("cnn", "lstm", "transformer")},
+    **{
+        f"{name}-none": Ours(model=name, fusion="none", settings=SMALL)
+        for name in ("cnn", "lstm", "transformer")
+    },
+    "cnn-last": Ours(model="cnn", settings=SMALL | LAST_STEP),
+    "whole": whole(),
+    "whole-none": whole(fusion="none"),
+    "whole-last": whole(**LAST_STEP),
+    "whole-none-last": whole(fusion="none", **LAST_STEP),
+    "whole-unscaled-last": whole(head_start_scale=1, **LAST_STEP),
+    "whole-nameless": whole(label_name_weight=0),
+    "whole-minilm-l12": whole("sentence-transformers/all-MiniLM-L12-v2"),
+    "whole-e5-small": whole(E5),
     "stock": Stock(),
+    "stock-e5": Stock(E5, "query: "),
+    "stock-multilingual": Stock(MULTILINGUAL),
     "setfit": SetFit(),
+    "setfit-e5": SetFit(E5, "query: "),
+    "setfit-multilingual": SetFit(MULTILINGUAL),
     "tfidf": Tfidf(),
     "fasttext": FastText(),
     "model2vec": Model2Vec(),

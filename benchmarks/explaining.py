@@ -58,7 +58,7 @@ def main() -> None:
     lines = [
         faithfulness(arguments.data / name, arguments.models / name / model)
         for name in ("sst2", "trec", "banking77")
-        for model in ("default", "cnn")
+        for model in ("whole", "cnn")
     ]
     headings = ["data", "model", "top word", "random word", "ratio", "ratio by attention"]
     print(f"# Explaining\n\n## The fall in the score without one word, on {TEXTS} test texts\n")

@@ -21,7 +21,7 @@ from tfidf import words_and_characters
 import hf_agn
 from hf_agn.escaping import markdown_table
 
-MODELS = ["none", "default", "none-last", "default-last", "cnn-none", "cnn"]
+MODELS = ["whole-none", "whole", "whole-none-last", "whole-last", "cnn-none", "cnn"]
 BAYES_TERMS = [
     {"ngram_range": (1, 3), "token_pattern": r"\w+|\S"},
     {"ngram_range": (3, 7), "analyzer": "char", "min_df": 2},

@@ -5,6 +5,7 @@ GPU if there is one. Only those on a CPU are timed, since runs share the GPU.
 """
 
 import argparse
+import csv
 import os
 import shutil
 import time
@@ -15,10 +16,11 @@ from pathlib import Path
 import numpy as np
 from contenders import CONTENDERS, device
 from peers_page import page
-from peers_plan import Run, plan
-from peers_times import timed_runs
+from peers_plan import DEMO, Run, plan, timed_plan
+from peers_plot import save_plot
 from public_sets import (
     RESULTS,
+    ROOT,
     Rows,
     as_rows,
     megabytes,
@@ -34,7 +36,18 @@ from hf_agn.experiments.harness import Job
 
 def splits(run: Run, data: Path) -> tuple[Rows, Rows, Rows]:
     """Someone with few training rows has few validation rows too: here a quarter as many."""
-    train, validation, test = (read(data / run.data, s) for s in ("train", "validation", "test"))
+    none, folder = Rows([], []), data / run.data
+    if run.data == DEMO:
+        with (ROOT / "recipes" / "support_messages.csv").open(encoding="utf-8") as file:
+            return (
+                as_rows([(row["text"], row["label"]) for row in csv.DictReader(file)]),
+                none,
+                none,
+            )
+    train, test = read(folder, "train"), read(folder, "test")
+    if run.size.startswith("few-"):  # The published samples, with no other labelled rows.
+        return read(folder / "few", f"{run.size.removeprefix('few-')}_a_label"), none, test
+    validation = read(folder, "validation") if (folder / "validation.jsonl").exists() else none
     if run.size == "1000":
         train, validation = (
             as_rows(shuffled(r, run.seed)[:n]) for r, n in ((train, 1000), (validation, 250))
@@ -45,9 +58,9 @@ def splits(run: Run, data: Path) -> tuple[Rows, Rows, Rows]:
 
 
 def spare_rows(run: Run, data: Path, train: Rows) -> Rows:
-    """A sample's own validation rows are too few to choose our defaults by. No model sees these."""
+    """The training rows that a sample left out."""
     used, rows = set(train.texts), shuffled(read(data / run.data, "train"), run.seed)
-    return as_rows([row for row in rows if row[0] not in used][:2000])
+    return as_rows([row for row in rows if row[0] not in used])
 
 
 def our_answers(predictor, test: Rows) -> tuple[np.ndarray, dict[str, float]]:
@@ -74,16 +87,25 @@ def measure(run: Run, data: Path, keep: Path | None, batch: str, folder: Path) -
 
     contender, (train, validation, test) = CONTENDERS[run.contender], splits(run, data)
     getattr(contender, "prepare", lambda: None)()
+    if getattr(contender, "reads_the_rest", False):
+        rest = spare_rows(run, data, train).dataset().select_columns("text")
+        contender.options["unlabelled"] = rest
     began = time.process_time()
     contender.fit(train, validation, run.seed, folder)
-    seconds, cost = time.process_time() - began, {"megabytes": megabytes(folder)}
+    seconds = getattr(contender, "seconds", time.process_time() - began)
+    cost = {"megabytes": megabytes(folder)}
+    if hasattr(contender, "encoder"):
+        cost["encoder"] = contender.encoder
     timing = {"seconds": round(seconds, 1), "batch": batch}
     cost |= timing if device() == "cpu" else {"device": device()}
+    if not test.texts:
+        return run._asdict() | cost
     classify = contender.load(folder)
     if hasattr(contender, "predictor"):
         answers, rates = our_answers(contender.predictor, test)
         rates["validation_accuracy"] = contender.validation_accuracy
-        if (spare := spare_rows(run, data, train)).texts:
+        if run.contender.startswith("whole") and (spare := spare_rows(run, data, train)).texts:
+            spare = Rows(spare.texts[:2000], spare.labels[:2000])
             rates["spare_accuracy"] = spare.accuracy(classify(spare.texts))
     else:  # By length, which spares the stock pipeline its padding.
         test = as_rows(sorted(zip(*test, strict=True), key=lambda row: len(row[0])))
@@ -104,25 +126,26 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="runs at once")
     parser.add_argument("--keep", type=Path, help="a folder for the models that serving.py times")
     parser.add_argument(
-        "--timed", action="store_true", help="use the CPU, and repeat runs that lack a time's ratio"
+        "--timed", action="store_true", help="repeat the runs whose times are compared, on the CPU"
     )
     arguments = parser.parse_args()
     only = dict(assignment.split("=") for assignment in arguments.only)
-    rows = recorded("peers")
-    done = timed_runs(rows) if arguments.timed else set(map(Run.of, rows))
+    done = set(map(Run.of, recorded("peers")))
+    waiting = timed_plan() if arguments.timed else [run for run in plan() if run not in done]
     os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
     if arguments.timed:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     batch = uuid.uuid4().hex[:8]
     jobs = [
         Job(str(run), partial(measure, run, arguments.data, arguments.keep, batch))
-        for run in plan()
-        if run not in done and all(str(getattr(run, k)) in v.split(",") for k, v in only.items())
+        for run in waiting
+        if all(str(getattr(run, k)) in v.split(",") for k, v in only.items())
     ]
     try:
         run_and_record("peers", jobs, arguments.jobs)
     finally:
         (RESULTS / "peers.md").write_text(page(recorded("peers")))
+        save_plot(recorded("peers"), RESULTS / "peers.png")
 
 
 if __name__ == "__main__":

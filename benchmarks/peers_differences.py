@@ -33,17 +33,23 @@ def _between(title: str, after: str, before: str) -> Difference:
     return Difference(f"{title}: {after} over {before}", (after, "accuracy"), (before, "accuracy"))
 
 
-MUTED = "default", "muted_accuracy"
+MUTED = "whole", "muted_accuracy"
 DIFFERENCES = [
-    _between("training and pooling", "none", "stock"),
-    _between("training and pooling", "none-last", "stock"),
-    Difference("gate and direct path: default, muted, over none", MUTED, ("none", "accuracy")),
-    Difference("linear path: default over itself muted", ("default", "accuracy"), MUTED),
     _between("all the statistics", "default", "none"),
-    _between("all the statistics", "default-last", "none-last"),
+    _between("the unlabelled texts", "default-unlabelled", "default"),
+    _between("choosing the encoder, and training less of it", "default", "whole"),
+    _between("choosing the word vectors", "fast", "fast-minilm"),
+    _between("training and pooling", "whole-none", "stock"),
+    _between("training and pooling", "whole-none-last", "stock"),
+    Difference(
+        "gate and direct path: whole, muted, over whole-none", MUTED, ("whole-none", "accuracy")
+    ),
+    Difference("linear path: whole over itself muted", ("whole", "accuracy"), MUTED),
+    _between("all the statistics", "whole", "whole-none"),
+    _between("all the statistics", "whole-last", "whole-none-last"),
     *(_between("all the statistics", name, f"{name}-none") for name in SMALL_MODELS),
-    *(_between("averaging the weights", name, f"{name}-last") for name in ("default", "cnn")),
-    _between("scaling the head start", "default-last", "unscaled-last"),
-    _between("the labels' names", "default", "nameless"),
-    *(_between("another encoder", name, "default") for name in ENCODERS),
+    *(_between("averaging the weights", name, f"{name}-last") for name in ("whole", "cnn")),
+    _between("scaling the head start", "whole-last", "whole-unscaled-last"),
+    _between("the labels' names", "whole", "whole-nameless"),
+    *(_between("another encoder", name, "whole") for name in ENCODERS),
 ]

@@ -3,17 +3,33 @@
 import statistics
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from contenders import CONTENDERS
 from peers_differences import DIFFERENCES
-from peers_plan import SAMPLED, SETS, Run, plan
+from peers_plan import DEMO, LANGUAGES, REAL_QUERIES, SAMPLED, SETS, Run, plan
 from peers_times import TIMED_PAIRS, time_ratios
 
 from hf_agn.escaping import markdown_table
 
 BySet = Callable[[str], list[float]]
 
-SIZES = {"all": "All training rows", "1000": "1,000 rows", "8": "8 rows a label"}
+
+class Section(NamedTuple):
+    title: str
+    size: str
+    sets: list[str]
+
+
+SECTIONS = [
+    Section("All training rows", "all", SETS),
+    Section("Other languages", "all", LANGUAGES),
+    Section("Small files", "all", [REAL_QUERIES, DEMO]),
+    Section("1,000 rows", "1000", SAMPLED),
+    Section("8 rows a label", "8", SAMPLED),
+    Section("5 published rows a label", "few-5", ["banking77"]),
+    Section("10 published rows a label", "few-10", ["banking77"]),
+]
 FIGURES = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
@@ -39,42 +55,59 @@ def _cell(values: list[float], style: str) -> str:
     return f"{statistics.mean(values):{style}}{spread}" if values else ""
 
 
-def _table(size: str, corner: str, sources: dict[str, BySet], style: str = ".1f") -> str | None:
-    sets, lines = SETS if size == "all" else SAMPLED, []
+def _table(
+    sets: list[str], corner: str, sources: dict[str, BySet], style: str = ".1f"
+) -> str | None:
+    lines = []
     for name, source in sources.items():
         cells = [source(data) for data in sets]
         means = [statistics.mean(map(statistics.mean, cells))] if all(cells) else []
-        lines += [[name, *(_cell(values, style) for values in (*cells, means))]] * any(cells)
+        if any(cells):
+            lines.append([name, *(_cell(values, style) for values in (*cells, means))])
     return markdown_table([corner, *sets, "mean"], lines) if lines else None
 
 
-def _tables(rows: list[dict], size: str) -> dict[str, str | None]:
+def _choices(runs: dict[Run, dict], section: Section) -> str | None:
+    def chosen(contender: str, data: str) -> str:
+        rows = (row for run, row in runs.items() if run[1:] == (section.size, data, contender))
+        return ", ".join(sorted({row["encoder"].split("/")[-1] for row in rows}))
+
+    lines = [[name, *(chosen(name, data) for data in section.sets)] for name in ("default", "fast")]
+    lines = [line for line in lines if any(line[1:])]
+    return markdown_table(["model", *section.sets], lines) if lines else None
+
+
+def _tables(rows: list[dict], section: Section) -> dict[str, str | None]:
+    _, size, sets = section
     runs = {Run.of(row): row for row in reversed(rows)}
     gains = {part.title: partial(part.by_seed, runs, size) for part in DIFFERENCES}
     ratios = {" over ".join(pair): partial(time_ratios, rows, size, *pair) for pair in TIMED_PAIRS}
     tables = {
         heading: _table(
-            size, "model", {c: partial(figures, rows, key, size, c) for c in CONTENDERS}
+            sets, "model", {c: partial(figures, rows, key, size, c) for c in CONTENDERS}
         )
         for key, heading in FIGURES.items()
     }
     return {
         "accuracy": None,  # Named here to come first.
-        "points of accuracy that each part adds": _table(size, "part", gains, "+.1f"),
+        "the encoder that was chosen": _choices(runs, section),
+        "points of accuracy that each part adds": _table(sets, "part", gains, "+.1f"),
         **tables,
-        "training time, as a ratio within one command": _table(size, "models", ratios, ".2f"),
+        "training time, as a ratio within one command": _table(sets, "models", ratios, ".2f"),
     }
 
 
 def page(rows: list[dict]) -> str:
     parts = [
         "# hf-agn and its peers",
-        f"{len(set(map(Run.of, rows)))} of the {len(list(plan()))} planned runs are finished, and "
+        "![Test accuracy against the seconds of training](peers.png)",
+        f"{len(set(map(Run.of, rows)))} of the {len(plan())} planned runs are finished, and "
         "an empty cell has none. A figure is from the test rows: one seed's, or the mean and "
-        "standard deviation of the number of seeds in brackets. A model whose name ends in `-last` "
-        "keeps its last step's weights, not their average.",
+        "standard deviation of the number of seeds in brackets. `whole` fine-tunes every layer of "
+        "MiniLM, and `none` has no statistics. A model whose name ends in `-last` keeps its last "
+        "step's weights, not their average.",
     ]
-    for size, title in SIZES.items():
-        for heading, table in _tables(rows, size).items():
-            parts += [f"## {title}: {heading}", table] if table else []
+    for section in SECTIONS:
+        for heading, table in _tables(rows, section).items():
+            parts += [f"## {section.title}: {heading}", table] if table else []
     return "\n\n".join(parts) + "\n"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+ROOT = Path(__file__).parents[1]
 RESULTS = Path(__file__).with_name("results")
 
 Classify = Callable[[list[str]], Sequence[str]]
@@ -21,6 +22,9 @@ class Rows(NamedTuple):
 
     def accuracy(self, answers: Sequence[str]) -> float:
         return float(np.mean(np.array(answers) == np.array(self.labels)))
+
+    def after(self, prompt: str) -> "Rows":
+        return Rows([prompt + text for text in self.texts], self.labels)
 
     def dataset(self):
         from datasets import Dataset

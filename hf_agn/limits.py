@@ -35,6 +35,8 @@ TEXT = Limit("HF_AGN_MAX_TEXT_MB", 10, "MB", 10**6)
 LABELS = Limit("HF_AGN_MAX_LABELS", 10_000, "labels")
 JSON_DEPTH = Limit("HF_AGN_MAX_JSON_DEPTH", 100, "levels")
 COUNT_TABLE = Limit("HF_AGN_MAX_TABLE_GB", 2, "GB", 10**9)
+# Past this one nothing is refused: the frozen layers then run again in each epoch.
+ENCODER_CACHE = Limit("HF_AGN_MAX_CACHE_GB", 4, "GB", 10**9)
 
 # No limit is this low, so shorter texts need no check.
 SHORT_TEXT = 250

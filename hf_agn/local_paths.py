@@ -29,7 +29,10 @@ def last_part(path: str) -> str:
 def without_local_paths(value: object) -> object:
     """Settings, or one of their values, with each path cut to its last part."""
     if isinstance(value, dict):
-        return {key: without_local_paths(inner) for key, inner in value.items()}
+        return {
+            key: inner if key == "prompt" else without_local_paths(inner)
+            for key, inner in value.items()
+        }
     if isinstance(value, list):
         return [without_local_paths(inner) for inner in value]
     return last_part(value) if isinstance(value, str) and is_local_path(value) else value

@@ -199,12 +199,17 @@ RECIPE_HELP = "default, fast, accurate, paper, student, or a YAML file."
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
     model: Location | None = option(
-        "cnn, lstm, transformer, adasent, or an encoder's id or folder.", "NAME"
+        "An encoder's id or folder, cnn, lstm, transformer or adasent. By default auto, which "
+        "chooses an encoder for the rows.",
+        "NAME",
     )
     fusion: str | None = option("agn, self-attention or none.", "NAME")
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "default")
     extra_counts: "Data | None" = option(
         "Rows with the same labels, counted but not trained on.", "DATA", source=True
+    )
+    unlabelled: "Data | None" = option(
+        "More texts like the rows', without labels, to learn from too.", "FILE", source=True
     )
     push_to_hub: str | bool = option(
         "Upload the model to this repository, or to one named after the output.",

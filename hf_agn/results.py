@@ -116,6 +116,11 @@ class PushResult(TypedDict):
     files: list[str]
 
 
+class Candidate(TypedDict):
+    model: str
+    estimate: float  # its frozen features' accuracy on a sample of the training rows
+
+
 class TrainingSummary(TypedDict, total=False):
     """After `update --counts-only` it has just `rows` and `left_out`."""
 
@@ -128,6 +133,11 @@ class TrainingSummary(TypedDict, total=False):
     seconds_per_epoch: float | None
     processes: int
     device: str
+    encoder: str | None  # from `train`: the encoder, or the one whose word vectors are used
+    candidates: list[Candidate]  # from `train`: those that `auto` tried
+    trained_layers: int | str  # of an encoder
+    folds: int  # if the validation figures come from cross-validation
+    guessed_rows: int  # the unlabelled texts that were learnt from
 
 
 class SplitMetrics(TypedDict):

@@ -24,6 +24,10 @@ def with_repository_named(arguments: list[str]) -> list[str]:
 
 def _show(options: TrainOptions, result: TrainResult) -> None:
     print_scores(result)
+    if folds := result["training"].get("folds"):
+        print(
+            f"The validation figures are from {folds} folds. The model has learnt from every row."
+        )
     published = ""
     if hub := result.get("hub"):
         visibility = "private" if hub["private"] else "public"

@@ -19,6 +19,11 @@ from hf_agn.task import Label, names_in
 
 logger = logging.getLogger(__name__)
 
+NONE_TO_SPARE = (
+    "No rows can be set aside for validation, since no label has two different texts in "
+    "different groups. Add rows, or give --validation."
+)
+
 
 def find_units(identities: Sequence[int], groups: Sequence[int] = ()) -> np.ndarray:
     """Give the rows that share a text or a group (other than 0) one of their hashes to share."""
@@ -114,10 +119,7 @@ def validation_rows(
             break
         split.hold_out(unit)
     if not split.held_out.any():
-        raise InputError(
-            "No rows can be set aside for validation, since no label has two different texts in "
-            "different groups. Add rows, or give --validation."
-        )
+        raise InputError(NONE_TO_SPARE)
     marked: np.ndarray = split.held_out[unit_of_row]
     return marked
 
@@ -131,3 +133,19 @@ def assign_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> np.n
     order = np.argsort(np.array(_strata(labels))[first_rows], kind="stable")
     fold_of_row: np.ndarray = (np.argsort(order) % folds)[unit_of_row]
     return fold_of_row
+
+
+def held_out_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> list[np.ndarray]:
+    """Mark the rows that each fold of a cross-validation holds out. Empty folds are dropped.
+
+    A fold leaves every label a unit to train on, so a label with only one is never held out.
+    """
+    unit_of_row = np.unique(units, return_inverse=True)[1]
+    fold_of_row = assign_folds(units, labels, folds)
+    marks = []
+    for fold in range(folds):
+        split = _Split(unit_of_row, labels)
+        for unit in np.unique(unit_of_row[fold_of_row == fold]).tolist():
+            split.hold_out(unit)
+        marks.append(split.held_out[unit_of_row])
+    return [held_out for held_out in marks if held_out.any() and not held_out.all()]

@@ -30,6 +30,7 @@ from hf_agn.task import names_in
 from hf_agn.tokenization.batches import model_inputs
 from hf_agn.tokenization.encoding import encode, tokenize_rows
 from hf_agn.training.backbone import build_backbone
+from hf_agn.training.choice.choose import choose_backbone
 from hf_agn.training.corpus import Corpus, Sources, gather_corpus
 from hf_agn.training.migrations import RECIPE_FORMAT_VERSION
 from hf_agn.training.recipe import load_recipe
@@ -69,7 +70,7 @@ def _baseline(run: Run, corpus: Corpus) -> Row:
 
 def _counting(run: Run, corpus: Corpus, copies: int) -> Row:
     recipe = load_recipe("default", run.settings)
-    model, tokenizer, _ = build_backbone(corpus, recipe)
+    model, tokenizer, _ = build_backbone(corpus, choose_backbone(corpus, recipe).recipe)
     rows = tokenize_rows(corpus.train, tokenizer, model.config)
     count_terms(model.config, rows)  # The first call pays for warming up.
     rows = datasets.concatenate_datasets([rows] * copies)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
@@ -63,6 +63,7 @@ class History:
     left_out: int = 0  # of the training data's rows
     metrics: Mapping[str, Metrics | None] = field(default_factory=dict)  # by split
     settings: Settings = field(default_factory=dict)
+    folds: int | None = None  # if cross-validation gave the validation metrics
 
     @property
     def scored(self) -> dict[str, Metrics]:
@@ -159,7 +160,7 @@ def _of_saved_model(config: BaseConfig, history: History) -> dict[str, str]:
     base = markdown_text(short_name(source or ""))
     network = NETWORKS.get(kind, kind) + (f" on the word vectors of {base}" if base else "")
     own = {key: getattr(config, key) for key in config.tunable_fields()}
-    settings = {k: without_local_paths(value) for k, value in (history.settings | own).items()}
+    settings = cast(Settings, without_local_paths(history.settings | own))
     for key in settings.keys() & {"model", "word_vectors"}:
         settings[key] = short_name(settings[key])
     listed = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)

@@ -89,3 +89,12 @@ def reduce_vectors(vectors: Tensor, size: int) -> Tensor:
         centred = centred @ directions[:, -size:].float()
     spread = (centred.square().mean(1).sum() / known.sum().clamp(min=1)).sqrt()
     return centred * (VECTOR_SCALE / spread.clamp(min=1e-12))
+
+
+def prompt_settings(tokenizer: PreTrainedTokenizerBase, prompt: str | None) -> Fields:
+    """The config fields by which an encoder puts `prompt` before each text."""
+    if prompt is None:
+        return {}
+    special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
+    ids = tokenizer(prompt.rstrip(" "), add_special_tokens=False)["input_ids"]
+    return {"prompt_token_ids": ids or None, "prompt_start": special.index(0)}

@@ -7,6 +7,7 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .configuration_base import MAX_LABELS, BaseConfig, check_sizes
 from .setting import Fields, setting
+from .terms import TOKEN_STRIDE
 
 # Building an encoder takes memory for these even before it has weights.
 LARGEST_ENCODER = {"layers": 1024, "_layer": 1024, "num_labels": MAX_LABELS, "embeddings": 2**24}
@@ -55,6 +56,13 @@ class AGNConfig(BaseConfig):
         "How tokens become one vector. By default an encoder takes the mean, a CNN the maximum.",
         choices=POOLINGS,
     )
+    prompt: str | None = setting(
+        None,
+        "What an encoder reads before each text, such as `query:`.",
+        only_for="encoder",
+    )
+    prompt_token_ids: list[int] | None = setting(None, between=(0, TOKEN_STRIDE))
+    prompt_start: int = setting(0, between=(0, 16))  # after the tokens that open every text
     gate_attention: bool = setting(
         True,
         "False skips the attention after the gate, and adds `Ho` to the features.",

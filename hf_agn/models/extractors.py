@@ -1,11 +1,9 @@
 """The extractors, which turn tokens into the feature map `C`: one vector for each token."""
 
-import inspect
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import MODEL_MAPPING, AutoModel, PreTrainedConfig
 
 from .configuration_agn import AGNConfig
 from .pyramid import Pyramid, token_slots, unpack
@@ -218,44 +216,6 @@ class GrConvExtractor(CBoWExtractor, name="grconv"):
             edges.append((nodes[reaches_end], starts[reaches_end]))
         nodes, starts = map(torch.cat, zip(*edges, strict=True))
         return unpack(nodes, starts, mask)
-
-
-class EncoderExtractor(Extractor, name="encoder"):
-    """A Hugging Face encoder of any kind."""
-
-    pooling = "mean"
-
-    def __init__(self, config: AGNConfig) -> None:
-        super().__init__(config)
-        if not isinstance(config.encoder_config, PreTrainedConfig):
-            raise ValueError("An encoder needs `encoder_config`. Build it with `from_backbone`.")
-        encoder_class: Any = MODEL_MAPPING[type(config.encoder_config)]
-        # An unused pooler would get no gradient, which stops distributed training.
-        optional_pooler = "add_pooling_layer" in inspect.signature(encoder_class).parameters
-        options = {"add_pooling_layer": False} if optional_pooler else {}
-        self.encoder = AutoModel.from_config(config.encoder_config, **options)
-        self.takes_type_ids = "token_type_ids" in inspect.signature(self.encoder.forward).parameters
-
-    def get_input_embeddings(self) -> nn.Module:
-        embeddings: nn.Module = self.encoder.get_input_embeddings()
-        return embeddings
-
-    def max_positions(self) -> int | None:
-        """The most tokens that the encoder can read, where it has a limit."""
-        limit: int | None = getattr(self.encoder.config, "max_position_embeddings", None)
-        if limit is None or limit <= 0:
-            return None
-        # RoBERTa and its relatives number their positions from just after the padding id.
-        table = getattr(getattr(self.encoder, "embeddings", None), "position_embeddings", None)
-        padding_id = getattr(table, "padding_idx", None)
-        return limit if padding_id is None else limit - int(padding_id) - 1
-
-    def forward(self, tokens: Tokens) -> Tensor:
-        inputs = {"input_ids": tokens.ids, "attention_mask": attendable(tokens.mask).long()}
-        if self.takes_type_ids and tokens.type_ids is not None:
-            inputs["token_type_ids"] = tokens.type_ids
-        features: Tensor = self.encoder(**inputs, return_dict=True).last_hidden_state
-        return features
 
 
 def small_extractor_names() -> list[str]:

@@ -10,8 +10,10 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling, SequenceCl
 from transformers.utils.generic import can_return_tuple
 
 from .attention import attention_weights, pool
+from .backbones import prompt_settings
 from .configuration_agn import AGNConfig
-from .extractors import EXTRACTORS, EncoderExtractor, small_extractor_names
+from .encoder import EncoderExtractor
+from .extractors import EXTRACTORS, small_extractor_names
 from .gate import AdaptiveGate
 from .modeling_base import (
     BaseClassifier,
@@ -85,6 +87,7 @@ class AGNPreTrainedModel(BasePreTrainedModel):
                 f"{name} is a {pretrained.config.model_type} model, not a plain encoder. "
                 "Choose one such as BERT, RoBERTa or MiniLM."
             )
+        settings |= prompt_settings(tokenizer, settings.get("prompt"))
         config = AGNConfig(encoder_config=pretrained.config, **settings)
         config.tokenizer = tokenizer
         model = cls(config)
@@ -121,9 +124,13 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
     def get_input_embeddings(self) -> nn.Module:
         return self.extractor.get_input_embeddings()
 
-    def encode(self, tokens: Tokens, statistics: Statistics | None) -> Encoding:
-        in_layers = isinstance(self.extractor, EncoderExtractor)  # It checkpoints each of its own.
-        features = self.extractor(tokens) if in_layers else self.recomputed(self.extractor, tokens)
+    def encode(
+        self, tokens: Tokens, statistics: Statistics | None, lower_states: Tensor | None = None
+    ) -> Encoding:
+        if isinstance(self.extractor, EncoderExtractor):  # It checkpoints each of its own layers.
+            features = self.extractor(tokens, lower_states)
+        else:
+            features = self.recomputed(self.extractor, tokens)
         fused = queries = features
         attention, pooling = None, cast(str, self.config.pooling)
         if self.gate is not None and statistics is not None:
@@ -151,11 +158,12 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         term_evidence: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        lower_states: Tensor | None = None,
     ) -> BaseModelOutputWithPooling:
         tokens, statistics = self.read(
             input_ids, attention_mask, token_type_ids, term_latents, term_evidence
         )
-        encoding = self.encode(tokens, statistics)
+        encoding = self.encode(tokens, statistics, lower_states)
         return BaseModelOutputWithPooling(
             last_hidden_state=tokens.window.restore(encoding.fused, input_ids.shape[1]),
             pooler_output=encoding.pooled,
@@ -192,12 +200,13 @@ class AGNForSequenceClassification(AGNPreTrainedModel, BaseClassifier):
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
         inputs_embeds: Tensor | None = None,
+        lower_states: Tensor | None = None,
     ) -> SequenceClassifierOutput:
         refuse_embeddings(inputs_embeds)
         tokens, statistics = self.agn.read(
             input_ids, attention_mask, token_type_ids, term_latents, term_evidence
         )
-        encoding = self.agn.encode(tokens, statistics)
+        encoding = self.agn.encode(tokens, statistics, lower_states)
         logits = self.classifier(encoding.pooled) + self.direct_logits(statistics)
         loss, logits = self.loss_and_logits(logits, statistics, labels, (input_ids, attention_mask))
         return SequenceClassifierOutput(

@@ -1,5 +1,6 @@
 """Learning the linear path: an SVM on terms scaled by how much their counts differ by label."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -102,6 +103,12 @@ def _importance(counts: sparse.csr_matrix, multi_hot: np.ndarray) -> np.ndarray:
     return importance
 
 
+@functools.lru_cache(maxsize=1)  # It takes seconds, and each fold of a run has the same vocabulary.
+def _character_ngrams(spellings: tuple[str, ...]) -> sparse.csr_matrix:
+    grams = CountVectorizer(analyzer="char", ngram_range=(2, 5), binary=True)
+    return grams.fit_transform(spellings)
+
+
 def _spellings(
     tokenizer: PreTrainedTokenizerBase, size: int, seen: np.ndarray
 ) -> sparse.csr_matrix:
@@ -111,8 +118,8 @@ def _spellings(
     for token, index in tokenizer.get_vocab().items():
         if index not in special and index < size:
             spelled[index] = f"{token[2:]} " if token.startswith("##") else f" {token} "
-    grams = CountVectorizer(analyzer="char", ngram_range=(2, 5), binary=True)
-    return grams.fit(spelled[index] for index in seen).transform(spelled)
+    grams = _character_ngrams(tuple(spelled))
+    return grams[:, np.flatnonzero(grams[seen].getnnz(0))].sorted_indices()
 
 
 def _features(

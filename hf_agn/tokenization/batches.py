@@ -1,6 +1,6 @@
 """Turning lists of token ids into padded tensors of bounded size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,9 +11,10 @@ from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.tokenization.lengths import group_by_length
+from hf_agn.tokenization.stored_states import STATES, read_states
 
 ROWS_PER_READ = 1024
-TOKENS_PER_FORWARD = 4096
+TOKENS_PER_FORWARD = 2048
 TOKENS_PER_BATCH = 262_144  # where terms are only counted
 
 Numbers = Sequence[float] | np.ndarray | Tensor
@@ -38,7 +39,9 @@ def pad_texts(texts: Sequence[Numbers], fill: int = 0) -> tuple[Tensor, Tensor]:
 def model_inputs(encoded: Batch, rows: Sequence[int], device: torch.device) -> dict[str, Tensor]:
     """Pad some rows of a tokenizer's output, for a model on `device`."""
     inputs = {"attention_mask": pad_texts([encoded["input_ids"][row] for row in rows])[1]}
-    inputs |= {k: pad_rows([v[row] for row in rows], torch.long) for k, v in encoded.items()}
+    for name, column in encoded.items():
+        values = [column[row] for row in rows]
+        inputs[name] = read_states(values) if name == STATES else pad_rows(values, torch.long)
     return {name: tensor.to(device) for name, tensor in inputs.items()}
 
 
@@ -111,10 +114,19 @@ def labelled_batches(
         yield batch, _checked_labels(batch.pop(label), config)
 
 
-def labelled_inputs(
-    dataset: Dataset, config: BaseConfig, device: torch.device
-) -> Iterator[tuple[dict[str, Tensor], Tensor]]:
-    """A tokenized dataset as a model's padded inputs and their labels, in no particular order."""
-    for batch, labels in labelled_batches(dataset, config):
-        for rows in group_by_length(list(map(len, batch["input_ids"])), TOKENS_PER_FORWARD):
-            yield model_inputs(batch, rows, device), labels[rows]
+def labels_of(dataset: Dataset, config: BaseConfig) -> Tensor:
+    """Each row's label id, or for multi-label its zeros and ones."""
+    return torch.cat([labels for _, labels in labelled_batches(dataset, config)])
+
+
+def map_inputs(
+    compute: Callable[[dict[str, Tensor]], Tensor], dataset: Dataset, device: torch.device
+) -> Tensor:
+    """Give `compute` a tokenized dataset's padded inputs. Its results come in the rows' order."""
+    columns = token_columns(dataset) + [name for name in dataset.column_names if name == STATES]
+    results = []
+    for batch in dataset.with_format(None).select_columns(columns).iter(ROWS_PER_READ):
+        groups = list(group_by_length(list(map(len, batch["input_ids"])), TOKENS_PER_FORWARD))
+        found = torch.cat([compute(model_inputs(batch, rows, device)).cpu() for rows in groups])
+        results.append(found[np.argsort(np.concatenate(groups))])
+    return torch.cat(results)

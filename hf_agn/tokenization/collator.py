@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from hf_agn.tokenization.batches import Numbers, pad_rows, pad_texts
+from hf_agn.tokenization.batches import pad_rows, pad_texts
+from hf_agn.tokenization.stored_states import STATES, read_states
 
 # The columns that `attach_statistics` adds.
 LATENTS, EVIDENCE = "term_latents", "term_evidence"
@@ -32,13 +34,15 @@ class AGNCollator:
 
     tokenizer: PreTrainedTokenizerBase
 
-    def __call__(self, rows: Sequence[Mapping[str, Numbers]]) -> dict[str, Tensor]:
+    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         texts = [row["input_ids"] for row in rows]
         input_ids, attention_mask = pad_texts(texts, self.tokenizer.pad_token_id or 0)
         batch = {"input_ids": input_ids, "attention_mask": attention_mask}
         for name, dtype in PADDED_WITH_ZEROS.items():
             if name in rows[0]:
                 batch[name] = pad_rows([row[name] for row in rows], dtype)
+        if STATES in rows[0]:
+            batch[STATES] = read_states([row[STATES] for row in rows])
         for name in ("label", "labels"):
             if name in rows[0]:
                 batch["labels"] = torch.stack([torch.as_tensor(row[name]) for row in rows])

@@ -1,17 +1,21 @@
-"""Noticing that a pretrained vocabulary is English and the texts are not."""
+"""Noticing the texts that a pretrained vocabulary cannot read."""
 
 import itertools
 import logging
+import re
 from collections.abc import Iterable
 
 from transformers import PreTrainedTokenizerBase
 
 logger = logging.getLogger(__name__)
 
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-SAMPLE_TEXTS = 1000
-# English texts have a borrowed word or a name with an accent far less often than this.
-FOREIGN_TEXT_SHARE = 0.3
+TEXTS_READ, CHARACTERS_READ, WORDS_READ = 1000, 1000, 50
+# Shorter runs of letters are whole in nearly every vocabulary, and say nothing.
+WORD = re.compile(r"[^\W\d_]{3,}")
+FEWEST_WORDS = 3
+# English texts, with their names and typing slips, have about nine words in ten whole.
+WHOLE_SHARE = 0.5
+WARNING_SHARE = 0.3
 # An English vocabulary has other scripts' single letters, but hardly any of their words.
 FOREIGN_WORD_SHARE, FOREIGN_LETTERS = 0.02, 3000
 
@@ -27,11 +31,40 @@ def is_english_only(tokenizer: PreTrainedTokenizerBase) -> bool:
     return letters < FOREIGN_LETTERS and len(lengths) - letters < FOREIGN_WORD_SHARE * len(pieces)
 
 
+def _words(text: str) -> list[str]:
+    """Addresses, paths and codes are in no language."""
+    parts = (part for part in text[:CHARACTERS_READ].split() if not re.search(r"[@/_=]", part))
+    return [word for part in parts for word in WORD.findall(part.lower())][:WORDS_READ]
+
+
+def foreign_share(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase) -> float:
+    """The share of texts in which the vocabulary has at most half of the words whole.
+
+    That needs no accents or script, so it also tells Indonesian from English.
+    """
+    words_of_texts = [_words(text) for text in itertools.islice(texts, TEXTS_READ)]
+    words = sorted({word for found in words_of_texts for word in found})
+    if not words:
+        return 0.0
+    encoded = tokenizer([f" {word}" for word in words], add_special_tokens=False)["input_ids"]
+    whole = {
+        word
+        for word, ids in zip(words, encoded, strict=True)
+        if len(ids) == 1 and ids[0] != tokenizer.unk_token_id
+    }
+    # One or two words tell too little, unless no text has more or their letters give them away.
+    telling = [w for w in words_of_texts if len(w) >= FEWEST_WORDS or _is_foreign("".join(w))]
+    if len(telling) < len(words_of_texts) / 10:
+        telling = list(filter(None, words_of_texts))
+    foreign = sum(sum(w in whole for w in found) <= WHOLE_SHARE * len(found) for found in telling)
+    return foreign / len(telling)
+
+
 def warn_if_foreign(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase, source: str) -> None:
-    sample = [_is_foreign(text[:1000]) for text in itertools.islice(texts, SAMPLE_TEXTS)]
-    if sum(sample) > FOREIGN_TEXT_SHARE * len(sample) and is_english_only(tokenizer):
+    share = foreign_share(texts, tokenizer)
+    if share > WARNING_SHARE and is_english_only(tokenizer):
         logger.warning(
-            f"{sum(sample) / len(sample):.0%} of the first texts have letters that English lacks, "
-            f"and {source} knows only English words. Try --model {MULTILINGUAL_ENCODER}, or "
-            "--model cnn --set word_vectors=random."
+            f"{source} knows only English words, and {share:.0%} of the first texts seem to be in "
+            "another language. With auto in its place, and a connection, a multilingual encoder is "
+            "tried too."
         )

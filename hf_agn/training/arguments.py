@@ -13,23 +13,21 @@ from transformers import TrainingArguments
 from hf_agn.errors import InputError, first_line
 from hf_agn.models.families import section_of
 from hf_agn.options import Settings
+from hf_agn.task import Task
 from hf_agn.training.epochs import planned_epochs
+from hf_agn.training.hardware import cpu_has_bf16
 from hf_agn.training.recipe import Recipe
 
 LOG_FOLDER = "TENSORBOARD_LOGGING_DIR"
-
-
-def cpu_has_bf16() -> bool:
-    """Other CPUs imitate it, which is slower than fp32. So are small networks on any CPU."""
-    return not torch.backends.mps.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
 def training_arguments(
     recipe: Recipe,
     *,
     rows: int,
-    multi_label: bool,
+    task: Task,
     processes: int,
+    validates: bool = True,
     folder: Path,
 ) -> TrainingArguments:
     """The fields that the recipe names itself win."""
@@ -50,7 +48,7 @@ def training_arguments(
     usual = {
         "output_dir": str(folder),
         "seed": settings.seed,
-        "num_train_epochs": planned_epochs(recipe, rows, multi_label, max(rows_in_a_step, 1)),
+        "num_train_epochs": planned_epochs(recipe, rows, task, max(rows_in_a_step, 1)),
         "per_device_train_batch_size": batch,
         "per_device_eval_batch_size": batch,
         "remove_unused_columns": False,  # The collator takes what it needs.
@@ -72,8 +70,9 @@ def training_arguments(
         "disable_tqdm": True,
         "report_to": "none",
     }
+    unvalidated = {} if validates else {"eval_strategy": "no", "eval_on_start": False}
     with explained_by_fields(chosen):
-        return TrainingArguments(**{**usual, **chosen})
+        return TrainingArguments(**{**usual, **chosen, **unvalidated})
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase, set_seed
 
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.local_paths import is_local_path
+from hf_agn.local_paths import is_local_path, last_part
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.configuration_base import MULTI_LABEL
 from hf_agn.models.families import classifier_for, word_vector_models
@@ -19,8 +19,9 @@ from hf_agn.tokenization.languages import warn_if_foreign
 from hf_agn.tokenization.vector_files import is_vector_file, read_word_vectors
 from hf_agn.tokenization.word_tokenizer import train_tokenizer
 from hf_agn.training.corpus import Corpus
+from hf_agn.training.frozen_layers import freeze_lower_layers
 from hf_agn.training.recipe import Recipe
-from hf_agn.training.settings import BackboneSettings
+from hf_agn.training.settings import AUTO, BackboneSettings
 
 
 class Backbone(NamedTuple):
@@ -56,8 +57,14 @@ def _loading(source: str | None) -> Iterator[None]:
         raise InputError(first_line(error)) from error
 
 
+def _candidates(settings: BackboneSettings) -> list[str]:
+    return [*settings.candidates, *settings.multilingual_candidates]
+
+
 def starting_points(settings: BackboneSettings) -> dict[str, object]:
     """The encoder or the word vectors that a model is built from, for telling if they change."""
+    if pretrained_source(settings) == AUTO:
+        return {f"the candidate {last_part(name)}": name for name in _candidates(settings)}
     if settings.model not in word_vector_models():
         return {"the encoder": settings.model}
     if settings.word_vectors == RANDOM_VECTORS:
@@ -68,6 +75,11 @@ def starting_points(settings: BackboneSettings) -> dict[str, object]:
 def check_sources(settings: BackboneSettings) -> None:
     """Fail now, rather than after reading the data, if the encoder or the vectors are missing."""
     source = pretrained_source(settings)
+    if source == AUTO:
+        for name in _candidates(settings):
+            if is_local_path(name) and not Path(name).exists():
+                raise InputError(f"Settings: there is no encoder at the candidate {name}.")
+        return
     if source is not None and is_local_path(source) and not Path(source).exists():
         flag = "--model PATH" if source == settings.model else "--set word_vectors=PATH"
         raise InputError(f"There is no encoder or model at {source}. Give its folder with {flag}.")
@@ -81,18 +93,22 @@ def check_sources(settings: BackboneSettings) -> None:
         )
 
 
+def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
+    tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+        source, trust_remote_code=False, split_special_tokens=True, truncation_side="right"
+    )
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
+    return tokenizer
+
+
 def _tokenizer_and_vectors(
     recipe: Recipe, corpus: Corpus
 ) -> tuple[PreTrainedTokenizerBase, str | Tensor]:
     settings = recipe.backbone
     source = pretrained_source(settings)
     if source is not None:
-        tokenizer = AutoTokenizer.from_pretrained(
-            source, trust_remote_code=False, split_special_tokens=True, truncation_side="right"
-        )
-        if tokenizer.pad_token is None:
-            tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
-        return tokenizer, source
+        return load_tokenizer(source), source
     size = settings.vocabulary_size
     tokenizer = train_tokenizer(
         corpus.vocabulary_texts(),
@@ -107,7 +123,8 @@ def _tokenizer_and_vectors(
     return read_word_vectors(settings.word_vectors, tokenizer, vocabulary_size=size)
 
 
-def build_backbone(corpus: Corpus, recipe: Recipe) -> Backbone:
+def build_backbone(corpus: Corpus, recipe: Recipe, was_chosen: bool = False) -> Backbone:
+    """Nothing in `recipe` may be `auto` any more. What `was_chosen` needs no advice on language."""
     name, source = recipe.backbone.model, pretrained_source(recipe.backbone)
     set_seed(recipe.loop.seed)
     with _loading(source):
@@ -121,8 +138,9 @@ def build_backbone(corpus: Corpus, recipe: Recipe) -> Backbone:
             marks_second_text=corpus.task.has_pairs,
             **recipe.architecture,
         )
-    if source is not None:
+    if source is not None and not was_chosen:
         warn_if_foreign(corpus.vocabulary_texts(), tokenizer, source)
     tokenizer.model_max_length = model.config.token_limit
     model.config.update(dict(corpus.task.stored()))
+    freeze_lower_layers(model, recipe)
     return Backbone(model, tokenizer)

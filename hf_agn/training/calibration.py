@@ -1,5 +1,7 @@
 """Fitting, on validation rows, how far to trust the network and the counts."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from datasets import Dataset
@@ -12,41 +14,79 @@ from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.logits import LogitParts, MixWeights, mix_logits, to_scores
 from hf_agn.models.modeling_base import BaseClassifier, classification_loss
 from hf_agn.statistics.linear_path import USUAL_TRUST
-from hf_agn.tokenization.batches import labelled_inputs
+from hf_agn.tokenization.batches import labels_of, map_inputs
 
-# Each weight is pulled towards "no change" as by a Gaussian prior, which matters only when
-# validation rows are few or all answered correctly.
-SCALE_PRIOR, EVIDENCE_PRIOR, SHIFT_PRIOR, TRUST_PRIOR = 0.5, 0.25, 2.0, 1.0
+
+class Priors(NamedTuple):
+    """The spreads of Gaussian priors that pull each weight towards "no change".
+
+    They matter only when the rows are few or all answered correctly.
+    """
+
+    scale: float
+    shift: float
+    trust: float
+    evidence: float
+    usual_trust: float
+
+
+USUAL_PRIORS = Priors(scale=0.5, shift=2.0, trust=1.0, evidence=0.25, usual_trust=USUAL_TRUST)
+# The counts of a few rows are mostly chance, so they get no say that the rows do not bear out.
+FEW_ROWS_PRIORS = Priors(scale=0.5, shift=2.0, trust=0.5, evidence=0.05, usual_trust=0.0)
 # More rows than this times the labels would add memory, and no precision to a few weights.
 MAX_CELLS = 5_000_000
 
 
+class HeldOutParts(NamedTuple):
+    """On the CPU and in float64. A part that the model lacks is zeros."""
+
+    stacked: Tensor  # [rows, the network, then each kind of evidence, then the linear path, labels]
+    labels: Tensor
+
+    @property
+    def parts(self) -> LogitParts:
+        return LogitParts(self.stacked[:, 0], self.stacked[:, 1:-1], self.stacked[:, -1])
+
+
 @torch.no_grad()
-def _uncalibrated(model: BaseClassifier, dataset: Dataset) -> tuple[LogitParts, Tensor]:
-    """The parts in float64 on the CPU, and the labels. A part that the model lacks is zeros."""
-    config, batches = model.config, []
-    if len(dataset) > (most := MAX_CELLS // len(config.label_names)):
-        dataset = dataset.select(np.linspace(0, len(dataset) - 1, most, dtype=int))
-    for inputs, labels in labelled_inputs(dataset, config, model.device):
-        logits = model(**inputs, return_dict=True).logits
+def uncalibrated(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
+    """What each part says of labelled rows. The model is left in eval mode."""
+    config, calibration = model.config, model.eval().calibration
+
+    def stacked(inputs: dict[str, Tensor]) -> Tensor:
+        network = model(**inputs, return_dict=True).logits.float()
         tokens = inputs["input_ids"], inputs["attention_mask"]
-        evidence = logits.new_zeros(len(logits), len(config.term_kinds), logits.shape[1])
+        evidence = network.new_zeros(len(network), len(config.term_kinds), network.shape[1])
         if model.term_statistics is not None and config.uses_direct_path:
             evidence = model.term_statistics(*tokens).evidence
-        linear = (
-            torch.zeros_like(logits) if model.linear_path is None else model.linear_scores(*tokens)
-        )
-        batches.append((*(part.cpu().double() for part in (logits, evidence, linear)), labels))
-    *parts, labels = map(torch.cat, zip(*batches, strict=True))
-    return LogitParts(*parts), labels
+        linear = torch.zeros_like(network)
+        if model.linear_path is not None:
+            linear = model.linear_scores(*tokens)
+        return torch.cat([network[:, None], evidence, linear[:, None]], 1)
+
+    calibration.train()  # An earlier calibration must not shape the logits.
+    try:
+        parts = map_inputs(stacked, dataset, model.device).double()
+    finally:
+        calibration.eval()
+    return HeldOutParts(parts, labels_of(dataset, config))
 
 
-def fit_weights(config: BaseConfig, parts: LogitParts, labels: Tensor) -> MixWeights:
+def fit_weights(
+    config: BaseConfig, parts: LogitParts, labels: Tensor, priors: Priors = USUAL_PRIORS
+) -> MixWeights:
     """Find the likeliest weights. The linear path's may fall to zero, but not below."""
-    spreads = [SCALE_PRIOR, SHIFT_PRIOR, TRUST_PRIOR, *[EVIDENCE_PRIOR] * len(config.term_kinds)]
+    spreads = [
+        priors.scale,
+        priors.shift,
+        priors.trust,
+        *[priors.evidence] * len(config.term_kinds),
+    ]
 
     def weights_at(changes: Tensor) -> MixWeights:
-        return MixWeights(changes[0].exp(), changes[1], changes[3:], USUAL_TRUST + changes[2])
+        return MixWeights(
+            changes[0].exp(), changes[1], changes[3:], priors.usual_trust + changes[2]
+        )
 
     def loss_of(mixed: Tensor) -> Tensor:
         if config.multi_label:  # Unweighted: here it is the thresholds that favour rare labels.
@@ -62,9 +102,29 @@ def fit_weights(config: BaseConfig, parts: LogitParts, labels: Tensor) -> MixWei
         loss = (loss_of(mix_logits(parts, weights_at(changes))) + surprise) / len(labels)
         return loss.item(), torch.autograd.grad(loss, changes)[0].numpy()
 
-    bounds = [(-USUAL_TRUST if index == 2 else None, None) for index in range(len(spreads))]
+    bounds = [(-priors.usual_trust if index == 2 else None, None) for index in range(len(spreads))]
     best = minimize(objective, np.zeros(len(spreads)), jac=True, method="L-BFGS-B", bounds=bounds)
     return weights_at(torch.tensor(best.x))
+
+
+def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarray:
+    single = held_out._replace(stacked=held_out.stacked.float()).parts
+    on_cpu = MixWeights._make(None if w is None else w.cpu() for w in model.mix_weights)
+    return to_scores(mix_logits(single, on_cpu), model.config.multi_label).numpy()
+
+
+def calibrate_on(
+    model: BaseClassifier, held_out: HeldOutParts, thresholds_only: bool, priors: Priors
+) -> None:
+    config = model.config
+    if not thresholds_only:
+        weights = fit_weights(config, held_out.parts, held_out.labels, priors)
+        for stored, fitted in zip(model.mix_weights, weights, strict=True):
+            if stored is not None and fitted is not None:
+                stored.copy_(fitted.float())  # Apple's GPUs take no float64.
+    if config.multi_label:
+        scores = calibrated_scores(model, held_out)
+        config.thresholds = choose_thresholds(scores, held_out.labels.numpy())
 
 
 def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool = False) -> None:
@@ -85,20 +145,6 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
     """
     if len(dataset) == 0:
         raise InputError("There are no validation rows to calibrate on.")
-    config, calibration = model.config, model.eval().calibration
-    calibration.train()  # An earlier calibration must not shape the logits.
-    try:
-        parts, labels = _uncalibrated(model, dataset)
-    finally:
-        calibration.eval()
-    if not thresholds_only:
-        for stored, fitted in zip(
-            model.mix_weights, fit_weights(config, parts, labels), strict=True
-        ):
-            if stored is not None and fitted is not None:
-                stored.copy_(fitted.float())  # Apple's GPUs take no float64.
-    if config.multi_label:
-        single = LogitParts._make(None if part is None else part.float() for part in parts)
-        on_cpu = MixWeights._make(None if w is None else w.cpu() for w in model.mix_weights)
-        scores = to_scores(mix_logits(single, on_cpu), multi_label=True)
-        config.thresholds = choose_thresholds(scores.numpy(), labels.numpy())
+    if len(dataset) > (most := MAX_CELLS // len(model.config.label_names)):
+        dataset = dataset.select(np.linspace(0, len(dataset) - 1, most, dtype=int))
+    calibrate_on(model, uncalibrated(model, dataset), thresholds_only, USUAL_PRIORS)

@@ -24,6 +24,8 @@ from hf_agn.task import DataSet, Label, Task, Text, halves
 
 logger = logging.getLogger(__name__)
 
+ENOUGH_VALIDATION_ROWS = 100
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -43,6 +45,7 @@ class Corpus:
     trained_on: dict[str, bool] = field(default_factory=dict)
     was_split: bool = False  # whether the validation rows were set aside from the training data
     unscored: frozenset[str] = frozenset()
+    cross_validated: bool = False  # whether folds of the training rows stand in for validation rows
 
     def held_out(self) -> dict[str, Dataset]:
         splits = {"validation": self.validation, "test": self.test}
@@ -225,11 +228,13 @@ def gather_corpus(
     keep_label_spellings: bool = False,
     known: Task | None = None,
     repeat_split: bool = False,
+    cross_validate_below: int = 0,
 ) -> Corpus:
     """Read everything before any training, so that a bad line cannot waste a run.
 
     `known` is an existing model's task: its labels keep their ids, and with `repeat_split` the rows
-    that it set aside are set aside again. With a `validation_share` of 0, no rows are.
+    that it set aside are set aside again. With a `validation_share` of 0, no rows are, nor from
+    fewer than `cross_validate_below`.
     """
     request = request if known is None else request.for_task(known)
     known = known or Task(labels=())
@@ -240,9 +245,11 @@ def gather_corpus(
         validation_share, seed = earlier["validation_share"], earlier["seed"]
 
     rows = with_groups(gatherer.rows, units, units)
+    are_few = len(rows) < cross_validate_below
+    if are_few or sources.validation is not None:
+        validation_share = 0.0
     if sources.validation is not None:
         validation = gatherer.held_out(sources.validation, "validation")
-        validation_share = 0.0
     elif validation_share:
         stays, validation = gatherer.set_aside(units, validation_share, seed)
         rows = rows.select(np.flatnonzero(stays))
@@ -283,6 +290,7 @@ def gather_corpus(
         gatherer.left_out,
         gatherer.overlap,
         gatherer.trained_on,
-        validation_share > 0,
+        was_split=validation_share > 0,
+        cross_validated=are_few and len(validation) < ENOUGH_VALIDATION_ROWS,
     )
     return corpus if sources.extra is None else corpus.with_extra(gatherer.extra(sources.extra))

@@ -10,6 +10,8 @@ from hf_agn.errors import InputError
 from hf_agn.evaluation.measures.accuracy import label_metrics
 from hf_agn.evaluation.thresholds import best_threshold
 from hf_agn.models.logits import to_scores
+from hf_agn.task import Task
+from hf_agn.training.head_start import has_head_start
 from hf_agn.training.recipe import Recipe
 
 # Small enough that the loss only decides between epochs with the same metric.
@@ -20,18 +22,16 @@ MAX_STRETCHED_EPOCHS, MAX_EPOCHS_AFTER_A_HEAD_START = 50, 20
 MULTI_LABEL_STEPS_FACTOR = 4
 
 
-def planned_epochs(
-    recipe: Recipe,
-    rows: int,
-    multi_label: bool = False,
-    rows_in_a_step: int | None = None,
-) -> int:
+def planned_epochs(recipe: Recipe, rows: int, task: Task, rows_in_a_step: int | None = None) -> int:
     """A small file gets more epochs, until the model has had `min_steps` updates."""
     settings = recipe.loop
-    steps = settings.min_steps * (MULTI_LABEL_STEPS_FACTOR if multi_label else 1)
+    steps = settings.min_steps * (MULTI_LABEL_STEPS_FACTOR if task.multi_label else 1)
+    most = MAX_STRETCHED_EPOCHS
+    if has_head_start(recipe, task.multi_label):
+        most = MAX_EPOCHS_AFTER_A_HEAD_START
+        if settings.steps_per_label is not None:
+            steps = min(steps, settings.steps_per_label * len(task.labels))
     stretched = math.ceil(steps / math.ceil(rows / (rows_in_a_step or settings.batch_size)))
-    is_ahead = recipe.head.head_start and not multi_label
-    most = MAX_EPOCHS_AFTER_A_HEAD_START if is_ahead else MAX_STRETCHED_EPOCHS
     return max(settings.epochs, min(stretched, most))
 
 

@@ -1,18 +1,19 @@
 """The one training path: every model, fusion and recipe goes through `fit`."""
 
-import copy
 import logging
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from datasets import Dataset
+from safetensors.torch import load_file
 from transformers import PreTrainedTokenizerBase, PrinterCallback
+from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_agn.errors import InputError
+from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.word_vectors import WordVectors
 from hf_agn.quiet import quiet_transformers
@@ -26,6 +27,8 @@ from hf_agn.training.averaging import AveragingTrainer
 from hf_agn.training.calibration import calibrate
 from hf_agn.training.distributed import Team
 from hf_agn.training.epochs import epoch_metrics
+from hf_agn.training.frozen_layers import encoder_of, layers_worth_training, working_copy
+from hf_agn.training.hardware import flushed_denormals
 from hf_agn.training.optimizers import build_optimizer
 from hf_agn.training.prepare import TrainingData
 from hf_agn.training.progress import Progress
@@ -42,32 +45,25 @@ class Trained(NamedTuple):
     summary: TrainingSummary
 
 
-@contextmanager
-def flushed_denormals() -> Iterator[None]:
-    """A sharp softmax gives gradients so small that a CPU takes many times longer over them."""
-    was_flushing = (torch.tensor(1e-30) * 1e-10).item() == 0
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(was_flushing)
-
-
 def _train_network(
     team: Team, data: TrainingData, recipe: Recipe, workspace: Workspace
 ) -> tuple[Path, TrainingSummary]:
     """The part that every process runs. It returns the checkpoint of the best epoch."""
-    settings, model = recipe.loop, copy.deepcopy(data.model)
+    settings, model = recipe.loop, working_copy(data.model)
+    # A checkpoint need not repeat the frozen layers, which are most of an encoder.
+    frozen = {name for name, weights in model.named_parameters() if not weights.requires_grad}
+    model._keys_to_ignore_on_save = frozen
     arguments = training_arguments(
         recipe,
         rows=len(data.train),
-        multi_label=model.config.multi_label,
+        task=task_of(model.config),
+        validates=bool(data.validation),
         processes=team.size,
         folder=workspace.incoming,
     )
     patience = math.ceil(settings.patience * max(arguments.num_train_epochs / settings.epochs, 1))
     tolerance = 0.0
-    if settings.tolerated_rows:
+    if settings.tolerated_rows and data.validation:
         tolerance = (settings.tolerated_rows + 0.5) / len(data.validation)
     checkpoints = Checkpoints(workspace, team, patience, settings.checkpoint_minutes, tolerance)
     with explained_by_fields(recipe.trainer), logs_beside(workspace.output):
@@ -78,7 +74,7 @@ def _train_network(
             model,
             arguments,
             train_dataset=data.train,
-            eval_dataset=data.validation,
+            eval_dataset=data.validation or None,
             data_collator=AGNCollator(data.tokenizer),
             optimizers=(optimizer, None),
             compute_metrics=partial(epoch_metrics, best_epoch_by=settings.best_epoch_by),
@@ -103,22 +99,31 @@ def _train_network(
 
 def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, team: Team) -> Trained:
     """Train a copy of the model, or go on from a checkpoint. Return the best epoch, calibrated."""
-    config = data.model.config
-    token_limits = TokenLimits(config.max_tokens, config.token_limit)
-    cut_texts = token_limits.report(lengths_of(data.labelled).tolist(), "training texts")
-    logger.info(
-        f"Training {recipe.backbone.model} with fusion {config.fusion} on {len(data.train):,} "
-        f"rows; {len(data.validation):,} validation rows choose the epoch."
-    )
     best, summary = team.together(_train_network, data, recipe, workspace)
-    with quiet_transformers():
-        model = type(data.model).from_pretrained(best).to(summary["device"])
+    model = working_copy(data.model)
+    model.load_state_dict(model.state_dict() | load_file(best / SAFE_WEIGHTS_NAME))
+    torch.nn.Module.to(model.eval(), summary["device"])
     if isinstance(vectors := model.get_input_embeddings(), WordVectors):
         vectors.fold(model.config)
     if recipe.statistics.linear_path:
         fit_linear_path(model, data.labelled, data.tokenizer, seed=recipe.loop.seed)
-    if recipe.head.calibrate or config.multi_label:
+    if data.validation and (recipe.head.calibrate or model.config.multi_label):
         calibrate(model, data.validation, thresholds_only=not recipe.head.calibrate)
-    parameters = sum(parameter.numel() for parameter in model.parameters())
-    summary.update({"rows": len(data.train), "cut_texts": cut_texts, "parameters": parameters})
+    summary["rows"] = len(data.labelled if data.guessed_rows else data.train)
+    if data.guessed_rows:
+        summary["guessed_rows"] = data.guessed_rows
+    summary["parameters"] = sum(parameter.numel() for parameter in model.parameters())
     return Trained(model, data.tokenizer, summary)
+
+
+def announce(model: BaseClassifier, train: Dataset, validation: Dataset, recipe: Recipe) -> int:
+    """Say what is about to be trained. Return how many texts are longer than it reads."""
+    config, layers = model.config, layers_worth_training(recipe, None)
+    token_limits = TokenLimits(config.max_tokens, config.token_limit)
+    cut_texts = token_limits.report(lengths_of(train).tolist(), "training texts")
+    what = recipe.backbone.model
+    if encoder_of(model) is not None and layers != "all":
+        what = f"the top {layers} layers of {what}" if layers else f"a classifier on {what}"
+    choosing = f"; {len(validation):,} validation rows choose the epoch" if validation else ""
+    logger.info(f"Training {what} with fusion {config.fusion} on {len(train):,} rows{choosing}.")
+    return cut_texts

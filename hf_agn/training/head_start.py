@@ -12,9 +12,9 @@ from transformers import PreTrainedTokenizerBase
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.tokenization.batches import label_column, labelled_inputs
+from hf_agn.tokenization.batches import label_column, labels_of, map_inputs
 from hf_agn.tokenization.encoding import encode
-from hf_agn.training.settings import HeadSettings
+from hf_agn.training.recipe import Recipe
 
 ROWS = 1024
 ROWS_PER_LABEL = 8
@@ -24,8 +24,8 @@ BIAS_WITHOUT_ROWS = -10.0  # A `ClassLabel` may name a label that no training ro
 LABELS_FOR_FULL_SCALE = 50
 
 
-def _can_have_one(config: BaseConfig) -> bool:
-    return not (config.multi_label or config.dense_size)
+def has_head_start(recipe: Recipe, multi_label: bool) -> bool:
+    return recipe.head.head_start and not (multi_label or recipe.architecture["dense_size"])
 
 
 def _rows_of_each(config: BaseConfig) -> int:
@@ -36,14 +36,17 @@ def _are_few(config: BaseConfig, rows: int) -> bool:
     return rows <= _rows_of_each(config) * len(config.label_names)
 
 
-def head_scale(settings: HeadSettings, config: BaseConfig, rows: int) -> float:
+def head_scale(recipe: Recipe, config: BaseConfig, rows: int) -> float:
     """What the classifier's first weights, and the gate's learning rate, are multiplied by.
 
     A head that is sure of a few rows from the start leaves the encoder nothing to learn from them.
     """
-    if not (settings.head_start and _can_have_one(config) and _are_few(config, rows)):
+    if not (has_head_start(recipe, config.multi_label) and _are_few(config, rows)):
         return 1.0
-    return max(settings.head_start_scale, min(len(config.label_names) / LABELS_FOR_FULL_SCALE, 1.0))
+    if recipe.backbone.trained_layers == 0:
+        return 1.0
+    for_labels = min(len(config.label_names) / LABELS_FOR_FULL_SCALE, 1.0)
+    return max(recipe.head.head_start_scale, for_labels)
 
 
 def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
@@ -53,25 +56,44 @@ def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
     return np.sort(rows[place_in_label < each])
 
 
-def _features(model: BaseClassifier, rows: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """With their labels, in no particular order."""
-    batches = labelled_inputs(rows, model.config, model.device)
-    found = [
-        (model.base_model(**inputs).pooler_output.cpu(), targets) for inputs, targets in batches
-    ]
-    features, labels = (torch.cat(column).numpy() for column in zip(*found, strict=True))
-    return features, labels
+@torch.no_grad()
+def pooled_features(model: BaseClassifier, rows: Dataset) -> np.ndarray:
+    """What the classifier gets for each tokenized row, `[rows, hidden]`."""
+    base = model.eval().base_model
+    pooled = map_inputs(lambda inputs: base(**inputs).pooler_output.float(), rows, model.device)
+    return pooled.numpy()
 
 
-def _regression(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and the bias of each label that occurs."""
+def regression(
+    features: np.ndarray, labels: np.ndarray, num_labels: int, row_weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's weights and bias, for features about 1 long. Two labels must occur."""
     # Heavier rows mean a lighter penalty, whose own argument differs between scikit-learn versions.
-    heavier = np.full(len(labels), COST)
+    heavier = COST * (np.ones(len(labels)) if row_weights is None else row_weights)
     probe = LogisticRegression(tol=1e-3, max_iter=500).fit(features, labels, heavier)
-    weights, bias = probe.coef_, probe.intercept_
-    if len(weights) == 1:  # For two labels, scikit-learn gives only their difference.
-        return np.vstack([-weights, weights]) / 2, np.append(-bias, bias) / 2
+    found, offsets = probe.coef_, probe.intercept_
+    if len(found) == 1:  # For two labels, scikit-learn gives only their difference.
+        found, offsets = np.vstack([-found, found]) / 2, np.append(-offsets, offsets) / 2
+    weights = np.zeros((num_labels, features.shape[1]))
+    bias = np.full(num_labels, BIAS_WITHOUT_ROWS)
+    weights[probe.classes_], bias[probe.classes_] = found, offsets
     return weights, bias
+
+
+def standardising(features: np.ndarray) -> tuple[np.ndarray, float]:
+    """The features' centre, and their mean distance from it."""
+    centre = features.mean(0)
+    return centre, max(np.linalg.norm(features - centre, axis=1).mean(), 1e-6)
+
+
+@torch.no_grad()
+def set_classifier(
+    model: BaseClassifier, weights: np.ndarray, bias: np.ndarray, centre: np.ndarray
+) -> None:
+    """`weights` and `bias` are for features less their `centre`."""
+    model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights).float())
+    shifted = bias - weights @ centre
+    model.get_parameter("classifier.output.bias").copy_(torch.tensor(shifted).float())
 
 
 def _mute_statistics(model: BaseClassifier) -> None:
@@ -91,8 +113,8 @@ def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) 
     """How each label's name differs from the others, `[labels, features]`, about 1 long."""
     names = model.config.label_names
     encoded = encode(list(map(in_words, names)), tokenizer, model.config)
-    features, labels = _features(model, Dataset.from_dict({**encoded, "label": range(len(names))}))
-    directions: np.ndarray = features[labels.argsort()] - features.mean(0)
+    features = pooled_features(model, Dataset.from_dict(encoded))
+    directions: np.ndarray = features - features.mean(0)
     directions /= max(np.linalg.norm(directions, axis=1).mean(), 1e-6)
     return directions
 
@@ -115,27 +137,17 @@ def give_head_start(
 ) -> None:
     """A random classifier sends a pretrained encoder noise, which few rows cannot make up for."""
     config = model.config
-    if not _can_have_one(config):
-        return
     targets = train.with_format("arrow")[label_column(train)][:].to_numpy()
     rows = train.select(_some_of_each(targets, _rows_of_each(config), seed), keep_in_memory=True)
     _mute_statistics(model)
-    features, labels = _features(model.eval(), rows)
-    present = np.unique(labels)
-    if len(present) < 2:
+    features, labels = pooled_features(model, rows), labels_of(rows, config).numpy()
+    if len(np.unique(labels)) < 2:
         return
-    centre = features.mean(0)
-    spread = max(np.linalg.norm(features - centre, axis=1).mean(), 1e-6)
+    centre, spread = standardising(features)
     features = (features - centre) / spread
-    weights = np.zeros((len(config.label_names), features.shape[1]))
-    bias = np.full(len(config.label_names), BIAS_WITHOUT_ROWS)
-    weights[present], bias[present] = _regression(features, labels)
+    weights, bias = regression(features, labels, len(config.label_names))
     # More rows say all that the names do.
     if tokenizer is not None and name_weight and _are_few(config, len(train)):
         names = _name_directions(model, tokenizer)
         weights = weights + likeliest_weight(features @ names.T, labels, name_weight) * names
-    weights, bias = scale * weights / spread, scale * bias
-    model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights).float())
-    model.get_parameter("classifier.output.bias").copy_(
-        torch.tensor(bias - weights @ centre).float()
-    )
+    set_classifier(model, scale * weights / spread, scale * bias, centre)

@@ -1,7 +1,5 @@
 """What training does about labels that are much rarer than others."""
 
-import logging
-
 import numpy as np
 import torch
 from datasets import Dataset
@@ -11,22 +9,29 @@ from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.tokenization.batches import labelled_batches
 from hf_agn.training.settings import LoopSettings
 
-logger = logging.getLogger(__name__)
-
-RATIO_WORTH_A_HINT = 20
+# A label is rare if it has less than this share of the average label's rows.
+RARE_SHARE = 0.5
 
 
 def _rows_by_label(train: Dataset, config: BaseConfig) -> np.ndarray:
     rows = torch.zeros(len(config.label_names), dtype=torch.long)
     for _, labels in labelled_batches(train, config):
         rows += labels.sum(0) if config.multi_label else labels.bincount(minlength=len(rows))
-    return rows.numpy().clip(min=1)
+    return rows.numpy()
+
+
+def rare_label_weights(rows: np.ndarray) -> list[float] | None:
+    """`None` if no label is rare. A label that only a `ClassLabel` names has no rows to weigh."""
+    weights = np.sqrt(RARE_SHARE * rows[rows > 0].mean() / rows.clip(min=1)).clip(min=1)
+    weights[rows == 0] = 1
+    return weights.tolist() if weights.max() > 1 else None
 
 
 def balance_labels(model: BaseClassifier, train: Dataset, settings: LoopSettings) -> None:
     config = model.config
-    rows = _rows_by_label(train, config)
-    if config.multi_label:
+    counted = _rows_by_label(train, config)
+    rows = counted.clip(min=1)
+    if config.multi_label:  # Here it is the thresholds that favour rare labels.
         odds = rows / (len(train) - rows).clip(min=1)
         if settings.class_weights == "balanced":
             config.label_weights = (1 / odds).tolist()
@@ -35,9 +40,5 @@ def balance_labels(model: BaseClassifier, train: Dataset, settings: LoopSettings
             bias.data.copy_(torch.tensor(np.log(odds)).float())
     elif settings.class_weights == "balanced":
         config.label_weights = (rows.mean() / rows).tolist()
-    elif rows.max() >= RATIO_WORTH_A_HINT * rows.min():
-        rare, common = (config.label_names[index] for index in (rows.argmin(), rows.argmax()))
-        logger.info(
-            f'"{rare}" has {rows.min():,} of the training rows and "{common}" {rows.max():,}. If '
-            "rare labels matter, add --set class_weights=balanced --set best_epoch_by=macro_f1."
-        )
+    elif settings.class_weights == "rare":
+        config.label_weights = rare_label_weights(counted)

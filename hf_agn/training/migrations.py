@@ -20,7 +20,13 @@ ADDED_IN_VERSION: dict[int, Settings] = {
     },
     4: {"label_name_weight": 0},
     5: {"head_start_scale": 1, "weight_averaging": False},
-    6: {},  # It added `keep_rare_terms`, which even an older recipe must not have.
+    6: {  # It also added `keep_rare_terms`, which even an older recipe must not have.
+        "own_prompt_and_pooling": False,
+        "trained_layers": "all",
+        "top_layers_learning_rate": None,
+        "steps_per_label": None,
+        "cross_validate_below": 0,
+    },
 }
 
 

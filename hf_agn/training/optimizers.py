@@ -8,10 +8,12 @@ from transformers import Trainer, TrainingArguments
 
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.direct_path import DirectPath
+from hf_agn.models.encoder import EncoderExtractor
 from hf_agn.models.extractors import Extractor
 from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.word_vectors import WordVectors
 from hf_agn.options import Settings
+from hf_agn.training.frozen_layers import layers_worth_training
 from hf_agn.training.recipe import Recipe
 
 
@@ -33,14 +35,14 @@ def build_optimizer(
 ) -> torch.optim.Optimizer:
     """Parts with a learning rate of 0 are frozen, which saves computing their gradients."""
     settings = recipe.optimization
-    random_vectors = (
-        recipe.backbone.word_vectors == RANDOM_VECTORS
-    )  # These have everything to learn.
+    random_vectors = recipe.backbone.word_vectors == RANDOM_VECTORS  # These have all to learn.
+    is_whole = layers_worth_training(recipe, None) == "all"
     # Later parts lie inside earlier ones, and win.
     parts = {
         nn.Module: settings.head_learning_rate,
         AdaptiveGate: gate_scale * (settings.head_learning_rate or settings.learning_rate),
         Extractor: settings.learning_rate,
+        EncoderExtractor: None if is_whole else settings.top_layers_learning_rate,
         WordVectors: None if random_vectors else settings.word_vector_learning_rate,
         DirectPath: settings.direct_path_learning_rate,
     }
@@ -50,6 +52,7 @@ def build_optimizer(
         for module in model.modules()
         if isinstance(module, kind)
         for parameter in module.parameters()
+        if parameter.requires_grad
     }
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for parameter, rate in rates.items():

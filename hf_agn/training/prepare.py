@@ -1,7 +1,8 @@
 """From a corpus and a backbone to a model and rows that are ready for the `Trainer`."""
 
-import copy
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
@@ -12,11 +13,21 @@ from hf_agn.statistics.adding import add_counts
 from hf_agn.statistics.counting import count_terms
 from hf_agn.statistics.map_step import attach_statistics, fit_statistics
 from hf_agn.tokenization.encoding import for_the_network, tokenize_rows
+from hf_agn.tokenization.stored_states import STATES
 from hf_agn.training.backbone import Backbone
 from hf_agn.training.corpus import Corpus
-from hf_agn.training.head_start import give_head_start, head_scale
+from hf_agn.training.frozen_layers import working_copy
+from hf_agn.training.hardware import cpu_precision
+from hf_agn.training.head_start import give_head_start, has_head_start, head_scale
 from hf_agn.training.label_balance import balance_labels
 from hf_agn.training.recipe import Recipe
+
+
+class TokenizedRows(NamedTuple):
+    train: Dataset
+    validation: Dataset  # may be empty
+    extra: Dataset | None = None  # counted, but not trained on
+    unlabelled: Dataset | None = None
 
 
 @dataclass(frozen=True)
@@ -27,8 +38,9 @@ class TrainingData:
     tokenizer: PreTrainedTokenizerBase
     train: Dataset  # for the network, with statistics attached
     labelled: Dataset  # for the linear path, with plain labels
-    validation: Dataset
+    validation: Dataset  # Without any, the last epoch is kept, and is not calibrated.
     gate_scale: float = 1.0  # multiplies the gate's learning rate
+    guessed_rows: int = 0  # the unlabelled texts that are learnt from
 
 
 def _fit_or_add_statistics(
@@ -55,14 +67,16 @@ def _fit_or_add_statistics(
     )
 
 
-def prepare(corpus: Corpus, backbone: Backbone, recipe: Recipe) -> TrainingData:
-    """Tokenize the rows, fit the statistics to them, and start the classifier. On a copy."""
-    model, tokenizer = copy.deepcopy(backbone.model), backbone.tokenizer
-    train = tokenize_rows(corpus.train, tokenizer, model.config)
-    validation = tokenize_rows(corpus.validation, tokenizer, model.config)
-    extra = None if corpus.extra is None else tokenize_rows(corpus.extra, tokenizer, model.config)
+def tokenize_corpus(corpus: Corpus, backbone: Backbone) -> TokenizedRows:
+    tokenize = partial(tokenize_rows, tokenizer=backbone.tokenizer, config=backbone.model.config)
+    extra = None if corpus.extra is None else tokenize(corpus.extra)
+    return TokenizedRows(tokenize(corpus.train), tokenize(corpus.validation), extra)
 
-    _fit_or_add_statistics(model, train, extra, recipe)
+
+def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> TrainingData:
+    """Fit the statistics to the rows, and start the classifier. On a copy of the model."""
+    model, tokenizer, train = working_copy(backbone.model), backbone.tokenizer, rows.train
+    _fit_or_add_statistics(model, train, rows.extra, recipe)
     workers = recipe.statistics.num_proc
     attached = for_the_network(
         attach_statistics(model, train, group_column=GROUP, num_proc=workers)
@@ -70,11 +84,12 @@ def prepare(corpus: Corpus, backbone: Backbone, recipe: Recipe) -> TrainingData:
 
     model.calibration.reset_parameters()
     if backbone.is_trained:
-        return TrainingData(model, tokenizer, attached, train, validation)
+        return TrainingData(model, tokenizer, attached, train, rows.validation)
     balance_labels(model, train, recipe.loop)
-    scale = head_scale(recipe.head, model.config, len(train))
-    if recipe.head.head_start:
-        give_head_start(
-            model, train, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale
-        )
-    return TrainingData(model, tokenizer, attached, train, validation, scale)
+    scale = head_scale(recipe, model.config, len(train))
+    if has_head_start(recipe, model.config.multi_label):
+        with cpu_precision(recipe, STATES in train.column_names):
+            give_head_start(
+                model, train, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale
+            )
+    return TrainingData(model, tokenizer, attached, train, rows.validation, scale)

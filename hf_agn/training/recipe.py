@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -32,6 +32,13 @@ from hf_agn.training.settings import (
 from hf_agn.training.trainer_fields import check_trainer_field
 
 BUILT_IN = Path(__file__).with_name("recipes")
+# What would otherwise overrule a setting: someone who asks for 2 epochs expects 2.
+IMPLIED: dict[str, Settings] = {
+    "epochs": {"min_steps": 0},
+    "min_steps": {"steps_per_label": None},
+    "validation_share": {"cross_validate_below": 0},
+    "learning_rate": {"top_layers_learning_rate": None},
+}
 
 
 @dataclass(frozen=True)
@@ -47,12 +54,20 @@ class Recipe:
     architecture: Settings  # fields of the model's config
     trainer: Settings  # fields of `TrainingArguments`
     typed: frozenset[str] = dataclasses.field(compare=False)  # the keys that the user wrote
+    layers: tuple["Layer", ...] = dataclasses.field(compare=False)  # what it was resolved from
 
     def settings(self) -> Settings:
         """By their flat keys."""
         groups = (dataclasses.asdict(getattr(self, name)) for name in GROUPS)
         flat = {key: value for group in groups for key, value in group.items()}
         return flat | self.architecture | self.trainer
+
+    def for_model(self, model: str) -> "Recipe":
+        """The recipe that the same files and settings give for another kind of model."""
+        return _resolved(self.layers, model)
+
+    def with_backbone(self, **settings: Any) -> "Recipe":
+        return dataclasses.replace(self, backbone=dataclasses.replace(self.backbone, **settings))
 
     def save(self, folder: Path) -> None:
         """Write a recipe that repeats the run, whatever the built-in recipes later become."""
@@ -124,9 +139,13 @@ def _checked(values: object, place: str) -> Settings:
         checked = {str(key): _checked_value(str(key), value) for key, value in values.items()}
     except ValueError as error:
         raise InputError(f"{place}: {error}") from error
-    if "epochs" in checked:
-        checked.setdefault("min_steps", 0)  # Someone who asks for 2 epochs expects 2.
     return checked
+
+
+def _with_implied(values: Settings) -> Settings:
+    for key in values.keys() & IMPLIED.keys():
+        values = IMPLIED[key] | values
+    return values
 
 
 def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
@@ -166,13 +185,20 @@ def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
     layers = [*_read_layers(name), Layer(_checked(overrides, "Settings"), {}, is_typed=True)]
     named = [layer.values["model"] for layer in layers if "model" in layer.values]
     model = named[-1] if named else BackboneSettings.model
+    fields = classifier_for(model).config_class.tunable_fields()
+    if foreign := overrides.keys() & config_fields().keys() - fields.keys():
+        raise InputError(f"Settings: {listing(sorted(foreign))} does not apply to {model}.")
+    return _resolved(layers, model)
+
+
+def _resolved(layers: Sequence[Layer], model: str) -> Recipe:
     values: Settings = {}
     typed: set[str] = set()
     for layer in layers:
-        own = layer.values | layer.per_model.get(section_of(model), {})
-        values |= own
+        section = layer.per_model.get(section_of(model), {})
+        values |= _with_implied(layer.values) | _with_implied(section)
         if layer.is_typed:
-            typed.update(own)
+            typed.update(layer.values, section)
     values["model"] = model
 
     def among(keys: Iterable[str]) -> Settings:
@@ -180,8 +206,6 @@ def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
 
     config_class = classifier_for(model).config_class
     fields = config_class.tunable_fields()
-    if foreign := overrides.keys() & config_fields().keys() - fields.keys():
-        raise InputError(f"Settings: {listing(sorted(foreign))} does not apply to {model}.")
     try:
         config = config_class(**among(fields))
     except ValueError as error:
@@ -199,4 +223,5 @@ def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
         architecture={key: getattr(config, key) for key in fields},
         trainer={key: value for key, value in values.items() if key in TRAINER_FIELDS},
         typed=frozenset(typed),
+        layers=tuple(layers),
     )

@@ -19,6 +19,7 @@ from hf_agn.results import TrainingSummary
 from hf_agn.tokenization.encoding import lengths_of
 from hf_agn.training.distributed import Team
 from hf_agn.training.epochs import best_epoch, require_finite
+from hf_agn.training.hardware import attention_for_gradients
 from hf_agn.training.workspace import FitProgress, Workspace
 
 FEWEST_STEPS_BETWEEN_VALIDATIONS = 6
@@ -58,7 +59,8 @@ class ResumableTrainer(Trainer):
             self.args.dataloader_drop_last = drops_last
 
     def training_step(self, *arguments: Any, **options: Any) -> Tensor:
-        loss = super().training_step(*arguments, **options)
+        with attention_for_gradients(self.args.device, self.args.bf16):
+            loss = super().training_step(*arguments, **options)
         require_finite(self.accelerator.reduce(loss).item())  # Every process must stop, or none.
         return loss
 
@@ -87,7 +89,7 @@ class Checkpoints(TrainerCallback):
         epochs, seconds = self.progress["epochs"], self.progress["seconds"]
         return {
             "epochs": epochs[-1],
-            "best_epoch": epochs[self._best],
+            "best_epoch": epochs[self._best if self.progress["selection_metrics"] else -1],
             "seconds_per_epoch": round(statistics.median(seconds), 3) if seconds else None,
         }
 
@@ -111,9 +113,13 @@ class Checkpoints(TrainerCallback):
         steps = max(state.global_step - self.first_step, 1)
         seconds = (time.perf_counter() - self.began) * steps_per_epoch / steps
         self.progress["seconds"].append(seconds)
+        is_last = state.global_step >= state.max_steps
+        if is_last and args.eval_strategy == "no":  # There are no validation rows to choose by.
+            self.progress["epochs"].append(math.ceil(round(state.epoch or 0, 9)))
+            self.progress["best"], self.progress["finished"] = state.global_step, True
+            control.should_save = True
         # Where an epoch is a step or two, its checkpoint would take longer than its training.
         stride = math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
-        is_last = state.global_step >= state.max_steps
         if self.tolerance and round(state.epoch or 0) % stride and not is_last:
             control.should_evaluate = False
 

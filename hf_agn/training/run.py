@@ -1,6 +1,5 @@
 """One run of `train`, `distill` or `update`: read the rows, fit, save, prove and describe."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,18 +19,17 @@ from hf_agn.inference.backends.pytorch import load_saved
 from hf_agn.inference.predictor import Scorer
 from hf_agn.options import Data, RunOptions, sources_of
 from hf_agn.quiet import quiet_transformers
-from hf_agn.results import SplitMetrics, TrainingSummary, TrainResult
+from hf_agn.results import Metrics, SplitMetrics, TrainingSummary, TrainResult
 from hf_agn.task import Task
 from hf_agn.tokenization.word_tokenizer import has_rare_words
 from hf_agn.training.corpus import Corpus, Sources, gather_corpus
 from hf_agn.training.distributed import Team
-from hf_agn.training.fit import Trained, fit
+from hf_agn.training.fit import Trained, announce, fit
+from hf_agn.training.hardware import bound_kernel_caches
 from hf_agn.training.prepare import TrainingData
 from hf_agn.training.recipe import Recipe
 from hf_agn.training.workspace import Workspace, content_digest, open_workspace
 
-# On a CPU, torch keeps a bf16 kernel for each shape of batch, which comes to gigabytes.
-KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 FREE_TO_CHANGE = {"checkpoint_minutes": None, "num_proc": None}
 
 
@@ -83,9 +81,9 @@ class Run:
         repeat_split: bool = False,
         set_rows_aside: bool = True,
     ) -> Corpus:
-        """Read all the rows, and take up the unfinished run if it had the same ones."""
+        """Read all the rows. Only a new model, of which nothing is `known`, is cross-validated."""
         options, settings = self.options, self.recipe.loop
-        corpus = gather_corpus(
+        return gather_corpus(
             _find_sources(options, extra),
             ColumnRequest.from_options(options),
             self.workspace.scratch,
@@ -94,21 +92,37 @@ class Run:
             keep_label_spellings=keep_label_spellings,
             known=known,
             repeat_split=repeat_split,
+            cross_validate_below=settings.cross_validate_below if known is None else 0,
         )
-        identity = self.recipe.settings() | corpus.digests() | FREE_TO_CHANGE
+
+    def begin(self, corpus: Corpus, recipe: Recipe) -> None:
+        """Settle on a recipe, and take up the unfinished run if it had that one and these rows."""
+        self.recipe = recipe
+        identity = recipe.settings() | corpus.digests() | FREE_TO_CHANGE
         identity |= {name: content_digest(source) for name, source in self.inputs.items()}
         identity |= {"hf-agn's version": __version__, "the processes": self.team.size}
-        self.workspace.begin(identity, options.resume, options.overwrite)
-        return corpus
+        self.workspace.begin(identity, self.options.resume, self.options.overwrite)
 
-    def fit(self, data: TrainingData, recipe: Recipe) -> Trained:
-        """Train a model. Each call has checkpoints of its own."""
+    def try_out(self, data: TrainingData, recipe: Recipe) -> Trained:
+        """Train a model that is not the one to be saved. Each call has checkpoints of its own."""
         trained = fit(data, recipe, self.workspace, self.team)
         self.workspace.fit += 1
         return trained
 
-    def save(self, trained: Trained, corpus: Corpus, origin: Origin) -> TrainResult:
-        """Write the model that is to take the output's place, and score it."""
+    def fit(self, data: TrainingData, recipe: Recipe) -> Trained:
+        """Train a model, and say so."""
+        cut_texts = announce(data.model, data.labelled, data.validation, recipe)
+        trained = self.try_out(data, recipe)
+        trained.summary["cut_texts"] = cut_texts
+        return trained
+
+    def save(
+        self, trained: Trained, corpus: Corpus, origin: Origin, out_of_fold: Metrics | None = None
+    ) -> TrainResult:
+        """Write the model that is to take the output's place, and score it.
+
+        `out_of_fold` stands in for the validation metrics, where there are no such rows.
+        """
         trained.model.config.has_rare_terms |= has_rare_words(trained.tokenizer)
         with quiet_transformers():
             trained.model.save_pretrained(self.finished)
@@ -117,6 +131,7 @@ class Run:
         # Scoring the saved folder proves that it is whole before it replaces anything.
         scorer = load_saved(self.finished)
         metrics = score_splits(scorer, corpus)
+        metrics["validation"] = metrics["validation"] or out_of_fold
         history = History(
             data=self.options.data,
             origin=origin,
@@ -125,6 +140,7 @@ class Run:
             left_out=corpus.left_out["train"],
             metrics={"validation": metrics["validation"], "test": metrics["test"]},
             settings=self.recipe.settings(),
+            folds=trained.summary.get("folds"),
         )
         make_card(self.output.path.name, scorer.model.config, history).save(
             self.finished / CARD_FILE
@@ -141,8 +157,7 @@ def open_run(
 
     Do the work in a function of its own. Its rows are then no longer mapped when their files go.
     """
-    for variable in KERNEL_CACHES:
-        os.environ.setdefault(variable, "32")
+    bound_kernel_caches()
     output = OutputFolder(
         options.output, options.overwrite, [*sources_of(options), *inputs.values()]
     )

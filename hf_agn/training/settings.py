@@ -6,10 +6,13 @@ file adds its dropouts and what differs between kinds of model.
 
 import math
 from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import NonNegativeInt
 
 from hf_agn.models.setting import POSITIVE, setting
 
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+AUTO = "auto"
 FROM_ZERO, FROM_ONE = (0, math.inf), (1, math.inf)
 
 
@@ -18,13 +21,36 @@ class BackboneSettings:
     """What the model is built from"""
 
     model: str = setting(
-        MINILM,
-        "An encoder's Hub id or folder, or a small model such as `cnn`, `lstm` or `adasent`.",
+        AUTO,
+        "An encoder's Hub id or folder, or a small model such as `cnn`, `lstm` or `adasent`. "
+        "`auto` takes the candidate that suits the rows best.",
     )
     word_vectors: str = setting(
-        MINILM,
-        "An encoder with its tokenizer, a word2vec or GloVe text file, or `random`.",
+        AUTO,
+        "An encoder with its tokenizer, a word2vec or GloVe text file, or `random`. `auto` takes "
+        "the candidate whose vectors suit the rows best.",
         only_for="word vectors",
+    )
+    candidates: list[str] = setting(
+        ["sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"],
+        "The encoders that `auto` tries.",
+        only_for="auto",
+    )
+    multilingual_candidates: list[str] = setting(
+        ["sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"],
+        "The encoders that `auto` also tries if the first cannot read a tenth of the texts.",
+        only_for="auto",
+    )
+    own_prompt_and_pooling: bool = setting(
+        True,
+        "Where `prompt` or `pooling` is `null`, take the one that the encoder was made for.",
+        only_for="encoder",
+    )
+    trained_layers: NonNegativeInt | Literal["auto", "all"] = setting(
+        AUTO,
+        "How many of the top layers learn. `all` includes the embeddings. `auto` is none for under "
+        "30 rows with one label each, and otherwise 4 on a CPU and `all` on a GPU.",
+        only_for="encoder",
     )
     vocabulary_size: int = setting(
         50_000,
@@ -51,9 +77,16 @@ class LoopSettings:
     )
     validation_share: float = setting(
         0.1,
-        "The share of rows that is set aside when no validation rows are given.",
+        "The share of rows that is set aside when no validation rows are given. Setting it sets "
+        "`cross_validate_below` to 0, unless you give both.",
         between=(0, 1),
         excluding=(0, 1),
+    )
+    cross_validate_below: int = setting(
+        0,
+        "With fewer rows than this, and fewer than 100 validation rows given, `train` calibrates "
+        "by cross-validation and learns from every row.",
+        between=(0, 100_000),
     )
     epochs: int = setting(
         6,
@@ -65,6 +98,13 @@ class LoopSettings:
         "A small file gets more epochs until it has had this many steps, or four times as many "
         "for multi-label. It gets at most 50 epochs, or 20 after a head start.",
         between=FROM_ZERO,
+    )
+    steps_per_label: int | None = setting(
+        None,
+        "After a head start, `min_steps` is lowered to this many for each label. Setting "
+        "`min_steps` sets this to `null`, unless you give both.",
+        between=FROM_ONE,
+        only_for="head start",
     )
     patience: int = setting(
         3,
@@ -86,9 +126,10 @@ class LoopSettings:
         32, "The rows in a batch, over all processes and GPUs.", between=FROM_ONE
     )
     class_weights: str = setting(
-        "none",
-        "`balanced` makes every label weigh the same in the loss.",
-        choices=("none", "balanced"),
+        "rare",
+        "`rare` gives more weight in the loss to the labels that have far fewer rows than the "
+        "rest. `balanced` makes every label weigh the same.",
+        choices=("rare", "balanced", "none"),
     )
     weight_averaging: bool = setting(
         True, "Validate and save a running average of the weights, and not the last step's."
@@ -112,6 +153,13 @@ class OptimizationSettings:
     )
     learning_rate: float = setting(
         2e-3, "The extractor's rate, and that of any part whose own is `null`.", **POSITIVE
+    )
+    top_layers_learning_rate: float | None = setting(
+        None,
+        "An encoder's rate when only its top layers learn. Setting `learning_rate` sets this to "
+        "`null`, unless you give both.",
+        only_for="encoder",
+        **POSITIVE,
     )
     head_learning_rate: float | None = setting(
         None, "The rate of the gate, the classifier and AdaSent's pyramid.", **POSITIVE

@@ -11,23 +11,56 @@ from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC
 from hf_agn.options import TrainOptions, verb
 from hf_agn.results import TrainResult
 from hf_agn.training.backbone import (
+    Backbone,
     build_backbone,
     check_sources,
     pretrained_source,
     starting_points,
 )
+from hf_agn.training.choice.choose import choose_backbone
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.cross_validation import fit_on_every_row
 from hf_agn.training.distributed import Team, led_by_one
-from hf_agn.training.prepare import prepare
+from hf_agn.training.frozen_layers import encoder_of, with_lower_states
+from hf_agn.training.prepare import TokenizedRows, tokenize_corpus
 from hf_agn.training.recipe import Recipe, load_recipe
 from hf_agn.training.run import Run, open_run
+from hf_agn.training.self_training import MOST_TEXTS, prepare_with_guesses, tokenize_unlabelled
+from hf_agn.training.unlabelled import sample_unlabelled
 from hf_agn.training.unused_settings import warn_of_unused_settings
+
+
+def _tokenized(
+    run: Run, options: TrainOptions, corpus: Corpus, backbone: Backbone, recipe: Recipe
+) -> TokenizedRows:
+    """All the rows, with what the frozen layers make of them."""
+    rows = tokenize_corpus(corpus, backbone)
+    texts = sample_unlabelled(options.unlabelled, corpus, MOST_TEXTS)
+    if options.unlabelled is not None and not texts:
+        raise InputError("--unlabelled has no texts besides the labelled ones. Give other texts.")
+    unlabelled = tokenize_unlabelled(texts, backbone) if texts else rows.train.select([])
+    train, validation, unlabelled = with_lower_states(
+        backbone.model, [rows.train, rows.validation, unlabelled], recipe, run.workspace.scratch
+    )
+    return TokenizedRows(train, validation, rows.extra, unlabelled)
 
 
 def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
     corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
-    data = prepare(corpus, build_backbone(corpus, recipe), recipe)
-    trained = run.fit(data, recipe)
-    return run.save(trained, corpus, Origin("trained", pretrained_source(recipe.backbone)))
+    recipe, candidates = choose_backbone(corpus, recipe)
+    run.begin(corpus, recipe)
+    backbone = build_backbone(corpus, recipe, was_chosen=bool(candidates))
+    rows = _tokenized(run, options, corpus, backbone, recipe)
+    if corpus.cross_validated:
+        trained, out_of_fold = fit_on_every_row(run, corpus, rows, backbone, recipe)
+    else:
+        trained = run.fit(prepare_with_guesses(run, rows, backbone, recipe), recipe)
+        out_of_fold = None
+    source = pretrained_source(recipe.backbone)
+    trained.summary.update({"encoder": source, "candidates": candidates})
+    if encoder_of(trained.model) is not None:
+        trained.summary["trained_layers"] = recipe.backbone.trained_layers
+    return run.save(trained, corpus, Origin("trained", source), out_of_fold)
 
 
 @verb(TrainOptions)
@@ -54,7 +87,8 @@ def train(options: TrainOptions, team: Team) -> TrainResult:
     if repo_id:
         check_destination(repo_id, None)
 
-    with open_run(options, recipe, starting_points(recipe.backbone), team) as run:
+    inputs = starting_points(recipe.backbone) | {"the unlabelled texts": options.unlabelled}
+    with open_run(options, recipe, inputs, team) as run:
         result = _train(run, options, recipe)
     if repo_id:
         result["hub"] = push(folder, repo_id, public=options.public)

@@ -6,6 +6,7 @@ from hf_agn.models.families import section_of
 from hf_agn.models.setting import rules_of
 from hf_agn.training.backbone import pretrained_source
 from hf_agn.training.recipe import DECLARED_FIELDS, Recipe
+from hf_agn.training.settings import AUTO
 
 logger = logging.getLogger(__name__)
 
@@ -13,6 +14,8 @@ logger = logging.getLogger(__name__)
 ONLY_FOR = {
     "statistics": "a model whose fusion is agn",
     "attention": "a model whose fusion is agn or self-attention",
+    "encoder": "an encoder",
+    "auto": "a run whose model or word vectors are auto",
     "word vectors": "a small model, such as cnn",
     "own vocabulary": "a small model with random word vectors, or vectors from a file",
     "cnn": "cnn",
@@ -27,6 +30,8 @@ def warn_of_unused_settings(recipe: Recipe, distilling: bool = False) -> None:
     applies = {
         "statistics": fusion == "agn",
         "attention": fusion != "none",
+        "encoder": section_of(model) == "encoder",
+        "auto": pretrained_source(recipe.backbone) == AUTO,
         "word vectors": section_of(model) != "encoder",
         "own vocabulary": pretrained_source(recipe.backbone) is None,
         "cnn": model == "cnn",

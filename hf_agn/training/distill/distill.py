@@ -1,13 +1,8 @@
 """Making a small model from a large one."""
 
-import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from hf_agn.data.columns import ColumnRequest, choose_texts
-from hf_agn.data.readers.files import open_file
-from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError, listing
 from hf_agn.hub.card import Origin
 from hf_agn.inference.backends.pytorch import TorchScorer
@@ -18,18 +13,19 @@ from hf_agn.local_paths import last_part
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.models.privacy import texts_needed
-from hf_agn.options import Data, DistillOptions, verb
+from hf_agn.options import DistillOptions, verb
 from hf_agn.results import DistillResult
-from hf_agn.task import Task, Text, halves
 from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_data
 from hf_agn.training.backbone import build_backbone, check_sources, starting_points
+from hf_agn.training.choice.choose import choose_backbone
 from hf_agn.training.distill.seen_rows import splits_seen_by
 from hf_agn.training.distill.teaching import label_with, with_teachers_scores
 from hf_agn.training.distributed import Team, led_by_one
-from hf_agn.training.prepare import prepare
+from hf_agn.training.prepare import prepare, tokenize_corpus
 from hf_agn.training.recipe import Recipe, load_recipe
 from hf_agn.training.run import Run, open_run, score_splits
 from hf_agn.training.settings import BackboneSettings
+from hf_agn.training.unlabelled import unlabelled_texts
 from hf_agn.training.unused_settings import warn_of_unused_settings
 
 
@@ -53,20 +49,7 @@ def _student_recipe(options: DistillOptions, teacher: Scorer, folder: Path) -> R
     is_pruned = not recipe.architecture["keep_rare_terms"]
     is_unfit = is_trained_on_data(teacher.tokenizer) and is_stricter and is_pruned
     vectors = RANDOM_VECTORS if is_unfit else str(folder)
-    return replace(recipe, backbone=replace(recipe.backbone, word_vectors=vectors))
-
-
-def _unlabelled_texts(data: "Data | None", task: Task) -> Iterator[Text]:
-    if data is None:
-        return
-    request = ColumnRequest().for_task(task)
-    if isinstance(data, str | os.PathLike) and (path := Path(data).expanduser()).is_file():
-        table = open_file(path, request, plain_lines=True)
-    else:
-        table = pick_split(find_splits(data), "train")(request)
-    columns = choose_texts(table, request)
-    texts = (columns.read(table, record) for record in table.records)
-    yield from (text for text in texts if any(half.strip() for half in halves(text)))
+    return recipe.with_backbone(word_vectors=vectors)
 
 
 def _distill(run: Run, options: DistillOptions, recipe: Recipe, teacher: Scorer) -> DistillResult:
@@ -77,9 +60,12 @@ def _distill(run: Run, options: DistillOptions, recipe: Recipe, teacher: Scorer)
             f"{listing(teacher.task.labels)}. Add them with `hf-agn update` first."
         )
     corpus = replace(corpus, unscored=splits_seen_by(teacher, corpus))
-    unlabelled = _unlabelled_texts(options.unlabelled, corpus.task)
+    recipe, candidates = choose_backbone(corpus, recipe)
+    run.begin(corpus, recipe)
+    unlabelled = list(dict(unlabelled_texts(options.unlabelled, corpus)).values())
     wider, scores = label_with(teacher, unlabelled, corpus, recipe, run.workspace.scratch)
-    data = prepare(wider, build_backbone(wider, recipe), recipe)
+    backbone = build_backbone(wider, recipe, was_chosen=bool(candidates))
+    data = prepare(tokenize_corpus(wider, backbone), backbone, recipe)
     trained = run.fit(with_teachers_scores(data, wider, scores, teacher, recipe), recipe)
     result = run.save(trained, corpus, Origin("distilled", options.model))
     return {**result, "teacher": score_splits(teacher, corpus)}

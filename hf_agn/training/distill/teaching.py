@@ -1,17 +1,14 @@
 """Asking a teacher about texts, and making its scores a student's targets."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from datasets import concatenate_datasets, is_progress_bar_enabled
 from tqdm.auto import tqdm
 from transformers import PreTrainedTokenizerBase
 
-from hf_agn.data.identity import text_identity
 from hf_agn.data.stored_rows import GROUP, read_rows, store_rows
 from hf_agn.errors import InputError
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
@@ -19,12 +16,11 @@ from hf_agn.statistics.counting import fold_of
 from hf_agn.statistics.map_step import attach_statistics
 from hf_agn.task import Answers, Text, names_in
 from hf_agn.tokenization.encoding import encode, with_targets
-from hf_agn.training.arguments import cpu_has_bf16
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.distill.augmenting import Augmenter
+from hf_agn.training.hardware import cpu_precision
 from hf_agn.training.prepare import TrainingData
 from hf_agn.training.recipe import Recipe
-from hf_agn.training.settings import LoopSettings
 
 logger = logging.getLogger(__name__)
 
@@ -42,27 +38,12 @@ def _require_several_labels(corpus: Corpus, answers_to_others: np.ndarray) -> No
         )
 
 
-def _ask(teacher: Scorer, texts: list[Text], settings: LoopSettings) -> Answers:
+def _ask(teacher: Scorer, texts: list[Text], recipe: Recipe) -> Answers:
     starts = range(0, len(texts), TEXTS_PER_CHUNK)
     bar = tqdm(starts, "Asking the teacher", unit="batch", disable=not is_progress_bar_enabled())
-    with torch.autocast("cpu", enabled=settings.mixed_precision and cpu_has_bf16()):
+    with cpu_precision(recipe):
         parts = [teacher.answer(texts[start : start + TEXTS_PER_CHUNK]) for start in bar]
     return Answers(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _unseen(texts: Iterable[Text], corpus: Corpus) -> list[Text]:
-    """A validation or test text must not be trained on, even without its label."""
-    distinct = {text_identity(text): text for text in texts}
-    if not distinct:
-        return []
-    splits = filter(None, (corpus.train, corpus.validation, corpus.test))
-    taken = {text_identity(text) for rows in splits for text, _ in read_rows(rows)}
-    if copies := len(taken & distinct.keys()):
-        logger.warning(
-            f"{copies:,} of the unlabelled texts are also training, validation or test rows, and "
-            "are left out."
-        )
-    return [text for identity, text in distinct.items() if identity not in taken]
 
 
 def _whole_words(tokenizer: PreTrainedTokenizerBase) -> list[str]:
@@ -73,14 +54,14 @@ def _whole_words(tokenizer: PreTrainedTokenizerBase) -> list[str]:
 
 
 def label_with(
-    teacher: Scorer, unlabelled: Iterable[Text], corpus: Corpus, recipe: Recipe, scratch: Path
+    teacher: Scorer, others: list[Text], corpus: Corpus, recipe: Recipe, scratch: Path
 ) -> tuple[Corpus, np.ndarray]:
-    """Add the unlabelled texts to the training rows, under the teacher's labels.
+    """Add the `others` to the training rows, under the teacher's labels.
 
     Also return the teacher's scores for all those rows.
     """
-    task, others = corpus.task, _unseen(unlabelled, corpus)
-    answers = _ask(teacher, [text for text, _ in read_rows(corpus.train)] + others, recipe.loop)
+    task = corpus.task
+    answers = _ask(teacher, [text for text, _ in read_rows(corpus.train)] + others, recipe)
     predicted = answers.predicted[len(corpus.train) :]
     _require_several_labels(corpus, predicted)
     if not others:
@@ -103,7 +84,7 @@ def with_teachers_scores(
     copies = list(Augmenter(_whole_words(tokenizer), recipe.loop.seed).copies(texts, folds, count))
     if copies:
         altered = [text for _, text in copies]
-        scores = np.concatenate([scores, _ask(teacher, altered, recipe.loop).scores])
+        scores = np.concatenate([scores, _ask(teacher, altered, recipe).scores])
         texts += altered
         groups += [groups[row] for row, _ in copies]
     targets = corpus.task.soften(scores, recipe.distill.teacher_temperature)

@@ -2,6 +2,8 @@
 model: FacebookAI/roberta-base
 per_model:
   encoder:
+    trained_layers: all
+    cross_validate_below: 0
     epochs: 3
     min_steps: 300
     learning_rate: 3.0e-5

@@ -5,11 +5,15 @@ embedding_dropout: 0.1
 
 per_model:
   encoder:
-    epochs: 4
+    cross_validate_below: 2000
+    epochs: 3
     min_steps: 200
+    steps_per_label: 4
     learning_rate: 1.0e-4
+    top_layers_learning_rate: 2.0e-4
     head_learning_rate: 1.0e-3
     dropout: 0.1
+    vnet_steps: 200
     head_start: true
     head_start_scale: 0.1
     label_name_weight: 4

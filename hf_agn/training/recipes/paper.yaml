@@ -3,6 +3,10 @@
 model: google-bert/bert-base-uncased
 word_vectors: random
 kim_cleaning: true
+own_prompt_and_pooling: false
+trained_layers: all
+cross_validate_below: 0
+class_weights: none
 keep_rare_terms: true # Such a model can give its training texts away.
 
 term_kinds: [token]

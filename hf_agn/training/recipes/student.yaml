@@ -1,6 +1,7 @@
 # What `distill` trains: a network that treats each token on its own, so that an export can work
 # all of it out beforehand. Word order reaches it through the counted pairs.
 model: cbow
+class_weights: none # The teacher's scores already favour rare labels.
 per_model:
   cbow:
     gate_attention: false

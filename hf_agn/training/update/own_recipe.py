@@ -8,8 +8,18 @@ from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.options import Settings
 from hf_agn.training.recipe import Recipe, load_recipe
+from hf_agn.training.settings import AUTO
 
-FIXED_ONCE_BUILT = {"model", "word_vectors", "vocabulary_size", "kim_cleaning", "class_weights"}
+FIXED_ONCE_BUILT = {
+    "model",
+    "word_vectors",
+    "vocabulary_size",
+    "kim_cleaning",
+    "class_weights",
+    "candidates",
+    "multilingual_candidates",
+    "own_prompt_and_pooling",
+}
 
 
 def own_recipe(folder: Path, config: BaseConfig, overrides: Settings) -> Recipe:
@@ -23,4 +33,8 @@ def own_recipe(folder: Path, config: BaseConfig, overrides: Settings) -> Recipe:
     if not saved.is_file():
         overrides = {**overrides, "model": config.network}
     recipe = load_recipe(saved if saved.is_file() else "default", overrides)
-    return dataclasses.replace(recipe, architecture=architecture)
+    # New labels get no head start, so they need the encoder's layers and all the steps.
+    if recipe.backbone.trained_layers == 0 and "trained_layers" not in overrides:
+        recipe = recipe.with_backbone(trained_layers=AUTO)
+    loop = dataclasses.replace(recipe.loop, steps_per_label=overrides.get("steps_per_label"))
+    return dataclasses.replace(recipe, loop=loop, architecture=architecture)

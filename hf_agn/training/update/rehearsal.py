@@ -10,7 +10,7 @@ from datasets import Dataset, concatenate_datasets
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.map_step import attach_statistics
-from hf_agn.tokenization.batches import labelled_batches
+from hf_agn.tokenization.batches import labels_of
 from hf_agn.tokenization.encoding import for_the_network, with_targets
 from hf_agn.training.prepare import TrainingData
 from hf_agn.training.update.made_up_rows import chain_of, made_up_rows
@@ -51,7 +51,7 @@ def _rehearsal(
 
 def _as_targets(model: BaseClassifier, rows: Dataset) -> torch.Tensor:
     config = model.config
-    labels = torch.cat([labels for _, labels in labelled_batches(rows, config)])
+    labels = labels_of(rows, config)
     if config.multi_label:
         return labels
     return torch.nn.functional.one_hot(labels, len(config.label_names))

@@ -24,7 +24,8 @@ from hf_agn.training.backbone import Backbone
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.distributed import Team, led_by_one
 from hf_agn.training.fit import Trained
-from hf_agn.training.prepare import prepare
+from hf_agn.training.frozen_layers import freeze_lower_layers
+from hf_agn.training.prepare import prepare, tokenize_corpus
 from hf_agn.training.recipe import Recipe
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.unused_settings import warn_of_unused_settings
@@ -58,7 +59,9 @@ def _fine_tune(run: Run, source: TorchScorer, corpus: Corpus, recipe: Recipe) ->
     backbone = Backbone(
         _starting_model(source, corpus.task).cpu(), source.tokenizer, is_trained=True
     )
-    data, old_rows = with_rehearsal(prepare(corpus, backbone, recipe), source, recipe.loop.seed)
+    freeze_lower_layers(backbone.model, recipe)
+    data = prepare(tokenize_corpus(corpus, backbone), backbone, recipe)
+    data, old_rows = with_rehearsal(data, source, recipe.loop.seed)
     if data.model.linear_path is not None and len(data.labelled) < (old_rows or math.inf):
         # The old linear path was learnt from more than a new one could be.
         recipe = replace(recipe, statistics=replace(recipe.statistics, linear_path=False))
@@ -74,6 +77,7 @@ def _update(run: Run, options: UpdateOptions, recipe: Recipe, source: TorchScore
             f"{options.model} does not have these labels: {listing(new_labels)}. Its own are: "
             f"{listing(known)}. To add labels, leave out --counts-only."
         )
+    run.begin(corpus, recipe)
     if options.counts_only:
         trained = _count_more(source, corpus, recipe)
     else:

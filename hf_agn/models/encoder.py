@@ -1,0 +1,119 @@
+"""A pretrained encoder as an extractor: its prompt, and its lower layers run apart from the top."""
+
+import inspect
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import MODEL_MAPPING, AutoModel, PreTrainedConfig
+
+from .configuration_agn import AGNConfig
+from .extractors import Extractor, attendable
+from .term_statistics import fit_width
+from .window import Tokens
+
+# These encoders are their embeddings and then their layers, each of which needs only a mask.
+LIKE_BERT = ("bert", "roberta", "xlm-roberta", "camembert")
+
+
+def _through(layers: Iterable[nn.Module], hidden: Tensor, mask: Tensor) -> Tensor:
+    bias = (1 - mask[:, None, None]).to(hidden.dtype) * torch.finfo(torch.float16).min
+    for layer in layers:
+        hidden = layer(hidden, bias)
+    return hidden
+
+
+class EncoderExtractor(Extractor, name="encoder"):
+    """A Hugging Face encoder of any kind. It reads its prompt, but gives no features for it."""
+
+    pooling = "mean"
+
+    def __init__(self, config: AGNConfig) -> None:
+        super().__init__(config)
+        if not isinstance(config.encoder_config, PreTrainedConfig):
+            raise ValueError("An encoder needs `encoder_config`. Build it with `from_backbone`.")
+        encoder_class: Any = MODEL_MAPPING[type(config.encoder_config)]
+        # An unused pooler would get no gradient, which stops distributed training.
+        optional_pooler = "add_pooling_layer" in inspect.signature(encoder_class).parameters
+        options = {"add_pooling_layer": False} if optional_pooler else {}
+        self.encoder = AutoModel.from_config(config.encoder_config, **options)
+        self.takes_type_ids = "token_type_ids" in inspect.signature(self.encoder.forward).parameters
+        self.prompt = list(config.prompt_token_ids or ())
+        self.prompt_start = config.prompt_start
+        self.frozen_layers: int | None = None
+
+    def get_input_embeddings(self) -> nn.Module:
+        embeddings: nn.Module = self.encoder.get_input_embeddings()
+        return embeddings
+
+    def max_positions(self) -> int | None:
+        """The most tokens of a text that the encoder can read, where it has a limit."""
+        limit: int | None = getattr(self.encoder.config, "max_position_embeddings", None)
+        if limit is None or limit <= 0:
+            return None
+        # RoBERTa and its relatives number their positions from just after the padding id.
+        table = getattr(getattr(self.encoder, "embeddings", None), "position_embeddings", None)
+        padding_id = getattr(table, "padding_idx", None)
+        return limit - len(self.prompt) - (0 if padding_id is None else int(padding_id) + 1)
+
+    def _layers(self) -> list[nn.Module]:
+        """Empty for an encoder whose layers are not one list, such as ALBERT."""
+        depth = getattr(self.encoder.config, "num_hidden_layers", None)
+        lists = (part for part in self.encoder.modules() if isinstance(part, nn.ModuleList))
+        return next((list(layers) for layers in lists if len(layers) == depth), [])
+
+    def freeze_below(self, trained_layers: int) -> None:
+        """Let only the top layers learn, and whatever follows them. This is not saved."""
+        layers = self._layers()
+        if trained_layers and not layers:
+            return
+        self.frozen_layers = max(len(layers) - trained_layers, 0)
+        lowest = next(layers[self.frozen_layers].parameters()) if trained_layers else None
+        for parameter in itertools.takewhile(lambda p: p is not lowest, self.encoder.parameters()):
+            parameter.requires_grad_(False)
+
+    @property
+    def can_keep_states(self) -> bool:
+        return self.frozen_layers is not None and self.encoder.config.model_type in LIKE_BERT
+
+    def _with_prompt(self, values: Tensor, inserted: list[int]) -> Tensor:
+        if not self.prompt:
+            return values
+        middle = values.new_zeros(values.shape[0], 1) + torch.tensor(inserted, device=values.device)
+        return torch.cat(
+            [values[:, : self.prompt_start], middle, values[:, self.prompt_start :]], 1
+        )
+
+    def _inputs(self, tokens: Tokens) -> dict[str, Tensor]:
+        size = len(self.prompt)
+        inputs = {
+            "input_ids": self._with_prompt(tokens.ids, self.prompt),
+            "attention_mask": self._with_prompt(attendable(tokens.mask).long(), [1] * size),
+        }
+        if self.takes_type_ids and tokens.type_ids is not None:
+            inputs["token_type_ids"] = self._with_prompt(tokens.type_ids, [0] * size)
+        return inputs
+
+    def lower_states(self, tokens: Tokens) -> list[Tensor]:
+        """What the frozen layers make of each text and its prompt: `[tokens, hidden]`."""
+        inputs = self._inputs(tokens)
+        mask = inputs.pop("attention_mask")
+        lower = self._layers()[: self.frozen_layers]
+        states = _through(lower, self.encoder.embeddings(**inputs), mask)
+        return [text[:length] for text, length in zip(states, mask.sum(1).tolist(), strict=True)]
+
+    def forward(self, tokens: Tokens, lower_states: Tensor | None = None) -> Tensor:
+        """With `lower_states`, padded to `[batch, tokens, hidden]`, only the top layers run."""
+        inputs = self._inputs(tokens)
+        if lower_states is None:
+            features: Tensor = self.encoder(**inputs, return_dict=True).last_hidden_state
+        else:
+            mask = inputs["attention_mask"]
+            states = fit_width(lower_states, mask.shape[1]).float()
+            features = _through(self._layers()[self.frozen_layers :], states, mask)
+        if not self.prompt:
+            return features
+        after = self.prompt_start + len(self.prompt)
+        return torch.cat([features[:, : self.prompt_start], features[:, after:]], 1)

@@ -1,0 +1,1 @@
+"""Choosing the encoder, or the word vectors, that suit the rows."""

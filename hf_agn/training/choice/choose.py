@@ -1,0 +1,133 @@
+"""Settling everything that a recipe leaves to the rows: the encoder, its prompt and its layers."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from hf_agn.errors import InputError, first_line
+from hf_agn.models.backbones import RANDOM_VECTORS
+from hf_agn.models.families import section_of
+from hf_agn.quiet import quiet_transformers
+from hf_agn.results import Candidate
+from hf_agn.training.backbone import pretrained_source
+from hf_agn.training.choice.conventions import with_conventions
+from hf_agn.training.choice.estimate import Sample, sample_rows
+from hf_agn.training.choice.trial import Trial, try_encoder, try_word_vectors
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.frozen_layers import layers_worth_training
+from hf_agn.training.head_start import has_head_start
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.settings import AUTO
+
+logger = logging.getLogger(__name__)
+
+FOREIGN_SHARE = 0.1
+# The accuracy that an encoder must gain to be worth twice the time.
+PRICE_OF_DOUBLING = 0.025
+# An estimate from one row would be about this far off, and one from n rows this over the root of n.
+ERROR_OF_A_ROW = 0.4
+
+
+class Choice(NamedTuple):
+    recipe: Recipe  # in which nothing is `auto`
+    candidates: list[Candidate]
+
+
+def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) -> Trial:
+    """The best for its cost.
+
+    Where the estimates cannot tell, what is usually better wins: a larger encoder, or one that
+    knows the language. Among equals it is the first.
+    """
+    first, doubt = trials[0], ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
+
+    def worth(trial: Trial) -> float:
+        value = trial.estimate + (doubt - PRICE_OF_DOUBLING) * math.log2(trial.cost / first.cost)
+        if trial.name in multilingual:
+            return value + doubt * first.foreign_share
+        return value - doubt if trial is not first and trial.cost == first.cost else value
+
+    return max(trials, key=worth)
+
+
+def _try_each(
+    names: Sequence[str],
+    attempt: Callable[[str, Sample, Recipe], Trial],
+    sample: Sample,
+    recipe: Recipe,
+) -> list[Trial]:
+    trials = []
+    for name in names:
+        try:
+            with quiet_transformers():
+                trials.append(attempt(name, sample, recipe))
+        except OSError as error:
+            logger.warning(f"{name} is not at hand, and is not tried: {first_line(error)}")
+        except ValueError as error:
+            raise InputError(f"Settings: the candidate {name}: {first_line(error)}") from error
+    return trials
+
+
+def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
+    settings = recipe.backbone
+    attempt = try_encoder if settings.model == AUTO else try_word_vectors
+    trials = _try_each(settings.candidates, attempt, sample, recipe)
+    if trials and trials[0].foreign_share < FOREIGN_SHARE:
+        return trials
+    if trials:
+        logger.info(
+            f"{trials[0].foreign_share:.0%} of the texts seem to be in a language that "
+            f"{trials[0].name} does not know, so multilingual encoders are tried too."
+        )
+    return trials + _try_each(settings.multilingual_candidates, attempt, sample, recipe)
+
+
+def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None:
+    if len(trials) == 1:
+        reason = "it is the only candidate at hand"
+    elif best.estimate == max(trial.estimate for trial in trials):
+        reason = "none has a higher estimate"
+    elif best.cost < max(trials, key=lambda trial: trial.estimate).cost:
+        reason = "it is faster, and nearly as accurate"
+    else:
+        reason = "the estimates are too close to tell, and it is the safer choice for such rows"
+    lines = [f"Estimated accuracy of each candidate's frozen {what}, on {rows:,} training rows:"]
+    lines += [f"  {trial.estimate:6.1%}  {trial.name}" for trial in trials]
+    logger.info("\n".join([*lines, f"Chose {best.name}: {reason}."]))
+
+
+def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
+    sample = sample_rows(corpus, recipe.loop.seed)
+    trials, rows = _trials(sample, recipe), len(sample.texts)
+    is_encoder = recipe.backbone.model == AUTO
+    if not trials:
+        model = "cnn" if is_encoder else recipe.backbone.model
+        logger.warning(
+            f"No candidate could be loaded, so this run trains {model} with random word vectors, "
+            "which is far less accurate. Train again with a connection to the Hub, or give an "
+            "encoder's folder."
+        )
+        return Choice(recipe.for_model(model).with_backbone(word_vectors=RANDOM_VECTORS), [])
+    best = best_trial(trials, rows, recipe.backbone.multilingual_candidates)
+    _explain(best, trials, rows, "features" if is_encoder else "word vectors")
+    chosen = recipe.with_backbone(**{"model" if is_encoder else "word_vectors": best.name})
+    return Choice(chosen, [{"model": trial.name, "estimate": trial.estimate} for trial in trials])
+
+
+def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
+    """Only training rows have a say."""
+    candidates: list[Candidate] = []
+    if pretrained_source(recipe.backbone) == AUTO:
+        recipe, candidates = _choose_source(corpus, recipe)
+    settings = recipe.backbone
+    if section_of(settings.model) != "encoder":
+        return Choice(recipe, candidates)
+    if settings.own_prompt_and_pooling:
+        recipe = replace(recipe, architecture=with_conventions(recipe.architecture, settings.model))
+    # Without a head start, a frozen encoder would be left with a classifier that is barely trained.
+    rows = len(corpus.train) if has_head_start(recipe, corpus.task.multi_label) else None
+    return Choice(
+        recipe.with_backbone(trained_layers=layers_worth_training(recipe, rows)), candidates
+    )

@@ -1,0 +1,60 @@
+"""How accurate a linear classifier is on some features, by leave-one-out."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_agn.data.identity import text_identity
+from hf_agn.data.stored_rows import read_rows
+from hf_agn.task import Label, Text, names_in
+from hf_agn.training.corpus import Corpus
+
+ROWS_READ = 20_000
+SAMPLE_ROWS, FEWEST_OF_A_LABEL, MOST_LABELS = 512, 8, 100
+CHARACTERS_KEPT = 2000
+PENALTY = 1.0
+# As a constant feature of this square, the bias is all but free of the penalty.
+FREE_BIAS = 100.0
+
+
+class Sample(NamedTuple):
+    texts: list[Text]
+    targets: np.ndarray  # [rows, labels], zeros and ones
+
+
+def _start_of(text: Text) -> Text:
+    if isinstance(text, str):
+        return text[:CHARACTERS_KEPT]
+    return text[0][:CHARACTERS_KEPT], text[1][:CHARACTERS_KEPT]
+
+
+def sample_rows(corpus: Corpus, seed: int) -> Sample:
+    """As many different training texts of each label. Of very many labels, the commonest."""
+    order = np.random.default_rng(seed).permutation(len(corpus.train))[:ROWS_READ]
+    each = max(SAMPLE_ROWS // len(corpus.task.labels), FEWEST_OF_A_LABEL)
+    by_label: dict[str, dict[int, tuple[Text, Label]]] = defaultdict(dict)
+    for text, label in read_rows(corpus.train.select(order, keep_in_memory=True)):
+        for name in names_in(label):
+            if len(by_label[name]) < each:
+                by_label[name][text_identity(text)] = _start_of(text), label
+    names = sorted(by_label, key=lambda name: -len(by_label[name]))[:MOST_LABELS]
+    rows = {identity: row for name in names for identity, row in by_label[name].items()}.values()
+    targets = [[name in names_in(label) for name in names] for _, label in rows]
+    return Sample([text for text, _ in rows], np.array(targets, dtype=float))
+
+
+def leave_one_out_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each row's scores from a ridge regression on the other rows, in closed form."""
+    centred = features.astype(float) - features.mean(0)
+    centred /= max(np.linalg.norm(centred, axis=1).mean(), 1e-9)
+    inverse = np.linalg.inv(centred @ centred.T + FREE_BIAS + PENALTY * np.eye(len(targets)))
+    scores: np.ndarray = targets - inverse @ targets / inverse.diagonal()[:, None]
+    return scores
+
+
+def estimate_accuracy(features: np.ndarray, targets: np.ndarray) -> float:
+    """The share of rows whose best-scoring label, when they are left out, is one of their own."""
+    # Leaving a row out makes its label the rarest, which among few rows would count against it.
+    scores = leave_one_out_scores(features, targets) + targets / max(len(targets) - 1, 1)
+    return float(targets[np.arange(len(targets)), scores.argmax(1)].mean())

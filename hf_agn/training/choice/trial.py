@@ -1,0 +1,62 @@
+"""Trying one candidate: its frozen features for a sample of the rows."""
+
+from typing import NamedTuple, cast
+
+import torch
+from datasets import Dataset
+from torch import Tensor
+from transformers.initialization import no_init_weights
+
+from hf_agn.models.backbones import load_word_vectors
+from hf_agn.models.modeling_agn import AGNForSequenceClassification
+from hf_agn.task import halves
+from hf_agn.tokenization.batches import map_inputs
+from hf_agn.tokenization.encoding import encode
+from hf_agn.tokenization.languages import foreign_share
+from hf_agn.training.backbone import load_tokenizer
+from hf_agn.training.choice.conventions import with_conventions
+from hf_agn.training.choice.estimate import Sample, estimate_accuracy
+from hf_agn.training.hardware import cpu_precision
+from hf_agn.training.recipe import Recipe
+
+TOKENS_READ = 128
+
+
+class Trial(NamedTuple):
+    name: str
+    estimate: float
+    cost: int  # the weights that each token passes through
+    foreign_share: float
+
+
+@torch.no_grad()
+def try_encoder(name: str, sample: Sample, recipe: Recipe) -> Trial:
+    tokenizer = load_tokenizer(name)
+    reading = {key: recipe.architecture[key] for key in ("prompt", "pooling")}
+    if recipe.backbone.own_prompt_and_pooling:
+        reading = with_conventions(reading, name)
+    window = min(recipe.architecture["max_tokens"], TOKENS_READ)
+    with no_init_weights():  # Only the encoder is used, and it gets the pretrained weights.
+        model = AGNForSequenceClassification.from_backbone(
+            name, tokenizer, fusion="none", max_tokens=window, **reading
+        ).eval()
+    rows = Dataset.from_dict(encode(sample.texts, tokenizer, model.config))
+    with cpu_precision(recipe):
+        features = map_inputs(lambda inputs: model.agn(**inputs).pooler_output, rows, model.device)
+    return Trial(
+        name,
+        estimate_accuracy(features.float().numpy(), sample.targets),
+        model.num_parameters(exclude_embeddings=True),
+        foreign_share((halves(text)[0] for text in sample.texts), tokenizer),
+    )
+
+
+def try_word_vectors(name: str, sample: Sample, recipe: Recipe) -> Trial:
+    """A text's features are the mean of its tokens' vectors."""
+    tokenizer = load_tokenizer(name)
+    table = cast(Tensor, load_word_vectors(name, tokenizer))
+    texts = [" ".join(halves(text)) for text in sample.texts]
+    encoded = tokenizer(texts, truncation=True, max_length=TOKENS_READ)["input_ids"]
+    features = torch.stack([table[ids].sum(0) / max(len(ids), 1) for ids in encoded])
+    estimate = estimate_accuracy(features.numpy(), sample.targets)
+    return Trial(name, estimate, 1, foreign_share(texts, tokenizer))

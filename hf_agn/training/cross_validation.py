@@ -1,0 +1,130 @@
+"""Scoring each of a few rows with a model that has not seen it, so that none need be set aside."""
+
+import logging
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from datasets import Dataset
+
+from hf_agn.data.identity import text_identity
+from hf_agn.data.splits import NONE_TO_SPARE, held_out_folds
+from hf_agn.data.stored_rows import GROUP, read_rows
+from hf_agn.errors import InputError
+from hf_agn.evaluation.measures import compute_metrics
+from hf_agn.evaluation.predictions import Predictions
+from hf_agn.inference.backends.pytorch import task_of
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.results import Metrics
+from hf_agn.task import names_in
+from hf_agn.training.backbone import Backbone
+from hf_agn.training.calibration import (
+    FEW_ROWS_PRIORS,
+    HeldOutParts,
+    calibrate_on,
+    calibrated_scores,
+    uncalibrated,
+)
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.fit import Trained
+from hf_agn.training.prepare import TokenizedRows
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.run import Run
+from hf_agn.training.self_training import prepare_with_guesses
+
+logger = logging.getLogger(__name__)
+
+FOLDS = 3
+
+
+class OutOfFold(NamedTuple):
+    rows: np.ndarray  # the numbers of the training rows that were scored
+    held_out: HeldOutParts
+    folds: int
+    overlap: int  # how many of them had a copy among their fold's training rows
+
+
+def _folds(train: Dataset) -> tuple[list[tuple[np.ndarray, np.ndarray]], int]:
+    """Each fold's training rows and scored rows, and the overlap between them."""
+    texts, labels = zip(*read_rows(train), strict=True)
+    identities = np.array([text_identity(text) for text in texts])
+    marks = held_out_folds(np.array(train[GROUP]), labels, FOLDS)
+    # Where copies link too many groups to be kept together, they are not scored.
+    unseen = [aside & ~np.isin(identities, identities[~aside]) for aside in marks]
+    scored = unseen if np.any(unseen) else marks
+    folds = [
+        (np.flatnonzero(~aside), np.flatnonzero(rows))
+        for aside, rows in zip(marks, scored, strict=True)
+        if rows.any()
+    ]
+    return folds, 0 if np.any(unseen) else int(np.sum(marks))
+
+
+def cross_validate(
+    run: Run, corpus: Corpus, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
+) -> OutOfFold | None:
+    """Repeat the whole of training for each fold, from the counts on.
+
+    `None` if no row can be spared, and the given validation rows have to do.
+    """
+    folds, overlap = _folds(corpus.train)
+    if not folds and not rows.validation:
+        raise InputError(NONE_TO_SPARE)
+    # With fewer rows, fewer steps make as many epochs.
+    loop = recipe.loop
+    steps = loop.min_steps * (FOLDS - 1) // FOLDS
+    per_label = loop.steps_per_label and math.ceil(loop.steps_per_label * (FOLDS - 1) / FOLDS)
+    recipe = replace(recipe, loop=replace(loop, min_steps=steps, steps_per_label=per_label))
+    found = []
+    for number, (kept, scored) in enumerate(folds, start=1):
+        logger.info(f"The rows are too few to set some aside: fold {number} of {len(folds)}.")
+        fold = rows._replace(train=rows.train.select(kept), validation=rows.train.select([]))
+        trained = run.try_out(prepare_with_guesses(run, fold, backbone, recipe), recipe)
+        found.append(uncalibrated(trained.model, rows.train.select(scored)))
+    if not found:
+        return None
+    numbers = np.concatenate([scored for _, scored in folds])
+    return OutOfFold(numbers, joined(found), len(folds), overlap)
+
+
+def joined(parts: list[HeldOutParts]) -> HeldOutParts:
+    return HeldOutParts(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def out_of_fold_metrics(model: BaseClassifier, corpus: Corpus, found: OutOfFold) -> Metrics:
+    """The figures of the folds' scores, under the model's calibration and thresholds."""
+    task = task_of(model.config)
+    answers = task.answers(calibrated_scores(model, found.held_out), np.zeros(len(found.rows)))
+    ids = {name: index for index, name in enumerate(task.labels)}
+    labels = (label for _, label in read_rows(corpus.train.select(found.rows)))
+    predictions = Predictions(
+        task.multi_label,
+        list(task.labels),
+        predicted=[tuple(np.flatnonzero(row).tolist()) for row in answers.predicted],
+        references=[tuple(sorted(ids[name] for name in names_in(label))) for label in labels],
+        confidence=answers.confidence.tolist(),
+    )
+    left_out = len(corpus.train) - len(found.rows)
+    return compute_metrics(predictions) | {"left_out": left_out, "overlap": found.overlap}
+
+
+def fit_on_every_row(
+    run: Run, corpus: Corpus, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
+) -> tuple[Trained, Metrics | None]:
+    """Cross-validate, train on all the rows, and calibrate on the folds' scores.
+
+    Validation rows that were given join in the calibration. Without any, the folds give metrics.
+    """
+    found = cross_validate(run, corpus, rows, backbone, recipe)
+    unvalidated = rows._replace(validation=rows.train.select([]))
+    trained = run.fit(prepare_with_guesses(run, unvalidated, backbone, recipe), recipe)
+    parts = [] if found is None else [found.held_out]
+    if rows.validation:
+        parts.append(uncalibrated(trained.model, rows.validation))
+    calibrate_on(trained.model, joined(parts), not recipe.head.calibrate, FEW_ROWS_PRIORS)
+    if found is None or corpus.validation:
+        return trained, None
+    trained.summary["folds"] = found.folds
+    return trained, out_of_fold_metrics(trained.model, corpus, found)

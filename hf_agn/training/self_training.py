@@ -1,0 +1,121 @@
+"""Learning from unlabelled texts, under the labels that the model guesses most surely."""
+
+import math
+import uuid
+from dataclasses import replace
+
+import numpy as np
+import pyarrow
+import torch
+from datasets import Dataset, concatenate_datasets
+from scipy.special import softmax
+
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.statistics.map_step import attach_statistics
+from hf_agn.task import Task, Text
+from hf_agn.tokenization.batches import labels_of, token_columns
+from hf_agn.tokenization.encoding import encode, lengths_of
+from hf_agn.tokenization.stored_states import STATES
+from hf_agn.training.backbone import Backbone
+from hf_agn.training.hardware import cpu_precision
+from hf_agn.training.head_start import (
+    has_head_start,
+    pooled_features,
+    regression,
+    set_classifier,
+    standardising,
+)
+from hf_agn.training.prepare import TokenizedRows, TrainingData, prepare
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.run import Run
+
+MOST_TEXTS = 4000
+# The share of each label's guesses that each round keeps, and what a guess weighs against a row.
+SHARES, GUESS_WEIGHT = (0.3, 0.5, 0.7), 0.3
+# The labelled rows are repeated until they are at least this share of what the network sees.
+LABELLED_SHARE = 0.2
+
+
+def tokenize_unlabelled(texts: list[Text], backbone: Backbone) -> Dataset:
+    columns = encode(texts, backbone.tokenizer, backbone.model.config)
+    table = pyarrow.table({**columns, "length": list(map(len, columns["input_ids"]))})
+    return Dataset(table, fingerprint=uuid.uuid4().hex)
+
+
+def surest(guesses: np.ndarray, confidence: np.ndarray, share: float) -> np.ndarray:
+    """The rows of the surest `share` of each guess, so that easy labels crowd out no other."""
+    kinds = np.unique(guesses, axis=0, return_inverse=True)[1].ravel()
+    ranked = np.lexsort((-confidence, kinds))
+    place = np.arange(len(ranked)) - np.searchsorted(kinds[ranked], kinds[ranked])
+    return np.sort(ranked[place < np.rint(share * np.bincount(kinds)[kinds[ranked]])])
+
+
+@torch.no_grad()
+def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int:
+    """Rounds of regression on the frozen features, each with more of the last one's guesses.
+
+    Training starts from the last round's classifier. Return how many guesses that learnt from.
+    """
+    model = data.model
+    order = np.random.default_rng(seed).permutation(len(data.labelled))[:MOST_TEXTS]
+    rows = data.labelled.select(np.sort(order), keep_in_memory=True)
+    known, labels = pooled_features(model, rows), labels_of(rows, model.config).numpy()
+    if len(np.unique(labels)) < 2:
+        return 0
+    others = pooled_features(model, unlabelled)
+    weights, bias = (
+        part.detach().numpy() for part in model.get_submodule("classifier.output").parameters()
+    )
+    logits = (others @ weights.T + bias) / data.gate_scale
+    centre, spread = standardising(known)
+    known, others = (known - centre) / spread, (others - centre) / spread
+    for share in SHARES:
+        guesses = logits.argmax(1)
+        kept = surest(guesses, softmax(logits, 1).max(1), share)
+        weights, bias = regression(
+            np.concatenate([known, others[kept]]),
+            np.concatenate([labels, guesses[kept]]),
+            logits.shape[1],
+            np.repeat([1, GUESS_WEIGHT], [len(known), len(kept)]),
+        )
+        logits = others @ weights.T + bias
+    set_classifier(model, data.gate_scale * weights / spread, data.gate_scale * bias, centre)
+    return len(kept)
+
+
+def _with_guesses(
+    data: TrainingData, unlabelled: Dataset, scores: np.ndarray, task: Task
+) -> TrainingData:
+    """Guesses teach the network only. The counts and the linear path hold true labels alone."""
+    answers = task.answers(scores, lengths_of(unlabelled))
+    kept = surest(answers.predicted, answers.confidence, SHARES[-1])
+    if len(kept) == 0:
+        return data
+    predicted = answers.predicted[kept].astype(int)
+    labels = predicted if task.multi_label else predicted.argmax(1)
+    guessed = unlabelled.select(kept).add_column("labels", labels.tolist())
+    guessed = attach_statistics(data.model, guessed, out_of_fold=False)
+    guessed = guessed.select_columns(data.train.column_names).cast(data.train.features)
+    copies = math.ceil(LABELLED_SHARE / (1 - LABELLED_SHARE) * len(guessed) / len(data.train))
+    train = concatenate_datasets([data.train] * copies + [guessed])
+    return replace(data, train=train, guessed_rows=len(guessed))
+
+
+def prepare_with_guesses(
+    run: Run, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
+) -> TrainingData:
+    """As `prepare`, with the unlabelled texts' help.
+
+    They improve the head start. Without one, a first model guesses, and they join the rows.
+    """
+    data = prepare(rows, backbone, recipe)
+    if not rows.unlabelled:
+        return data
+    if has_head_start(recipe, data.model.config.multi_label):
+        with cpu_precision(recipe, STATES in rows.unlabelled.column_names):
+            guessed = _refit_classifier(data, rows.unlabelled, recipe.loop.seed)
+        return replace(data, guessed_rows=guessed)
+    first = run.try_out(data, recipe)
+    scorer = TorchScorer(first.model, first.tokenizer)
+    tokens = rows.unlabelled.select_columns(token_columns(rows.unlabelled))[:]
+    return _with_guesses(data, rows.unlabelled, scorer.answer_tokens(tokens).scores, scorer.task)
