@@ -17,8 +17,6 @@ import numpy as np
 from public_sets import ROOT, Classify, Rows
 from tfidf import Tfidf
 
-from hf_agn.training.hardware import cpu_has_bf16
-
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 E5 = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -155,6 +153,7 @@ def device() -> str:
 
 def _precision() -> dict[str, bool]:
     """As ours trains."""
+    from hf_agn.training.hardware import cpu_has_bf16
 
     return {"bf16": device() == "cuda" or cpu_has_bf16(), "use_cpu": device() == "cpu"}
 

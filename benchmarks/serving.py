@@ -21,10 +21,10 @@ SETS = ["sst2", "ag_news_small", "banking77"]
 # Each one's folder, and the contender that serves it.
 WAYS = {
     "stock pipeline": ("stock", "stock"),
-    "default": ("default", "default"),
-    "default, int8": ("default-int8", "default"),
-    "cascade": ("cascade", "default"),
-    "student, int8": ("student-int8", "default"),
+    "default": ("whole", "whole"),
+    "default, int8": ("whole-int8", "whole"),
+    "cascade": ("cascade", "whole"),
+    "student, int8": ("student-int8", "whole"),
     "model2vec": ("model2vec", "model2vec"),
     "fastText": ("fasttext", "fasttext"),
     "TF-IDF": ("tfidf", "tfidf"),
@@ -35,14 +35,14 @@ TIMED_TEXTS, SINGLE_TEXTS, REPEATS = 1500, 200, 5
 def prepare(data: Path, models: Path) -> None:
     import hf_agn
 
-    teacher, student = models / "default", models / "student"
+    teacher, student = models / "whole", models / "student"
     if not student.exists():
         hf_agn.distill(teacher, data, student)
     for source in (teacher, student):
         if not (export := models / f"{source.name}-int8").exists():
             hf_agn.export(source, export, int8=True)
     if not (models / "cascade").exists():
-        exports = models / "student-int8", models / "default-int8"
+        exports = models / "student-int8", models / "whole-int8"
         hf_agn.export(exports[0], models / "cascade", fallback=exports[1], validation=data)
     # Its speed does not depend on its weights, so it is timed even before it has been trained.
     if not any((models / name).exists() for name in ("stock", "untrained")):
@@ -88,7 +88,7 @@ def measure(way: str, data: Path, folder: Path, began: float, thorough: bool) ->
         "p99": np.quantile(waits, 0.99),
         "memory": peak_megabytes(),
     }
-    if folder.name not in ("default", "stock", "untrained"):  # peers.py has scored those.
+    if folder.name not in ("whole", "stock", "untrained"):  # peers.py has scored those.
         rest = np.setdiff1d(order, timed)
         answers[timed], answers[rest] = labels, classify([test.texts[row] for row in rest])
         found["accuracy"] = 100 * test.accuracy(answers.astype(str))
@@ -164,7 +164,7 @@ def measure_set(data: Path, models: Path) -> dict:
     return {
         "ways": ways,
         "command_start": command_start(models / "student-int8"),
-        "head_share": head_share(data, models / "default"),
+        "head_share": head_share(data, models / "whole"),
     }
 
 

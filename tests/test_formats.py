@@ -76,6 +76,10 @@ def test_an_older_recipe_does_not_inherit_what_the_default_has_since_gained():
         assert not old[setting]
     with_head_start = load_recipe(FORMATS / "recipe-v4" / "encoder" / "recipe.yaml", {}).settings()
     assert today["head_start_scale"] < with_head_start["head_start_scale"] == 1
+    assert with_head_start["trained_layers"] == "all"
+    for setting in ("own_prompt_and_pooling", "cross_validate_below", "steps_per_label"):
+        assert today[setting]
+        assert not with_head_start[setting]
     assert today["weight_averaging"]
     assert not with_head_start["weight_averaging"]
 

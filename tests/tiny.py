@@ -33,6 +33,7 @@ SMALL_MODELS = word_vector_models()
 MODELS = [*SMALL_MODELS, *ENCODERS]
 SMALL = {"embedding_size": 16, "hidden_size": 24, "vnet_steps": 20, "max_tokens": WINDOW}
 QUICK = {**SMALL, "word_vectors": "random", "epochs": 2, "mixed_precision": False}
+QUICK |= {"cross_validate_below": 0}
 QUICK_FLAGS = ["--model=cnn", *(f"--set={key}={value}" for key, value in QUICK.items())]
 AWKWARD_TEXTS = [
     "",
@@ -50,14 +51,14 @@ AWKWARD_TEXTS = [
 ]
 
 
-def save_encoder(kind, folder):
+def save_encoder(kind, folder, texts=TEXTS, **sizes):
     """A random encoder with a subword tokenizer. Its padding id is 1, as RoBERTa's is."""
     tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
     tokenizer.normalizer = normalizers.Lowercase()
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     specials = ["<s>", "<pad>", "</s>", "<unk>"]
     trainer = trainers.BpeTrainer(vocab_size=600, special_tokens=specials, show_progress=False)
-    tokenizer.train_from_iterator(TEXTS, trainer)
+    tokenizer.train_from_iterator(texts, trainer)
     tokenizer.post_processor = processors.TemplateProcessing(
         single="<s> $A </s>",
         pair="<s> $A </s> </s> $B </s>",
@@ -67,7 +68,7 @@ def save_encoder(kind, folder):
     PreTrainedTokenizerFast(tokenizer_object=tokenizer, **named).save_pretrained(folder)
     ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "sep_token_id": 2}
     torch.manual_seed(0)
-    config = AutoConfig.for_model(kind, vocab_size=600, **ids, **ENCODERS[kind])
+    config = AutoConfig.for_model(kind, vocab_size=600, **ids, **ENCODERS[kind] | sizes)
     AutoModel.from_config(config).save_pretrained(folder)
     return str(folder)
 

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from hf_agn.errors import InputError
 from hf_agn.experiments.naive_bayes import BASELINES
 from hf_agn.experiments.study import Grid, Labels, Study
-from hf_agn.models.families import config_fields
+from hf_agn.models.families import config_fields, section_of
 from hf_agn.models.setting import default_of, rules_of
 from hf_agn.options import Settings
 from hf_agn.training.migrations import ADDED_IN_VERSION
 from hf_agn.training.recipe import DECLARED_FIELDS, load_recipe
+from hf_agn.training.settings import AUTO
 
 # The kinds of setting that a fusion has no use for.
 UNUSED_BY_FUSION = {"self-attention": {"statistics"}, "none": {"statistics", "attention"}}
@@ -52,7 +53,12 @@ class Run:
     def id(self) -> str:
         """Leaves out what is unused or as it used to be, so that a new setting changes no id."""
         defaults = _values_before_they_were_settings()
-        unused = UNUSED_BY_FUSION.get(self.settings.get("fusion", ""), ())
+        unused = {*UNUSED_BY_FUSION.get(self.settings.get("fusion", ""), ())}
+        if section_of(model := self.settings.get("model", AUTO)) != "encoder":
+            unused.add("encoder")
+            model = self.settings.get("word_vectors")
+        if model != AUTO:
+            unused.add("auto")
         chosen = {
             key: value
             for key, value in self.settings.items()

@@ -12,12 +12,13 @@ from hf_agn.errors import InputError, first_line, listing
 from hf_agn.local_paths import is_local_path, last_part
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.configuration_base import MULTI_LABEL
-from hf_agn.models.families import classifier_for, word_vector_models
+from hf_agn.models.families import classifier_for, section_of, word_vector_models
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.quiet import quiet_transformers
 from hf_agn.tokenization.languages import warn_if_foreign
 from hf_agn.tokenization.vector_files import is_vector_file, read_word_vectors
 from hf_agn.tokenization.word_tokenizer import train_tokenizer
+from hf_agn.training.conventions import prompt_and_pooling
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.frozen_layers import freeze_lower_layers
 from hf_agn.training.recipe import Recipe
@@ -126,6 +127,9 @@ def _tokenizer_and_vectors(
 def build_backbone(corpus: Corpus, recipe: Recipe, was_chosen: bool = False) -> Backbone:
     """Nothing in `recipe` may be `auto` any more. What `was_chosen` needs no advice on language."""
     name, source = recipe.backbone.model, pretrained_source(recipe.backbone)
+    architecture = recipe.architecture
+    if section_of(name) == "encoder":
+        architecture = architecture | prompt_and_pooling(recipe, name)
     set_seed(recipe.loop.seed)
     with _loading(source):
         tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus)
@@ -136,7 +140,7 @@ def build_backbone(corpus: Corpus, recipe: Recipe, was_chosen: bool = False) -> 
             word_vectors=vectors,
             problem_type=MULTI_LABEL if corpus.task.multi_label else None,
             marks_second_text=corpus.task.has_pairs,
-            **recipe.architecture,
+            **architecture,
         )
     if source is not None and not was_chosen:
         warn_if_foreign(corpus.vocabulary_texts(), tokenizer, source)

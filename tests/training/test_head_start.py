@@ -76,13 +76,14 @@ def test_few_rows_start_the_same_answers_less_surely_and_slow_the_gate_alone(
         (320, {"num_labels": 40}, {}, 0.8),
         (1600, {"num_labels": 200}, {}, 1),
         (16, {"problem_type": "multi_label_classification"}, {}, 1),
-        (16, {"dense_size": 8}, {}, 1),
+        (16, {}, {"dense_size": 8}, 1),
         (16, {}, {"head_start": False}, 1),
+        (16, {}, {"trained_layers": 0}, 1),
     ],
 )
 def test_only_a_head_start_on_few_rows_is_scaled(rows, config, settings, expected):
     recipe = load_recipe("default", {"head_start_scale": 0.5, **settings})
-    assert head_scale(recipe.head, hf_agn.AGNConfig(**config), rows) == expected
+    assert head_scale(recipe, hf_agn.AGNConfig(**config), rows) == expected
 
 
 def test_a_name_says_what_one_row_cannot():

@@ -28,18 +28,19 @@ def labels_of(texts):
 
 
 @pytest.mark.parametrize("rare_rows", [4, 10])
-def test_a_label_with_one_row_in_a_hundred_is_still_predicted(rare_rows, caplog):
-    caplog.set_level("INFO")
+def test_a_label_with_one_row_in_a_hundred_is_still_predicted(rare_rows):
     common = [(f"{tiny.TEXTS[n % 240]} {n}", "usual") for n in range(99 * rare_rows)]
     train(common + [(f"my lawyer will sue you {n}", "legal") for n in range(rare_rows)])
     assert labels_of(["my lawyer will sue you", "where is my parcel"]) == ["legal", "usual"]
-    assert "class_weights=balanced" in caplog.text
+    legal, usual = hf_agn.load("m").scorer.model.config.label_weights
+    assert usual == 1
+    assert 4 < legal < 6  # The root of a quarter of the rows over its own.
 
 
 def test_class_weights_give_a_doubtful_text_to_the_rare_label():
     rows = [(f"fine {n}", "usual") for n in range(300)]
     rows += [(f"hmm {n}", "usual" if n % 3 else "rare") for n in range(300, 390)]
-    train(rows, {"epochs": 6})
+    train(rows, {"epochs": 6, "class_weights": "none"})
     assert labels_of(["hmm", "fine"]) == ["usual", "usual"]
     train(rows, {"epochs": 6, "class_weights": "balanced", "best_epoch_by": "macro_f1"})
     assert labels_of(["hmm", "fine"]) == ["rare", "usual"]
@@ -122,16 +123,14 @@ def test_every_script_is_learnt_from():
 
 
 @pytest.mark.parametrize(("script", "warned"), [("Cyrillic", True), ("accents", True), ("", False)])
-def test_an_english_encoder_on_another_language_names_a_multilingual_one(
-    cli, encoder, script, warned
-):
-    texts = SCRIPTS.get(script, ("“where” is it 🙂", "refund — now"))
+def test_an_english_encoder_on_another_language_is_warned_of(cli, encoder, script, warned):
+    texts = SCRIPTS.get(script, ("“where” is the order 🙂", "refund — the card"))
     rows = [[f"{text} {n}", label] for label, text in enumerate(texts) for n in range(10)]
     write_csv("rows.csv", [["text", "label"], *rows])
     outcome = cli(
         "train", "rows.csv", "--output", "m", *tiny.QUICK_FLAGS, "--model", encoder("bert")
     )
-    assert (outcome.status, "paraphrase-multilingual" in outcome.err) == (0, warned)
+    assert (outcome.status, "knows only English" in outcome.err) == (0, warned)
 
 
 def test_a_vocabulary_with_foreign_words_is_not_english_only():

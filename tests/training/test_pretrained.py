@@ -31,7 +31,7 @@ def require(name):
 )
 def test_an_encoder_learns_the_example_and_serves_through_the_pipeline(name, tmp_path):
     require(name)
-    settings = {"batch_size": 16, "learning_rate": 5e-5}
+    settings = {"batch_size": 16, "learning_rate": 5e-5, "cross_validate_below": 0}
     result = hf_agn.train(tiny.EXAMPLE, tmp_path, model=name, epochs=2, settings=settings)
     assert result["validation"]["accuracy"] >= 0.5  # Chance is 0.17.
     served = pipeline("text-classification", model=str(tmp_path))(tiny.AWKWARD_TEXTS)
@@ -49,7 +49,14 @@ def test_the_default_recipe_learns_real_questions(model, benchmark_data, tmp_pat
 def test_a_real_encoder_gets_a_pairs_segments_and_is_known_to_be_english(tmp_path):
     require(MINILM)
     rows = Dataset.from_list([row | {"reply": "we will look"} for row in tiny.ROWS[:48]])
-    hf_agn.train(rows, tmp_path, text_pair_column="reply", epochs=1, settings={"max_tokens": 16})
+    hf_agn.train(
+        rows,
+        tmp_path,
+        text_pair_column="reply",
+        model=MINILM,
+        epochs=1,
+        settings={"max_tokens": 16, "cross_validate_below": 0},
+    )
     pairs = [
         {"text": text, "text_pair": reply} for text in tiny.TEXTS[:2] for reply in ("", "no " * 30)
     ]

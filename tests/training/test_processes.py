@@ -14,6 +14,8 @@ from accelerate.commands.config.config_args import load_config_from_file
 from safetensors.torch import load_file
 from written import write_csv
 
+import hf_agn
+
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 # Runs several commands, since starting the processes takes longer than any of them.
@@ -75,6 +77,20 @@ def train(output, *flags):
     write_csv("validation.csv", [header, *rows[192:237]])
     call = ["train", "train.csv", "--validation=validation.csv", f"--output={output}", "--json"]
     return [*call, *tiny.QUICK_FLAGS, *flags]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface has another name")
+def test_two_processes_share_the_folds_and_the_frozen_layers_output(cli):
+    source = tiny.save_encoder("bert", "encoder", num_hidden_layers=2)
+    settings = {"candidates": f"[{source}]", "multilingual_candidates": "[]"}
+    settings |= {"trained_layers": 1, "cross_validate_below": 500, "dropout": 0, "optim": "sgd"}
+    flags = [f"--set={key}={value}" for key, value in settings.items()] + ["--model=auto"]
+    cli(*train("one", *flags)).json_lines()
+
+    launch("-m", "hf_agn", *train("two", *flags))
+
+    one, two = (hf_agn.load(name).scores(tiny.TEXTS) for name in ("one", "two"))
+    tiny.assert_close(two, one, 0.02)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface has another name")

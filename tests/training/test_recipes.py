@@ -2,6 +2,7 @@ import pytest
 import tiny
 
 from hf_agn import InputError
+from hf_agn.task import Task
 from hf_agn.training.epochs import planned_epochs
 from hf_agn.training.recipe import built_in_recipes, load_recipe
 from hf_agn.training.unused_settings import warn_of_unused_settings
@@ -49,6 +50,8 @@ def test_later_layers_win_and_sections_win_within_a_layer(tmp_path):
         ("epochs: 0", "from 1 up"),
         ("epochs: true", "Give a number"),
         ("learning_rate: .nan", "finite"),
+        ("trained_layers: some", "trained_layers is 'some'"),
+        ("trained_layers: -1", "trained_layers is -1"),
         ("epsilon: 0.9", "from 0 to 0.5"),
         ("extends: best", "Choose from: accurate, default, fast, paper, student"),
         ("format_version: 99", "Upgrade"),
@@ -89,8 +92,20 @@ def test_a_setting_that_does_nothing_for_the_model_is_named(caplog, tmp_path, se
 
 
 def test_few_rows_get_more_epochs_unless_the_user_chose_them(tmp_path):
-    usual = load_recipe("default", {})
-    assert planned_epochs(usual, 100_000) == usual.loop.epochs < planned_epochs(usual, 200)
+    usual, many = load_recipe("default", {}), Task(tuple(map(str, range(100))))
+    assert planned_epochs(usual, 100_000, many) == usual.loop.epochs
+    assert planned_epochs(usual, 640, many) == 10  # 200 steps of 32 rows
+    assert planned_epochs(usual, 64, Task(("a", "b", "c"))) == 6  # 4 steps for each label
+    assert planned_epochs(load_recipe("default", {"min_steps": 30}), 64, Task(("a", "b"))) == 15
     (tmp_path / "mine.yaml").write_text("epochs: 2")
     for recipe in (load_recipe("default", {"epochs": 2}), load_recipe(tmp_path / "mine.yaml", {})):
-        assert planned_epochs(recipe, 200) == 2
+        assert planned_epochs(recipe, 200, many) == 2
+
+
+def test_a_setting_is_not_overruled_by_one_that_the_user_did_not_give():
+    usual = load_recipe("default", {})
+    assert usual.optimization.top_layers_learning_rate
+    assert usual.loop.cross_validate_below
+    chosen = load_recipe("default", {"learning_rate": 3e-5, "validation_share": 0.2})
+    assert chosen.optimization.top_layers_learning_rate is None
+    assert chosen.loop.cross_validate_below == 0

@@ -26,7 +26,7 @@ from hf_agn.training.backbone import build_backbone
 from hf_agn.training.calibration import fit_weights
 from hf_agn.training.distributed import Team
 from hf_agn.training.epochs import epoch_metrics
-from hf_agn.training.prepare import prepare
+from hf_agn.training.prepare import prepare, tokenize_corpus
 from hf_agn.training.recipe import load_recipe
 from hf_agn.training.run import open_run
 
@@ -94,8 +94,9 @@ def test_a_run_can_fit_the_same_rows_twice_and_changes_none_of_its_arguments(tmp
     shorter = load_recipe("default", tiny.QUICK | {"model": "cnn", "epochs": 1})
     with open_run(options, recipe, {}, Team()) as run:
         corpus = run.read()
+        run.begin(corpus, recipe)
         backbone = build_backbone(corpus, recipe)
-        data = prepare(corpus, backbone, recipe)
+        data = prepare(tokenize_corpus(corpus, backbone), backbone, recipe)
         first, other, again = (run.fit(data, chosen) for chosen in (recipe, shorter, recipe))
         run.save(first, corpus, Origin())
     heads = [fitted.model.classifier.output.weight for fitted in (first, other, again)]

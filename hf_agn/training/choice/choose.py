@@ -1,4 +1,4 @@
-"""Settling everything that a recipe leaves to the rows: the encoder, its prompt and its layers."""
+"""Settling everything that a recipe leaves to the rows: the encoder, and how much of it learns."""
 
 import logging
 import math
@@ -12,7 +12,6 @@ from hf_agn.models.families import section_of
 from hf_agn.quiet import quiet_transformers
 from hf_agn.results import Candidate
 from hf_agn.training.backbone import pretrained_source
-from hf_agn.training.choice.conventions import with_conventions
 from hf_agn.training.choice.estimate import Sample, sample_rows
 from hf_agn.training.choice.trial import Trial, try_encoder, try_word_vectors
 from hf_agn.training.corpus import Corpus
@@ -109,7 +108,10 @@ def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
             "which is far less accurate. Train again with a connection to the Hub, or give an "
             "encoder's folder."
         )
-        return Choice(recipe.for_model(model).with_backbone(word_vectors=RANDOM_VECTORS), [])
+        small = recipe.for_model(model).with_backbone(word_vectors=RANDOM_VECTORS)
+        # The rows have been split already.
+        loop = replace(small.loop, cross_validate_below=recipe.loop.cross_validate_below)
+        return Choice(replace(small, loop=loop), [])
     best = best_trial(trials, rows, recipe.backbone.multilingual_candidates)
     _explain(best, trials, rows, "features" if is_encoder else "word vectors")
     chosen = recipe.with_backbone(**{"model" if is_encoder else "word_vectors": best.name})
@@ -121,11 +123,8 @@ def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
     candidates: list[Candidate] = []
     if pretrained_source(recipe.backbone) == AUTO:
         recipe, candidates = _choose_source(corpus, recipe)
-    settings = recipe.backbone
-    if section_of(settings.model) != "encoder":
+    if section_of(recipe.backbone.model) != "encoder":
         return Choice(recipe, candidates)
-    if settings.own_prompt_and_pooling:
-        recipe = replace(recipe, architecture=with_conventions(recipe.architecture, settings.model))
     # Without a head start, a frozen encoder would be left with a classifier that is barely trained.
     rows = len(corpus.train) if has_head_start(recipe, corpus.task.multi_label) else None
     return Choice(

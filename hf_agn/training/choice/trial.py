@@ -14,8 +14,8 @@ from hf_agn.tokenization.batches import map_inputs
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.languages import foreign_share
 from hf_agn.training.backbone import load_tokenizer
-from hf_agn.training.choice.conventions import with_conventions
 from hf_agn.training.choice.estimate import Sample, estimate_accuracy
+from hf_agn.training.conventions import prompt_and_pooling
 from hf_agn.training.hardware import cpu_precision
 from hf_agn.training.recipe import Recipe
 
@@ -32,9 +32,7 @@ class Trial(NamedTuple):
 @torch.no_grad()
 def try_encoder(name: str, sample: Sample, recipe: Recipe) -> Trial:
     tokenizer = load_tokenizer(name)
-    reading = {key: recipe.architecture[key] for key in ("prompt", "pooling")}
-    if recipe.backbone.own_prompt_and_pooling:
-        reading = with_conventions(reading, name)
+    reading = prompt_and_pooling(recipe, name)
     window = min(recipe.architecture["max_tokens"], TOKENS_READ)
     with no_init_weights():  # Only the encoder is used, and it gets the pretrained weights.
         model = AGNForSequenceClassification.from_backbone(

@@ -2,6 +2,7 @@
 # marked "open" fill in what a paper does not say. docs/methods/papers.md tells how they were chosen.
 model: google-bert/bert-base-uncased
 word_vectors: random
+steps_per_label: null
 kim_cleaning: true
 own_prompt_and_pooling: false
 trained_layers: all

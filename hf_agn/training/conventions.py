@@ -7,11 +7,12 @@ from pathlib import Path
 from transformers.utils import cached_file
 
 from hf_agn.options import Settings
+from hf_agn.training.recipe import Recipe
 
 # E5's makers ask for this before any text that is to be classified, but only in their cards.
 E5 = re.compile(r"(^|[/\\])(multilingual-)?e5-(small|base|large)(-v2)?[/\\]?$", re.IGNORECASE)
 E5_PROMPT = "query: "
-POOLINGS = {"cls": "first", "lasttoken": "last", "max": "max"}
+POOLINGS = {"mean": "mean", "cls": "first", "lasttoken": "last", "max": "max"}
 
 
 def _read(source: str, name: str) -> Settings:
@@ -38,9 +39,9 @@ def _pooling(source: str) -> str | None:
     return next((ours for name, ours in POOLINGS.items() if f"mode_{name}" in chosen), None)
 
 
-def with_conventions(architecture: Settings, source: str) -> Settings:
-    """Fill in the `prompt` and the `pooling` that a recipe leaves open."""
-    return architecture | {
-        "prompt": architecture["prompt"] or _prompt(source),
-        "pooling": architecture["pooling"] or _pooling(source),
-    }
+def prompt_and_pooling(recipe: Recipe, source: str) -> Settings:
+    """The recipe's own, or where it leaves them open, the encoder's."""
+    prompt, pooling = recipe.architecture["prompt"], recipe.architecture["pooling"]
+    if not recipe.backbone.own_prompt_and_pooling:
+        return {"prompt": prompt, "pooling": pooling}
+    return {"prompt": prompt or _prompt(source), "pooling": pooling or _pooling(source)}
