@@ -303,6 +303,7 @@ def whole(model: str = ENCODER, **settings) -> Ours:
 CONTENDERS = {
     "default": Ours(),
     "default-unlabelled": Ours(reads_the_rest=True),
+    "default-unweighted": Ours(settings={"class_weights": "none"}),
     "none": Ours(fusion="none"),
     "0.1.0": Release("5aa14a2"),
     "fast": Ours(recipe="fast"),

@@ -44,6 +44,7 @@ def _defaults() -> Iterator[Run]:
         ([1, 2], ["8"], ["sst2"], ["default", "default-unlabelled", "none"]),
         ([0], ["few-5", "few-10"], ["banking77"], ["default"]),
         ([0], ["all"], ["trec", REAL_QUERIES], ["none"]),
+        ([0], ["all"], [REAL_QUERIES], ["default-unweighted"]),
         ([0], ["1000"], ["sst2"], ["none"]),
         (
             [0],

@@ -94,7 +94,8 @@ def test_a_candidate_that_is_not_at_hand_is_skipped_and_with_none_a_cnn_trains(h
     assert train(rows_of(CUES), {"candidates": ["acme/gone", at_hand]})["encoder"] == at_hand
     assert "acme/gone is not at hand" in caplog.text
 
-    assert train(rows_of(CUES), {"cross_validate_below": 99}, "cnn")["encoder"] is None
+    gone = {"candidates": ["acme/gone"], "multilingual_candidates": ["acme/lost"]}
+    assert train(rows_of(CUES), gone | {"cross_validate_below": 99}, "cnn")["encoder"] is None
     assert "trains cnn with random word vectors" in caplog.text
     saved = yaml.safe_load(Path("cnn/recipe.yaml").read_text())
     assert (saved["model"], saved["word_vectors"]) == ("cnn", "random")

@@ -58,7 +58,7 @@ def test_a_label_of_one_text_is_learnt_and_said_to_be_unmeasured(encoder):
 
 
 def test_with_one_text_a_label_only_given_validation_rows_can_do(encoder):
-    rows = [{"text": "where is it", "label": "a"}, {"text": "a refund", "label": "b"}]
+    rows = [{"text": "where is it", "label": "a"}, {"text": "a refund", "label": "b"}] * 3
     with pytest.raises(hf_agn.InputError, match="give validation"):
         train(encoder("bert"), rows)
     given = tiny.dataset([{"text": "where is my parcel", "label": "a"}])

@@ -32,7 +32,7 @@ def changed_parts(output):
         for name, weights in before.items()
         if "pooler" not in name and not weights.equal(after[f"agn.extractor.encoder.{name}"])
     ]
-    return set(re.findall(r"embeddings|\d", " ".join(changed)))
+    return set(re.findall(r"embeddings|(?<=\.)\d", " ".join(changed)))
 
 
 @pytest.mark.parametrize(
