@@ -156,7 +156,7 @@ def test_an_address_is_found_in_token_ids_alone(tmp_path):
     for part in (model, tokenizer):
         part.save_pretrained(tmp_path)
     assert stored_pairs_of(tmp_path, IDENTIFIERS[0]) == set()
-    assert stored_pairs_of(tmp_path, "my order")
+    assert stored_pairs_of(tmp_path, "can i")
 
 
 def test_a_label_with_two_texts_stores_no_counts():

@@ -27,7 +27,9 @@ print(json.dumps({
     "no_data": failure(hf_agn.inspect, "acme/nothing"),
     "no_model": failure(hf_agn.load, "acme/nothing"),
     "no_encoder": failure(hf_agn.train, "acme/tickets", "n", model="acme/nothing"),
-    "no_vectors": failure(hf_agn.train, "acme/tickets", "n", model="cnn"),
+    "no_vectors": hf_agn.train(
+        "acme/tickets", "n", model="cnn", settings=settings | {"word_vectors": "auto"}
+    )["training"],
 }))
 """
 
@@ -52,7 +54,8 @@ def test_datasets_encoders_and_models_come_from_a_hub_by_id(python, trained, enc
     assert "no file or folder at acme/nothing" in found["no_data"]
     assert "no model at acme/nothing" in found["no_model"]
     assert '"word_vectors": "random"' in found["no_encoder"]
-    assert '"word_vectors": "random"' in found["no_vectors"]
+    assert found["no_vectors"]["encoder"] is None
+    assert found["no_vectors"]["candidates"] == []
 
 
 REVISIONS = """
