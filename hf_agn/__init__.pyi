@@ -3,6 +3,7 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.inspect import inspect as inspect
 from .evaluation.metrics import ClassificationMetrics as ClassificationMetrics
 from .evaluation.metrics import MultiLabelMetrics as MultiLabelMetrics
+from .evaluation.threshold import threshold as threshold
 from .experiments.running import experiment as experiment
 from .explaining.predictor import explain as explain
 from .explaining.predictor import load as load
@@ -21,6 +22,7 @@ from .models.modeling_adasent import AdaSentModel as AdaSentModel
 from .models.modeling_agn import AGNForSequenceClassification as AGNForSequenceClassification
 from .models.modeling_agn import AGNModel as AGNModel
 from .statistics.counting import count_terms as count_terms
+from .statistics.label_means import fit_label_means as fit_label_means
 from .statistics.linear_path import fit_linear_path as fit_linear_path
 from .statistics.map_step import attach_statistics as attach_statistics
 from .statistics.map_step import fit_statistics as fit_statistics

@@ -13,7 +13,7 @@ FLAG = re.compile(
 )
 SWITCHES = {
     *("overwrite", "resume", "multi_label", "keep_label_spellings", "counts_only"),
-    *("int8", "public", "private", "full", "suspects", "report_only"),
+    *("int8", "public", "private", "full", "suspects", "report_only", "per_label", "force"),
 }
 
 

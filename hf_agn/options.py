@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 from hf_agn.errors import InputError
+from hf_agn.policy import check_share
 from hf_agn.task import Text
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 Data: TypeAlias = "Location | Dataset | DatasetDict"
 Names = str | Sequence[str] | None
+Assignments = str | Sequence[str] | Mapping[str, str] | None
 Settings = dict[str, Any]
 
 Arguments = ParamSpec("Arguments")
@@ -137,12 +139,29 @@ class WithLabelColumn(WithTextColumns):
 
 
 @dataclass(frozen=True, kw_only=True)
+class WithNoneLabel:
+    none_label: str | None = option(
+        'The label that means "none of these". "" gives that meaning to a blank label.', "NAME"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithThresholds:
+    min_confidence: float | None = option("Mark lower scores as unsure.", "SCORE", kind=float)
+    min_familiarity: float | None = option("Mark stranger texts as unsure.", "SHARE", kind=float)
+
+    def __post_init__(self) -> None:
+        check_share(self.min_confidence, "--min-confidence")
+        check_share(self.min_familiarity, "--min-familiarity")
+
+
+@dataclass(frozen=True, kw_only=True)
 class WithGroupColumn(WithLabelColumn):
     group_column: str | None = option("Rows that share its value stay together.", "NAME")
 
 
 @dataclass(frozen=True, kw_only=True)
-class WithNewLabels(WithGroupColumn):
+class WithNewLabels(WithNoneLabel, WithGroupColumn):
     multi_label: bool = switch("A row may have several labels, or none.")
     keep_label_spellings: bool = switch("Keep labels apart that differ in case or spaces.")
 
@@ -232,9 +251,23 @@ class DistillOptions(RunOptions, WithModel):
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "student")
 
 
-@dataclass(frozen=True, kw_only=True)
-class UpdateOptions(RunOptions, WithModel):
-    counts_only: bool = switch("Only add the rows to the counts, which takes seconds.")
+@dataclass(frozen=True)
+class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
+    data: Data = argument("New or corrected rows, in any form that `train` reads.", "[DATA]", None)
+    output: Location = option("The folder to save the model in.", "DIR")
+    _: dataclasses.KW_ONLY
+    add_label: Assignments = option(
+        "A new label, which needs no rows.", "NAME[=DESCRIPTION]", kind=list[str]
+    )
+    rename: Assignments = option("Rename a label, or merge two.", "OLD=NEW", kind=list[str])
+    counts_only: bool = switch("Only add the rows to the counts, and change no weight.")
+    force: bool = switch("Save the model even if its old labels got clearly worse.")
+
+    def __post_init__(self) -> None:
+        if self.output is None:
+            raise InputError("Give --output, the folder to save the updated model in.")
+        if self.data is None and not (self.add_label or self.rename):
+            raise InputError("There is nothing to learn. Give rows, --add-label or --rename.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -243,20 +276,35 @@ class InspectOptions(WithNewLabels, WithData):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(WithLabelColumn, WithData, WithModel):
+class EvaluateOptions(WithThresholds, WithNoneLabel, WithLabelColumn, WithData, WithModel):
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
     report: Location | None = option("Also write a page to hand on.", "FILE.html")
 
 
 @dataclass(frozen=True)
-class PredictOptions(WithOverwrite, WithTextColumns, WithTypedTexts, WithModel):
+class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTexts, WithModel):
     file: Location | None = argument(
         "A table, or a text on each line. - is standard input.", "[FILE|-]", None
     )
     _: dataclasses.KW_ONLY
     output: Location | None = option("Write the rows with their results to this file.", "FILE")
     top_k: int | None = option("Also give this many of the likeliest labels.", "K", kind=int)
-    min_confidence: float | None = option("Mark lower scores as unsure.", "SCORE", kind=float)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdOptions(WithNoneLabel, WithLabelColumn, WithOutput, WithData, WithModel):
+    accuracy: float = option("The accuracy that the answers must keep.", "SHARE", 0.95, kind=float)
+    per_label: bool = switch("Keep that accuracy for each label on its own.")
+    min_familiarity: float | None = option(
+        "Turn away stranger texts. By default 0.05.", "SHARE", kind=float
+    )
+
+    def __post_init__(self) -> None:
+        check_share(self.min_familiarity, "--min-familiarity")
+        if not 0 < self.accuracy < 1:
+            raise InputError(
+                f"--accuracy is {self.accuracy}. Give a fraction under 1, such as 0.95 for 95%."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """What each command prints with `--json`, and its function returns. Rates are fractions of 1."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 
 class RankedLabel(TypedDict):
@@ -16,7 +16,8 @@ class Prediction(TypedDict, total=False):
     labels: list[str]
     scores: list[float]
     top: list[RankedLabel]  # with `top_k`
-    unsure: bool  # with `min_confidence`
+    unsure: bool  # with a policy, a none label, `min_confidence` or `min_familiarity`
+    familiarity: float | None  # the share of the validation rows that look stranger
 
 
 class WrittenFile(TypedDict):
@@ -80,8 +81,35 @@ class Metrics(TypedDict, total=False):
     calibration_error: float
     coverage: list[CoveragePoint]
     for_accuracy: dict[str, CoveragePoint | None]
+    rows_needed: dict[str, int]  # for each of those accuracies: the fewest rows that can show it
+    answered: float  # this and the next, if answers can be unsure
+    answered_accuracy: float | None
+    none_rows: int  # this and the next, if some rows' label means "none of these"
+    none_turned_away: float
     left_out: int
     overlap: int | None
+
+
+class LabelPolicy(TypedDict):
+    """`min_confidence` is `None` for a label that is always unsure."""
+
+    min_confidence: float | None
+    rows: int  # for which it was the answer
+    answered: float
+    accuracy: float | None
+
+
+class ThresholdResult(TypedDict):
+    """`answered` and `accuracy` are those on the given rows. `promised` holds on new ones."""
+
+    output: str
+    rows: int
+    promised: float
+    answered: float
+    accuracy: float
+    min_confidence: float  # with `per_label`, the lowest
+    min_familiarity: float | None
+    per_label: NotRequired[dict[str, LabelPolicy]]
 
 
 class Suspect(TypedDict):
@@ -122,7 +150,7 @@ class Candidate(TypedDict):
 
 
 class TrainingSummary(TypedDict, total=False):
-    """After `update --counts-only` it has just `rows` and `left_out`."""
+    """After an update that trains no network, it has just `rows` and `left_out`."""
 
     rows: int
     left_out: int
@@ -155,10 +183,26 @@ class DistillResult(TrainResult):
     teacher: SplitMetrics
 
 
+class OldLabels(TypedDict):
+    """The accuracy on rows of the source's labels. On made-up rows, only the change means much."""
+
+    measured_on: Literal["validation rows", "made-up rows"]
+    rows: int
+    before: float
+    after: float
+
+
+UpdateMethod = Literal["adjusted", "fine-tuned", "counted", "copied"]
+
+
 class UpdateResult(TrainResult):
-    before: Metrics | None
+    method: UpdateMethod
+    before: Metrics | None  # the source's, on the validation rows
+    old_labels: OldLabels | None
     new_labels: list[str]
+    renamed: dict[str, str]
     worse_labels: list[str]
+    skipped: bool  # whether the model had learnt these very rows already
 
 
 class CascadeResult(TypedDict):

@@ -1,17 +1,20 @@
 """What a model is for: its labels, its columns, and how its scores become an answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
+from hf_agn.errors import InputError
+from hf_agn.policy import Policy, check_share
 from hf_agn.results import Prediction
 
 Text = str | tuple[str, str]  # one text, or a pair
 Label = str | list[str]  # one label, or a row's set of labels
 
 USUAL_THRESHOLD = 0.5
+BLANK = ""  # the name of the label that `--none-label ""` gives to rows without one
 
 
 def halves(text: Text) -> tuple[str, ...]:
@@ -26,10 +29,16 @@ def names_in(label: Label) -> Sequence[str]:
     return (label,) if isinstance(label, str) else label
 
 
+def shown(label: str) -> str:
+    """A label's name for a person to read."""
+    return "(none)" if label == BLANK else label
+
+
 class DataSet(TypedDict):
     """What a model remembers of one whole set of rows that it was trained on."""
 
-    digest: str
+    digest: str  # of the texts
+    labelled_digest: str  # of the texts with their labels
     training_rows: int
     # What repeats the split. A share of 0 means that every row was trained on.
     seed: int
@@ -63,6 +72,9 @@ class StoredTask(TypedDict):
     text_pair_column: str | None
     label_column: str | None
     data_sets: list[DataSet]
+    none_label: str | None
+    policy: dict[str, object] | None
+    strangeness_quantiles: list[float] | None
 
 
 class Answers(NamedTuple):
@@ -70,6 +82,7 @@ class Answers(NamedTuple):
     predicted: np.ndarray  # [texts, labels], True for each label of the answer
     confidence: np.ndarray  # [texts]: how likely the answer is to be right
     lengths: np.ndarray  # [texts], in tokens
+    familiarity: np.ndarray  # [texts], NaN from a model that cannot tell
 
 
 @dataclass(frozen=True)
@@ -77,7 +90,8 @@ class Task:
     """A model's labels in the order of their ids, and what it was trained on.
 
     With `multi_label`, a text gets each label whose score reaches its threshold. Otherwise it gets
-    the one with the highest score.
+    the one with the highest score. `none_label` means "none of these". `strangeness_quantiles`
+    are those of the validation rows, at even steps from the most familiar to the strangest.
     """
 
     labels: tuple[str, ...]
@@ -85,6 +99,9 @@ class Task:
     thresholds: tuple[float, ...] = ()
     columns: Columns = Columns()
     data_sets: tuple[DataSet, ...] = ()
+    none_label: str | None = None
+    policy: Policy | None = None
+    strangeness_quantiles: tuple[float, ...] = ()
 
     @classmethod
     def from_stored(
@@ -106,7 +123,16 @@ class Task:
         )
         if multi_label and not thresholds:
             thresholds = [USUAL_THRESHOLD] * len(labels)
-        return cls(tuple(labels), multi_label, tuple(thresholds or ()), columns, data_sets)
+        return cls(
+            tuple(labels),
+            multi_label,
+            tuple(thresholds or ()),
+            columns,
+            data_sets,
+            stored["none_label"],
+            Policy.from_stored(stored["policy"]),
+            tuple(stored["strangeness_quantiles"] or ()),
+        )
 
     def stored(self) -> StoredTask:
         return StoredTask(
@@ -114,7 +140,32 @@ class Task:
             text_pair_column=self.columns.pair,
             label_column=self.columns.label,
             data_sets=list(self.data_sets),
+            none_label=self.none_label,
+            policy=None if self.policy is None else asdict(self.policy),
+            strangeness_quantiles=list(self.strangeness_quantiles) or None,
         )
+
+    def with_thresholds(self, min_confidence: float | None, min_familiarity: float | None) -> Self:
+        """The same, with any of these in place of the policy's own."""
+        check_share(min_confidence, "--min-confidence")
+        check_share(min_familiarity, "--min-familiarity")
+        if min_familiarity and not self.strangeness_quantiles:
+            raise InputError(
+                "This model gives no familiarity, so --min-familiarity cannot apply. Leave it out, "
+                "or train the model again."
+            )
+        if min_confidence is None and min_familiarity is None:
+            return self
+        policy = (self.policy or Policy()).unproved()
+        if min_confidence is not None:
+            policy = replace(policy, min_confidence=min_confidence, per_label=None)
+        if min_familiarity is not None:
+            policy = replace(policy, min_familiarity=min_familiarity)
+        return replace(self, policy=policy)
+
+    @property
+    def may_be_unsure(self) -> bool:
+        return self.policy is not None or self.none_label is not None
 
     @property
     def has_pairs(self) -> bool:
@@ -125,14 +176,41 @@ class Task:
         found = (data_set for data_set in self.data_sets if data_set["digest"] == digest)
         return max(found, key=lambda data_set: data_set["training_rows"], default=None)
 
-    def answers(self, scores: np.ndarray, lengths: np.ndarray) -> Answers:
+    def _familiarity(self, strangeness: np.ndarray | None, texts: int) -> np.ndarray:
+        quantiles = self.strangeness_quantiles
+        if strangeness is None or not quantiles:
+            return np.full(texts, np.nan)
+        return np.asarray(np.interp(strangeness, quantiles, np.linspace(1, 0, len(quantiles))))
+
+    def answers(
+        self, scores: np.ndarray, lengths: np.ndarray, strangeness: np.ndarray | None = None
+    ) -> Answers:
         """What follows from `[texts, labels]` scores. A set of labels is right if each part is."""
+        familiarity = self._familiarity(strangeness, len(scores))
         if self.multi_label:
             predicted = scores >= np.array(self.thresholds)
             confidence = np.where(predicted, scores, 1 - scores).prod(1)
-            return Answers(scores, predicted, confidence, lengths)
+            return Answers(scores, predicted, confidence, lengths, familiarity)
         predicted = scores.argmax(1)[:, None] == np.arange(scores.shape[1])
-        return Answers(scores, predicted, scores.max(1), lengths)
+        return Answers(scores, predicted, scores.max(1), lengths, familiarity)
+
+    def fit_no_label(self, answers: Answers) -> np.ndarray:
+        """The texts that are turned away however confident the answer is."""
+        found = answers.familiarity < (self.policy or Policy()).min_familiarity
+        if self.none_label in self.labels:
+            found |= answers.predicted[:, self.labels.index(self.none_label)]
+        elif self.none_label == BLANK:
+            found |= ~answers.predicted.any(1)
+        return np.asarray(found)
+
+    def unsure(self, answers: Answers) -> np.ndarray:
+        """The texts that should go to a person."""
+        policy = self.policy or Policy()
+        needed = np.array(policy.min_confidence)
+        if policy.per_label is not None:
+            by_label = np.array([policy.per_label.get(label, np.inf) for label in self.labels])
+            needed = by_label[answers.predicted.argmax(1)]
+        return np.asarray(self.fit_no_label(answers) | (answers.confidence.astype(float) < needed))
 
     def label_of(self, predicted: np.ndarray) -> Label:
         """One row of `Answers.predicted`, as a row's label."""
@@ -156,18 +234,16 @@ class Task:
         weights = np.exp(logits - logits.max(1, keepdims=True))
         return np.asarray(weights / weights.sum(1, keepdims=True))
 
-    def prediction_keys(self, top_k: int | None, min_confidence: float | None) -> list[str]:
+    def prediction_keys(self, top_k: int | None) -> list[str]:
         """The keys that `predictions` gives."""
         keys = ["labels", "scores"] if self.multi_label else ["label", "score"]
         if top_k is not None:
             keys.append("top")
-        if min_confidence is not None:
+        if self.may_be_unsure:
             keys.append("unsure")
-        return keys
+        return [*keys, "familiarity"]
 
-    def predictions(
-        self, answers: Answers, top_k: int | None = None, min_confidence: float | None = None
-    ) -> list[Prediction]:
+    def predictions(self, answers: Answers, top_k: int | None = None) -> list[Prediction]:
         """The answers as `predict` returns them."""
         scores, confidence = answers.scores, answers.confidence.tolist()
         if self.multi_label:
@@ -179,9 +255,12 @@ class Task:
             ranked = np.argsort(-scores, axis=1, kind="stable")[:, :top_k].tolist()
             for prediction, row, top in zip(found, scores, ranked, strict=True):
                 prediction["top"] = [{"label": self.labels[i], "score": float(row[i])} for i in top]
-        if min_confidence is not None:
-            for prediction, sureness in zip(found, confidence, strict=True):
-                prediction["unsure"] = sureness < min_confidence
+        if self.may_be_unsure:
+            for prediction, unsure in zip(found, self.unsure(answers).tolist(), strict=True):
+                prediction["unsure"] = unsure
+        familiarities = answers.familiarity.tolist()
+        for prediction, familiarity in zip(found, familiarities, strict=True):
+            prediction["familiarity"] = familiarity if self.strangeness_quantiles else None
         return found
 
     def _set_of_labels(self, scores: np.ndarray, predicted: np.ndarray) -> Prediction:

@@ -11,7 +11,7 @@ PACKAGE = tiny.ROOT / "hf_agn"
 LAYERS = [
     *("__main__", "cli", "experiments", "training", "exporting", "hub", "evaluation", "explaining"),
     *("inference", "statistics", "tokenization", "models", "data", "atomic", "quiet", "escaping"),
-    *("local_paths", "options", "task", "results", "limits", "cores", "errors"),
+    *("local_paths", "options", "task", "policy", "results", "limits", "cores", "errors"),
 ]
 
 

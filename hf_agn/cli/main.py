@@ -22,6 +22,7 @@ COMMANDS = [
     "train",
     "predict",
     "evaluate",
+    "threshold",
     "explain",
     "update",
     "distill",

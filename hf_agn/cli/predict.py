@@ -8,6 +8,7 @@ from hf_agn.escaping import printable
 from hf_agn.inference.predict_file import FilePrediction, write_predictions
 from hf_agn.options import PredictOptions
 from hf_agn.results import Prediction
+from hf_agn.task import shown
 
 
 def _line(prediction: Prediction) -> str:
@@ -17,7 +18,7 @@ def _line(prediction: Prediction) -> str:
         scored = [(prediction["label"], prediction["score"])]
     else:
         scored = list(zip(prediction["labels"], prediction["scores"], strict=True))
-    cells = [f"{printable(label)}\t{score:.4f}" for label, score in scored]
+    cells = [f"{printable(shown(label))}\t{score:.4f}" for label, score in scored]
     return "\t".join([*cells, "unsure"] if prediction.get("unsure") else cells)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
@@ -12,9 +11,16 @@ from rich.table import Table
 from rich.text import Text
 
 from hf_agn.escaping import printable
-from hf_agn.evaluation.caveats import caveats, with_interval
+from hf_agn.evaluation.caveats import (
+    as_typed,
+    caveats,
+    policy_figures,
+    threshold_advice,
+    with_interval,
+)
 from hf_agn.options import Result
 from hf_agn.results import Metrics, SplitMetrics
+from hf_agn.task import shown
 from hf_agn.training.distributed import is_leader
 
 
@@ -49,7 +55,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], prose: s
 def print_label_metrics(metrics: Metrics) -> None:
     rows = (
         [
-            label,
+            shown(label),
             *(f"{rate:.1%}" for rate in (found["precision"], found["recall"], found["f1"])),
             f"{found['rows']:,}",
         ]
@@ -58,24 +64,14 @@ def print_label_metrics(metrics: Metrics) -> None:
     print_table(["label", "precision", "recall", "F1", "rows"], rows)
 
 
-def _rounded_down(confidence: float) -> str:
-    """Typed after `--min-confidence`, it must still answer the row that it came from."""
-    return f"{math.floor(confidence * 10_000) / 10_000:.4f}"
-
-
 def print_coverage(metrics: Metrics) -> None:
     rows = (
-        [_rounded_down(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
+        [as_typed(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
         for p in metrics["coverage"]
     )
     print_table(["min confidence", "answered", "accuracy"], rows)
     print()
-    for target, point in metrics["for_accuracy"].items():
-        way = "no threshold reaches it"
-        if point is not None:
-            threshold = _rounded_down(point["min_confidence"])
-            way = f"--min-confidence {threshold} answers {point['answered']:.1%} of the rows"
-        print(f"For {float(target):.0%} accuracy: {way}.")
+    print(*threshold_advice(metrics), sep="\n")
     print(f"Expected calibration error: {metrics['calibration_error']:.3f}")
 
 
@@ -88,7 +84,9 @@ def figures(metrics: Metrics) -> str:
 
 def headline(metrics: Metrics) -> str:
     """The main figures, and under them what they do not cover."""
-    return "\n  ".join([figures(metrics), *map(printable, caveats(metrics))])
+    return "\n  ".join(
+        [figures(metrics), *policy_figures(metrics), *map(printable, caveats(metrics))]
+    )
 
 
 def print_scores(result: SplitMetrics) -> None:

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from hf_agn.data.labels import label_key
@@ -43,6 +43,8 @@ class ColumnRequest:
     multi_label: bool | None = None  # None leaves it to the data
     usual: Columns = Columns()
     label_names: Sequence[str] = ()
+    none_label: str | None = None
+    renamed: Mapping[str, str] = field(default_factory=dict)  # by the `label_key` of an old name
 
     @classmethod
     def from_options(cls, options: object) -> Self:
@@ -54,12 +56,17 @@ class ColumnRequest:
             label=_as_names(chosen.get("label_column")),
             group=chosen.get("group_column"),
             multi_label=chosen.get("multi_label") or None,
+            none_label=chosen.get("none_label"),
         )
 
     def for_task(self, task: Task) -> Self:
         """The same, falling back on the columns of a model's task."""
         return replace(
-            self, multi_label=task.multi_label, usual=task.columns, label_names=task.labels
+            self,
+            multi_label=task.multi_label,
+            usual=task.columns,
+            label_names=task.labels,
+            none_label=task.none_label if self.none_label is None else self.none_label,
         )
 
     def names(self) -> list[str]:
@@ -220,7 +227,7 @@ def _can_stand_in(table: Table, column: str, request: ColumnRequest) -> bool:
     is_named = key in (*LABEL_NAMES, *PLURAL_NAMES["label"])
     if not is_named and (request.usual.label is not None or "predicted" in key):
         return False
-    known = set(map(label_key, request.label_names))
+    known = {*map(label_key, request.label_names), *request.renamed}
     values = [label_key(text) for text in _values(table, column) if text != "[]"]
     if request.multi_label:  # A cell holds several names, in one of several notations.
         return 2 * sum(any(name in text for name in known) for text in values) >= len(values)

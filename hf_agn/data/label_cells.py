@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from hf_agn.data.columns import ColumnRequest, choose_label_columns, indicator
 from hf_agn.data.table import Record, Table, cell_text
 from hf_agn.errors import InputError
-from hf_agn.task import Label
+from hf_agn.task import BLANK, Label
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ class LabelCells:
 
     def __init__(self, table: Table, request: ColumnRequest, taken: Sequence[str]) -> None:
         self.table = table
+        self.blank = BLANK if request.none_label == BLANK else None
         self.columns, self.are_indicators = choose_label_columns(table, request, taken)
         cells = [row.cells.get(self.columns[0]) for row in table.sample]
         implied = self.are_indicators or any(isinstance(cell, list) for cell in cells)
@@ -73,9 +74,9 @@ class LabelCells:
                     f"holds a {type(cell).__name__}, but each row needs exactly one label. Train "
                     "with --multi-label, or choose another column with --label-column.",
                 )
-            return text if (text := cell_text(cell)).strip() else None
+            return text if (text := cell_text(cell)).strip() else self.blank
         if cell is None:
-            return None
+            return None if self.blank is None else []
         if not isinstance(cell, list | dict):
             written = _written_list(text := cell_text(cell))
             cell = list(map(str.strip, self.separator.split(text))) if written is None else written

@@ -1,7 +1,9 @@
 """Reading a table as labelled texts, and keeping a tally of what it held."""
 
+import functools
 import itertools
 import logging
+import operator
 import re
 import statistics
 from array import array
@@ -18,19 +20,27 @@ from hf_agn.data.sources import Opener
 from hf_agn.data.table import cell_text
 from hf_agn.errors import InputError, listing
 from hf_agn.results import DataSummary
-from hf_agn.task import Columns, Label, Text, halves, names_in
+from hf_agn.task import BLANK, Columns, Label, Text, halves, names_in
 
 logger = logging.getLogger(__name__)
 
 WORD = re.compile(r"\S+")
 # Splitting is faster than searching, but takes ten times the text's size in memory.
 LONGEST_SPLIT = 100_000
+# An existing model may get this many from one row each.
+FEW_NEW_LABELS = 5
+BLANK_ADVICE = ' If a blank means that no label fits, pass --none-label "".'
 
 
 def _count_words(text: str) -> int:
     if len(text) <= LONGEST_SPLIT:
         return len(text.split())
     return sum(1 for _ in WORD.finditer(text))
+
+
+@functools.lru_cache(maxsize=4096)
+def _label_hash(names: tuple[str, ...]) -> int:
+    return fingerprint("\n".join(sorted(set(map(label_key, names)))))
 
 
 class LabelledRows:
@@ -44,8 +54,11 @@ class LabelledRows:
         taken = [*self.texts.names, *filter(None, [self.group_column])]
         self.labels = LabelCells(table, request, taken)
         self.keep_empty_texts = keep_empty_texts
+        self.request = request
+        self.none_label = request.none_label
         self.spellings: Counter[str] = Counter()
         self.identities = array("q")
+        self.label_hashes = array("q")
         self.groups = array("q")  # 0 for a row without one
         self.lengths = array("L")
         self.number = 0  # of the row that was yielded last, as `Record` counts
@@ -74,14 +87,24 @@ class LabelledRows:
     def request_for_more(self, label_names: Sequence[str]) -> ColumnRequest:
         """How to read other rows for the same task, such as the test rows."""
         return ColumnRequest(
-            multi_label=self.multi_label, usual=self.columns, label_names=label_names
+            multi_label=self.multi_label,
+            usual=self.columns,
+            label_names=label_names,
+            none_label=self.none_label,
+            renamed=self.request.renamed,
         )
+
+    def _renamed(self, label: Label) -> Label:
+        names = [self.request.renamed.get(label_key(name), name) for name in names_in(label)]
+        return names[0] if isinstance(label, str) else list(dict.fromkeys(names))
 
     def __iter__(self) -> Iterator[tuple[Text, Label]]:
         first_lacking: dict[str, int] = {}
         max_labels = limits.LABELS.size
         for record in self.table.records:
             text, label = self.texts.read(self.table, record), self.labels.read(record)
+            if label is not None and self.request.renamed:
+                label = self._renamed(label)
             words = sum(map(_count_words, halves(text)))
             if label is None or not (words or self.keep_empty_texts):
                 lacking = "label" if label is None else "text"
@@ -96,13 +119,14 @@ class LabelledRows:
                     "If it is the wrong column, choose another with --label-column",
                 )
             self.identities.append(text_identity(text))
+            self.label_hashes.append(_label_hash(tuple(names_in(label))))
             self.lengths.append(words)
             if self.group_column is not None:
                 group = label_key(cell_text(record.cells.get(self.group_column)))
                 self.groups.append(fingerprint(group) if group else 0)
             self.number = record.number
             yield text, label
-        if not self.spellings:
+        if not any(self.spellings):
             raise NoLabelsError(
                 f"No row of {self.table.name} has both a text in {self.texts} and a label in "
                 f"{listing(self.labels.columns)}. Check --text-column and --label-column."
@@ -112,6 +136,7 @@ class LabelledRows:
             logger.warning(
                 f"{self.table.name}: left out {rows:,} {'row' if rows == 1 else 'rows'} with no "
                 f"{lacking}, the first at {self.table.unit} {first_lacking[lacking]}."
+                + (BLANK_ADVICE if lacking == "label" else "")
             )
         if self.groups_were_asked_for and not any(self.groups):
             raise InputError(
@@ -123,12 +148,29 @@ class LabelledRows:
         """Of the texts that training would read."""
         return digest_of(itertools.compress(self.identities, self.lengths))
 
+    def labelled_digest(self) -> str:
+        """Unlike `digest`, it changes when a label is corrected. The rows must have a `digest`."""
+        rows = map(operator.xor, self.identities, self.label_hashes)
+        return str(digest_of(itertools.compress(rows, self.lengths)))
+
     def label_set(self, keep_spellings: bool, known: Sequence[str] = ()) -> LabelSet:
         """The `known` labels and then these rows' own. A `ClassLabel` keeps its ids."""
         declared = self.table.class_names.get(self.label_column or "", ())
         if len(declared) > limits.LABELS.size:
             raise limits.LABELS.refusal(self._label_place(), "Give it fewer names")
         return LabelSet(known or declared).extended(self.spellings, keep_spellings)
+
+    def none_label_among(self, labels: LabelSet) -> str | None:
+        """The name of the label that was said to mean "none of these", which must exist."""
+        if self.none_label is None or (self.none_label == BLANK and self.multi_label):
+            return self.none_label
+        if (name := labels.name_of(self.none_label)) in labels.names:
+            return name
+        wanted = "blank cell" if self.none_label == BLANK else f'label "{self.none_label}"'
+        raise InputError(
+            f"{self._label_place()} has no {wanted}. Its labels are: {listing(labels.names)}. "
+            "Correct --none-label, or leave it out."
+        )
 
     def rows_by_label(self, labels: LabelSet) -> dict[str, int]:
         counts: Counter[str] = Counter()
@@ -146,7 +188,7 @@ class LabelledRows:
         new = sorted(self.rows_by_label(labels).keys() - labels.names[:known])
         if len(new) == 1 and not known:
             return f'{place} has only one label, "{new[0]}"; it needs two or more. {advice}'
-        if len(new) > 0.8 * self.spellings.total():
+        if len(new) > max(0.8 * self.spellings.total(), FEW_NEW_LABELS if known else 0):
             return (
                 f"{place} has {len(self.spellings):,} different labels in {len(self):,} rows; each "
                 f"label needs several rows. {advice}"

@@ -1,7 +1,10 @@
 """What has to be said beside a figure, in the terminal, the report and the card alike."""
 
+import math
+
 from hf_agn.errors import listing
 from hf_agn.results import CascadeResult, Metrics
+from hf_agn.task import shown
 
 
 def with_interval(metrics: Metrics | CascadeResult) -> str:
@@ -21,12 +24,50 @@ def caveats(metrics: Metrics) -> list[str]:
     """A sentence for each thing that the figures do not cover, or that flatters them."""
     found = []
     if labels := metrics.get("unmeasured_labels"):
-        found.append(f"These labels are not measured, since no row has them: {listing(labels)}.")
+        found.append(
+            f"These labels are not measured, since no row has them: {listing(map(shown, labels))}."
+        )
     if rows := metrics.get("left_out"):
         found.append(f"{rows_were(rows)} left out.")
     if rows := metrics.get("overlap"):
         found.append(
             f"{rows:,} of the {metrics['rows']:,} rows overlap with the training rows, which "
             "flatters the figures."
+        )
+    return found
+
+
+def as_typed(confidence: float) -> str:
+    """Typed after `--min-confidence`, it answers the same rows, or very nearly."""
+    digits = 4 if confidence < 0.99 else 7
+    return f"{math.floor(confidence * 10**digits) / 10**digits:.{digits}f}"
+
+
+def threshold_advice(metrics: Metrics) -> list[str]:
+    """A sentence for each of the usual accuracies: the threshold that holds, or why none does."""
+    found = []
+    for target, point in metrics["for_accuracy"].items():
+        needed = metrics["rows_needed"][target]
+        if point is not None:
+            threshold = as_typed(point["min_confidence"])
+            way = f"--min-confidence {threshold} answers {point['answered']:.1%} of the rows"
+        elif metrics["rows"] < needed:
+            way = f"it takes at least {needed:,} rows to show it"
+        else:
+            way = "these rows show no threshold that would hold"
+        found.append(f"For {float(target):.0%} accuracy: {way}.")
+    return found
+
+
+def policy_figures(metrics: Metrics) -> list[str]:
+    """What is answered and turned away, if any answer can be unsure."""
+    found = []
+    if (accuracy := metrics.get("answered_accuracy")) is not None:
+        found.append(f"{metrics['answered']:.1%} of the rows are answered, {accuracy:.1%} rightly.")
+    elif "answered" in metrics:
+        found.append("No row is answered.")
+    if rows := metrics.get("none_rows"):
+        found.append(
+            f"Of the {rows:,} rows that fit no label, {metrics['none_turned_away']:.1%} are unsure."
         )
     return found

@@ -1,8 +1,12 @@
 """Scoring a model on a file of labelled rows."""
 
+from dataclasses import replace
+
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.labels import LabelSet
 from hf_agn.data.sources import Opener, find_splits, pick_split
+from hf_agn.errors import InputError
 from hf_agn.evaluation.measures import compute_metrics
 from hf_agn.evaluation.predictions import predict_rows
 from hf_agn.evaluation.report import write_evaluation_report
@@ -21,6 +25,18 @@ def open_labelled_rows(options: object, task: Task, opener: Opener) -> LabelledR
     return LabelledRows(opener, request, keep_empty_texts=True)
 
 
+def with_none_label(task: Task, name: str | None) -> Task:
+    """Rows of that label should be turned away. The model need not have it."""
+    if name is None:
+        return task
+    name = LabelSet(task.labels).name_of(name)
+    if task.none_label not in (None, name):
+        raise InputError(
+            f'The model\'s none label is "{task.none_label}", not "{name}". Leave out --none-label.'
+        )
+    return replace(task, none_label=name)
+
+
 @verb(EvaluateOptions)
 def evaluate(options: EvaluateOptions) -> Metrics:
     """Score a model on labelled rows, and return the metrics.
@@ -32,10 +48,12 @@ def evaluate(options: EvaluateOptions) -> Metrics:
     opener = pick_split(find_splits(options.data), *wanted)
     page = None if options.report is None else page_at(options.report)
     scorer = load_scorer(options.model, options.revision)
-    rows = open_labelled_rows(options, scorer.task, opener)
+    task = scorer.task.with_thresholds(options.min_confidence, options.min_familiarity)
+    task = with_none_label(task, options.none_label)
+    rows = open_labelled_rows(options, task, opener)
 
     words = WordTally(scorer.task.labels)
-    predictions = predict_rows(scorer, rows if page is None else words.watch(rows))
+    predictions = predict_rows(scorer, rows if page is None else words.watch(rows), task)
     scorer.token_limits.report(predictions.lengths)
     metrics = compute_metrics(predictions)
     metrics["left_out"] = rows.left_out.total()

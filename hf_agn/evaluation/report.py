@@ -9,9 +9,9 @@ import numpy as np
 
 from hf_agn.atomic.outputs import OutputFile
 from hf_agn.data.identifiers import masked
-from hf_agn.evaluation.caveats import caveats
+from hf_agn.evaluation.caveats import caveats, policy_figures, threshold_advice
 from hf_agn.evaluation.intervals import intervals
-from hf_agn.evaluation.measures.confidence import bins_of, confidence_metrics
+from hf_agn.evaluation.measures.confidence import bins_of, coverage
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.evaluation.telling_words import WordTally
 from hf_agn.explaining.occlusion import texts_in
@@ -65,13 +65,13 @@ def _plots(predictions: Predictions) -> dict[str, object]:
         (confidence[inside].mean(), correct[inside].mean(), f"{inside.sum():,} rows")
         for inside in (bins == number for number in np.unique(bins))
     ]
-    points = confidence_metrics(confidence, correct, np.linspace(0.05, 1, 20).tolist())["coverage"]
-    coverage: list[Point] = [
+    points = coverage(predictions, np.linspace(0.05, 1, 20).tolist())
+    curve: list[Point] = [
         (p["answered"], p["accuracy"], f"confidence from {p['min_confidence']:.3f}") for p in points
     ]
     # In steps of 4%, so that the four grid lines fall on whole numbers.
-    floor = min(math.floor(25 * min(accuracy for _, accuracy, _ in coverage)), 24) / 25
-    return {"calibration": calibration, "coverage": coverage, "coverage_floor": floor}
+    floor = min(math.floor(25 * min((p["accuracy"] for p in points), default=0)), 24) / 25
+    return {"calibration": calibration, "coverage": curve, "coverage_floor": floor}
 
 
 def _quotable(explanation: Explanation) -> dict[str, object]:
@@ -122,6 +122,7 @@ def write_evaluation_report(
         title=title,
         metrics=metrics,
         caveats=caveats(metrics),
+        routing=[*threshold_advice(metrics), *policy_figures(metrics)],
         intervals=intervals(predictions),
         telling={label: words.telling(label, TELLING_WORDS) for label in metrics["per_label"]},
         mistakes=list(_mistakes(ExplainingPredictor(scorer), predictions)),

@@ -1,10 +1,15 @@
 """Choosing, on validation rows, the confidence below which a cascade asks its teacher."""
 
+import logging
+
 import numpy as np
 
+from hf_agn.evaluation.bounds import most_errors, ranking, rows_needed
 from hf_agn.evaluation.measures.accuracy import wilson
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.results import CascadeResult
+
+logger = logging.getLogger(__name__)
 
 ALWAYS = 2.0  # No confidence reaches it.
 
@@ -12,17 +17,24 @@ ALWAYS = 2.0  # No confidence reaches it.
 def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float) -> CascadeResult:
     """Let the student answer as many rows as it can, surest first, within `max_loss`.
 
-    The teacher's lead on the kept rows is judged with one standard error added, since the best
-    of many thresholds on the same rows would otherwise look better than it is.
+    A row is lost if the student gets it wrong and the teacher right. The rows that the student
+    wins are not set against those, so losses only grow as it answers more, and one test will do.
     """
-    confidence = np.array(student.confidence)
-    order = np.argsort(-confidence, kind="stable")
-    ranked, rows = confidence[order], len(order)
+    order, sizes = ranking(np.array(student.confidence))
+    ranked, rows = np.array(student.confidence)[order], len(order)
     lost = (teacher.correct.astype(int) - student.correct)[order]
-    feared = (lost.cumsum() + np.sqrt(abs(lost).cumsum())) / rows
-    is_cut = np.append(ranked[1:] < ranked[:-1], True)
-    allowed = np.flatnonzero(is_cut & (feared <= max_loss + 1e-12))
-    kept = int(allowed[-1]) + 1 if len(allowed) else 0
+    bearable = most_errors(rows, max_loss)
+    if max_loss == 1:
+        kept = rows
+    elif bearable is None:
+        kept = 0
+        needed = f"{rows_needed(max_loss):,} rows or more" if max_loss else "endless rows"
+        logger.warning(
+            f"{rows:,} validation rows cannot show that the loss stays within {max_loss:g}, so the "
+            f"fallback answers every text. That takes {needed}, or a larger --max-loss."
+        )
+    else:
+        kept = int(sizes[(lost > 0).cumsum()[sizes - 1] <= bearable].max(initial=0))
     below = ALWAYS if kept == 0 else 0.0 if kept == rows else ranked[kept - 1 : kept + 1].mean()
     right = int(teacher.correct.sum() - lost[:kept].sum())
     return {

@@ -1,5 +1,7 @@
 """Making a folder that serves without torch."""
 
+import logging
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from hf_agn.atomic.outputs import OutputFolder
@@ -21,7 +23,9 @@ from hf_agn.inference.manifest import FALLBACK, Manifest, copy_export, files_of
 from hf_agn.inference.predictor import Scorer
 from hf_agn.options import ExportOptions, sources_of, verb
 from hf_agn.results import CascadeResult, ExportResult
-from hf_agn.task import Label, Text
+from hf_agn.task import Label, Task, Text
+
+logger = logging.getLogger(__name__)
 
 MAX_LOSS = 0.005
 
@@ -50,6 +54,17 @@ def _add_fallback(
     return cascade
 
 
+def _withdraw_promise(staged: Path, sources: list[Task]) -> None:
+    """An export whose scores are not its source's keeps the thresholds, but not their promise."""
+    policy = next(filter(None, (task.policy for task in sources)), None)
+    if policy is not None:
+        replace(Manifest.read(staged), policy=asdict(policy.unproved())).save(staged)
+        logger.warning(
+            "The export keeps the policy's thresholds, but its scores are not quite those that "
+            "they were chosen for. To be sure of the accuracy, run `hf-agn threshold` on it."
+        )
+
+
 @verb(ExportOptions)
 def export(options: ExportOptions) -> ExportResult:
     """Write a folder that runs on onnxruntime, after checking it against the model.
@@ -75,6 +90,9 @@ def export(options: ExportOptions) -> ExportResult:
         if options.fallback is not None:
             _place(teacher, teacher_source, staged / FALLBACK, options.int8)
             cascade = _add_fallback(staged, rows, options.max_loss)
+            _withdraw_promise(staged, [student.task, teacher.task])
+        elif options.int8 and isinstance(student, TorchScorer):
+            _withdraw_promise(staged, [student.task])
         manifest = Manifest.read(staged)
         make_card(output.path.name, manifest, History()).save(staged / CARD_FILE)
         size = sum(path.stat().st_size for path in files_of(staged))

@@ -17,6 +17,7 @@ from hf_agn.exporting.term_table import TermSums, build_term_table, is_sum_of_te
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.strangeness import Strangeness
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 OPSET = 18
@@ -43,7 +44,7 @@ class TraceableAttention(nn.Module):
         return layer.out_proj((weights @ values).transpose(1, 2).flatten(2)), None
 
 
-def traceable(original: BaseClassifier) -> nn.Module:
+def traceable(original: BaseClassifier) -> BaseClassifier | TermSums:
     """A module with the model's logits, made of parts that a graph can hold."""
     model = copy.deepcopy(original)
     nn.Module.to(model, "cpu", torch.float32)
@@ -58,15 +59,24 @@ def traceable(original: BaseClassifier) -> nn.Module:
     return model
 
 
-class Scores(nn.Module):
+class Outputs(nn.Module):
+    """The scores, and the strangeness if the model has a familiarity."""
+
     def __init__(self, model: BaseClassifier) -> None:
         super().__init__()
         self.multi_label = model.config.multi_label
         self.model = traceable(model)
+        self.strangeness = None
+        if model.config.strangeness_quantiles:
+            self.strangeness = Strangeness(model).cpu()
+        self.names = ["scores"] if self.strangeness is None else ["scores", "strangeness"]
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        output = self.model(*inputs)
-        return to_scores(output if isinstance(output, Tensor) else output[0], self.multi_label)
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
+        reading = self.model.read_out(*inputs)
+        outputs = [to_scores(reading.logits, self.multi_label)]
+        if self.strangeness is not None:
+            outputs.append(self.strangeness(reading, *inputs[:2]))
+        return outputs
 
 
 @contextmanager
@@ -99,17 +109,17 @@ def write_graph(model: BaseClassifier, path: Path, with_types: bool) -> None:
     example = (ids, (torch.arange(7) < torch.tensor([[7], [4], [2]])).long(), ids * 0)
     names = INPUTS if with_types else INPUTS[:2]
     with quietly():
-        scores = Scores(model).eval()
-        check_size(scores)  # It has more tables than the model.
+        outputs = Outputs(model).eval()
+        check_size(outputs)  # It has more tables than the model.
         # Tracing takes seconds where `torch.export` takes minutes, and it handles plain RNNs.
         torch.onnx.export(
-            scores,
+            outputs,
             example[: len(names)],
             path,
             input_names=names,
-            output_names=["scores"],
+            output_names=outputs.names,
             dynamic_axes={name: {0: "texts", 1: "tokens"} for name in names}
-            | {"scores": {0: "texts"}},
+            | {name: {0: "texts"} for name in outputs.names},
             opset_version=OPSET,
             custom_opsets={"ai.onnx.ml": 2},
             dynamo=False,

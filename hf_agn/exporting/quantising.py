@@ -23,7 +23,7 @@ NARROWEST_TABLE = 16
 # Sums of products with full 8-bit weights overflow on x86 CPUs without VNNI.
 LARGEST_WEIGHT, LARGEST_VALUE = 63, 127
 # These take a row for each text, and the last bit of such a row can depend on the batch's size.
-FLOAT_PRODUCTS = re.compile(r"classifier|vnet|gating_network")
+FLOAT_PRODUCTS = re.compile(r"classifier|vnet|gating_network|strangeness")
 RUNTIME_DOMAIN = "com.microsoft"
 
 

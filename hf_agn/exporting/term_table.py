@@ -13,7 +13,7 @@ from hf_agn.models.count_table import CountTable, find_rows
 from hf_agn.models.linear_path import LinearPath
 from hf_agn.models.logits import LogitParts, mix_logits
 from hf_agn.models.modeling_agn import AGNModel
-from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.modeling_base import BaseClassifier, Reading
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, Statistics, TermStatistics
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE, term_keys
 from hf_agn.models.window import Tokens, Window, counted_tokens
@@ -105,7 +105,7 @@ class TermSums(nn.Module):
         self.sizes = addends[: len(self.pairs) + 1].square().mean((0, 2)).sqrt().clamp(min=1e-12)
         self.register_buffer("addends", (addends / self.sizes[:, None]).flatten(1))
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def read_out(self, input_ids: Tensor, attention_mask: Tensor) -> Reading:
         tokens = counted_tokens(self.config, input_ids, attention_mask)
         of_pair = RowsOf.apply(term_keys(tokens.ids, ["pair"])[..., 0], self.pairs)
         rows = torch.where(of_pair > 0, of_pair, tokens.ids + len(self.pairs) + 1) * tokens.mask
@@ -116,5 +116,5 @@ class TermSums(nn.Module):
         norms = self.squares[rows].sum(1).clamp(min=1e-12).sqrt()
         weights = self.sizes / torch.stack([lengths, lengths.sqrt(), norms], dim=1)
         addends = sums.view(-1, 3, len(self.config.label_names))
-        logits: Tensor = (weights[:, None] @ addends)[:, 0] + self.bias
-        return logits
+        logits = (weights[:, None] @ addends)[:, 0] + self.bias
+        return Reading(logits, LogitParts(logits), features=None)

@@ -5,7 +5,7 @@ import numpy as np
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.inference.predictor import Scorer
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
-from hf_agn.task import Text
+from hf_agn.task import Answers, Text
 
 ODD_TEXTS = [
     "",
@@ -16,6 +16,13 @@ ODD_TEXTS = [
 LENGTHS = (1, 2, 3, 5, 8, 8, 13, 21, 40)
 LONGEST_PROBE = 8192
 BATCH_SIZES = (1, 3, 100)
+# A rank among close values moves further than a score does, and matters less.
+FAMILIARITY_WEIGHT = 0.01
+
+
+def _compared(answers: Answers) -> np.ndarray:
+    familiarity = FAMILIARITY_WEIGHT * np.nan_to_num(answers.familiarity)
+    return np.column_stack([answers.scores, familiarity])
 
 
 class Comparison:
@@ -38,12 +45,12 @@ class Comparison:
         self.groups: list[list[Text]] = (
             [pairs] if config.text_pair_column else [[*texts], pairs[4:8]]
         )
-        self.expected = [original.answer(group).scores for group in self.groups]
+        self.expected = [_compared(original.answer(group)) for group in self.groups]
 
     def differences(self, export: Scorer) -> np.ndarray:
         """The largest in each text's scores, for every text at every batch size."""
         found = [
-            abs(export.answer(texts[at : at + size]).scores - expected[at : at + size]).max(1)
+            abs(_compared(export.answer(texts[at : at + size])) - expected[at : at + size]).max(1)
             for texts, expected in zip(self.groups, self.expected, strict=True)
             for size in BATCH_SIZES
             for at in range(0, len(texts), size)

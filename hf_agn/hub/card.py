@@ -22,7 +22,7 @@ from hf_agn.models.modeling_base import HUB_TAGS
 from hf_agn.models.privacy import what_it_reveals
 from hf_agn.options import Data, Location, Settings
 from hf_agn.results import Metrics
-from hf_agn.task import Task
+from hf_agn.task import Task, shown
 
 TEMPLATE = Path(__file__).with_name("card.md.jinja")
 TASK = "text-classification"
@@ -139,15 +139,15 @@ def _results_table(history: History) -> str:
 
 def _labels_table(names: Sequence[str], history: History) -> str:
     if not history.scored:
-        return markdown_table(["Label"], ([name] for name in names))
+        return markdown_table(["Label"], ([shown(name)] for name in names))
     split, found = list(history.scored.items())[-1]
     measured = {
         name: scores for name, scores in found.get("per_label", {}).items() if scores["rows"]
     }
     rows = (
-        [name, f"{measured[name]['rows']:,}", f"{measured[name]['f1']:.1%}"]
+        [shown(name), f"{measured[name]['rows']:,}", f"{measured[name]['f1']:.1%}"]
         if name in measured
-        else [name, "0", "not measured"]
+        else [shown(name), "0", "not measured"]
         for name in names
     )
     return markdown_table(["Label", f"{split.capitalize()} rows", "F1"], rows)

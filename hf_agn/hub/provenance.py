@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import shlex
+from collections.abc import Mapping
 
 from hf_agn.local_paths import short_name, without_local_paths
 from hf_agn.options import RunOptions, flags_of
@@ -32,6 +33,9 @@ def command_line(options: RunOptions) -> str:
         elif flag.kind is dict:
             for key, setting in value.items():
                 words += [spelled, _assignment(key, setting)]
+        elif isinstance(value, Mapping):
+            for key, item in value.items():
+                words += [spelled, f"{key}={item or ''}"]
         else:
             for item in value if isinstance(value, list | tuple) else [value]:
                 words += [spelled, short_name(item) if flag.source or name in PATHS else str(item)]

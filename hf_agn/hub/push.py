@@ -13,13 +13,12 @@ from hf_agn.atomic.scratch import temporary_folder
 from hf_agn.data.readers.yaml_files import read_yaml
 from hf_agn.errors import InputError, first_line
 from hf_agn.hub.card import Described, card_for_repository
-from hf_agn.inference.backends.pytorch import load_saved
+from hf_agn.inference.backends.pytorch import load_saved, save_model
 from hf_agn.inference.loading import is_export
 from hf_agn.inference.manifest import Manifest, copy_export
 from hf_agn.local_paths import save_settings
 from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC, what_it_reveals
 from hf_agn.options import PushOptions, verb
-from hf_agn.quiet import quiet_transformers
 from hf_agn.results import PushResult
 
 logger = logging.getLogger(__name__)
@@ -56,9 +55,7 @@ def _stage(folder: Path, staged: Path) -> Described:
         copy_export(folder, staged)
         return Manifest.read(folder)
     scorer = load_saved(folder)
-    with quiet_transformers():
-        scorer.model.save_pretrained(staged)
-    scorer.tokenizer.save_pretrained(staged)
+    save_model(scorer.model, scorer.tokenizer, staged)
     if (folder / RECIPE_FILE).is_file():
         save_settings(read_yaml(folder / RECIPE_FILE), staged / RECIPE_FILE)
     config: Described = scorer.model.config

@@ -11,6 +11,7 @@ from typing import Self
 
 from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import InputError, first_line
+from hf_agn.policy import Policy
 from hf_agn.task import DataSet, Task, are_data_sets
 
 EXPORT_FORMAT_VERSION = 2
@@ -49,6 +50,9 @@ class Manifest:
     batching: str = "any"
     has_rare_terms: bool = True  # in it or in its fallback
     data_sets: list[DataSet] = field(default_factory=list)
+    none_label: str | None = None
+    policy: dict[str, object] | None = None
+    strangeness_quantiles: list[float] | None = None
     sha256: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -67,7 +71,8 @@ class Manifest:
             _is_list_of(names, str)
             and (cuts is None or (_is_list_of(cuts, int | float) and len(cuts) == len(names)))
             and _is_list_of(self.text_columns or [], str)
-            and _is_list_of([self.text_pair_column, self.label_column], str | None)
+            and _is_list_of([self.text_pair_column, self.label_column, self.none_label], str | None)
+            and _is_list_of(self.strangeness_quantiles or [], int | float)
             and _is_list_of([self.max_tokens, self.token_limit], int)
             and 0 < self.max_tokens <= self.token_limit < 2**31
             and isinstance(below, int | float | None)
@@ -88,6 +93,7 @@ class Manifest:
             if (version := content.pop("format_version")) > EXPORT_FORMAT_VERSION:
                 raise InputError(f"{path} has format version {version}. Upgrade hf-agn to open it.")
             manifest = cls(**content)
+            Policy.from_stored(manifest.policy)
         except InputError:
             raise
         except FileNotFoundError as error:

@@ -1,4 +1,4 @@
-"""FilePrediction a table of any size, or a live pipe, in flat memory."""
+"""Classifying a table of any size, or a live pipe, in flat memory."""
 
 import itertools
 import logging
@@ -15,7 +15,7 @@ from hf_agn.data.writers.files import check_format, write_rows
 from hf_agn.errors import InputError, listing
 from hf_agn.inference.chunks import ready_chunks
 from hf_agn.inference.loading import load_scorer
-from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor, check_prediction_options
+from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor, check_top_k
 from hf_agn.options import Location, PredictOptions, verb
 from hf_agn.results import Prediction, WrittenFile
 from hf_agn.task import Text, halves
@@ -27,7 +27,7 @@ Chunk = list[tuple[Record, Prediction]]
 
 def _source(options: PredictOptions) -> Path | None:
     """The file to read, or `None` for typed texts."""
-    check_prediction_options(options.top_k, options.min_confidence)
+    check_top_k(options.top_k)
     if options.typed_texts():
         if options.file is not None:
             raise InputError("Give either a FILE or --text, not both.")
@@ -54,10 +54,13 @@ class FilePrediction:
         source = _source(options)
         self.options = options
         self.predictor = Predictor(load_scorer(options.model, options.revision))
+        self.task = self.predictor.task.with_thresholds(
+            options.min_confidence, options.min_familiarity
+        )
         if source is None:
             self.table, self.columns = _typed_table(options.typed_texts())
             return
-        request = ColumnRequest.from_options(options).for_task(self.predictor.task)
+        request = ColumnRequest.from_options(options).for_task(self.task)
         self.table = open_file(source, request, plain_lines=True)
         self.columns = choose_texts(self.table, request)
         if len(self.table.columns) > 1:
@@ -77,7 +80,7 @@ class FilePrediction:
                     )
             answers = predictor.answers([self.columns.read(table, record) for record in records])
             lengths.update(answers.lengths.tolist())
-            found = predictor.task.predictions(answers, options.top_k, options.min_confidence)
+            found = self.task.predictions(answers, options.top_k)
             yield list(zip(records, found, strict=True))
         predictor.scorer.token_limits.report(lengths)
 
@@ -95,7 +98,7 @@ def write_predictions(options: PredictOptions, output: Location, with_input: boo
     check_format(Path(output))
     target = OutputFile(output, options.overwrite, _source(options))
     job = FilePrediction(options)
-    keys = job.predictor.task.prediction_keys(options.top_k, options.min_confidence)
+    keys = job.task.prediction_keys(options.top_k)
     pairs = itertools.chain.from_iterable(job.chunks())
     with target.staged() as path:
         if with_input:

@@ -28,11 +28,9 @@ class Scorer(Protocol):
         """Score at least one checked text, and at most a chunk of them."""
 
 
-def check_prediction_options(top_k: int | None, min_confidence: float | None) -> None:
+def check_top_k(top_k: int | None) -> None:
     if top_k is not None and top_k < 1:
         raise InputError(f"--top-k must be 1 or more, not {top_k}.")
-    if min_confidence is not None and not 0 <= min_confidence <= 1:
-        raise InputError(f"--min-confidence must be from 0 to 1, not {min_confidence}.")
 
 
 def each_of(texts: Input | Iterable[Input]) -> Iterator[Input]:
@@ -91,22 +89,25 @@ class Predictor:
         texts: Input | Iterable[Input],
         top_k: int | None = None,
         min_confidence: float | None = None,
+        min_familiarity: float | None = None,
     ) -> list[Prediction]:
         """Return a `label` and its `score` for each text in order, or `labels` and `scores`.
+
+        Each answer also has a `familiarity`, and `unsure` if the model has a policy.
 
         Args:
             texts: One text or many. A pair is a tuple, or `{"text": ..., "text_pair": ...}`.
             top_k: Adds `top`, this many of the likeliest labels with their scores.
             min_confidence: Adds `unsure`, which is true where the answer's confidence is lower.
+            min_familiarity: The same for the text's familiarity. Either replaces the policy's.
 
         Example:
             >>> hf_agn.load("ticket-model").predict(["My card was charged twice"], top_k=2)
         """
-        check_prediction_options(top_k, min_confidence)
+        check_top_k(top_k)
+        task = self.task.with_thresholds(min_confidence, min_familiarity)
         remaining = each_of(texts)
         results: list[Prediction] = []
         while chunk := list(itertools.islice(remaining, TEXTS_PER_CHUNK)):
-            results += self.task.predictions(
-                self.answers(chunk, len(results)), top_k, min_confidence
-            )
+            results += task.predictions(self.answers(chunk, len(results)), top_k)
         return results

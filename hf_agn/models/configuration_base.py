@@ -182,6 +182,13 @@ class BaseConfig(PreTrainedConfig):
     label_column: str | None = None
     data_sets: list[Fields] | None = None
 
+    none_label: str | None = None
+    policy: Fields | None = None
+    has_label_means: bool = False
+    strangeness_weights: dict[str, Number] | None = None
+    strangeness_quantiles: list[Number] | None = None
+    probe: list[list[Number]] | None = None
+
     def __post_init__(self, **kwargs: object) -> None:
         check_sizes(kwargs, {"num_labels": MAX_LABELS})  # A name is about to be made for each.
         super().__post_init__(**kwargs)

@@ -15,6 +15,7 @@ from .gate import AdaptiveGate
 from .modeling_base import (
     BaseClassifier,
     BasePreTrainedModel,
+    NetworkOutput,
     StatisticsReader,
     dense_classifier,
     refuse_embeddings,
@@ -59,6 +60,10 @@ class Hierarchy(NamedTuple):
     levels: list[Level]
     summaries: Tensor  # h_t: [batch, levels, hidden]
     log_beliefs: Tensor  # log gamma_t: [batch, levels]
+
+    @property
+    def pooled(self) -> Tensor:
+        return (self.log_beliefs.exp().to(self.summaries)[..., None] * self.summaries).sum(1)
 
     def details(self, mask: Tensor, beliefs: bool, weights: bool) -> dict[str, Tensor]:
         found = {"level_beliefs": self.log_beliefs.exp()} if beliefs else {}
@@ -188,11 +193,11 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
     ) -> AdaSentModelOutput:
         tokens, statistics = self.read(input_ids, attention_mask, None, term_latents, term_evidence)
         hierarchy = self.encode(tokens, statistics)
-        first, summaries = hierarchy.levels[0], hierarchy.summaries
+        first = hierarchy.levels[0]
         nodes = unpack(first.nodes, first.starts, tokens.mask)
         return AdaSentModelOutput(
             last_hidden_state=tokens.window.restore(nodes, input_ids.shape[1]),
-            pooler_output=(hierarchy.log_beliefs.exp().to(summaries)[..., None] * summaries).sum(1),
+            pooler_output=hierarchy.pooled,
             **hierarchy.details(tokens.mask, output_level_beliefs, output_composition_weights),
         )
 
@@ -213,6 +218,22 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         self.adasent = AdaSentModel(config)
         self.classifier = dense_classifier(config)
         self.post_init()
+
+    def _mixture(self, hierarchy: Hierarchy, statistics: Statistics | None) -> Tensor:
+        by_level = self.classifier(hierarchy.summaries.transpose(0, 1))  # [levels, batch, labels]
+        by_level = (by_level + self.direct_logits(statistics)).float()
+        return mix_levels(by_level, hierarchy.log_beliefs.T[..., None], self.config.multi_label)
+
+    def network_output(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        lower_states: Tensor | None = None,
+    ) -> NetworkOutput:
+        tokens, statistics = self.adasent.read(input_ids, attention_mask)
+        hierarchy = self.adasent.encode(tokens, statistics)
+        return NetworkOutput(self._mixture(hierarchy, statistics), statistics, hierarchy.pooled)
 
     @can_return_tuple
     def forward(
@@ -238,9 +259,7 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         base = self.adasent
         tokens, statistics = base.read(input_ids, attention_mask, None, term_latents, term_evidence)
         hierarchy = base.encode(tokens, statistics)
-        by_level = self.classifier(hierarchy.summaries.transpose(0, 1))  # [levels, batch, labels]
-        by_level = (by_level + self.direct_logits(statistics)).float()
-        mixture = mix_levels(by_level, hierarchy.log_beliefs.T[..., None], self.config.multi_label)
+        mixture = self._mixture(hierarchy, statistics)
         loss, logits = self.loss_and_logits(
             mixture, statistics, labels, (input_ids, attention_mask)
         )

@@ -18,6 +18,7 @@ from .gate import AdaptiveGate
 from .modeling_base import (
     BaseClassifier,
     BasePreTrainedModel,
+    NetworkOutput,
     StatisticsReader,
     dense_classifier,
     refuse_embeddings,
@@ -187,6 +188,18 @@ class AGNForSequenceClassification(AGNPreTrainedModel, BaseClassifier):
         self.agn = AGNModel(config)
         self.classifier = dense_classifier(config)
         self.post_init()
+
+    def network_output(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        lower_states: Tensor | None = None,
+    ) -> NetworkOutput:
+        tokens, statistics = self.agn.read(input_ids, attention_mask, token_type_ids)
+        pooled = self.agn.encode(tokens, statistics, lower_states).pooled
+        logits = self.classifier(pooled) + self.direct_logits(statistics)
+        return NetworkOutput(logits, statistics, pooled)
 
     @can_return_tuple
     def forward(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from huggingface_hub import HfApi
 from torch import Tensor, nn
@@ -12,6 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from .backbones import load_word_vectors, reduce_vectors, tokenizer_settings
 from .configuration_base import BaseConfig
 from .direct_path import DirectPath
+from .label_means import LabelMeans
 from .linear_path import LinearPath
 from .logits import Calibration, LogitParts, MixWeights, mix_logits
 from .privacy import NOT_FOR_THE_PUBLIC
@@ -25,6 +26,20 @@ Result = TypeVar("Result")
 
 TASK_FIELDS = ("problem_type", "label_weights", "marks_second_text")
 HUB_TAGS = ("hf-agn", "text-classification")
+
+
+class NetworkOutput(NamedTuple):
+    logits: Tensor  # before calibration and the linear path
+    statistics: Statistics | None
+    features: Tensor  # [texts, hidden]
+
+
+class Reading(NamedTuple):
+    """All that a model makes of some texts."""
+
+    logits: Tensor  # calibrated
+    parts: LogitParts
+    features: Tensor | None
 
 
 def refuse_embeddings(inputs_embeds: Tensor | None) -> None:
@@ -215,6 +230,9 @@ class BaseClassifier(BasePreTrainedModel):
         self.calibration = Calibration(kinds, shifted=config.multi_label)
         sizes = config.num_weighted_terms, len(config.label_names)
         self.linear_path = LinearPath(*sizes) if config.num_weighted_terms else None
+        self.label_means = None
+        if config.has_label_means:
+            self.label_means = LabelMeans(len(config.label_names), config.hidden_size)
 
     @property
     def term_statistics(self) -> TermStatistics | None:
@@ -230,6 +248,10 @@ class BaseClassifier(BasePreTrainedModel):
     def set_linear_path(self, path: LinearPath | None) -> None:
         self.linear_path = None if path is None else path.to(self.device)
         self.config.num_weighted_terms = 0 if path is None else len(path.keys)
+
+    def set_label_means(self, means: LabelMeans | None) -> None:
+        self.label_means = None if means is None else means.to(self.device)
+        self.config.has_label_means = means is not None
 
     def linear_scores(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
         """The linear path's own answer, `[batch, labels]`, for a model that has one."""
@@ -251,6 +273,27 @@ class BaseClassifier(BasePreTrainedModel):
         evidence = None if statistics is None or self.direct_path is None else statistics.evidence
         linear = None if self.linear_path is None else self.linear_scores(*inputs)
         return LogitParts(network.float(), evidence, linear)
+
+    def network_output(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        lower_states: Tensor | None = None,
+    ) -> NetworkOutput:
+        raise NotImplementedError
+
+    def read_out(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        token_type_ids: Tensor | None = None,
+        lower_states: Tensor | None = None,
+    ) -> Reading:
+        """The logits that `forward` gives in eval mode, with what they are made of."""
+        network = self.network_output(input_ids, attention_mask, token_type_ids, lower_states)
+        parts = self.logit_parts(network.logits, network.statistics, (input_ids, attention_mask))
+        return Reading(mix_logits(parts, self.mix_weights), parts, network.features)
 
     def loss_and_logits(
         self,

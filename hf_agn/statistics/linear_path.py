@@ -1,6 +1,7 @@
 """Learning the linear path: an SVM on terms scaled by how much their counts differ by label."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ import torch
 from datasets import Dataset
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
-from torch import nn
 from transformers import PreTrainedTokenizerBase
 
 from hf_agn.errors import InputError
@@ -24,6 +24,8 @@ from hf_agn.statistics.map_step import statistics_of
 from hf_agn.statistics.svm import fit_svm
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
+    Numbers,
+    as_multi_hot,
     labelled_batches,
     pad_texts,
     unpadded_texts,
@@ -47,28 +49,62 @@ class Sample(NamedTuple):
     multi_hot: np.ndarray  # [rows, labels]
 
 
+class TermWeights(NamedTuple):
+    """A `LinearPath` in plain numbers."""
+
+    keys: np.ndarray
+    weights: np.ndarray  # [terms, labels]
+    squares: np.ndarray
+    bias: np.ndarray
+    trust: float
+
+    @classmethod
+    def of(cls, path: LinearPath) -> "TermWeights":
+        parts = path.keys, path.weights * path.unit.float(), path.squares.float(), path.bias.float()
+        keys, weights, squares, bias = (part.cpu().numpy() for part in parts)
+        return cls(keys, weights, squares, bias, float(path.trust))
+
+    def as_path(self) -> LinearPath:
+        order = np.argsort(self.keys)
+        unit = max(abs(self.weights).max(), 1e-12) / np.iinfo(np.int16).max
+        found = {"keys": self.keys[order], "weights": (self.weights[order] / unit).round()}
+        found |= {"squares": self.squares[order], "bias": self.bias}
+        found |= {"unit": np.array([unit]), "trust": np.array([self.trust])}
+        path = LinearPath(*self.weights.shape)
+        path.load_state_dict({name: torch.tensor(values) for name, values in found.items()})
+        return path
+
+
+def term_matrix(
+    config: BaseConfig, texts: Sequence[Numbers]
+) -> tuple[np.ndarray, sparse.csr_matrix]:
+    """The keys of these tokenized texts' terms, ascending, and each text's counts of them."""
+    keys, owners = [], []
+    lengths = [min(len(text), config.token_limit) for text in texts]
+    for group in group_by_length(lengths, TOKENS_PER_BATCH):
+        tokens = counted_tokens(config, *pad_texts([texts[row] for row in group]))
+        keys.append(term_keys(tokens.ids, config.term_kinds)[tokens.mask].flatten().numpy())
+        owners.append(np.repeat(group, tokens.mask.sum(1).numpy() * len(config.term_kinds)))
+    found, columns = np.unique(np.concatenate(keys), return_inverse=True)
+    cells = np.ones(len(columns)), (np.concatenate(owners), columns)
+    return found, sparse.csr_matrix(cells, (len(texts), len(found)))
+
+
 def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
     labels = len(config.label_names)
     room = min(MAX_TOKENS, MAX_TOKENS_TIMES_LABELS // labels)
     order = np.random.default_rng(seed).permutation(len(dataset))[:room]
-    keys, owners, multi_hot, rows = [], [], [], 0
+    kept, multi_hot = [], []
     for batch, targets in labelled_batches(dataset.select(order, keep_in_memory=True), config):
         texts = unpadded_texts(batch)
         lengths = np.array([min(len(text), config.token_limit) for text in texts])
         lengths = lengths[: np.searchsorted(lengths.cumsum(), room) + 1]
-        for group in group_by_length(lengths.tolist(), TOKENS_PER_BATCH):
-            tokens = counted_tokens(config, *pad_texts([texts[row] for row in group]))
-            keys.append(term_keys(tokens.ids, config.term_kinds)[tokens.mask].flatten().numpy())
-            terms = tokens.mask.sum(1).numpy() * len(config.term_kinds)
-            owners.append(np.repeat(rows + np.array(group), terms))
-        targets = targets if config.multi_label else nn.functional.one_hot(targets, labels)
-        multi_hot.append(targets[: len(lengths)].bool().numpy())
-        rows, room = rows + len(lengths), room - lengths.sum()
+        kept += texts[: len(lengths)]
+        multi_hot.append(as_multi_hot(config, targets[: len(lengths)]))
+        room -= lengths.sum()
         if room <= 0:
             break
-    found, columns = np.unique(np.concatenate(keys), return_inverse=True)
-    cells = np.ones(len(columns)), (np.concatenate(owners), columns)
-    return Sample(found, sparse.csr_matrix(cells, (rows, len(found))), np.concatenate(multi_hot))
+    return Sample(*term_matrix(config, kept), np.concatenate(multi_hot))
 
 
 def _within_table(sample: Sample, table: CountTable, multi_label: bool) -> Sample:
@@ -196,10 +232,5 @@ def fit_linear_path(
         learnt, bias[label] = fit_svm(rows, inside, COST, config.label_weights is not None)
         weights[:, label] = features @ learnt
 
-    order, unit = np.argsort(keys), max(abs(weights).max(), 1e-12) / np.iinfo(np.int16).max
-    found = {"keys": keys[order], "weights": (weights[order] / unit).round(), "unit": [unit]}
-    found |= {"squares": squares[order], "bias": bias, "trust": [USUAL_TRUST]}
-    path = LinearPath(*weights.shape)
-    path.load_state_dict({name: torch.tensor(values) for name, values in found.items()})
-    model.set_linear_path(path)
+    model.set_linear_path(TermWeights(keys, weights, squares, bias, USUAL_TRUST).as_path())
     config.has_rare_terms = config.has_rare_terms or not table.texts_checked

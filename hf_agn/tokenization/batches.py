@@ -119,6 +119,13 @@ def labels_of(dataset: Dataset, config: BaseConfig) -> Tensor:
     return torch.cat([labels for _, labels in labelled_batches(dataset, config)])
 
 
+def as_multi_hot(config: BaseConfig, labels: Tensor) -> np.ndarray:
+    """What `labels_of` gives, as `[rows, labels]` of booleans for either kind of task."""
+    if config.multi_label:
+        return labels.bool().numpy()
+    return np.asarray(labels.numpy()[:, None] == np.arange(len(config.label_names)))
+
+
 def map_inputs(
     compute: Callable[[dict[str, Tensor]], Tensor], dataset: Dataset, device: torch.device
 ) -> Tensor:

@@ -1,5 +1,6 @@
 """Fitting, on validation rows, how far to trust the network and the counts."""
 
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,17 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from hf_agn.errors import InputError
-from hf_agn.evaluation.thresholds import choose_thresholds
+from hf_agn.evaluation.label_thresholds import choose_thresholds
+from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.logits import LogitParts, MixWeights, mix_logits, to_scores
 from hf_agn.models.modeling_base import BaseClassifier, classification_loss
+from hf_agn.models.probe import forget_measurements, has_changed, take_probe
+from hf_agn.models.strangeness import Signals, Strangeness, all_signals, weighted
 from hf_agn.statistics.linear_path import USUAL_TRUST
+from hf_agn.task import Answers
 from hf_agn.tokenization.batches import labels_of, map_inputs
+from hf_agn.training.familiarity import fit_familiarity
 
 
 class Priors(NamedTuple):
@@ -41,6 +47,7 @@ class HeldOutParts(NamedTuple):
     """On the CPU and in float64. A part that the model lacks is zeros."""
 
     stacked: Tensor  # [rows, the network, then each kind of evidence, then the linear path, labels]
+    of_text: Tensor  # [rows, 2], as `Strangeness.of_text` gives it
     labels: Tensor
 
     @property
@@ -51,25 +58,20 @@ class HeldOutParts(NamedTuple):
 @torch.no_grad()
 def uncalibrated(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
     """What each part says of labelled rows. The model is left in eval mode."""
-    config, calibration = model.config, model.eval().calibration
+    config, strangeness = model.config, Strangeness(model.eval())
 
-    def stacked(inputs: dict[str, Tensor]) -> Tensor:
-        network = model(**inputs, return_dict=True).logits.float()
-        tokens = inputs["input_ids"], inputs["attention_mask"]
-        evidence = network.new_zeros(len(network), len(config.term_kinds), network.shape[1])
-        if model.term_statistics is not None and config.uses_direct_path:
-            evidence = model.term_statistics(*tokens).evidence
-        linear = torch.zeros_like(network)
-        if model.linear_path is not None:
-            linear = model.linear_scores(*tokens)
-        return torch.cat([network[:, None], evidence, linear[:, None]], 1)
+    def in_one_row(inputs: dict[str, Tensor]) -> Tensor:
+        _, (network, evidence, linear), features = model.read_out(**inputs)
+        if evidence is None:
+            evidence = network.new_zeros(len(network), len(config.term_kinds), network.shape[1])
+        if linear is None:
+            linear = torch.zeros_like(network)
+        of_text = strangeness.of_text(features, inputs["input_ids"], inputs["attention_mask"])
+        return torch.cat([of_text, network, evidence.flatten(1), linear], 1)
 
-    calibration.train()  # An earlier calibration must not shape the logits.
-    try:
-        parts = map_inputs(stacked, dataset, model.device).double()
-    finally:
-        calibration.eval()
-    return HeldOutParts(parts, labels_of(dataset, config))
+    found = map_inputs(in_one_row, dataset, model.device).double()
+    stacked = found[:, 2:].unflatten(1, (-1, len(config.label_names)))
+    return HeldOutParts(stacked, found[:, :2], labels_of(dataset, config))
 
 
 def fit_weights(
@@ -107,10 +109,37 @@ def fit_weights(
     return weights_at(torch.tensor(best.x))
 
 
-def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarray:
+def _calibrated_logits(model: BaseClassifier, held_out: HeldOutParts) -> Tensor:
     single = held_out._replace(stacked=held_out.stacked.float()).parts
     on_cpu = MixWeights._make(None if w is None else w.cpu() for w in model.mix_weights)
-    return to_scores(mix_logits(single, on_cpu), model.config.multi_label).numpy()
+    return mix_logits(single, on_cpu)
+
+
+def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarray:
+    return to_scores(_calibrated_logits(model, held_out), model.config.multi_label).numpy()
+
+
+def _signals(model: BaseClassifier, held_out: HeldOutParts) -> Signals:
+    logits, linear = _calibrated_logits(model, held_out), held_out.parts.linear
+    return all_signals(logits, linear, held_out.of_text, model.config.multi_label)
+
+
+def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:
+    strangeness = weighted(_signals(model, held_out), model.config.strangeness_weights or {})
+    scores = calibrated_scores(model, held_out)
+    return task_of(model.config).answers(scores, np.zeros(len(scores)), strangeness.numpy())
+
+
+def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None:
+    """Rows of the none label are no ordinary texts, and have no say unless there are no others."""
+    config, labels = model.config, held_out.labels
+    if config.none_label in config.label_names:
+        none = config.label_names.index(config.none_label)
+        ordinary = labels[:, none] == 0 if config.multi_label else labels != none
+        if ordinary.any():
+            held_out = HeldOutParts(*(part[ordinary] for part in held_out))
+    fit_familiarity(config, _signals(model, held_out))
+    config.probe = take_probe(model)
 
 
 def calibrate_on(
@@ -125,18 +154,19 @@ def calibrate_on(
     if config.multi_label:
         scores = calibrated_scores(model, held_out)
         config.thresholds = choose_thresholds(scores, held_out.labels.numpy())
+    calibrate_familiarity(model, held_out)
 
 
 def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool = False) -> None:
     """Fit the scale of the logits, and the weights of the counts' paths, on validation rows.
 
-    The result is saved with the model and applies in eval mode only, in which the model is left. A
-    multi-label model also gets `config.thresholds`.
+    The result is saved with the model and applies in eval mode only, in which the model is left.
+    The rows also give the model its familiarity, and a multi-label model its `config.thresholds`.
 
     Args:
         model: A trained classifier.
         dataset: Tokenized rows that were not trained on, with a `label` as in training.
-        thresholds_only: Choose a multi-label model's thresholds, and change nothing else.
+        thresholds_only: Leave the scores as they are.
 
     Example:
         >>> trainer.train()
@@ -145,6 +175,10 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
     """
     if len(dataset) == 0:
         raise InputError("There are no validation rows to calibrate on.")
+    if has_changed(model):
+        forget_measurements(model)
+    if (policy := task_of(model.config).policy) is not None:
+        model.config.policy = asdict(policy.unproved())
     if len(dataset) > (most := MAX_CELLS // len(model.config.label_names)):
         dataset = dataset.select(np.linspace(0, len(dataset) - 1, most, dtype=int))
     calibrate_on(model, uncalibrated(model, dataset), thresholds_only, USUAL_PRIORS)

@@ -45,6 +45,7 @@ class Corpus:
     trained_on: dict[str, bool] = field(default_factory=dict)
     was_split: bool = False  # whether the validation rows were set aside from the training data
     unscored: frozenset[str] = frozenset()
+    was_learnt: bool = False  # whether an existing model has had these rows, with these labels
     cross_validated: bool = False  # whether folds of the training rows stand in for validation rows
 
     def held_out(self) -> dict[str, Dataset]:
@@ -229,12 +230,13 @@ def gather_corpus(
     known: Task | None = None,
     repeat_split: bool = False,
     cross_validate_below: int = 0,
+    fewest_to_split: float = 0,
 ) -> Corpus:
     """Read everything before any training, so that a bad line cannot waste a run.
 
     `known` is an existing model's task: its labels keep their ids, and with `repeat_split` the rows
     that it set aside are set aside again. With a `validation_share` of 0, no rows are, nor from
-    fewer than `cross_validate_below`.
+    fewer than `cross_validate_below` or `fewest_to_split`.
     """
     request = request if known is None else request.for_task(known)
     known = known or Task(labels=())
@@ -246,7 +248,7 @@ def gather_corpus(
 
     rows = with_groups(gatherer.rows, units, units)
     are_few = len(rows) < cross_validate_below
-    if are_few or sources.validation is not None:
+    if are_few or len(rows) < fewest_to_split or sources.validation is not None:
         validation_share = 0.0
     if sources.validation is not None:
         validation = gatherer.held_out(sources.validation, "validation")
@@ -271,16 +273,24 @@ def gather_corpus(
         logger.warning(f"The test rows are not scored. {first_line(error)}")
 
     data_sets = known.data_sets
+    learnt = {data_set["labelled_digest"] for data_set in data_sets}
     if digest is not None:
         own = DataSet(
             digest=digest,
+            labelled_digest=train.labelled_digest(),
             training_rows=len(rows),
             seed=seed,
             validation_share=validation_share,
             group_column=train.group_column,
         )
         data_sets = data_sets if own in data_sets else (*data_sets, own)
-    task = Task(tuple(gatherer.labels.names), train.multi_label, (), train.columns, data_sets)
+    task = Task(
+        tuple(gatherer.labels.names),
+        train.multi_label,
+        columns=train.columns,
+        data_sets=data_sets,
+        none_label=train.none_label_among(gatherer.labels),
+    )
     corpus = Corpus(
         rows,
         validation,
@@ -290,6 +300,7 @@ def gather_corpus(
         gatherer.left_out,
         gatherer.overlap,
         gatherer.trained_on,
+        was_learnt=digest is not None and train.labelled_digest() in learnt,
         was_split=validation_share > 0,
         cross_validated=are_few and len(validation) < ENOUGH_VALIDATION_ROWS,
     )

@@ -18,13 +18,12 @@ from hf_agn.evaluation.predictions import Predictions
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.results import Metrics
-from hf_agn.task import names_in
 from hf_agn.training.backbone import Backbone
 from hf_agn.training.calibration import (
     FEW_ROWS_PRIORS,
     HeldOutParts,
     calibrate_on,
-    calibrated_scores,
+    held_out_answers,
     uncalibrated,
 )
 from hf_agn.training.corpus import Corpus
@@ -96,16 +95,9 @@ def joined(parts: list[HeldOutParts]) -> HeldOutParts:
 def out_of_fold_metrics(model: BaseClassifier, corpus: Corpus, found: OutOfFold) -> Metrics:
     """The figures of the folds' scores, under the model's calibration and thresholds."""
     task = task_of(model.config)
-    answers = task.answers(calibrated_scores(model, found.held_out), np.zeros(len(found.rows)))
-    ids = {name: index for index, name in enumerate(task.labels)}
+    predictions = Predictions(task, list(task.labels))
     labels = (label for _, label in read_rows(corpus.train.select(found.rows)))
-    predictions = Predictions(
-        task.multi_label,
-        list(task.labels),
-        predicted=[tuple(np.flatnonzero(row).tolist()) for row in answers.predicted],
-        references=[tuple(sorted(ids[name] for name in names_in(label))) for label in labels],
-        confidence=answers.confidence.tolist(),
-    )
+    predictions.add(held_out_answers(model, found.held_out), labels)
     left_out = len(corpus.train) - len(found.rows)
     return compute_metrics(predictions) | {"left_out": left_out, "overlap": found.overlap}
 

@@ -7,8 +7,8 @@ import torch
 from transformers import EvalPrediction
 
 from hf_agn.errors import InputError
+from hf_agn.evaluation.label_thresholds import best_threshold
 from hf_agn.evaluation.measures.accuracy import label_metrics
-from hf_agn.evaluation.thresholds import best_threshold
 from hf_agn.models.logits import to_scores
 from hf_agn.task import Task
 from hf_agn.training.head_start import has_head_start

@@ -18,17 +18,19 @@ from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.word_vectors import WordVectors
 from hf_agn.quiet import quiet_transformers
 from hf_agn.results import TrainingSummary
+from hf_agn.statistics.label_means import fit_label_means
 from hf_agn.statistics.linear_path import fit_linear_path
 from hf_agn.tokenization.collator import AGNCollator
 from hf_agn.tokenization.encoding import lengths_of
 from hf_agn.tokenization.lengths import TokenLimits
+from hf_agn.tokenization.stored_states import STATES
 from hf_agn.training.arguments import explained_by_fields, logs_beside, training_arguments
 from hf_agn.training.averaging import AveragingTrainer
 from hf_agn.training.calibration import calibrate
 from hf_agn.training.distributed import Team
 from hf_agn.training.epochs import epoch_metrics
 from hf_agn.training.frozen_layers import encoder_of, layers_worth_training, working_copy
-from hf_agn.training.hardware import flushed_denormals
+from hf_agn.training.hardware import cpu_precision, flushed_denormals
 from hf_agn.training.optimizers import build_optimizer
 from hf_agn.training.prepare import TrainingData
 from hf_agn.training.progress import Progress
@@ -107,7 +109,9 @@ def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, team: Team) ->
         vectors.fold(model.config)
     if recipe.statistics.linear_path:
         fit_linear_path(model, data.labelled, data.tokenizer, seed=recipe.loop.seed)
-    if data.validation and (recipe.head.calibrate or model.config.multi_label):
+    with cpu_precision(recipe, STATES in data.labelled.column_names):
+        fit_label_means(model, data.labelled, data.tokenizer, seed=recipe.loop.seed)
+    if data.validation:
         calibrate(model, data.validation, thresholds_only=not recipe.head.calibrate)
     summary["rows"] = len(data.labelled if data.guessed_rows else data.train)
     if data.guessed_rows:

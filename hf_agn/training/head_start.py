@@ -1,7 +1,5 @@
 """Starting the classifier from what the untrained model's features already say of the labels."""
 
-import re
-
 import numpy as np
 import torch
 from datasets import Dataset
@@ -12,8 +10,8 @@ from transformers import PreTrainedTokenizerBase
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.tokenization.batches import label_column, labels_of, map_inputs
-from hf_agn.tokenization.encoding import encode
+from hf_agn.statistics.label_means import name_features, pooled_features
+from hf_agn.tokenization.batches import label_column, labels_of
 from hf_agn.training.recipe import Recipe
 
 ROWS = 1024
@@ -56,14 +54,6 @@ def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
     return np.sort(rows[place_in_label < each])
 
 
-@torch.no_grad()
-def pooled_features(model: BaseClassifier, rows: Dataset) -> np.ndarray:
-    """What the classifier gets for each tokenized row, `[rows, hidden]`."""
-    base = model.eval().base_model
-    pooled = map_inputs(lambda inputs: base(**inputs).pooler_output.float(), rows, model.device)
-    return pooled.numpy()
-
-
 def regression(
     features: np.ndarray, labels: np.ndarray, num_labels: int, row_weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -104,16 +94,9 @@ def _mute_statistics(model: BaseClassifier) -> None:
             gate.statistical.bias.zero_()
 
 
-def in_words(label: str) -> str:
-    """`card_not_working` and `CardNotWorking` become words that an encoder knows."""
-    return re.sub(r"[_/.:-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
-
-
 def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
     """How each label's name differs from the others, `[labels, features]`, about 1 long."""
-    names = model.config.label_names
-    encoded = encode(list(map(in_words, names)), tokenizer, model.config)
-    features = pooled_features(model, Dataset.from_dict(encoded))
+    features = name_features(model, tokenizer)
     directions: np.ndarray = features - features.mean(0)
     directions /= max(np.linalg.norm(directions, axis=1).mean(), 1e-6)
     return directions

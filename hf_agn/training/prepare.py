@@ -46,7 +46,7 @@ class TrainingData:
 def _fit_or_add_statistics(
     model: BaseClassifier, train: Dataset, extra: Dataset | None, recipe: Recipe
 ) -> None:
-    """A model keeps the counts that it has. With new labels it has no V-Net, and gets a new one."""
+    """A model keeps the counts that it has."""
     statistics, workers = model.term_statistics, recipe.statistics.num_proc
     if statistics is None:
         return

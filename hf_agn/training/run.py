@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hf_agn import __version__
@@ -15,10 +15,9 @@ from hf_agn.evaluation.measures import compute_metrics
 from hf_agn.evaluation.predictions import predict_rows
 from hf_agn.hub.card import History, Origin, make_card
 from hf_agn.hub.provenance import command_line
-from hf_agn.inference.backends.pytorch import load_saved
+from hf_agn.inference.backends.pytorch import load_saved, save_model
 from hf_agn.inference.predictor import Scorer
-from hf_agn.options import Data, RunOptions, sources_of
-from hf_agn.quiet import quiet_transformers
+from hf_agn.options import Data, RunOptions, Settings, sources_of
 from hf_agn.results import Metrics, SplitMetrics, TrainingSummary, TrainResult
 from hf_agn.task import Task
 from hf_agn.tokenization.word_tokenizer import has_rare_words
@@ -79,26 +78,28 @@ class Run:
         extra: "Data | None" = None,
         keep_label_spellings: bool = False,
         repeat_split: bool = False,
-        set_rows_aside: bool = True,
+        fewest_to_split: float = 0,
+        renamed: Mapping[str, str] | None = None,
     ) -> Corpus:
         """Read all the rows. Only a new model, of which nothing is `known`, is cross-validated."""
         options, settings = self.options, self.recipe.loop
         return gather_corpus(
             _find_sources(options, extra),
-            ColumnRequest.from_options(options),
+            replace(ColumnRequest.from_options(options), renamed=renamed or {}),
             self.workspace.scratch,
-            validation_share=settings.validation_share if set_rows_aside else 0.0,
+            validation_share=settings.validation_share,
             seed=settings.seed,
             keep_label_spellings=keep_label_spellings,
             known=known,
             repeat_split=repeat_split,
+            fewest_to_split=fewest_to_split,
             cross_validate_below=settings.cross_validate_below if known is None else 0,
         )
 
-    def begin(self, corpus: Corpus, recipe: Recipe) -> None:
+    def begin(self, corpus: Corpus, recipe: Recipe, more: Settings | None = None) -> None:
         """Settle on a recipe, and take up the unfinished run if it had that one and these rows."""
         self.recipe = recipe
-        identity = recipe.settings() | corpus.digests() | FREE_TO_CHANGE
+        identity = recipe.settings() | corpus.digests() | (more or {}) | FREE_TO_CHANGE
         identity |= {name: content_digest(source) for name, source in self.inputs.items()}
         identity |= {"hf-agn's version": __version__, "the processes": self.team.size}
         self.workspace.begin(identity, self.options.resume, self.options.overwrite)
@@ -124,9 +125,7 @@ class Run:
         `out_of_fold` stands in for the validation metrics, where there are no such rows.
         """
         trained.model.config.has_rare_terms |= has_rare_words(trained.tokenizer)
-        with quiet_transformers():
-            trained.model.save_pretrained(self.finished)
-        trained.tokenizer.save_pretrained(self.finished)
+        save_model(trained.model, trained.tokenizer, self.finished)
         self.recipe.save(self.finished)
         # Scoring the saved folder proves that it is whole before it replaces anything.
         scorer = load_saved(self.finished)

@@ -11,6 +11,7 @@ from datasets import Dataset, concatenate_datasets
 from scipy.special import softmax
 
 from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.statistics.label_means import pooled_features
 from hf_agn.statistics.map_step import attach_statistics
 from hf_agn.task import Task, Text
 from hf_agn.tokenization.batches import labels_of, token_columns
@@ -20,7 +21,6 @@ from hf_agn.training.backbone import Backbone
 from hf_agn.training.hardware import cpu_precision
 from hf_agn.training.head_start import (
     has_head_start,
-    pooled_features,
     regression,
     set_classifier,
     standardising,

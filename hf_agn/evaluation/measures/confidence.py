@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hf_agn.evaluation.bounds import lowest_safe_confidence, rows_needed
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.results import CoveragePoint, Metrics
 
@@ -23,33 +24,38 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
     )
 
 
-def confidence_metrics(
-    confidence: np.ndarray, correct: np.ndarray, shares: Sequence[float] = SHARES_ANSWERED
-) -> Metrics:
-    """Each point says what `--min-confidence` would answer, and how many of those rightly."""
-    order = np.argsort(-confidence, kind="stable")
-    ranked = confidence[order]
-    last_of_ties = np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True))
-    answered = (last_of_ties + 1) / len(ranked)
-    accuracy = correct[order].cumsum()[last_of_ties] / (last_of_ties + 1)
-
-    def point(index: int) -> CoveragePoint:
-        return {
-            "min_confidence": float(ranked[last_of_ties[index]]),
-            "answered": float(answered[index]),
-            "accuracy": float(accuracy[index]),
-        }
-
-    reaching = {target: np.flatnonzero(accuracy >= target) for target in TARGET_ACCURACIES}
-    shown = dict.fromkeys(np.searchsorted(answered, shares).tolist())
+def coverage_at(predictions: Predictions, min_confidence: float) -> CoveragePoint:
+    """What `--min-confidence` would answer, and how many of those rightly."""
+    answered = predictions.answerable & (np.array(predictions.confidence) >= min_confidence)
     return {
-        "calibration_error": calibration_error(confidence, correct),
-        "coverage": list(map(point, shown)),
-        "for_accuracy": {
-            str(k): point(found[-1]) if len(found) else None for k, found in reaching.items()
-        },
+        "min_confidence": min_confidence,
+        "answered": float(answered.mean()),
+        "accuracy": float(predictions.correct[answered].mean()),
     }
 
 
+def coverage(predictions: Predictions, shares: Sequence[float]) -> list[CoveragePoint]:
+    """The points at which about these shares of the answerable rows are answered."""
+    ranked = np.sort(np.array(predictions.confidence)[predictions.answerable])[::-1]
+    if len(ranked) == 0:
+        return []
+    places = np.ceil(np.array(shares) * len(ranked)).astype(int) - 1
+    return [coverage_at(predictions, cut) for cut in dict.fromkeys(ranked[places].tolist())]
+
+
 def measure(predictions: Predictions) -> Metrics:
-    return confidence_metrics(np.array(predictions.confidence), predictions.correct)
+    confidence, correct = np.array(predictions.confidence), predictions.correct
+    answerable = predictions.answerable
+    safe = {
+        str(target): lowest_safe_confidence(confidence[answerable], correct[answerable], target)
+        for target in TARGET_ACCURACIES
+    }
+    return {
+        "calibration_error": calibration_error(confidence, correct),
+        "coverage": coverage(predictions, SHARES_ANSWERED),
+        "for_accuracy": {
+            target: None if cut is None else coverage_at(predictions, cut)
+            for target, cut in safe.items()
+        },
+        "rows_needed": {str(target): rows_needed(1 - target) for target in TARGET_ACCURACIES},
+    }

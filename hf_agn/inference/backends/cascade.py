@@ -42,4 +42,6 @@ class Cascade:
             answers.scores[unsure] = better.scores[:, self.order]
             answers.predicted[unsure] = better.predicted[:, self.order]
             answers.confidence[unsure] = better.confidence
+            if self.task.strangeness_quantiles and self.teacher.task.strangeness_quantiles:
+                answers.familiarity[unsure] = better.familiarity
         return answers

@@ -43,6 +43,8 @@ class OnnxScorer:
             raise damaged(folder / GRAPH, first_line(error)) from error
         if self.session.get_outputs()[0].shape[1] != len(self.task.labels):
             raise damaged(folder / MANIFEST, f"it does not name the labels of {GRAPH}")
+        if self.task.strangeness_quantiles and len(self.session.get_outputs()) < 2:
+            raise damaged(folder / MANIFEST, f"it has quantiles that {GRAPH} has no output for")
         self.takes_types = len(self.session.get_inputs()) > 2
         self.tokenizer = PackedTokenizer(
             folder / TOKENIZER, manifest.token_limit, manifest.split_special_tokens
@@ -69,6 +71,7 @@ class OnnxScorer:
         sizes = [len(row) // BYTES_PER_ID for row in ids]
         lengths = np.array(sizes)
         scores = np.empty((len(texts), len(self.task.labels)), dtype=np.float32)
+        strangeness = np.empty(len(texts)) if self.task.strangeness_quantiles else None
 
         def run(rows: list[int]) -> None:
             mask = np.arange(max(sizes[rows[-1]], 1)) < lengths[rows, None]
@@ -79,7 +82,10 @@ class OnnxScorer:
                 if column is not None:
                     packed = b"".join(map(column.__getitem__, rows))
                     inputs[name][mask] = np.frombuffer(packed, dtype=np.int32)
-            scores[rows] = self.session.run(None, inputs)[0]
+            outputs = self.session.run(None, inputs)
+            scores[rows] = outputs[0]
+            if strangeness is not None:
+                strangeness[rows] = outputs[1]
 
         batches = self._batches(sizes)
         if len(batches) == 1:
@@ -87,4 +93,4 @@ class OnnxScorer:
         else:  # A pool that was kept would be dead in a server's forked workers.
             with ThreadPoolExecutor(self.threads) as pool:
                 list(pool.map(run, reversed(batches)))
-        return self.task.answers(scores, lengths)
+        return self.task.answers(scores, lengths, strangeness)

@@ -1,5 +1,6 @@
 """The scorer for a saved `transformers` folder."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -16,12 +17,17 @@ from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.families import FAMILIES
 from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.probe import forget_measurements, has_changed
+from hf_agn.models.strangeness import WEIGHT_NAMES, Strangeness
+from hf_agn.policy import Policy
 from hf_agn.quiet import quiet_transformers
 from hf_agn.task import Answers, Task, Text, are_data_sets
 from hf_agn.tokenization.batches import model_inputs
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 from hf_agn.tokenization.word_tokenizer import has_rare_words
+
+logger = logging.getLogger(__name__)
 
 # On a CPU, small batches waste less on padding and stay in its caches.
 TOKENS_PER_BATCH, TOKENS_PER_GPU_BATCH = 1024, 16_384
@@ -37,6 +43,7 @@ class TorchScorer:
         self.tokenizer = tokenizer
         self.task = task_of(model.config)
         self.token_limits = TokenLimits(model.config.max_tokens, model.config.token_limit)
+        self.strangeness = Strangeness(model) if self.task.strangeness_quantiles else None
 
     def answer(self, texts: list[Text]) -> Answers:
         return self.answer_tokens(encode(texts, self.tokenizer, self.model.config))
@@ -46,11 +53,16 @@ class TorchScorer:
         """The same, for a tokenizer's unpadded output."""
         lengths = list(map(len, encoded["input_ids"]))
         scores = np.empty((len(lengths), len(self.task.labels)), dtype=np.float32)
+        strangeness = np.zeros(len(lengths))
         room = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
         for rows in group_by_length(lengths, room):
-            logits = self.model(**model_inputs(encoded, rows, self.model.device)).logits.float()
-            scores[rows] = to_scores(logits, self.task.multi_label).cpu().numpy()
-        return self.task.answers(scores, np.array(lengths))
+            inputs = model_inputs(encoded, rows, self.model.device)
+            reading = self.model.read_out(**inputs)
+            scores[rows] = to_scores(reading.logits.float(), self.task.multi_label).cpu().numpy()
+            if self.strangeness is not None:
+                found = self.strangeness(reading, inputs["input_ids"], inputs["attention_mask"])
+                strangeness[rows] = found.cpu().numpy()
+        return self.task.answers(scores, np.array(lengths), strangeness)
 
 
 def _load_classifier(name: str) -> BaseClassifier:
@@ -74,6 +86,17 @@ def _load_classifier(name: str) -> BaseClassifier:
     return loaded
 
 
+def _check_records(config: BaseConfig) -> None:
+    """Raise a `ValueError` for a part of the config that only hf-agn reads, and that is unfit."""
+    Policy.from_stored(config.policy)
+    if not are_data_sets(config.data_sets or []):
+        raise ValueError("its data_sets are not as hf-agn writes them")
+    if config.strangeness_quantiles and set(config.strangeness_weights or ()) != WEIGHT_NAMES:
+        raise ValueError("its strangeness_weights are not as hf-agn writes them")
+    if config.probe is not None and len(config.probe) != 2:
+        raise ValueError("its probe is not as hf-agn writes it")
+
+
 def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
     """Open a saved folder or a Hub id. No pickle is read, and none of its code is run."""
     name = str(model_folder(source))
@@ -95,9 +118,24 @@ def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
             f"The tokenizer in {name} is not the one that the model was built with. Save that one "
             "into the folder with `tokenizer.save_pretrained`."
         )
-    if not are_data_sets(model.config.data_sets or []):
-        raise InputError(f"{name}/config.json is damaged, under data_sets. Copy the model again.")
+    try:
+        _check_records(model.config)
+    except ValueError as error:
+        raise InputError(f"{name}/config.json is damaged: {error}. Copy it again.") from error
+    if has_changed(model):
+        logger.warning(
+            f"The model in {name} was trained further and not calibrated again, so it gives no "
+            "familiarity, and no policy of its is known to hold. Call hf_agn.calibrate before "
+            "saving it."
+        )
+        forget_measurements(model)
     model.config.has_rare_terms |= has_rare_words(tokenizer)
     if torch.cuda.is_available():
         torch.nn.Module.to(model, "cuda")
     return TorchScorer(model, tokenizer)
+
+
+def save_model(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+    with quiet_transformers():
+        model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)

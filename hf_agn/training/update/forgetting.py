@@ -1,37 +1,78 @@
 """Whether an updated model got worse at the labels that it had before."""
 
-import logging
-from collections import Counter
+from typing import Literal, NamedTuple
 
-from hf_agn.errors import listing
+import numpy as np
+
+from hf_agn.evaluation.bounds import DOUBT, p_value
 from hf_agn.evaluation.predictions import Predictions
+from hf_agn.inference.backends.pytorch import task_of
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.results import OldLabels
+from hf_agn.training.update.readout import scores_of
+from hf_agn.training.update.stand_ins import StandIns
 
-logger = logging.getLogger(__name__)
-
-
-def _right_by_label(predictions: Predictions, known: int) -> Counter[str]:
-    """Rows of the first `known` labels in which the answer, as far as those go, was right."""
-    right = Counter[str]()
-    for answer, truth in zip(predictions.predicted, predictions.references, strict=True):
-        old_answer, old_truth = ([i for i in side if i < known] for side in (answer, truth))
-        if old_answer == old_truth:
-            right.update(predictions.label_names[label] for label in old_truth)
-    return right
+# A loss of accuracy past this is clear, unless it may be luck. The source has counted the very
+# terms that made-up rows consist of, so those overstate what any change costs.
+CLEAR_LOSS = {"validation rows": 0.02, "made-up rows": 0.05}
 
 
-def worse_labels(before: Predictions, after: Predictions, known: int) -> list[str]:
-    """Warn if the old labels together have fewer right rows, and name those that lost some."""
-    if not any(label < known for truth in before.references for label in truth):
-        logger.warning(
-            "No validation row has one of the old labels, so they were not checked. To check them, "
-            "give --validation."
-        )
-    earlier, now = _right_by_label(before, known), _right_by_label(after, known)
-    if now.total() >= earlier.total():
-        return []
-    worse = [label for label, _ in (earlier - now).most_common()]
-    logger.warning(
-        f"The old labels got worse: {now.total():,} of their validation rows are right, where "
-        f"{earlier.total():,} were. These lost rows: {listing(worse)}. Add rows of them."
+class Evidence(NamedTuple):
+    """Rows of the old labels, and which of them were right before and after."""
+
+    source: Literal["validation rows", "made-up rows"]
+    truth: np.ndarray  # [rows, kept labels]
+    before: np.ndarray
+    after: np.ndarray
+
+    @property
+    def loss(self) -> float:
+        return float(self.before.mean() - self.after.mean())
+
+    @property
+    def is_clearly_worse(self) -> bool:
+        """By a sign test on the rows that changed."""
+        won, lost = int((self.after > self.before).sum()), int((self.after < self.before).sum())
+        return self.loss > CLEAR_LOSS[self.source] and p_value(won, won + lost, 0.5) <= DOUBT
+
+    def worse_labels(self, names: tuple[str, ...]) -> list[str]:
+        """If together they lost rows, the labels that did, from the one that lost most."""
+        if self.loss <= 0 or (self.source == "made-up rows" and not self.is_clearly_worse):
+            return []
+        lost = (self.before.astype(int) - self.after) @ self.truth
+        return [names[label] for label in np.argsort(-lost, kind="stable") if lost[label] > 0]
+
+    def figures(self) -> OldLabels:
+        return {
+            "measured_on": self.source,
+            "rows": len(self.truth),
+            "before": float(self.before.mean()),
+            "after": float(self.after.mean()),
+        }
+
+
+def _multi_hot(rows: list[tuple[int, ...]], kept: int) -> np.ndarray:
+    """Of the first `kept` labels."""
+    found = np.zeros((len(rows), kept), bool)
+    for row, labels in enumerate(rows):
+        found[row, [label for label in labels if label < kept]] = True
+    return found
+
+
+def from_validation(before: Predictions, after: Predictions, kept: int) -> Evidence | None:
+    """`None` if no row has an old label. Of a set of labels, only the old ones count."""
+    truth = _multi_hot(before.references, kept)
+    if not truth.any():
+        return None
+    old = np.arange(len(truth)) if before.multi_label else np.flatnonzero(truth.any(1))
+    was, now = ((_multi_hot(side.predicted, kept) == truth).all(1) for side in (before, after))
+    return Evidence("validation rows", truth[old], was[old], now[old])
+
+
+def from_stand_ins(model: BaseClassifier, stand_ins: StandIns) -> Evidence:
+    truth, scores = stand_ins.truth, scores_of(model, stand_ins.rows)
+    predicted = task_of(model.config).answers(scores, np.zeros(len(scores))).predicted
+    was, now = (
+        (side[:, : truth.shape[1]] == truth).all(1) for side in (stand_ins.predicted, predicted)
     )
-    return worse
+    return Evidence("made-up rows", truth, was, now)

@@ -1,69 +1,139 @@
-"""Making up rows like a model's old training rows, from its counts of tokens and pairs.
+"""Making up rows like a model's old training rows, from its counts.
 
-The old rows are not kept, and a network that saw only new ones would forget them.
+The old rows are not kept, so these stand in for them: to rehearse them, and to see what an update
+does to them. Each is a walk along a label's counted pairs. Where a pair was too rare to be stored,
+the next token is drawn from those that no stored pair accounts for.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from transformers import PreTrainedTokenizerBase
 
-from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable
+from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE
+from hf_agn.task import Label, Text, from_halves
+
+END = TOKEN_STRIDE - 2  # in place of a token
+USUAL_LENGTH = 20
 
 
-class Chain(NamedTuple):
-    """A Markov chain for each label. A state is a label and the last token's id plus 1."""
+class Counts(NamedTuple):
+    """Aligned vectors. A state is `label * TOKEN_STRIDE`, plus 1 and the id of the last token."""
 
-    states: np.ndarray  # ascending, one for each counted pair
+    states: np.ndarray
     next_ids: np.ndarray
-    cumulative: np.ndarray  # of the pairs' counts, from 0
-    visits: dict[int, int]  # each state's count, with the times that a text ended there
-    starts: np.ndarray  # the number of texts under each label
+    counts: np.ndarray
 
 
-def chain_of(table: CountTable, config: BaseConfig) -> Chain:
-    keys, labels, counts = (column.numpy() for column in table.entries())
-    kinds, terms = np.divmod(keys, KIND_STRIDE)
-    kinds = np.where(labels < len(config.label_names), kinds, 0)
-    is_token, is_pair = (kinds == TERM_KINDS[kind] for kind in ("token", "pair"))
-    previous, next_ids = np.divmod(terms[is_pair], TOKEN_STRIDE)
-    states = labels[is_pair] * TOKEN_STRIDE + previous
-    order = np.argsort(states, kind="stable")
-    visited = labels[is_token] * TOKEN_STRIDE + terms[is_token] + 1
-    visits = dict(zip(visited.tolist(), counts[is_token].tolist(), strict=True))
-    starts = np.bincount(
-        labels[is_pair], counts[is_pair] * (previous == 0), len(config.label_names)
-    )
-    cumulative = np.append(0, counts[is_pair][order].cumsum())
-    return Chain(
-        states[order],
-        next_ids[order],
-        cumulative,
-        visits,
-        starts if visits else np.zeros_like(starts),
-    )
+class Urn:
+    """Draws the next token for each of many states."""
+
+    def __init__(self, counts: Counts) -> None:
+        order = np.argsort(counts.states, kind="stable")
+        self.states, self.next_ids = counts.states[order], counts.next_ids[order]
+        self.cumulative = np.append(0, counts.counts[order].cumsum())
+
+    def sizes(self, states: np.ndarray) -> np.ndarray:
+        ends = self.cumulative[np.searchsorted(self.states, states, "right")]
+        return np.asarray(ends - self.cumulative[np.searchsorted(self.states, states)])
+
+    def draw(self, states: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """No state may be empty."""
+        firsts = self.cumulative[np.searchsorted(self.states, states)]
+        drawn = firsts + random.integers(0, self.sizes(states))
+        return np.asarray(self.next_ids[np.searchsorted(self.cumulative, drawn, "right") - 1])
 
 
-def made_up_rows(chain: Chain, count: int, longest: int, seed: int) -> list[list[int]]:
-    """Token ids, with the labels in their old proportions."""
-    if count == 0:
-        return []
-    random = np.random.default_rng(seed)
-    places = (np.arange(count) + 0.5) / count * chain.starts.sum()
-    labels = np.searchsorted(chain.starts.cumsum(), places)
-    rows: list[list[int]] = [[] for _ in labels]
-    walking, states = np.arange(count), labels * TOKEN_STRIDE
-    for _ in range(longest):
-        low = chain.cumulative[np.searchsorted(chain.states, states, "left")]
-        high = chain.cumulative[np.searchsorted(chain.states, states, "right")]
-        visits = np.maximum([chain.visits.get(state, 1) for state in states.tolist()], high - low)
-        drawn = low + random.integers(0, visits)
-        walking, drawn = walking[drawn < high], drawn[drawn < high]
-        if len(walking) == 0:
+def _counts_of(table: CountTable, kind: str, labels: int) -> Counts:
+    """A token's state is just its label's."""
+    keys, columns, counts = (column.numpy() for column in table.entries())
+    chosen = (keys // KIND_STRIDE == TERM_KINDS[kind]) & (columns < labels)
+    previous, ids = np.divmod(keys[chosen] % KIND_STRIDE, TOKEN_STRIDE)
+    return Counts(columns[chosen] * TOKEN_STRIDE + previous, ids, counts[chosen])
+
+
+def _closing_id(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> int:
+    return int(tokenizer("a")["input_ids"][-1]) if model.config.closing_tokens else END
+
+
+def old_rows_by_label(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
+    """How many rows of each label the model has learnt from, as well as it can tell."""
+    labels = len(model.config.label_names)
+    if model.label_means is not None:
+        return model.label_means.rows.cpu().numpy()
+    if model.term_statistics is None:
+        return np.zeros(labels, np.int64)
+    tokens, pairs = (_counts_of(model.term_statistics.table, k, labels) for k in ("token", "pair"))
+    for found, weights in (
+        (pairs, pairs.states % TOKEN_STRIDE == 0),
+        (tokens, tokens.next_ids == _closing_id(model, tokenizer)),
+        (tokens, 1 / USUAL_LENGTH),
+    ):
+        rows = np.bincount(found.states // TOKEN_STRIDE, found.counts * weights, labels)
+        if rows.any():
             break
-        ids = chain.next_ids[np.searchsorted(chain.cumulative, drawn, "right") - 1]
-        for row, token in zip(walking.tolist(), ids.tolist(), strict=True):
-            rows[row].append(token)
-        states = labels[walking] * TOKEN_STRIDE + ids + 1
-    return rows
+    return np.ceil(rows).astype(np.int64)
+
+
+class RowMaker:
+    """For a model that has counts."""
+
+    def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
+        assert model.term_statistics is not None
+        self.config, self.tokenizer = model.config, tokenizer
+        labels = len(self.config.label_names)
+        tokens, pairs = (
+            _counts_of(model.term_statistics.table, kind, labels) for kind in ("token", "pair")
+        )
+        sizes = np.bincount(tokens.states // TOKEN_STRIDE, tokens.counts, labels)
+        self.rows = old_rows_by_label(model, tokenizer) * (sizes > 0)
+        self.mean_length = min(sizes.sum() / max(self.rows.sum(), 1), self.config.max_tokens)
+        self.closing_id = _closing_id(model, tokenizer)
+        self.pairs = Urn(pairs)
+        starts = np.arange(labels) * TOKEN_STRIDE
+        visited = np.append(tokens.states + tokens.next_ids + 1, starts)
+        self.visits = Urn(Counts(visited, visited, np.append(tokens.counts, self.rows)))
+        arrivals = pairs.states // TOKEN_STRIDE * TOKEN_STRIDE + pairs.next_ids
+        explained = Urn(pairs._replace(states=arrivals)).sizes(tokens.states + tokens.next_ids)
+        # A closing token marks the ends of texts. Without one, they are drawn like any token.
+        ends = self.rows if self.closing_id == END else np.ones(labels, np.int64)
+        self.unexplained = Urn(
+            Counts(
+                np.append(tokens.states, starts),
+                np.append(tokens.next_ids, np.full(labels, END)),
+                np.append((tokens.counts - explained).clip(min=0), ends),
+            )
+        )
+
+    def _texts(self, labels: np.ndarray, random: np.random.Generator) -> list[str]:
+        rows: list[list[int]] = [[] for _ in labels]
+        walking, states = np.arange(len(labels)), labels * TOKEN_STRIDE
+        for _ in range(self.config.max_tokens):
+            stored = random.random(len(states)) * self.visits.sizes(states)
+            along_pair = stored < self.pairs.sizes(states)
+            ids = self.unexplained.draw(labels[walking] * TOKEN_STRIDE, random)
+            ids[along_pair] = self.pairs.draw(states[along_pair], random)
+            going_on = (ids != END) & (ids != self.closing_id)
+            walking, ids = walking[going_on], ids[going_on]
+            if len(walking) == 0:
+                break
+            for row, token in zip(walking.tolist(), ids.tolist(), strict=True):
+                rows[row].append(token)
+            states = labels[walking] * TOKEN_STRIDE + ids + 1
+        return self.tokenizer.batch_decode(rows, skip_special_tokens=True)
+
+    def rows_like_the_old(self, count: int, seed: int) -> list[tuple[Text, Label]]:
+        """The labels come in their old proportions."""
+        if not (count and self.rows.any()):
+            return []
+        random, config = np.random.default_rng(seed), self.config
+        places = (np.arange(count) + 0.5) / count * self.rows.sum()
+        labels = np.searchsorted(self.rows.cumsum(), places)
+        sides = [self._texts(labels, random) for _ in range(2 if config.text_pair_column else 1)]
+        names = np.array(config.label_names, object)[labels]
+        return [
+            (from_halves(parts), [name] if config.multi_label else name)
+            for name, *parts in zip(names, *sides, strict=True)
+        ]

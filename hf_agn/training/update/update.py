@@ -1,12 +1,12 @@
-"""Teaching a copy of a saved model new rows: by counting them, or by fine-tuning too."""
+"""Teaching a copy of a saved model new rows and labels, without harm to the old ones."""
 
-import copy
+import logging
 import math
-from dataclasses import replace
-
-from transformers import set_seed
+from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from hf_agn.atomic.outputs import resolved
+from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.errors import InputError, listing
 from hf_agn.evaluation.measures import compute_metrics
@@ -15,100 +15,238 @@ from hf_agn.hub.card import Origin
 from hf_agn.inference.backends.pytorch import TorchScorer, load_saved
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.probe import take_probe
 from hf_agn.options import UpdateOptions, verb
-from hf_agn.results import UpdateResult
-from hf_agn.statistics.adding import add_counts
-from hf_agn.task import Task
+from hf_agn.results import UpdateMethod, UpdateResult
 from hf_agn.tokenization.encoding import tokenize_rows
-from hf_agn.training.backbone import Backbone
-from hf_agn.training.corpus import Corpus
+from hf_agn.training.calibration import calibrate_familiarity, uncalibrated
 from hf_agn.training.distributed import Team, led_by_one
 from hf_agn.training.fit import Trained
-from hf_agn.training.frozen_layers import freeze_lower_layers
-from hf_agn.training.prepare import prepare, tokenize_corpus
-from hf_agn.training.recipe import Recipe
+from hf_agn.training.frozen_layers import encoder_of
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.unused_settings import warn_of_unused_settings
-from hf_agn.training.update.add_labels import with_labels
-from hf_agn.training.update.forgetting import worse_labels
+from hf_agn.training.update.fine_tuning import fine_tuned
+from hf_agn.training.update.forgetting import Evidence, from_stand_ins, from_validation
+from hf_agn.training.update.job import UpdateJob
+from hf_agn.training.update.label_changes import LabelChanges, label_changes
+from hf_agn.training.update.made_up_rows import old_rows_by_label
+from hf_agn.training.update.no_rows import corpus_without_rows
 from hf_agn.training.update.own_recipe import own_recipe
-from hf_agn.training.update.rehearsal import with_rehearsal
+from hf_agn.training.update.stand_ins import (
+    USUAL_WORK,
+    WORK_FOR_LABELS,
+    StandIns,
+    stand_ins_for_checking,
+)
+from hf_agn.training.update.without_training import adjusted, can_adjust, counted
+
+logger = logging.getLogger(__name__)
+
+# Fewer new rows than this, or than this share of the old ones, would make a network forget more
+# than it learns.
+FEWEST_TO_TRAIN, SHARE_TO_TRAIN = 300, 1 / 3
+LOSS_FOR_NEW_LABELS = 0.01
+ROWS_FOR_FAMILIARITY = 100
+NOT_OF_TRAINING = {"num_proc", "seed"}
 
 
-def _starting_model(source: TorchScorer, task: Task) -> BaseClassifier:
-    """A copy of the source with the labels of `task`. It keeps the columns that it remembers."""
-    if len(task.labels) > len(source.task.labels):
-        model = with_labels(source.model, task.labels)
-    else:
-        model = copy.deepcopy(source.model)
-    if source.task.columns.text:
-        task = replace(task, columns=source.task.columns)
-    model.config.update(dict(task.stored()))
-    return model
+class Outcome(NamedTuple):
+    method: UpdateMethod
+    trained: Trained
+    evidence: Evidence | None
 
 
-def _count_more(source: TorchScorer, corpus: Corpus, recipe: Recipe) -> Trained:
-    model = _starting_model(source, corpus.task)
-    rows = tokenize_rows(corpus.train, source.tokenizer, model.config)
-    add_counts(model, rows, recipe.statistics.num_proc)
-    return Trained(model, source.tokenizer, {})
+def _asks_for_training(options: UpdateOptions) -> bool:
+    return bool(options.overrides().keys() - NOT_OF_TRAINING)
 
 
-def _fine_tune(run: Run, source: TorchScorer, corpus: Corpus, recipe: Recipe) -> Trained:
-    set_seed(recipe.loop.seed)
-    backbone = Backbone(
-        _starting_model(source, corpus.task).cpu(), source.tokenizer, is_trained=True
-    )
-    freeze_lower_layers(backbone.model, recipe)
-    data = prepare(tokenize_corpus(corpus, backbone), backbone, recipe)
-    data, old_rows = with_rehearsal(data, source, recipe.loop.seed)
-    if data.model.linear_path is not None and len(data.labelled) < (old_rows or math.inf):
-        # The old linear path was learnt from more than a new one could be.
-        recipe = replace(recipe, statistics=replace(recipe.statistics, linear_path=False))
-    return run.fit(data, recipe)
-
-
-def _update(run: Run, options: UpdateOptions, recipe: Recipe, source: TorchScorer) -> UpdateResult:
-    known = source.task.labels
-    corpus = run.read(known=source.task, set_rows_aside=not options.counts_only)
-    new_labels = list(corpus.task.labels[len(known) :])
-    if options.counts_only and new_labels:
-        raise InputError(
-            f"{options.model} does not have these labels: {listing(new_labels)}. Its own are: "
-            f"{listing(known)}. To add labels, leave out --counts-only."
-        )
-    run.begin(corpus, recipe)
+def _fewest_to_train(options: UpdateOptions, source: TorchScorer) -> float:
     if options.counts_only:
-        trained = _count_more(source, corpus, recipe)
-    else:
-        trained = _fine_tune(run, source, corpus, recipe)
-    trained.summary["rows"] = len(corpus.train)
-    saved = run.save(trained, corpus, Origin("updated", options.model))
+        return math.inf
+    if _asks_for_training(options) or not can_adjust(source.model):
+        return 1
+    old_rows = old_rows_by_label(source.model, source.tokenizer).sum()
+    return max(FEWEST_TO_TRAIN, SHARE_TO_TRAIN * float(old_rows))
 
-    result: UpdateResult = {**saved, "before": None, "new_labels": new_labels, "worse_labels": []}
+
+def _read(
+    run: Run, options: UpdateOptions, source: TorchScorer, changes: LabelChanges
+) -> UpdateJob:
+    known = changes.applied_to(source.task)
+    known = replace(known, labels=(*changes.kept, *changes.descriptions))
+    if options.data is None:
+        request = replace(ColumnRequest.from_options(options), renamed=changes.spellings)
+        corpus = corpus_without_rows(options, request, known, run.workspace.scratch)
+        return UpdateJob(source, changes, corpus)
+    corpus = run.read(
+        known=known,
+        repeat_split=True,
+        fewest_to_split=_fewest_to_train(options, source),
+        renamed=changes.spellings,
+    )
+    if corpus.was_learnt and not _asks_for_training(options):
+        logger.warning("The model has learnt these very rows already, so they are skipped.")
+        none = corpus.train.select([])
+        task = replace(known, none_label=corpus.task.none_label)
+        validation = none if corpus.was_split else corpus.validation
+        corpus = replace(corpus, train=none, validation=validation, task=task)
+    return UpdateJob(source, changes, corpus)
+
+
+def _stand_ins(run: Run, job: UpdateJob, work: float, name: str) -> StandIns | None:
+    file = run.workspace.scratch / f"{name}.arrow"
+    return stand_ins_for_checking(job.source, job.changes, work, run.recipe, file)
+
+
+def _evidence(run: Run, job: UpdateJob, model: BaseClassifier) -> Evidence | None:
+    """From validation rows that cover the old labels, or else from new stand-ins, or else any."""
+    validation = job.corpus.validation
+    if not job.covers_old_labels(validation) and (
+        stand_ins := _stand_ins(run, job, USUAL_WORK, "check")
+    ):
+        return from_stand_ins(model, stand_ins)
+    if not validation:
+        return None
+    after = predict_rows(
+        TorchScorer(model, job.source.tokenizer), read_rows(validation), warn=False
+    )
+    return from_validation(job.before, after, job.kept)
+
+
+def _without_training(run: Run, job: UpdateJob, counts_only: bool) -> Outcome:
+    if (encoder := encoder_of(job.source.model)) is not None:
+        encoder.freeze_below(0)  # Its output for a row is then worked out once, for every copy.
+    changes_labels = bool(job.new_names) or job.changes.merges
+    if counts_only:
+        model, _ = counted(job, run.recipe)
+    else:
+        stand_ins = None
+        if changes_labels or job.source.model.label_means is None:
+            work = WORK_FOR_LABELS if changes_labels else USUAL_WORK
+            stand_ins = _stand_ins(run, job, work, "stand-ins")
+        model = adjusted(job, stand_ins, run.recipe, run.workspace.scratch)
+    validation = job.corpus.validation
+    if len(validation) >= ROWS_FOR_FAMILIARITY and job.covers_old_labels(validation):
+        rows = tokenize_rows(validation, job.source.tokenizer, model.config)
+        calibrate_familiarity(model, uncalibrated(model, rows))
+    trained = Trained(model, job.source.tokenizer, {})
+    return Outcome("counted" if counts_only else "adjusted", trained, _evidence(run, job, model))
+
+
+def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
+    """Train the network where the rows are many and mixed, or where nothing else will do."""
+    corpus, source = job.corpus, job.source
+    if not (corpus.train or job.new_names or job.changes.merges):
+        return Outcome("copied", Trained(job.starting_model(), source.tokenizer, {}), None)
+    must_train = _asks_for_training(options) or not can_adjust(source.model)
+    is_covered = job.covers_old_labels(corpus.train) and job.covers_old_labels(corpus.validation)
+    are_many = corpus.was_split or len(corpus.train) >= _fewest_to_train(options, source)
+    if corpus.train and are_many and (must_train or is_covered):
+        trained = fine_tuned(run, job, run.recipe)
+        evidence = _evidence(run, job, trained.model)
+        bearable = LOSS_FOR_NEW_LABELS if job.new_names else 0
+        if must_train or evidence is None or evidence.loss <= bearable:
+            return Outcome("fine-tuned", trained, evidence)
+        logger.info("Training did not help the old labels, so the network is left as it was.")
+    return _without_training(run, job, options.counts_only)
+
+
+def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
+    model, corpus = job.source.model, job.corpus
+    if options.counts_only and job.new_names:
+        raise InputError(
+            f"{options.model} does not have these labels: {listing(job.new_names)}. Its own are: "
+            f"{listing(job.changes.kept)}. To add labels, leave out --counts-only."
+        )
+    if can_adjust(model) or not (corpus.train or job.new_names):
+        return
+    if not corpus.train or not (options.force or job.covers_old_labels(corpus.train)):
+        raise InputError(
+            f"{options.model} has no counts or label means by which to spare its old labels. "
+            "Give rows of all its labels, with those of any new one, or train it again."
+        )
+
+
+def _require_no_harm(evidence: Evidence | None, job: UpdateJob, force: bool) -> list[str]:
+    """Return the labels that got worse."""
+    if evidence is None:
+        return []
+    worse, figures = evidence.worse_labels(job.changes.kept), evidence.figures()
+    fall = (
+        f"On {figures['rows']:,} {evidence.source}, the old labels' accuracy fell from "
+        f"{figures['before']:.1%} to {figures['after']:.1%}. These lost rows: {listing(worse)}."
+    )
+    if evidence.is_clearly_worse and not force:
+        raise InputError(
+            f"The updated model is clearly worse, so it was not saved. {fall} Check the new rows' "
+            "labels, or add rows of those labels. To save it anyway, pass --force."
+        )
+    if worse:
+        logger.warning(fall)
+    return worse
+
+
+def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
+    """The probe is the new model's. A policy's promise was made for the old one."""
+    config, policy = outcome.trained.model.config, job.task.policy
+    if config.probe is not None:
+        config.probe = take_probe(outcome.trained.model)
+    if policy is not None and outcome.method != "copied":
+        config.policy = asdict(policy.unproved())
+        logger.warning(
+            "The policy keeps its thresholds, but they were chosen for the model as it was. To be "
+            "sure of the accuracy, run `hf-agn threshold` again."
+        )
+
+
+def _update(
+    run: Run, options: UpdateOptions, source: TorchScorer, changes: LabelChanges
+) -> UpdateResult:
+    job = _read(run, options, source, changes)
+    corpus = job.corpus
+    _check_request(options, job)
+    run.begin(corpus, run.recipe, {"the labels": [changes.renamed, changes.descriptions]})
+    outcome = _learn(run, options, job)
+    try:
+        worse = _require_no_harm(outcome.evidence, job, options.force)
+    except InputError:
+        run.workspace.discard()
+        raise
+    _settle_records(outcome, job)
+    outcome.trained.summary["rows"] = len(corpus.train)
+    saved = run.save(outcome.trained, corpus, Origin("updated", options.model))
+    before = None
     if corpus.validation:
-        updated = TorchScorer(trained.model, trained.tokenizer)
-        before = predict_rows(source, read_rows(corpus.validation), warn=False)
-        after = predict_rows(updated, read_rows(corpus.validation), warn=False)
-        result["before"] = compute_metrics(before) | corpus.caveats("validation")
-        result["worse_labels"] = worse_labels(before, after, len(known))
-    return result
+        before = compute_metrics(job.before) | corpus.caveats("validation")
+    return {
+        **saved,
+        "method": outcome.method,
+        "before": before,
+        "old_labels": None if outcome.evidence is None else outcome.evidence.figures(),
+        "new_labels": list(job.new_names),
+        "renamed": changes.renamed,
+        "worse_labels": worse,
+        "skipped": corpus.was_learnt and not corpus.train,
+    }
 
 
 @verb(UpdateOptions)
 @led_by_one
 def update(options: UpdateOptions, team: Team) -> UpdateResult:
-    """Save a copy of a model that has learnt from new rows, which may have new labels.
+    """Save a copy of a model that has learnt from new rows, or has new or renamed labels.
 
-    The result is that of `train`, with the source's validation metrics under `before`, and with
-    `new_labels` and `worse_labels`.
+    The result is that of `train`, with the source's validation metrics under `before`, and what
+    became of its labels under `old_labels`. A model that got clearly worse is not saved.
 
     Example:
-        >>> hf_agn.update("ticket-model", "corrections.csv", "ticket-model-2", counts_only=True)
+        >>> hf_agn.update("ticket-model", "corrections.csv", "ticket-model-2")
+        >>> hf_agn.update("ticket-model", output="ticket-model-3", rename={"post": "delivery"})
     """
     overrides = options.overrides()
-    if options.counts_only and (unused := sorted(overrides.keys() - {"num_proc", "seed"})):
-        raise InputError(f"--counts-only trains nothing, so {listing(unused)} would do nothing.")
+    if (options.counts_only or options.data is None) and _asks_for_training(options):
+        what = "--counts-only" if options.counts_only else "An update without rows"
+        unused = listing(sorted(overrides.keys() - NOT_OF_TRAINING))
+        raise InputError(f"{what} trains nothing, so {unused} would do nothing.")
     if resolved(options.output).is_relative_to(resolved(options.model)):
         raise InputError(f"{options.model} is never changed. Give an --output outside it.")
     folder = model_folder(options.model, options.revision)
@@ -117,7 +255,10 @@ def update(options: UpdateOptions, team: Team) -> UpdateResult:
         raise InputError(
             f"{options.model} has no counts: its fusion is not agn. Leave out --counts-only."
         )
+    changes = label_changes(source.task, options)
+    if options.counts_only and changes.merges:
+        raise InputError("Merging labels changes weights. Leave out --counts-only.")
     recipe = own_recipe(folder, source.model.config, overrides)
     warn_of_unused_settings(recipe)
     with open_run(options, recipe, {"the model": folder}, team) as run:
-        return _update(run, options, recipe, source)
+        return _update(run, options, source, changes)

@@ -1,0 +1,42 @@
+"""`hf-agn threshold`."""
+
+import hf_agn
+from hf_agn.cli.terminal import print_result, print_table
+from hf_agn.escaping import printable
+from hf_agn.evaluation.caveats import as_typed
+from hf_agn.options import ThresholdOptions
+from hf_agn.results import LabelPolicy, ThresholdResult
+from hf_agn.task import shown
+
+
+def _cells(label: str, found: LabelPolicy) -> list[str]:
+    cut, accuracy = found["min_confidence"], found["accuracy"]
+    return [
+        shown(label),
+        f"{found['rows']:,}",
+        "always unsure" if cut is None else as_typed(cut),
+        f"{found['answered']:.1%}",
+        "" if accuracy is None else f"{accuracy:.1%}",
+    ]
+
+
+def _show(result: ThresholdResult) -> None:
+    needs = f"a confidence of {as_typed(result['min_confidence'])}"
+    if per_label := result.get("per_label"):
+        headings = ["answer", "rows", "min confidence", "answered", "accuracy"]
+        print_table(headings, (_cells(*item) for item in per_label.items()))
+        print()
+        needs = "its label's confidence"
+    if result["min_familiarity"]:
+        needs += f" and a familiarity of {result['min_familiarity']:g}"
+    print(f"Wrote {printable(result['output'])}. An answer is unsure unless it has {needs}.")
+    print(
+        f"Of these {result['rows']:,} rows it answers {result['answered']:.1%}, with an accuracy "
+        f"of {result['accuracy']:.1%}. On new rows like them it keeps "
+        f"{100 * result['promised']:g}%, at least nine times in ten."
+    )
+
+
+def run(options: ThresholdOptions, as_json: bool) -> None:
+    """Save a copy that answers only where it can keep an accuracy."""
+    print_result(hf_agn.threshold(**vars(options)), as_json, _show)

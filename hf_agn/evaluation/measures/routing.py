@@ -1,0 +1,31 @@
+"""What a model's policy answers and turns away."""
+
+import numpy as np
+
+from hf_agn.evaluation.predictions import Predictions
+from hf_agn.results import Metrics
+from hf_agn.task import BLANK
+
+
+def _none_rows(predictions: Predictions) -> np.ndarray:
+    names, none_label = predictions.label_names, predictions.task.none_label
+    if none_label in names:
+        label = names.index(none_label)
+        return np.array([label in truth for truth in predictions.references])
+    return np.array([none_label == BLANK and not truth for truth in predictions.references])
+
+
+def measure(predictions: Predictions) -> Metrics:
+    if not predictions.task.may_be_unsure:
+        return {}
+    answered = ~np.array(predictions.unsure)
+    found: Metrics = {
+        "answered": float(answered.mean()),
+        "answered_accuracy": float(predictions.correct[answered].mean())
+        if answered.any()
+        else None,
+    }
+    if (none_rows := _none_rows(predictions)).any():
+        found["none_rows"] = int(none_rows.sum())
+        found["none_turned_away"] = float((~answered[none_rows]).mean())
+    return found

@@ -1,0 +1,149 @@
+"""Saving a copy of a model that answers only where it can keep an accuracy."""
+
+import itertools
+import shutil
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from hf_agn.atomic.outputs import OutputFolder, resolved
+from hf_agn.atomic.own_files import CARD_FILE, RECIPE_FILE
+from hf_agn.data.sources import find_splits, pick_split
+from hf_agn.errors import InputError
+from hf_agn.evaluation.choose_policy import choose_policy, rows_by_answer
+from hf_agn.evaluation.evaluate import open_labelled_rows, with_none_label
+from hf_agn.evaluation.predictions import Predictions, predict_rows
+from hf_agn.inference.hub_files import model_folder
+from hf_agn.inference.loading import is_export, load_scorer
+from hf_agn.inference.manifest import Manifest, copy_export
+from hf_agn.inference.predictor import Scorer
+from hf_agn.options import ThresholdOptions, sources_of, verb
+from hf_agn.policy import Policy
+from hf_agn.results import LabelPolicy, ThresholdResult
+from hf_agn.task import Label, Task, Text
+
+if TYPE_CHECKING:
+    from hf_agn.inference.backends.pytorch import TorchScorer
+
+USUAL_FAMILIARITY = 0.05
+ROWS_CHECKED = 1000
+POLICY_HEADING = "\n## Policy\n"
+
+
+def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
+    """Without its earlier policy, and with the familiarity, which is settled before any row."""
+    if options.per_label and task.multi_label:
+        raise InputError(
+            "This model gives several labels to a row, and answers or turns away the whole set. "
+            "Leave out --per-label."
+        )
+    familiarity = options.min_familiarity
+    if familiarity is None:
+        familiarity = USUAL_FAMILIARITY if task.strangeness_quantiles else 0.0
+    task = with_none_label(replace(task, policy=None), options.none_label)
+    return task.with_thresholds(None, familiarity)
+
+
+def _looks_trained_on(scorer: Scorer, folder: Path, rows: list[tuple[Text, Label]]) -> bool:
+    if is_export(folder):
+        return False
+    from hf_agn.evaluation.seen_rows import looks_trained_on  # It needs torch.
+
+    return looks_trained_on(cast("TorchScorer", scorer), rows)
+
+
+def _predict_new_rows(scorer: Scorer, folder: Path, options: ThresholdOptions) -> Predictions:
+    task = _task_to_judge(scorer.task, options)
+    opener = pick_split(find_splits(options.data), "validation", "train")
+    rows = open_labelled_rows(options, task, opener)
+    remaining = iter(rows)
+    first = list(itertools.islice(remaining, ROWS_CHECKED))
+    predictions = predict_rows(scorer, itertools.chain(first, remaining), task)
+    if task.data_set(rows.digest()) or _looks_trained_on(scorer, folder, first):
+        raise InputError(
+            f"The model was trained on rows of {rows.table.name}, so they cannot show how it does "
+            "on new ones. Give labelled rows that it has not seen."
+        )
+    return predictions
+
+
+def _write_card(source: Path, target: Path, policy: Policy) -> None:
+    """The source's card, with a last section on the policy."""
+    if (source / CARD_FILE).is_file():
+        card = (source / CARD_FILE).read_bytes().partition(POLICY_HEADING.encode())[0]
+        section = (
+            f"{POLICY_HEADING}\nhf-agn marks an answer `unsure` where the model cannot keep an "
+            f"accuracy of {100 * (policy.accuracy or 0):g}% on rows like those that chose its "
+            "thresholds. `pipeline` gives only the scores, and applies no policy.\n"
+        )
+        (target / CARD_FILE).write_bytes(card + section.encode())
+
+
+def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: Policy) -> None:
+    # Rows that the model has no label for say nothing about what its own labels mean.
+    none_label = task.none_label if task.none_label in task.labels else scorer.task.none_label
+    if is_export(source):
+        copy_export(source, target)
+        replace(Manifest.read(source), policy=asdict(policy), none_label=none_label).save(target)
+    else:
+        from hf_agn.inference.backends.pytorch import save_model  # It needs torch.
+
+        saved = cast("TorchScorer", scorer)
+        saved.model.config.update({"policy": asdict(policy), "none_label": none_label})
+        save_model(saved.model, saved.tokenizer, target)
+        if (source / RECIPE_FILE).is_file():
+            shutil.copyfile(source / RECIPE_FILE, target / RECIPE_FILE)
+    _write_card(source, target, policy)
+
+
+def _result(output: str, predictions: Predictions, policy: Policy) -> ThresholdResult:
+    confidence, correct = np.array(predictions.confidence), predictions.correct
+    answered = predictions.answerable & (confidence >= policy.min_confidence)
+    per_label: dict[str, LabelPolicy] = {}
+    if policy.per_label is not None:
+        for name, rows in rows_by_answer(predictions).items():
+            answered[rows] &= confidence[rows] >= policy.per_label.get(name, np.inf)
+            kept = rows[answered[rows]]
+            per_label[name] = {
+                "min_confidence": policy.per_label.get(name),
+                "rows": len(rows),
+                "answered": len(kept) / max(len(rows), 1),
+                "accuracy": float(correct[kept].mean()) if len(kept) else None,
+            }
+    has_familiarity = bool(predictions.task.strangeness_quantiles)
+    result: ThresholdResult = {
+        "output": output,
+        "rows": len(correct),
+        "promised": cast(float, policy.accuracy),
+        "answered": float(answered.mean()),
+        "accuracy": float(correct[answered].mean()),
+        "min_confidence": policy.min_confidence,
+        "min_familiarity": policy.min_familiarity if has_familiarity else None,
+    }
+    if per_label:
+        result["per_label"] = per_label
+    return result
+
+
+@verb(ThresholdOptions)
+def threshold(options: ThresholdOptions) -> ThresholdResult:
+    """Save a copy of a model or an export that marks an answer `unsure` unless it is safe.
+
+    On new rows like the given ones, the other answers keep the accuracy at least nine times in ten.
+
+    Example:
+        >>> hf_agn.threshold("ticket-model", "april.csv", "router", accuracy=0.97)["answered"]
+    """
+    if resolved(options.output).is_relative_to(resolved(options.model)):
+        raise InputError(f"{options.model} is never changed. Give an --output outside it.")
+    output = OutputFolder(options.output, options.overwrite, sources_of(options))
+    folder = model_folder(options.model, options.revision)
+    scorer = load_scorer(folder)
+    predictions = _predict_new_rows(scorer, folder, options)
+    policy = choose_policy(predictions, options.accuracy, options.per_label)
+    with output.claimed() as scratch:
+        _write_copy(scorer, folder, scratch / "model", predictions.task, policy)
+        output.publish(scratch / "model")
+    return _result(output.name, predictions, policy)

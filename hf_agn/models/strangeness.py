@@ -1,0 +1,105 @@
+"""How unlike the training rows a text is. Its rank among validation rows is its familiarity."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .label_means import whitening
+from .modeling_base import BaseClassifier, Reading
+from .terms import KIND_STRIDE, TERM_KINDS
+
+# The linear path is an SVM, for which a score of 1 already means "certainly".
+SURE_LINEAR_SCORE = 1.5
+
+
+class Signals(NamedTuple):
+    """Each is `[texts]`, and higher for a stranger text. One that a model lacks is zeros."""
+
+    margin: Tensor  # less the log odds of the answer
+    lead: Tensor  # less the top logit's lead over the mean one: the logits' energy
+    linear: Tensor  # less the linear path's top score
+    novelty: Tensor  # the share of tokens that were never counted
+    distance: Tensor  # the logarithm of the squared distance to the nearest label's mean
+
+
+WEIGHT_NAMES = {*Signals._fields, "far", "far_from"}
+
+
+def _margin_and_lead(logits: Tensor, multi_label: bool) -> tuple[Tensor, Tensor]:
+    top = logits.amax(1)
+    if multi_label:
+        return logits.abs().amin(1), top
+    shares = (logits - top[:, None]).exp()
+    # Taking 1 from the sum of all the shares would round the small ones away.
+    is_top = (shares >= 1).float()
+    others = (shares * (1 - is_top)).sum(1) + (is_top.sum(1) - 1)
+    return -others.clamp(min=1e-30).log(), top - logits.mean(1)
+
+
+def all_signals(
+    logits: Tensor, linear: Tensor | None, of_text: Tensor, multi_label: bool
+) -> Signals:
+    """`of_text` is what `Strangeness.of_text` gives. Unlike the logits, it needs no calibration."""
+    margin, lead = _margin_and_lead(logits, multi_label)
+    best = torch.zeros_like(margin)
+    if linear is not None:
+        best = linear.amax(1).clamp(max=SURE_LINEAR_SCORE)
+    return Signals(-margin, -lead, -best, of_text[:, 0], of_text[:, 1])
+
+
+def weighted(signals: Signals, weights: Mapping[str, float]) -> Tensor:
+    """A text that lies very far from every label is strange, however sure the model is of it."""
+    total = weights["margin"] * signals.margin
+    for name in Signals._fields[1:]:
+        if weights[name]:
+            total = total + weights[name] * getattr(signals, name)
+    if weights["far"]:
+        total = total + weights["far"] * (signals.distance - weights["far_from"]).relu()
+    return total
+
+
+class Strangeness(nn.Module):
+    """What the signals need of a model, worked out once. It is not saved."""
+
+    is_new: Tensor | None
+    whitening: Tensor | None
+    centres: Tensor | None
+
+    def __init__(self, model: BaseClassifier) -> None:
+        super().__init__()
+        self.config = model.config
+        is_new, matrix, centres = None, None, None
+        if model.term_statistics is not None and "token" in self.config.term_kinds:
+            keys = model.term_statistics.table.keys.cpu()
+            is_new = torch.ones(self.config.vocab_size)
+            is_new[keys[keys // KIND_STRIDE == TERM_KINDS["token"]] % KIND_STRIDE] = 0
+        if model.label_means is not None:
+            matrix = whitening(model.label_means.covariance)
+            centres = nn.functional.normalize(model.label_means.means.cpu().float()) @ matrix
+        self.register_buffer("is_new", is_new)
+        self.register_buffer("whitening", matrix)
+        self.register_buffer("centres", centres)
+        self.to(model.device)
+
+    def of_text(self, features: Tensor | None, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """The novelty and the distance, `[texts, 2]`."""
+        present = attention_mask.float()
+        lengths = present.sum(1).clamp(min=1)
+        novelty = distance = torch.zeros_like(lengths)
+        if self.is_new is not None:
+            novelty = (self.is_new[input_ids] * present).sum(1) / lengths
+        if features is not None and self.whitening is not None and self.centres is not None:
+            with torch.autocast(features.device.type, enabled=False):
+                # By direction alone: the length of the features tells more of a text's length.
+                points = nn.functional.normalize(features.float()) @ self.whitening
+                nearest = (self.centres.square().sum(1) - 2 * points @ self.centres.T).amin(1)
+            distance = (points.square().sum(1) + nearest).clamp(min=1e-6).log()
+        return torch.stack([novelty, distance], dim=1)
+
+    def forward(self, reading: Reading, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        of_text = self.of_text(reading.features, input_ids, attention_mask)
+        linear = reading.parts.linear
+        signals = all_signals(reading.logits, linear, of_text, self.config.multi_label)
+        return weighted(signals, self.config.strangeness_weights or {})

@@ -1,0 +1,143 @@
+"""Measuring each label's mean feature, and the covariance around the means. Both add up."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from datasets import Dataset
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from hf_agn.data.stored_rows import SOURCE
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.label_means import LabelMeans
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.privacy import MIN_TEXTS, UNKNOWN_GROUP
+from hf_agn.models.probe import forget_measurements, has_changed, take_probe
+from hf_agn.statistics.witnesses import columns_of
+from hf_agn.tokenization.batches import labelled_batches, map_inputs, unpadded_texts
+from hf_agn.tokenization.encoding import encode
+
+# Running more rows through the model would add time, and little precision.
+ROWS, FEWEST_OF_A_LABEL = 1536, 16
+
+
+class LabelSample(NamedTuple):
+    """Some different texts of each label that has enough for a mean to hide every one."""
+
+    rows: np.ndarray  # numbers in the dataset; a row with several labels may stand several times
+    labels: np.ndarray  # one for each of those
+    totals: np.ndarray  # [labels], all the rows of each sampled label
+
+
+def in_words(label: str) -> str:
+    """`card_not_working` and `CardNotWorking` become words that an encoder knows."""
+    return re.sub(r"[_/.:-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
+
+
+@torch.no_grad()
+def pooled_features(model: BaseClassifier, rows: Dataset) -> np.ndarray:
+    """What the classifier gets for each tokenized row, `[rows, hidden]`."""
+    base = model.eval().base_model
+    pooled = map_inputs(lambda inputs: base(**inputs).pooler_output.float(), rows, model.device)
+    return pooled.numpy()
+
+
+def name_features(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
+    """The features of each label's name, read as a text."""
+    names = list(map(in_words, model.config.label_names))
+    return pooled_features(model, Dataset.from_dict(encode(names, tokenizer, model.config)))
+
+
+def sample_labels(config: BaseConfig, dataset: Dataset, seed: int) -> LabelSample:
+    num_labels = len(config.label_names)
+    each = max(ROWS // num_labels, FEWEST_OF_A_LABEL)
+    order = np.random.default_rng(seed).permutation(len(dataset))
+    texts: dict[int, dict[bytes, int]] = defaultdict(dict)
+    sources: dict[int, set[object]] = defaultdict(set)
+    totals, first = np.zeros(num_labels, np.int64), 0
+    shuffled = dataset.select(order, keep_in_memory=True)
+    for batch, labels in labelled_batches(shuffled, config, more=[SOURCE]):
+        ids = [row.tobytes() for row in unpadded_texts(batch)]
+        for row, label in zip(*map(Tensor.tolist, columns_of(config, labels)), strict=True):
+            if label == num_labels:  # the column of all rows
+                continue
+            totals[label] += 1
+            if len(texts[label]) < each and ids[row] not in texts[label]:
+                texts[label][ids[row]] = int(order[first + row])
+                sources[label].add(batch.get(SOURCE, ids)[row])
+        first += len(ids)
+    kept = [label for label in texts if len(sources[label] - {UNKNOWN_GROUP}) >= MIN_TEXTS]
+    pairs = [(row, label) for label in kept for row in texts[label].values()]
+    rows, of_rows = np.array(pairs, np.int64).reshape(-1, 2).T
+    return LabelSample(rows, of_rows, totals * np.isin(np.arange(num_labels), kept))
+
+
+def _blurred_covariance(residuals: np.ndarray) -> np.ndarray:
+    """It keeps one direction for every three rows. With all of them, it would give each away."""
+    variances, directions = np.linalg.eigh(residuals.T @ residuals / max(len(residuals), 1))
+    if (blurred := len(variances) - len(residuals) // MIN_TEXTS) > 0:
+        variances[:blurred] = variances[:blurred].mean()
+    return np.asarray((directions * variances) @ directions.T)
+
+
+def measure_label_means(model: BaseClassifier, dataset: Dataset, seed: int) -> LabelMeans:
+    """Of these tokenized rows alone. A label with too few texts has no rows and a mean of zeros."""
+    config = model.config
+    found = LabelMeans(len(config.label_names), config.hidden_size)
+    sample = sample_labels(config, dataset, seed)
+    if len(sample.rows) == 0:
+        return found
+    rows, places = np.unique(sample.rows, return_inverse=True)
+    features = pooled_features(model, dataset.select(rows, keep_in_memory=True))[places]
+    means = np.zeros(found.means.shape)
+    np.add.at(means, sample.labels, features)
+    means /= np.bincount(sample.labels, minlength=len(means)).clip(min=1)[:, None]
+    found.rows.copy_(torch.from_numpy(sample.totals))
+    found.means.copy_(torch.from_numpy(means))
+    found.covariance.copy_(torch.from_numpy(_blurred_covariance(features - means[sample.labels])))
+    return found
+
+
+def added(first: LabelMeans, second: LabelMeans) -> LabelMeans:
+    """The means and covariance of both sets of rows. Without rows, a label keeps its first mean."""
+    total = LabelMeans(*first.means.shape)
+    rows, more = first.rows.cpu(), second.rows.cpu()
+    total.rows.copy_(rows + more)
+    share = more / total.rows.clamp(min=1)
+    total.means.copy_(first.means.cpu().float().lerp(second.means, share[:, None]))
+    overall = float(more.sum() / total.rows.sum().clamp(min=1))
+    total.covariance.copy_(first.covariance.cpu().float().lerp(second.covariance, overall))
+    return total
+
+
+def fit_label_means(
+    model: BaseClassifier, dataset: Dataset, tokenizer: PreTrainedTokenizerBase, *, seed: int = 0
+) -> None:
+    """Store each label's mean feature in the model, for its familiarity and for `update`.
+
+    Call it after training and before `calibrate`. A label with fewer than three texts gets the
+    features of its name, since its mean would give them away.
+
+    Args:
+        model: A trained classifier.
+        dataset: Its tokenized training rows. A large dataset is sampled.
+        tokenizer: The model's tokenizer.
+        seed: Decides the sample.
+
+    Example:
+        >>> trainer.train()
+        >>> hf_agn.fit_label_means(model, train, tokenizer)
+        >>> hf_agn.calibrate(model, validation)
+    """
+    if has_changed(model):
+        forget_measurements(model)
+    found = measure_label_means(model, dataset, seed)
+    if not found.rows.all():
+        found.means[found.rows == 0] = torch.from_numpy(name_features(model, tokenizer))[
+            found.rows == 0
+        ]
+    model.set_label_means(found if found.rows.any() else None)
+    model.config.probe = take_probe(model)

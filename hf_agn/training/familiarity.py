@@ -1,0 +1,46 @@
+"""Fitting, on validation rows, how the signs of a strange text are weighed and ranked."""
+
+import numpy as np
+from torch import Tensor
+
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.strangeness import Signals, weighted
+
+# Each signal's weight for one standard deviation of it among the validation rows, and the least
+# that such a deviation is taken to be. No strange text is at hand to fit the weights on.
+WEIGHTS_AND_SPREADS = {
+    "margin": (1.0, 0.5),
+    "lead": (0.2, 0.5),
+    "linear": (0.35, 0.1),
+    "novelty": (0.2, 0.02),
+    "distance": (0.15, 0.05),
+}
+# From this many deviations above the mean, the distance gains this further weight.
+FAR_FROM, FAR_WEIGHT = 2.0, 1.0
+# A student's export is one table of terms, which has no features and no linear path of its own.
+NOT_IN_A_TABLE = ("linear", "distance", "far")
+MOST_QUANTILES = 201
+
+
+def _spread(signals: Signals, name: str) -> float:
+    values: Tensor = getattr(signals, name)
+    return max(float(values.std(correction=0)), WEIGHTS_AND_SPREADS[name][1])
+
+
+def fit_familiarity(config: BaseConfig, signals: Signals) -> None:
+    """`signals` are those of ordinary texts that the model was not trained on."""
+    weights = {
+        name: weight / _spread(signals, name) for name, (weight, _) in WEIGHTS_AND_SPREADS.items()
+    }
+    weights["far"] = FAR_WEIGHT / _spread(signals, "distance")
+    weights["far_from"] = float(signals.distance.mean()) + FAR_FROM * _spread(signals, "distance")
+    weights |= {name: 0.0 for name, values in signals._asdict().items() if not values.any()}
+    if config.network == "cbow":
+        weights |= dict.fromkeys(NOT_IN_A_TABLE, 0.0)
+    values = weighted(signals, weights).numpy()
+    # With a place beyond each end, a new text is as likely to fall into any of the gaps.
+    reach = max(values.std(), 1.0)
+    places = np.append(values, [values.min() - reach, values.max() + reach])
+    steps = np.linspace(0, 1, min(len(places), MOST_QUANTILES))
+    config.strangeness_weights = weights
+    config.strangeness_quantiles = np.quantile(places, steps).round(5).tolist()

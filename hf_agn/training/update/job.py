@@ -1,0 +1,98 @@
+"""What one update has to work with."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from datasets import Dataset
+
+from hf_agn.data.stored_rows import read_rows
+from hf_agn.evaluation.predictions import Predictions, predict_rows
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.task import USUAL_THRESHOLD, Task, Text, names_in
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.update.label_changes import LabelChanges, Renamed
+from hf_agn.training.update.made_up_rows import old_rows_by_label
+from hf_agn.training.update.new_labels import NewLabel, new_label
+from hf_agn.training.update.relabelling import relabelled
+
+# Rows cover the old labels if those that they have made up this share of the old rows.
+COVERED_SHARE = 0.9
+# A label is missing from rows in which it has less than this part of its old share.
+FAIR_PART = 0.2
+TEXTS_FOR_A_LIKENESS = 32
+
+
+@dataclass(frozen=True)
+class UpdateJob:
+    """The corpus has the kept labels first, and then the new ones."""
+
+    source: TorchScorer
+    changes: LabelChanges
+    corpus: Corpus
+
+    @property
+    def kept(self) -> int:
+        return len(self.changes.kept)
+
+    @property
+    def new_names(self) -> tuple[str, ...]:
+        return self.corpus.task.labels[self.kept :]
+
+    @cached_property
+    def old_rows(self) -> np.ndarray:
+        """For each kept label."""
+        return self.changes.combined(old_rows_by_label(self.source.model, self.source.tokenizer))
+
+    def covers_old_labels(self, rows: Dataset) -> bool:
+        ids = {name: place for place, name in enumerate(self.changes.kept)}
+        names = (name for _, label in read_rows(rows) for name in names_in(label))
+        found = np.bincount([ids[name] for name in names if name in ids], minlength=self.kept)
+        old = self.old_rows if self.old_rows.any() else np.ones(self.kept)
+        shares = old / old.sum()
+        return bool(shares[found > FAIR_PART * shares * found.sum()].sum() >= COVERED_SHARE)
+
+    @cached_property
+    def before(self) -> Predictions:
+        """The source's answers to the validation rows, under the new names."""
+        rows = read_rows(self.corpus.validation)
+        return predict_rows(Renamed(self.source, self.changes), rows, warn=False)
+
+    @cached_property
+    def task(self) -> Task:
+        """That of the updated model. It keeps the columns that the source remembers."""
+        old, read = self.changes.applied_to(self.source.task), self.corpus.task
+        thresholds = old.thresholds
+        if old.multi_label:
+            thresholds += (USUAL_THRESHOLD,) * len(self.new_names)
+        return replace(
+            old,
+            labels=read.labels,
+            thresholds=thresholds,
+            columns=old.columns if old.columns.text else read.columns,
+            data_sets=read.data_sets,
+            none_label=read.none_label,
+        )
+
+    @cached_property
+    def new_labels(self) -> list[NewLabel]:
+        texts: dict[str, list[Text]] = {name: [] for name in self.new_names}
+        for text, label in read_rows(self.corpus.train) if texts else ():
+            for name in texts.keys() & names_in(label):
+                if len(texts[name]) < TEXTS_FOR_A_LIKENESS:
+                    texts[name].append(text)
+        return [
+            new_label(self.source, place, name, self.changes.descriptions.get(name, ""), own)
+            for place, (name, own) in enumerate(texts.items(), start=self.kept)
+        ]
+
+    @property
+    def likenesses(self) -> np.ndarray:
+        """`[new labels, the source's labels]`."""
+        found = [label.likeness for label in self.new_labels]
+        return np.array(found).reshape(len(found), len(self.source.task.labels))
+
+    def starting_model(self) -> BaseClassifier:
+        """A copy of the source with the new labels, which has learnt nothing yet."""
+        return relabelled(self.source.model, self.changes, self.task, self.likenesses)

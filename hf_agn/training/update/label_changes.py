@@ -1,0 +1,124 @@
+"""What `--rename` and `--add-label` ask for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hf_agn.data.labels import LabelSet, label_key
+from hf_agn.errors import InputError, listing
+from hf_agn.inference.predictor import Scorer
+from hf_agn.options import Assignments, UpdateOptions
+from hf_agn.policy import Policy
+from hf_agn.task import Answers, Task, Text
+
+
+@dataclass(frozen=True)
+class LabelChanges:
+    """`kept` are the old labels under their new names, and `columns` the place of each there."""
+
+    kept: tuple[str, ...]
+    columns: np.ndarray
+    renamed: dict[str, str]  # by old name
+    descriptions: dict[str, str]  # of the added labels
+
+    @property
+    def merges(self) -> bool:
+        return len(self.kept) < len(self.columns)
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """Rows may still have an old name, unless it is now another label's."""
+        taken = set(map(label_key, [*self.kept, *self.descriptions]))
+        found = {label_key(old): new for old, new in self.renamed.items()}
+        return {old: new for old, new in found.items() if old not in taken}
+
+    def combined(self, values: np.ndarray, how: np.ufunc = np.add) -> np.ndarray:
+        """From `[..., old labels]` to `[..., kept labels]`. No value may be negative."""
+        found = np.zeros((len(self.kept), *values.shape[-2::-1]), values.dtype)
+        how.at(found, self.columns, values.T)
+        return found.T
+
+    def _policy(self, task: Task) -> Policy | None:
+        if task.policy is None or task.policy.per_label is None:
+            return task.policy
+        own = np.array([task.policy.per_label.get(name, np.inf) for name in task.labels])
+        strictest = zip(self.kept, self.combined(own, np.maximum).tolist(), strict=True)
+        return replace(task.policy, per_label={name: x for name, x in strictest if x < np.inf})
+
+    def applied_to(self, task: Task) -> Task:
+        """The task with its labels renamed, but none added."""
+        thresholds = task.thresholds
+        if thresholds:
+            thresholds = tuple(self.combined(np.array(thresholds), np.maximum).tolist())
+        none_label = task.none_label
+        if none_label is not None:
+            none_label = self.renamed.get(none_label, none_label)
+        policy = self._policy(task)
+        return replace(
+            task, labels=self.kept, thresholds=thresholds, none_label=none_label, policy=policy
+        )
+
+
+class Renamed:
+    """A scorer under the new names. Merged labels share their scores."""
+
+    def __init__(self, scorer: Scorer, changes: LabelChanges) -> None:
+        self.scorer = scorer
+        self.changes = changes
+        self.task = changes.applied_to(scorer.task)
+        self.token_limits = scorer.token_limits
+
+    def combined(self, scores: np.ndarray) -> np.ndarray:
+        return self.changes.combined(scores, np.maximum if self.task.multi_label else np.add)
+
+    def answer(self, texts: list[Text]) -> Answers:
+        found = self.scorer.answer(texts)
+        answers = self.task.answers(self.combined(found.scores), found.lengths)
+        return answers._replace(familiarity=found.familiarity)
+
+
+def _pairs(assignments: Assignments, known: Sequence[str]) -> list[tuple[str, str]]:
+    """Each is cut at its first `=`, or at the first that ends a known name."""
+    if isinstance(assignments, Mapping):
+        return [(str(name), str(value or "").strip()) for name, value in assignments.items()]
+    pairs = []
+    for text in [assignments] if isinstance(assignments, str) else assignments or ():
+        name = next((n for n in known if text.startswith(f"{n}=")), text.partition("=")[0])
+        pairs.append((name, text[len(name) + 1 :].strip()))
+    return pairs
+
+
+def _renames(labels: Sequence[str], assignments: Assignments) -> dict[str, str]:
+    known, renamed = LabelSet(labels), dict[str, str]()
+    for spelling, new in _pairs(assignments, labels):
+        if (old := known.name_of(spelling)) not in labels:
+            raise InputError(
+                f'--rename: the model has no label "{spelling}". Its own are: {listing(labels)}.'
+            )
+        if not new:
+            raise InputError(f'--rename: "{old}" needs a new name, as in "{old}=NEW".')
+        if renamed.setdefault(old, new) != new:
+            raise InputError(f'--rename: "{old}" is given two new names. Give one.')
+    # A new name that is another spelling of a label's merges with that label.
+    staying = [name for name in labels if name not in renamed]
+    final = LabelSet([*staying, *renamed.values()])
+    return {old: final.name_of(label_key(new)) for old, new in renamed.items()}
+
+
+def label_changes(task: Task, options: UpdateOptions) -> LabelChanges:
+    renamed = _renames(task.labels, options.rename)
+    names = [renamed.get(name, name) for name in task.labels]
+    places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+    if len(places) < 2 <= len(names) and not task.multi_label:
+        raise InputError("--rename would leave only one label, and a model needs two or more.")
+    taken, descriptions = set(map(label_key, places)), {}
+    for name, description in _pairs(options.add_label, ()):
+        if not name.strip():
+            raise InputError('--add-label needs a name, as in "refunds=Asks for money back".')
+        if label_key(name) in taken:
+            raise InputError(f'--add-label: there is a label "{name.strip()}" already.')
+        taken.add(label_key(name))
+        descriptions[name.strip()] = description
+    columns = np.array([places[name] for name in names])
+    return LabelChanges(tuple(places), columns, renamed, descriptions)

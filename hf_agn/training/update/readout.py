@@ -1,0 +1,107 @@
+"""Reading and changing the last, linear step of a model: its classifier and its linear path.
+
+A change is given in calibrated logits. It leaves the features, and so the label means, as they are.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from datasets import Dataset
+from scipy import sparse
+
+from hf_agn.models.logits import to_scores
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.statistics.linear_path import MAX_WEIGHTS, TermWeights, term_matrix
+from hf_agn.tokenization.batches import Numbers, map_inputs
+from hf_agn.training.update.relabelling import OUTPUT
+
+# Changes are stored in the linear path, so it must have some say.
+LEAST_TRUST = 0.25
+
+
+class Outputs(NamedTuple):
+    logits: np.ndarray
+    features: np.ndarray
+
+
+@torch.no_grad()
+def outputs_of(model: BaseClassifier, rows: Dataset) -> Outputs:
+    def in_one_row(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        logits, _, features = model.eval().read_out(**inputs)
+        assert features is not None
+        return torch.cat([logits, features], dim=1)
+
+    found = map_inputs(in_one_row, rows, model.device).double().numpy()
+    return Outputs(*np.split(found, [len(model.config.label_names)], axis=1))
+
+
+def scores_of(model: BaseClassifier, rows: Dataset) -> np.ndarray:
+    logits = torch.from_numpy(outputs_of(model, rows).logits)
+    return to_scores(logits, model.config.multi_label).numpy()
+
+
+def has_linear_classifier(model: BaseClassifier) -> bool:
+    return not model.config.dense_size
+
+
+@torch.no_grad()
+def add_to_classifier(model: BaseClassifier, weights: np.ndarray | None, bias: np.ndarray) -> None:
+    """`weights` are `[labels, features]`."""
+    for name, change in (("weight", weights), ("bias", bias)):
+        if change is not None:
+            values = model.get_parameter(f"{OUTPUT}.{name}")
+            values.add_(values.new_tensor(change) / model.calibration.scale)
+
+
+def counts_under_labels(model: BaseClassifier, keys: np.ndarray) -> np.ndarray:
+    """`[keys, labels]`, for a model that has counts."""
+    assert model.term_statistics is not None
+    counts = model.term_statistics.table.lookup(torch.from_numpy(keys).to(model.device))
+    return counts[:, : len(model.config.label_names)].cpu().numpy().astype(float)
+
+
+def _empty_path(model: BaseClassifier) -> TermWeights:
+    """Its terms are the commonest, and count towards a text's norm as in TF-IDF."""
+    assert model.term_statistics is not None
+    table, labels = model.term_statistics.table, len(model.config.label_names)
+    totals = np.diff(np.append(0, table.counts.cpu().numpy().cumsum())[table.offsets.cpu()])
+    kept = np.sort(np.argsort(-totals, kind="stable")[: MAX_WEIGHTS // labels])
+    squares = (np.log(totals.max(initial=1) / totals[kept]) + 1) ** 2
+    keys = table.keys.cpu().numpy()[kept]
+    return TermWeights(keys, np.zeros((len(kept), labels)), squares, np.zeros(labels), 1.0)
+
+
+def open_linear_path(model: BaseClassifier, keys: np.ndarray) -> TermWeights:
+    """Give a model with counts a linear path that has these terms, and return it."""
+    path = _empty_path(model) if model.linear_path is None else TermWeights.of(model.linear_path)
+    new = np.setdiff1d(keys, path.keys)
+    usual = np.median(path.squares) if len(path.squares) else 1.0
+    path = TermWeights(
+        np.append(path.keys, new),
+        np.pad(path.weights, ((0, len(new)), (0, 0))),
+        np.append(path.squares, np.full(len(new), usual)),
+        path.bias,
+        max(path.trust, LEAST_TRUST),
+    )
+    if len(path.keys) == 0:
+        return path
+    model.set_linear_path(stored := path.as_path())
+    return TermWeights.of(stored)
+
+
+def counts_in_path(
+    model: BaseClassifier, path: TermWeights, texts: Sequence[Numbers]
+) -> sparse.csr_matrix:
+    """Each tokenized text's counts of the path's terms."""
+    keys, counts = term_matrix(model.config, texts)
+    _, own, places = np.intersect1d(keys, path.keys, return_indices=True)
+    moves = sparse.csr_matrix((np.ones(len(own)), (own, places)), (len(keys), len(path.keys)))
+    return counts @ moves
+
+
+def add_to_linear_path(model: BaseClassifier, path: TermWeights, change: np.ndarray) -> None:
+    """`change` is `[terms, labels]`, for the terms of a path that `open_linear_path` gave."""
+    if len(path.keys):
+        model.set_linear_path(path._replace(weights=path.weights + change / path.trust).as_path())

@@ -1,0 +1,109 @@
+"""Copying a trained model under other labels: renamed, merged or more of them."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.count_table import CountTable
+from hf_agn.models.label_means import LabelMeans
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.term_statistics import TermStatistics
+from hf_agn.statistics.linear_path import TermWeights
+from hf_agn.task import Task
+from hf_agn.training.frozen_layers import working_copy
+from hf_agn.training.update.label_changes import LabelChanges
+
+OUTPUT = "classifier.output"
+
+
+def _mix_of_kept(model: BaseClassifier, changes: LabelChanges) -> np.ndarray:
+    """Each kept label's logit as a weighted sum of the old ones, `[kept, old]`.
+
+    A merged label should score its parts' texts as high as each part did. Parts that are unlike
+    each other must be added up for that, and parts that are alike averaged.
+    """
+    mix = changes.combined(np.eye(len(changes.columns))).T
+    weights = model.get_parameter(f"{OUTPUT}.weight").detach().cpu()
+    directions = torch.nn.functional.normalize(weights - weights.mean(0)).numpy()
+    for label in np.flatnonzero(mix.sum(1) > 1):
+        parts = directions[mix[label] > 0]
+        share = 1 / max((parts @ parts.T).sum(1).mean(), 1)
+        mix[label] = share * mix[label] + (1 - share * len(parts)) / mix.shape[1]
+    return mix
+
+
+def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) -> None:
+    """It reads each old label's counts where they now stand, and ignores those of a new label."""
+    layer, labels = statistics.vnet.hidden, len(statistics.config.label_names)
+    weight = layer.weight.unflatten(1, (-1, len(columns) + 1))
+    by_label = weight[..., :-1]
+    if old.count_scaling == "log_ratio" and not old.multi_label:
+        by_label = by_label - by_label.mean(-1, keepdim=True)  # The ratios are centred anew.
+    moved = weight.new_zeros(*weight.shape[:2], labels).index_add(-1, columns, by_label)
+    layer.weight = torch.cat([moved, weight[..., -1:]], dim=-1).flatten(1)
+
+
+def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
+    config, old = statistics.config, statistics.table
+    entries = old.entries()
+    # The column of all rows, where there is one, stays the last.
+    places = torch.cat([columns.cpu(), torch.tensor([len(config.label_names)])])
+    moved = entries._replace(labels=places[entries.labels])
+    table = CountTable.from_entries([moved], config.count_columns, config.vocabulary_digest)
+    table.texts_checked = old.texts_checked
+    statistics.table = table.to(old.keys.device)
+    config.num_entries = len(table.counts)
+
+
+def _relabelled_means(old: LabelMeans, changes: LabelChanges, labels: int) -> LabelMeans:
+    found, kept = LabelMeans(labels, old.means.shape[1]), len(changes.kept)
+    rows = old.rows.cpu().numpy()
+    weights = rows.clip(min=1)
+    sums = changes.combined(old.means.cpu().float().numpy().T * weights)
+    found.rows[:kept] = torch.from_numpy(changes.combined(rows))
+    found.means[:kept] = torch.from_numpy((sums / changes.combined(weights)).T)
+    found.covariance.copy_(old.covariance)
+    return found
+
+
+@torch.no_grad()
+def relabelled(
+    source: BaseClassifier, changes: LabelChanges, task: Task, likenesses: np.ndarray
+) -> BaseClassifier:
+    """A copy for `task`, whose labels are the kept ones and then any new ones.
+
+    A new label's logit starts as a mix of the old ones, with the weights in its row of
+    `likenesses`, `[new, old]`.
+    """
+    model, old, names = working_copy(source), copy.deepcopy(source.config), task.labels
+    config, added = model.config, len(likenesses)
+    config.id2label = dict(enumerate(names))
+    config.label2id = {name: index for index, name in enumerate(names)}
+    config.update({**task.stored(), "thresholds": list(task.thresholds) or None})
+    if old.label_weights is not None:
+        kept = changes.combined(np.array(old.label_weights)) / np.bincount(changes.columns)
+        config.label_weights = [*kept.tolist(), *[1.0] * added]
+    columns = torch.from_numpy(changes.columns).to(model.device)
+    if model.term_statistics is not None:
+        _relabel_table(model.term_statistics, columns)
+    if not (added or changes.merges):
+        return model
+
+    mix = np.concatenate([_mix_of_kept(source, changes), likenesses]).astype(np.float32)
+    output = model.get_submodule(OUTPUT)
+    for name, values in list(output.named_parameters()):
+        setattr(output, name, torch.nn.Parameter(values.new_tensor(mix) @ values))
+    output.out_features = len(names)  # type: ignore[assignment]
+    if model.linear_path is not None:
+        path = TermWeights.of(model.linear_path)
+        model.set_linear_path(
+            path._replace(weights=path.weights @ mix.T, bias=mix @ path.bias).as_path()
+        )
+    if model.term_statistics is not None:
+        _relabel_vnet(model.term_statistics, old, columns)
+    if model.label_means is not None:
+        model.set_label_means(_relabelled_means(model.label_means, changes, len(names)))
+    return model

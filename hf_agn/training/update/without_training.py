@@ -1,0 +1,109 @@
+"""An update that takes no step on the network: counts, means and the last linear layers change."""
+
+from pathlib import Path
+
+import numpy as np
+from datasets import Dataset
+
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.models.label_means import LabelMeans
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.statistics.adding import add_counts
+from hf_agn.statistics.label_means import added, measure_label_means
+from hf_agn.tokenization.batches import as_multi_hot, labels_of
+from hf_agn.tokenization.encoding import tokenize_rows
+from hf_agn.training.frozen_layers import with_lower_states
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.update.adjusting import MOST_ROWS, Targets, adjust
+from hf_agn.training.update.job import UpdateJob
+from hf_agn.training.update.new_labels import (
+    MOST_RAISED,
+    MOST_TAKEN,
+    raise_labels,
+    room_for_labels,
+    teach_labels,
+)
+from hf_agn.training.update.readout import has_linear_classifier, outputs_of
+from hf_agn.training.update.stand_ins import StandIns
+
+
+def can_adjust(model: BaseClassifier) -> bool:
+    """Whether the model has stored anything of its old rows by which to spare them."""
+    has_means = model.label_means is not None and has_linear_classifier(model)
+    return has_means or model.term_statistics is not None
+
+
+def counted(job: UpdateJob, recipe: Recipe) -> tuple[BaseClassifier, Dataset]:
+    """A copy of the source that has counted the rows, and those rows tokenized."""
+    model, rows = job.starting_model(), job.corpus.train
+    if rows:
+        rows = tokenize_rows(rows, job.source.tokenizer, model.config)
+        add_counts(model, rows, recipe.statistics.num_proc)
+    return model, rows
+
+
+def _old_means(
+    model: BaseClassifier, job: UpdateJob, stand_ins: StandIns | None, seed: int
+) -> LabelMeans | None:
+    """For a model that has stored none, those of the stand-ins serve for this update."""
+    if model.label_means is not None or stand_ins is None:
+        return model.label_means
+    truth = np.pad(stand_ins.truth, ((0, 0), (0, len(job.new_names)))).astype(int)
+    labels = truth if model.config.multi_label else truth.argmax(1)
+    rows = stand_ins.rows.remove_columns("labels").add_column("labels", labels.tolist())
+    means = measure_label_means(model, rows, seed)
+    if not means.rows.any():
+        return None
+    means.rows[: job.kept] = means.rows.new_tensor(job.old_rows)
+    return means
+
+
+def _targets_of_rows(model: BaseClassifier, rows: Dataset, kept: int, seed: int) -> Targets | None:
+    """The rows of the old labels. A new label has its own way of learning."""
+    truth = as_multi_hot(model.config, labels_of(rows, model.config))
+    usable = np.flatnonzero(truth[:, :kept].any(1) | model.config.multi_label)
+    chosen = np.sort(np.random.default_rng(seed).permutation(usable)[:MOST_ROWS])
+    if len(chosen) == 0:
+        return None
+    movable = np.arange(truth.shape[1]) < kept
+    return Targets(rows.select(chosen, keep_in_memory=True), truth[chosen].astype(float), movable)
+
+
+def _targets_of_merge(job: UpdateJob, stand_ins: StandIns) -> Targets:
+    """The merged labels are to have the scores that their parts had together."""
+    new = (0, len(job.new_names))
+    merged = np.bincount(job.changes.columns) > 1
+    return Targets(stand_ins.rows, np.pad(stand_ins.scores, ((0, 0), new)), np.pad(merged, new))
+
+
+def _add_labels(
+    model: BaseClassifier, job: UpdateJob, means: LabelMeans | None, stand_ins: StandIns | None
+) -> None:
+    mix = np.pad(job.changes.combined(job.likenesses), ((0, 0), (0, len(job.new_names))))
+    teach_labels(TorchScorer(model, job.source.tokenizer), job.new_labels, mix, means)
+    if stand_ins is not None:
+        logits = outputs_of(model, stand_ins.rows).logits
+        room = room_for_labels(model, logits, stand_ins.truth, job.kept, MOST_TAKEN)
+        raise_labels(model, job.kept, min(room, MOST_RAISED))
+
+
+def adjusted(
+    job: UpdateJob, stand_ins: StandIns | None, recipe: Recipe, scratch: Path
+) -> BaseClassifier:
+    seed = recipe.loop.seed
+    model, rows = counted(job, recipe)
+    means = old_means = _old_means(model, job, stand_ins, seed)
+    if job.changes.merges and stand_ins is not None:
+        adjust(model, _targets_of_merge(job, stand_ins), old_means)
+    if rows:
+        if len(rows) <= MOST_ROWS:
+            [rows] = with_lower_states(model, [rows], recipe, scratch)
+        if old_means is not None:
+            means = added(old_means, measure_label_means(model, rows, seed))
+        if (targets := _targets_of_rows(model, rows, job.kept, seed)) is not None:
+            adjust(model, targets, old_means)
+    if job.new_names:
+        _add_labels(model, job, means, stand_ins)
+    if model.label_means is not None:
+        model.set_label_means(means)
+    return model
