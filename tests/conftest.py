@@ -1,5 +1,6 @@
 import functools
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -100,6 +101,27 @@ def trained(tmp_path_factory, encoder):
         return output
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def router(tmp_path_factory):
+    """The folder of a model of `tiny.made_up` rows, whose vocabulary has every topic's words."""
+    folder = tmp_path_factory.mktemp("router")
+    words = [*tiny.COMMON_WORDS, *itertools.chain(*tiny.TOPICS.values())]
+    vectors = torch.randn(len(words), 16, generator=torch.Generator().manual_seed(0)).tolist()
+    lines = (" ".join(map(str, [word, *row])) for word, row in zip(words, vectors, strict=True))
+    (folder / "vectors.txt").write_text("\n".join(lines))
+    # Words enter a vocabulary only from the rows, so a few rows have the other topics' words.
+    strays = tiny.made_up(60, 9, ("returns",))
+    rows = tiny.made_up(1500, 0, noise=0.3)
+    for row, stray in zip(rows, strays, strict=False):
+        row["text"] += " " + next(w for w in stray["text"].split() if w in tiny.TOPICS["returns"])
+    settings = tiny.QUICK | {"word_vectors": str(folder / "vectors.txt"), "epochs": 3}
+    validation = tiny.dataset(tiny.made_up(400, 1, noise=0.3))
+    hf_agn.train(
+        tiny.dataset(rows), folder / "model", model="cnn", validation=validation, settings=settings
+    )
+    return folder / "model"
 
 
 @pytest.fixture

@@ -48,6 +48,8 @@ def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
         found = {entry["label"]: entry["score"] for entry in result["top"]}
         assert found == pytest.approx(case["scores"], abs=1e-4)
         assert result.get("labels") == case["labels"]
+        assert result.get("unsure") == case.get("unsure")
+        assert result["familiarity"] == pytest.approx(case.get("familiarity"), abs=2e-3)
 
 
 @each_model

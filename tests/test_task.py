@@ -3,19 +3,20 @@
 import numpy as np
 import pytest
 
+from hf_agn.policy import Policy
 from hf_agn.task import Task
 
 SCORES = np.array([[0.2, 0.7, 0.1], [0.5, 0.1, 0.4]])
 
 
-def predictions(task, **options):
-    return task.predictions(task.answers(SCORES, np.zeros(2)), **options)
+def predictions(task, strangeness=None):
+    return task.predictions(task.answers(SCORES, np.zeros(2), strangeness))
 
 
 def test_one_label_is_the_likeliest():
-    assert predictions(Task(("a", "b", "c")), min_confidence=0.6) == [
-        {"label": "b", "score": 0.7, "unsure": False},
-        {"label": "a", "score": 0.5, "unsure": True},
+    assert predictions(Task(("a", "b", "c")).with_thresholds(0.6, None)) == [
+        {"label": "b", "score": 0.7, "unsure": False, "familiarity": None},
+        {"label": "a", "score": 0.5, "unsure": True, "familiarity": None},
     ]
 
 
@@ -29,3 +30,23 @@ def test_several_labels_are_those_that_reach_their_thresholds_with_the_likeliest
 def test_softening_at_two_takes_the_roots_of_the_scores():
     roots = SCORES**0.5
     assert Task(("a", "b", "c")).soften(SCORES, 2) == pytest.approx(roots / roots.sum(1)[:, None])
+
+
+def test_familiarity_is_the_share_of_stranger_rows():
+    task = Task(("a", "b", "c"), strangeness_quantiles=(0, 1, 2, 3, 4))
+    found = predictions(task.with_thresholds(None, 0.3), np.array([1.0, 3.5]))
+    assert [answer["familiarity"] for answer in found] == [0.75, 0.125]
+    assert [answer["unsure"] for answer in found] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("fields", "unsure"),
+    [
+        ({"none_label": "b"}, [True, False]),
+        ({"policy": Policy(per_label={"a": 0.5, "b": 0.8})}, [True, False]),
+        ({"policy": Policy(per_label={"b": 0.6})}, [False, True]),
+        ({"multi_label": True, "thresholds": (0.6,) * 3, "none_label": ""}, [False, True]),
+    ],
+)
+def test_which_answers_are_unsure(fields, unsure):
+    assert [found["unsure"] for found in predictions(Task(("a", "b", "c"), **fields))] == unsure

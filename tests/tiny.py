@@ -1,6 +1,7 @@
 """Tiny but real tokenizers, encoders and models, built from the example file."""
 
 import csv
+import random
 from pathlib import Path
 
 import torch
@@ -9,7 +10,9 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerFast
 
 import hf_agn
+from hf_agn.evaluation.predictions import Predictions
 from hf_agn.models.families import classifier_for, word_vector_models
+from hf_agn.task import Task
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "recipes" / "support_messages.csv"
@@ -17,6 +20,90 @@ with EXAMPLE.open(encoding="utf-8", newline="") as file:
     ROWS = list(csv.DictReader(file))
 TEXTS = [row["text"] for row in ROWS]
 LABELS = sorted({row["label"] for row in ROWS})
+
+TOPICS = {
+    "billing": [
+        "card",
+        "charged",
+        "invoice",
+        "payment",
+        "price",
+        "twice",
+        "bill",
+        "receipt",
+        "tax",
+        "fee",
+    ],
+    "delivery": [
+        "parcel",
+        "courier",
+        "late",
+        "address",
+        "tracking",
+        "arrived",
+        "shipping",
+        "box",
+        "driver",
+        "door",
+    ],
+    "login": [
+        "password",
+        "account",
+        "reset",
+        "locked",
+        "email",
+        "sign",
+        "code",
+        "username",
+        "access",
+        "phone",
+    ],
+    "returns": [
+        "return",
+        "refund",
+        "exchange",
+        "size",
+        "label",
+        "broken",
+        "wrong",
+        "back",
+        "damaged",
+        "swap",
+    ],
+    "weather": [
+        "rain",
+        "cloud",
+        "sunny",
+        "wind",
+        "storm",
+        "snow",
+        "forecast",
+        "cold",
+        "fog",
+        "thunder",
+    ],
+}
+COMMON_WORDS = [
+    "i",
+    "my",
+    "the",
+    "a",
+    "is",
+    "was",
+    "it",
+    "to",
+    "and",
+    "please",
+    "help",
+    "can",
+    "you",
+    "not",
+    "have",
+    "with",
+    "for",
+    "this",
+    "why",
+]
 
 WINDOW = 24
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -126,3 +213,27 @@ def rows_for(predictor, names=None):
         if predictor.task.columns.pair:
             rows[-1][predictor.task.columns.pair] = TEXTS[-index]
     return dataset(rows)
+
+
+def predictions(labels, answers, truth, confidence=None):
+    """The record of a model with one label to a row and no policy, from label ids."""
+    truth = [(label,) for label in truth]
+    never = [False] * len(truth)
+    confidence = [1.0] * len(truth) if confidence is None else list(confidence)
+    predicted = [(label,) for label in answers]
+    return Predictions(
+        Task(tuple(labels)), list(labels), predicted, truth, confidence, never, never
+    )
+
+
+def made_up(count, seed, labels=("billing", "delivery", "login"), noise=0.0):
+    """Rows of which a small model needs few: each has words of its label among common ones."""
+    draw, rows = random.Random(seed), []
+    for _ in range(count):
+        label = draw.choice(labels)
+        words = draw.choices(TOPICS[label], k=3) + draw.choices(COMMON_WORDS, k=draw.randint(3, 7))
+        if draw.random() < noise:  # Such a text could as well have another label.
+            words += draw.choices(TOPICS[draw.choice(labels)], k=4)
+        draw.shuffle(words)
+        rows.append({"text": " ".join(words), "label": label})
+    return rows

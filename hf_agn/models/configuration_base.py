@@ -173,6 +173,7 @@ class BaseConfig(PreTrainedConfig):
     num_entries: int = setting(0, between=(0, 2**32))
     num_weighted_terms: int = setting(0, between=(0, 2**32))
     has_rare_terms: bool = False
+    borrowed_counts: dict[str, dict[str, Number]] | None = None
 
     label_weights: list[Number] | None = setting(None, between=(0, 1e9))
     thresholds: list[Number] | None = setting(None, between=(0, 1))

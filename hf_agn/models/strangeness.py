@@ -77,7 +77,8 @@ class Strangeness(nn.Module):
             is_new[keys[keys // KIND_STRIDE == TERM_KINDS["token"]] % KIND_STRIDE] = 0
         if model.label_means is not None:
             matrix = whitening(model.label_means.covariance)
-            centres = nn.functional.normalize(model.label_means.means.cpu().float()) @ matrix
+            with torch.autocast("cpu", enabled=False):
+                centres = nn.functional.normalize(model.label_means.means.cpu().float()) @ matrix
         self.register_buffer("is_new", is_new)
         self.register_buffer("whitening", matrix)
         self.register_buffer("centres", centres)

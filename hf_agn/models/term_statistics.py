@@ -94,6 +94,26 @@ class TermStatistics(nn.Module):
         path_has_rare_terms = config.has_rare_terms and config.num_weighted_terms > 0
         config.has_rare_terms = path_has_rare_terms or not table.texts_checked
 
+    def _with_borrowed(self, counts: Tensor) -> Tensor:
+        """A label that `update` added also gets a part of the counts of the labels that it is like.
+
+        Otherwise every term that its few rows lack would count against it.
+        """
+        if not self.config.borrowed_counts:
+            return counts
+        places = {name: place for place, name in enumerate(self.config.count_columns)}
+        loans = [
+            (places[borrower], places[lender], float(part))
+            for borrower, parts in self.config.borrowed_counts.items()
+            for lender, part in parts.items()
+            if borrower in places and lender in places
+        ]
+        if not loans:
+            return counts
+        borrowers, lenders, parts = (torch.tensor(column) for column in zip(*loans, strict=True))
+        moves = (borrowers[:, None] == torch.arange(len(places))) * parts[:, None]
+        return counts + counts[..., lenders] @ moves.to(counts.device)
+
     def scale_terms(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
         """Each token's input to the V-Net, and the sum of the tokens' log ratios."""
         counts, column_totals = self.table.lookup(keys), self.table.label_totals
@@ -104,11 +124,12 @@ class TermStatistics(nn.Module):
             totals = counts[..., -1:] if self.config.multi_label else counts.sum(-1, True)
             counts = counts * (totals >= fewest_occurrences(keys, self.config)[..., None])
         counts = counts.float() * mask[..., None, None]  # [batch, tokens, kinds, columns]
+        smoothed = self._with_borrowed(counts), self._with_borrowed(column_totals.float())
         if self.config.multi_label:
-            ratios = log_odds_ratios(counts, column_totals.float())
+            ratios = log_odds_ratios(*smoothed)
             counts, totals = counts[..., :-1], counts[..., -1:]
         else:
-            ratios, totals = log_ratios(counts, column_totals.float()), counts.sum(-1, keepdim=True)
+            ratios, totals = log_ratios(*smoothed), counts.sum(-1, keepdim=True)
         features = scale_counts(counts, totals, ratios, self.config.count_scaling)
         return features.flatten(2), ratios.sum(1)
 

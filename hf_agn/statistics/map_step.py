@@ -127,6 +127,7 @@ def fit_statistics(
         check_table_size(len(table.counts))
     if drop := getattr(model, "set_linear_path", None):
         drop(None)
+    config.borrowed_counts = None
     statistics.set_table(table)
     if len(statistics.table.keys) == 0 and config.min_count > 1:
         raise InputError(f"No term occurs {config.min_count:,} times. Lower min_count.")

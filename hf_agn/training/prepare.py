@@ -53,9 +53,7 @@ def _fit_or_add_statistics(
     if statistics.vnet.is_fitted:
         add_counts(model, train, workers)
         return
-    more = statistics.table if statistics.is_fitted else None
-    if extra is not None:
-        more = count_terms(model.config, extra, num_proc=workers)
+    more = None if extra is None else count_terms(model.config, extra, num_proc=workers)
     fit_statistics(
         model,
         train,

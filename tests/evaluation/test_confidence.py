@@ -3,9 +3,12 @@ import pytest
 import tiny
 from hypothesis import given
 from hypothesis import strategies as st
+from mapie.risk_control import BinaryClassificationController
+from scipy.stats import binom
 
 import hf_agn
-from hf_agn.evaluation.measures.confidence import calibration_error, confidence_metrics
+from hf_agn.evaluation.bounds import DOUBT, lowest_safe_confidence, p_value, rows_needed
+from hf_agn.evaluation.measures.confidence import calibration_error, measure
 
 
 def test_the_calibration_error_matches_a_value_worked_out_on_paper():
@@ -14,15 +17,66 @@ def test_the_calibration_error_matches_a_value_worked_out_on_paper():
 
 
 @given(st.lists(st.tuples(st.integers(1, 10), st.booleans()), min_size=1, max_size=30))
-def test_each_threshold_answers_what_it_says_and_none_answers_more(rows):
+def test_each_threshold_answers_what_it_says(rows):
     confidence, correct = np.array([c / 10 for c, _ in rows]), np.array([hit for _, hit in rows])
-    metrics = confidence_metrics(confidence, correct)
-    for point in filter(None, [*metrics["coverage"], *metrics["for_accuracy"].values()]):
+    metrics = measure(tiny.predictions("ab", correct.astype(int), [1] * len(rows), confidence))
+    for point in metrics["coverage"]:
         answered = confidence >= point["min_confidence"]
         assert (point["answered"], point["accuracy"]) == (answered.mean(), correct[answered].mean())
-    for target, point in metrics["for_accuracy"].items():
-        enough = [cut for cut in confidence if correct[confidence >= cut].mean() >= float(target)]
-        assert (point and point["min_confidence"]) == min(enough, default=None)
+    assert metrics["for_accuracy"] == {"0.95": None, "0.99": None}  # So few rows show nothing.
+
+
+@given(st.integers(1, 3000), st.floats(0, 1), st.floats(0.001, 0.5))
+def test_the_p_value_is_scipys(rows, share, error_rate):
+    errors = int(share * rows)
+    expected = binom.cdf(errors, rows, error_rate)
+    assert p_value(errors, rows, error_rate) == pytest.approx(expected, rel=1e-6, abs=1e-200)
+
+
+@pytest.mark.parametrize(("accuracy", "rows"), [(0.9, 29), (0.95, 59), (0.99, 299)])
+def test_the_rows_that_are_said_to_be_needed_suffice_and_no_fewer(accuracy, rows):
+    def cut(count):
+        return lowest_safe_confidence(np.linspace(0.5, 1, count), np.ones(count, bool), accuracy)
+
+    assert rows_needed(1 - accuracy) == rows
+    assert cut(rows) == 0.5
+    assert cut(rows - 1) is None
+
+
+def calibrated_rows(random, rows):
+    """An answer is right as often as its confidence says, which is uniform from 0.7."""
+    confidence = random.uniform(0.7, 1, rows)
+    return confidence, random.random(rows) < confidence
+
+
+@pytest.mark.parametrize("rows", [150, 1000])
+def test_the_promise_holds_nine_times_in_ten(rows):
+    random = np.random.default_rng(0)
+    cuts = [lowest_safe_confidence(*calibrated_rows(random, rows), 0.9) for _ in range(200)]
+    made = np.array([cut for cut in cuts if cut is not None])
+    true_accuracies = (made + 1) / 2
+    assert (true_accuracies < 0.9).sum() <= 0.1 * len(cuts)
+    assert len(made) > (0.95 if rows == 1000 else 0.1) * len(cuts)
+
+
+def test_the_bound_agrees_with_mapie():
+    """Its fixed sequence is given all the doubt, and then the share that one of our starts has."""
+    confidence, correct = calibrated_rows(np.random.default_rng(1), 4000)
+
+    def mapies(doubt):
+        controller = BinaryClassificationController(
+            lambda rows: np.column_stack([1 - rows[:, 0], rows[:, 0]]),
+            risk="precision",
+            target_level=0.9,
+            confidence_level=1 - doubt,
+            list_predict_params=np.linspace(0.7, 0.96, 261),
+            fwer_method="fixed_sequence",
+        )
+        return controller.calibrate(confidence[:, None], correct).valid_predict_params.min()
+
+    ours = lowest_safe_confidence(confidence, correct, 0.9)
+    assert mapies(DOUBT) - 0.002 <= ours <= mapies(DOUBT / 4) + 0.002
+    assert ours > 0.8  # Below that, the promise would be false.
 
 
 def test_the_threshold_that_evaluate_prints_works_in_predict(cli, trained):
@@ -35,4 +89,5 @@ def test_the_threshold_that_evaluate_prints_works_in_predict(cli, trained):
 
     hits = [result["label"] == row["label"] for result, row in pairs if not result["unsure"]]
     assert len(hits) / len(tiny.ROWS) == pytest.approx(point["answered"], abs=0.01)
-    assert np.mean(hits) > 0.94
+    assert binom.cdf(hits.count(False), len(hits), 0.05) < 0.06
+    assert "For 99% accuracy: it takes at least 299 rows" in printed

@@ -11,7 +11,6 @@ from sklearn.metrics import f1_score
 
 import hf_agn
 from hf_agn.evaluation.intervals import intervals
-from hf_agn.evaluation.predictions import Predictions
 
 MARKUP = '"><img src=x onerror="document.title=1"><script>document.title=1</script> {{ 7*7 }}'
 LABELS = [MARKUP, *(f"a_rather_long_name_for_intent_number_{n}" for n in range(76))]
@@ -104,7 +103,7 @@ def test_the_intervals_agree_with_scipys():
     chance = random.Random(0)
     truth = [chance.randrange(3) for _ in range(200)]
     answers = [label if chance.random() < 0.7 else 0 for label in truth]
-    predictions = Predictions(False, list("abc"), [(a,) for a in answers], [(t,) for t in truth])
+    predictions = tiny.predictions("abc", answers, truth)
     found = intervals(predictions)
     wilson = binomtest(int(predictions.correct.sum()), 200).proportion_ci(method="wilson")
     assert found["accuracy"] == pytest.approx(tuple(wilson), abs=1e-6)

@@ -17,7 +17,6 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import hf_agn
-from hf_agn.evaluation.predictions import Predictions
 from hf_agn.exporting import graph, lookups, quantising
 from hf_agn.exporting.cascade import choose_fallback
 from hf_agn.exporting.folder import write_export
@@ -293,15 +292,36 @@ def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
 def test_the_threshold_never_loses_more_than_was_allowed(rows, max_loss):
     confidence, first, second = map(list, zip(*rows, strict=True))
     student, teacher = (
-        Predictions(
-            False, ["a", "b"], [(int(right),) for right in rights], [(1,)] * len(rows), confidence
-        )
+        tiny.predictions("ab", map(int, rights), [1] * len(rows), confidence)
         for rights in (first, second)
     )
     chosen = choose_fallback(student, teacher, max_loss)
     accuracy = np.where(np.array(confidence) >= chosen["fall_back_below"], first, second).mean()
     assert chosen["accuracy"] == pytest.approx(accuracy)
     assert accuracy >= np.mean(second) - max_loss - 1e-9
+
+
+@pytest.mark.parametrize("rows", [5, 50, 597])
+def test_short_of_evidence_a_cascade_asks_the_teacher(rows, caplog):
+    flawless = tiny.predictions("ab", [1] * rows, [1] * rows, np.linspace(0.5, 1, rows))
+    chosen = choose_fallback(flawless, flawless, 0.005)
+    assert chosen["student_share"] == 0
+    assert chosen["fall_back_below"] > 1
+    assert "598 rows or more" in caplog.text
+
+
+def test_a_cascade_keeps_its_loss_on_new_rows():
+    """The teacher is always right, and the student as often as its confidence says."""
+    random, losses = np.random.default_rng(0), []
+    for _ in range(100):
+        confidence = random.uniform(0.8, 1, 1000)
+        answers = (random.random(1000) < confidence).astype(int)
+        student = tiny.predictions("ab", answers, [1] * 1000, confidence)
+        teacher = tiny.predictions("ab", [1] * 1000, [1] * 1000, confidence)
+        doubt = 1 - min(choose_fallback(student, teacher, 0.02)["fall_back_below"], 1)
+        losses.append(doubt**2 / 2 / 0.2)
+    assert np.mean(np.array(losses) <= 0.02) >= 0.9
+    assert np.mean(losses) > 0.01
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
-import itertools
 import json
+from collections import Counter
 
 import child
 import pytest
@@ -8,9 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 import hf_agn
-from hf_agn.evaluation.predictions import Predictions
-from hf_agn.training.update.forgetting import worse_labels
-from hf_agn.training.update.made_up_rows import chain_of, made_up_rows
+from hf_agn.training.update.made_up_rows import RowMaker
 
 NEW = tiny.LABELS[0]  # It sorts first, so keeping the old ids cannot be luck.
 OLD_ROWS = [row for row in tiny.ROWS if row["label"] != NEW]
@@ -69,11 +67,12 @@ def test_fine_tuning_on_the_same_labels_keeps_the_vnet(cli, source, tmp_path):
 @pytest.mark.parametrize(
     "name", ["v1/bert", "v1/lstm-paper", "v2/adasent-multi-label", "v2/cnn-pairs"]
 )
-def test_older_models_of_every_task_take_a_new_label(name, tmp_path):
+@pytest.mark.parametrize("options", [{}, {"epochs": 1}], ids=["adjusted", "fine-tuned"])
+def test_older_models_of_every_task_take_a_new_label(name, options, tmp_path):
     folder = tiny.ROOT / "tests" / "formats" / name
     old = hf_agn.load(folder)
     rows = tiny.rows_for(old, [old.task.labels[0], "!new"])
-    hf_agn.update(folder, rows, tmp_path / "m", epochs=1)
+    hf_agn.update(folder, rows, tmp_path / "m", force=True, **options)
     new = hf_agn.load(tmp_path / "m")
     assert (list(new.task.labels), new.task.multi_label) == (
         [*list(old.task.labels), "!new"],
@@ -82,11 +81,12 @@ def test_older_models_of_every_task_take_a_new_label(name, tmp_path):
     assert new.scorer.model.term_statistics.table.label_totals.all()
 
 
-def test_a_model_from_a_users_own_script_needs_no_recipe_or_counts(tmp_path, caplog):
+def test_a_model_from_a_users_own_script_needs_no_recipe_or_counts(tmp_path):
     source = tiny.save(tmp_path / "own", fusion="none")
+    with pytest.raises(hf_agn.InputError, match="Give rows of all its labels"):
+        hf_agn.update(source, tiny.dataset(NEW_ROWS), tmp_path / "m")
     result = hf_agn.update(source, tiny.EXAMPLE, tmp_path / "m", epochs=8, validation=tiny.EXAMPLE)
     assert result["validation"]["accuracy"] > result["before"]["accuracy"]
-    assert "it may forget them" in caplog.text
     with pytest.raises(hf_agn.InputError, match="has no counts"):
         hf_agn.update(source, tiny.EXAMPLE, tmp_path / "n", counts_only=True)
 
@@ -100,6 +100,11 @@ def test_a_model_from_a_users_own_script_needs_no_recipe_or_counts(tmp_path, cap
         ("{new}", ["--counts-only"], f"does not have these labels: {NEW}"),
         ("{new}", ["--counts-only", "--epochs=2"], "trains nothing"),
         ("{new}", ["--set=hidden_size=9"], "cannot change"),
+        ("{new}", ["--rename=nothing=this"], 'no label "nothing"'),
+        ("{new}", ["--rename=login"], "needs a new name"),
+        ("{new}", ["--rename=login=a", "--rename=Login=b"], "two new names"),
+        ("{new}", ["--add-label=LOGIN=Signing in"], "already"),
+        ("{new}", ["--add-label==Signing in"], "needs a name"),
     ],
 )
 def test_a_wrong_update_is_explained(cli, source, tmp_path, output, flags, message):
@@ -108,24 +113,17 @@ def test_a_wrong_update_is_explained(cli, source, tmp_path, output, flags, messa
     assert (outcome.status, message in outcome.err) == (2, True), outcome.err
 
 
-def test_made_up_rows_follow_the_counted_pairs_of_their_label():
-    model, tokenizer = tiny.build(keep_rare_terms=True)
-    chain = chain_of(model.term_statistics.table, model.config)
-    rows = made_up_rows(chain, len(tiny.ROWS), 99, seed=0)
-    real = sorted(tiny.tokenized(tokenizer), key=lambda row: row["label"])
-    pairs = {(r["label"], *p) for r in real for p in itertools.pairwise([-1, *r["input_ids"]])}
-    for ids, like in zip(rows, real, strict=True):
-        assert {(like["label"], *pair) for pair in itertools.pairwise([-1, *ids])} <= pairs
-    assert sum(map(len, rows)) == pytest.approx(sum(len(r["input_ids"]) for r in real), rel=0.15)
+def test_made_up_rows_have_the_words_of_their_label_about_as_often_as_its_rows_did():
+    model, tokenizer = tiny.build()
+    made_up = RowMaker(model, tokenizer).rows_like_the_old(20 * len(tiny.ROWS), seed=0)
 
-
-def test_old_labels_that_got_worse_are_named(caplog):
-    def predictions(answers):
-        return Predictions(
-            False, ["a", "b", "new"], [(a,) for a in answers], [(0,), (1,), (1,), (2,)]
+    def words(rows):
+        pairs = ((label, tokenizer(text)["input_ids"]) for text, label in rows)
+        return Counter(
+            (label, i) for label, ids in pairs for i in ids if i != tokenizer.unk_token_id
         )
 
-    assert worse_labels(predictions([0, 1, 0, 0]), predictions([0, 1, 1, 1]), known=2) == []
-    assert not caplog.text
-    assert worse_labels(predictions([0, 1, 1, 0]), predictions([0, 2, 1, 2]), known=2) == ["b"]
-    assert "2 of their validation rows are right, where 3 were" in caplog.text
+    real, found = words((row["text"], row["label"]) for row in tiny.ROWS), words(made_up)
+    assert found.keys() <= real.keys()
+    apart = sum(abs(real[key] / real.total() - found[key] / found.total()) for key in real)
+    assert apart < 0.25

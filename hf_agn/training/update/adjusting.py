@@ -28,7 +28,7 @@ from hf_agn.training.update.readout import (
 )
 
 # How firmly an old row holds the logits in place, summed over the labels.
-STIFFNESS_OF_FEATURES, STIFFNESS_OF_TERMS = 0.5, 0.5
+STIFFNESS_OF_FEATURES, STIFFNESS_OF_TERMS = 2.0, 1.0
 MOST_ROWS, MOST_STEPS = 4096, 60
 
 

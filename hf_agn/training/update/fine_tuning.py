@@ -7,7 +7,6 @@ import numpy as np
 from datasets import Dataset, concatenate_datasets
 from transformers import set_seed
 
-from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.map_step import attach_statistics
 from hf_agn.tokenization.batches import as_multi_hot, labels_of, token_columns
 from hf_agn.tokenization.encoding import with_targets
@@ -19,14 +18,11 @@ from hf_agn.training.recipe import Recipe
 from hf_agn.training.run import Run
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.made_up_rows import RowMaker
-from hf_agn.training.update.new_labels import raise_labels, room_for_labels
-from hf_agn.training.update.readout import outputs_of
+from hf_agn.training.update.rivalry import level_labels, real_rows
 from hf_agn.training.update.stand_ins import StandIns, make_stand_ins
 
 # As many made-up rows as new ones, but at least this many, and never more than the old rows were.
 FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL = 2000, 30
-# The share of the old labels' validation rows that new labels may take.
-MOST_TAKEN = 0.005
 
 
 def _rehearsal(run: Run, job: UpdateJob, recipe: Recipe) -> StandIns | None:
@@ -65,12 +61,6 @@ def _with_rehearsal(data: TrainingData, stand_ins: StandIns) -> TrainingData:
     )
 
 
-def _hold_back_new_labels(model: BaseClassifier, validation: Dataset, kept: int) -> None:
-    truth = as_multi_hot(model.config, labels_of(validation, model.config))[:, :kept]
-    logits = outputs_of(model, validation).logits
-    raise_labels(model, kept, min(room_for_labels(model, logits, truth, kept, MOST_TAKEN), 0))
-
-
 def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
     """Only validation rows that cover the old labels may choose the epoch and calibrate."""
     set_seed(recipe.loop.seed)
@@ -95,7 +85,7 @@ def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
     if not validation:
         model.calibration.load_state_dict(backbone.model.calibration.state_dict())
     elif job.new_names and not model.config.multi_label:
-        _hold_back_new_labels(model, validation, job.kept)
+        level_labels(model, real_rows(model, validation, job.kept), job.is_new, most_raised=0)
     if model.label_means is not None:
         rows = as_multi_hot(model.config, labels_of(data.labelled, model.config))
         learnt = rows[: len(corpus.train)].sum(0) + np.pad(job.old_rows, (0, len(job.new_names)))

@@ -9,7 +9,9 @@ from datasets import Dataset
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.evaluation.predictions import Predictions, predict_rows
 from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.models.configuration_base import ALL_ROWS
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.privacy import MIN_TEXTS
 from hf_agn.task import USUAL_THRESHOLD, Task, Text, names_in
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.update.label_changes import LabelChanges, Renamed
@@ -21,7 +23,10 @@ from hf_agn.training.update.relabelling import relabelled
 COVERED_SHARE = 0.9
 # A label is missing from rows in which it has less than this part of its old share.
 FAIR_PART = 0.2
+FAST_GROWTH = 0.1
 TEXTS_FOR_A_LIKENESS = 32
+# A new label borrows as many counts as this many rows have, from this many old labels.
+BORROWED_ROWS, LENDERS = 20, 5
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,24 @@ class UpdateJob:
         """For each kept label."""
         return self.changes.combined(old_rows_by_label(self.source.model, self.source.tokenizer))
 
-    def covers_old_labels(self, rows: Dataset) -> bool:
+    @property
+    def is_new(self) -> np.ndarray:
+        return np.arange(len(self.corpus.task.labels)) >= self.kept
+
+    def _rows_by_label(self, rows: Dataset) -> np.ndarray:
         ids = {name: place for place, name in enumerate(self.changes.kept)}
         names = (name for _, label in read_rows(rows) for name in names_in(label))
-        found = np.bincount([ids[name] for name in names if name in ids], minlength=self.kept)
+        return np.bincount([ids[name] for name in names if name in ids], minlength=self.kept)
+
+    @cached_property
+    def grown_labels(self) -> np.ndarray:
+        """A mask of the kept labels that get far more than their share of the new rows."""
+        found, old = self._rows_by_label(self.corpus.train), self.old_rows.clip(min=1)
+        grown = found / old > FAST_GROWTH + 2 * found.sum() / old.sum()
+        return np.asarray(grown & (found >= MIN_TEXTS))
+
+    def covers_old_labels(self, rows: Dataset) -> bool:
+        found = self._rows_by_label(rows)
         old = self.old_rows if self.old_rows.any() else np.ones(self.kept)
         shares = old / old.sum()
         return bool(shares[found > FAIR_PART * shares * found.sum()].sum() >= COVERED_SHARE)
@@ -93,6 +112,21 @@ class UpdateJob:
         found = [label.likeness for label in self.new_labels]
         return np.array(found).reshape(len(found), len(self.source.task.labels))
 
+    def _loans(self, likeness: np.ndarray) -> dict[str, float]:
+        """The part of each old label's counts that a new one borrows."""
+        rows = self.old_rows.clip(min=BORROWED_ROWS)
+        if self.source.task.multi_label:
+            return {ALL_ROWS: BORROWED_ROWS / float(rows.sum())}
+        lenders = np.argsort(-likeness * (self.old_rows > 0))[:LENDERS]
+        parts = BORROWED_ROWS * likeness[lenders] / likeness[lenders].sum() / rows[lenders]
+        names = (self.changes.kept[label] for label in lenders)
+        return dict(zip(names, parts.round(8).tolist(), strict=True))
+
     def starting_model(self) -> BaseClassifier:
         """A copy of the source with the new labels, which has learnt nothing yet."""
-        return relabelled(self.source.model, self.changes, self.task, self.likenesses)
+        model = relabelled(self.source.model, self.changes, self.task, self.likenesses)
+        if self.new_names and model.term_statistics is not None:
+            likenesses = zip(self.new_names, self.changes.combined(self.likenesses), strict=True)
+            loans = {name: self._loans(likeness) for name, likeness in likenesses}
+            model.config.borrowed_counts = (model.config.borrowed_counts or {}) | loans
+        return model

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from datasets import Dataset
-from scipy.special import logit
 
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.label_means import LabelMeans, whitening
@@ -29,11 +28,7 @@ from hf_agn.training.update.readout import (
 )
 
 # In logits. An encoder's features know more of a label that they were not trained on.
-WEIGHT_OF_FEATURES, WEIGHT_OF_ENCODER_FEATURES, WEIGHT_OF_TERMS = 3.0, 8.0, 18.0
-# How far a new label's logit may be raised, to make up for knowing so little of it.
-MOST_RAISED = 8.0
-# The share of the old rows that one update's new labels may take.
-MOST_TAKEN = 0.01
+WEIGHT_OF_FEATURES, WEIGHT_OF_ENCODER_FEATURES, WEIGHT_OF_TERMS = 3.0, 10.0, 9.0
 
 
 class NewLabel(NamedTuple):
@@ -100,26 +95,3 @@ def teach_labels(
             _by_features(model, means, places, mix)
     if model.term_statistics is not None:
         _by_terms(model, [wordings["input_ids"] for wordings in encoded], places, mix)
-
-
-def room_for_labels(
-    model: BaseClassifier, logits: np.ndarray, truth: np.ndarray, kept: int, share: float
-) -> float:
-    """How far the new labels' logits can rise before they take that share of these old rows.
-
-    `truth` is multi-hot, and the first `kept` labels are the old ones.
-    """
-    config = model.config
-    if config.multi_label:
-        leads = (logits[:, kept:] - logit(np.array(config.thresholds)[kept:])).max(1)
-    else:
-        is_right = truth[np.arange(len(truth)), logits[:, :kept].argmax(1)]
-        leads = (logits[:, kept:].max(1) - logits[:, :kept].max(1))[is_right]
-    if len(leads) == 0:
-        return 0.0
-    return -float(np.quantile(leads, 1 - share))
-
-
-def raise_labels(model: BaseClassifier, kept: int, amount: float) -> None:
-    is_new = np.arange(len(model.config.label_names)) >= kept
-    add_to_classifier(model, None, amount * is_new)

@@ -58,6 +58,15 @@ def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
     config.num_entries = len(table.counts)
 
 
+def _renamed_loans(config: BaseConfig, changes: LabelChanges) -> dict[str, dict[str, float]]:
+    loans: dict[str, dict[str, float]] = {}
+    for borrower, parts in (config.borrowed_counts or {}).items():
+        own = loans.setdefault(changes.renamed.get(borrower, borrower), {})
+        for lender, part in parts.items():
+            own[changes.renamed.get(lender, lender)] = part
+    return loans
+
+
 def _relabelled_means(old: LabelMeans, changes: LabelChanges, labels: int) -> LabelMeans:
     found, kept = LabelMeans(labels, old.means.shape[1]), len(changes.kept)
     rows = old.rows.cpu().numpy()
@@ -89,6 +98,7 @@ def relabelled(
     columns = torch.from_numpy(changes.columns).to(model.device)
     if model.term_statistics is not None:
         _relabel_table(model.term_statistics, columns)
+        config.borrowed_counts = _renamed_loans(old, changes) or None
     if not (added or changes.merges):
         return model
 

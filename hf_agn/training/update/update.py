@@ -121,7 +121,7 @@ def _without_training(run: Run, job: UpdateJob, counts_only: bool) -> Outcome:
         model, _ = counted(job, run.recipe)
     else:
         stand_ins = None
-        if changes_labels or job.source.model.label_means is None:
+        if changes_labels or job.grown_labels.any() or job.source.model.label_means is None:
             work = WORK_FOR_LABELS if changes_labels else USUAL_WORK
             stand_ins = _stand_ins(run, job, work, "stand-ins")
         model = adjusted(job, stand_ins, run.recipe, run.workspace.scratch)

@@ -16,15 +16,21 @@ from hf_agn.training.frozen_layers import with_lower_states
 from hf_agn.training.recipe import Recipe
 from hf_agn.training.update.adjusting import MOST_ROWS, Targets, adjust
 from hf_agn.training.update.job import UpdateJob
-from hf_agn.training.update.new_labels import (
-    MOST_RAISED,
-    MOST_TAKEN,
-    raise_labels,
-    room_for_labels,
-    teach_labels,
+from hf_agn.training.update.new_labels import teach_labels
+from hf_agn.training.update.readout import has_linear_classifier
+from hf_agn.training.update.rivalry import (
+    TAKEN_OF_MADE_UP_ROWS,
+    OldRows,
+    level_labels,
+    real_rows,
+    share_taken,
 )
-from hf_agn.training.update.readout import has_linear_classifier, outputs_of
 from hf_agn.training.update.stand_ins import StandIns
+
+ENOUGH_REAL_ROWS = 400
+# How far a new label's logit may be raised, to make up for knowing so little of it. Among several
+# labels to a row, it starts from the logit of an absent label.
+MOST_RAISED, MOST_RAISED_AMONG_SEVERAL = 4.0, 10.0
 
 
 def can_adjust(model: BaseClassifier) -> bool:
@@ -76,15 +82,37 @@ def _targets_of_merge(job: UpdateJob, stand_ins: StandIns) -> Targets:
     return Targets(stand_ins.rows, np.pad(stand_ins.scores, ((0, 0), new)), np.pad(merged, new))
 
 
-def _add_labels(
-    model: BaseClassifier, job: UpdateJob, means: LabelMeans | None, stand_ins: StandIns | None
-) -> None:
+def _old_rows(model: BaseClassifier, job: UpdateJob, stand_ins: StandIns | None) -> OldRows | None:
+    """Real ones, if enough were given."""
+    validation = job.corpus.validation
+    if len(validation) >= ENOUGH_REAL_ROWS and job.covers_old_labels(validation):
+        rows = tokenize_rows(validation, job.source.tokenizer, model.config)
+        return real_rows(model, rows, job.kept)
+    if stand_ins is None:
+        return None
+    return OldRows(stand_ins.rows, stand_ins.truth, TAKEN_OF_MADE_UP_ROWS)
+
+
+def _add_labels(model: BaseClassifier, job: UpdateJob, means: LabelMeans | None) -> None:
     mix = np.pad(job.changes.combined(job.likenesses), ((0, 0), (0, len(job.new_names))))
     teach_labels(TorchScorer(model, job.source.tokenizer), job.new_labels, mix, means)
-    if stand_ins is not None:
-        logits = outputs_of(model, stand_ins.rows).logits
-        room = room_for_labels(model, logits, stand_ins.truth, job.kept, MOST_TAKEN)
-        raise_labels(model, job.kept, min(room, MOST_RAISED))
+
+
+def _learn_rows(
+    model: BaseClassifier,
+    job: UpdateJob,
+    rows: Dataset,
+    means: LabelMeans | None,
+    old: OldRows | None,
+    seed: int,
+) -> None:
+    """Rows of one label alone would teach the model to see that label everywhere."""
+    if (targets := _targets_of_rows(model, rows, job.kept, seed)) is not None:
+        adjust(model, targets, means)
+    if old is not None and job.grown_labels.any():
+        grown = np.pad(job.grown_labels, (0, len(job.new_names)))
+        taken = share_taken(job.starting_model(), old, grown)
+        level_labels(model, old, grown, most_raised=0, taken=taken)
 
 
 def adjusted(
@@ -92,18 +120,20 @@ def adjusted(
 ) -> BaseClassifier:
     seed = recipe.loop.seed
     model, rows = counted(job, recipe)
-    means = old_means = _old_means(model, job, stand_ins, seed)
+    means, old = _old_means(model, job, stand_ins, seed), _old_rows(model, job, stand_ins)
     if job.changes.merges and stand_ins is not None:
-        adjust(model, _targets_of_merge(job, stand_ins), old_means)
+        adjust(model, _targets_of_merge(job, stand_ins), means)
     if rows:
         if len(rows) <= MOST_ROWS:
             [rows] = with_lower_states(model, [rows], recipe, scratch)
-        if old_means is not None:
-            means = added(old_means, measure_label_means(model, rows, seed))
-        if (targets := _targets_of_rows(model, rows, job.kept, seed)) is not None:
-            adjust(model, targets, old_means)
+        _learn_rows(model, job, rows, means, old, seed)
+        if means is not None:
+            means = added(means, measure_label_means(model, rows, seed))
     if job.new_names:
-        _add_labels(model, job, means, stand_ins)
+        _add_labels(model, job, means)
+        if old is not None:
+            most = MOST_RAISED_AMONG_SEVERAL if model.config.multi_label else MOST_RAISED
+            level_labels(model, old, job.is_new, most)
     if model.label_means is not None:
         model.set_label_means(means)
     return model
