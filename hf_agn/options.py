@@ -261,7 +261,7 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
     )
     rename: Assignments = option("Rename a label, or merge two.", "OLD=NEW", kind=list[str])
     counts_only: bool = switch("Only add the rows to the counts, and change no weight.")
-    force: bool = switch("Save the model even if its old labels got clearly worse.")
+    force: bool = switch("Learn the rows in full, and save even a clearly worse model.")
 
     def __post_init__(self) -> None:
         if self.output is None:

@@ -199,6 +199,7 @@ class UpdateResult(TrainResult):
     method: UpdateMethod
     before: Metrics | None  # the source's, on the validation rows
     old_labels: OldLabels | None
+    learnt: float | None  # the share of the given rows that now get their own label
     new_labels: list[str]
     renamed: dict[str, str]
     worse_labels: list[str]

@@ -21,89 +21,16 @@ with EXAMPLE.open(encoding="utf-8", newline="") as file:
 TEXTS = [row["text"] for row in ROWS]
 LABELS = sorted({row["label"] for row in ROWS})
 
-TOPICS = {
-    "billing": [
-        "card",
-        "charged",
-        "invoice",
-        "payment",
-        "price",
-        "twice",
-        "bill",
-        "receipt",
-        "tax",
-        "fee",
-    ],
-    "delivery": [
-        "parcel",
-        "courier",
-        "late",
-        "address",
-        "tracking",
-        "arrived",
-        "shipping",
-        "box",
-        "driver",
-        "door",
-    ],
-    "login": [
-        "password",
-        "account",
-        "reset",
-        "locked",
-        "email",
-        "sign",
-        "code",
-        "username",
-        "access",
-        "phone",
-    ],
-    "returns": [
-        "return",
-        "refund",
-        "exchange",
-        "size",
-        "label",
-        "broken",
-        "wrong",
-        "back",
-        "damaged",
-        "swap",
-    ],
-    "weather": [
-        "rain",
-        "cloud",
-        "sunny",
-        "wind",
-        "storm",
-        "snow",
-        "forecast",
-        "cold",
-        "fog",
-        "thunder",
-    ],
+WORDS = {
+    "billing": "card charged invoice payment price twice bill receipt tax fee",
+    "delivery": "parcel courier late address tracking arrived shipping box driver door",
+    "login": "password account reset locked email sign code username access phone",
+    "returns": "return refund exchange size label broken wrong back damaged swap",
+    "weather": "rain cloud sunny wind storm snow forecast cold fog thunder",
+    None: "i my the a is was it to and please help can you not have with for this why",
 }
-COMMON_WORDS = [
-    "i",
-    "my",
-    "the",
-    "a",
-    "is",
-    "was",
-    "it",
-    "to",
-    "and",
-    "please",
-    "help",
-    "can",
-    "you",
-    "not",
-    "have",
-    "with",
-    "for",
-    "this",
-    "why",
-]
+TOPICS = {label: words.split() for label, words in WORDS.items() if label}
+COMMON_WORDS = WORDS[None].split()
 
 WINDOW = 24
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}

@@ -34,6 +34,8 @@ def _show(result: UpdateResult) -> None:
         print(f"Validation before the update: {figures(result['before'])}")
     if result["method"] != "copied":
         print(_old_labels(result))
+    if result["learnt"] is not None:
+        print(f"Of the given rows themselves, {result['learnt']:.0%} now get their label.")
     for old, new in result["renamed"].items():
         print(f"Renamed: {printable(shown(old))} is now {printable(new)}")
     if result["new_labels"]:

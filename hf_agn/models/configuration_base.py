@@ -183,7 +183,7 @@ class BaseConfig(PreTrainedConfig):
     label_column: str | None = None
     data_sets: list[Fields] | None = None
 
-    none_label: str | None = None
+    none_label: str | None = setting(None, may_be_empty=True)
     policy: Fields | None = None
     has_label_means: bool = False
     strangeness_weights: dict[str, Number] | None = None

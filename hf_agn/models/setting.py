@@ -20,6 +20,7 @@ class Rules:
 
     meaning: str = ""
     between: tuple[float, float] | None = None
+    may_be_empty: bool = False
     excluding: Collection[float] = ()
     choices: Collection[str] = ()
     only_for: str | None = None
@@ -66,7 +67,7 @@ def check_setting(field: SettingField, value: object) -> None:
     if value is None and type(None) in get_args(field.type):
         return
     items = value if isinstance(value, list | tuple) else [value]
-    if value == "" or ((rules.between or rules.choices) and not items):
+    if (value == "" and not rules.may_be_empty) or ((rules.between or rules.choices) and not items):
         raise ValueError(f"{field.name} is empty. Give it a value.")
     if not all(map(rules.allow, items)):
         raise ValueError(f"{field.name} is {value!r}. {rules.allowed}")

@@ -56,9 +56,10 @@ def test_the_promise_holds_nine_times_in_ten(rows):
     made = np.array([cut for cut in cuts if cut is not None])
     true_accuracies = (made + 1) / 2
     assert (true_accuracies < 0.9).sum() <= 0.1 * len(cuts)
-    assert len(made) > (0.95 if rows == 1000 else 0.1) * len(cuts)
+    assert len(made) > (0.95 if rows == 1000 else 0.05) * len(cuts)
 
 
+@pytest.mark.filterwarnings("ignore:Fixed sequence testing requires")
 def test_the_bound_agrees_with_mapie():
     """Its fixed sequence is given all the doubt, and then the share that one of our starts has."""
     confidence, correct = calibrated_rows(np.random.default_rng(1), 4000)

@@ -173,13 +173,16 @@ def test_a_policy_is_saved_in_a_copy_and_holds_on_new_rows(cli, router, tmp_path
 
 
 def test_each_label_keeps_the_accuracy_or_is_never_answered(cli, router, tmp_path):
-    few_logins = [row for row in APRIL + MAY if row["label"] != "login"] + APRIL[:30]
+    def with_few_logins(rows):
+        return [row for row in rows if row["label"] != "login"] + rows[:30]
+
+    few_logins = with_few_logins(APRIL + MAY)
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, few_logins)))
     outcome = cli("threshold", router, "rows.jsonl", "--per-label", "--output=safe")
     assert "always be unsure" in outcome.err
     assert "at least 59" in outcome.err
 
-    june = tiny.made_up(2000, 5, noise=0.3)
+    june = with_few_logins(tiny.made_up(2000, 5, noise=0.3))
     labels, unsure = answers("safe", june, "label"), answers("safe", june, "unsure")
     right = labels == [row["label"] for row in june]
     assert unsure[labels == "login"].all()

@@ -50,12 +50,13 @@ def test_the_old_labels_keep_their_accuracy(router, rows):
     assert (familiarity < 0.05).mean() < 0.1
 
 
-def test_a_correction_is_learnt_and_the_rest_stays(trained):
+def test_corrections_are_learnt_as_far_as_the_other_rows_bear_unless_forced(trained):
     corrected = relabelled(of_label(tiny.ROWS, "login")[:4], "bug")
     rest = [row for row in tiny.ROWS if row["text"] not in {row["text"] for row in corrected}]
-    hf_agn.update(trained(), tiny.dataset(corrected), "m")
+    result = hf_agn.update(trained(), tiny.dataset(corrected), "m")
     assert accuracy(trained(), corrected) == 0
-    assert accuracy("m", corrected) >= 0.75
+    assert accuracy("m", corrected) == result["learnt"] > 0
+    assert hf_agn.update(trained(), tiny.dataset(corrected), "forced", force=True)["learnt"] >= 0.75
     assert accuracy("m", rest) >= accuracy(trained(), rest) - 0.02
 
 

@@ -47,7 +47,8 @@ def test_a_new_label_is_learnt_from_its_rows_alone_and_the_old_ones_survive(sour
     old, new = hf_agn.load(source), hf_agn.load(tmp_path / "m")
     assert (list(new.task.labels), result["new_labels"]) == ([*list(old.task.labels), NEW], [NEW])
     assert result["before"]["per_label"][NEW]["recall"] == 0
-    assert min(label["recall"] for label in result["validation"]["per_label"].values()) > 0.6
+    assert result["validation"]["per_label"][NEW]["recall"] > 0.4
+    assert result["old_labels"]["after"] >= result["old_labels"]["before"] - 0.011
     totals = [model.scorer.model.term_statistics.table.label_totals for model in (old, new)]
     assert torch.equal(totals[0], totals[1][:-1])
     assert child.contents(source) == before

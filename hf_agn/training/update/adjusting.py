@@ -103,12 +103,18 @@ def _least_steps(
     return steps[:size], steps[size:]
 
 
-def adjust(model: BaseClassifier, targets: Targets, means: LabelMeans | None) -> None:
-    """Bring the model's scores for the rows nearer to the targets."""
+def adjust(
+    model: BaseClassifier, targets: Targets, means: LabelMeans | None, caution: float = 1.0
+) -> None:
+    """Bring the model's scores for the rows nearer to the targets.
+
+    More `caution` makes the change smaller, and moves it to the terms, which fewer texts share.
+    """
     labels, texts = len(model.config.label_names), list(targets.rows["input_ids"])
     terms, counted = sparse.csr_matrix((len(texts), 0)), np.zeros(labels, bool)
     if model.term_statistics is not None:
-        path, counts, term_steps = _term_directions(model, texts, STIFFNESS_OF_TERMS / labels)
+        stiffness = caution * STIFFNESS_OF_TERMS / labels
+        path, counts, term_steps = _term_directions(model, texts, stiffness)
         terms = counts @ term_steps
         counted = (model.term_statistics.table.label_totals[:labels] > 0).cpu().numpy()
     logits, features = outputs_of(model, targets.rows)
@@ -116,7 +122,7 @@ def adjust(model: BaseClassifier, targets: Targets, means: LabelMeans | None) ->
     # A change for fewer texts would be little else than their features.
     are_enough = len(set(map(tuple, texts))) >= MIN_TEXTS
     if means is not None and are_enough and has_linear_classifier(model):
-        matrix, offset = _feature_directions(means, STIFFNESS_OF_FEATURES / labels)
+        matrix, offset = _feature_directions(means, caution**3 * STIFFNESS_OF_FEATURES / labels)
         dense = features @ matrix + offset
     free = np.repeat([np.ones(labels, bool), counted], [dense.shape[1], terms.shape[1]], axis=0)
     if not free.any():

@@ -16,7 +16,8 @@ from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE
 from hf_agn.task import Label, Text, from_halves
 
 END = TOKEN_STRIDE - 2  # in place of a token
-USUAL_LENGTH = 20
+USUAL_LENGTH, ATTEMPTS = 20, 4
+UNKNOWN_WORD = "\N{CYRILLIC LETTER MULTIOCULAR O}"  # No vocabulary has it.
 
 
 class Counts(NamedTuple):
@@ -90,6 +91,7 @@ class RowMaker:
         sizes = np.bincount(tokens.states // TOKEN_STRIDE, tokens.counts, labels)
         self.rows = old_rows_by_label(model, tokenizer) * (sizes > 0)
         self.mean_length = min(sizes.sum() / max(self.rows.sum(), 1), self.config.max_tokens)
+        self.lengths = sizes / self.rows.clip(min=1) / (2 if self.config.text_pair_column else 1)
         self.closing_id = _closing_id(model, tokenizer)
         self.pairs = Urn(pairs)
         starts = np.arange(labels) * TOKEN_STRIDE
@@ -107,7 +109,7 @@ class RowMaker:
             )
         )
 
-    def _texts(self, labels: np.ndarray, random: np.random.Generator) -> list[str]:
+    def _walks(self, labels: np.ndarray, random: np.random.Generator) -> list[list[int]]:
         rows: list[list[int]] = [[] for _ in labels]
         walking, states = np.arange(len(labels)), labels * TOKEN_STRIDE
         for _ in range(self.config.max_tokens):
@@ -122,7 +124,19 @@ class RowMaker:
             for row, token in zip(walking.tolist(), ids.tolist(), strict=True):
                 rows[row].append(token)
             states = labels[walking] * TOKEN_STRIDE + ids + 1
-        return self.tokenizer.batch_decode(rows, skip_special_tokens=True)
+        return rows
+
+    def _texts(self, labels: np.ndarray, random: np.random.Generator) -> list[str]:
+        """Walks differ in length far more than texts do, so each is the most usual of several."""
+        tokenizer = self.tokenizer
+        unspoken = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+        attempts = zip(*(self._walks(labels, random) for _ in range(ATTEMPTS)), strict=True)
+        rows = (
+            min(walks, key=lambda walk: abs(len(walk) - usual))
+            for walks, usual in zip(attempts, self.lengths[labels], strict=True)
+        )
+        texts = tokenizer.batch_decode([[i for i in row if i not in unspoken] for row in rows])
+        return [text.replace(str(tokenizer.unk_token), UNKNOWN_WORD) for text in texts]
 
     def rows_like_the_old(self, count: int, seed: int) -> list[tuple[Text, Label]]:
         """The labels come in their old proportions."""

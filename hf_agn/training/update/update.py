@@ -5,6 +5,8 @@ import math
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
+from datasets import Dataset
+
 from hf_agn.atomic.outputs import resolved
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.stored_rows import read_rows
@@ -46,7 +48,7 @@ logger = logging.getLogger(__name__)
 # than it learns.
 FEWEST_TO_TRAIN, SHARE_TO_TRAIN = 300, 1 / 3
 LOSS_FOR_NEW_LABELS = 0.01
-ROWS_FOR_FAMILIARITY = 100
+ROWS_FOR_FAMILIARITY, ROWS_ASKED_AGAIN = 100, 500
 NOT_OF_TRAINING = {"num_proc", "seed"}
 
 
@@ -113,24 +115,22 @@ def _evidence(run: Run, job: UpdateJob, model: BaseClassifier) -> Evidence | Non
     return from_validation(job.before, after, job.kept)
 
 
-def _without_training(run: Run, job: UpdateJob, counts_only: bool) -> Outcome:
+def _without_training(run: Run, job: UpdateJob, options: UpdateOptions) -> Outcome:
     if (encoder := encoder_of(job.source.model)) is not None:
         encoder.freeze_below(0)  # Its output for a row is then worked out once, for every copy.
     changes_labels = bool(job.new_names) or job.changes.merges
-    if counts_only:
+    if options.counts_only:
         model, _ = counted(job, run.recipe)
     else:
-        stand_ins = None
-        if changes_labels or job.grown_labels.any() or job.source.model.label_means is None:
-            work = WORK_FOR_LABELS if changes_labels else USUAL_WORK
-            stand_ins = _stand_ins(run, job, work, "stand-ins")
-        model = adjusted(job, stand_ins, run.recipe, run.workspace.scratch)
+        stand_ins = _stand_ins(run, job, WORK_FOR_LABELS if changes_labels else USUAL_WORK, "old")
+        model = adjusted(job, stand_ins, run.recipe, run.workspace.scratch, options.force)
     validation = job.corpus.validation
     if len(validation) >= ROWS_FOR_FAMILIARITY and job.covers_old_labels(validation):
         rows = tokenize_rows(validation, job.source.tokenizer, model.config)
         calibrate_familiarity(model, uncalibrated(model, rows))
     trained = Trained(model, job.source.tokenizer, {})
-    return Outcome("counted" if counts_only else "adjusted", trained, _evidence(run, job, model))
+    method: UpdateMethod = "counted" if options.counts_only else "adjusted"
+    return Outcome(method, trained, _evidence(run, job, model))
 
 
 def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
@@ -148,7 +148,7 @@ def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
         if must_train or evidence is None or evidence.loss <= bearable:
             return Outcome("fine-tuned", trained, evidence)
         logger.info("Training did not help the old labels, so the network is left as it was.")
-    return _without_training(run, job, options.counts_only)
+    return _without_training(run, job, options)
 
 
 def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
@@ -199,6 +199,15 @@ def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
         )
 
 
+def _share_learnt(trained: Trained, rows: Dataset) -> float | None:
+    """The accuracy on the given rows themselves. It says nothing of other texts."""
+    if not rows:
+        return None
+    sample = rows.select(range(0, len(rows), math.ceil(len(rows) / ROWS_ASKED_AGAIN)))
+    scorer = TorchScorer(trained.model, trained.tokenizer)
+    return float(predict_rows(scorer, read_rows(sample)).correct.mean())
+
+
 def _update(
     run: Run, options: UpdateOptions, source: TorchScorer, changes: LabelChanges
 ) -> UpdateResult:
@@ -223,6 +232,7 @@ def _update(
         "method": outcome.method,
         "before": before,
         "old_labels": None if outcome.evidence is None else outcome.evidence.figures(),
+        "learnt": _share_learnt(outcome.trained, corpus.train),
         "new_labels": list(job.new_names),
         "renamed": changes.renamed,
         "worse_labels": worse,

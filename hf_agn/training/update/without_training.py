@@ -12,9 +12,10 @@ from hf_agn.statistics.adding import add_counts
 from hf_agn.statistics.label_means import added, measure_label_means
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import tokenize_rows
-from hf_agn.training.frozen_layers import with_lower_states
+from hf_agn.training.frozen_layers import with_lower_states, working_copy
 from hf_agn.training.recipe import Recipe
 from hf_agn.training.update.adjusting import MOST_ROWS, Targets, adjust
+from hf_agn.training.update.forgetting import from_stand_ins
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.new_labels import teach_labels
 from hf_agn.training.update.readout import has_linear_classifier
@@ -28,9 +29,12 @@ from hf_agn.training.update.rivalry import (
 from hf_agn.training.update.stand_ins import StandIns
 
 ENOUGH_REAL_ROWS = 400
+CAUTIONS = (1.0, 3.0, 9.0)
+# Of the stand-ins' accuracy. The more the new rows outnumber the old, the more they may overrule.
+BEARABLE_LOSS, LOSS_FOR_ALL_NEW_ROWS = 0.007, 0.05
 # How far a new label's logit may be raised, to make up for knowing so little of it. Among several
 # labels to a row, it starts from the logit of an absent label.
-MOST_RAISED, MOST_RAISED_AMONG_SEVERAL = 4.0, 10.0
+MOST_RAISED, MOST_RAISED_AMONG_SEVERAL = 6.0, 10.0
 
 
 def can_adjust(model: BaseClassifier) -> bool:
@@ -82,58 +86,77 @@ def _targets_of_merge(job: UpdateJob, stand_ins: StandIns) -> Targets:
     return Targets(stand_ins.rows, np.pad(stand_ins.scores, ((0, 0), new)), np.pad(merged, new))
 
 
-def _old_rows(model: BaseClassifier, job: UpdateJob, stand_ins: StandIns | None) -> OldRows | None:
-    """Real ones, if enough were given."""
-    validation = job.corpus.validation
-    if len(validation) >= ENOUGH_REAL_ROWS and job.covers_old_labels(validation):
+def _old_rows(model: BaseClassifier, job: UpdateJob, stand_ins: StandIns | None) -> list[OldRows]:
+    """What shows the harm to the old labels. Enough real rows need no stand-ins beside them."""
+    found, validation = [], job.corpus.validation
+    is_covered = job.covers_old_labels(validation)
+    if stand_ins is not None and not (is_covered and len(validation) >= ENOUGH_REAL_ROWS):
+        found.append(OldRows(stand_ins.rows, stand_ins.truth, TAKEN_OF_MADE_UP_ROWS))
+    if is_covered:
         rows = tokenize_rows(validation, job.source.tokenizer, model.config)
-        return real_rows(model, rows, job.kept)
-    if stand_ins is None:
-        return None
-    return OldRows(stand_ins.rows, stand_ins.truth, TAKEN_OF_MADE_UP_ROWS)
+        found.append(real_rows(model, rows, job.kept))
+    return found
 
 
-def _add_labels(model: BaseClassifier, job: UpdateJob, means: LabelMeans | None) -> None:
+def _add_labels(
+    model: BaseClassifier, job: UpdateJob, means: LabelMeans | None, old_rows: list[OldRows]
+) -> None:
     mix = np.pad(job.changes.combined(job.likenesses), ((0, 0), (0, len(job.new_names))))
     teach_labels(TorchScorer(model, job.source.tokenizer), job.new_labels, mix, means)
+    most_raised = MOST_RAISED_AMONG_SEVERAL if model.config.multi_label else MOST_RAISED
+    for old in old_rows:
+        level_labels(model, old, job.is_new, most_raised)
+        most_raised = 0
 
 
-def _learn_rows(
+def _cautiously(
     model: BaseClassifier,
-    job: UpdateJob,
-    rows: Dataset,
+    targets: Targets,
     means: LabelMeans | None,
-    old: OldRows | None,
-    seed: int,
-) -> None:
+    stand_ins: StandIns,
+    share: float,
+) -> BaseClassifier:
+    """Make the boldest change that the stand-ins bear. `share` is the new rows' among all rows."""
+    bearable = from_stand_ins(model, stand_ins).loss + BEARABLE_LOSS + LOSS_FOR_ALL_NEW_ROWS * share
+    for caution in CAUTIONS:
+        changed = working_copy(model)
+        adjust(changed, targets, means, caution)
+        if from_stand_ins(changed, stand_ins).loss <= bearable:
+            break
+    return changed
+
+
+def _hold_back_grown_labels(model: BaseClassifier, job: UpdateJob, old_rows: list[OldRows]) -> None:
     """Rows of one label alone would teach the model to see that label everywhere."""
-    if (targets := _targets_of_rows(model, rows, job.kept, seed)) is not None:
-        adjust(model, targets, means)
-    if old is not None and job.grown_labels.any():
-        grown = np.pad(job.grown_labels, (0, len(job.new_names)))
+    grown = np.pad(job.grown_labels, (0, len(job.new_names)))
+    for old in old_rows if grown.any() else ():
         taken = share_taken(job.starting_model(), old, grown)
         level_labels(model, old, grown, most_raised=0, taken=taken)
 
 
 def adjusted(
-    job: UpdateJob, stand_ins: StandIns | None, recipe: Recipe, scratch: Path
+    job: UpdateJob, stand_ins: StandIns | None, recipe: Recipe, scratch: Path, force: bool
 ) -> BaseClassifier:
+    """With `force`, the old labels' rows are learnt in full, whatever that costs."""
     seed = recipe.loop.seed
     model, rows = counted(job, recipe)
-    means, old = _old_means(model, job, stand_ins, seed), _old_rows(model, job, stand_ins)
+    means, old_rows = _old_means(model, job, stand_ins, seed), _old_rows(model, job, stand_ins)
     if job.changes.merges and stand_ins is not None:
         adjust(model, _targets_of_merge(job, stand_ins), means)
-    if rows:
-        if len(rows) <= MOST_ROWS:
-            [rows] = with_lower_states(model, [rows], recipe, scratch)
-        _learn_rows(model, job, rows, means, old, seed)
-        if means is not None:
-            means = added(means, measure_label_means(model, rows, seed))
+    if 0 < len(rows) <= MOST_ROWS:
+        [rows] = with_lower_states(model, [rows], recipe, scratch)
+    if rows and (targets := _targets_of_rows(model, rows, job.kept, seed)) is not None:
+        if force or stand_ins is None:
+            adjust(model, targets, means)
+        else:
+            share = len(rows) / (len(rows) + job.old_rows.sum())
+            model = _cautiously(model, targets, means, stand_ins, share)
+        if not force:
+            _hold_back_grown_labels(model, job, old_rows)
+    if rows and means is not None:
+        means = added(means, measure_label_means(model, rows, seed))
     if job.new_names:
-        _add_labels(model, job, means)
-        if old is not None:
-            most = MOST_RAISED_AMONG_SEVERAL if model.config.multi_label else MOST_RAISED
-            level_labels(model, old, job.is_new, most)
+        _add_labels(model, job, means, old_rows)
     if model.label_means is not None:
         model.set_label_means(means)
     return model
