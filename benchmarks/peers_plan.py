@@ -36,22 +36,18 @@ def timed_plan() -> list[Run]:
 
 
 def _defaults() -> Iterator[Run]:
-    """One seed, and three on the smallest samples."""
+    """One seed, and three on the smallest sample."""
     grids = [
-        ([0], ["all"], [*SETS, *LANGUAGES, REAL_QUERIES], ["default", "fast"]),
+        ([0], ["all"], [*SETS, *LANGUAGES, REAL_QUERIES], ["default"]),
         ([0], ["1000", "8"], SAMPLED, ["default"]),
-        ([0], ["8"], SAMPLED, ["default-unlabelled", "none"]),
-        ([1, 2], ["8"], ["sst2"], ["default", "default-unlabelled", "none"]),
+        ([0], ["8"], SAMPLED, ["default-unlabelled"]),
+        ([0, 1, 2], ["8"], ["sst2"], ["default", "none"]),
         ([0], ["few-5", "few-10"], ["banking77"], ["default"]),
         ([0], ["all"], ["trec", REAL_QUERIES], ["none"]),
-        ([0], ["all"], [REAL_QUERIES], ["default-unweighted"]),
+        ([0], ["all"], [REAL_QUERIES], ["default-unweighted", "0.1.0"]),
         ([0], ["1000"], ["sst2"], ["none"]),
-        (
-            [0],
-            ["all"],
-            ["topics_dutch"],
-            ["fast-minilm", "stock-multilingual", "setfit-multilingual"],
-        ),
+        ([0], ["all"], ["topics_dutch"], ["fast", "fast-minilm"]),
+        ([0], ["all"], ["topics_dutch"], ["stock-multilingual", "setfit-multilingual"]),
     ]
     return (Run(*run) for grid in grids for run in itertools.product(*grid))
 

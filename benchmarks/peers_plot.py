@@ -6,11 +6,13 @@ from matplotlib.figure import Figure
 from peers_plan import Run, timed_plan
 
 OURS = {"default": "#c2410c", "fast": "#ea9a62"}
+ABOVE = {*OURS, "stock-e5"}  # The other names stand under their points.
 
 
 def timed_together(rows: list[dict]) -> list[dict]:
     """The scored runs of the last command that timed an earlier release."""
-    batch = next((row["batch"] for row in reversed(rows) if row["contender"] == "0.1.0"), "")
+    first = timed_plan()[0]
+    batch = next((row["batch"] for row in reversed(rows) if Run.of(row) == first), "")
     found = {Run.of(row): row for row in rows if row.get("batch") == batch and "accuracy" in row}
     return [found[run] for run in timed_plan() if run in found]
 
@@ -28,7 +30,7 @@ def save_plot(rows: list[dict], path: Path) -> None:
         for row in runs:
             point, name = (row["seconds"], row["accuracy"]), row["contender"]
             axes.scatter(*point, color=OURS.get(name, "#64748b"))
-            place = {"xytext": (0, 6 if name in OURS else -12), "textcoords": "offset points"}
+            place = {"xytext": (0, 6 if name in ABOVE else -12), "textcoords": "offset points"}
             axes.annotate(name, point, ha="center", fontsize=8, **place)
         axes.set(title=title, xscale="log", xlabel="CPU seconds of training")
         axes.margins(0.18)
