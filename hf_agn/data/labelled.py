@@ -126,7 +126,7 @@ class LabelledRows:
                 self.groups.append(fingerprint(group) if group else 0)
             self.number = record.number
             yield text, label
-        if not any(self.spellings):
+        if not self.spellings:
             raise NoLabelsError(
                 f"No row of {self.table.name} has both a text in {self.texts} and a label in "
                 f"{listing(self.labels.columns)}. Check --text-column and --label-column."

@@ -1,6 +1,7 @@
 """Saving a copy of a model that answers only where it can keep an accuracy."""
 
 import itertools
+import logging
 import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,10 +23,12 @@ from hf_agn.inference.predictor import Scorer
 from hf_agn.options import ThresholdOptions, sources_of, verb
 from hf_agn.policy import Policy
 from hf_agn.results import LabelPolicy, ThresholdResult
-from hf_agn.task import Label, Task, Text
+from hf_agn.task import BLANK, Label, Task, Text
 
 if TYPE_CHECKING:
     from hf_agn.inference.backends.pytorch import TorchScorer
+
+logger = logging.getLogger(__name__)
 
 USUAL_FAMILIARITY = 0.05
 ROWS_CHECKED = 1000
@@ -61,10 +64,15 @@ def _predict_new_rows(scorer: Scorer, folder: Path, options: ThresholdOptions) -
     remaining = iter(rows)
     first = list(itertools.islice(remaining, ROWS_CHECKED))
     predictions = predict_rows(scorer, itertools.chain(first, remaining), task)
-    if task.data_set(rows.digest()) or _looks_trained_on(scorer, folder, first):
+    if task.data_set(rows.digest()):
         raise InputError(
-            f"The model was trained on rows of {rows.table.name}, so they cannot show how it does "
+            f"The model was trained on the rows of {rows.table.name}, so they cannot show how it does "
             "on new ones. Give labelled rows that it has not seen."
+        )
+    if _looks_trained_on(scorer, folder, first):  # Texts from one template can look so too.
+        logger.warning(
+            f"By its counts, the model may have been trained on most rows of {rows.table.name}. If "
+            "it was, the accuracy will not hold. Give only rows that it has not seen."
         )
     return predictions
 
@@ -83,7 +91,8 @@ def _write_card(source: Path, target: Path, policy: Policy) -> None:
 
 def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: Policy) -> None:
     # Rows that the model has no label for say nothing about what its own labels mean.
-    none_label = task.none_label if task.none_label in task.labels else scorer.task.none_label
+    is_an_answer = task.none_label in task.labels or (task.multi_label and task.none_label == BLANK)
+    none_label = task.none_label if is_an_answer else scorer.task.none_label
     if is_export(source):
         copy_export(source, target)
         replace(Manifest.read(source), policy=asdict(policy), none_label=none_label).save(target)

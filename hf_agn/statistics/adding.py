@@ -23,6 +23,13 @@ def _trim_linear_path(model: BaseClassifier, table: CountTable) -> None:
         model.set_linear_path(path if kept.any() else None)
 
 
+def drop_rare_terms(model: BaseClassifier) -> None:
+    """Bring an older model's counts and linear path under today's rule."""
+    if (statistics := model.term_statistics) is not None:
+        statistics.set_table(statistics.table)
+        _trim_linear_path(model, statistics.table)
+
+
 def add_counts(model: BaseClassifier, rows: Dataset, num_proc: int | None = None) -> None:
     if (statistics := model.term_statistics) is not None:
         old = storable(statistics.table, model.config)  # An older model has rare pairs to drop.

@@ -71,6 +71,8 @@ def test_several_labels_to_a_row_have_a_familiarity_and_a_policy():
     result = hf_agn.threshold("m", tiny.dataset(with_sets(1)), "safe", accuracy=0.9)
     assert result["answered"] > 0.5
     assert hf_agn.evaluate("safe", tiny.dataset(with_sets(2)))["answered_accuracy"] >= 0.9
+    hf_agn.threshold("m", tiny.dataset(with_sets(1)), "blank", accuracy=0.9, none_label="")
+    assert hf_agn.load("blank").task.none_label == ""
     with pytest.raises(hf_agn.InputError, match="Leave out per_label"):
         hf_agn.threshold("m", tiny.dataset(with_sets(1)), "each", per_label=True)
 
@@ -126,6 +128,11 @@ def test_an_answer_of_the_none_label_is_always_unsure(cli, tmp_path, name):
     assert metrics["none_turned_away"] > 0.95
     assert metrics["answered"] == pytest.approx(0.6, abs=0.02)
     assert (name or "(none)") in cli("evaluate", "m", "rows.csv", "--report=r.html").out
+
+    assert hf_agn.update("m", tiny.dataset(others[:5]), "more")["learnt"] == 1
+    hf_agn.update("m", output="merged", rename={name: "login"}, force=True)
+    merged = hf_agn.load("merged").task
+    assert (merged.labels, merged.none_label) == (("billing", "delivery", "login"), None)
 
 
 def test_a_none_label_that_no_row_has_is_refused(cli):
@@ -210,10 +217,11 @@ def test_what_the_rows_cannot_show_is_never_promised(cli, router, tmp_path, rows
     assert not (tmp_path / "safe").exists()
 
 
-@pytest.mark.parametrize("rows", [tiny.ROWS, tiny.ROWS[20:]])
-def test_training_rows_cannot_choose_a_policy(trained, rows):
-    with pytest.raises(hf_agn.InputError, match="was trained on rows"):
-        hf_agn.threshold(trained(), tiny.dataset(rows), "safe", accuracy=0.6)
+def test_training_rows_cannot_choose_a_policy(trained, caplog):
+    with pytest.raises(hf_agn.InputError, match="was trained on the rows"):
+        hf_agn.threshold(trained(), tiny.EXAMPLE, "safe", accuracy=0.6)
+    hf_agn.threshold(trained(), tiny.dataset(tiny.ROWS[20:]), "safe", accuracy=0.6)
+    assert "may have been trained on most rows" in caplog.text
 
 
 def test_the_promise_goes_where_the_scores_do_and_no_further(router, tmp_path, caplog):

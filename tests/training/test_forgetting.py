@@ -219,3 +219,29 @@ def test_a_fast_model_of_trec_survives_one_label_and_a_new_one(benchmark_data):
         assert accuracy(name, test) >= before - 0.015, name
     assert accuracy("corrections", wrong[:10]) >= 0.8
     assert accuracy("new label", relabelled(read("banking77", "test")[::10], "bank")) > 0.6
+
+
+@pytest.mark.parametrize("name", ["v1/cnn", "v2/cnn-pairs", "v2/adasent-multi-label", "v3/student"])
+def test_an_older_model_takes_a_row_that_it_agrees_with(name):
+    old = hf_agn.load(folder := tiny.ROOT / "tests" / "formats" / name)
+    row = tiny.rows_for(old)[0]
+    text = (row["text"], row[old.task.columns.pair]) if old.task.has_pairs else row["text"]
+    [answer] = old.predict([text])
+    rows = tiny.dataset([row | {"label": answer.get("labels", answer.get("label"))}])
+    assert hf_agn.update(folder, rows, "m")["worse_labels"] == []
+
+
+def test_a_model_that_was_saved_in_16_bits_takes_a_new_label(router):
+    scorer = hf_agn.load(router).scorer
+    scorer.model.to(torch.bfloat16).save_pretrained("half")
+    scorer.tokenizer.save_pretrained("half")
+    hf_agn.update("half", tiny.dataset(RETURNS[:30]), "m")
+    assert accuracy("m", RETURNS[100:]) > 0.7
+
+
+def test_three_validation_rows_do_not_stand_for_the_old_labels(router, caplog):
+    three = tiny.dataset(of_label(TEST, label)[0] for label in ("billing", "delivery", "login"))
+    rows = tiny.dataset(of_label(NEW_ROWS, "login"))
+    result = hf_agn.update(router, rows, "m", validation=three, epochs=1, force=True)
+    assert result["old_labels"]["measured_on"] == "made-up rows"
+    assert "no longer gives a familiarity" in caplog.text

@@ -26,7 +26,7 @@ FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL = 2000, 30
 
 
 def _rehearsal(run: Run, job: UpdateJob, recipe: Recipe) -> StandIns | None:
-    source = job.source
+    source = job.pruned_source
     if source.model.term_statistics is None:
         return None
     fewest = max(FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL * job.kept)
@@ -62,10 +62,10 @@ def _with_rehearsal(data: TrainingData, stand_ins: StandIns) -> TrainingData:
 
 
 def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
-    """Only validation rows that cover the old labels may choose the epoch and calibrate."""
+    """Only validation rows that speak for the old labels may choose the epoch and calibrate."""
     set_seed(recipe.loop.seed)
     corpus = job.corpus
-    if not job.covers_old_labels(corpus.validation):
+    if not job.is_validated:
         corpus = replace(corpus, validation=corpus.validation.select([]))
     backbone = Backbone(job.starting_model().cpu(), job.source.tokenizer, is_trained=True)
     freeze_lower_layers(backbone.model, recipe)

@@ -1,5 +1,6 @@
 """What one update has to work with."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,8 +13,10 @@ from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.configuration_base import ALL_ROWS
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import MIN_TEXTS
+from hf_agn.statistics.adding import drop_rare_terms
 from hf_agn.task import USUAL_THRESHOLD, Task, Text, names_in
-from hf_agn.training.corpus import Corpus
+from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS, Corpus
+from hf_agn.training.frozen_layers import working_copy
 from hf_agn.training.update.label_changes import LabelChanges, Renamed
 from hf_agn.training.update.made_up_rows import old_rows_by_label
 from hf_agn.training.update.new_labels import NewLabel, new_label
@@ -24,6 +27,7 @@ COVERED_SHARE = 0.9
 # A label is missing from rows in which it has less than this part of its old share.
 FAIR_PART = 0.2
 FAST_GROWTH = 0.1
+FEWEST_VALIDATION_ROWS = 20
 TEXTS_FOR_A_LIKENESS = 32
 # A new label borrows as many counts as this many rows have, from this many old labels.
 BORROWED_ROWS, LENDERS = 20, 5
@@ -71,6 +75,30 @@ class UpdateJob:
         old = self.old_rows if self.old_rows.any() else np.ones(self.kept)
         shares = old / old.sum()
         return bool(shares[found > FAIR_PART * shares * found.sum()].sum() >= COVERED_SHARE)
+
+    @property
+    def pruned_source(self) -> TorchScorer:
+        """An older model loses its rare terms in any update. It knows made-up rows by them."""
+        if not self.source.model.config.has_rare_terms:
+            return self.source
+        model = working_copy(self.source.model)
+        drop_rare_terms(model)
+        return TorchScorer(model, self.source.tokenizer)
+
+    @cached_property
+    def is_validated(self) -> bool:
+        """Whether the validation rows speak for the old labels. A few do only after mixed rows."""
+        validation = self.corpus.validation
+        is_mixed = self.covers_old_labels(self.corpus.train)
+        fewest = FEWEST_VALIDATION_ROWS if is_mixed else ENOUGH_VALIDATION_ROWS
+        return len(validation) >= fewest and self.covers_old_labels(validation)
+
+    @property
+    def labels_without_rows(self) -> list[str]:
+        """The new labels that have too few rows for a network to learn them from."""
+        labels = (label for _, label in read_rows(self.corpus.train)) if self.new_names else ()
+        rows = Counter(name for label in labels for name in names_in(label))
+        return [name for name in self.new_names if rows[name] < MIN_TEXTS]
 
     @cached_property
     def before(self) -> Predictions:

@@ -52,8 +52,10 @@ class LabelChanges:
         if thresholds:
             thresholds = tuple(self.combined(np.array(thresholds), np.maximum).tolist())
         none_label = task.none_label
-        if none_label is not None:
-            none_label = self.renamed.get(none_label, none_label)
+        if none_label in self.renamed:
+            none_label = self.renamed[none_label]
+            if none_label in task.labels and none_label not in self.renamed:
+                none_label = None  # It was merged into a real label.
         policy = self._policy(task)
         return replace(
             task, labels=self.kept, thresholds=thresholds, none_label=none_label, policy=policy
@@ -109,7 +111,14 @@ def _renames(labels: Sequence[str], assignments: Assignments) -> dict[str, str]:
 def label_changes(task: Task, options: UpdateOptions) -> LabelChanges:
     renamed = _renames(task.labels, options.rename)
     names = [renamed.get(name, name) for name in task.labels]
-    places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+    staying = set(task.labels).difference(renamed)
+    # A label that another is merged into keeps its own place.
+    in_order = (
+        new
+        for old, new in zip(task.labels, names, strict=True)
+        if old in staying or new not in staying
+    )
+    places = {name: place for place, name in enumerate(dict.fromkeys(in_order))}
     if len(places) < 2 <= len(names) and not task.multi_label:
         raise InputError("--rename would leave only one label, and a model needs two or more.")
     taken, descriptions = set(map(label_key, places)), {}

@@ -5,6 +5,7 @@ import math
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
+import torch
 from datasets import Dataset
 
 from hf_agn.atomic.outputs import resolved
@@ -17,11 +18,13 @@ from hf_agn.hub.card import Origin
 from hf_agn.inference.backends.pytorch import TorchScorer, load_saved
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.privacy import MIN_TEXTS
 from hf_agn.models.probe import take_probe
 from hf_agn.options import UpdateOptions, verb
 from hf_agn.results import UpdateMethod, UpdateResult
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training.calibration import calibrate_familiarity, uncalibrated
+from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS
 from hf_agn.training.distributed import Team, led_by_one
 from hf_agn.training.fit import Trained
 from hf_agn.training.frozen_layers import encoder_of
@@ -48,7 +51,7 @@ logger = logging.getLogger(__name__)
 # than it learns.
 FEWEST_TO_TRAIN, SHARE_TO_TRAIN = 300, 1 / 3
 LOSS_FOR_NEW_LABELS = 0.01
-ROWS_FOR_FAMILIARITY, ROWS_ASKED_AGAIN = 100, 500
+ROWS_ASKED_AGAIN = 500
 NOT_OF_TRAINING = {"num_proc", "seed"}
 
 
@@ -62,10 +65,14 @@ def _asks_for_training(options: UpdateOptions) -> bool:
     return bool(options.overrides().keys() - NOT_OF_TRAINING)
 
 
+def _must_train(options: UpdateOptions, source: TorchScorer) -> bool:
+    return _asks_for_training(options) or not can_adjust(source.model)
+
+
 def _fewest_to_train(options: UpdateOptions, source: TorchScorer) -> float:
     if options.counts_only:
         return math.inf
-    if _asks_for_training(options) or not can_adjust(source.model):
+    if _must_train(options, source):
         return 1
     old_rows = old_rows_by_label(source.model, source.tokenizer).sum()
     return max(FEWEST_TO_TRAIN, SHARE_TO_TRAIN * float(old_rows))
@@ -86,8 +93,11 @@ def _read(
         fewest_to_split=_fewest_to_train(options, source),
         renamed=changes.spellings,
     )
-    if corpus.was_learnt and not _asks_for_training(options):
-        logger.warning("The model has learnt these very rows already, so they are skipped.")
+    if corpus.was_learnt and not (options.force or _asks_for_training(options)):
+        logger.warning(
+            "The model has had these very rows already, so they are skipped. To learn them again, "
+            "pass --force."
+        )
         none = corpus.train.select([])
         task = replace(known, none_label=corpus.task.none_label)
         validation = none if corpus.was_split else corpus.validation
@@ -97,15 +107,13 @@ def _read(
 
 def _stand_ins(run: Run, job: UpdateJob, work: float, name: str) -> StandIns | None:
     file = run.workspace.scratch / f"{name}.arrow"
-    return stand_ins_for_checking(job.source, job.changes, work, run.recipe, file)
+    return stand_ins_for_checking(job.pruned_source, job.changes, work, run.recipe, file)
 
 
 def _evidence(run: Run, job: UpdateJob, model: BaseClassifier) -> Evidence | None:
-    """From validation rows that cover the old labels, or else from new stand-ins, or else any."""
+    """From validation rows that speak for the old labels, or else from new stand-ins, or else any."""
     validation = job.corpus.validation
-    if not job.covers_old_labels(validation) and (
-        stand_ins := _stand_ins(run, job, USUAL_WORK, "check")
-    ):
+    if not job.is_validated and (stand_ins := _stand_ins(run, job, USUAL_WORK, "check")):
         return from_stand_ins(model, stand_ins)
     if not validation:
         return None
@@ -125,7 +133,7 @@ def _without_training(run: Run, job: UpdateJob, options: UpdateOptions) -> Outco
         stand_ins = _stand_ins(run, job, WORK_FOR_LABELS if changes_labels else USUAL_WORK, "old")
         model = adjusted(job, stand_ins, run.recipe, run.workspace.scratch, options.force)
     validation = job.corpus.validation
-    if len(validation) >= ROWS_FOR_FAMILIARITY and job.covers_old_labels(validation):
+    if job.is_validated and len(validation) >= ENOUGH_VALIDATION_ROWS:
         rows = tokenize_rows(validation, job.source.tokenizer, model.config)
         calibrate_familiarity(model, uncalibrated(model, rows))
     trained = Trained(model, job.source.tokenizer, {})
@@ -138,8 +146,9 @@ def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
     corpus, source = job.corpus, job.source
     if not (corpus.train or job.new_names or job.changes.merges):
         return Outcome("copied", Trained(job.starting_model(), source.tokenizer, {}), None)
-    must_train = _asks_for_training(options) or not can_adjust(source.model)
-    is_covered = job.covers_old_labels(corpus.train) and job.covers_old_labels(corpus.validation)
+    must_train = _must_train(options, source)
+    is_covered = job.is_validated and job.covers_old_labels(corpus.train)
+    is_covered = is_covered and not job.labels_without_rows
     are_many = corpus.was_split or len(corpus.train) >= _fewest_to_train(options, source)
     if corpus.train and are_many and (must_train or is_covered):
         trained = fine_tuned(run, job, run.recipe)
@@ -157,6 +166,11 @@ def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
         raise InputError(
             f"{options.model} does not have these labels: {listing(job.new_names)}. Its own are: "
             f"{listing(job.changes.kept)}. To add labels, leave out --counts-only."
+        )
+    if _must_train(options, job.source) and corpus.train and job.labels_without_rows:
+        raise InputError(
+            f"A network cannot be trained on these labels, which have under {MIN_TEXTS} rows: "
+            f"{listing(job.labels_without_rows)}. Give more rows, or add them in another update."
         )
     if can_adjust(model) or not (corpus.train or job.new_names):
         return
@@ -191,6 +205,11 @@ def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
     config, policy = outcome.trained.model.config, job.task.policy
     if config.probe is not None:
         config.probe = take_probe(outcome.trained.model)
+    if job.task.strangeness_quantiles and not config.strangeness_quantiles:
+        logger.warning(
+            "The model no longer gives a familiarity, so no policy turns strange texts away. To "
+            "keep it, train with --validation rows of all the labels."
+        )
     if policy is not None and outcome.method != "copied":
         config.policy = asdict(policy.unproved())
         logger.warning(
@@ -261,6 +280,7 @@ def update(options: UpdateOptions, team: Team) -> UpdateResult:
         raise InputError(f"{options.model} is never changed. Give an --output outside it.")
     folder = model_folder(options.model, options.revision)
     source = load_saved(folder)
+    torch.nn.Module.float(source.model)  # It may have been saved in 16 bits.
     if options.counts_only and source.model.term_statistics is None:
         raise InputError(
             f"{options.model} has no counts: its fusion is not agn. Leave out --counts-only."

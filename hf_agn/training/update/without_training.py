@@ -89,10 +89,9 @@ def _targets_of_merge(job: UpdateJob, stand_ins: StandIns) -> Targets:
 def _old_rows(model: BaseClassifier, job: UpdateJob, stand_ins: StandIns | None) -> list[OldRows]:
     """What shows the harm to the old labels. Enough real rows need no stand-ins beside them."""
     found, validation = [], job.corpus.validation
-    is_covered = job.covers_old_labels(validation)
-    if stand_ins is not None and not (is_covered and len(validation) >= ENOUGH_REAL_ROWS):
+    if stand_ins is not None and not (job.is_validated and len(validation) >= ENOUGH_REAL_ROWS):
         found.append(OldRows(stand_ins.rows, stand_ins.truth, TAKEN_OF_MADE_UP_ROWS))
-    if is_covered:
+    if job.is_validated:
         rows = tokenize_rows(validation, job.source.tokenizer, model.config)
         found.append(real_rows(model, rows, job.kept))
     return found
