@@ -66,8 +66,8 @@ def _predict_new_rows(scorer: Scorer, folder: Path, options: ThresholdOptions) -
     predictions = predict_rows(scorer, itertools.chain(first, remaining), task)
     if task.data_set(rows.digest()):
         raise InputError(
-            f"The model was trained on the rows of {rows.table.name}, so they cannot show how it does "
-            "on new ones. Give labelled rows that it has not seen."
+            f"The model was trained on the rows of {rows.table.name}, so they cannot show how it "
+            "does on new ones. Give labelled rows that it has not seen."
         )
     if _looks_trained_on(scorer, folder, first):  # Texts from one template can look so too.
         logger.warning(

@@ -111,7 +111,7 @@ def _stand_ins(run: Run, job: UpdateJob, work: float, name: str) -> StandIns | N
 
 
 def _evidence(run: Run, job: UpdateJob, model: BaseClassifier) -> Evidence | None:
-    """From validation rows that speak for the old labels, or else from new stand-ins, or else any."""
+    """From validation rows that speak for the old labels, else from new stand-ins, else any."""
     validation = job.corpus.validation
     if not job.is_validated and (stand_ins := _stand_ins(run, job, USUAL_WORK, "check")):
         return from_stand_ins(model, stand_ins)
