@@ -20,6 +20,7 @@ COST = 30.0
 BIAS_WITHOUT_ROWS = -10.0  # A `ClassLabel` may name a label that no training row has.
 # The more labels, the less sure of its rows the regression is, and the less it needs scaling.
 LABELS_FOR_FULL_SCALE = 50
+QUIET_GATE = 0.01
 
 
 def has_head_start(recipe: Recipe, multi_label: bool) -> bool:
@@ -92,6 +93,18 @@ def _mute_statistics(model: BaseClassifier) -> None:
         if isinstance(gate, AdaptiveGate):
             gate.statistical.weight.zero_()
             gate.statistical.bias.zero_()
+
+
+@torch.no_grad()
+def quieten_gate(model: BaseClassifier) -> None:
+    """Start the gate so that the classifier gets nearly the encoder's own features.
+
+    Its random weights only blur them, unless the encoder's layers learn to make up for that.
+    """
+    for gate in model.modules():
+        if isinstance(gate, AdaptiveGate):
+            gate.semantic.weight.mul_(QUIET_GATE)
+            gate.semantic.bias.mul_(QUIET_GATE)
 
 
 def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:

@@ -18,7 +18,7 @@ from hf_agn.training.backbone import Backbone
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.frozen_layers import working_copy
 from hf_agn.training.hardware import cpu_precision
-from hf_agn.training.head_start import give_head_start, has_head_start, head_scale
+from hf_agn.training.head_start import give_head_start, has_head_start, head_scale, quieten_gate
 from hf_agn.training.label_balance import balance_labels
 from hf_agn.training.recipe import Recipe
 
@@ -86,6 +86,8 @@ def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> Training
     balance_labels(model, train, recipe.loop)
     scale = head_scale(recipe, model.config, len(train))
     if has_head_start(recipe, model.config.multi_label):
+        if recipe.backbone.trained_layers == 0:
+            quieten_gate(model)
         with cpu_precision(recipe, STATES in train.column_names):
             give_head_start(
                 model, train, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale

@@ -93,12 +93,16 @@ class UpdateJob:
         fewest = FEWEST_VALIDATION_ROWS if is_mixed else ENOUGH_VALIDATION_ROWS
         return len(validation) >= fewest and self.covers_old_labels(validation)
 
+    @cached_property
+    def rows_of_new_labels(self) -> dict[str, int]:
+        labels = (label for _, label in read_rows(self.corpus.train)) if self.new_names else ()
+        rows = Counter(name for label in labels for name in names_in(label))
+        return {name: rows[name] for name in self.new_names}
+
     @property
     def labels_without_rows(self) -> list[str]:
         """The new labels that have too few rows for a network to learn them from."""
-        labels = (label for _, label in read_rows(self.corpus.train)) if self.new_names else ()
-        rows = Counter(name for label in labels for name in names_in(label))
-        return [name for name in self.new_names if rows[name] < MIN_TEXTS]
+        return [name for name, rows in self.rows_of_new_labels.items() if rows < MIN_TEXTS]
 
     @cached_property
     def before(self) -> Predictions:

@@ -8,6 +8,7 @@ from datasets import Dataset
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.label_means import LabelMeans
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.privacy import MIN_TEXTS
 from hf_agn.statistics.adding import add_counts
 from hf_agn.statistics.label_means import added, measure_label_means
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
@@ -30,11 +31,13 @@ from hf_agn.training.update.stand_ins import StandIns
 
 ENOUGH_REAL_ROWS = 400
 CAUTIONS = (1.0, 3.0, 9.0)
+ESTABLISHED_ROWS = 30
 # Of the stand-ins' accuracy. The more the new rows outnumber the old, the more they may overrule.
 BEARABLE_LOSS, LOSS_FOR_ALL_NEW_ROWS = 0.007, 0.05
 # How far a new label's logit may be raised, to make up for knowing so little of it. Among several
 # labels to a row, it starts from the logit of an absent label.
 MOST_RAISED, MOST_RAISED_AMONG_SEVERAL = 6.0, 10.0
+ROWS_TO_RAISE = 4  # With more, it is raised less.
 
 
 def can_adjust(model: BaseClassifier) -> bool:
@@ -102,22 +105,33 @@ def _add_labels(
 ) -> None:
     mix = np.pad(job.changes.combined(job.likenesses), ((0, 0), (0, len(job.new_names))))
     teach_labels(TorchScorer(model, job.source.tokenizer), job.new_labels, mix, means)
-    most_raised = MOST_RAISED_AMONG_SEVERAL if model.config.multi_label else MOST_RAISED
+    rows = min(job.rows_of_new_labels.values())
+    most_raised = MOST_RAISED * min(ROWS_TO_RAISE / max(rows, 1), 1)
+    if model.config.multi_label:
+        most_raised = MOST_RAISED_AMONG_SEVERAL
+    # A label without rows takes texts by their wording alone, which made-up rows show less well.
+    part = 1.0 if rows >= MIN_TEXTS else 0.5
     for old in old_rows:
-        level_labels(model, old, job.is_new, most_raised)
+        level_labels(model, old._replace(most_taken=part * old.most_taken), job.is_new, most_raised)
         most_raised = 0
 
 
 def _cautiously(
     model: BaseClassifier,
+    job: UpdateJob,
     targets: Targets,
     means: LabelMeans | None,
     stand_ins: StandIns,
-    share: float,
 ) -> BaseClassifier:
-    """Make the boldest change that the stand-ins bear. `share` is the new rows' among all rows."""
+    """Make the boldest change that the stand-ins bear.
+
+    A flood of one label pushes its borders out with nothing to push back, so it starts less bold.
+    """
+    rows = len(job.corpus.train)
+    share = rows / (rows + job.old_rows.sum())
     bearable = from_stand_ins(model, stand_ins).loss + BEARABLE_LOSS + LOSS_FOR_ALL_NEW_ROWS * share
-    for caution in CAUTIONS:
+    is_flood = (job.grown_labels & (job.old_rows >= ESTABLISHED_ROWS)).any()
+    for caution in CAUTIONS[1:] if is_flood else CAUTIONS:
         changed = working_copy(model)
         adjust(changed, targets, means, caution)
         if from_stand_ins(changed, stand_ins).loss <= bearable:
@@ -148,8 +162,7 @@ def adjusted(
         if force or stand_ins is None:
             adjust(model, targets, means)
         else:
-            share = len(rows) / (len(rows) + job.old_rows.sum())
-            model = _cautiously(model, targets, means, stand_ins, share)
+            model = _cautiously(model, job, targets, means, stand_ins)
         if not force:
             _hold_back_grown_labels(model, job, old_rows)
     if rows and means is not None:
