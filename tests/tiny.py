@@ -164,3 +164,8 @@ def made_up(count, seed, labels=("billing", "delivery", "login"), noise=0.0):
         draw.shuffle(words)
         rows.append({"text": " ".join(words), "label": label})
     return rows
+
+
+def as_served(answers):
+    """What the stock pipeline gives of them."""
+    return [{"label": answer["label"], "score": answer["score"]} for answer in answers]

@@ -113,6 +113,7 @@ def test_predict_adds_the_top_labels_and_marks_the_unsure(cli, trained):
     call = ["predict", trained(), "--text", "refund", "--top-k", 2]
     [result] = cli(*call, "--min-confidence", 1, "--json").json_lines()
     first, second = result["top"]
+    assert 0 <= result.pop("familiarity") <= 1
     assert result == {**first, "top": [first, second], "unsure": True}
     assert first["score"] > second["score"]
     assert cli(*call, "--min-confidence", 0).out.split()[::2] == [first["label"], second["label"]]
@@ -122,7 +123,8 @@ def test_predict_writes_the_inputs_own_columns_and_replaces_nothing_unasked(cli,
     write_csv("in.csv", [["id", "text", "label"], ["007", "two\nlines", "x"], ["8", "refund", ""]])
     assert cli("predict", trained(), "in.csv", "--output", "out.csv").status == 0
     rows = read_csv("out.csv")
-    assert list(rows[0]) == ["id", "text", "label", "predicted_label", "predicted_score"]
+    added = ["predicted_label", "predicted_score", "predicted_familiarity"]
+    assert list(rows[0]) == ["id", "text", "label", *added]
     assert [list(row.values())[:3] for row in rows] == [
         list(r.values()) for r in read_csv("in.csv")
     ]

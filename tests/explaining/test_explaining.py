@@ -23,7 +23,8 @@ def test_every_model_explains_whole_words_by_their_removal(name, encoder, tmp_pa
     predictor = hf_agn.load(tiny.save(tmp_path, name, encoder(name)))
     found, *odd = predictor.explain([TEXT, *tiny.AWKWARD_TEXTS[:-1]])
 
-    assert {"label": found["label"], "score": found["score"]} == predictor.predict(TEXT)[0]
+    [answer] = predictor.predict(TEXT)
+    assert (found["label"], found["score"]) == (answer["label"], answer["score"])
     words = {word["word"]: word for word in found["words"]}
     assert list(words) == ["My", "card's", "been", "charged", "twice", ",", "café", "我", "的"]
     whole, cut = (

@@ -71,7 +71,7 @@ def test_every_way_of_saving_and_pushing_loads_without_the_package(
     *lines, from_card = printed.splitlines()
     for line, (name, folder) in zip(lines, sources.items(), strict=True):
         family = "AdaSent" if name == "acme/pushed" else "AGN"
-        answer = pytest.approx(hf_agn.load(folder).predict(TEXT)[0], abs=1e-5)
+        answer = pytest.approx(tiny.as_served(hf_agn.load(folder).predict(TEXT))[0], abs=1e-5)
         assert json.loads(line) == [[f"{family}Config", f"{family}Model", answer]] * 2
     assert 'model_id = "acme/pushed"' in snippet
     assert repr(json.loads(lines[0])[0][2:]) == from_card

@@ -39,7 +39,7 @@ def test_predictions_keep_their_order_across_chunks(trained):
 
 def test_half_an_emoji_is_a_text_and_none_is_not(trained):
     predictor = hf_agn.load(trained())
-    assert predictor.predict(["cut off \ud83d"])[0].keys() == {"label", "score"}
+    assert predictor.predict(["cut off \ud83d"])[0].keys() == {"label", "score", "familiarity"}
     with pytest.raises(InputError, match="Text 1 is None"):
         predictor.predict(["fine", None])
 

@@ -168,7 +168,7 @@ def test_an_encoders_own_prompt_and_pooling_are_in_the_model_and_its_export(enco
     hf_agn.export("m", "exported")
     for folder in ("m", "exported"):
         predicted = hf_agn.load(folder).predict(tiny.AWKWARD_TEXTS)
-        assert predicted == [pytest.approx(result, abs=1e-4) for result in served]
+        assert tiny.as_served(predicted) == [pytest.approx(result, abs=1e-4) for result in served]
 
 
 @pytest.mark.parametrize(("own", "prompt"), [(True, "query: "), (False, None)])

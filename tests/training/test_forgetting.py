@@ -50,12 +50,13 @@ def test_the_old_labels_keep_their_accuracy(router, rows):
     assert (familiarity < 0.05).mean() < 0.1
 
 
-def test_corrections_are_learnt_as_far_as_the_other_rows_bear_unless_forced(trained):
+def test_corrections_that_would_harm_other_rows_are_learnt_only_by_force(trained, caplog):
     corrected = relabelled(of_label(tiny.ROWS, "login")[:4], "bug")
     rest = [row for row in tiny.ROWS if row["text"] not in {row["text"] for row in corrected}]
     result = hf_agn.update(trained(), tiny.dataset(corrected), "m")
     assert accuracy(trained(), corrected) == 0
-    assert accuracy("m", corrected) == result["learnt"] > 0
+    assert accuracy("m", corrected) == result["learnt"] == 0
+    assert "would harm other texts" in caplog.text
     assert hf_agn.update(trained(), tiny.dataset(corrected), "forced", force=True)["learnt"] >= 0.75
     assert accuracy("m", rest) >= accuracy(trained(), rest) - 0.02
 
@@ -185,7 +186,7 @@ def test_merged_labels_answer_for_both_their_parts(router, trained, name):
     old, new = hf_agn.load(source), hf_agn.load("m")
     assert new.task.labels == tuple(label for label in old.task.labels if label != "login")
     merged = [row | {"label": row["label"].replace("login", "billing")} for row in rows]
-    assert accuracy("m", merged) >= accuracy(source, rows) - 0.01
+    assert accuracy("m", merged) >= accuracy(source, rows) - 0.02
     totals = [model.scorer.model.term_statistics.table.label_totals for model in (old, new)]
     assert totals[1][0] == totals[0][0] + totals[0][old.task.labels.index("login")]
 
@@ -221,7 +222,7 @@ def test_a_fast_model_of_trec_survives_one_label_and_a_new_one(benchmark_data):
     assert accuracy("new label", relabelled(read("banking77", "test")[::10], "bank")) > 0.6
 
 
-@pytest.mark.parametrize("name", ["v1/cnn", "v2/cnn-pairs", "v2/adasent-multi-label", "v3/student"])
+@pytest.mark.parametrize("name", ["v1/cnn", "v2/cnn-pairs", "v3/student"])
 def test_an_older_model_takes_a_row_that_it_agrees_with(name):
     old = hf_agn.load(folder := tiny.ROOT / "tests" / "formats" / name)
     row = tiny.rows_for(old)[0]

@@ -84,3 +84,19 @@ def test_past_its_bound_there_is_no_cache_and_the_model_is_the_same(
     pairs = [(row["text"], row["reply"]) for row in rows]
     kept, repeated = (hf_agn.load(folder).scores(pairs) for folder in ("kept", "repeated"))
     tiny.assert_close(kept, repeated, 0.002)
+
+
+def test_with_no_layer_to_train_the_gate_leaves_the_encoders_features_nearly_alone(
+    encoder, tmp_path
+):
+    rows = tiny.dataset(tiny.ROWS[:24])
+    features = []
+    for fusion in ("agn", "none"):
+        settings = tiny.QUICK | {"epochs": 1}
+        hf_agn.train(
+            rows, tmp_path / fusion, model=encoder("bert"), fusion=fusion, settings=settings
+        )
+        scorer = hf_agn.load(tmp_path / fusion).scorer
+        batch = scorer.tokenizer(tiny.TEXTS[30:40], padding=True, return_tensors="pt")
+        features.append(scorer.model.agn(**batch).pooler_output.detach())
+    assert (features[0] - features[1]).norm() < 0.05 * features[1].norm()

@@ -7,7 +7,8 @@ from test_pretrained import MINILM, require
 from transformers import AutoTokenizer
 
 import hf_agn
-from hf_agn.training.head_start import give_head_start, head_scale, in_words, likeliest_weight
+from hf_agn.statistics.label_means import in_words
+from hf_agn.training.head_start import give_head_start, head_scale, likeliest_weight
 from hf_agn.training.recipe import load_recipe
 
 

@@ -51,7 +51,8 @@ def test_every_model_learns_from_pairs_and_the_pipeline_agrees(cli, encoder, nam
     objects = [{"text": first, "text_pair": second} for first, second in pairs]
     expected = pipeline("text-classification", model="m")(objects, batch_size=3)
     for given_as in (pairs, objects):
-        assert hf_agn.load("m").predict(given_as) == [pytest.approx(r, abs=1e-5) for r in expected]
+        answers = tiny.as_served(hf_agn.load("m").predict(given_as))
+        assert answers == [pytest.approx(r, abs=1e-5) for r in expected]
 
 
 @pytest.mark.parametrize("name", ["cnn", "adasent"])

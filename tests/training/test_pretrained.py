@@ -36,7 +36,7 @@ def test_an_encoder_learns_the_example_and_serves_through_the_pipeline(name, tmp
     assert result["validation"]["accuracy"] >= 0.5  # Chance is 0.17.
     served = pipeline("text-classification", model=str(tmp_path))(tiny.AWKWARD_TEXTS)
     predicted = hf_agn.load(tmp_path).predict(tiny.AWKWARD_TEXTS)
-    assert predicted == [pytest.approx(result, abs=1e-5) for result in served]
+    assert tiny.as_served(predicted) == [pytest.approx(result, abs=1e-5) for result in served]
 
 
 @pytest.mark.parametrize("model", ["cnn", "adasent"])
@@ -62,5 +62,7 @@ def test_a_real_encoder_gets_a_pairs_segments_and_is_known_to_be_english(tmp_pat
     ]
     served = pipeline("text-classification", model=str(tmp_path))(pairs)
     predictor = hf_agn.load(tmp_path)
-    assert predictor.predict(pairs) == [pytest.approx(result, abs=1e-5) for result in served]
+    assert tiny.as_served(predictor.predict(pairs)) == [
+        pytest.approx(result, abs=1e-5) for result in served
+    ]
     assert is_english_only(predictor.scorer.tokenizer)

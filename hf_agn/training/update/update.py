@@ -49,7 +49,7 @@ logger = logging.getLogger(__name__)
 
 # Fewer new rows than this, or than this share of the old ones, would make a network forget more
 # than it learns.
-FEWEST_TO_TRAIN, SHARE_TO_TRAIN = 300, 1 / 3
+FEWEST_TO_TRAIN, SHARE_TO_TRAIN = 200, 1 / 3
 LOSS_FOR_NEW_LABELS = 0.01
 ROWS_ASKED_AGAIN = 500
 NOT_OF_TRAINING = {"num_proc", "seed"}

@@ -1,5 +1,6 @@
 """An update that takes no step on the network: counts, means and the last linear layers change."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,8 @@ from hf_agn.training.update.rivalry import (
     share_taken,
 )
 from hf_agn.training.update.stand_ins import StandIns
+
+logger = logging.getLogger(__name__)
 
 ENOUGH_REAL_ROWS = 400
 CAUTIONS = (1.0, 3.0, 9.0)
@@ -135,8 +138,12 @@ def _cautiously(
         changed = working_copy(model)
         adjust(changed, targets, means, caution)
         if from_stand_ins(changed, stand_ins).loss <= bearable:
-            break
-    return changed
+            return changed
+    logger.warning(
+        "Fitting these rows would harm other texts, so they are only counted. Check their labels, "
+        "or pass --force."
+    )
+    return model
 
 
 def _hold_back_grown_labels(model: BaseClassifier, job: UpdateJob, old_rows: list[OldRows]) -> None:
