@@ -36,7 +36,7 @@ def test_a_workbook_keeps_its_values_and_holds_no_formula(cli, trained):
 
     results = hf_agn.load(trained()).predict(TEXTS)
     assert read_back("out.xlsx") == [
-        pytest.approx(row | {f"predicted_{key}": value for key, value in found.items()})
+        row | {f"predicted_{key}": pytest.approx(value) for key, value in found.items()}
         for row, found in zip(rows, results, strict=True)
     ]
     cells = [cell for row in openpyxl.load_workbook("out.xlsx").active for cell in row]
