@@ -3,7 +3,6 @@
 Finished runs are not repeated. `--timed` measures what familiarity costs, on an idle machine.
 """
 
-import argparse
 import json
 import os
 import shutil
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from public_sets import RESULTS, read, recorded, run_and_record
 from sklearn.metrics import roc_auc_score
-from trained_models import trained
+from trained_models import argument_parser, trained
 
 import hf_agn
 from hf_agn.escaping import markdown_table
@@ -152,10 +151,7 @@ def page() -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
-    parser.add_argument("models", type=Path, help="a folder in which trained models are kept")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at once")
+    parser = argument_parser(__doc__)
     parser.add_argument("--timed", action="store_true", help="measure only the cost")
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"

@@ -1,5 +1,6 @@
 """The models that routing.py and updating.py start from. Each is trained once and kept."""
 
+import argparse
 import random
 from pathlib import Path
 
@@ -8,6 +9,14 @@ from public_sets import Rows, as_rows, read, shuffled
 import hf_agn
 
 SPARE_ROWS = 500  # No model is trained on these, so that they can be an update's new rows.
+
+
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
+    parser.add_argument("models", type=Path, help="a folder in which trained models are kept")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once")
+    return parser
 
 
 def spare_and_rest(data: Path) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:

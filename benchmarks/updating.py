@@ -3,7 +3,6 @@
 No update is given validation rows, except the large one. Finished runs are not repeated.
 """
 
-import argparse
 import itertools
 import os
 import random
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from public_sets import RESULTS, Rows, as_rows, read, recorded, run_and_record, some_of_each
-from trained_models import held_out_labels, spare_and_rest, trained, without
+from trained_models import argument_parser, held_out_labels, spare_and_rest, trained, without
 
 import hf_agn
 from hf_agn.escaping import markdown_table
@@ -143,11 +142,7 @@ def page() -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
-    parser.add_argument("models", type=Path, help="a folder in which trained models are kept")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at once")
-    arguments = parser.parse_args()
+    arguments = argument_parser(__doc__).parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     done = {(row["study"], row["data"], row["recipe"]) for row in recorded("updating")}
     jobs = [

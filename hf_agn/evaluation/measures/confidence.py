@@ -24,23 +24,28 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
     )
 
 
-def coverage_at(predictions: Predictions, min_confidence: float) -> CoveragePoint:
+def _coverage_at(
+    confidence: np.ndarray, correct: np.ndarray, answerable: np.ndarray, min_confidence: float
+) -> CoveragePoint:
     """What `--min-confidence` would answer, and how many of those rightly."""
-    answered = predictions.answerable & (np.array(predictions.confidence) >= min_confidence)
+    answered = answerable & (confidence >= min_confidence)
     return {
         "min_confidence": min_confidence,
         "answered": float(answered.mean()),
-        "accuracy": float(predictions.correct[answered].mean()),
+        "accuracy": float(correct[answered].mean()),
     }
 
 
 def coverage(predictions: Predictions, shares: Sequence[float]) -> list[CoveragePoint]:
     """The points at which about these shares of the answerable rows are answered."""
-    ranked = np.sort(np.array(predictions.confidence)[predictions.answerable])[::-1]
+    confidence, correct = np.array(predictions.confidence), predictions.correct
+    answerable = predictions.answerable
+    ranked = np.sort(confidence[answerable])[::-1]
     if len(ranked) == 0:
         return []
     places = np.ceil(np.array(shares) * len(ranked)).astype(int) - 1
-    return [coverage_at(predictions, cut) for cut in dict.fromkeys(ranked[places].tolist())]
+    cuts = dict.fromkeys(ranked[places].tolist())
+    return [_coverage_at(confidence, correct, answerable, cut) for cut in cuts]
 
 
 def measure(predictions: Predictions) -> Metrics:
@@ -54,7 +59,7 @@ def measure(predictions: Predictions) -> Metrics:
         "calibration_error": calibration_error(confidence, correct),
         "coverage": coverage(predictions, SHARES_ANSWERED),
         "for_accuracy": {
-            target: None if cut is None else coverage_at(predictions, cut)
+            target: None if cut is None else _coverage_at(confidence, correct, answerable, cut)
             for target, cut in safe.items()
         },
         "rows_needed": {str(target): rows_needed(1 - target) for target in TARGET_ACCURACIES},

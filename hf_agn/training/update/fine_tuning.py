@@ -31,10 +31,8 @@ def _rehearsal(run: Run, job: UpdateJob, recipe: Recipe) -> StandIns | None:
         return None
     fewest = max(FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL * job.kept)
     count = min(max(len(job.corpus.train), fewest), int(job.old_rows.sum()))
-    maker, file = (
-        RowMaker(source.model, source.tokenizer),
-        run.workspace.scratch / "rehearsal.arrow",
-    )
+    maker = RowMaker(source.model, source.tokenizer)
+    file = run.workspace.scratch / "rehearsal.arrow"
     return make_stand_ins(source, maker, job.changes, count, recipe, file)
 
 
@@ -42,8 +40,7 @@ def _with_rehearsal(data: TrainingData, stand_ins: StandIns) -> TrainingData:
     """The network learns the source's scores for the made-up rows, and the rest their labels."""
     config, rows = data.model.config, stand_ins.rows
     new_labels = (0, 0), (0, len(config.label_names) - stand_ins.truth.shape[1])
-    truth = np.pad(stand_ins.truth, new_labels).astype(int)
-    labels = truth if config.multi_label else truth.argmax(1)
+    labels = stand_ins.labels_for(config)
     labelled = Dataset.from_dict(rows[:] | {"labels": labels.tolist()}, data.labelled.features)
 
     tokens = rows.select_columns(token_columns(rows))[:]

@@ -33,6 +33,10 @@ TEXTS_FOR_A_LIKENESS = 32
 BORROWED_ROWS, LENDERS = 20, 5
 
 
+def _rows_by_label(rows: Dataset) -> Counter[str]:
+    return Counter(name for _, label in read_rows(rows) for name in names_in(label))
+
+
 @dataclass(frozen=True)
 class UpdateJob:
     """The corpus has the kept labels first, and then the new ones."""
@@ -58,23 +62,30 @@ class UpdateJob:
     def is_new(self) -> np.ndarray:
         return np.arange(len(self.corpus.task.labels)) >= self.kept
 
-    def _rows_by_label(self, rows: Dataset) -> np.ndarray:
-        ids = {name: place for place, name in enumerate(self.changes.kept)}
-        names = (name for _, label in read_rows(rows) for name in names_in(label))
-        return np.bincount([ids[name] for name in names if name in ids], minlength=self.kept)
+    @cached_property
+    def _given_rows(self) -> Counter[str]:
+        return _rows_by_label(self.corpus.train)
+
+    def _of_kept_labels(self, rows: Counter[str]) -> np.ndarray:
+        return np.array([rows[name] for name in self.changes.kept])
 
     @cached_property
     def grown_labels(self) -> np.ndarray:
         """A mask of the kept labels that get far more than their share of the new rows."""
-        found, old = self._rows_by_label(self.corpus.train), self.old_rows.clip(min=1)
+        found, old = self._of_kept_labels(self._given_rows), self.old_rows.clip(min=1)
         grown = found / old > FAST_GROWTH + 2 * found.sum() / old.sum()
         return np.asarray(grown & (found >= MIN_TEXTS))
 
-    def covers_old_labels(self, rows: Dataset) -> bool:
-        found = self._rows_by_label(rows)
+    def _covers_old_labels(self, rows: Counter[str]) -> bool:
+        found = self._of_kept_labels(rows)
         old = self.old_rows if self.old_rows.any() else np.ones(self.kept)
         shares = old / old.sum()
         return bool(shares[found > FAIR_PART * shares * found.sum()].sum() >= COVERED_SHARE)
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether the rows to learn from cover the old labels."""
+        return self._covers_old_labels(self._given_rows)
 
     @property
     def pruned_source(self) -> TorchScorer:
@@ -89,15 +100,12 @@ class UpdateJob:
     def is_validated(self) -> bool:
         """Whether the validation rows speak for the old labels. A few do only after mixed rows."""
         validation = self.corpus.validation
-        is_mixed = self.covers_old_labels(self.corpus.train)
-        fewest = FEWEST_VALIDATION_ROWS if is_mixed else ENOUGH_VALIDATION_ROWS
-        return len(validation) >= fewest and self.covers_old_labels(validation)
+        fewest = FEWEST_VALIDATION_ROWS if self.is_mixed else ENOUGH_VALIDATION_ROWS
+        return len(validation) >= fewest and self._covers_old_labels(_rows_by_label(validation))
 
-    @cached_property
+    @property
     def rows_of_new_labels(self) -> dict[str, int]:
-        labels = (label for _, label in read_rows(self.corpus.train)) if self.new_names else ()
-        rows = Counter(name for label in labels for name in names_in(label))
-        return {name: rows[name] for name in self.new_names}
+        return {name: self._given_rows[name] for name in self.new_names}
 
     @property
     def labels_without_rows(self) -> list[str]:

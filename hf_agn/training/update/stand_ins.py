@@ -9,6 +9,7 @@ from datasets import Dataset
 from hf_agn.data.identity import text_identity
 from hf_agn.data.stored_rows import store_rows, with_groups
 from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training.frozen_layers import with_lower_states
@@ -31,6 +32,12 @@ class StandIns(NamedTuple):
     scores: np.ndarray  # [rows, kept labels], the source's
     predicted: np.ndarray  # [rows, kept labels], the source's answers
     truth: np.ndarray  # [rows, kept labels]
+
+    def labels_for(self, config: BaseConfig) -> np.ndarray:
+        """The truth as the `labels` column of the updated model's rows."""
+        new_labels = len(config.label_names) - self.truth.shape[1]
+        truth = np.pad(self.truth, ((0, 0), (0, new_labels))).astype(int)
+        return truth if config.multi_label else truth.argmax(1)
 
 
 def make_stand_ins(

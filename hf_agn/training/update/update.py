@@ -147,8 +147,7 @@ def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
     if not (corpus.train or job.new_names or job.changes.merges):
         return Outcome("copied", Trained(job.starting_model(), source.tokenizer, {}), None)
     must_train = _must_train(options, source)
-    is_covered = job.is_validated and job.covers_old_labels(corpus.train)
-    is_covered = is_covered and not job.labels_without_rows
+    is_covered = job.is_validated and job.is_mixed and not job.labels_without_rows
     are_many = corpus.was_split or len(corpus.train) >= _fewest_to_train(options, source)
     if corpus.train and are_many and (must_train or is_covered):
         trained = fine_tuned(run, job, run.recipe)
@@ -174,7 +173,7 @@ def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
         )
     if can_adjust(model) or not (corpus.train or job.new_names):
         return
-    if not corpus.train or not (options.force or job.covers_old_labels(corpus.train)):
+    if not corpus.train or not (options.force or job.is_mixed):
         raise InputError(
             f"{options.model} has no counts or label means by which to spare its old labels. "
             "Give rows of all its labels, with those of any new one, or train it again."

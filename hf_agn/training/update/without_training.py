@@ -64,8 +64,7 @@ def _old_means(
     """For a model that has stored none, those of the stand-ins serve for this update."""
     if model.label_means is not None or stand_ins is None:
         return model.label_means
-    truth = np.pad(stand_ins.truth, ((0, 0), (0, len(job.new_names)))).astype(int)
-    labels = truth if model.config.multi_label else truth.argmax(1)
+    labels = stand_ins.labels_for(model.config)
     rows = stand_ins.rows.remove_columns("labels").add_column("labels", labels.tolist())
     means = measure_label_means(model, rows, seed)
     if not means.rows.any():
