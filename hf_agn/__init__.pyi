@@ -21,6 +21,7 @@ from .models.modeling_adasent import (
 from .models.modeling_adasent import AdaSentModel as AdaSentModel
 from .models.modeling_agn import AGNForSequenceClassification as AGNForSequenceClassification
 from .models.modeling_agn import AGNModel as AGNModel
+from .server.serve import serve as serve
 from .statistics.counting import count_terms as count_terms
 from .statistics.label_means import fit_label_means as fit_label_means
 from .statistics.linear_path import fit_linear_path as fit_linear_path

@@ -35,6 +35,12 @@ TEXT = Limit("HF_AGN_MAX_TEXT_MB", 10, "MB", 10**6)
 LABELS = Limit("HF_AGN_MAX_LABELS", 10_000, "labels")
 JSON_DEPTH = Limit("HF_AGN_MAX_JSON_DEPTH", 100, "levels")
 COUNT_TABLE = Limit("HF_AGN_MAX_TABLE_GB", 2, "GB", 10**9)
+REQUEST = Limit("HF_AGN_MAX_REQUEST_MB", 5, "MB", 10**6)
+REQUEST_TEXTS = Limit("HF_AGN_MAX_REQUEST_TEXTS", 1000, "texts")
+EXPLAINED_TEXTS = Limit("HF_AGN_MAX_EXPLAINED_TEXTS", 10, "texts")
+# Past these two a server is overloaded, and says so.
+WAITING = Limit("HF_AGN_MAX_WAITING_MB", 50, "MB", 10**6)
+WAITING_TEXTS = Limit("HF_AGN_MAX_WAITING_TEXTS", 4000, "texts")
 # Past this one nothing is refused: the frozen layers then run again in each epoch.
 ENCODER_CACHE = Limit("HF_AGN_MAX_CACHE_GB", 4, "GB", 10**9)
 

@@ -64,6 +64,12 @@ def argument(help: str, metavar: str, default: object = dataclasses.MISSING, **r
     return option(help, metavar, default, positional=True, source=True, **rest)
 
 
+def as_names(names: Names | int) -> list[str]:
+    """One name or several. A column's position may be given as a number."""
+    several = [names] if isinstance(names, str | int) else names or ()
+    return list(map(str, several))
+
+
 def flags_of(options: Any) -> dict[str, Flag]:
     """The flags of an options class or object, in the order of the function's parameters."""
     fields = sorted(dataclasses.fields(options), key=lambda field: bool(field.kw_only))
@@ -336,6 +342,22 @@ class ExportOptions(WithLabelColumn, WithOutput, WithModel):
             raise InputError(
                 f"--max-loss is {self.max_loss}. Give a fraction: 0.005 is half a point."
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServeOptions(WithModel):
+    host: str = option(
+        "The address to listen on. Any but loopback needs a key.", "HOST", "127.0.0.1"
+    )
+    port: int = option("The port to listen on. 0 takes a free one.", "PORT", 8000, kind=int)
+    api_key: str | None = option(
+        "The key that clients must send. By default HF_AGN_API_KEY.", "KEY"
+    )
+    allow_host: Names = option("A name by which clients reach the server.", "NAME", kind=list[str])
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.port < 2**16:
+            raise InputError(f"--port is {self.port}. Give a number from 0 to 65535.")
 
 
 @dataclass(frozen=True)

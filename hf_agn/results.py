@@ -221,6 +221,8 @@ class ExportResult(TypedDict):
     int8: bool
     bytes: int
     tolerance: float
+    term_table: bool  # whether the student's compiled back end serves it
+    compiled_tokenizer: bool
     cascade: CascadeResult | None
 
 

@@ -1,5 +1,6 @@
 """What a model is for: its labels, its columns, and how its scores become an answer."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self, TypedDict
@@ -147,6 +148,8 @@ class Task:
 
     def with_thresholds(self, min_confidence: float | None, min_familiarity: float | None) -> Self:
         """The same, with any of these in place of the policy's own."""
+        if min_confidence is None and min_familiarity is None:
+            return self
         check_share(min_confidence, "--min-confidence")
         check_share(min_familiarity, "--min-familiarity")
         if min_familiarity and not self.strangeness_quantiles:
@@ -154,8 +157,6 @@ class Task:
                 "This model gives no familiarity, so --min-familiarity cannot apply. Leave it out, "
                 "or train the model again."
             )
-        if min_confidence is None and min_familiarity is None:
-            return self
         policy = (self.policy or Policy()).unproved()
         if min_confidence is not None:
             policy = replace(policy, min_confidence=min_confidence, per_label=None)
@@ -176,11 +177,16 @@ class Task:
         found = (data_set for data_set in self.data_sets if data_set["digest"] == digest)
         return max(found, key=lambda data_set: data_set["training_rows"], default=None)
 
+    @functools.cached_property
+    def _familiarity_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        quantiles = np.array(self.strangeness_quantiles, dtype=float)
+        return quantiles, np.linspace(1, 0, len(quantiles))
+
     def _familiarity(self, strangeness: np.ndarray | None, texts: int) -> np.ndarray:
-        quantiles = self.strangeness_quantiles
-        if strangeness is None or not quantiles:
+        if strangeness is None or not self.strangeness_quantiles:
             return np.full(texts, np.nan)
-        return np.asarray(np.interp(strangeness, quantiles, np.linspace(1, 0, len(quantiles))))
+        familiarity: np.ndarray = np.interp(strangeness, *self._familiarity_scale)
+        return familiarity
 
     def answers(
         self, scores: np.ndarray, lengths: np.ndarray, strangeness: np.ndarray | None = None

@@ -3,6 +3,7 @@ import io
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import torch
 import transformers.trainer
 from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 import hf_agn
 from hf_agn.cli.main import run
@@ -69,7 +71,7 @@ def python(tmp_path):
             capture_output=True,
             text=True,
         )
-        assert done.returncode == 0, done.stderr[-3000:]
+        assert done.returncode == 0, done.stderr[-3000:] or done.stdout[-3000:]
         return done.stdout
 
     return call
@@ -122,6 +124,44 @@ def router(tmp_path_factory):
         tiny.dataset(rows), folder / "model", model="cnn", validation=validation, settings=settings
     )
     return folder / "model"
+
+
+@pytest.fixture(scope="session")
+def student(tmp_path_factory):
+    """A folder with a tiny student on a tokenizer like BERT's: `saved`, and its int8 `export`."""
+    folder = tmp_path_factory.mktemp("student")
+    vectors = tiny.save_encoder("bert", folder / "vectors")
+    tiny.word_pieces().save_pretrained(vectors)
+    settings = tiny.QUICK | {"word_vectors": vectors, "max_tokens": 64, "max_counted_tokens": 64}
+    hf_agn.train(tiny.EXAMPLE, folder / "saved", recipe="student", settings=settings)
+    hf_agn.export(folder / "saved", folder / "export", int8=True)
+    return folder
+
+
+@pytest.fixture
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a file, and check that it stands alone and fits the window."""
+
+    def open_page(path):
+        page, requests = browser.new_page(viewport={"width": 1200, "height": 800}), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        assert requests == [path.as_uri()]
+        assert page.locator("img, script").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 1200
+        return page
+
+    return open_page
 
 
 @pytest.fixture

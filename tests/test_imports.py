@@ -9,7 +9,8 @@ import hf_agn
 PACKAGE = tiny.ROOT / "hf_agn"
 # Each may import only from those after it.
 LAYERS = [
-    *("__main__", "cli", "experiments", "training", "exporting", "hub", "evaluation", "explaining"),
+    *("__main__", "cli", "experiments", "training", "exporting", "hub", "evaluation"),
+    *("server", "explaining"),
     *("inference", "statistics", "tokenization", "models", "data", "atomic", "quiet", "escaping"),
     *("local_paths", "options", "task", "policy", "results", "limits", "cores", "errors"),
 ]

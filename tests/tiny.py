@@ -2,6 +2,7 @@
 
 import csv
 import random
+import string
 from pathlib import Path
 
 import torch
@@ -85,6 +86,20 @@ def save_encoder(kind, folder, texts=TEXTS, **sizes):
     config = AutoConfig.for_model(kind, vocab_size=600, **ids, **ENCODERS[kind] | sizes)
     AutoModel.from_config(config).save_pretrained(folder)
     return str(folder)
+
+
+def word_pieces(**normalizer):
+    """A tokenizer like BERT's. Its vocabulary is fixed, since training one is not repeatable."""
+    letters = [*string.ascii_letters, *string.digits, *"éßσςжİ我한ᄒ"]
+    words = sorted({word for text in TEXTS for word in text.lower().split() if word.isalpha()})
+    pieces = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", *letters, *string.punctuation, "##ing", "##ed"]
+    pieces = list(dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters), *words]))[:600]
+    tokenizer = Tokenizer(models.WordPiece({piece: n for n, piece in enumerate(pieces)}))
+    tokenizer.normalizer = normalizers.BertNormalizer(**normalizer)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    named = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, **named)
 
 
 def tokenized(tokenizer, rows=ROWS):

@@ -7,8 +7,13 @@ from pathlib import Path
 
 CONFIG, MANIFEST, RECIPE_FILE = "config.json", "export.json", "recipe.yaml"
 CARD_FILE = "README.md"
+# What `push` adds for Inference Endpoints.
+ENDPOINT_CODE = "hf_agn.tar"
+ENDPOINT_FILES = ("handler.py", "requirements.txt", ENDPOINT_CODE)
 MODEL_TYPES = ("agn", "adasent")
-EXPORT_FILE = re.compile(r"(fallback/)*(export\.json|model\.onnx|tokenizer\.json|README\.md)")
+EXPORT_FILE = re.compile(
+    r"(fallback/)*(export\.json|model\.onnx|tokenizer\.json|term_table\.safetensors|README\.md)"
+)
 MODEL_FILE = re.compile(
     r"config\.json|recipe\.yaml|README\.md|model(-\d+-of-\d+)?\.safetensors(\.index\.json)?"
     r"|tokenizer(_config)?\.json|special_tokens_map\.json|added_tokens\.json|chat_template\.jinja"
@@ -32,6 +37,8 @@ def own_files(names: Collection[str]) -> set[str]:
         found.update(name for name in names if _is_model_file(name, names))
     if MANIFEST in names:
         found.update(filter(EXPORT_FILE.fullmatch, names))
+    if found:
+        found.update(name for name in ENDPOINT_FILES if name in names and ENDPOINT_CODE in names)
     return found
 
 

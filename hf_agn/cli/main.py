@@ -27,6 +27,7 @@ COMMANDS = [
     "update",
     "distill",
     "export",
+    "serve",
     "push",
     "experiment",
 ]

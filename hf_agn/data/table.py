@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -13,6 +14,10 @@ from hf_agn.errors import InputError
 SAMPLE_ROWS = 200
 
 Cells = dict[str, object]  # a row's values, by column
+
+
+class NoRowsError(InputError):
+    """A table without any rows."""
 
 
 class Record(NamedTuple):
@@ -38,7 +43,7 @@ class Table:
     ) -> Self:
         sample = list(itertools.islice(records, look_ahead))
         if not sample:
-            raise InputError(f"{name} is empty: it has no rows. Give a file with some texts in it.")
+            raise NoRowsError(f"{name} is empty: it has no rows. Give some texts.")
         columns = list(dict.fromkeys(column for record in sample for column in record.cells))
         return cls(name, columns, sample, itertools.chain(sample, records), unit)
 
@@ -47,6 +52,9 @@ class Table:
 
     def text(self, record: Record, columns: Sequence[str]) -> str:
         """A row's text. Several columns are joined by line breaks."""
+        first = record.cells.get(columns[0])
+        if len(columns) == 1 and isinstance(first, str) and len(first) <= limits.SHORT_TEXT:
+            return valid_unicode(first)  # The usual row needs none of the checks.
         for column in columns:
             if isinstance(record.cells.get(column), list | dict | bytes):
                 raise InputError(
@@ -77,3 +85,16 @@ def cell_text(value: object) -> str:
     if isinstance(value, bool | list | dict):
         return valid_unicode(json.dumps(value, ensure_ascii=False, default=str))
     return str(value)
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """Give blank and repeated header cells names of their own, so that no column is lost."""
+    names: dict[str, None] = {}
+    repeats = Counter[str]()
+    for number, cell in enumerate(header, start=1):
+        name = first = cell.strip() or f"column {number}"
+        while name in names:
+            repeats[first] += 1
+            name = f"{first} ({repeats[first] + 1})"
+        names[name] = None
+    return list(names)

@@ -1,15 +1,15 @@
 """The predictor that users get, which can also say why."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, cast
 
 from hf_agn.errors import InputError
 from hf_agn.explaining.occlusion import explain_by_occlusion
 from hf_agn.explaining.rendering import page_at, write_page
 from hf_agn.inference.backends.cascade import Cascade
-from hf_agn.inference.backends.onnx import OnnxScorer
+from hf_agn.inference.backends.onnx import ExportScorer
+from hf_agn.inference.inputs import each_of
 from hf_agn.inference.loading import load_scorer
-from hf_agn.inference.predictor import Input, Predictor, Scorer, each_of
+from hf_agn.inference.predictor import Predictor, Scorer
 from hf_agn.options import ExplainOptions, Location, verb
 from hf_agn.results import Explanation
 from hf_agn.task import Text
@@ -23,7 +23,7 @@ def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
         is_unsure = scorer.unsure_rows(scorer.student.answer([text]))
         return _explain(scorer.teacher if is_unsure else scorer.student, text, label)
     explanation = explain_by_occlusion(scorer, text, label)
-    if not isinstance(scorer, OnnxScorer):
+    if not isinstance(scorer, ExportScorer):
         from hf_agn.explaining.internals import add_internals  # It needs torch.
 
         add_internals(cast("TorchScorer", scorer), explanation)
@@ -33,9 +33,7 @@ def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
 class ExplainingPredictor(Predictor):
     """What `hf_agn.load` returns."""
 
-    def explain(
-        self, texts: Input | Iterable[Input], label: str | None = None
-    ) -> list[Explanation]:
+    def explain(self, texts: object, label: str | None = None) -> list[Explanation]:
         """Return each text's answer with its `words`, and each word's `contribution` to it.
 
         A contribution is how far the log odds of the answer fall without the word.
@@ -47,7 +45,8 @@ class ExplainingPredictor(Predictor):
         Example:
             >>> hf_agn.load("ticket-model").explain(["My card was charged twice"])[0]["words"]
         """
-        return [_explain(self.scorer, text, label) for text in self.check(each_of(texts))]
+        checked = self.check(each_of(texts, self.task))
+        return [_explain(self.scorer, text, label) for text in checked]
 
 
 def load(model: Location, *, revision: str | None = None) -> ExplainingPredictor:

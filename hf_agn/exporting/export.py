@@ -14,7 +14,7 @@ from hf_agn.exporting.cascade import choose_fallback
 from hf_agn.exporting.folder import write_export
 from hf_agn.hub.card import History, make_card
 from hf_agn.inference.backends.cascade import require_same_task
-from hf_agn.inference.backends.onnx import OnnxScorer
+from hf_agn.inference.backends.onnx import ExportScorer
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.inference.hub_files import model_folder
@@ -34,7 +34,7 @@ def _place(scorer: Scorer, source: Path, folder: Path, int8: bool) -> None:
     """Export a saved model, or copy one that is exported already."""
     if isinstance(scorer, TorchScorer):
         write_export(scorer, folder, int8)
-    elif isinstance(scorer, OnnxScorer) and (scorer.manifest.int8 or not int8):
+    elif isinstance(scorer, ExportScorer) and (scorer.manifest.int8 or not int8):
         copy_export(source, folder)
     else:
         raise InputError(f"{source} is an export already. Give the saved model that it came from.")
@@ -102,5 +102,7 @@ def export(options: ExportOptions) -> ExportResult:
         "int8": manifest.int8,
         "bytes": size,
         "tolerance": manifest.tolerance,
+        "term_table": manifest.has_term_table,
+        "compiled_tokenizer": manifest.compiled_tokenizer,
         "cascade": cascade,
     }

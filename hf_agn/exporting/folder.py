@@ -1,15 +1,20 @@
 """Writing one model's export, and refusing it unless it agrees with the model."""
 
 import copy
+import logging
 from pathlib import Path
 
 from hf_agn.errors import InputError, first_line
-from hf_agn.exporting.graph import check_size, write_graph
+from hf_agn.exporting.fast_path import with_fast_path
+from hf_agn.exporting.graph import check_size, copy_for_export, write_graph
 from hf_agn.exporting.quantising import quantise_graph
+from hf_agn.exporting.term_table import build_term_table, in_8_bits, obstacle_to_a_table
 from hf_agn.exporting.verifying import Comparison
 from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.backends.pytorch import TorchScorer
-from hf_agn.inference.manifest import GRAPH, TOKENIZER, Manifest
+from hf_agn.inference.manifest import GRAPH, TOKENIZER, ExportFiles, Manifest
+
+logger = logging.getLogger(__name__)
 
 TOLERANCE = 1e-4
 # Rounding can flip the paper's valve, which is a step.
@@ -54,9 +59,13 @@ def write_export(original: TorchScorer, folder: Path, int8: bool) -> None:
     backend.save(str(folder / TOKENIZER), pretty=False)
     takes_types = getattr(getattr(model.base_model, "extractor", None), "takes_type_ids", False)
     with_types = takes_types and "token_type_ids" in original.tokenizer("a", "a")
+    obstacle = obstacle_to_a_table(model)
+    table = None if obstacle else build_term_table(copy_for_export(model))
+    if obstacle and model.config.network == "cbow":
+        logger.info(f"This student is served by its graph, and not as one table: {obstacle}.")
     try:
-        write_graph(model, folder / GRAPH, with_types)
-        differences = comparison.differences(OnnxScorer(folder, manifest))
+        write_graph(model, table, folder / GRAPH, with_types)
+        differences = comparison.differences(OnnxScorer(ExportFiles.read(folder, manifest)))
     except (InputError, OSError):
         raise
     except Exception as error:  # The exporter and the runtime each have their own.
@@ -68,7 +77,9 @@ def write_export(original: TorchScorer, folder: Path, int8: bool) -> None:
         if quantise_graph(folder / GRAPH):
             # Padding changes the last bit of a sum, and rounding can make a whole step of that.
             manifest.batching = "equal_lengths"
-        differences = comparison.differences(OnnxScorer(folder, manifest))
+        differences = comparison.differences(OnnxScorer(ExportFiles.read(folder, manifest)))
         _require_agreement(differences.mean(), INT8_TOLERANCE, "Leave out --int8.")
     manifest.int8, manifest.tolerance = int8, float(f"{differences.max():.2g}")
+    if table is not None:
+        manifest = with_fast_path(folder, manifest, in_8_bits(table) if int8 else table, comparison)
     manifest.save(folder)

@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from hf_agn.errors import InputError
+from hf_agn.exporting.lean_encoder import lean_encoders
 from hf_agn.exporting.lookups import precomputed_lookups
 from hf_agn.exporting.pyramids import padded_pyramids
-from hf_agn.exporting.term_table import TermSums, build_term_table, is_sum_of_terms
+from hf_agn.exporting.term_table import TermSums
+from hf_agn.inference.backends.term_table import TermTable
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
@@ -44,13 +46,16 @@ class TraceableAttention(nn.Module):
         return layer.out_proj((weights @ values).transpose(1, 2).flatten(2)), None
 
 
-def traceable(original: BaseClassifier) -> BaseClassifier | TermSums:
-    """A module with the model's logits, made of parts that a graph can hold."""
+def copy_for_export(original: BaseClassifier) -> BaseClassifier:
     model = copy.deepcopy(original)
     nn.Module.to(model, "cpu", torch.float32)
-    if is_sum_of_terms(model):
-        return TermSums(model.config, build_term_table(model))
-    stand_ins = padded_pyramids(model)
+    return model
+
+
+def traceable(original: BaseClassifier) -> BaseClassifier:
+    """A module with the model's logits, made of parts that a graph can hold."""
+    model = copy_for_export(original)
+    stand_ins = padded_pyramids(model) | lean_encoders(model)
     for name, layer in model.named_modules():
         if isinstance(layer, nn.MultiheadAttention):
             stand_ins[name] = TraceableAttention(layer)
@@ -62,10 +67,10 @@ def traceable(original: BaseClassifier) -> BaseClassifier | TermSums:
 class Outputs(nn.Module):
     """The scores, and the strangeness if the model has a familiarity."""
 
-    def __init__(self, model: BaseClassifier) -> None:
+    def __init__(self, model: BaseClassifier, table: TermTable | None) -> None:
         super().__init__()
         self.multi_label = model.config.multi_label
-        self.model = traceable(model)
+        self.model = traceable(model) if table is None else TermSums(model.config, table)
         self.strangeness = None
         if model.config.strangeness_quantiles:
             self.strangeness = Strangeness(model).cpu()
@@ -103,13 +108,15 @@ def check_size(module: nn.Module) -> None:
         )
 
 
-def write_graph(model: BaseClassifier, path: Path, with_types: bool) -> None:
+def write_graph(
+    model: BaseClassifier, table: TermTable | None, path: Path, with_types: bool
+) -> None:
     onnx = from_onnx_extra("onnx")
     ids = torch.ones(3, 7, dtype=torch.long)
     example = (ids, (torch.arange(7) < torch.tensor([[7], [4], [2]])).long(), ids * 0)
     names = INPUTS if with_types else INPUTS[:2]
     with quietly():
-        outputs = Outputs(model).eval()
+        outputs = Outputs(model, table).eval()
         check_size(outputs)  # It has more tables than the model.
         # Tracing takes seconds where `torch.export` takes minutes, and it handles plain RNNs.
         torch.onnx.export(

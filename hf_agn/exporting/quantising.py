@@ -25,9 +25,13 @@ LARGEST_WEIGHT, LARGEST_VALUE = 63, 127
 # These take a row for each text, and the last bit of such a row can depend on the batch's size.
 FLOAT_PRODUCTS = re.compile(r"classifier|vnet|gating_network|strangeness")
 RUNTIME_DOMAIN = "com.microsoft"
+# A node with this in its name takes a matrix with one row for each token.
+FLAT_LAYERS = "flat_layers"
+# Neither GELU nor ReLU falls further below zero, so their lowest value need not be looked for.
+ACTIVATION, DEEPEST_ACTIVATION = "intermediate_act_fn", 0.171
 
 
-def _rounded(values: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
+def round_to_8_bits(values: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
     """Integers, and the scale of each line along `axis`."""
     scales = abs(values).max(axis, keepdims=True).clip(min=1e-30) / largest
     return (values / scales).round().astype(np.int8), scales.astype(np.float32)
@@ -41,6 +45,7 @@ class Quantiser:
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
         self.nodes: list[NodeProto] = []
         self.rounded_inputs: dict[str, tuple[str, str]] = {}
+        self.zeros: str | None = None
 
     def constant(self, name: str, values: object) -> str:
         if name not in self.weights:
@@ -64,7 +69,7 @@ class Quantiser:
     def look_up(self, node: "NodeProto", table: np.ndarray) -> None:
         """Each row has its own scale, since one for the whole table wipes out the faint rows."""
         name, rows = node.output[0], node.input[1]
-        rounded, scales = _rounded(table, 1, LARGEST_VALUE)
+        rounded, scales = round_to_8_bits(table, 1, LARGEST_VALUE)
         self.scaled_back(
             self.add("Gather", [self.constant(f"{name}/table", rounded), rows], f"{name}/rounded"),
             self.add("Gather", [self.constant(f"{name}/scales", scales), rows], f"{name}/scale"),
@@ -86,13 +91,48 @@ class Quantiser:
             self.rounded_inputs[name] = rounded, scales
         return self.rounded_inputs[name]
 
+    def row_peaks(self, name: str, last_axis: str) -> str:
+        highest = self.add("ReduceMax", [name, last_axis], f"{name}/highest", keepdims=0)
+        if ACTIVATION in name:
+            floor = self.constant("int8/deepest", np.float32(DEEPEST_ACTIVATION))
+            return self.add("Max", [highest, floor], f"{name}/peaks")
+        lowest = self.add("ReduceMin", [name, last_axis], f"{name}/lowest", keepdims=0)
+        depths = self.add("Neg", [lowest], f"{name}/depths")
+        floor = self.constant("int8/floor", np.float32(1e-12))
+        return self.add("Max", [highest, depths, floor], f"{name}/peaks")
+
+    def rows_in_8_bits(self, name: str) -> tuple[str, str]:
+        """The same for a matrix, which takes fewer passes over it."""
+        if name not in self.rounded_inputs:
+            last_axis = self.constant("int8/last_axis", [-1])
+            step = self.constant("int8/step", np.float32(1 / LARGEST_VALUE))
+            steps = self.add("Mul", [self.row_peaks(name, last_axis), step], f"{name}/steps")
+            if self.zeros is None:  # All these matrices have as many rows.
+                zero = self.constant("int8/zero", np.uint8(128))
+                rows = self.add("Shape", [steps], "int8/rows")
+                self.zeros = self.add("Expand", [zero, rows], "int8/zeros")
+            inputs = [name, steps, self.zeros]
+            rounded = self.add("QuantizeLinear", inputs, f"{name}/rounded", axis=0)
+            column = self.add("Unsqueeze", [steps, last_axis], f"{name}/column")
+            self.rounded_inputs[name] = rounded, column
+        return self.rounded_inputs[name]
+
+    def multiply_rows(self, node: "NodeProto", matrix: np.ndarray) -> None:
+        """A `MatMul` of two matrices, in integers."""
+        name = node.output[0]
+        rows, row_steps = self.rows_in_8_bits(node.input[0])
+        rounded, scales = round_to_8_bits(matrix, 0, LARGEST_WEIGHT)
+        weights = self.constant(f"{name}/weights", rounded)
+        inputs = [rows, weights, row_steps, self.constant(f"{name}/scales", scales[0]), "int8/zero"]
+        self.add("MatMulIntegerToFloat", inputs, name, domain=RUNTIME_DOMAIN)
+
     def multiply(self, node: "NodeProto", matrix: np.ndarray) -> None:
         """A `MatMul`, or a `Gemm` as torch writes a dense layer, in integers."""
         if any(setting.name == "transB" and setting.i for setting in node.attribute):
             matrix = matrix.T
         name, bias = node.output[0], node.input[2:]
         tokens, token_scales = self.tokens_in_8_bits(node.input[0])
-        rounded, scales = _rounded(matrix, 0, LARGEST_WEIGHT)
+        rounded, scales = round_to_8_bits(matrix, 0, LARGEST_WEIGHT)
         weights = self.constant(f"{name}/weights", rounded)
         inputs = [
             tokens,
@@ -112,7 +152,7 @@ class Quantiser:
             values = self.floats(name)
             if values is not None and values.size >= SMALLEST_MATRIX:
                 stored = f"{node.output[0]}/{index}"
-                rounded, scales = _rounded(values, -1, LARGEST_VALUE)
+                rounded, scales = round_to_8_bits(values, -1, LARGEST_VALUE)
                 node.input[index] = self.scaled_back(
                     self.constant(f"{stored}/rounded", rounded),
                     self.constant(f"{stored}/scales", scales),
@@ -128,7 +168,8 @@ class Quantiser:
         if node.op_type in ("MatMul", "Gemm") and not FLOAT_PRODUCTS.search(node.name):
             matrix = self.floats(node.input[1])
             if matrix is not None and matrix.ndim == 2 and matrix.size >= SMALLEST_MATRIX:
-                return self.multiply(node, matrix)
+                multiply = self.multiply_rows if FLAT_LAYERS in node.name else self.multiply
+                return multiply(node, matrix)
         if node.op_type in ("MatMul", "Gemm", "LSTM"):
             return self.store_only(node)
         return self.nodes.append(node)

@@ -2,10 +2,12 @@
 
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hf_agn.exporting.lookups import RowsOf
+from hf_agn.exporting.quantising import LARGEST_VALUE, NARROWEST_TABLE, round_to_8_bits
 from hf_agn.inference.backends.term_table import TermTable
 from hf_agn.models.configuration_agn import AGNConfig
 from hf_agn.models.configuration_base import BaseConfig
@@ -14,12 +16,14 @@ from hf_agn.models.linear_path import LinearPath
 from hf_agn.models.logits import LogitParts, mix_logits
 from hf_agn.models.modeling_agn import AGNModel
 from hf_agn.models.modeling_base import BaseClassifier, Reading
+from hf_agn.models.strangeness import Strangeness
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, Statistics, TermStatistics
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE, term_keys
 from hf_agn.models.window import Tokens, Window, counted_tokens
 
 MAX_CELLS = 32_000_000
 OUTPUT = "classifier.output"
+SIGNALS = ("margin", "lead", "novelty")
 
 
 def _known_pairs(model: BaseClassifier) -> Tensor:
@@ -29,22 +33,26 @@ def _known_pairs(model: BaseClassifier) -> Tensor:
     return pairs
 
 
-def is_sum_of_terms(model: BaseClassifier) -> bool:
-    """Whether the model treats each token on its own, and its table is of a bearable size."""
+def obstacle_to_a_table(model: BaseClassifier) -> str | None:
+    """Why the model is not a sum over the rows of a table of a bearable size, if it is not."""
     config = model.config
+    if not (isinstance(config, AGNConfig) and config.extractor == "cbow"):
+        return "it is not a student that treats each token on its own"
+    if config.marks_second_text:
+        return "it reads pairs of texts"
     if not (
-        isinstance(config, AGNConfig) and config.extractor == "cbow" and config.uses_statistics
-    ):
-        return False
-    rows = config.vocab_size + max(config.num_terms, config.num_weighted_terms)
-    return (
-        not (config.gate_attention or config.dense_size or config.marks_second_text)
+        config.uses_statistics
+        and not (config.gate_attention or config.dense_size)
         and (config.pooling, config.latent_per) == ("mean", "token")
         and config.term_kinds == ["token", "pair"]
         and config.max_tokens == config.token_limit
         and len(_known_pairs(model)) > 0
-        and 3 * rows * len(config.label_names) <= MAX_CELLS
-    )
+    ):
+        return "its settings are not those of the student recipe, or it knows no pair of tokens"
+    rows = config.vocab_size + max(config.num_terms, config.num_weighted_terms)
+    if 3 * rows * len(config.label_names) > MAX_CELLS:
+        return "it has too many terms and labels for one table"
+    return None
 
 
 def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,7 +82,7 @@ def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
 
 @torch.no_grad()
 def build_term_table(model: BaseClassifier) -> TermTable:
-    """For a model on the CPU for which `is_sum_of_terms` holds."""
+    """For a model on the CPU that has no `obstacle_to_a_table`."""
     config, pairs = model.config, _known_pairs(model)
     ids = torch.cat([pairs % TOKEN_STRIDE, torch.arange(config.vocab_size)])
     token_keys = TERM_KINDS["token"] * KIND_STRIDE + ids
@@ -86,7 +94,22 @@ def build_term_table(model: BaseClassifier) -> TermTable:
     linear_bias = None if model.linear_path is None else model.linear_path.bias
     biases = LogitParts(model.get_parameter(f"{OUTPUT}.bias"), linear=linear_bias)
     bias = mix_logits(biases, model.mix_weights)
-    return TermTable(pairs.numpy(), addends.numpy(), squares.numpy(), bias.numpy())
+    # The addends share a row, and so its scale in 8 bits: they must be of about one size.
+    sizes = addends[: len(pairs) + 1].square().mean((0, 2)).sqrt().clamp(min=1e-12)
+    is_new = nn.functional.pad(cast(Tensor, Strangeness(model).is_new)[ids], (1, 0))
+    row_values = torch.stack([torch.ones_like(squares), squares, is_new], dim=1)
+    signals = [(config.strangeness_weights or {}).get(name, 0.0) for name in SIGNALS]
+    weights = torch.cat([sizes, torch.tensor(signals, dtype=torch.float32)])
+    arrays = pairs, (addends / sizes[:, None]).flatten(1), row_values, bias, weights
+    return TermTable(*(array.numpy() for array in arrays))
+
+
+def in_8_bits(table: TermTable) -> TermTable:
+    """Rounded exactly as the graph's copy is."""
+    if table.addends.shape[1] < NARROWEST_TABLE:
+        return table
+    addends, scales = round_to_8_bits(table.addends, 1, LARGEST_VALUE)
+    return table._replace(addends=addends, row_values=np.hstack([scales, table.row_values[:, 1:]]))
 
 
 class TermSums(nn.Module):
@@ -98,12 +121,10 @@ class TermSums(nn.Module):
         super().__init__()
         self.config = config
         self.pairs = table.pairs.tolist()
-        self.squares = torch.from_numpy(table.squares)
+        self.squares = torch.tensor(table.row_values[:, 1])
         self.bias = torch.from_numpy(table.bias)
-        # The addends share a row, and so its scale in 8 bits: they must be of about one size.
-        addends = torch.from_numpy(table.addends)
-        self.sizes = addends[: len(self.pairs) + 1].square().mean((0, 2)).sqrt().clamp(min=1e-12)
-        self.register_buffer("addends", (addends / self.sizes[:, None]).flatten(1))
+        self.sizes = torch.tensor(table.weights[:3])
+        self.register_buffer("addends", torch.from_numpy(table.addends))
 
     def read_out(self, input_ids: Tensor, attention_mask: Tensor) -> Reading:
         tokens = counted_tokens(self.config, input_ids, attention_mask)

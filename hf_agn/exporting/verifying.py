@@ -45,14 +45,20 @@ class Comparison:
         self.groups: list[list[Text]] = (
             [pairs] if config.text_pair_column else [[*texts], pairs[4:8]]
         )
-        self.expected = [_compared(original.answer(group)) for group in self.groups]
+        self.expected = self.results(original, BATCH_SIZES[-1:])
+
+    def results(self, scorer: Scorer, batch_sizes: tuple[int, ...] = BATCH_SIZES) -> np.ndarray:
+        """`[batch sizes, texts, values]`."""
+
+        def in_batches(size: int) -> np.ndarray:
+            batches = (
+                texts[at : at + size] for texts in self.groups for at in range(0, len(texts), size)
+            )
+            return np.concatenate([_compared(scorer.answer(batch)) for batch in batches])
+
+        return np.stack(list(map(in_batches, batch_sizes)))
 
     def differences(self, export: Scorer) -> np.ndarray:
         """The largest in each text's scores, for every text at every batch size."""
-        found = [
-            abs(_compared(export.answer(texts[at : at + size])) - expected[at : at + size]).max(1)
-            for texts, expected in zip(self.groups, self.expected, strict=True)
-            for size in BATCH_SIZES
-            for at in range(0, len(texts), size)
-        ]
-        return np.asarray(np.nan_to_num(np.concatenate(found), nan=1.0))
+        found = abs(self.results(export) - self.expected).max(2)
+        return np.asarray(np.nan_to_num(found, nan=1.0))

@@ -8,11 +8,12 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ge
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
-from hf_agn.atomic.own_files import CARD_FILE, RECIPE_FILE, own_files
+from hf_agn.atomic.own_files import CARD_FILE, ENDPOINT_FILES, RECIPE_FILE, own_files
 from hf_agn.atomic.scratch import temporary_folder
 from hf_agn.data.readers.yaml_files import read_yaml
-from hf_agn.errors import InputError, first_line
+from hf_agn.errors import InputError, first_line, listing
 from hf_agn.hub.card import Described, card_for_repository
+from hf_agn.hub.endpoint import write_endpoint_files
 from hf_agn.inference.backends.pytorch import load_saved, save_model
 from hf_agn.inference.loading import is_export
 from hf_agn.inference.manifest import Manifest, copy_export
@@ -78,9 +79,14 @@ def _upload(
             "Hub, which also makes all its earlier commits public."
         )
     card_for_repository(folder, config, repo_id).save(staged / CARD_FILE)
+    held = [file.rfilename for file in repository.siblings or ()]
+    if foreign := sorted(set(ENDPOINT_FILES).intersection(held) - own_files(held)):
+        logger.warning(f"{repo_id} keeps its own {listing(foreign)}, and gets no handler of ours.")
+    else:
+        write_endpoint_files(staged, is_export(staged))
     paths = (path for path in staged.rglob("*") if path.is_file())
     files = sorted(path.relative_to(staged).as_posix() for path in paths)
-    stale = own_files([file.rfilename for file in repository.siblings or ()]).difference(files)
+    stale = own_files(held).difference(files)
     additions = [CommitOperationAdd(name, staged / name) for name in files]
     deletions = [CommitOperationDelete(name) for name in sorted(stale)]
     commit = api.create_commit(

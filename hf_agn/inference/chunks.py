@@ -1,5 +1,6 @@
 """Reading ahead of the model, from a file or from a live pipe."""
 
+import itertools
 import queue
 import threading
 from collections.abc import Iterator
@@ -8,6 +9,11 @@ from typing import TypeVar
 Item = TypeVar("Item")
 # How long a chunk waits for one more row before it goes ahead without.
 PATIENCE_SECONDS = 0.02
+
+
+def full_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    while chunk := list(itertools.islice(items, size)):
+        yield chunk
 
 
 def ready_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:

@@ -1,4 +1,4 @@
-"""Importing what only the `onnx` extra installs."""
+"""Importing what only an extra installs."""
 
 import importlib
 import os
@@ -7,12 +7,16 @@ from types import ModuleType
 from hf_agn.errors import InputError
 
 
-def from_onnx_extra(name: str) -> ModuleType:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read when onnxruntime loads.
+def from_extra(name: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError as error:
         raise InputError(
-            f"Exports need {error.name or name}, which comes with the onnx extra. In hf-agn's "
-            'folder, run: pip install ".[onnx]"'
+            f"This needs {error.name or name}, which comes with the {extra} extra. In hf-agn's "
+            f'folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+def from_onnx_extra(name: str) -> ModuleType:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read when onnxruntime loads.
+    return from_extra(name, "onnx")

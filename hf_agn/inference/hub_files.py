@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from hf_agn.atomic.own_files import CONFIG, MANIFEST, holds_own_model
+from hf_agn.atomic.own_files import CARD_FILE, CONFIG, MANIFEST, holds_own_model, own_files
 from hf_agn.errors import InputError, first_line
 from hf_agn.local_paths import HUB_ID
 
-EXPORT_FILES = ["*export.json", "*model.onnx", "*tokenizer.json"]
+EXPORT_FILES = ["*export.json", "*model.onnx", "*tokenizer.json", "*term_table.safetensors"]
 MODEL_FILES = [
     *("config.json", "recipe.yaml", "model*.safetensors*", "tokenizer*", "special_tokens_map.json"),
     *("added_tokens.json", "vocab.*", "merges.txt", "bpe.codes", "*.model"),
@@ -65,3 +65,14 @@ def model_folder(source: str | os.PathLike[str], revision: str | None = None) ->
             f"`hf-agn train DATA --model {source} --output DIR`."
         )
     return _download(source, commit, MODEL_FILES)
+
+
+def folder_version(folder: Path) -> object:
+    """Changes whenever a file of the folder's model does."""
+    try:
+        paths = [path for at in ("", "fallback/") for path in folder.glob(f"{at}*")]
+        names = own_files([path.relative_to(folder).as_posix() for path in paths]) - {CARD_FILE}
+        found = {name: (folder / name).stat() for name in names}
+    except OSError:  # It is being replaced.
+        return None
+    return {name: (s.st_ino, s.st_size, s.st_mtime_ns) for name, s in found.items()}

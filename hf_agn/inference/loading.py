@@ -1,16 +1,19 @@
 """Opening a saved model or an export, from a folder or the Hub. Only the first needs torch."""
 
+import logging
 import os
 from importlib.util import find_spec
 from pathlib import Path
 
 from hf_agn.atomic.own_files import MANIFEST
-from hf_agn.errors import InputError
+from hf_agn.errors import InputError, first_line
 from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.hub_files import model_folder
-from hf_agn.inference.manifest import FALLBACK, GRAPH, Manifest
+from hf_agn.inference.manifest import FALLBACK, GRAPH, ExportFiles, Manifest
 from hf_agn.inference.predictor import Scorer
+
+logger = logging.getLogger(__name__)
 
 
 def is_export(folder: Path) -> bool:
@@ -18,18 +21,32 @@ def is_export(folder: Path) -> bool:
     return has_graph or (folder / MANIFEST).exists()
 
 
-def load_export(folder: Path) -> Scorer:
+def _export_scorer(files: ExportFiles, compiled: bool) -> Scorer:
+    if files.manifest.has_term_table and compiled:
+        try:
+            from hf_agn.inference.backends.compiled.scorer import TableScorer
+        except (ImportError, RuntimeError) as error:  # Numba may also lack a folder for its cache.
+            logger.warning(f"The student is served by its slower graph: {first_line(error)}.")
+        else:
+            return TableScorer(files)
+    return OnnxScorer(files)
+
+
+def load_export(folder: Path, compiled: bool = True) -> Scorer:
     manifest = Manifest.read(folder)
-    scorer = OnnxScorer(folder, manifest)
+    scorer = _export_scorer(ExportFiles.read(folder, manifest), compiled)
     if manifest.fall_back_below is None:
         return scorer
-    return Cascade(scorer, load_export(folder / FALLBACK), manifest.fall_back_below)
+    return Cascade(scorer, load_export(folder / FALLBACK, compiled), manifest.fall_back_below)
 
 
-def load_scorer(source: str | os.PathLike[str], revision: str | None = None) -> Scorer:
+def load_scorer(
+    source: str | os.PathLike[str], revision: str | None = None, compiled: bool = True
+) -> Scorer:
+    """A student's `compiled` back end is slower to start, which a few texts do not repay."""
     folder = model_folder(source, revision)
     if is_export(folder):
-        return load_export(folder)
+        return load_export(folder, compiled)
     if find_spec("torch") is None:
         raise InputError(
             f"{source} is not an exported folder, and a saved model needs torch, which is not "

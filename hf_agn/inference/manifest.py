@@ -7,7 +7,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import UnionType
-from typing import Self
+from typing import NamedTuple, Self
 
 from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import InputError, first_line
@@ -16,6 +16,7 @@ from hf_agn.task import DataSet, Task, are_data_sets
 
 EXPORT_FORMAT_VERSION = 2
 GRAPH, TOKENIZER, FALLBACK = "model.onnx", "tokenizer.json", "fallback"
+TERM_TABLE = "term_table.safetensors"
 # Which texts may share a batch without changing each other's scores.
 BATCHINGS = ("any", "equal_lengths", "none")
 
@@ -53,6 +54,8 @@ class Manifest:
     none_label: str | None = None
     policy: dict[str, object] | None = None
     strangeness_quantiles: list[float] | None = None
+    has_term_table: bool = False
+    compiled_tokenizer: bool = False  # whether the table's back end was shown to tokenize rightly
     sha256: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -60,8 +63,12 @@ class Manifest:
         multi_label = self.thresholds is not None
         return Task.from_stored(self.label_names, multi_label, self.thresholds, vars(self))
 
+    @property
+    def file_names(self) -> list[str]:
+        return [GRAPH, TOKENIZER, TERM_TABLE] if self.has_term_table else [GRAPH, TOKENIZER]
+
     def save(self, folder: Path) -> None:
-        self.sha256 = {name: _digest(folder / name) for name in (GRAPH, TOKENIZER)}
+        self.sha256 = {name: _digest(folder / name) for name in self.file_names}
         content = {"format_version": EXPORT_FORMAT_VERSION, **dataclasses.asdict(self)}
         (folder / MANIFEST).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
@@ -102,7 +109,7 @@ class Manifest:
             raise damaged(path, first_line(error)) from error
         if not manifest._makes_sense():
             raise damaged(path, "one of its values is of the wrong kind or size")
-        for name in (GRAPH, TOKENIZER):
+        for name in manifest.file_names:
             if not (folder / name).is_file():
                 raise damaged(folder, f"it has no {name}")
             if _digest(folder / name) != manifest.sha256.get(name):
@@ -112,10 +119,24 @@ class Manifest:
         return manifest
 
 
+class ExportFiles(NamedTuple):
+    """An export in memory. A scorer is built from these alone, so it outlasts their folder."""
+
+    folder: Path  # for messages
+    manifest: Manifest
+    contents: dict[str, bytes]
+
+    @classmethod
+    def read(cls, folder: Path, manifest: Manifest) -> Self:
+        contents = {name: (folder / name).read_bytes() for name in manifest.file_names}
+        return cls(folder, manifest, contents)
+
+
 def files_of(folder: Path) -> list[Path]:
     """What an export cannot do without."""
-    own = [folder / name for name in (MANIFEST, GRAPH, TOKENIZER)]
-    is_cascade = Manifest.read(folder).fall_back_below is not None
+    manifest = Manifest.read(folder)
+    own = [folder / name for name in (MANIFEST, *manifest.file_names)]
+    is_cascade = manifest.fall_back_below is not None
     return own + (files_of(folder / FALLBACK) if is_cascade else [])
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from hf_agn.data.readers.files import open_file
 from hf_agn.data.table import Record, Table
 from hf_agn.data.writers.files import check_format, write_rows
 from hf_agn.errors import InputError, listing
-from hf_agn.inference.chunks import ready_chunks
+from hf_agn.inference.chunks import full_chunks, ready_chunks
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor, check_top_k
 from hf_agn.options import Location, PredictOptions, verb
@@ -21,6 +22,9 @@ from hf_agn.results import Prediction, WrittenFile
 from hf_agn.task import Text, halves
 
 logger = logging.getLogger(__name__)
+
+# From about here, a student's compiled back end saves more time than it takes to start.
+BYTES_WORTH_COMPILING = 10**6
 
 Chunk = list[tuple[Record, Prediction]]
 
@@ -53,7 +57,12 @@ class FilePrediction:
     def __init__(self, options: PredictOptions) -> None:
         source = _source(options)
         self.options = options
-        self.predictor = Predictor(load_scorer(options.model, options.revision))
+        self.is_live = source is not None and not (source.is_file() or source.is_dir())
+        size = 0 if source is None else math.inf if self.is_live else source.stat().st_size
+        scorer = load_scorer(
+            options.model, options.revision, compiled=size >= BYTES_WORTH_COMPILING
+        )
+        self.predictor = Predictor(scorer)
         self.task = self.predictor.task.with_thresholds(
             options.min_confidence, options.min_familiarity
         )
@@ -70,7 +79,8 @@ class FilePrediction:
         table, predictor, options = self.table, self.predictor, self.options
         lengths = Counter[int]()
         warned = False
-        for records in ready_chunks(table.records, TEXTS_PER_CHUNK):
+        in_chunks = ready_chunks if self.is_live else full_chunks
+        for records in in_chunks(table.records, TEXTS_PER_CHUNK):
             for record in records:
                 if not warned and record.cells.keys().isdisjoint(self.columns.first):
                     warned = True

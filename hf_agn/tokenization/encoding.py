@@ -1,5 +1,6 @@
 """Tokenizing texts and pairs, and rows of them with their labels."""
 
+import threading
 import uuid
 from collections.abc import Sequence
 
@@ -15,6 +16,8 @@ from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
 from hf_agn.tokenization.token_lines import LINES, TEXT_ID, LineFinder
 
 ROWS_PER_BATCH = 256
+# A call first sets its cut on the tokenizer, where another thread's call would change it.
+TOKENIZING = threading.Lock()
 
 
 def encode(
@@ -28,7 +31,10 @@ def encode(
         rows = [row for row, parts in enumerate(cut) if len(parts) == size]
         sides = ([cut[row][side] for row in rows] for side in range(size))
         longest = room_in_tokens(config.token_limit, size)
-        found = tokenizer(*sides, truncation=True, max_length=longest, return_attention_mask=False)
+        with TOKENIZING:
+            found = tokenizer(
+                *sides, truncation=True, max_length=longest, return_attention_mask=False
+            )
         with_types = has_pairs and "token_type_ids" in found
         for name in ["input_ids", "token_type_ids"] if with_types else ["input_ids"]:
             column = columns.setdefault(name, [None] * len(texts))

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 import tiny
-from playwright.sync_api import sync_playwright
 from scipy.stats import binomtest, bootstrap
 from sklearn.metrics import f1_score
 
@@ -14,27 +13,6 @@ from hf_agn.evaluation.intervals import intervals
 
 MARKUP = '"><img src=x onerror="document.title=1"><script>document.title=1</script> {{ 7*7 }}'
 LABELS = [MARKUP, *(f"a_rather_long_name_for_intent_number_{n}" for n in range(76))]
-
-
-@pytest.fixture
-def visit():
-    """Open a file, and check that it stands alone and fits the window."""
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-
-        def open_page(path):
-            page, requests = browser.new_page(viewport={"width": 1200, "height": 800}), []
-            page.on("request", lambda request: requests.append(request.url))
-            page.goto(path.as_uri())
-            assert requests == [path.as_uri()]
-            assert page.locator("img, script").count() == 0
-            assert page.evaluate("document.documentElement.scrollWidth") <= 1200
-            return page
-
-        yield open_page
-        browser.close()
 
 
 def test_a_report_on_77_labels_is_readable_and_keeps_markup_as_text(cli, visit, tmp_path):

@@ -81,6 +81,7 @@ def test_a_student_becomes_one_table(several, direct, tmp_path):
     hf_agn.train(tiny.dataset(rows), tmp_path / "model", recipe="student", settings=settings)
     hf_agn.export(tmp_path / "model", tmp_path / "served")
     assert b"Relu" not in (tmp_path / "served" / "model.onnx").read_bytes()
+    assert (tmp_path / "served" / "term_table.safetensors").exists()
     for texts in (TEXTS, PAIRS):
         assert_same_answers(tmp_path / "model", tmp_path / "served", texts)
 
@@ -95,7 +96,8 @@ def test_a_students_table_is_plain_arrays_that_numpy_can_read(tmp_path):
     row_of = {key: 1 + row for row, key in enumerate(table.pairs.tolist())}
     pairs = itertools.pairwise([-1, *ids])
     rows = [row_of.get(2**57 + (a + 1) * 2**28 + b, 1 + len(row_of) + b) for a, b in pairs]
-    sums, norm = table.addends[rows].sum(0), table.squares[rows].sum() ** 0.5
+    sums = table.addends[rows].sum(0).reshape(3, -1) * table.weights[:3, None]
+    norm = table.row_values[rows, 1].sum() ** 0.5
     logits = sums[0] / len(ids) + sums[1] / len(ids) ** 0.5 + sums[2] / norm + table.bias
 
     assert_close(softmax(logits), student.scores([text])[0])
@@ -172,7 +174,7 @@ def tokenizers(request, encoder, tmp_path_factory):
             pytest.skip("MiniLM cannot be downloaded")
     path = tmp_path_factory.mktemp("tokenizer") / "tokenizer.json"
     tokenizer.backend_tokenizer.save(str(path))
-    packed = PackedTokenizer(path, 8, tokenizer.split_special_tokens)
+    packed = PackedTokenizer(path.read_bytes(), 8, tokenizer.split_special_tokens)
     assert (packed.cache is None) == (request.param == "bytes")
     return tokenizer, packed
 

@@ -37,11 +37,11 @@ def test_predictions_keep_their_order_across_chunks(trained):
     assert predictor.predict([]) == []
 
 
-def test_half_an_emoji_is_a_text_and_none_is_not(trained):
+def test_half_an_emoji_is_a_text_and_a_number_is_not(trained):
     predictor = hf_agn.load(trained())
     assert predictor.predict(["cut off \ud83d"])[0].keys() == {"label", "score", "familiarity"}
-    with pytest.raises(InputError, match="Text 1 is None"):
-        predictor.predict(["fine", None])
+    with pytest.raises(InputError, match="Text 1 is 7"):
+        predictor.predict(["fine", 7])
 
 
 def test_a_slow_source_is_answered_before_it_ends():

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow
 import pyarrow.parquet
@@ -61,5 +62,18 @@ def read_parquet(path: Path, request: ColumnRequest) -> Table:
     names = class_names(described.get("info", {}).get("features", {}))
     table = Table.from_records(str(path), arrow_records(_batches(file, path), names), unit="row")
     table.types = {field.name: field.type for field in schema if field.name not in names}
+    table.class_names = names
+    return table
+
+
+def arrow_table(rows: Any, name: str) -> Table:
+    """An Arrow table or batch, or a `Dataset`."""
+    if hasattr(rows, "features"):
+        batches = rows.with_format("arrow").iter(ROWS_PER_BATCH)
+        names = class_names(rows.features.to_dict()) if rows.features else {}
+    else:
+        batches = pyarrow.table(rows).to_batches(ROWS_PER_BATCH)
+        names = {}
+    table = Table.from_records(name, arrow_records(batches, names), unit="row")
     table.class_names = names
     return table

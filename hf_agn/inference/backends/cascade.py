@@ -23,6 +23,8 @@ def require_same_task(student: Task, teacher: Task) -> None:
 
 
 class Cascade:
+    is_instant = False
+
     def __init__(self, student: Scorer, teacher: Scorer, fall_back_below: float) -> None:
         require_same_task(student.task, teacher.task)
         self.student = student

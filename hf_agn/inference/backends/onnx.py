@@ -1,43 +1,54 @@
 """The scorer for an exported folder. It needs only onnxruntime, tokenizers and NumPy."""
 
 import itertools
-import os
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 from hf_agn.atomic.own_files import MANIFEST
-from hf_agn.cores import usable_cores
+from hf_agn.cores import map_in_threads, scoring_threads
 from hf_agn.errors import first_line
 from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenizer
 from hf_agn.inference.extras import from_onnx_extra
-from hf_agn.inference.manifest import GRAPH, TOKENIZER, Manifest, damaged
+from hf_agn.inference.manifest import GRAPH, TOKENIZER, ExportFiles, damaged
 from hf_agn.task import Answers, Text
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 
 # Small enough that a batch's activations stay in a core's cache.
-TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 384, "cbow": 4096}
+TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 256, "cbow": 4096}
 
 
-def _threads() -> int:
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return int(asked) if asked.isdigit() and int(asked) else usable_cores()
+class ExportScorer:
+    """What the back ends of an export share. A pickle holds the export's files."""
 
+    is_instant = False
 
-class OnnxScorer:
-    """Each core runs whole batches, which is faster than sharing each operation among them."""
-
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    def __init__(self, files: ExportFiles) -> None:
+        manifest = self.manifest = files.manifest
+        self.files = files
         self.task = manifest.task
         self.token_limits = TokenLimits(manifest.max_tokens, manifest.token_limit)
+        self.tokenizer = PackedTokenizer(
+            files.contents[TOKENIZER], manifest.token_limit, manifest.split_special_tokens
+        )
+        self.threads = scoring_threads()
+
+    def __reduce__(self) -> tuple[type, tuple[ExportFiles]]:
+        return type(self), (self.files,)
+
+
+class OnnxScorer(ExportScorer):
+    """Each core runs whole batches, which is faster than sharing each operation among them."""
+
+    def __init__(self, files: ExportFiles) -> None:
+        super().__init__(files)
+        folder = files.folder
         runtime = from_onnx_extra("onnxruntime")
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
         try:
             self.session = runtime.InferenceSession(
-                folder / GRAPH, options, ["CPUExecutionProvider"]
+                files.contents[GRAPH], options, ["CPUExecutionProvider"]
             )
         except Exception as error:  # onnxruntime's errors share no narrower base.
             raise damaged(folder / GRAPH, first_line(error)) from error
@@ -46,12 +57,7 @@ class OnnxScorer:
         if self.task.strangeness_quantiles and len(self.session.get_outputs()) < 2:
             raise damaged(folder / MANIFEST, f"it has quantiles that {GRAPH} has no output for")
         self.takes_types = len(self.session.get_inputs()) > 2
-        self.tokenizer = PackedTokenizer(
-            folder / TOKENIZER, manifest.token_limit, manifest.split_special_tokens
-        )
-        self.manifest = manifest
-        self.threads = _threads()
-        self.tokens_per_batch = TOKENS_BY_NETWORK.get(manifest.network, TOKENS_PER_BATCH)
+        self.tokens_per_batch = TOKENS_BY_NETWORK.get(self.manifest.network, TOKENS_PER_BATCH)
 
     def _batches(self, lengths: list[int]) -> list[list[int]]:
         """Row numbers, from the shortest text to the longest."""
@@ -87,10 +93,5 @@ class OnnxScorer:
             if strangeness is not None:
                 strangeness[rows] = outputs[1]
 
-        batches = self._batches(sizes)
-        if len(batches) == 1:
-            run(batches[0])
-        else:  # A pool that was kept would be dead in a server's forked workers.
-            with ThreadPoolExecutor(self.threads) as pool:
-                list(pool.map(run, reversed(batches)))
+        map_in_threads(run, self._batches(sizes)[::-1], self.threads)
         return self.task.answers(scores, lengths, strangeness)

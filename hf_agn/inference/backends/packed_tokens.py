@@ -3,7 +3,6 @@
 import json
 from array import array
 from collections.abc import Sequence
-from pathlib import Path
 from typing import cast
 
 from tokenizers import Tokenizer
@@ -27,7 +26,7 @@ def _pack(ids: Sequence[int]) -> bytes:
     return array("i", ids).tobytes()
 
 
-def _steps(part: Normalizer | PreTokenizer | None) -> list[Settings]:
+def steps_of(part: Normalizer | PreTokenizer | None) -> list[Settings]:
     described = {} if part is None else json.loads(part.__getstate__())
     steps = described.get("normalizers", described.get("pretokenizers"))
     if steps is not None:
@@ -39,7 +38,7 @@ def _goes_word_by_word(tokenizer: Tokenizer) -> bool:
     if tokenizer.pre_tokenizer is None:
         return False
     for name, harmless in WORD_BY_WORD.items():
-        for step in _steps(getattr(tokenizer, name)):
+        for step in steps_of(getattr(tokenizer, name)):
             if step["type"] not in harmless or (step["type"] == "Split" and not step["invert"]):
                 return False
     pieces = tokenizer.pre_tokenizer.pre_tokenize_str(" a b , 1 2  c ")
@@ -80,8 +79,8 @@ class WordCache:
 class PackedTokenizer:
     """Gives the ids that `tokenization.encoding.encode` gives."""
 
-    def __init__(self, path: Path, token_limit: int, split_special_tokens: bool) -> None:
-        tokenizer = self.tokenizer = Tokenizer.from_file(str(path))
+    def __init__(self, content: bytes, token_limit: int, split_special_tokens: bool) -> None:
+        tokenizer = self.tokenizer = Tokenizer.from_buffer(content)
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = split_special_tokens
         # One cut serves texts and pairs: a text is cut further below.
@@ -89,6 +88,7 @@ class PackedTokenizer:
         probe = tokenizer.encode("a")
         own = [at for at, sequence in enumerate(probe.sequence_ids) if sequence is not None]
         self.opening, self.closing = _pack(probe.ids[: own[0]]), _pack(probe.ids[own[-1] + 1 :])
+        self.marks = tokenizer.encode("", "a").ids  # The template may add ids of its own.
         self.token_limit, self.characters = token_limit, room_in_characters(token_limit)
         self.longest = room_in_tokens(token_limit, 1) * BYTES_PER_ID
         self.cache = WordCache(tokenizer) if _goes_word_by_word(tokenizer) else None
@@ -96,18 +96,23 @@ class PackedTokenizer:
     def _cut(self, ids: bytes) -> bytes:
         return ids[: self.longest - len(self.closing)] + self.closing
 
+    def readable(self, texts: list[str]) -> list[str]:
+        """The part of each text that can matter."""
+        room = self.characters
+        return [text[:room] for text in texts]
+
     def encode(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
         """Each text's ids, and where there are pairs its type ids."""
         if self.cache is None or tuple in set(map(type, texts)):
-            return self._encode_whole(texts)
-        opening, closing, longest, room = self.opening, self.closing, self.longest, self.characters
+            return self.encode_whole(texts)
+        opening, closing, longest = self.opening, self.closing, self.longest
         rows = [
             opening + ids + closing
-            for ids in self.cache.ids_of([t[:room] for t in cast(list[str], texts)])
+            for ids in self.cache.ids_of(self.readable(cast(list[str], texts)))
         ]
         return [row if len(row) <= longest else self._cut(row) for row in rows], None
 
-    def _encode_whole(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
+    def encode_whole(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
         cut = [parts_to_tokenize(text, self.token_limit) for text in texts]
         found = self.tokenizer.encode_batch_fast(list(map(from_halves, cut)))
         rows = [_pack(encoding.ids) for encoding in found]

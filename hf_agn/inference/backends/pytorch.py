@@ -31,13 +31,22 @@ logger = logging.getLogger(__name__)
 
 # On a CPU, small batches waste less on padding and stay in its caches.
 TOKENS_PER_BATCH, TOKENS_PER_GPU_BATCH = 1024, 16_384
+FIRST_PROCESS = os.getpid()
 
 
 def task_of(config: BaseConfig) -> Task:
     return Task.from_stored(config.label_names, config.multi_label, config.thresholds, vars(config))
 
 
+def _leave_dead_threads() -> None:
+    """After a fork, torch would wait for ever on the threads that its parent had started."""
+    if os.getpid() != FIRST_PROCESS:
+        torch.set_num_threads(1)
+
+
 class TorchScorer:
+    is_instant = False
+
     def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
         self.model = model.eval()
         self.tokenizer = tokenizer
@@ -51,6 +60,7 @@ class TorchScorer:
     @torch.inference_mode()
     def answer_tokens(self, encoded: Batch) -> Answers:
         """The same, for a tokenizer's unpadded output."""
+        _leave_dead_threads()
         lengths = list(map(len, encoded["input_ids"]))
         scores = np.empty((len(lengths), len(self.task.labels)), dtype=np.float32)
         strangeness = np.zeros(len(lengths))
@@ -99,6 +109,7 @@ def _check_records(config: BaseConfig) -> None:
 
 def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
     """Open a saved folder or a Hub id. No pickle is read, and none of its code is run."""
+    _leave_dead_threads()
     name = str(model_folder(source))
     if not Path(name, "config.json").is_file():
         found = "it is an export" if Path(name, MANIFEST).is_file() else "it has no config.json"

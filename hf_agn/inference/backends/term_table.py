@@ -2,10 +2,10 @@
 
 A student's vector for a token depends only on that token and the one before it. So its word vector,
 counts, V-Net, gate and classifier are worked out once for every known pair, and for every token
-after an unknown one. A text of `n` tokens takes a row for each, and with `sums` the sum of their
-`addends` and `norm` the root of the sum of their `squares`, its logits are
+after an unknown one. A text of `n` tokens takes a row for each. With `sums` the three thirds of the
+sum of their scaled `addends`, and `norm` the root of the sum of their squares, its logits are
 
-    sums[0] / n + sums[1] / sqrt(n) + sums[2] / norm + bias
+    weights[0] * sums[0] / n + weights[1] * sums[1] / sqrt(n) + weights[2] * sums[2] / norm + bias
 """
 
 from typing import NamedTuple
@@ -17,6 +17,16 @@ class TermTable(NamedTuple):
     """Row 0 is padding, row `1 + i` is `pairs[i]`, and row `1 + len(pairs) + id` a lone token."""
 
     pairs: np.ndarray  # [pairs], their keys in ascending order
-    addends: np.ndarray  # [rows, 3, labels]: of the network, the evidence and the linear path
-    squares: np.ndarray  # [rows]
+    addends: np.ndarray  # [rows, 3 * labels]: of the network, the evidence and the linear path
+    row_values: np.ndarray  # [rows, 3]: the addends' scale, the square, and 1 for a new token
     bias: np.ndarray  # [labels]
+    weights: np.ndarray  # [6]: of the three sums, and of margin, lead and novelty in strangeness
+
+    def check(self, tokens: int, labels: int) -> None:
+        """Raise a `ValueError` unless every row and column that a text can ask for is there."""
+        rows, pairs = len(self.addends), len(self.pairs)
+        shapes = [(pairs,), (rows, 3 * labels), (rows, 3), (labels,), (6,)]
+        kinds = [np.int64, np.int8 if self.addends.itemsize == 1 else np.float32, *[np.float32] * 3]
+        found = [(array.shape, array.dtype) for array in self]
+        if rows < 1 + pairs + tokens or found != list(zip(shapes, kinds, strict=True)):
+            raise ValueError("it does not fit the labels and the tokenizer")

@@ -65,6 +65,8 @@ class LabelChanges:
 class Renamed:
     """A scorer under the new names. Merged labels share their scores."""
 
+    is_instant = False
+
     def __init__(self, scorer: Scorer, changes: LabelChanges) -> None:
         self.scorer = scorer
         self.changes = changes

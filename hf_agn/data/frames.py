@@ -1,0 +1,92 @@
+"""Reading the rows that a program holds: a DataFrame, an Arrow table, or a list of records.
+
+They are told by their methods, so that none of their libraries is imported, or even needed.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from hf_agn.data.table import Cells, Record, Table, distinct_names
+from hf_agn.errors import InputError
+
+
+def is_missing(value: object) -> bool:
+    """`None`, NaN, or one of pandas' own marks."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def plain_value(value: object) -> object:
+    """A cell in Python's own types."""
+    if type(value) is str:
+        return value
+    if is_missing(value):
+        return None
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return list(value) if isinstance(value, tuple) else value
+
+
+def is_sequence(value: object) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+
+
+def is_frame(data: object) -> bool:
+    """Whether it has named columns. A mapping has, if each of its values is a column."""
+    if isinstance(data, Mapping):
+        columns = list(data.values())
+        return bool(columns) and all(is_sequence(c) and not is_frame(c) for c in columns)
+    marks = "itertuples", "iter_rows", "collect_schema", "column_names"
+    return any(hasattr(type(data), mark) for mark in marks)
+
+
+def values_of(column: Any) -> Iterable[object]:
+    """Arrow's arrays would give their values wrapped."""
+    values: Iterable[object] = column.to_pylist() if hasattr(column, "to_pylist") else column
+    return values
+
+
+def _names_and_rows(frame: Any) -> tuple[Iterable[object], Iterable[Iterable[object]]]:
+    if isinstance(frame, Mapping):
+        if len(set(map(len, frame.values()))) > 1:
+            raise InputError("The columns have different lengths. Give each a value for every row.")
+        return frame.keys(), zip(*map(values_of, frame.values()), strict=True)
+    if hasattr(type(frame), "itertuples"):  # pandas
+        return frame.columns, frame.itertuples(index=False, name=None)
+    frame = frame.lazy().collect()  # Polars
+    return frame.columns, frame.iter_rows()
+
+
+def _frame_cells(frame: object) -> Iterator[Cells]:
+    names, rows = _names_and_rows(frame)
+    columns = distinct_names(list(map(str, names)))
+    return (dict(zip(columns, map(plain_value, row), strict=True)) for row in rows)
+
+
+def _record_cells(records: Iterable[object]) -> Iterator[Cells]:
+    for number, record in enumerate(records, start=1):
+        if isinstance(record, Mapping):
+            yield {str(name): plain_value(value) for name, value in record.items()}
+        elif isinstance(record, str) or is_missing(record):
+            yield {"text": plain_value(record)}
+        else:
+            raise InputError(
+                f"Row {number} of the data is a {type(record).__name__}. Give each row as "
+                '{"text": ..., "label": ...}.'
+            )
+
+
+def open_rows(data: Any, name: str) -> Table:
+    """A frame, a `Dataset`, or any series of records or texts."""
+    if hasattr(type(data), "column_names"):
+        from hf_agn.data.readers.parquet import arrow_table
+
+        return arrow_table(data, name)
+    cells = _frame_cells(data) if is_frame(data) else _record_cells(values_of(data))
+    return Table.from_records(name, map(Record._make, enumerate(cells, start=1)), unit="row")

@@ -1,0 +1,65 @@
+"""Adding a student's table to its export, if the compiled back end agrees with the graph."""
+
+import logging
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save
+
+from hf_agn.exporting.verifying import ODD_TEXTS, Comparison
+from hf_agn.inference.backends.onnx import OnnxScorer
+from hf_agn.inference.backends.term_table import TermTable
+from hf_agn.inference.extras import from_onnx_extra
+from hf_agn.inference.manifest import TERM_TABLE, ExportFiles, Manifest
+from hf_agn.task import Text
+
+logger = logging.getLogger(__name__)
+
+TOLERANCE = 1e-4
+TRIAL_TEXTS = 1000
+# Up to the end of ASCII, of the alphabets, and of all that stands before the surrogates.
+RANGES = (0x80, 0x2100, 0xD800)
+
+
+def _trial_texts(pieces: list[str]) -> list[Text]:
+    """The vocabulary's own pieces, among characters of every kind."""
+    chance = random.Random(0)
+
+    def fragment() -> str:
+        character = chr(chance.randrange(chance.choice(RANGES)))
+        return chance.choice([" ", character, chance.choice(pieces).lstrip("#")])
+
+    lengths = (chance.randrange(16) for _ in range(TRIAL_TEXTS))
+    return [*ODD_TEXTS, *("".join(fragment() for _ in range(length)) for length in lengths)]
+
+
+def with_fast_path(
+    folder: Path, manifest: Manifest, table: TermTable, comparison: Comparison
+) -> Manifest:
+    """Write the table, and return the manifest that names what of the fast path can serve."""
+    compiled = from_onnx_extra("hf_agn.inference.backends.compiled.scorer")
+    (folder / TERM_TABLE).write_bytes(save(table._asdict()))
+    fast = replace(manifest, has_term_table=True, compiled_tokenizer=True)
+    scorer = compiled.TableScorer(ExportFiles.read(folder, fast))
+
+    texts = _trial_texts(sorted(scorer.tokenizer.tokenizer.get_vocab()))
+    ids, spans = scorer.encode(texts)
+    expected = scorer.tokenizer.encode_whole(texts)[0]
+    same = all(
+        ids[start:end].tobytes() == row
+        for (start, end), row in zip(spans, expected, strict=True)
+        if end - start <= manifest.token_limit
+    )
+    if scorer.word_pieces is None or not same:
+        logger.info("Only BERT's tokenizer is compiled, so this student keeps its own, slower one.")
+        fast.compiled_tokenizer = False
+        scorer.word_pieces = None
+
+    graph = OnnxScorer(ExportFiles.read(folder, manifest))
+    if np.abs(comparison.results(scorer) - comparison.results(graph)).max() <= TOLERANCE:
+        return fast
+    logger.warning("The compiled table differs from the graph, so the slower graph will serve.")
+    (folder / TERM_TABLE).unlink()
+    return manifest

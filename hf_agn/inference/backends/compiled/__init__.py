@@ -1,0 +1,1 @@
+"""The back end of a student's table: loops that Numba compiles on first use, and caches."""

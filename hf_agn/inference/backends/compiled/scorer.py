@@ -1,0 +1,88 @@
+"""The scorer for a student's table. It gives what the export's graph gives, many times as fast."""
+
+import functools
+from typing import cast
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from hf_agn.cores import map_in_threads
+from hf_agn.errors import first_line
+from hf_agn.inference.backends.compiled import loops
+from hf_agn.inference.backends.compiled.word_pieces import WordPieces, is_like_bert
+from hf_agn.inference.backends.onnx import ExportScorer, OnnxScorer
+from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID
+from hf_agn.inference.backends.term_table import TermTable
+from hf_agn.inference.manifest import TERM_TABLE, ExportFiles, damaged
+from hf_agn.task import Answers, Text
+
+# Fewer are done before another thread has woken.
+FEWEST_TEXTS_FOR_A_THREAD = 128
+
+
+class TableScorer(ExportScorer):
+    is_instant = True
+
+    def __init__(self, files: ExportFiles) -> None:
+        super().__init__(files)
+        try:
+            table = TermTable(**load(files.contents[TERM_TABLE]))
+            tokens = max(*self.tokenizer.tokenizer.get_vocab().values(), *self.tokenizer.marks) + 1
+            table.check(tokens, len(self.task.labels))
+        except (SafetensorError, TypeError, ValueError) as error:
+            raise damaged(files.folder / TERM_TABLE, first_line(error)) from error
+        self.arrays = (
+            *(loops.index_of(table.pairs), table.addends, table.row_values, table.bias),
+            *(table.weights, 1 + len(table.pairs), self.task.multi_label),
+        )
+        self.word_pieces = None
+        if self.manifest.compiled_tokenizer and is_like_bert(self.tokenizer):
+            self.word_pieces = WordPieces(self.tokenizer)
+        self.answer([""])  # The loops load now, and no caller waits for that later.
+
+    @functools.cached_property
+    def graph(self) -> OnnxScorer:
+        """Only the graph knows how to cut a text that is past the limit."""
+        return OnnxScorer(self.files)
+
+    def _packed(self, texts: list[Text]) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.tokenizer.encode(texts)[0]
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows)) // BYTES_PER_ID
+        ends = lengths.cumsum()
+        ids = np.frombuffer(bytearray().join(rows), np.int32)
+        return ids, np.column_stack([ends - lengths, ends])
+
+    def encode(self, texts: list[Text]) -> tuple[np.ndarray, np.ndarray]:
+        """All the texts' ids, and each text's start and end among them."""
+        if self.word_pieces is None or tuple in map(type, texts):
+            return self._packed(texts)
+        ids, spans, undone = self.word_pieces.encode(
+            self.tokenizer.readable(cast(list[str], texts))
+        )
+        if not undone:
+            return ids, spans
+        more_ids, more_spans = self._packed([texts[row] for row in undone])
+        spans[undone] = more_spans + len(ids)
+        return np.concatenate([ids, more_ids]), spans
+
+    def _answer(self, texts: list[Text]) -> Answers:
+        scores, lengths, strangeness, longest = loops.table_scores(
+            *self.encode(texts), *self.arrays
+        )
+        answers = self.task.answers(scores, lengths, strangeness)
+        if longest > self.token_limits.counted:
+            rows = np.flatnonzero(lengths > self.token_limits.counted)
+            cut = self.graph.answer([texts[row] for row in rows])
+            for column, values in zip(answers, cut, strict=True):
+                column[rows] = values
+        return answers
+
+    def answer(self, texts: list[Text]) -> Answers:
+        count = min(self.threads, len(texts) // FEWEST_TEXTS_FOR_A_THREAD)
+        if count < 2:
+            return self._answer(texts)
+        size = -(-len(texts) // count)
+        parts = [texts[start : start + size] for start in range(0, len(texts), size)]
+        found = map_in_threads(self._answer, parts, self.threads)
+        return Answers(*map(np.concatenate, zip(*found, strict=True)))

@@ -1,0 +1,90 @@
+"""BERT's tokenizer, compiled. It learns from `tokenizers` itself what each character is."""
+
+import re
+import sys
+import unicodedata
+
+import numpy as np
+from tokenizers import Tokenizer, models
+
+from hf_agn.inference.backends.compiled import loops
+from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenizer, steps_of
+
+
+def _code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), np.int32)
+
+
+def is_like_bert(packed: PackedTokenizer) -> bool:
+    tokenizer = packed.tokenizer
+    steps = [*steps_of(tokenizer.normalizer), *steps_of(tokenizer.pre_tokenizer)]
+    return (
+        isinstance(tokenizer.model, models.WordPiece)
+        and [step["type"] for step in steps] == ["BertNormalizer", "BertPreTokenizer"]
+        and len(packed.opening) == len(packed.closing) == BYTES_PER_ID
+        and tokenizer.token_to_id(tokenizer.model.unk_token) is not None
+        and not any(token.normalized for token in tokenizer.get_added_tokens_decoder().values())
+    )
+
+
+def _entry(tokenizer: Tokenizer, character: str) -> int:
+    """What becomes of a character between two letters. One that becomes several is unfit."""
+    normalised = tokenizer.normalizer.normalize_str(f"a{character}a")
+    words = [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(normalised)]
+    kept = "".join(words)[1:-1]
+    if not kept:
+        return (loops.DROPPED if len(words) == 1 else loops.SPACE) * loops.CODE_POINTS
+    # Normalising may reorder combining marks, and a character newer than Python may be one.
+    if len(kept) > 1 or unicodedata.combining(kept) or unicodedata.category(kept) == "Cn":
+        return loops.UNFIT * loops.CODE_POINTS
+    kind = {1: loops.LETTER, 3: loops.SYMBOL}.get(len(words), loops.UNFIT)
+    return kind * loops.CODE_POINTS + ord(kept)
+
+
+class WordPieces:
+    """For a tokenizer that `is_like_bert`. It leaves the texts that it is not sure of undone."""
+
+    def __init__(self, packed: PackedTokenizer) -> None:
+        tokenizer = self.tokenizer = packed.tokenizer
+        model, vocabulary = tokenizer.model, tokenizer.get_vocab(with_added_tokens=False)
+        mark = model.continuing_subword_prefix
+        pieces = [(loops.FIRST_PIECE, number, piece) for piece, number in vocabulary.items()]
+        pieces += [
+            (loops.LATER_PIECE, number, piece.removeprefix(mark))
+            for piece, number in vocabulary.items()
+            if piece.startswith(mark)
+        ]
+        self.edges, self.id_at = loops.piece_tree(
+            _code_points("".join(piece for _, _, piece in pieces)),
+            np.array([(root, number, len(piece)) for root, number, piece in pieces], np.int64),
+        )
+        ends = np.frombuffer(packed.opening + packed.closing, np.int32)
+        unknown = tokenizer.token_to_id(model.unk_token)
+        self.constants = np.array([*ends, unknown, model.max_input_chars_per_word], np.int64)
+        added = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
+        self.added_token = re.compile("|".join(map(re.escape, added)) or "(?!)")
+        self.entries = np.zeros(sys.maxunicode + 1, np.int32)
+        self._learn(np.arange(128))
+
+    def _learn(self, characters: np.ndarray) -> bool:
+        """Ask about those that are unseen, and tell whether there were any."""
+        unseen = set(characters[self.entries[characters] == loops.UNSEEN].tolist())
+        for code in unseen:
+            self.entries[code] = _entry(self.tokenizer, chr(code))
+        return bool(unseen)
+
+    def encode(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray, list[int]]:
+        """All the ids, each text's start and end among them, and the rows that are left undone."""
+        joined = "".join(texts)
+        characters, sizes = _code_points(joined), np.fromiter(map(len, texts), np.int64, len(texts))
+        tables = self.entries, self.edges, self.id_at, self.constants
+        ids, spans, refused = loops.word_pieces(characters, sizes, *tables)
+        if refused and self._learn(characters):
+            ids, spans, refused = loops.word_pieces(characters, sizes, *tables)
+        if self.added_token.search(joined):
+            for row, text in enumerate(texts):
+                if self.added_token.search(text):
+                    spans[row, 1] = loops.MISSING
+                    refused += 1
+        undone = np.flatnonzero(spans[:, 1] == loops.MISSING).tolist() if refused else []
+        return ids, spans, undone

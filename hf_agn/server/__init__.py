@@ -1,0 +1,1 @@
+"""The HTTP server. It needs torch only for a saved model."""

@@ -1,0 +1,62 @@
+"""Who may use a server: its key, the names that it answers to, and its own origin."""
+
+import functools
+import hmac
+import ipaddress
+import socket
+from collections.abc import Iterable, Mapping
+from urllib.parse import urlsplit
+
+from hf_agn.server.requests import Refusal
+
+# A probe needs no key, and the page asks for it.
+OPEN_PATHS = ("/", "/health")
+
+
+@functools.lru_cache(maxsize=64)
+def _name_in(host: str) -> str | None:
+    try:
+        return None if "@" in host or "/" in host else urlsplit(f"//{host}").hostname
+    except ValueError:
+        return None
+
+
+def _is_address(name: str | None) -> bool:
+    try:
+        ipaddress.ip_address(name or "")
+    except ValueError:
+        return False
+    return True
+
+
+class Access:
+    """A foreign page can point a name of its own at this server, so unknown names are refused."""
+
+    def __init__(self, key: str | None, names: Iterable[str], is_loopback: bool) -> None:
+        self.key = None if key is None else key.encode()
+        self.is_loopback = is_loopback
+        own = [] if is_loopback else [socket.gethostname()]
+        given = (name if _is_address(name) else _name_in(name) for name in [*names, *own])
+        self.names = {"localhost", "127.0.0.1", "::1", *filter(None, given)}
+
+    def _has_key(self, key: bytes, headers: Mapping[bytes, bytes]) -> bool:
+        scheme, _, bearer = headers.get(b"authorization", b"").partition(b" ")
+        sent = bearer.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
+        return hmac.compare_digest(sent, key)
+
+    def check(self, path: str, headers: Mapping[bytes, bytes]) -> None:
+        host = headers.get(b"host", b"").lower()
+        name = _name_in(host.decode("latin-1"))
+        if name not in self.names and (self.is_loopback or not _is_address(name)):
+            raise Refusal(
+                421, "The Host header does not name this server. Start it with --allow-host NAME."
+            )
+        origin = headers.get(b"origin")
+        if origin is not None and origin.lower() not in (b"http://" + host, b"https://" + host):
+            raise Refusal(403, "Requests from pages of another origin are not allowed.")
+        if self.key is not None and path not in OPEN_PATHS and not self._has_key(self.key, headers):
+            raise Refusal(
+                401,
+                "The API key is missing or wrong. Send the header Authorization: Bearer KEY.",
+                [("WWW-Authenticate", "Bearer")],
+            )

@@ -1,0 +1,133 @@
+"""The endpoints."""
+
+import asyncio
+import base64
+import hashlib
+import re
+from collections.abc import AsyncIterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from hf_agn import __version__, limits
+from hf_agn.local_paths import short_name
+from hf_agn.server.access import Access
+from hf_agn.server.batching import Batcher
+from hf_agn.server.gate import Gate, json_response
+from hf_agn.server.metrics import Metrics
+from hf_agn.server.openapi import describe
+from hf_agn.server.reloading import ServedModel
+from hf_agn.server.requests import NO_ID, Query, label_of, overloaded, read_query, top_k_of
+
+# An explanation asks the model about a hundred times, so few may wait.
+MOST_EXPLANATIONS_WAITING = 8
+
+
+def _page() -> Response:
+    """Its policy lets only its own script run, and reach only this server."""
+    page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+    [script] = re.findall("<script>(.*)</script>", page, re.DOTALL)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
+        "connect-src 'self'; img-src data:; form-action 'none'; frame-ancestors 'none'"
+    )
+    return Response(page, media_type="text/html", headers={"Content-Security-Policy": policy})
+
+
+def _with_ids(results: Sequence[Mapping[str, object]], query: Query) -> Response:
+    pairs = zip(query.ids, results, strict=True)
+    return json_response([found if id_ is NO_ID else {"id": id_, **found} for id_, found in pairs])
+
+
+class Endpoints:
+    def __init__(self, model: ServedModel, needs_key: bool) -> None:
+        self.model = model
+        self.needs_key = needs_key
+        self.batcher = Batcher()
+        self.metrics = Metrics(model, self.batcher)
+        self.most_texts = limits.REQUEST_TEXTS.size
+        self.most_explained = limits.EXPLAINED_TEXTS.size
+        self.explainer = ThreadPoolExecutor(1)
+        self.explanations = asyncio.Semaphore(MOST_EXPLANATIONS_WAITING)
+
+    async def predict(self, request: Request) -> Response:
+        scorer, body = self.model.predictor.scorer, request.scope["body"]
+        query = read_query(body, scorer.task, self.most_texts, "top_k")
+        found = await self.batcher.predict(scorer, query.texts, top_k_of(query), len(body))
+        self.metrics.count_answers(found)
+        return _with_ids(found, query)
+
+    async def explain(self, request: Request) -> Response:
+        predictor = self.model.predictor
+        query = read_query(request.scope["body"], predictor.task, self.most_explained, "label")
+        label = label_of(query, predictor.task)
+        if self.explanations.locked():
+            raise overloaded()
+        async with self.explanations:
+            work = self.explainer.submit(predictor.explain, query.texts, label)
+            found = await asyncio.wrap_future(work)
+        # The counts of the training rows are for whoever holds the model, and not for its clients.
+        for word in (word for explanation in found for word in explanation["words"]):
+            word.pop("counts", None)
+        return _with_ids(found, query)
+
+    async def health(self, request: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    async def info(self, request: Request) -> Response:
+        task = self.model.predictor.task
+        return json_response(
+            {
+                "model": short_name(self.model.options.model),
+                "version": __version__,
+                "labels": task.labels,
+                "multi_label": task.multi_label,
+                "text_columns": task.columns.text or ["text"],
+                "text_pair_column": task.columns.pair,
+                "policy": task.stored()["policy"],
+                "loads": self.model.loads,
+                "limits": {
+                    "bytes": limits.REQUEST.size,
+                    "texts": self.most_texts,
+                    "explained_texts": self.most_explained,
+                },
+            }
+        )
+
+    async def prometheus(self, request: Request) -> Response:
+        return Response(generate_latest(self.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def openapi(self, request: Request) -> Response:
+        return json_response(describe(self.model.predictor.task, self.needs_key))
+
+    async def page(self, request: Request) -> Response:
+        return _page()
+
+
+def build_app(model: ServedModel, access: Access) -> FastAPI:
+    @asynccontextmanager
+    async def watching(app: FastAPI) -> AsyncIterator[None]:
+        watcher = asyncio.create_task(model.watch())
+        yield
+        watcher.cancel()
+
+    endpoints = Endpoints(model, needs_key=access.key is not None)
+    routes = {
+        "/predict": ("POST", endpoints.predict),
+        "/explain": ("POST", endpoints.explain),
+        "/health": ("GET", endpoints.health),
+        "/info": ("GET", endpoints.info),
+        "/metrics": ("GET", endpoints.prometheus),
+        "/openapi.json": ("GET", endpoints.openapi),
+        "/": ("GET", endpoints.page),
+    }
+    # FastAPI's own description cannot follow a model that changes, and its pages load scripts.
+    app = FastAPI(openapi_url=None, lifespan=watching, redirect_slashes=False)
+    for path, (method, endpoint) in routes.items():
+        app.add_route(path, endpoint, methods=[method])
+    app.add_middleware(Gate, access=access, metrics=endpoints.metrics, paths=routes.keys())
+    return app

@@ -1,0 +1,99 @@
+"""What every request passes first: access, the limits on its body, and the metrics."""
+
+import asyncio
+import json
+import time
+from collections.abc import Collection, Mapping
+
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hf_agn import limits
+from hf_agn.server.access import Access
+from hf_agn.server.batching import failure
+from hf_agn.server.metrics import Metrics
+from hf_agn.server.requests import Refusal, overloaded
+
+SECONDS_FOR_A_BODY = 30
+# Any request takes about this much memory, so that small ones are bounded too.
+BYTES_FOR_A_REQUEST = 20_000
+
+
+def json_response(
+    content: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(json.dumps(content), status, headers, "application/json")
+
+
+class Gate:
+    """ASGI middleware. It leaves a POST's body in `scope["body"]`."""
+
+    def __init__(
+        self, app: ASGIApp, access: Access, metrics: Metrics, paths: Collection[str]
+    ) -> None:
+        self.app = app
+        self.access = access
+        self.metrics = metrics
+        self.paths = paths
+        self.largest_body = limits.REQUEST.size
+        # One request of the largest size always fits.
+        self.room = max(limits.WAITING.size, self.largest_body + BYTES_FOR_A_REQUEST)
+
+    def _check_size(self, size: int) -> None:
+        if size > self.largest_body:
+            raise Refusal(413, f"The body is past the limit of {self.largest_body:,} bytes.")
+
+    def _reserve(self, scope: Scope, size: int) -> None:
+        if size > self.room:
+            raise overloaded()
+        self.room -= size
+        scope["reserved"] += size
+
+    async def _body(self, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive) -> bytes:
+        self._check_size(int(headers.get(b"content-length", 0)))
+        kind = headers.get(b"content-type", b"application/json").partition(b";")[0]
+        if kind.strip().lower() != b"application/json":
+            raise Refusal(415, "Send JSON, with the header Content-Type: application/json.")
+        self._reserve(scope, BYTES_FOR_A_REQUEST)
+        body, has_more = bytearray(), True
+        try:
+            async with asyncio.timeout(SECONDS_FOR_A_BODY):
+                while has_more:
+                    message = await receive()
+                    piece = message.get("body", b"")
+                    self._check_size(len(body) + len(piece))
+                    self._reserve(scope, len(piece))
+                    body += piece
+                    has_more = message.get("more_body", False)
+        except TimeoutError:
+            raise Refusal(408, "The body took too long.", [("Connection", "close")]) from None
+        return bytes(body)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        began, status = time.perf_counter(), 0
+        path, headers = scope["path"], dict(scope["headers"])
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        scope["reserved"] = 0
+        try:
+            self.access.check(path, headers)
+            if scope["method"] == "POST" and path in ("/predict", "/explain"):
+                scope["body"] = await self._body(scope, headers, receive)
+            await self.app(scope, receive, noting_status)
+        except Exception as error:  # Uvicorn would log its message.
+            refusal = error if isinstance(error, Refusal) else failure(error)
+            if not status:
+                response = json_response(
+                    {"detail": refusal.message}, refusal.status, refusal.headers
+                )
+                await response(scope, receive, noting_status)
+        finally:
+            self.room += scope["reserved"]
+        seconds = time.perf_counter() - began
+        self.metrics.count_request(path if path in self.paths else "other", status, seconds)
