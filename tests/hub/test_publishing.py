@@ -91,7 +91,8 @@ def test_a_push_is_one_commit_of_the_model_and_nothing_else(hub, cli, trained):
     assert "acme/tickets is private" in outcome.err
     assert (hub.commits, hub.private) == (["acme/tickets"], {"acme/tickets"})
     uploaded = {path.name for path in hub.repositories["acme/tickets"].iterdir()}
-    assert uploaded == {path.name for path in trained().iterdir()}
+    for_endpoints = {"handler.py", "requirements.txt", "hf_agn.tar"}
+    assert uploaded == {path.name for path in trained().iterdir()} | for_endpoints
     assert everything_in(folder) == before
 
 

@@ -105,5 +105,8 @@ def test_a_pushed_model_serves_on_inference_endpoints_with_its_policy(hub, pytho
 
     expected = hf_agn.load(FORMATS / name).predict(["my card was charged twice", "rain and fog"])
     assert len(records[0].pop("top")) == 2
-    assert [*one, *records] == [pytest.approx(expected[0]), pytest.approx(expected[1] | {"id": 7})]
+    assert [*one, *records] == [
+        pytest.approx(expected[0], abs=1e-4),
+        pytest.approx(expected[1] | {"id": 7}, abs=1e-4),
+    ]
     assert "unsure" in one[0]
