@@ -24,6 +24,10 @@ the `default` recipe. [Its file](../../hf_agn/training/recipes/default.yaml) has
 keywords of `from_backbone`."""
 METHODS = {
     "load": [ExplainingPredictor.predict, ExplainingPredictor.explain],
+    "TextClassifier": [
+        getattr(hf_agn.TextClassifier, name)
+        for name in ("predict", "predict_proba", "save_pretrained")
+    ],
     "AGNForSequenceClassification": [hf_agn.AGNForSequenceClassification.from_backbone],
     "AdaSentForSequenceClassification": [hf_agn.AdaSentForSequenceClassification.from_backbone],
 }

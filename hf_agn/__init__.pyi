@@ -1,4 +1,5 @@
 from .errors import InputError as InputError
+from .estimator import TextClassifier as TextClassifier
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.inspect import inspect as inspect
 from .evaluation.metrics import ClassificationMetrics as ClassificationMetrics

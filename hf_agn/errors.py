@@ -11,9 +11,11 @@ FLAG = re.compile(
     r"""`[^`]*`|"[^"]*"|(?<![\w/-])--(?P<name>[a-z][a-z0-9-]*)"""
     r"(?: (?P<key>\w+)=(?P<setting>\w+|\.\.\.)| (?P<value>cnn|agn|PATH)\b)?"
 )
+TWO_TEXT_COLUMNS = re.compile(r'--text-column ("[^"]*") --text-column ("[^"]*")')
 SWITCHES = {
     *("overwrite", "resume", "multi_label", "keep_label_spellings", "counts_only"),
     *("int8", "public", "private", "full", "suspects", "report_only", "per_label", "force"),
+    *("no_header", "fail_if_worse"),
 }
 
 
@@ -52,7 +54,8 @@ class InputError(ValueError):
         return str(self.args[0])
 
     def __str__(self) -> str:
-        return FLAG.sub(_as_keyword, self.for_terminal)
+        message = TWO_TEXT_COLUMNS.sub(r"text_column=[\1, \2]", self.for_terminal)
+        return FLAG.sub(_as_keyword, message)
 
 
 def listing(names: Iterable[object]) -> str:

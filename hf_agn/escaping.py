@@ -40,10 +40,12 @@ def markdown_code(code: str, language: str = "") -> str:
     return f"{fence}{language}\n{shown}\n{fence}"
 
 
-SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?([eE][+-]?\d+)?")
+# Such as an amount or a telephone number: with no name in it, it can call nothing.
+SIGNED_NUMBER = re.compile(r"[+-][\d\s.,%()/+$\u20ac\u00a3-]*([eE][+-]?\d+)?")
+FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
-def spreadsheet_text(text: str) -> str:
-    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if is_formula and not SIGNED_NUMBER.fullmatch(text) else text
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet could run this cell of a CSV file."""
+    cell = text.strip()
+    return cell.startswith(FORMULA_SIGNS) and len(cell) > 1 and not SIGNED_NUMBER.fullmatch(cell)

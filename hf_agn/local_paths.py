@@ -47,7 +47,7 @@ def hub_id(source: object) -> str | None:
 def short_name(source: object) -> str:
     if not isinstance(source, str | os.PathLike):
         return "DATA"
-    name = os.fspath(source)
+    name = str(source)  # A loaded predictor's is its name.
     return name if not name or hub_id(name) else Path(os.path.abspath(name)).name
 
 

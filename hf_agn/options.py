@@ -10,17 +10,15 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from hf_agn.errors import InputError
 from hf_agn.policy import check_share
 from hf_agn.task import Text
 
-if TYPE_CHECKING:
-    from datasets import Dataset, DatasetDict
-
 Location = str | os.PathLike[str]
-Data: TypeAlias = "Location | Dataset | DatasetDict"
+# A path or a Hub id; or a DataFrame, an Arrow table, a `Dataset`, records, or splits of those.
+Data: TypeAlias = Location | object
 Names = str | Sequence[str] | None
 Assignments = str | Sequence[str] | Mapping[str, str] | None
 Settings = dict[str, Any]
@@ -135,6 +133,8 @@ class WithTextColumns:
         "The column of the text. Several are joined.", "NAME", kind=list[str]
     )
     text_pair_column: str | None = option("The column of the second text of a pair.", "NAME")
+    encoding: str | None = option("The encoding of the files. By default it is detected.", "NAME")
+    no_header: bool = switch("The first row is data. Columns go by their position, from 1.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,10 +206,10 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
     )
     seed: int | None = option("Decides every random choice.", kind=int)
     epochs: int | None = option("The most passes over the rows.", kind=int)
-    validation: "Data | None" = option(
+    validation: Data = option(
         "Rows that choose the epoch. By default they are split off.", "DATA", source=True
     )
-    test: "Data | None" = option("Rows to score the finished model on.", "DATA", source=True)
+    test: Data = option("Rows to score the finished model on.", "DATA", source=True)
     resume: bool = switch("Go on with an interrupted run, and never give it up.", False)
 
     def overrides(self, **more: object) -> Settings:
@@ -230,10 +230,10 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
     )
     fusion: str | None = option("agn, self-attention or none.", "NAME")
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "default")
-    extra_counts: "Data | None" = option(
+    extra_counts: Data = option(
         "Rows with the same labels, counted but not trained on.", "DATA", source=True
     )
-    unlabelled: "Data | None" = option(
+    unlabelled: Data = option(
         "More texts like the rows', without labels, to learn from too.", "FILE", source=True
     )
     push_to_hub: str | bool = option(
@@ -252,7 +252,7 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class DistillOptions(RunOptions, WithModel):
-    unlabelled: "Data | None" = option("More texts, for the teacher to label.", "FILE", source=True)
+    unlabelled: Data = option("More texts, for the teacher to label.", "FILE", source=True)
     student: str | None = option("The network to train. By default cbow.", "NAME")
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "student")
 
@@ -289,9 +289,7 @@ class EvaluateOptions(WithThresholds, WithNoneLabel, WithLabelColumn, WithData, 
 
 @dataclass(frozen=True)
 class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTexts, WithModel):
-    file: Location | None = argument(
-        "A table, or a text on each line. - is standard input.", "[FILE|-]", None
-    )
+    file: Data = argument("A table, or a text on each line. - is standard input.", "[FILE|-]", None)
     _: dataclasses.KW_ONLY
     output: Location | None = option("Write the rows with their results to this file.", "FILE")
     top_k: int | None = option("Also give this many of the likeliest labels.", "K", kind=int)
@@ -323,7 +321,7 @@ class ExplainOptions(WithTypedTexts, WithModel):
 class ExportOptions(WithLabelColumn, WithOutput, WithModel):
     int8: bool = switch("Quantise: smaller and faster, and slightly inexact.")
     fallback: Location | None = option("A better model for the unsure texts.", "MODEL", source=True)
-    validation: "Data | None" = option("Rows that choose when to fall back.", "DATA", source=True)
+    validation: Data = option("Rows that choose when to fall back.", "DATA", source=True)
     max_loss: float | None = option(
         "How far accuracy may fall below the fallback's. By default 0.005, half a point.",
         "SHARE",

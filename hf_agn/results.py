@@ -124,7 +124,7 @@ class Suspect(TypedDict):
 class DataSummary(TypedDict):
     rows: int
     text_column: str | list[str]
-    label_column: str | list[str]
+    label_column: str | list[str] | None
     labels: dict[str, int]
     columns: list[str]
     words: dict[str, int]  # min, median and max

@@ -9,9 +9,10 @@ import hf_agn
 PACKAGE = tiny.ROOT / "hf_agn"
 # Each may import only from those after it.
 LAYERS = [
-    *("__main__", "cli", "experiments", "training", "exporting", "hub", "evaluation"),
+    *("__main__", "cli", "estimator", "experiments", "training", "exporting", "hub", "evaluation"),
     *("server", "explaining"),
-    *("inference", "statistics", "tokenization", "models", "data", "atomic", "quiet", "escaping"),
+    *("inference", "statistics", "tokenization", "models", "data", "atomic", "progress", "quiet"),
+    "escaping",
     *("local_paths", "options", "task", "policy", "results", "limits", "cores", "errors"),
 ]
 

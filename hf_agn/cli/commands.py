@@ -78,4 +78,4 @@ def check_paths(options: RunOptions) -> None:
     if process_count() == 1:
         OutputFolder(options.output, options.overwrite, sources_of(options))
         if hub_id(options.data) is None:
-            find_splits(options.data)
+            find_splits(options.data, options.encoding)

@@ -3,7 +3,7 @@
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
 from hf_agn.escaping import printable
-from hf_agn.options import InspectOptions
+from hf_agn.options import InspectOptions, as_names
 from hf_agn.results import DataSummary, Suspect
 from hf_agn.task import names_in
 
@@ -31,9 +31,10 @@ def _show(summary: DataSummary) -> None:
         "columns": ", ".join(summary["columns"]),
         "text": text if isinstance(text, str) else " + ".join(text),
         "paired with": summary.get("text_pair_column"),
-        "labels" if summary.get("multi_label") else "label": (
-            label if isinstance(label := summary["label_column"], str) else ", ".join(label)
-        ),
+        "labels" if summary.get("multi_label") else "label": ", ".join(
+            as_names(summary["label_column"])
+        )
+        or "none",
         "groups": f"{summary['groups']:,}" if "groups" in summary else None,
         "rows": f"{total:,}, and {summary['left_out']:,} left out",
         "words": f"{words['min']:,} to {words['max']:,} in a text, median {words['median']:,}",
@@ -42,10 +43,11 @@ def _show(summary: DataSummary) -> None:
     for name, fact in facts.items():
         if fact is not None:
             print(f"{name:<12}{printable(fact)}")
-    print()
     labels = summary["labels"].items()
     rows = ([label, f"{count:,}", f"{count / total:.1%}"] for label, count in labels)
-    print_table(["label", "rows", "share"], rows)
+    if labels:
+        print()
+        print_table(["label", "rows", "share"], rows)
     if "suspects" in summary:
         _print_suspects(summary["suspects"])
 

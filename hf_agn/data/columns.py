@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from hf_agn.data.cells import cell_text
 from hf_agn.data.labels import label_key
-from hf_agn.data.table import Record, Table, cell_text
+from hf_agn.data.scripts import UNSPACED_RANGES
+from hf_agn.data.table import Record, Table
 from hf_agn.errors import InputError, listing
-from hf_agn.options import Names
+from hf_agn.options import as_names
 from hf_agn.task import Columns, Task, Text
 
 TEXT_NAMES = (
@@ -18,18 +20,15 @@ TEXT_NAMES = (
 )
 LABEL_NAMES = (
     *("label", "labels", "class", "category", "sentiment", "intent", "target", "topic", "tag"),
-    *("rating", "stars"),
+    *("rating", "stars", "cats"),
 )
 PLURAL_NAMES = {"label": ("tags", "categories", "topics", "intents", "classes")}
+UNSPACED_LETTER = re.compile(f"[{UNSPACED_RANGES}\uac00-\ud7a3]")
 TICKS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
 
 
 class NoLabelsError(InputError):
     """The rows have no labels, as in the hidden test split of a competition."""
-
-
-def _as_names(names: Names) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names or ()
 
 
 @dataclass(frozen=True)
@@ -45,18 +44,30 @@ class ColumnRequest:
     label_names: Sequence[str] = ()
     none_label: str | None = None
     renamed: Mapping[str, str] = field(default_factory=dict)  # by the `label_key` of an old name
+    encoding: str | None = None
+    no_header: bool = False
+    texts_only: bool = False
 
     @classmethod
     def from_options(cls, options: object) -> Self:
         """Take whichever column options a command, or a study's data set, has."""
         chosen = vars(options)
+        try:
+            "".encode(chosen.get("encoding") or "utf-8")
+        except LookupError:
+            raise InputError(
+                f'"{chosen["encoding"]}" is no encoding. Give --encoding a name such as utf-8, '
+                "cp1252 or shift_jis."
+            ) from None
         return cls(
-            text=_as_names(chosen.get("text_column")),
-            pair=chosen.get("text_pair_column"),
-            label=_as_names(chosen.get("label_column")),
-            group=chosen.get("group_column"),
+            text=as_names(chosen.get("text_column")),
+            pair=next(iter(as_names(chosen.get("text_pair_column"))), None),
+            label=as_names(chosen.get("label_column")),
+            group=next(iter(as_names(chosen.get("group_column"))), None),
             multi_label=chosen.get("multi_label") or None,
             none_label=chosen.get("none_label"),
+            encoding=chosen.get("encoding"),
+            no_header=bool(chosen.get("no_header")),
         )
 
     def for_task(self, task: Task) -> Self:
@@ -72,6 +83,9 @@ class ColumnRequest:
     def names(self) -> list[str]:
         single = (self.pair, self.group, self.usual.pair, self.usual.label)
         return [name for name in (*self.text, *self.label, *self.usual.text, *single) if name]
+
+
+Opener = Callable[[ColumnRequest], Table]
 
 
 @dataclass(frozen=True)
@@ -104,7 +118,29 @@ def name_key(name: str) -> str:
 def _matches(table: Table, name: str) -> list[str]:
     if name in table.columns:
         return [name]
+    if name.isdecimal():  # a position, from 1
+        return table.columns[int(name) - 1 : int(name)]
     return [column for column in table.columns if name_key(column) == name_key(name)]
+
+
+def _advice(table: Table, candidates: list[str], role: str) -> str:
+    if len(table.columns) == 1 and role == "label":
+        if table.has_header:
+            return "Add a column of labels."
+        return "Add labels. If they are the lines' first words, pass --no-header --label-column 1."
+    if not table.has_header:
+        return f"Pass --no-header, and give its position, from 1, with --{role}-column."
+    advice = f"Choose one with --{role}-column."
+    if role == "text" and len(candidates) == 2:
+        names = (
+            n if re.fullmatch(r"[\w ()-]+", n) else table.columns.index(n) + 1 for n in candidates
+        )
+        advice += ' To use both, give --text-column "{}" --text-column "{}".'.format(*names)
+    elif role == "label" and len(_indicator_columns(table, ())) > 1:
+        advice += " If each column of 0s and 1s is a label, pass --multi-label."
+    elif not candidates:
+        advice += " If the first row is no header, pass --no-header and give a position, from 1."
+    return advice
 
 
 def _only(table: Table, candidates: list[str], role: str, name: str) -> str:
@@ -113,24 +149,23 @@ def _only(table: Table, candidates: list[str], role: str, name: str) -> str:
     problem = f'has no column named "{name}"'
     if candidates:
         problem = f"has several columns that could be the {role}: {listing(candidates)}"
+    elif name == role and not table.has_header:
+        problem = f"has no header, and no column that is plainly the {role}"
     kind = NoLabelsError if role == "label" and not candidates else InputError
-    hint = ""
-    if role == "label" and len(_indicator_columns(table, ())) > 1:
-        hint = " If each column of 0s and 1s is a label, pass --multi-label."
     raise kind(
         f"{table.name} {problem}. Its columns are: {listing(table.columns)}.\n"
-        f"Choose one with --{role}-column.{hint}"
+        + _advice(table, candidates, role)
     )
 
 
-def _values(table: Table, column: str) -> list[str]:
+def sampled_values(table: Table, column: str) -> list[str]:
     return [text for row in table.sample if (text := cell_text(row.cells.get(column)).strip())]
 
 
-def _holds_prose(values: list[str]) -> bool:
-    # Scripts without spaces have no words to count, but neither are they ASCII.
+def holds_prose(values: list[str]) -> bool:
     wordy = sum(
-        len(text.split()) >= 3 or (len(text) >= 8 and not text.isascii()) for text in values
+        len(text.split()) >= 3 or (len(text) >= 8 and UNSPACED_LETTER.search(text) is not None)
+        for text in values
     )
     return wordy > len(values) / 2 and len(set(values)) > len(values) / 2
 
@@ -160,7 +195,9 @@ def _holds_ticks(values: list[str]) -> bool:
 
 def _indicator_columns(table: Table, taken: Sequence[str]) -> list[str]:
     """A rare label's column may be empty in the first rows, where the others' are too."""
-    free = {column: _values(table, column) for column in table.columns if column not in taken}
+    free = {
+        column: sampled_values(table, column) for column in table.columns if column not in taken
+    }
     ticked = [column for column, values in free.items() if _holds_ticks(values)]
     has_zeros = any(indicator(text) is False for column in ticked for text in free[column])
     return [column for column in ticked if free[column] or not has_zeros]
@@ -175,7 +212,7 @@ def _infer(
 ) -> str:
     """The role's own name wins, then its usual names, then what the first rows look like."""
     free = [column for column in table.columns if column not in taken]
-    values = {column: _values(table, column) for column in free}
+    values = {column: sampled_values(table, column) for column in free}
     filled = [column for column in free if values[column]]
     if len(table.columns) > 1:
         filled = [column for column in filled if not _holds_ids(column, values[column])]
@@ -185,10 +222,18 @@ def _infer(
         or [column for column in free if name_key(column) in PLURAL_NAMES.get(role, ())]
         or (filled if len(filled) == 1 else [c for c in filled if fits(values[c])])
     )
+    if not table.has_header and len(table.columns) > 1:  # Nothing is taken for want of another.
+        is_plain = fits if role == "text" else lambda cells: not holds_prose(cells)
+        candidates = [column for column in candidates if is_plain(values[column])]
+    elif len(candidates) == 1 and name_key(candidates[0]) != role:
+        # A usual name does not make a nearly empty column better than a full one.
+        full = [c for c in filled if 2 * len(values[c]) > len(table.sample) and fits(values[c])]
+        if 2 * len(values[candidates[0]]) < len(table.sample):
+            candidates += full
     return _only(table, candidates, role, role)
 
 
-def _named(table: Table, name: str, role: str) -> str:
+def named_column(table: Table, name: str, role: str) -> str:
     return _only(table, _matches(table, name), role, name)
 
 
@@ -198,22 +243,24 @@ def _usual(table: Table, name: str | None) -> str | None:
 
 def choose_group_column(table: Table, request: ColumnRequest) -> str | None:
     name = request.group or _usual(table, request.usual.group)
-    return None if name is None else _named(table, name, "group")
+    return None if name is None else named_column(table, name, "group")
 
 
 def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
     pair = request.pair or _usual(table, request.usual.pair)
     if pair is None and request.usual.pair is not None:
         pair = _usual(table, "text_pair") or request.usual.pair
-    second = None if pair is None else _named(table, pair, "text-pair")
+    second = None if pair is None else named_column(table, pair, "text-pair")
     usual = request.usual.text if all(_matches(table, name) for name in request.usual.text) else ()
+    if not table.has_header and not all(holds_prose(sampled_values(table, name)) for name in usual):
+        usual = ()  # In another file, the same position may hold something else.
     if names := request.text or usual:
-        first = [_named(table, name, "text") for name in names]
+        first = [named_column(table, name, "text") for name in names]
     else:
         asked = [column for name in request.label for column in _matches(table, name)]
         taken = asked or [column for column in table.columns if name_key(column) in LABEL_NAMES]
         taken += filter(None, [second, choose_group_column(table, request)])
-        first = [_infer(table, "text", TEXT_NAMES, _holds_prose, taken)]
+        first = [_infer(table, "text", TEXT_NAMES, holds_prose, taken)]
     if second in first:
         raise InputError(f'"{second}" cannot be both texts of a pair. Change --text-pair-column.')
     return TextColumns(first, second)
@@ -225,10 +272,11 @@ def _can_stand_in(table: Table, column: str, request: ColumnRequest) -> bool:
     if request.usual.label is None and key in ("label", "labels"):
         return True
     is_named = key in (*LABEL_NAMES, *PLURAL_NAMES["label"])
-    if not is_named and (request.usual.label is not None or "predicted" in key):
+    is_anonymous = not table.has_header or request.usual.label is None
+    if not is_named and (not is_anonymous or "predicted" in key):
         return False
     known = {*map(label_key, request.label_names), *request.renamed}
-    values = [label_key(text) for text in _values(table, column) if text != "[]"]
+    values = [label_key(text) for text in sampled_values(table, column) if text != "[]"]
     if request.multi_label:  # A cell holds several names, in one of several notations.
         return 2 * sum(any(name in text for name in known) for text in values) >= len(values)
     return 2 * sum(text in known for text in values) >= len(values)
@@ -238,8 +286,11 @@ def choose_label_columns(
     table: Table, request: ColumnRequest, taken: Sequence[str]
 ) -> tuple[list[str], bool]:
     """The label's column; or a 0/1 column for each label, which the second value tells."""
-    if names := request.label or list(filter(None, [_usual(table, request.usual.label)])):
-        columns = list(dict.fromkeys(_named(table, name, "label") for name in names))
+    usual = _usual(table, request.usual.label)
+    if not table.has_header and usual in taken:
+        usual = None
+    if names := request.label or list(filter(None, [usual])):
+        columns = list(dict.fromkeys(named_column(table, name, "label") for name in names))
         if both := [column for column in columns if column in taken]:
             raise InputError(
                 f'"{both[0]}" cannot be both the text and the label, or the group and the label. '
@@ -252,7 +303,11 @@ def choose_label_columns(
         indicators = [column for column in indicators if name_key(column) in wanted] or indicators
         rest = {name_key(c): c for c in table.columns if c not in (*indicators, *taken)}
         has_list = rest.keys() & {"label", "labels", *PLURAL_NAMES["label"]}
-        if len(indicators) > 1 and not has_list and any(_values(table, c) for c in indicators):
+        if (
+            len(indicators) > 1
+            and not has_list
+            and any(sampled_values(table, c) for c in indicators)
+        ):
             if rivals := [rest[key] for key in rest if key in LABEL_NAMES and not wanted]:
                 raise InputError(
                     f"The labels of {table.name} could be in {listing(rivals)}, or in the 0/1 "

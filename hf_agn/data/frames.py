@@ -3,6 +3,7 @@
 They are told by their methods, so that none of their libraries is imported, or even needed.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -75,6 +76,10 @@ def _record_cells(records: Iterable[object]) -> Iterator[Cells]:
             yield {str(name): plain_value(value) for name, value in record.items()}
         elif isinstance(record, str) or is_missing(record):
             yield {"text": plain_value(record)}
+        elif isinstance(record, tuple) and hasattr(record, "_asdict"):
+            yield {name: plain_value(value) for name, value in record._asdict().items()}
+        elif isinstance(record, tuple | list) and len(record) == 2:
+            yield {"text": plain_value(record[0]), "label": plain_value(record[1])}
         else:
             raise InputError(
                 f"Row {number} of the data is a {type(record).__name__}. Give each row as "
@@ -89,4 +94,6 @@ def open_rows(data: Any, name: str) -> Table:
 
         return arrow_table(data, name)
     cells = _frame_cells(data) if is_frame(data) else _record_cells(values_of(data))
-    return Table.from_records(name, map(Record._make, enumerate(cells, start=1)), unit="row")
+    return Table.from_records(
+        name, itertools.starmap(Record, enumerate(cells, start=1)), unit="row"
+    )

@@ -4,38 +4,36 @@ import functools
 import itertools
 import logging
 import operator
-import re
 import statistics
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from hf_agn import limits
-from hf_agn.data.columns import ColumnRequest, NoLabelsError, choose_group_column, choose_texts
+from hf_agn.data.cells import Unusable, cell_text
+from hf_agn.data.columns import (
+    ColumnRequest,
+    NoLabelsError,
+    Opener,
+    TextColumns,
+    choose_group_column,
+    choose_texts,
+)
 from hf_agn.data.data_sets import digest_of
 from hf_agn.data.identity import fingerprint, text_identity
 from hf_agn.data.label_cells import LabelCells
 from hf_agn.data.labels import LabelSet, label_key
-from hf_agn.data.sources import Opener
-from hf_agn.data.table import cell_text
+from hf_agn.data.scripts import count_words
+from hf_agn.data.table import Record, Table
 from hf_agn.errors import InputError, listing
 from hf_agn.results import DataSummary
 from hf_agn.task import BLANK, Columns, Label, Text, halves, names_in
 
 logger = logging.getLogger(__name__)
 
-WORD = re.compile(r"\S+")
-# Splitting is faster than searching, but takes ten times the text's size in memory.
-LONGEST_SPLIT = 100_000
 # An existing model may get this many from one row each.
 FEW_NEW_LABELS = 5
 BLANK_ADVICE = ' If a blank means that no label fits, pass --none-label "".'
-
-
-def _count_words(text: str) -> int:
-    if len(text) <= LONGEST_SPLIT:
-        return len(text.split())
-    return sum(1 for _ in WORD.finditer(text))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -61,7 +59,7 @@ class LabelledRows:
         self.label_hashes = array("q")
         self.groups = array("q")  # 0 for a row without one
         self.lengths = array("L")
-        self.number = 0  # of the row that was yielded last, as `Record` counts
+        self.record = table.sample[0]  # of the row that was yielded last
         self.left_out: Counter[str] = Counter()
         logger.info(
             f"{table.name}: the text is in {self.texts} and the "
@@ -92,25 +90,32 @@ class LabelledRows:
             label_names=label_names,
             none_label=self.none_label,
             renamed=self.request.renamed,
+            encoding=self.request.encoding,
+            no_header=self.request.no_header,
         )
 
     def _renamed(self, label: Label) -> Label:
         names = [self.request.renamed.get(label_key(name), name) for name in names_in(label)]
         return names[0] if isinstance(label, str) else list(dict.fromkeys(names))
 
+    def _what_it_lacks(self, record: Record, label: object) -> str:
+        cells = [label, *map(record.cells.get, self.texts.names)]
+        reasons = (cell.reason for cell in cells if isinstance(cell, Unusable))
+        return next(reasons, "no label" if label is None else "no text")
+
     def __iter__(self) -> Iterator[tuple[Text, Label]]:
         first_lacking: dict[str, int] = {}
         max_labels = limits.LABELS.size
         for record in self.table.records:
             text, label = self.texts.read(self.table, record), self.labels.read(record)
-            if label is not None and self.request.renamed:
-                label = self._renamed(label)
-            words = sum(map(_count_words, halves(text)))
-            if label is None or not (words or self.keep_empty_texts):
-                lacking = "label" if label is None else "text"
+            words = sum(map(count_words, halves(text)))
+            if label is None or isinstance(label, Unusable) or not (words or self.keep_empty_texts):
+                lacking = self._what_it_lacks(record, label)
                 self.left_out[lacking] += 1
                 first_lacking.setdefault(lacking, record.number)
                 continue
+            if self.request.renamed:
+                label = self._renamed(label)
             for name in names_in(label):
                 self.spellings[name] += 1
             if len(self.spellings) > max_labels:
@@ -124,19 +129,20 @@ class LabelledRows:
             if self.group_column is not None:
                 group = label_key(cell_text(record.cells.get(self.group_column)))
                 self.groups.append(fingerprint(group) if group else 0)
-            self.number = record.number
+            self.record = record
             yield text, label
         if not self.spellings:
             raise NoLabelsError(
                 f"No row of {self.table.name} has both a text in {self.texts} and a label in "
-                f"{listing(self.labels.columns)}. Check --text-column and --label-column."
+                f"{listing(self.labels.columns)}. They have {listing(self.left_out) or 'none'}. "
+                "Check --text-column and --label-column."
             )
         self.labels.hint(list(self.spellings))
         for lacking, rows in self.left_out.items():
             logger.warning(
-                f"{self.table.name}: left out {rows:,} {'row' if rows == 1 else 'rows'} with no "
+                f"{self.table.name}: left out {rows:,} {'row' if rows == 1 else 'rows'} with "
                 f"{lacking}, the first at {self.table.unit} {first_lacking[lacking]}."
-                + (BLANK_ADVICE if lacking == "label" else "")
+                + (BLANK_ADVICE if lacking == "no label" else "")
             )
         if self.groups_were_asked_for and not any(self.groups):
             raise InputError(
@@ -196,25 +202,35 @@ class LabelledRows:
         return None
 
     def summary(self, labels: LabelSet) -> DataSummary:
-        columns = self.texts.first
-        found: DataSummary = {
-            "rows": len(self),
-            "text_column": columns[0] if len(columns) == 1 else columns,
-            "label_column": self.label_column or self.labels.columns,
-            "labels": self.rows_by_label(labels),
-            "columns": self.table.columns,
-            "words": {
-                "min": min(self.lengths),
-                "median": statistics.median_low(self.lengths),
-                "max": max(self.lengths),
-            },
-            "duplicates": len(self) - len(set(self.identities)),
-            "left_out": self.left_out.total(),
-        }
-        if self.texts.second is not None:
-            found["text_pair_column"] = self.texts.second
+        found = describe_texts(self.table, self.texts, self.identities, self.lengths)
+        found["label_column"] = self.label_column or self.labels.columns
+        found["labels"] = self.rows_by_label(labels)
+        found["left_out"] = self.left_out.total()
         if self.multi_label:
             found["multi_label"] = True
         if groups := set(self.groups) - {0}:
             found["groups"] = len(groups)
         return found
+
+
+def describe_texts(
+    table: Table, columns: TextColumns, identities: Sequence[int], lengths: Sequence[int]
+) -> DataSummary:
+    """The summary of rows that have no labels."""
+    found: DataSummary = {
+        "rows": len(lengths),
+        "text_column": columns.first[0] if len(columns.first) == 1 else columns.first,
+        "label_column": None,
+        "labels": {},
+        "columns": table.columns,
+        "words": {
+            "min": min(lengths),
+            "median": statistics.median_low(lengths),
+            "max": max(lengths),
+        },
+        "duplicates": len(identities) - len(set(identities)),
+        "left_out": 0,
+    }
+    if columns.second is not None:
+        found["text_pair_column"] = columns.second
+    return found

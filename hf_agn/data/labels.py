@@ -13,12 +13,15 @@ from hf_agn.task import Label
 logger = logging.getLogger(__name__)
 
 NUMBER = re.compile(r"-?\d+(\.\d+)?")
+FINAL_PUNCTUATION = ".,;:!?\u3002\u3001"
 
 
 def label_key(spelling: str) -> str:
-    """`Spam` and `spam ` share a key, as do `1` and a spreadsheet's `1.0`; `01` has its own."""
+    """`Spam`, `spam ` and `spam.` share a key, as do `1` and `1.0`. Not so `01`, or `C#`."""
     plain = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", plain)
+    unspaced = re.sub(r"(?<!\d) | (?!\d)", "", plain)
+    bare = unspaced.rstrip(FINAL_PUNCTUATION) or unspaced
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", bare)
 
 
 class LabelSet:

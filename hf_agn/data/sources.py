@@ -1,51 +1,77 @@
-"""Finding the splits of a file, a folder, a Hub dataset or a `datasets` object."""
+"""Finding the splits of a file, a folder, a Hub dataset, or what a program holds."""
 
-import itertools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from hf_agn.data.columns import ColumnRequest
-from hf_agn.data.readers.files import SUFFIXES, open_file, suffix_of
-from hf_agn.data.readers.plain_texts import has_label_folders
+from hf_agn.data.adapters import adapted
+from hf_agn.data.columns import ColumnRequest, Opener
+from hf_agn.data.folders import (
+    SPLIT_ALIASES,
+    SPLITS,
+    Shard,
+    file_splits,
+    folder_splits,
+    read_shards,
+    zip_splits,
+)
+from hf_agn.data.frames import is_frame, open_rows
+from hf_agn.data.readers.files import SUFFIXES, suffix_of
 from hf_agn.data.table import Table
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.local_paths import HUB_ID
 from hf_agn.options import Data
 
-if TYPE_CHECKING:
-    from datasets import Dataset
 
-Opener = Callable[[ColumnRequest], Table]
-
-SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation"}
-SPLITS = ("train", "validation", "test")
+def _open_held(rows: object, name: str, request: ColumnRequest) -> Table:
+    return open_rows(rows, name)
 
 
-def _open_dataset(dataset: "Dataset", name: str, request: ColumnRequest) -> Table:
-    from hf_agn.data.readers.parquet import ROWS_PER_BATCH, arrow_records, class_names
-
-    batches = dataset.with_format("arrow").iter(ROWS_PER_BATCH)
-    names = class_names(dataset.features.to_dict())
-    table = Table.from_records(name, arrow_records(batches, names), unit="row")
-    table.class_names = names
-    return table
-
-
-def _dataset_splits(datasets: Mapping[str, "Dataset"], name: str) -> dict[str, Opener]:
-    return {
-        SPLIT_ALIASES.get(split, str(split)): partial(_open_dataset, rows, f"{name} ({split})")
-        for split, rows in datasets.items()
-    }
+def _held_splits(data: Any, name: str) -> dict[str, Opener]:
+    if isinstance(data, Mapping) and data:
+        are_splits = all(SPLIT_ALIASES.get(key, key) in SPLITS for key in data)
+        if are_splits or all(map(is_frame, data.values())):
+            return {
+                SPLIT_ALIASES.get(split, str(split)): partial(_open_held, rows, f"{name} ({split})")
+                for split, rows in data.items()
+            }
+    is_series = isinstance(data, Iterable) and not isinstance(data, bytes | Mapping)
+    if not (is_frame(data) or is_series) or hasattr(data, "readline"):
+        raise InputError(
+            f"The data is a {type(data).__name__}. Give a path, a Hub id, a DataFrame, a Dataset or "
+            "a list of records."
+        )
+    return {"train": partial(_open_held, data, name)}
 
 
 def _hub_splits(data: str, repo: str, configuration: str | None) -> dict[str, Opener]:
-    from datasets import load_dataset
+    """CSV goes through our own reader, since that of `datasets` turns `NA` into nothing."""
+    from datasets import load_dataset, load_dataset_builder
+    from huggingface_hub import HfFileSystem, hf_hub_download
+
+    def shard(url: str) -> Shard:
+        file: Any = HfFileSystem().resolve_path(url)
+        name, revision = file.path_in_repo, file.revision
+        return Shard(Path(hf_hub_download(repo, name, repo_type="dataset", revision=revision)), {})
 
     try:
-        return _dataset_splits(load_dataset(repo, configuration), data)
+        builder = load_dataset_builder(repo, configuration)
+        if builder.name != "csv":
+            return _held_splits(load_dataset(repo, configuration), data)
+        files = builder.config.data_files
+        is_plain = all(suffix_of(Path(url)) in SUFFIXES for urls in files.values() for url in urls)
+        if builder.info.features or builder.config.column_names or not is_plain:
+            only_blanks = {"keep_default_na": False, "na_values": [""]}
+            return _held_splits(load_dataset(repo, configuration, **only_blanks), data)
+        return {
+            SPLIT_ALIASES.get(split, str(split)): partial(
+                read_shards, list(map(shard, urls)), f"{data} ({split})"
+            )
+            for split, urls in files.items()
+        }
     except Exception as error:  # The Hub client, its HTTP library and each builder have their own.
         raise InputError(
             f"There is no file or folder at {data}, and it could not be loaded from the Hugging "
@@ -54,45 +80,14 @@ def _hub_splits(data: str, repo: str, configuration: str | None) -> dict[str, Op
         ) from error
 
 
-def _folder_splits(folder: Path) -> dict[str, Opener]:
-    files: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        stem = path.name.lower().removesuffix(".gz").removesuffix(suffix_of(path))
-        split = SPLIT_ALIASES.get(stem, stem)
-        if split in SPLITS and (
-            has_label_folders(path) if path.is_dir() else suffix_of(path) in SUFFIXES
-        ):
-            if split in files:
-                raise InputError(
-                    f"{folder} has both {files[split].name} and {path.name}. Keep one, or give "
-                    "the file instead of the folder."
-                )
-            files[split] = path
-    if not files and has_label_folders(folder):
-        files["train"] = folder
-    if not files:
-        names = listing(path.name for path in itertools.islice(folder.iterdir(), 100))
-        raise InputError(
-            f"{folder} has no train.*, validation.* or test.* file, and no folders of .txt files. "
-            f"It holds: {names or 'nothing'}. Give a file, or name the files that way."
-        )
-    return {split: partial(open_file, path) for split, path in files.items()}
-
-
-def find_splits(data: Data) -> dict[str, Opener]:
-    """A way to open each split. A single file or `Dataset` counts as `train`."""
+def _splits(data: Data, encoding: str | None) -> dict[str, Opener]:
     if not isinstance(data, str | os.PathLike):
-        splits = data if isinstance(data, Mapping) else {"train": data}
-        if not all(hasattr(rows, "features") for rows in splits.values()):
-            raise InputError(
-                f"The data is a {type(data).__name__}. Give a path, a Hub id or a datasets.Dataset."
-            )
-        return _dataset_splits(splits, "the dataset")
+        return _held_splits(data, "the data")
     path = Path(data).expanduser()
     if path.is_dir():
-        return _folder_splits(path)
+        return folder_splits(path, encoding)
     hub_id = HUB_ID.fullmatch(data) if isinstance(data, str) else None
-    names_a_file = suffix_of(path) in (*SUFFIXES, ".xls") or path.parent.is_dir()
+    names_a_file = suffix_of(path) in (*SUFFIXES, ".xls", ".zip") or path.parent.is_dir()
     if hub_id and not names_a_file:
         return _hub_splits(str(data), hub_id["repo"], hub_id["configuration"])
     if not path.exists() and str(path) != "-":
@@ -100,7 +95,16 @@ def find_splits(data: Data) -> dict[str, Opener]:
             f"There is no file or folder at {path}. Check the path. A dataset on the Hugging Face "
             "Hub is written owner/name."
         )
-    return {"train": partial(open_file, path)}
+    return zip_splits(path, encoding) if suffix_of(path) == ".zip" else file_splits(path, encoding)
+
+
+def _open_adapted(opener: Opener, request: ColumnRequest) -> Table:
+    return adapted(opener(request))
+
+
+def find_splits(data: Data, encoding: str | None = None) -> dict[str, Opener]:
+    """A way to open each split. A single file or frame counts as `train`."""
+    return {split: partial(_open_adapted, way) for split, way in _splits(data, encoding).items()}
 
 
 def pick_split(splits: Mapping[str, Opener], *preferred: str) -> Opener:
@@ -111,3 +115,11 @@ def pick_split(splits: Mapping[str, Opener], *preferred: str) -> Opener:
     raise InputError(
         f'The data has no "{preferred[0]}" split. It has: {listing(splits)}. Give the file to use.'
     )
+
+
+def open_texts(data: Data, request: ColumnRequest, *preferred: str) -> Table:
+    """Rows whose labels are not wanted. A file with neither JSON nor a header has a text a line."""
+    splits = find_splits(data, request.encoding)
+    if len(splits) > 1 and not preferred:
+        raise InputError(f"The data has several splits: {listing(splits)}. Give the file to use.")
+    return pick_split(splits, *preferred, *splits)(replace(request, texts_only=True))

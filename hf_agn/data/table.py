@@ -1,14 +1,13 @@
 """The one form that every source of rows is read into."""
 
 import itertools
-import json
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from hf_agn import limits
+from hf_agn.data.cells import cell_text, valid_unicode
 from hf_agn.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -23,6 +22,7 @@ class NoRowsError(InputError):
 class Record(NamedTuple):
     number: int  # its first line in a text file, otherwise its row, from 1
     cells: Cells
+    original: Cells | None = None  # the row as it was written, if an adapter has changed it
 
 
 @dataclass
@@ -36,6 +36,7 @@ class Table:
     unit: str = "line"
     types: dict[str, object] = field(default_factory=dict)  # Arrow's, where the source has them
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of `ClassLabel` columns
+    has_header: bool = True
 
     @classmethod
     def from_records(
@@ -47,44 +48,30 @@ class Table:
         columns = list(dict.fromkeys(column for record in sample for column in record.cells))
         return cls(name, columns, sample, itertools.chain(sample, records), unit)
 
+    @property
+    def original_columns(self) -> list[str]:
+        return list(dict.fromkeys(c for row in self.sample for c in row.original or row.cells))
+
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
 
     def text(self, record: Record, columns: Sequence[str]) -> str:
         """A row's text. Several columns are joined by line breaks."""
         first = record.cells.get(columns[0])
-        if len(columns) == 1 and isinstance(first, str) and len(first) <= limits.SHORT_TEXT:
+        if len(columns) == 1 and type(first) is str and len(first) <= limits.SHORT_TEXT:
             return valid_unicode(first)  # The usual row needs none of the checks.
         for column in columns:
-            if isinstance(record.cells.get(column), list | dict | bytes):
+            cell = record.cells.get(column)
+            is_binary = isinstance(cell, bytes) and "\ufffd" in cell.decode(errors="replace")
+            if is_binary or isinstance(cell, list | dict):
                 raise InputError(
                     f'{self.place(record.number)}: "{column}" holds a '
-                    f"{type(record.cells[column]).__name__}, not a text. Choose another column "
+                    f"{type(cell).__name__}, not a text. Choose another column "
                     "with --text-column."
                 )
         text = "\n".join(filter(None, (cell_text(record.cells.get(name)) for name in columns)))
         limits.check_text(text, self.place(record.number))
         return text
-
-
-def valid_unicode(text: str) -> str:
-    """Replace half an emoji, which JSON can hold but neither UTF-8 nor a tokenizer can."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def cell_text(value: object) -> str:
-    """A cell as a person would type it. Only a true null is empty: "NA" and "null" are texts."""
-    if isinstance(value, str):
-        return valid_unicode(value)
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, bool | list | dict):
-        return valid_unicode(json.dumps(value, ensure_ascii=False, default=str))
-    return str(value)
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:

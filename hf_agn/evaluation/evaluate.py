@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.columns import ColumnRequest, Opener
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet
-from hf_agn.data.sources import Opener, find_splits, pick_split
+from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError
 from hf_agn.evaluation.measures import compute_metrics
 from hf_agn.evaluation.predictions import predict_rows
@@ -45,7 +45,7 @@ def evaluate(options: EvaluateOptions) -> Metrics:
         >>> hf_agn.evaluate("ticket-model", "new-tickets.csv")["macro_f1"]
     """
     wanted = [options.split] if options.split else ["test", "validation", "train"]
-    opener = pick_split(find_splits(options.data), *wanted)
+    opener = pick_split(find_splits(options.data, options.encoding), *wanted)
     page = None if options.report is None else page_at(options.report)
     scorer = load_scorer(options.model, options.revision)
     task = scorer.task.with_thresholds(options.min_confidence, options.min_familiarity)

@@ -1,12 +1,16 @@
 """Looking at how a file of rows is understood."""
 
 import logging
+from array import array
 from collections.abc import Iterator
 
-from hf_agn.data.columns import ColumnRequest
-from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.columns import ColumnRequest, NoLabelsError, choose_texts
+from hf_agn.data.identity import text_identity
+from hf_agn.data.labelled import LabelledRows, describe_texts
 from hf_agn.data.labels import LabelSet
+from hf_agn.data.scripts import count_words
 from hf_agn.data.sources import find_splits, pick_split
+from hf_agn.data.table import Table
 from hf_agn.options import InspectOptions, verb
 from hf_agn.results import DataSummary, Suspect
 from hf_agn.task import Label, Text, halves, names_in
@@ -38,6 +42,24 @@ def _suspects(
         yield suspect
 
 
+def _without_labels(table: Table, request: ColumnRequest, why: NoLabelsError) -> DataSummary:
+    columns = choose_texts(table, request)
+    identities, lengths, empty = array("q"), array("L"), 0
+    for record in table.records:
+        text = columns.read(table, record)
+        if words := sum(map(count_words, halves(text))):
+            identities.append(text_identity(text))
+            lengths.append(words)
+        else:
+            empty += 1
+    if not lengths:
+        raise why
+    logger.warning(f"There are no labels to train on. {why.for_terminal}")
+    summary = describe_texts(table, columns, identities, lengths)
+    summary["left_out"] = empty
+    return summary
+
+
 @verb(InspectOptions)
 def inspect(options: InspectOptions) -> DataSummary:
     """Show how the training rows were understood: columns, labels, lengths and duplicates.
@@ -45,9 +67,24 @@ def inspect(options: InspectOptions) -> DataSummary:
     Example:
         >>> hf_agn.inspect("tickets.csv", suspects=True)["suspects"][:10]
     """
-    opener = pick_split(find_splits(options.data), "train")
-    rows = LabelledRows(opener, ColumnRequest.from_options(options), keep_empty_texts=False)
-    kept = [(rows.number, text, label) for text, label in rows if options.suspects]
+    splits, request = (
+        find_splits(options.data, options.encoding),
+        ColumnRequest.from_options(options),
+    )
+    opener = pick_split(splits, "train", *splits)
+    table = opener(request)
+    try:
+        rows = LabelledRows(lambda _: table, request, keep_empty_texts=False)
+    except NoLabelsError as error:
+        if request.label:
+            raise
+        return _without_labels(table, request, error)
+    try:
+        kept = [(rows.record.number, text, label) for text, label in rows if options.suspects]
+    except NoLabelsError as error:
+        if "no text" in rows.left_out or table.name == "standard input":
+            raise
+        return _without_labels(opener(request), request, error)
     labels = rows.label_set(options.keep_label_spellings)
     summary = rows.summary(labels)
     if obstacle := rows.obstacle_to_training(labels):

@@ -2,15 +2,15 @@
 
 import itertools
 import logging
-import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from hf_agn.atomic.outputs import OutputFolder, resolved
+from hf_agn.atomic.outputs import OutputFolder, require_outside
 from hf_agn.atomic.own_files import CARD_FILE, RECIPE_FILE
+from hf_agn.data.readers.yaml_files import read_yaml
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError
 from hf_agn.evaluation.choose_policy import choose_policy, rows_by_answer
@@ -20,6 +20,7 @@ from hf_agn.inference.hub_files import model_folder
 from hf_agn.inference.loading import is_export, load_scorer
 from hf_agn.inference.manifest import Manifest, copy_export
 from hf_agn.inference.predictor import Scorer
+from hf_agn.local_paths import save_settings
 from hf_agn.options import ThresholdOptions, sources_of, verb
 from hf_agn.policy import Policy
 from hf_agn.results import LabelPolicy, ThresholdResult
@@ -32,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 USUAL_FAMILIARITY = 0.05
 ROWS_CHECKED = 1000
-POLICY_HEADING = "\n## Policy\n"
+POLICY_START = "\n## Policy\n\nhf-agn marks an answer"
 
 
 def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
@@ -59,7 +60,7 @@ def _looks_trained_on(scorer: Scorer, folder: Path, rows: list[tuple[Text, Label
 
 def _predict_new_rows(scorer: Scorer, folder: Path, options: ThresholdOptions) -> Predictions:
     task = _task_to_judge(scorer.task, options)
-    opener = pick_split(find_splits(options.data), "validation", "train")
+    opener = pick_split(find_splits(options.data, options.encoding), "validation", "train")
     rows = open_labelled_rows(options, task, opener)
     remaining = iter(rows)
     first = list(itertools.islice(remaining, ROWS_CHECKED))
@@ -80,9 +81,9 @@ def _predict_new_rows(scorer: Scorer, folder: Path, options: ThresholdOptions) -
 def _write_card(source: Path, target: Path, policy: Policy) -> None:
     """The source's card, with a last section on the policy."""
     if (source / CARD_FILE).is_file():
-        card = (source / CARD_FILE).read_bytes().partition(POLICY_HEADING.encode())[0]
+        card = (source / CARD_FILE).read_bytes().partition(POLICY_START.encode())[0]
         section = (
-            f"{POLICY_HEADING}\nhf-agn marks an answer `unsure` where the model cannot keep an "
+            f"{POLICY_START} `unsure` where the model cannot keep an "
             f"accuracy of {100 * (policy.accuracy or 0):g}% on rows like those that chose its "
             "thresholds. `pipeline` gives only the scores, and applies no policy.\n"
         )
@@ -103,7 +104,7 @@ def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: 
         saved.model.config.update({"policy": asdict(policy), "none_label": none_label})
         save_model(saved.model, saved.tokenizer, target)
         if (source / RECIPE_FILE).is_file():
-            shutil.copyfile(source / RECIPE_FILE, target / RECIPE_FILE)
+            save_settings(read_yaml(source / RECIPE_FILE), target / RECIPE_FILE)
     _write_card(source, target, policy)
 
 
@@ -145,10 +146,9 @@ def threshold(options: ThresholdOptions) -> ThresholdResult:
     Example:
         >>> hf_agn.threshold("ticket-model", "april.csv", "router", accuracy=0.97)["answered"]
     """
-    if resolved(options.output).is_relative_to(resolved(options.model)):
-        raise InputError(f"{options.model} is never changed. Give an --output outside it.")
-    output = OutputFolder(options.output, options.overwrite, sources_of(options))
     folder = model_folder(options.model, options.revision)
+    require_outside(options.output, folder)
+    output = OutputFolder(options.output, options.overwrite, sources_of(options))
     scorer = load_scorer(folder)
     predictions = _predict_new_rows(scorer, folder, options)
     policy = choose_policy(predictions, options.accuracy, options.per_label)

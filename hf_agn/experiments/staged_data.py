@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hf_agn.data.columns import ColumnRequest, NoLabelsError
+from hf_agn.data.folders import SPLITS
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import label_key
 from hf_agn.data.readers.files import SUFFIXES, suffix_of
-from hf_agn.data.sources import SPLITS, find_splits, pick_split
+from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.data.splits import assign_folds, find_units
 from hf_agn.data.stored_rows import GROUP, PAIR
 from hf_agn.data.writers.files import json_line

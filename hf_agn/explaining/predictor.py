@@ -1,5 +1,6 @@
 """The predictor that users get, which can also say why."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from hf_agn.errors import InputError
@@ -7,6 +8,7 @@ from hf_agn.explaining.occlusion import explain_by_occlusion
 from hf_agn.explaining.rendering import page_at, write_page
 from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import ExportScorer
+from hf_agn.inference.hub_files import folder_version, model_folder
 from hf_agn.inference.inputs import each_of
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import Predictor, Scorer
@@ -31,7 +33,23 @@ def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
 
 
 class ExplainingPredictor(Predictor):
-    """What `hf_agn.load` returns."""
+    """What `hf_agn.load` returns. As a path it is the model's folder, so every verb takes it."""
+
+    def __init__(self, scorer: Scorer, folder: Path | None = None) -> None:
+        super().__init__(scorer)
+        self.folder = None if folder is None else folder.absolute()
+        self.version = None if folder is None else folder_version(folder)
+
+    def __str__(self) -> str:
+        return "the model" if self.folder is None else self.folder.name
+
+    def __fspath__(self) -> str:
+        if self.folder is None or folder_version(self.folder) != self.version:
+            raise InputError(
+                f"This needs the files of {self}, which are no longer as they were loaded. Give a "
+                "model's folder, or load it again."
+            )
+        return str(self.folder)
 
     def explain(self, texts: object, label: str | None = None) -> list[Explanation]:
         """Return each text's answer with its `words`, and each word's `contribution` to it.
@@ -59,7 +77,10 @@ def load(model: Location, *, revision: str | None = None) -> ExplainingPredictor
     Example:
         >>> hf_agn.load("ticket-model").predict(["My card was charged twice"])
     """
-    return ExplainingPredictor(load_scorer(model, revision))
+    if isinstance(model, ExplainingPredictor):
+        return model
+    folder = model_folder(model, revision)
+    return ExplainingPredictor(load_scorer(folder), folder)
 
 
 @verb(ExplainOptions)

@@ -78,7 +78,9 @@ def export(options: ExportOptions) -> ExportResult:
     source = model_folder(options.model, options.revision)
     student = load_scorer(source)
     if options.fallback is not None and options.validation is not None:
-        opener = pick_split(find_splits(options.validation), "validation", "train")
+        opener = pick_split(
+            find_splits(options.validation, options.encoding), "validation", "train"
+        )
         teacher_source = model_folder(options.fallback)
         teacher = load_scorer(teacher_source)
         require_same_task(student.task, teacher.task)

@@ -22,6 +22,7 @@ NOT_FOR_SERVING = {
 }
 REQUIREMENTS = [
     "filelock",
+    "ijson",
     "jinja2",
     "lazy-loader",
     "numpy>=2",

@@ -45,6 +45,11 @@ def _download(repo_id: str, revision: str | None, patterns: list[str]) -> Path:
 
 def model_folder(source: str | os.PathLike[str], revision: str | None = None) -> Path:
     """The folder of a saved model or an export. From the Hub, all its files are of one commit."""
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"The model is a {type(source).__name__}. Give a folder, a Hub id, or what hf_agn.load "
+            "returned."
+        )
     folder = Path(source).expanduser()
     if os.path.exists(folder):
         if revision is not None:

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from hf_agn import limits
+from hf_agn.data.adapters import adapted
+from hf_agn.data.cells import valid_unicode
 from hf_agn.data.columns import ColumnRequest, choose_texts, name_key
 from hf_agn.data.frames import is_frame, is_missing, open_rows, plain_value, values_of
-from hf_agn.data.table import NoRowsError, Record, Table, valid_unicode
+from hf_agn.data.table import NoRowsError, Record, Table
 from hf_agn.errors import InputError, listing
 from hf_agn.task import Columns, Task, Text, from_halves
 
@@ -16,7 +18,7 @@ USUAL_COLUMNS = Columns(("text",), "text_pair")
 
 def _frame_texts(frame: object, task: Task) -> Iterator[Text]:
     try:
-        table = open_rows(frame, "the frame")
+        table = adapted(open_rows(frame, "the frame"))
     except NoRowsError:
         return iter(())
     columns = choose_texts(table, ColumnRequest().for_task(task))

@@ -11,7 +11,7 @@ from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.inference.manifest import FALLBACK, GRAPH, ExportFiles, Manifest
-from hf_agn.inference.predictor import Scorer
+from hf_agn.inference.predictor import Predictor, Scorer
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +44,8 @@ def load_scorer(
     source: str | os.PathLike[str], revision: str | None = None, compiled: bool = True
 ) -> Scorer:
     """A student's `compiled` back end is slower to start, which a few texts do not repay."""
+    if isinstance(source, Predictor):
+        return source.scorer
     folder = model_folder(source, revision)
     if is_export(folder):
         return load_export(folder, compiled)

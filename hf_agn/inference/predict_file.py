@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-import math
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hf_agn.atomic.outputs import OutputFile
 from hf_agn.data.columns import ColumnRequest, TextColumns, choose_texts
-from hf_agn.data.readers.files import open_file
+from hf_agn.data.sources import open_texts
 from hf_agn.data.table import Record, Table
 from hf_agn.data.writers.files import check_format, write_rows
 from hf_agn.errors import InputError, listing
@@ -23,18 +23,20 @@ from hf_agn.task import Text, halves
 
 logger = logging.getLogger(__name__)
 
-# From about here, a student's compiled back end saves more time than it takes to start.
-BYTES_WORTH_COMPILING = 10**6
+# From about this many bytes, a student's compiled back end saves more time than it takes to start.
+SMALL_FILE = 10**6
 
 Chunk = list[tuple[Record, Prediction]]
 
 
 def _source(options: PredictOptions) -> Path | None:
-    """The file to read, or `None` for typed texts."""
+    """The file to read, or `None` for typed texts and for rows in memory."""
     check_top_k(options.top_k)
     if options.typed_texts():
         if options.file is not None:
             raise InputError("Give either a FILE or --text, not both.")
+        return None
+    if not isinstance(options.file, str | os.PathLike | None):
         return None
     if options.file is None and sys.stdin.isatty():
         raise InputError("There is nothing to classify. Give a FILE, --text, or - to type texts.")
@@ -58,19 +60,19 @@ class FilePrediction:
         source = _source(options)
         self.options = options
         self.is_live = source is not None and not (source.is_file() or source.is_dir())
-        size = 0 if source is None else math.inf if self.is_live else source.stat().st_size
+        is_small = source is not None and source.is_file() and source.stat().st_size < SMALL_FILE
         scorer = load_scorer(
-            options.model, options.revision, compiled=size >= BYTES_WORTH_COMPILING
+            options.model, options.revision, compiled=not (is_small or options.text)
         )
         self.predictor = Predictor(scorer)
         self.task = self.predictor.task.with_thresholds(
             options.min_confidence, options.min_familiarity
         )
-        if source is None:
+        if options.typed_texts():
             self.table, self.columns = _typed_table(options.typed_texts())
             return
         request = ColumnRequest.from_options(options).for_task(self.task)
-        self.table = open_file(source, request, plain_lines=True)
+        self.table = open_texts(source or options.file, request)
         self.columns = choose_texts(self.table, request)
         if len(self.table.columns) > 1:
             logger.info(f"{self.table.name}: the text is in {str(self.columns).rstrip(',')}.")
@@ -112,11 +114,13 @@ def write_predictions(options: PredictOptions, output: Location, with_input: boo
     pairs = itertools.chain.from_iterable(job.chunks())
     with target.staged() as path:
         if with_input:
-            added = _added_columns(keys, job.table.columns)
+            own = job.table.original_columns
+            added = _added_columns(keys, own)
             rows = (
-                row.cells | dict(zip(added, found.values(), strict=True)) for row, found in pairs
+                (row.original or row.cells) | dict(zip(added, found.values(), strict=True))
+                for row, found in pairs
             )
-            count = write_rows(path, [*job.table.columns, *added], rows, job.table.types)
+            count = write_rows(path, [*own, *added], rows, job.table.types)
         else:
             count = write_rows(path, keys, (dict(found) for _, found in pairs))
     return {"output": target.name, "rows": count}

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
-from hf_agn.data.table import cell_text
+from hf_agn.data.cells import cell_text
 from hf_agn.errors import listing
 from hf_agn.task import Task, Text
 

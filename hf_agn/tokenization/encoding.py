@@ -11,6 +11,7 @@ from transformers import PreTrainedTokenizerBase
 
 from hf_agn.data.stored_rows import GROUP, SOURCE, Batch, texts_of
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.progress import map_batches
 from hf_agn.task import Text
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
 from hf_agn.tokenization.token_lines import LINES, TEXT_ID, LineFinder
@@ -69,14 +70,14 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
         columns = {name: [values[row] for row in known] for name, values in columns.items()}
         return columns | {"labels": [label_ids[batch["label"][row]] for row in known]}
 
-    return rows.map(
+    return map_batches(
+        rows,
         tokenize,
-        batched=True,
-        batch_size=ROWS_PER_BATCH,
+        "Tokenizing",
+        ROWS_PER_BATCH,
         remove_columns=rows.column_names,
         # The rows live in a scratch folder for one run, so hashing the tokenizer would be wasted.
         new_fingerprint=uuid.uuid4().hex,
-        desc="Tokenizing",
     )
 
 

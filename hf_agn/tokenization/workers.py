@@ -9,6 +9,8 @@ from pathlib import Path
 import torch
 from datasets import Dataset
 
+from hf_agn.progress import map_batches
+
 
 @functools.cache
 def _code_digest() -> bytes:
@@ -25,6 +27,8 @@ def map_rows(
     *,
     depends_on: tuple[object, ...],
     num_proc: int | None,
+    desc: str,
+    batch_size: int | None,
     **options: object,
 ) -> Dataset:
     """Map batches. `depends_on` names everything, other than the rows, that shapes the result."""
@@ -35,11 +39,13 @@ def map_rows(
             torch.set_num_threads(1)
         return function(*batch)
 
-    described = repr((dataset._fingerprint, options.get("desc"), depends_on)).encode()
+    described = repr((dataset._fingerprint, desc, depends_on)).encode()
     workers = min(num_proc or 1, len(dataset))
-    return dataset.map(
+    return map_batches(
+        dataset,
         run,
-        batched=True,
+        desc,
+        batch_size,
         num_proc=workers if workers > 1 else None,
         new_fingerprint=hashlib.blake2b(_code_digest() + described, digest_size=16).hexdigest(),
         **options,

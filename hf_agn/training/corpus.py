@@ -11,10 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from datasets import Dataset
 
-from hf_agn.data.columns import ColumnRequest, NoLabelsError
+from hf_agn.data.columns import ColumnRequest, NoLabelsError, Opener
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
-from hf_agn.data.sources import Opener
 from hf_agn.data.splits import find_units, validation_rows
 from hf_agn.data.stored_rows import SOURCE, read_rows, store_rows, with_groups
 from hf_agn.errors import InputError, first_line, listing

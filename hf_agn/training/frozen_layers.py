@@ -18,6 +18,7 @@ from hf_agn.models.encoder import EncoderExtractor
 from hf_agn.models.modeling_agn import AGNModel
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.window import read_tokens
+from hf_agn.progress import map_batches
 from hf_agn.tokenization.batches import (
     ROWS_PER_READ,
     TOKENS_PER_FORWARD,
@@ -123,13 +124,13 @@ def with_lower_states(
 
     def with_states(rows: Dataset) -> Dataset:
         names = token_columns(rows)
-        return rows.map(
+        return map_batches(
+            rows,
             lambda *columns: keep(dict(zip(names, columns, strict=True))),
+            "Running the frozen layers",
+            ROWS_PER_READ,
             input_columns=names,
-            batched=True,
-            batch_size=ROWS_PER_READ,
             new_fingerprint=uuid.uuid4().hex,
-            desc="Running the frozen layers",
         )
 
     return [with_states(rows) if rows else rows for rows in splits]

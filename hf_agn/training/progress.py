@@ -2,11 +2,11 @@
 
 import logging
 import math
-import sys
 
-from datasets import is_progress_bar_enabled
-from tqdm.auto import tqdm
+from tqdm import tqdm
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+from hf_agn.progress import Step
 
 logger = logging.getLogger(__name__)
 
@@ -19,21 +19,13 @@ class Progress(TrainerCallback):
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
-        hidden = not (state.is_world_process_zero and is_progress_bar_enabled())
-        pause = 0.1 if sys.stderr.isatty() else 5  # A log file keeps every redraw.
-        self.bar = tqdm(
-            initial=state.global_step,
-            total=state.max_steps,
-            desc="Training",
-            unit="step",
-            disable=hidden,
-            mininterval=pause,
-        )
+        shown = state.is_world_process_zero
+        self.step = Step("Training", state.max_steps, state.global_step, shown)
 
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
-        self.bar.update()
+        self.step.advance()
 
     def on_evaluate(
         self,
@@ -55,4 +47,4 @@ class Progress(TrainerCallback):
     def on_train_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
-        self.bar.close()
+        self.step.close()

@@ -42,17 +42,17 @@ def score_splits(scorer: Scorer, corpus: Corpus) -> SplitMetrics:
     return {"validation": found.get("validation"), "test": found.get("test")}
 
 
-def _find_sources(options: RunOptions, extra: "Data | None") -> Sources:
-    splits = find_splits(options.data)
+def _find_sources(options: RunOptions, extra: Data) -> Sources:
+    splits = find_splits(options.data, options.encoding)
     for split, data in (("validation", options.validation), ("test", options.test)):
         if data is not None:
-            splits[split] = pick_split(find_splits(data), split, "train")
+            splits[split] = pick_split(find_splits(data, options.encoding), split, "train")
     return Sources(
         pick_split(splits, "train"),
         splits.get("validation"),
         splits.get("test"),
         test_needs_labels=options.test is not None,  # The data's own test split may hide them.
-        extra=None if extra is None else pick_split(find_splits(extra), "train"),
+        extra=None if extra is None else pick_split(find_splits(extra, options.encoding), "train"),
     )
 
 
@@ -75,7 +75,7 @@ class Run:
         self,
         *,
         known: Task | None = None,
-        extra: "Data | None" = None,
+        extra: Data = None,
         keep_label_spellings: bool = False,
         repeat_split: bool = False,
         fewest_to_split: float = 0,

@@ -35,7 +35,7 @@ def _tokenized(
 ) -> TokenizedRows:
     """All the rows, with what the frozen layers make of them."""
     rows = tokenize_corpus(corpus, backbone)
-    texts = sample_unlabelled(options.unlabelled, corpus, MOST_TEXTS)
+    texts = sample_unlabelled(options, corpus, MOST_TEXTS)
     if options.unlabelled is not None and not texts:
         raise InputError("--unlabelled has no texts besides the labelled ones. Give other texts.")
     unlabelled = tokenize_unlabelled(texts, backbone) if texts else rows.train.select([])
@@ -68,7 +68,7 @@ def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
 def train(options: TrainOptions, team: Team) -> TrainResult:
     """Train a classifier, save it, and return its `validation` and `test` metrics.
 
-    In Python, any data may also be a `datasets` object.
+    In Python, any data may also be a DataFrame, an Arrow table, a `Dataset` or a list of records.
 
     Example:
         >>> result = hf_agn.train("tickets.csv", output="ticket-model", settings={"epsilon": 0.1})

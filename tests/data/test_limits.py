@@ -62,7 +62,9 @@ ENDLESS = {
             ColumnRequest(),
         ).records
     ),
-    "string": lambda piece: read_json(itertools.chain(['["'], itertools.repeat(piece)), "a", False),
+    "string": lambda piece: read_json(
+        itertools.chain(['["'], itertools.repeat(piece)), "a", ColumnRequest()
+    ),
 }
 
 
@@ -74,7 +76,9 @@ def test_an_endless_row_is_refused(kind):
 
 def test_a_long_json_list_streams():
     row = json.dumps({"text": "a" * 1000, "label": "b"}) + ",\n"
-    table = read_json(itertools.chain(['{"data": [\n'], itertools.repeat(row)), "a", False)
+    table = read_json(
+        itertools.chain(['{"data": [\n'], itertools.repeat(row)), "a", ColumnRequest()
+    )
     tracemalloc.start()
     assert sum(1 for _ in itertools.islice(table.records, 20_000)) == 20_000
     peak = tracemalloc.get_traced_memory()[1]

@@ -25,7 +25,8 @@ TEXTS = ["=SUM(A1)", "where is\r\nmy parcel \x1b[31m", "#N/A", "a_x000D_b"]
 
 
 def read_back(name):
-    return [record.cells for record in open_file(Path(name), ColumnRequest()).records]
+    records = open_file(Path(name), ColumnRequest()).records
+    return [{k: getattr(v, "value", v) for k, v in record.cells.items()} for record in records]
 
 
 def test_a_workbook_keeps_its_values_and_holds_no_formula(cli, trained):

@@ -12,7 +12,7 @@ from written import delimited, parquet, read_content, read_rows, workbook
 
 from hf_agn import InputError
 from hf_agn.data.labels import LabelSet
-from hf_agn.data.readers import decoding, json_rows
+from hf_agn.data.readers import decoding
 from hf_agn.data.sources import find_splits
 
 ROWS = [("Café was good, really", "01"), ("NA", "null"), ('say "hi" now', "1"), ("a;b|c", "01")]
@@ -119,7 +119,6 @@ def test_random_tables_read_back(read, rows, delimiter, encoding):
 @given(TABLE, st.sampled_from([None, 0, 2]), st.integers(1, 40))
 def test_random_json_reads_back_wherever_its_pieces_end(read, monkeypatch, rows, indent, piece):
     monkeypatch.setattr(decoding, "PIECE_SIZE", piece)
-    monkeypatch.setattr(json_rows, "READ_AHEAD", 1)
     objects = [{"n": -12.5e3, "text": text, "ok": None, "label": label} for text, label in rows]
     for document in (objects, {"version": 12345.5, "tags": [1, 234], "rows": objects}):
         assert read(json.dumps(document, indent=indent, ensure_ascii=False), "rows.json") == rows
@@ -146,8 +145,7 @@ def test_lone_quotes_in_a_tsv_swallow_no_rows(read, caplog):
 def test_a_guessed_encoding_is_named_even_for_an_accent_on_the_last_line(read, caplog):
     content = "text,label\n" + "plain,a\n" * 5000 + "café,b\n"
     assert read(content.encode("cp1252"))[-1] == ("café", "b")
-    assert "line 5002" in caplog.text
-    assert "Windows-1252" in caplog.text
+    assert "is not UTF-8. Reading it as cp125" in caplog.text
 
 
 def test_a_stray_nul_does_not_make_a_file_binary(read):
@@ -193,21 +191,25 @@ BROKEN = [
     ("rows.xlsx", workbook(SHEET[:1]), "header but no rows"),
     ("rows.xlsx", workbook([*SHEET, ("a", "b", "c")]), "row 6, has 3 cells"),
     ("rows.json", json.dumps(OBJECTS, indent=1)[:-30], "line 15, is not valid JSON"),
-    ("rows.json", json.dumps(OBJECTS) + "[]", "Expecting the end of the file"),
-    ("rows.json", json.dumps({"train": OBJECTS, "test": OBJECTS}), "two lists of rows"),
+    ("rows.json", json.dumps(OBJECTS) + "[]", "trailing garbage"),
+    ("rows.json", json.dumps({"a": OBJECTS, "b": OBJECTS}), "two lists of rows"),
     ("rows.csv", "fine,spam\nbad,ham\nugly,spam\n", "no header"),
-    ("rows.csv", "what time is it now,question\nhello,greeting\nwhy,question\n", "no header"),
+    ("rows.csv", "it is late again,a\nwhere is my parcel,b\n", "a header or a row of data"),
     ("rows.csv", "text,label\na,b\nc,d,e\n", "line 3, has 3 cells"),
     ("rows.csv", 'text,label\na,b\n"open,d\ne,f\n', "line 3: a quote is not closed"),
-    ("rows.csv", "text,label\né,a\n".encode() + b"\xe9,b\n", "line 3, is not UTF-8"),
+    ("rows.csv", ("text,label\n" + "é,a\n" * 50_000).encode() + b"\xe9,b\n", "not valid utf-8"),
     ("rows.csv.gz", gzip.compress(CSV.encode())[:-12], "cannot be read"),
     ("rows.parquet", "text,label\n", "not a whole Parquet file"),
     ("rows.jsonl", JSON_LINES + '\n{"text": ', "line 5, is not valid JSON"),
     ("rows.jsonl", JSON_LINES + "\n[1, 2]", "line 5, is not a JSON object"),
     ("rows.jsonl", JSON_LINES + "\n" + "[" * 100_000, "nested too deeply"),
     ("rows.jsonl", '{"text": {"a": 1}, "label": "b"}', "not a text"),
-    ("rows.jsonl", '{"text": "a", "label": {"b": 1}}', "exactly one label"),
-    ("rows.jsonl", '{"text": "a", "label": [0, 1, 0]}', "list of 0s and 1s"),
+    ("rows.jsonl", '{"text": "a", "label": {"b": "c"}}', "not a label or a list"),
+    (
+        "rows.jsonl",
+        '{"text": "a", "label": [0, 1, 0]}\n{"text": "a", "label": [1]}',
+        "as many 0s and 1s",
+    ),
     ("rows.csv", "subject,body,label\na,b,c\n", r"(?s)subject, body.*text_column="),
     ("rows.csv", "text,text,label\na,b,c\n", r"(?s)text, text \(2\).*text_column="),
     ("rows.csv", "text,topic,intent\na,b,c\n", r"(?s)topic, intent.*label_column="),

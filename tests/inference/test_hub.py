@@ -24,6 +24,7 @@ def failure(call, *arguments, **options):
 print(json.dumps({
     "trained": hf_agn.train("acme/tickets", "m", model="acme/encoder", settings=settings),
     "predicted": hf_agn.load("acme/classifier").predict("where is my parcel")[0],
+    "csv": hf_agn.inspect("acme/csv")["labels"],
     "no_data": failure(hf_agn.inspect, "acme/nothing"),
     "no_model": failure(hf_agn.load, "acme/nothing"),
     "no_encoder": failure(hf_agn.train, "acme/tickets", "n", model="acme/nothing"),
@@ -40,12 +41,19 @@ def test_datasets_encoders_and_models_come_from_a_hub_by_id(python, trained, enc
     data.mkdir()
     rows.select(range(200)).to_parquet(data / "train.parquet")
     rows.select(range(200, 240)).to_parquet(data / "test.parquet")
-    served = {"acme/tickets": data, "acme/encoder": Path(encoder("bert"))}
+    (tmp_path / "csv").mkdir()
+    (tmp_path / "csv" / "train.csv").write_text("text,label\na,NA\nb,None\nc,01\n")
+    served = {
+        "acme/tickets": data,
+        "acme/csv": tmp_path / "csv",
+        "acme/encoder": Path(encoder("bert")),
+    }
 
     with loopback_hub.serve(served | {"acme/classifier": trained()}, tmp_path / "home") as hub:
         found = json.loads(python("-c", PROGRAM, json.dumps(tiny.QUICK), **hub.variables))
 
     assert found["trained"]["test"]["rows"] == 40
+    assert found["csv"] == {"NA": 1, "None": 1, "01": 1}
     card = ModelCard.load(tmp_path / "m" / "README.md").data
     assert (card.base_model, card.datasets) == ("acme/encoder", ["acme/tickets"])
     assert list(found["trained"]["validation"]["per_label"]) == tiny.LABELS

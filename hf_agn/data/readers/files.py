@@ -6,16 +6,21 @@ import pkgutil
 import re
 import sys
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import PurePath
 from typing import IO
 
 from hf_agn.data.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, name_key
-from hf_agn.data.readers.decoding import open_pieces, stream_pieces, whole_lines
-from hf_agn.data.readers.delimited import DELIMITERS, read_delimited
-from hf_agn.data.readers.json_rows import is_json_object, read_json_lines
-from hf_agn.data.readers.plain_texts import is_fasttext, read_fasttext, read_text_folder
-from hf_agn.data.table import SAMPLE_ROWS, Record, Table
-from hf_agn.errors import InputError
+from hf_agn.data.readers.decoding import File, open_pieces, stream_pieces, whole_lines
+from hf_agn.data.readers.delimited import DELIMITERS, is_a_table, read_delimited
+from hf_agn.data.readers.json_rows import is_whole_row, read_json_lines
+from hf_agn.data.readers.plain_texts import (
+    is_fasttext,
+    read_fasttext,
+    read_labels_first,
+    read_lines,
+    start_with_labels,
+)
+from hf_agn.data.table import SAMPLE_ROWS, NoRowsError, Table
 
 # Each takes a path and a `ColumnRequest`, and gives a `Table`. It is imported when it is needed.
 READERS = {
@@ -23,43 +28,56 @@ READERS = {
     ".tsv": "delimited:read_delimited_file",
     ".tab": "delimited:read_delimited_file",
     ".json": "json_rows:read_json_file",
-    ".jsonl": "json_rows:read_json_lines_file",
-    ".ndjson": "json_rows:read_json_lines_file",
+    ".jsonl": "json_rows:read_json_file",
+    ".ndjson": "json_rows:read_json_file",
     ".parquet": "parquet:read_parquet",
+    ".arrow": "parquet:read_arrow",
     ".xlsx": "workbooks:read_workbook",
     ".xlsm": "workbooks:read_workbook",
+    ".yml": "rasa:read_rasa",
+    ".yaml": "rasa:read_rasa",
 }
 SUFFIXES = (*READERS, ".txt")
 
 
-def suffix_of(path: Path) -> str:
+def suffix_of(path: File) -> str:
     """The extension that tells the format, before any `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return PurePath(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _is_header(line: str, request: ColumnRequest) -> bool:
+def _may_be_a_header(line: str, request: ColumnRequest) -> bool:
     cells = {name_key(cell) for cell in re.split(f"[{DELIMITERS}]", line)}
     if cells & {"text", *map(name_key, request.usual.text)} or line.startswith("sep="):
         return True
     return bool(cells.intersection(TEXT_NAMES) and cells.intersection(LABEL_NAMES))
 
 
-def _read_unmarked(pieces: Iterator[str], name: str, request: ColumnRequest, plain: bool) -> Table:
-    """Tell the format from the first line, without waiting for a second: a pipe may be live."""
-    lines = whole_lines(pieces, name)
+def _read_unmarked(pieces: Iterator[str], name: str, request: ColumnRequest) -> Table:
+    """For texts alone, the first line must tell the format if it can: a pipe may be live."""
+    lines, plain = whole_lines(pieces, name), request.texts_only
     head = list(itertools.islice(lines, 1))
     while not plain and head and not head[-1].strip() and len(head) < SAMPLE_ROWS:
         head.append(next(lines, ""))
-    first, lines = "".join(head[-1:]), itertools.chain(head, lines)
-    look_ahead = 1 if plain else SAMPLE_ROWS
-    if is_json_object(first):
-        return read_json_lines(lines, name, look_ahead)
+    first, look_ahead = "".join(head[-1:]), 1 if plain else SAMPLE_ROWS
+    if is_whole_row(first):
+        return read_json_lines(itertools.chain(head, lines), name, request, look_ahead)
     if is_fasttext(first):
-        return read_fasttext(lines, name, look_ahead)
-    if not plain or request.text or request.pair or _is_header(first, request):
+        return read_fasttext(itertools.chain(head, lines), name, look_ahead)
+    names_columns = bool(request.text or request.pair or request.label)
+    if plain and not names_columns and (request.no_header or not _may_be_a_header(first, request)):
+        return read_lines(itertools.chain(head, lines), name)
+
+    head += itertools.islice(lines, SAMPLE_ROWS)
+    lines = itertools.chain(head, lines)
+    if not first.strip() and not plain:
+        raise NoRowsError(f"{name} is empty. Give a file with some texts in it.")
+    if not plain and start_with_labels(head):
+        return read_labels_first(lines, name)
+    if first.startswith("sep=") or is_a_table(head, request):
         return read_delimited(lines, name, request)
-    texts = (Record(n, {"text": line.rstrip("\r\n")}) for n, line in enumerate(lines, start=1))
-    return Table.from_records(name, texts, look_ahead=1)
+    if list(request.label) == ["1"]:
+        return read_labels_first(lines, name)
+    return read_delimited(lines, name, request) if names_columns else read_lines(lines, name)
 
 
 def _standard_input() -> IO[bytes]:
@@ -68,16 +86,13 @@ def _standard_input() -> IO[bytes]:
     return io.BufferedReader(shared.raw) if isinstance(shared, io.BufferedReader) else shared
 
 
-def open_file(path: Path, request: ColumnRequest, *, plain_lines: bool = False) -> Table:
-    """With `plain_lines`, a file that is neither JSON nor headed holds one text on each line."""
+def open_file(path: File, request: ColumnRequest) -> Table:
     if str(path) == "-":
         name = "standard input"
-        return _read_unmarked(stream_pieces(_standard_input(), name), name, request, plain_lines)
-    if not path.exists():
-        raise InputError(f"There is no file at {path}. Check the path.")
-    if path.is_dir():
-        return read_text_folder(path)
+        return _read_unmarked(
+            stream_pieces(_standard_input(), name, request.encoding), name, request
+        )
     if reader := READERS.get(suffix_of(path)):
         table: Table = pkgutil.resolve_name(f"{__package__}.{reader}")(path, request)
         return table
-    return _read_unmarked(open_pieces(path), str(path), request, plain_lines)
+    return _read_unmarked(open_pieces(path, request.encoding), str(path), request)

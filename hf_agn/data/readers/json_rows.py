@@ -2,20 +2,30 @@
 
 import itertools
 import json
-import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from decimal import Decimal
 from typing import Any
 
-from hf_agn import limits
-from hf_agn.data.columns import TEXT_NAMES, ColumnRequest, name_key
-from hf_agn.data.readers.decoding import open_pieces, whole_lines
-from hf_agn.data.table import SAMPLE_ROWS, Record, Table
-from hf_agn.errors import InputError
+import ijson
 
-DECODER = json.JSONDecoder(strict=False)
-NOT_SPACE = re.compile(r"[^\s\ufeff]")
-READ_AHEAD = 65_536
+from hf_agn import limits
+from hf_agn.data.cells import WrittenNumber, cell_text
+from hf_agn.data.columns import TEXT_NAMES, ColumnRequest, name_key
+from hf_agn.data.readers.decoding import File, open_pieces, whole_lines
+from hf_agn.data.readers.headers import read_headed
+from hf_agn.data.readers.plain_texts import without_code_fence
+from hf_agn.data.table import SAMPLE_ROWS, Record, Table
+from hf_agn.errors import InputError, first_line
+
+DECODER = json.JSONDecoder(strict=False, parse_float=WrittenNumber)
+# Python writes NaN, which ijson refuses. This number stands in for it, and no one writes it.
+NAN = "-0e-77777"
+
+Event = tuple[str, Any]
+
+
+def _too_deep(place: str) -> InputError:
+    return limits.JSON_DEPTH.refusal(f"{place}, is nested too deeply: it", "Flatten it")
 
 
 def _check_depth(value: object, place: str) -> None:
@@ -26,102 +36,89 @@ def _check_depth(value: object, place: str) -> None:
         if not parts:
             return
         level = [item for part in parts for item in part]
-    raise limits.JSON_DEPTH.refusal(f"{place}, is nested too deeply: it", "Flatten it")
-
-
-def _unreadable(error: Exception, name: str, line: int) -> InputError:
-    if isinstance(error, json.JSONDecodeError):
-        return InputError(
-            f"{name}, line {line + error.lineno - 1}, is not valid JSON: {error.msg} "
-            f"(column {error.colno}). Fix or remove that line."
-        )
-    return InputError(
-        f"{name}, line {line}, is nested too deeply or has too long a number. Flatten it."
-    )
+    raise _too_deep(place)
 
 
 def _parse_line(text: str, name: str, line: int) -> object:
     try:
         value = DECODER.decode(text.lstrip("\ufeff").rstrip())
-    except (RecursionError, ValueError) as error:
-        raise _unreadable(error, name, line) from error
+    except RecursionError as error:
+        raise _too_deep(f"{name}, line {line}") from error
+    except ValueError as error:
+        cause = str(error).replace("line 1 column", "column")
+        raise InputError(f"{name}, line {line}, is not valid JSON: {cause}. Fix it.") from error
     if text.count("{") + text.count("[") > 2:
         _check_depth(value, f"{name}, line {line}")
     return value
 
 
-class Scanner:
-    """Walks a JSON document's outer lists and objects, and parses their values one by one."""
+class Document:
+    """Walks a JSON document's outer list or object, and builds their values one by one."""
 
     def __init__(self, pieces: Iterator[str], name: str) -> None:
-        self.pieces, self.name = pieces, name
-        self.text, self.at, self.first_line = "", 0, 1
+        self.name = name
+        self.line = 0
+        self.unused = 0  # the characters read since the last row
+        self.deepest = limits.JSON_DEPTH.size
+        self.events = self._events(pieces)
 
-    def _read_on(self) -> bool:
-        """Drop what is parsed and at least double the rest, so that retries stay linear."""
-        self.first_line += self.text.count("\n", 0, self.at)
-        parts = [self.text[self.at :]]
-        wanted = max(len(parts[0]), READ_AHEAD)
-        while wanted > 0 and (piece := next(self.pieces, None)) is not None:
-            parts.append(piece)
-            wanted -= len(piece)
-        self.text, self.at = "".join(parts), 0
-        return len(parts) > 1
+    def _events(self, pieces: Iterator[str]) -> Iterator[Event]:
+        found, longest, ending = ijson.sendable_list(), limits.max_row_characters(), "\n"
+        parser = ijson.basic_parse_coro(found)
+        try:
+            for piece in pieces:
+                self.line += ending in "\r\n"
+                ending = piece[-1:]
+                self.unused += len(piece)
+                if self.unused > longest:
+                    raise limits.row_too_long(f"{self.name}, line {self.line}")
+                parser.send(piece.replace("NaN", NAN).encode() or b" ")
+                yield from found
+                found.clear()
+            parser.close()
+        except InputError:
+            raise
+        except (ijson.JSONError, ValueError, ArithmeticError) as error:
+            raise InputError(
+                f"{self.name}, line {self.line}, is not valid JSON: {first_line(error)} Fix it."
+            ) from error
+        yield from found
 
-    def _line(self) -> int:
-        return self.first_line + self.text.count("\n", 0, self.at)
+    def value(self, event: Event, depth: int = 1) -> Any:
+        kind, value = event
+        if kind in ("start_map", "start_array"):
+            if depth > self.deepest:
+                raise _too_deep(f"{self.name}, line {self.line}")
+            if kind == "start_array":
+                return [self.value(item, depth + 1) for item in self._until("end_array")]
+            return {key: self.value(next(self.events), depth + 1) for key in self.keys()}
+        if isinstance(value, Decimal):
+            return (
+                None if value.as_tuple() == Decimal(NAN).as_tuple() else WrittenNumber(str(value))
+            )
+        return value.replace(NAN, "NaN") if isinstance(value, str) else value
 
-    def peek(self) -> str:
-        """The next character that is not a space, or "" at the end."""
-        while True:
-            if found := NOT_SPACE.search(self.text, self.at):
-                self.at = found.start()
-                return found[0]
-            self.at = len(self.text)
-            if not self._read_on():
-                return ""
+    def _until(self, end: str) -> Iterator[Event]:
+        return itertools.takewhile(lambda event: event[0] != end, self.events)
 
-    def expect(self, *marks: str) -> str:
-        if (found := self.peek()) not in marks:
-            expected = " or ".join(repr(mark) if mark else "the end of the file" for mark in marks)
-            error = json.JSONDecodeError(f"Expecting {expected}", self.text, self.at)
-            raise _unreadable(error, self.name, self.first_line)
-        self.at += 1
-        return found
-
-    def value(self) -> object:
-        self.peek()
-        while True:
-            try:
-                value, end = DECODER.raw_decode(self.text, self.at)
-            except json.JSONDecodeError as error:
-                cut_short = error.pos > len(self.text) - 16 or "Unterminated" in error.msg
-                if cut_short and len(self.text) - self.at > limits.max_row_characters():
-                    raise limits.row_too_long(f"{self.name}, line {self._line()}") from error
-                refusal = _unreadable(error, self.name, self.first_line)
-                if not (cut_short and self._read_on()):
-                    raise refusal from error
-            except (RecursionError, ValueError) as error:
-                raise _unreadable(error, self.name, self._line()) from error
-            else:
-                length = end - self.at
-                # Only a number can look whole and yet go on in the next piece.
-                if isinstance(value, int | float) and end > len(self.text) - 3 and self._read_on():
-                    continue
-                if sum(self.text.count(mark, self.at, self.at + length) for mark in "{[") > 2:
-                    _check_depth(value, f"{self.name}, after line {self.first_line}")
-                self.at += length
-                return value
+    def keys(self) -> Iterator[str]:
+        """Of an object that has begun. Take each one's value before the next."""
+        return map(self.value, self._until("end_map"))
 
     def items(self) -> Iterator[object]:
-        """The values of a list whose `[` has been passed."""
-        if self.peek() == "]":
-            self.expect("]")
-            return
-        while True:
-            yield self.value()
-            if self.expect(",", "]") == "]":
-                return
+        """Of a list that has begun."""
+        for event in self._until("end_array"):
+            yield self.value(event)
+            self.unused = 0
+
+    def fields(self) -> Iterator[tuple[str, Any]]:
+        """Of an object that has begun. A list comes as an iterator, which need not be used up."""
+        for key in self.keys():
+            event = next(self.events)
+            items = self.items() if event[0] == "start_array" else None
+            yield key, self.value(event) if items is None else items
+            for _ in items or ():
+                pass
 
 
 def _rows_of_object(fields: dict[str, Any]) -> Iterable[object]:
@@ -142,85 +139,120 @@ def _rows_of_object(fields: dict[str, Any]) -> Iterable[object]:
     return [fields]
 
 
-def _object_rows(scanner: Scanner) -> Iterator[object]:
+def _object_rows(document: Document) -> Iterator[object]:
     """Stream the rows that lie under one key, such as "data". Other layouts are read whole."""
     fields: dict[str, Any] = {}
     streamed = None
-    while scanner.peek() != "}" or fields or streamed:
-        key = str(scanner.value())
-        scanner.expect(":")
-        if scanner.peek() != "[":
-            fields[key] = scanner.value()
+    for key, value in document.fields():
+        if not isinstance(value, Iterator):
+            fields[key] = value
+            continue
+        first = list(itertools.islice(value, 1))
+        is_row = any(name_key(k) == "text" and isinstance(v, str) for k, v in fields.items())
+        if is_row or not (first and isinstance(first[0], dict)):
+            fields[key] = [*first, *value]
+        elif streamed is not None:
+            raise InputError(
+                f'{document.name} has two lists of rows, "{streamed}" and "{key}". Save each as a '
+                "file of its own, or name them train, validation and test."
+            )
         else:
-            scanner.expect("[")
-            is_row = any(name_key(k) == "text" and isinstance(v, str) for k, v in fields.items())
-            if scanner.peek() != "{" or is_row:
-                fields[key] = list(scanner.items())
-            elif streamed is not None:
-                raise InputError(
-                    f'{scanner.name} has two lists of rows, "{streamed}" and "{key}". Save each '
-                    "as a file of its own."
-                )
-            else:
-                streamed = key
-                yield from scanner.items()
-        if scanner.expect(",", "}") == "}":
-            break
-    else:
-        scanner.expect("}")
+            streamed = key
+            yield from itertools.chain(first, value)
     if streamed is None:
         yield from _rows_of_object(fields)
 
 
-def _document_rows(scanner: Scanner) -> Iterator[object]:
-    if scanner.peek() not in ("[", "{"):
-        yield scanner.value()
+def _document_rows(document: Document, key: str | None) -> Iterator[object]:
+    event = next(document.events)
+    if event[0] == "start_array":
+        yield from document.items()
+    elif event[0] != "start_map":
+        yield document.value(event)
+    elif key is None:
+        yield from _object_rows(document)
     else:
-        yield from scanner.items() if scanner.expect("[", "{") == "[" else _object_rows(scanner)
-    scanner.expect("")
+        rows = next(value for name, value in document.fields() if name == key)
+        yield from _rows_of_object(rows) if isinstance(rows, dict) else rows
+        return
+    next(document.events, None)  # Whatever follows the document is an error.
 
 
-def _records(values: Iterable[tuple[int, object]], name: str, unit: str) -> Iterator[Record]:
-    for number, value in values:
-        if not isinstance(value, dict | str):
-            raise InputError(
-                f"{name}, {unit} {number}, is not a JSON object. Write each row as "
-                '{"text": "...", "label": "..."}.'
-            )
-        yield Record(number, {"text": value} if isinstance(value, str) else value)
+def keys_of_splits(path: File, encoding: str | None, splits: Iterable[str]) -> list[str]:
+    """The keys under which a JSON object has rows, if the first such key names a split."""
+    document, found = Document(open_pieces(path, encoding, set()), str(path)), list[str]()
+    try:
+        is_object = next(document.events)[0] == "start_map"
+        for key, value in document.fields() if is_object else ():
+            if isinstance(value, Iterator | dict) and key.lower() in splits:
+                found.append(key)
+            elif not found and isinstance(value, Iterator) and isinstance(next(value, ""), dict):
+                break
+    except (
+        InputError,
+        LookupError,
+    ):  # It may be JSON Lines. If something is wrong, reading its rows says so.
+        if found:
+            raise
+    return found
 
 
-def read_json_lines(lines: Iterator[str], name: str, look_ahead: int = SAMPLE_ROWS) -> Table:
+def _table(
+    values: Iterator[tuple[int, object]], name: str, request: ColumnRequest, unit: str, ahead: int
+) -> Table:
+    """Rows are objects or texts. Or they are all lists of cells, as in a CSV file."""
+    first = list(itertools.islice(values, 1))
+    are_lists = any(isinstance(value, list) for _, value in first)
+
+    def checked() -> Iterator[tuple[int, Any]]:
+        for number, value in itertools.chain(first, values):
+            if not isinstance(value, list if are_lists else dict | str):
+                raise InputError(
+                    f"{name}, {unit} {number}, is not a JSON object. Write each row as "
+                    '{"text": "...", "label": "..."}.'
+                )
+            yield number, value
+
+    if are_lists:
+        rows = ((number, list(map(cell_text, cells))) for number, cells in checked())
+        return read_headed(rows, name, request, unit)
+    records = (Record(n, {"text": row} if isinstance(row, str) else row) for n, row in checked())
+    return Table.from_records(name, records, unit, ahead)
+
+
+def read_json_lines(
+    lines: Iterator[str], name: str, request: ColumnRequest, look_ahead: int = SAMPLE_ROWS
+) -> Table:
     numbered = enumerate(lines, start=1)
     values = ((n, _parse_line(line, name, n)) for n, line in numbered if line.strip())
-    return Table.from_records(name, _records(values, name, "line"), look_ahead=look_ahead)
+    return _table(values, name, request, "line", look_ahead)
 
 
-def is_json_object(line: str) -> bool:
+def is_whole_row(line: str, kind: type | tuple[type, ...] = dict) -> bool:
     try:
-        return isinstance(DECODER.decode(line), dict)
+        return isinstance(DECODER.decode(line), kind)
     except (RecursionError, ValueError):
         return False
 
 
-def read_json(pieces: Iterator[str], name: str, one_per_line: bool) -> Table:
-    """Read a list of rows or JSON Lines, whichever the file holds: extensions often mislead."""
+def read_json(
+    pieces: Iterator[str], name: str, request: ColumnRequest, key: str | None = None
+) -> Table:
+    """Read a document, or JSON Lines, whichever the file holds: extensions often mislead."""
+    pieces = without_code_fence(pieces)
     head: list[str] = []
     content: list[str] = []
     while len(content) < 2 and (piece := next(pieces, None)) is not None:
         head.append(piece)
         content += [piece.strip()] if piece.strip() else []
     pieces = itertools.chain(head, pieces)
-    by_lines = not content or (len(content) > 1 and is_json_object(content[0]))
-    if by_lines or (one_per_line and not content[0].startswith("[")):
-        return read_json_lines(whole_lines(pieces, name), name)
-    values = enumerate(_document_rows(Scanner(pieces, name)), start=1)
-    return Table.from_records(name, _records(values, name, "row"), unit="row")
+    is_named_so = name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    by_lines = not content or (len(content) > 1 and is_whole_row(content[0], (dict, list)))
+    if by_lines or (is_named_so and not content[0].startswith("[")):
+        return read_json_lines(whole_lines(pieces, name), name, request)
+    values = enumerate(_document_rows(Document(pieces, name), key), start=1)
+    return _table(values, name if key is None else f"{name} ({key})", request, "row", SAMPLE_ROWS)
 
 
-def read_json_file(path: Path, request: ColumnRequest) -> Table:
-    return read_json(open_pieces(path), str(path), one_per_line=False)
-
-
-def read_json_lines_file(path: Path, request: ColumnRequest) -> Table:
-    return read_json(open_pieces(path), str(path), one_per_line=True)
+def read_json_file(path: File, request: ColumnRequest, key: str | None = None) -> Table:
+    return read_json(open_pieces(path, request.encoding), str(path), request, key)

@@ -1,15 +1,15 @@
-"""Reading Parquet."""
+"""Reading Parquet and Arrow, in files or in memory."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow
 import pyarrow.parquet
 
 from hf_agn.data.columns import ColumnRequest
-from hf_agn.data.readers.decoding import open_bytes
+from hf_agn.data.readers.decoding import READING_ERRORS, File, open_bytes
 from hf_agn.data.table import Record, Table
 from hf_agn.errors import InputError, first_line
 from hf_agn.options import Settings
@@ -45,35 +45,47 @@ def arrow_records(
         yield Record(number, row)
 
 
-def _batches(file: pyarrow.parquet.ParquetFile, path: Path) -> Iterator[pyarrow.RecordBatch]:
-    try:
-        yield from file.iter_batches(ROWS_PER_BATCH)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not a whole Parquet file: {first_line(error)}") from error
-
-
-def read_parquet(path: Path, request: ColumnRequest) -> Table:
-    try:
-        file = pyarrow.parquet.ParquetFile(open_bytes(path), pre_buffer=False, buffer_size=2**20)
-        schema = file.schema_arrow
-        described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-    except (pyarrow.ArrowException, OSError, EOFError, ValueError) as error:
-        raise InputError(f"{path} is not a whole Parquet file: {first_line(error)}") from error
+def _table(batches: Iterable[pyarrow.RecordBatch], schema: pyarrow.Schema, name: str) -> Table:
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     names = class_names(described.get("info", {}).get("features", {}))
-    table = Table.from_records(str(path), arrow_records(_batches(file, path), names), unit="row")
+    table = Table.from_records(name, arrow_records(batches, names), unit="row")
     table.types = {field.name: field.type for field in schema if field.name not in names}
     table.class_names = names
     return table
 
 
+@contextmanager
+def _whole(path: File, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pyarrow.ArrowException, json.JSONDecodeError, *READING_ERRORS) as error:
+        raise InputError(f"{path} is not a whole {kind} file: {first_line(error)}") from error
+
+
+def _batches(
+    batches: Iterable[pyarrow.RecordBatch], path: File, kind: str
+) -> Iterator[pyarrow.RecordBatch]:
+    with _whole(path, kind):
+        yield from batches
+
+
+def read_parquet(path: File, request: ColumnRequest) -> Table:
+    with _whole(path, "Parquet"):
+        file = pyarrow.parquet.ParquetFile(open_bytes(path), pre_buffer=False, buffer_size=2**20)
+        batches = _batches(file.iter_batches(ROWS_PER_BATCH), path, "Parquet")
+        return _table(batches, file.schema_arrow, str(path))
+
+
+def read_arrow(path: File, request: ColumnRequest) -> Table:
+    """A stream, as `save_to_disk` writes it."""
+    with _whole(path, "Arrow"):
+        stream = pyarrow.ipc.open_stream(open_bytes(path))
+        return _table(_batches(stream, path, "Arrow"), stream.schema, str(path))
+
+
 def arrow_table(rows: Any, name: str) -> Table:
     """An Arrow table or batch, or a `Dataset`."""
-    if hasattr(rows, "features"):
-        batches = rows.with_format("arrow").iter(ROWS_PER_BATCH)
-        names = class_names(rows.features.to_dict()) if rows.features else {}
-    else:
-        batches = pyarrow.table(rows).to_batches(ROWS_PER_BATCH)
-        names = {}
-    table = Table.from_records(name, arrow_records(batches, names), unit="row")
-    table.class_names = names
-    return table
+    if not hasattr(rows, "features"):
+        return _table(pyarrow.table(rows).to_batches(ROWS_PER_BATCH), rows.schema, name)
+    schema = rows.features.arrow_schema if rows.features else pyarrow.schema([])
+    return _table(rows.with_format("arrow").iter(ROWS_PER_BATCH), schema, name)

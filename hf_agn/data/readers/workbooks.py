@@ -1,15 +1,18 @@
 """Reading Excel workbooks."""
 
+import functools
 import itertools
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from hf_agn.data.cells import SPREADSHEET_ERROR, Formatted, Unusable, cell_text
 from hf_agn.data.columns import ColumnRequest
-from hf_agn.data.readers.decoding import open_bytes
+from hf_agn.data.readers.decoding import File, open_bytes
 from hf_agn.data.readers.headers import (
     MAX_TITLE_ROWS,
     filled,
@@ -17,10 +20,11 @@ from hf_agn.data.readers.headers import (
     read_headed,
     usual_names,
 )
-from hf_agn.data.table import Record, Table, cell_text
+from hf_agn.data.table import Record, Table
 from hf_agn.errors import InputError, first_line, listing
 
 if TYPE_CHECKING:
+    from openpyxl import Workbook
     from openpyxl.worksheet.worksheet import Worksheet
 
 logger = logging.getLogger(__name__)
@@ -36,36 +40,82 @@ class Cell(str):
 
 
 def _cell(value: object) -> Cell:
-    if isinstance(value, str):
+    if type(value) is str:
         value = ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
-    cell = Cell(cell_text(value))
+    cell = Cell(value if isinstance(value, Unusable) else cell_text(value))
     cell.value = "" if value is None else value
     return cell
 
 
-def _rows(sheet: "Worksheet", path: Path) -> Iterator[tuple[int, list[str]]]:
-    sheet.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
-    try:
-        for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
-            yield number, list(map(_cell, row))
-    except Exception as error:  # The zip, XML and cell parsers each have their own.
-        raise InputError(f"{path} is not a whole Excel workbook: {first_line(error)}") from error
-
-
-def read_workbook(path: Path, request: ColumnRequest) -> Table:
-    """Read the visible sheet whose header has the most usual column names, or else the first."""
+def _open(path: File, saved_results: bool) -> "Workbook":
     import openpyxl
 
-    if path.stat().st_size == 0:
-        raise InputError(f"{path} is empty. Give a file with a header and some rows.")
     try:
         with warnings.catch_warnings(action="ignore"):  # They are about styles, which we ignore.
-            workbook = openpyxl.load_workbook(open_bytes(path), read_only=True, data_only=True)
+            return openpyxl.load_workbook(open_bytes(path), read_only=True, data_only=saved_results)
     except Exception as error:
         raise InputError(
             f"{path} is not a whole Excel workbook, or has a password: {first_line(error)}. "
             "Save it again as .xlsx or CSV."
         ) from error
+
+
+def _numbered(sheet: "Worksheet") -> Iterator[tuple[int, Sequence[Any]]]:
+    sheet.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
+    return enumerate(sheet.iter_rows(), start=1)
+
+
+class _Formulas:
+    """openpyxl gives either results or formulas, so a sheet that lacks a result is read twice."""
+
+    def __init__(self, path: File, title: str) -> None:
+        self.path = path
+        self.title = title
+        self.row: tuple[int, Sequence[Any]] = 0, ()
+
+    @functools.cached_property
+    def rows(self) -> Iterator[tuple[int, Sequence[Any]]]:
+        return _numbered(_open(self.path, saved_results=False)[self.title])
+
+    def at(self, row: int, column: int) -> Unusable | None:
+        while self.row[0] < row:
+            self.row = next(self.rows)
+        formula = self.row[1][column - 1].value
+        if formula is None:
+            return None
+        return Unusable(getattr(formula, "text", formula), "a formula that has no saved result")
+
+
+def _value(cell: Any, formulas: _Formulas) -> object:
+    if cell.value is None:
+        is_stored = hasattr(cell, "row") and cell.data_type == "n"
+        return formulas.at(cell.row, cell.column) if is_stored else None
+    if cell.data_type == "e":
+        return Unusable(cell.value, SPREADSHEET_ERROR)
+    is_plain = isinstance(cell.value, str) or cell.number_format == "General"
+    return cell.value if is_plain else Formatted(cell.value, cell.number_format)
+
+
+def _rows(sheet: "Worksheet", path: File) -> Iterator[tuple[int, list[str]]]:
+    formulas = _Formulas(path, sheet.title)
+    try:
+        for number, row in _numbered(sheet):
+            yield number, [_cell(_value(cell, formulas)) for cell in row]
+    except Exception as error:  # The zip, XML and cell parsers each have their own.
+        raise InputError(f"{path} is not a whole Excel workbook: {first_line(error)}") from error
+
+
+def _with_values(record: Record) -> Record:
+    return Record(
+        record.number, {k: getattr(cell, "value", cell) for k, cell in record.cells.items()}
+    )
+
+
+def read_workbook(path: File, request: ColumnRequest) -> Table:
+    """Read the visible sheet whose header has the most usual column names, or else the first."""
+    if isinstance(path, Path) and path.stat().st_size == 0:
+        raise InputError(f"{path} is empty. Give a file with a header and some rows.")
+    workbook = _open(path, saved_results=True)
     known = usual_names(request)
     merits = {}
     for sheet in (sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"):
@@ -77,9 +127,6 @@ def read_workbook(path: Path, request: ColumnRequest) -> Table:
     title = max(merits, key=merits.__getitem__)
     if others := [other for other in merits if other != title]:
         logger.warning(f'{path}: reading the sheet "{title}", and not {listing(others)}.')
-    records = read_headed(_rows(workbook[title], path), str(path), known, "row")
-    typed = (
-        Record(number, {name: getattr(cell, "value", cell) for name, cell in cells.items()})
-        for number, cells in records
-    )
-    return Table.from_records(str(path), typed, unit="row")
+    table = read_headed(_rows(workbook[title], path), str(path), request, "row")
+    sample, records = list(map(_with_values, table.sample)), map(_with_values, table.records)
+    return replace(table, sample=sample, records=records)

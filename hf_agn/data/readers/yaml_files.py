@@ -8,14 +8,20 @@ from hf_agn.errors import InputError, first_line
 from hf_agn.options import Settings
 
 
-def read_yaml(path: Path) -> Settings:
+def parse_yaml(
+    content: str | bytes, name: str, loader: type[yaml.SafeLoader | yaml.BaseLoader]
+) -> object:
     try:
-        content = yaml.safe_load(path.read_bytes())
+        return yaml.load(content, loader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        place = f"{path}, line {mark.line + 1}," if mark else path
+        place = f"{name}, line {mark.line + 1}," if mark else name
         cause = getattr(error, "problem", None) or first_line(error)
         raise InputError(f"{place} is not valid YAML: {cause}.") from error
+
+
+def read_yaml(path: Path) -> Settings:
+    content = parse_yaml(path.read_bytes(), str(path), yaml.SafeLoader)
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold settings, one `key: value` on each line.")
     return content

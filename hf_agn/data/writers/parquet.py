@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from hf_agn.data.table import Cells, cell_text
+from hf_agn.data.cells import Formatted, cell_text
+from hf_agn.data.table import Cells
 from hf_agn.errors import InputError, first_line
 
 ROWS_PER_GROUP = 16_384
@@ -18,6 +19,7 @@ def _as_texts(values: Iterable[object]) -> pyarrow.Array:
 
 
 def _array(values: list[object], kind: pyarrow.DataType) -> pyarrow.Array:
+    values = [value.plain() if isinstance(value, Formatted) else value for value in values]
     try:
         return pyarrow.array(values, kind)
     except CONVERSION_ERRORS:

@@ -1,17 +1,18 @@
 """Asking a teacher about texts, and making its scores a student's targets."""
 
 import logging
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from datasets import concatenate_datasets, is_progress_bar_enabled
-from tqdm.auto import tqdm
+from datasets import concatenate_datasets
 from transformers import PreTrainedTokenizerBase
 
 from hf_agn.data.stored_rows import GROUP, read_rows, store_rows
 from hf_agn.errors import InputError
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
+from hf_agn.progress import Step
 from hf_agn.statistics.counting import fold_of
 from hf_agn.statistics.map_step import attach_statistics
 from hf_agn.task import Answers, Text, names_in
@@ -39,10 +40,11 @@ def _require_several_labels(corpus: Corpus, answers_to_others: np.ndarray) -> No
 
 
 def _ask(teacher: Scorer, texts: list[Text], recipe: Recipe) -> Answers:
-    starts = range(0, len(texts), TEXTS_PER_CHUNK)
-    bar = tqdm(starts, "Asking the teacher", unit="batch", disable=not is_progress_bar_enabled())
-    with cpu_precision(recipe):
-        parts = [teacher.answer(texts[start : start + TEXTS_PER_CHUNK]) for start in bar]
+    parts = []
+    with closing(Step("Asking the teacher", len(texts))) as step, cpu_precision(recipe):
+        for start in range(0, len(texts), TEXTS_PER_CHUNK):
+            parts.append(teacher.answer(texts[start : start + TEXTS_PER_CHUNK]))
+            step.advance(len(parts[-1].scores))
     return Answers(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -28,7 +28,7 @@ def corpus_without_rows(
     for split, data in (("validation", options.validation), ("test", options.test)):
         if data is None:
             continue
-        opener = pick_split(find_splits(data), split, "train")
+        opener = pick_split(find_splits(data, options.encoding), split, "train")
         rows = LabelledRows(opener, request.for_task(task), keep_empty_texts=True)
         named = ((text, labels.named(label)) for text, label in rows)
         found[split] = store_rows(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from datasets import Dataset
 
-from hf_agn.atomic.outputs import resolved
+from hf_agn.atomic.outputs import require_outside
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.errors import InputError, listing
@@ -275,9 +275,8 @@ def update(options: UpdateOptions, team: Team) -> UpdateResult:
         what = "--counts-only" if options.counts_only else "An update without rows"
         unused = listing(sorted(overrides.keys() - NOT_OF_TRAINING))
         raise InputError(f"{what} trains nothing, so {unused} would do nothing.")
-    if resolved(options.output).is_relative_to(resolved(options.model)):
-        raise InputError(f"{options.model} is never changed. Give an --output outside it.")
     folder = model_folder(options.model, options.revision)
+    require_outside(options.output, folder)
     source = load_saved(folder)
     torch.nn.Module.float(source.model)  # It may have been saved in 16 bits.
     if options.counts_only and source.model.term_statistics is None:

@@ -33,14 +33,13 @@ def _empty_table(entries: int) -> np.ndarray:
     slots = 2
     while slots < 2 * entries:
         slots *= 2
-    table: np.ndarray = np.full((slots, 2), MISSING, np.int64)
-    return table
+    return np.full((slots, 2), MISSING, np.int64)
 
 
 @compiled
 def index_of(keys: np.ndarray) -> np.ndarray:
     """A hash table from each key to its position."""
-    table = _empty_table(len(keys))
+    table: np.ndarray = _empty_table(len(keys))
     for position, key in enumerate(keys):
         slot = _slot(table, key)
         table[slot, 0] = key

@@ -1,0 +1,75 @@
+"""A cell's value, and the text that it stands for."""
+
+import json
+import math
+import re
+from typing import NamedTuple, Self
+
+SPREADSHEET_ERROR = "a spreadsheet's error"
+ERROR_VALUES = {
+    *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
+    *("#ERROR!", "#NV", "#BEZUG!", "#WERT!", "#N/D", "#N/B", "#¡REF!", "#¡VALOR!", "#VALEUR!"),
+}
+
+
+class Unusable(str):
+    """A cell with no text or label in it, such as a rejected one. It is written back as it is."""
+
+    reason: str  # completes "left out 3 rows with ..."
+
+    def __new__(cls, written: str, reason: str) -> Self:
+        cell = super().__new__(cls, written)
+        cell.reason = reason
+        return cell
+
+
+class WrittenNumber(float):
+    """A number from JSON, with all its digits."""
+
+    written: str
+
+    def __new__(cls, written: str) -> Self:
+        number = super().__new__(cls, written)
+        number.written = written
+        return number
+
+
+class Formatted(NamedTuple):
+    """A workbook's number or date, with the format in which it is shown."""
+
+    value: object
+    number_format: str
+
+    def plain(self) -> object:
+        """The value, unless leading zeros make it a code, such as a postcode."""
+        if type(self.value) is int and re.fullmatch("00+", self.number_format):
+            return str(self.value).zfill(len(self.number_format))
+        return self.value
+
+
+class Choices(list[object]):
+    """What was ticked in a labelling tool. If no row has more than one, each row has one label."""
+
+
+def valid_unicode(text: str) -> str:
+    """Replace half an emoji, which JSON can hold but neither UTF-8 nor a tokenizer can."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def cell_text(value: object) -> str:
+    """A cell as a person would type it. Only a true null is empty: "NA" and "null" are texts."""
+    if type(value) is str:
+        return valid_unicode(value)
+    if value is None or isinstance(value, Unusable):
+        return ""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, Formatted):
+        return cell_text(value.plain())
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, bool | list | dict):
+        return valid_unicode(json.dumps(value, ensure_ascii=False, default=str))
+    return valid_unicode(str(value))
