@@ -1,4 +1,4 @@
-"""The models that routing.py and updating.py start from. Each is trained once and kept."""
+"""The models that routing.py, updating.py and weekly.py start from. Each is trained once and kept."""
 
 import argparse
 import random
@@ -9,6 +9,7 @@ from public_sets import Rows, as_rows, read, shuffled
 import hf_agn
 
 SPARE_ROWS = 500  # No model is trained on these, so that they can be an update's new rows.
+FLIPPED_SHARE = 0.05
 
 
 def argument_parser(description: str) -> argparse.ArgumentParser:
@@ -32,6 +33,23 @@ def held_out_labels(data: Path) -> list[str]:
 
 def without(rows: Rows, labels: list[str]) -> Rows:
     return as_rows([row for row in zip(*rows, strict=True) if row[1] not in labels])
+
+
+def flipped(data: Path, seed: int) -> tuple[Rows, set[int]]:
+    """The training rows with some labels changed by chance, and the numbers of those rows."""
+    rows, chance = list(zip(*read(data, "train"), strict=True)), random.Random(seed)
+    names = sorted({label for _, label in rows})
+    changed = set(chance.sample(range(len(rows)), round(FLIPPED_SHARE * len(rows))))
+    for row in sorted(changed):
+        text, label = rows[row]
+        rows[row] = text, chance.choice([name for name in names if name != label])
+    return as_rows(rows), changed
+
+
+def trained_on(folder: Path, rows: Rows, seed: int = 0) -> Path:
+    if not folder.exists():
+        hf_agn.train(rows.dataset(), folder, seed=seed)
+    return folder
 
 
 def trained(models: Path, data: Path, recipe: str, part: str) -> Path:

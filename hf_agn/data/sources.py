@@ -41,8 +41,8 @@ def _held_splits(data: Any, name: str) -> dict[str, Opener]:
     is_series = isinstance(data, Iterable) and not isinstance(data, bytes | Mapping)
     if not (is_frame(data) or is_series) or hasattr(data, "readline"):
         raise InputError(
-            f"The data is a {type(data).__name__}. Give a path, a Hub id, a DataFrame, a Dataset or "
-            "a list of records."
+            f"The data is a {type(data).__name__}. Give a path, a Hub id, a DataFrame, a Dataset "
+            "or a list of records."
         )
     return {"train": partial(_open_held, data, name)}
 

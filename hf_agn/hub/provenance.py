@@ -24,12 +24,15 @@ def command_line(options: RunOptions) -> str:
     for name, flag in flags_of(options).items():
         value = getattr(options, name)
         spelled = flag.spelling(name)
-        if not flag.shapes_model or value is None or value is False or value == defaults[name]:
+        is_usual = type(value) is type(defaults[name]) and value == defaults[name]
+        if not flag.shapes_model or value is None or value is False or is_usual:
             continue
         if flag.positional:
             words.append(short_name(value))
         elif value is True:
             words.append(spelled)
+        elif flag.source:
+            words += [spelled, short_name(value)]
         elif flag.kind is dict:
             for key, setting in value.items():
                 words += [spelled, _assignment(key, setting)]
@@ -38,5 +41,5 @@ def command_line(options: RunOptions) -> str:
                 words += [spelled, f"{key}={item or ''}"]
         else:
             for item in value if isinstance(value, list | tuple) else [value]:
-                words += [spelled, short_name(item) if flag.source or name in PATHS else str(item)]
+                words += [spelled, short_name(item) if name in PATHS else str(item)]
     return shlex.join(words)
