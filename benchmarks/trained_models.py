@@ -1,4 +1,4 @@
-"""The models that routing.py, updating.py and weekly.py start from. Each is trained once and kept."""
+"""The models that other benchmarks start from. Each is trained once and kept."""
 
 import argparse
 import random

@@ -1,9 +1,12 @@
 from .errors import InputError as InputError
 from .estimator import TextClassifier as TextClassifier
+from .evaluation.compare import compare as compare
+from .evaluation.drift import drift as drift
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.inspect import inspect as inspect
 from .evaluation.metrics import ClassificationMetrics as ClassificationMetrics
 from .evaluation.metrics import MultiLabelMetrics as MultiLabelMetrics
+from .evaluation.review import review as review
 from .evaluation.threshold import threshold as threshold
 from .experiments.running import experiment as experiment
 from .explaining.predictor import explain as explain

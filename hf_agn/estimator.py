@@ -72,6 +72,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         text_pair_column: str | None = None,
         group_column: str | None = None,
         none_label: object = None,
+        clean: Names = None,
+        time_column: str | None = None,
+        date_order: str | None = None,
         validation: Data = None,
         test: Data = None,
         unlabelled: Data = None,
@@ -87,6 +90,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.text_pair_column = text_pair_column
         self.group_column = group_column
         self.none_label = none_label
+        self.clean = clean
+        self.time_column = time_column
+        self.date_order = date_order
         self.validation = validation
         self.test = test
         self.unlabelled = unlabelled

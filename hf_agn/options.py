@@ -68,6 +68,17 @@ def as_names(names: Names | int) -> list[str]:
     return list(map(str, several))
 
 
+def assigned_pairs(assignments: Assignments, known: Sequence[str]) -> list[tuple[str, str]]:
+    """Each is cut at its first `=`, or at the first that ends a known name."""
+    if isinstance(assignments, Mapping):
+        return [(str(name), str(value or "").strip()) for name, value in assignments.items()]
+    pairs = []
+    for text in [assignments] if isinstance(assignments, str) else assignments or ():
+        name = next((n for n in known if text.startswith(f"{n}=")), text.partition("=")[0])
+        pairs.append((name, text[len(name) + 1 :].strip()))
+    return pairs
+
+
 def flags_of(options: Any) -> dict[str, Flag]:
     """The flags of an options class or object, in the order of the function's parameters."""
     fields = sorted(dataclasses.fields(options), key=lambda field: bool(field.kw_only))
@@ -197,6 +208,9 @@ class WithVisibility:
             raise InputError("Give --public or --private, not both.")
 
 
+DATE_ORDER_HELP = "dmy, mdy or ymd, for dates such as 01/02/25."
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(WithGroupColumn, WithOutput, WithData):
     """What `train`, `distill` and `update` share."""
@@ -210,6 +224,11 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
         "Rows that choose the epoch. By default they are split off.", "DATA", source=True
     )
     test: Data = option("Rows to score the finished model on.", "DATA", source=True)
+    time_column: str | None = option("Set the latest rows aside, and not any by chance.", "NAME")
+    date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
+    corrections: Data = option(
+        "A filled sheet from review, to apply to the rows.", "FILE", source=True
+    )
     resume: bool = switch("Go on with an interrupted run, and never give it up.", False)
 
     def overrides(self, **more: object) -> Settings:
@@ -230,6 +249,11 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
     )
     fusion: str | None = option("agn, self-attention or none.", "NAME")
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "default")
+    clean: Names = option(
+        "What to remove from e-mails: quotes,signatures, one of them, or none. By default the rows "
+        "decide.",
+        "PARTS",
+    )
     extra_counts: Data = option(
         "Rows with the same labels, counted but not trained on.", "DATA", source=True
     )
@@ -272,6 +296,8 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
     def __post_init__(self) -> None:
         if self.output is None:
             raise InputError("Give --output, the folder to save the updated model in.")
+        if self.data is None and self.corrections is not None:  # The sheet's rows are all there is.
+            vars(self).update(data=self.corrections, corrections=None)
         if self.data is None and not (self.add_label or self.rename):
             raise InputError("There is nothing to learn. Give rows, --add-label or --rename.")
 
@@ -285,6 +311,39 @@ class InspectOptions(WithNewLabels, WithData):
 class EvaluateOptions(WithThresholds, WithNoneLabel, WithLabelColumn, WithData, WithModel):
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
     report: Location | None = option("Also write a page to hand on.", "FILE.html")
+    by: str | None = option("Also score each value of this column, or each month of it.", "COLUMN")
+    date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
+
+
+@dataclass(frozen=True)
+class CompareOptions(WithLabelColumn):
+    old: Location = argument("The model in use.", "OLD")
+    new: Location = argument("The model that may replace it.", "NEW")
+    data: Data = argument("Labelled rows that neither was trained on.", "DATA")
+    _: dataclasses.KW_ONLY
+    split: str | None = option("The split to score. By default test, if there is one.", "NAME")
+    rename: Assignments = option("A label that has a new name in NEW.", "OLD=NEW", kind=list[str])
+    report: Location | None = option("Also write a page to hand on.", "FILE.html")
+    fail_if_worse: bool = switch("If NEW is clearly worse, set failed, and exit with status 3.")
+
+
+@dataclass(frozen=True)
+class DriftOptions(WithTextColumns, WithModel):
+    file: Data = argument("Recent texts. They need no labels.", "FILE")
+
+
+@dataclass(frozen=True)
+class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
+    output: Location = option("The sheet to write: .xlsx or .csv.", "FILE", dataclasses.MISSING)
+    _: dataclasses.KW_ONLY
+    model: Location | None = option("A model, which chooses and suggests better.", "M", source=True)
+    unlabelled: Data = option("New texts, to choose the next ones from.", "FILE", source=True)
+    id_column: str | None = option("The column that names a row. By default id, if any.", "NAME")
+    rows: int = option("The most rows in the sheet.", "N", 200, kind=int)
+
+    def __post_init__(self) -> None:
+        if self.rows < 1:
+            raise InputError(f"--rows must be 1 or more, not {self.rows}.")
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class Prediction(TypedDict, total=False):
     top: list[RankedLabel]  # with `top_k`
     unsure: bool  # with a policy, a none label, `min_confidence` or `min_familiarity`
     familiarity: float | None  # the share of the validation rows that look stranger
+    parent: str | None  # with `unsure` and nested labels: a sure parent of an unsure answer
 
 
 class WrittenFile(TypedDict):
@@ -68,8 +69,17 @@ class CoveragePoint(TypedDict):
     accuracy: float
 
 
+class PartMetrics(TypedDict):
+    """Of one level of nested labels, or of the rows with one value in a column."""
+
+    rows: int
+    accuracy: float
+    accuracy_interval: list[float]
+    macro_f1: float
+
+
 class Metrics(TypedDict, total=False):
-    """The keys of every module in `evaluation/measures`, and then two about the rows."""
+    """The keys of every module in `evaluation/measures`, and then those about the rows."""
 
     rows: int
     accuracy: float
@@ -86,6 +96,10 @@ class Metrics(TypedDict, total=False):
     answered_accuracy: float | None
     none_rows: int  # this and the next, if some rows' label means "none of these"
     none_turned_away: float
+    levels: list[PartMetrics]  # of nested labels, from the top one to the labels themselves
+    parent_answered: float  # the share of the rows that are unsure, but get a parent
+    parent_accuracy: float | None
+    by: dict[str, PartMetrics]  # with `by`
     left_out: int
     overlap: int | None
 
@@ -163,6 +177,7 @@ class TrainingSummary(TypedDict, total=False):
     device: str
     encoder: str | None  # from `train`: the encoder, or the one whose word vectors are used
     candidates: list[Candidate]  # from `train`: those that `auto` tried
+    cleaning: list[str]  # from `train`: what the model removes from a text
     trained_layers: int | str  # of an encoder
     folds: int  # if the validation figures come from cross-validation
     guessed_rows: int  # the unlabelled texts that were learnt from
@@ -204,6 +219,71 @@ class UpdateResult(TrainResult):
     renamed: dict[str, str]
     worse_labels: list[str]
     skipped: bool  # whether the model had learnt these very rows already
+
+
+class LabelChange(TypedDict):
+    """The share of a label's rows that each model finds."""
+
+    rows: int
+    old: float
+    new: float
+
+
+class FlippedRow(TypedDict):
+    line: int
+    text: str  # its start, with addresses and long numbers masked
+    label: str | list[str]
+    old: str | list[str]
+    new: str | list[str]
+
+
+class Difference(TypedDict):
+    """`old` and `new` are accuracies. The 95% `interval` is that of `new` less `old`."""
+
+    rows: int
+    old: float
+    new: float
+    difference: float
+    interval: list[float]
+    verdict: Literal["better", "worse", "unclear"]
+    fixed: int  # the rows that only the new model gets right
+    broken: int
+
+
+class Comparison(Difference):
+    shared: Difference | None  # on the labels that both models have, if theirs differ
+    added_labels: list[str]
+    removed_labels: list[str]
+    per_label: dict[str, LabelChange]
+    fixed_rows: list[FlippedRow]  # at most 100 of each
+    broken_rows: list[FlippedRow]
+    trained_on: list[str]  # "old" or "new", for a model that is known to have had these rows
+    failed: bool  # with `fail_if_worse`
+
+
+class ShareChange(TypedDict):
+    usual: float
+    now: float
+
+
+class DriftResult(TypedDict):
+    """The shares are `None` for a model that saved nothing of its validation rows."""
+
+    rows: int
+    drifted: bool
+    signs: list[Literal["familiarity", "labels", "terms"]]  # what raised the alarm
+    unfamiliar_share: float | None  # of the texts with a familiarity under 0.05
+    usual_unfamiliar_share: float | None
+    changed_labels: dict[str, ShareChange]
+    new_terms: list[str]
+    new_term_rows: list[int]  # how many texts have each
+
+
+class ReviewResult(TypedDict):
+    output: str
+    rows: int
+    suspects: int
+    unlabelled: int
 
 
 class CascadeResult(TypedDict):

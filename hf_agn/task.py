@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
+from hf_agn.baseline import Baseline
 from hf_agn.errors import InputError
+from hf_agn.nesting import Parents
 from hf_agn.policy import Policy, check_share
 from hf_agn.results import Prediction
 
@@ -16,6 +18,7 @@ Label = str | list[str]  # one label, or a row's set of labels
 
 USUAL_THRESHOLD = 0.5
 BLANK = ""  # the name of the label that `--none-label ""` gives to rows without one
+BY_TIME = -1  # a data set's seed, if its latest rows were set aside
 
 
 def halves(text: Text) -> tuple[str, ...]:
@@ -76,6 +79,7 @@ class StoredTask(TypedDict):
     none_label: str | None
     policy: dict[str, object] | None
     strangeness_quantiles: list[float] | None
+    baseline: dict[str, object] | None
 
 
 class Answers(NamedTuple):
@@ -103,6 +107,7 @@ class Task:
     none_label: str | None = None
     policy: Policy | None = None
     strangeness_quantiles: tuple[float, ...] = ()
+    baseline: Baseline | None = None
 
     @classmethod
     def from_stored(
@@ -133,6 +138,7 @@ class Task:
             stored["none_label"],
             Policy.from_stored(stored["policy"]),
             tuple(stored["strangeness_quantiles"] or ()),
+            Baseline.from_stored(stored["baseline"]),
         )
 
     def stored(self) -> StoredTask:
@@ -144,6 +150,7 @@ class Task:
             none_label=self.none_label,
             policy=None if self.policy is None else asdict(self.policy),
             strangeness_quantiles=list(self.strangeness_quantiles) or None,
+            baseline=None if self.baseline is None else asdict(self.baseline),
         )
 
     def with_thresholds(self, min_confidence: float | None, min_familiarity: float | None) -> Self:
@@ -218,6 +225,26 @@ class Task:
             needed = by_label[answers.predicted.argmax(1)]
         return np.asarray(self.fit_no_label(answers) | (answers.confidence.astype(float) < needed))
 
+    @functools.cached_property
+    def nesting(self) -> Parents:
+        return Parents(self.labels)
+
+    @property
+    def gives_parents(self) -> bool:
+        return self.policy is not None and not self.multi_label and self.nesting.depth > 1
+
+    def parents(self, answers: Answers) -> list[str | None]:
+        """For each unsure answer, any parent that is sure, at the promised accuracy too."""
+        found: list[str | None] = [None] * len(answers.scores)
+        if self.policy is not None and self.gives_parents:
+            rows = np.flatnonzero(self.unsure(answers) & ~self.fit_no_label(answers))
+            needed = max(self.policy.min_confidence, self.policy.accuracy or 0)
+            for row, name in zip(
+                rows, self.nesting.sure_ones(answers.scores[rows], needed), strict=True
+            ):
+                found[row] = name
+        return found
+
     def label_of(self, predicted: np.ndarray) -> Label:
         """One row of `Answers.predicted`, as a row's label."""
         names = [self.labels[label] for label in np.flatnonzero(predicted)]
@@ -247,7 +274,8 @@ class Task:
             keys.append("top")
         if self.may_be_unsure:
             keys.append("unsure")
-        return [*keys, "familiarity"]
+        keys.append("familiarity")
+        return [*keys, "parent"] if self.gives_parents else keys
 
     def predictions(self, answers: Answers, top_k: int | None = None) -> list[Prediction]:
         """The answers as `predict` returns them."""
@@ -267,6 +295,9 @@ class Task:
         familiarities = answers.familiarity.tolist()
         for prediction, familiarity in zip(found, familiarities, strict=True):
             prediction["familiarity"] = familiarity if self.strangeness_quantiles else None
+        if self.gives_parents:
+            for prediction, parent in zip(found, self.parents(answers), strict=True):
+                prediction["parent"] = parent
         return found
 
     def _set_of_labels(self, scores: np.ndarray, predicted: np.ndarray) -> Prediction:

@@ -13,7 +13,8 @@ LAYERS = [
     *("server", "explaining"),
     *("inference", "statistics", "tokenization", "models", "data", "atomic", "progress", "quiet"),
     "escaping",
-    *("local_paths", "options", "task", "policy", "results", "limits", "cores", "errors"),
+    *("local_paths", "options", "task", "nesting", "baseline", "policy"),
+    *("results", "limits", "cores", "errors"),
 ]
 
 

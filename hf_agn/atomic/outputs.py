@@ -29,9 +29,9 @@ def resolved(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
-def require_outside(output: str | os.PathLike[str], model: Path) -> None:
-    if resolved(output).is_relative_to(resolved(model)):
-        raise InputError(f"{model} is never changed. Give an --output outside it.")
+def require_outside(output: str | os.PathLike[str], source: Path) -> None:
+    if resolved(output).is_relative_to(resolved(source)):
+        raise InputError(f"{source} is never changed. Give an --output outside it.")
 
 
 def _version(path: Path) -> tuple[int, int, int]:

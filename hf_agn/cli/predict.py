@@ -19,7 +19,9 @@ def _line(prediction: Prediction) -> str:
     else:
         scored = list(zip(prediction["labels"], prediction["scores"], strict=True))
     cells = [f"{printable(shown(label))}\t{score:.4f}" for label, score in scored]
-    return "\t".join([*cells, "unsure"] if prediction.get("unsure") else cells)
+    if prediction.get("unsure"):
+        cells += ["unsure", *map(printable, filter(None, [prediction.get("parent")]))]
+    return "\t".join(cells)
 
 
 def run(options: PredictOptions, as_json: bool) -> None:

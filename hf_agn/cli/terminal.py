@@ -14,6 +14,7 @@ from hf_agn.escaping import printable
 from hf_agn.evaluation.caveats import (
     as_typed,
     caveats,
+    level_figures,
     policy_figures,
     threshold_advice,
     with_interval,
@@ -85,7 +86,12 @@ def figures(metrics: Metrics) -> str:
 def headline(metrics: Metrics) -> str:
     """The main figures, and under them what they do not cover."""
     return "\n  ".join(
-        [figures(metrics), *policy_figures(metrics), *map(printable, caveats(metrics))]
+        [
+            figures(metrics),
+            *level_figures(metrics),
+            *policy_figures(metrics),
+            *map(printable, caveats(metrics)),
+        ]
     )
 
 

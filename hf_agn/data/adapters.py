@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from hf_agn.data.cells import Choices, Unusable, cell_text
+from hf_agn.data.sheets import sheet_row
 from hf_agn.data.table import Cells, Record, Table
 
 SKIPPED = Unusable("", "a label that was rejected or skipped")
@@ -100,7 +101,7 @@ def _chat(cells: Cells) -> Cells | None:
     return {"text": "\n".join(said), "label": reply} | rest
 
 
-ADAPTERS = (_label_studio_task, _label_studio_row, _prodigy_task, _chat)
+ADAPTERS = (sheet_row, _label_studio_task, _label_studio_row, _prodigy_task, _chat)
 
 
 def adapted(table: Table) -> Table:

@@ -39,6 +39,8 @@ class ColumnRequest:
     pair: str | None = None
     label: Sequence[str] = ()
     group: str | None = None
+    noted: str | None = None  # a further column to read, such as the time
+    noted_flag: str = "--time-column"
     multi_label: bool | None = None  # None leaves it to the data
     usual: Columns = Columns()
     label_names: Sequence[str] = ()
@@ -64,6 +66,8 @@ class ColumnRequest:
             pair=next(iter(as_names(chosen.get("text_pair_column"))), None),
             label=as_names(chosen.get("label_column")),
             group=next(iter(as_names(chosen.get("group_column"))), None),
+            noted=next(iter(as_names(chosen.get("time_column") or chosen.get("by"))), None),
+            noted_flag="--by" if chosen.get("by") else "--time-column",
             multi_label=chosen.get("multi_label") or None,
             none_label=chosen.get("none_label"),
             encoding=chosen.get("encoding"),
@@ -81,7 +85,7 @@ class ColumnRequest:
         )
 
     def names(self) -> list[str]:
-        single = (self.pair, self.group, self.usual.pair, self.usual.label)
+        single = (self.pair, self.group, self.noted, self.usual.pair, self.usual.label)
         return [name for name in (*self.text, *self.label, *self.usual.text, *single) if name]
 
 
@@ -246,6 +250,16 @@ def choose_group_column(table: Table, request: ColumnRequest) -> str | None:
     return None if name is None else named_column(table, name, "group")
 
 
+def column_for(table: Table, name: str, flag: str) -> str:
+    """A column that plays no part in a row's text or label."""
+    if len(found := _matches(table, name)) != 1:
+        raise InputError(
+            f'{table.name} has {"several columns" if found else "no column"} named "{name}". Its '
+            f"columns are: {listing(table.columns)}.\nChoose one with {flag}."
+        )
+    return found[0]
+
+
 def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
     pair = request.pair or _usual(table, request.usual.pair)
     if pair is None and request.usual.pair is not None:
@@ -260,6 +274,7 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
         asked = [column for name in request.label for column in _matches(table, name)]
         taken = asked or [column for column in table.columns if name_key(column) in LABEL_NAMES]
         taken += filter(None, [second, choose_group_column(table, request)])
+        taken += _matches(table, request.noted) if request.noted else []
         first = [_infer(table, "text", TEXT_NAMES, holds_prose, taken)]
     if second in first:
         raise InputError(f'"{second}" cannot be both texts of a pair. Change --text-pair-column.')

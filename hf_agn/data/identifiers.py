@@ -54,3 +54,10 @@ def masked(text: str, mask: str) -> str:
         parts += [text[done:start], mask * (end - start)]
         done = end
     return "".join([*parts, text[done:]])
+
+
+def quotable(text: str, characters: int) -> str:
+    """The start of a text, masked, for a page or a message that may be handed on."""
+    # An address that the cut goes through can be recognised only with its other half.
+    start = masked(text[: characters + LONGEST_NAME + LONGEST_DOMAIN], "\N{BULLET}")[:characters]
+    return start if len(start) == len(text) else f"{start}\N{HORIZONTAL ELLIPSIS}"

@@ -5,9 +5,11 @@ import itertools
 import logging
 import operator
 import statistics
+import sys
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from hf_agn import limits
 from hf_agn.data.cells import Unusable, cell_text
@@ -18,12 +20,15 @@ from hf_agn.data.columns import (
     TextColumns,
     choose_group_column,
     choose_texts,
+    column_for,
 )
 from hf_agn.data.data_sets import digest_of
+from hf_agn.data.dates import date_text
 from hf_agn.data.identity import fingerprint, text_identity
 from hf_agn.data.label_cells import LabelCells
 from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.scripts import count_words
+from hf_agn.data.sheets import REMOVED, Corrections, check_decisions, is_sheet
 from hf_agn.data.table import Record, Table
 from hf_agn.errors import InputError, listing
 from hf_agn.results import DataSummary
@@ -44,12 +49,26 @@ def _label_hash(names: tuple[str, ...]) -> int:
 class LabelledRows:
     """Yields each row's text and label once. The tallies are complete when it has finished."""
 
-    def __init__(self, opener: Opener, request: ColumnRequest, keep_empty_texts: bool) -> None:
+    def __init__(
+        self,
+        opener: Opener,
+        request: ColumnRequest,
+        keep_empty_texts: bool,
+        corrections: Corrections | None = None,
+    ) -> None:
         table = self.table = opener(request)
+        if is_sheet(table):  # Its columns are its own, whatever the model's are.
+            pair = "text_pair" if "text_pair" in table.columns else None
+            request = replace(request, text=["text"], pair=pair, label=["label"])
         self.group_column = choose_group_column(table, request)
         self.groups_were_asked_for = request.group is not None
         self.texts = choose_texts(table, request)
+        self.noted_column = request.noted and column_for(table, request.noted, request.noted_flag)
+        self.noted: list[str] = []  # each row's cell in that column
+        self.corrections = corrections
         taken = [*self.texts.names, *filter(None, [self.group_column])]
+        if not request.label and self.noted_column and self.noted_column != request.usual.label:
+            taken.append(self.noted_column)
         self.labels = LabelCells(table, request, taken)
         self.keep_empty_texts = keep_empty_texts
         self.request = request
@@ -103,11 +122,25 @@ class LabelledRows:
         reasons = (cell.reason for cell in cells if isinstance(cell, Unusable))
         return next(reasons, "no label" if label is None else "no text")
 
+    def _corrected(self) -> Iterator[tuple[Record, Text, Label | None]]:
+        table, corrections = self.table, self.corrections
+        for record in table.records:
+            text, label = self.texts.read(table, record), self.labels.read(record)
+            if corrections is not None and not isinstance(label, Unusable):
+                after = corrections.corrected(text, label, self.multi_label)
+                label = REMOVED if after is None and label is not None else after
+            yield record, text, label
+        if corrections is not None:
+            known = self.request.label_names
+            for text, label in corrections.new_rows(table.name, self.multi_label, known):
+                yield Record(0, {}), text, label
+        elif is_sheet(table) and self.request.label_names:
+            check_decisions(self.spellings, self.request.label_names, table.name)
+
     def __iter__(self) -> Iterator[tuple[Text, Label]]:
         first_lacking: dict[str, int] = {}
         max_labels = limits.LABELS.size
-        for record in self.table.records:
-            text, label = self.texts.read(self.table, record), self.labels.read(record)
+        for record, text, label in self._corrected():
             words = sum(map(count_words, halves(text)))
             if label is None or isinstance(label, Unusable) or not (words or self.keep_empty_texts):
                 lacking = self._what_it_lacks(record, label)
@@ -129,8 +162,12 @@ class LabelledRows:
             if self.group_column is not None:
                 group = label_key(cell_text(record.cells.get(self.group_column)))
                 self.groups.append(fingerprint(group) if group else 0)
+            if self.noted_column:
+                self.noted.append(sys.intern(date_text(record.cells.get(self.noted_column))))
             self.record = record
             yield text, label
+        if not self.spellings and is_sheet(self.table):
+            raise InputError(f'{self.table.name} has no labels in its "decision" column yet.')
         if not self.spellings:
             raise NoLabelsError(
                 f"No row of {self.table.name} has both a text in {self.texts} and a label in "

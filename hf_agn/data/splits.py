@@ -124,6 +124,29 @@ def validation_rows(
     return marked
 
 
+def latest_rows(
+    units: np.ndarray, labels: Sequence[Label], times: np.ndarray, share: float
+) -> np.ndarray:
+    """Mark about `share` of the rows: the units that began last. No label loses its last."""
+    unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)[1:]
+    began = np.full(len(sizes), np.inf)
+    np.minimum.at(began, unit_of_row, times)
+    order = np.argsort(-began, kind="stable")
+    # Rows of one moment, such as a day without its hours, are not parted.
+    cut = began[order[np.searchsorted(sizes[order].cumsum(), share * len(units) - 1e-9)]]
+    is_late = began >= cut if 2 * sizes[began >= cut].sum() <= len(units) else began > cut
+    split = _Split(unit_of_row, labels)
+    for unit in order[is_late[order]].tolist():
+        split.hold_out(unit)
+    if not split.held_out.any():
+        raise InputError(
+            "No rows are later than the others and can be spared. Check --time-column, or leave it "
+            "out."
+        )
+    marked: np.ndarray = split.held_out[unit_of_row]
+    return marked
+
+
 def assign_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> np.ndarray:
     """Deal the rows into `folds` parts with the same mix of labels.
 

@@ -3,11 +3,11 @@
 import math
 
 from hf_agn.errors import listing
-from hf_agn.results import CascadeResult, Metrics
+from hf_agn.results import CascadeResult, Metrics, PartMetrics
 from hf_agn.task import shown
 
 
-def with_interval(metrics: Metrics | CascadeResult) -> str:
+def with_interval(metrics: Metrics | CascadeResult | PartMetrics) -> str:
     """The accuracy, with its 95% interval where the metrics have one."""
     accuracy = f"{metrics['accuracy']:.1%}"
     if "accuracy_interval" not in metrics:
@@ -66,8 +66,16 @@ def policy_figures(metrics: Metrics) -> list[str]:
         found.append(f"{metrics['answered']:.1%} of the rows are answered, {accuracy:.1%} rightly.")
     elif "answered" in metrics:
         found.append("No row is answered.")
+    if (accuracy := metrics.get("parent_accuracy")) is not None:
+        found.append(f"{metrics['parent_answered']:.1%} more get a parent, {accuracy:.1%} rightly.")
     if rows := metrics.get("none_rows"):
         found.append(
             f"Of the {rows:,} rows that fit no label, {metrics['none_turned_away']:.1%} are unsure."
         )
     return found
+
+
+def level_figures(metrics: Metrics) -> list[str]:
+    """The last level is the labels themselves."""
+    levels = enumerate(metrics.get("levels", [])[:-1], start=1)
+    return [f"At level {n} of the labels, accuracy is {with_interval(at)}." for n, at in levels]

@@ -1,22 +1,27 @@
 """Scoring a model on a file of labelled rows."""
 
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from hf_agn.data.columns import ColumnRequest, Opener
+from hf_agn.data.dates import as_months
 from hf_agn.data.labelled import LabelledRows
-from hf_agn.data.labels import LabelSet
+from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError
 from hf_agn.evaluation.measures import compute_metrics
-from hf_agn.evaluation.predictions import predict_rows
+from hf_agn.evaluation.measures.accuracy import part_metrics
+from hf_agn.evaluation.predictions import Predictions, predict_rows
 from hf_agn.evaluation.report import write_evaluation_report
 from hf_agn.evaluation.telling_words import WordTally
 from hf_agn.explaining.rendering import page_at
 from hf_agn.inference.loading import load_scorer
 from hf_agn.local_paths import short_name
 from hf_agn.options import EvaluateOptions, verb
-from hf_agn.results import Metrics
+from hf_agn.results import Metrics, PartMetrics
 from hf_agn.task import Task
+
+MOST_PARTS = 200
 
 
 def open_labelled_rows(options: object, task: Task, opener: Opener) -> LabelledRows:
@@ -35,6 +40,28 @@ def with_none_label(task: Task, name: str | None) -> Task:
             f'The model\'s none label is "{task.none_label}", not "{name}". Leave out --none-label.'
         )
     return replace(task, none_label=name)
+
+
+def _by_column(
+    rows: LabelledRows, predictions: Predictions, date_order: str | None
+) -> dict[str, PartMetrics]:
+    place = f'The column "{rows.noted_column}" of {rows.table.name}'
+    values = as_months(rows.noted, date_order, place)
+    spellings = Counter(values)
+    names = {label_key(value): value for value, _ in reversed(spellings.most_common())}
+    if len(names) > MOST_PARTS:
+        raise InputError(
+            f"{place} has {len(names):,} different values, too many to score each. Give --by a "
+            f"column with at most {MOST_PARTS}, or with dates."
+        )
+    parts = defaultdict(list)
+    for row, value in enumerate(values):
+        parts[names[label_key(value)] or "(blank)"].append(row)
+    sides = predictions.predicted, predictions.references
+    return {
+        name: part_metrics(*([side[row] for row in own] for side in sides))
+        for name, own in sorted(parts.items())
+    }
 
 
 @verb(EvaluateOptions)
@@ -57,6 +84,8 @@ def evaluate(options: EvaluateOptions) -> Metrics:
     scorer.token_limits.report(predictions.lengths)
     metrics = compute_metrics(predictions)
     metrics["left_out"] = rows.left_out.total()
+    if rows.noted_column:
+        metrics["by"] = _by_column(rows, predictions, options.date_order)
     # A model knows only its whole data sets again, so for other rows the overlap is unknown.
     known = scorer.task.data_set(rows.digest())
     metrics["overlap"] = None if known is None else min(known["training_rows"], len(rows))

@@ -31,6 +31,7 @@ class Predictions:
     confidence: list[float] = field(default_factory=list)
     unsure: list[bool] = field(default_factory=list)
     fit_no_label: list[bool] = field(default_factory=list)
+    parents: list[str | None] = field(default_factory=list)
     surest_mistakes: list[tuple[int, Text]] = field(default_factory=list)  # with their rows
     lengths: Counter[int] = field(default_factory=Counter)  # the rows by their number of tokens
 
@@ -52,6 +53,7 @@ class Predictions:
         self.confidence += answers.confidence.tolist()
         self.unsure += self.task.unsure(answers).tolist()
         self.fit_no_label += self.task.fit_no_label(answers).tolist()
+        self.parents += self.task.parents(answers)
         self.lengths.update(answers.lengths.tolist())
         ids = {name: index for index, name in enumerate(self.label_names)}
         for label, predicted in zip(labels, answers.predicted, strict=True):

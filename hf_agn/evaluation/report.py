@@ -8,12 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from hf_agn.atomic.outputs import OutputFile
-from hf_agn.data.identifiers import masked
+from hf_agn.data.identifiers import quotable
 from hf_agn.evaluation.caveats import caveats, policy_figures, threshold_advice
 from hf_agn.evaluation.intervals import intervals
 from hf_agn.evaluation.measures.confidence import bins_of, coverage
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.evaluation.telling_words import WordTally
+from hf_agn.evaluation.verdict import verdict
 from hf_agn.explaining.occlusion import texts_in
 from hf_agn.explaining.predictor import ExplainingPredictor
 from hf_agn.explaining.rendering import write_page
@@ -22,7 +23,6 @@ from hf_agn.results import Explanation, LabelMetrics, Metrics, Word
 
 PAIRS_SHOWN, TELLING_WORDS, LABELS_IN_MATRIX = 12, 6, 100
 CHARACTERS_QUOTED = 3000
-MASK = "\N{BULLET}"
 
 Point = tuple[float, float, str]
 
@@ -79,13 +79,11 @@ def _quotable(explanation: Explanation) -> dict[str, object]:
     words: list[Word] = []
     quoted: dict[str, object] = {"label": explanation["label"], "words": words}
     for part, text in enumerate(texts_in(explanation)):
-        # An address that the cut goes through can be recognised only with its other half.
-        shown = masked(text[: 2 * CHARACTERS_QUOTED], MASK)[:CHARACTERS_QUOTED]
-        quoted["text_pair" if part else "text"] = shown if len(shown) == len(text) else f"{shown}…"
+        shown = quoted["text_pair" if part else "text"] = quotable(text, CHARACTERS_QUOTED)
         words += [
             {**word, "word": shown[word["start"] : word["end"]]}
             for word in explanation["words"]
-            if word.get("part", 0) == part and word["end"] <= len(shown)
+            if word.get("part", 0) == part and word["end"] <= CHARACTERS_QUOTED
         ]
     return quoted
 
@@ -121,6 +119,7 @@ def write_evaluation_report(
         page,
         title=title,
         metrics=metrics,
+        verdict=verdict(predictions, metrics),
         caveats=caveats(metrics),
         routing=[*threshold_advice(metrics), *policy_figures(metrics)],
         intervals=intervals(predictions),

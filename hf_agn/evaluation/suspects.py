@@ -1,38 +1,25 @@
 """Finding rows whose label disagrees with the term statistics of the other rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
-from hf_agn.data.scripts import UNSPACED_RANGES
 from hf_agn.data.splits import assign_folds
 from hf_agn.statistics.svm import fit_svm
-from hf_agn.task import Text, halves
+from hf_agn.statistics.word_rule import word_features
+from hf_agn.task import Text
 
 FOLDS = 5
 # Low, so that the rule cannot bend to the wrong labels that it is to find.
 COST = 0.3
 MAX_ROWS_FITTED = 50_000
-MAX_CHARACTERS = 10_000
 # An SVM for each label finds wrong labels better, but its time grows with their number.
 MOST_LABELS_FOR_SVM = 200
+# A model's log scores, beside the rule's, which lie mostly between -1 and 1.
+MODEL_WEIGHT, UNLIKELY = 0.5, -5.0
 CELLS_AT_ONCE = 4_000_000
-
-
-def _features(texts: list[Text]) -> csr_matrix:
-    terms = HashingVectorizer(
-        ngram_range=(1, 2),
-        token_pattern=rf"[^\W{UNSPACED_RANGES}]+|\S",
-        alternate_sign=False,
-        norm=None,
-    )
-    counts = terms.transform(
-        " \x00 ".join(half[:MAX_CHARACTERS] for half in halves(t)) for t in texts
-    )
-    return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, counts.getnnz(0) > 0])
 
 
 def _svm_scores(
@@ -78,9 +65,16 @@ def _label_matrix(labels: list[list[str]], names: list[str]) -> csr_matrix:
 
 
 def rank_suspects(
-    texts: list[Text], labels: list[list[str]], units: np.ndarray, multi_label: bool
+    texts: list[Text],
+    labels: list[list[str]],
+    units: np.ndarray,
+    multi_label: bool,
+    from_a_model: Mapping[str, np.ndarray] | None = None,
 ) -> list[tuple[int, list[str], float]]:
-    """The rows that disagree, worst first: each one's index, likelier labels, and by how much."""
+    """The rows that disagree, worst first: each one's index, likelier labels, and by how much.
+
+    `from_a_model` has each row's log score for each label of a model, or log odds among several.
+    """
     names = sorted({name for row in labels for name in row})
     folds = assign_folds(units, labels, FOLDS)
     own, rival = np.full((2, len(texts)), -np.inf)
@@ -88,10 +82,14 @@ def rank_suspects(
     has_label = _label_matrix(labels, names)
     by_svm = len(names) <= MOST_LABELS_FOR_SVM
     scorer = _svm_scores if by_svm else _centroid_scores
-    for index, scores in enumerate(scorer(_features(texts), has_label, folds)):
+    for index, scores in enumerate(scorer(word_features(texts), has_label, folds)):
         inside = has_label[index].toarray()[0]
         if multi_label and not by_svm:  # As many rows answer yes as have the label.
             scores = scores - np.partition(scores, -inside.sum())[-inside.sum()]
+        if from_a_model is not None:
+            # The model can say nothing against a label that it lacks, and nothing for it.
+            neutral = np.where(inside, 0.0, 0.0 if multi_label else UNLIKELY)
+            scores = scores + MODEL_WEIGHT * from_a_model.get(names[index], neutral)
         if multi_label:  # Each label is a question of its own, and the worst answer counts.
             against, own = np.where(inside, -scores, scores), np.zeros(len(texts))
         else:

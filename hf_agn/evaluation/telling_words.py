@@ -23,6 +23,7 @@ class WordTally:
         self.labels = LabelSet(label_names)
         self.rows, self.everywhere, self.rows_of = 0, Counter[str](), Counter[str]()
         self.by_label: dict[str, Counter[str]] = defaultdict(Counter)
+        self.room = MAX_WORDS_READ
         self.shared = SharedWords()  # A report is handed on, as a model is.
 
     def _words(self, text: Text, source: int) -> set[str]:
@@ -36,18 +37,22 @@ class WordTally:
                 found |= words
         return found
 
+    def add(self, text: Text, source: int, names: Sequence[str] = ()) -> None:
+        """Count a text, unless enough have been."""
+        if self.room > 0:
+            words = self._words(text, source)
+            self.rows += 1
+            self.room -= len(words) + 1
+            self.everywhere.update(words)
+            for name in names:
+                self.rows_of[name] += 1
+                self.by_label[name].update(words)
+
     def watch(self, rows: LabelledRows) -> Iterator[tuple[Text, Label]]:
         """Count the rows as they pass, since a table can be read only once."""
-        room = MAX_WORDS_READ
         for text, label in rows:
-            if room > 0:
-                group = rows.groups[-1] if rows.groups else 0
-                words = self._words(text, group or rows.identities[-1])
-                self.rows, room = self.rows + 1, room - len(words) - 1
-                self.everywhere.update(words)
-                for name in names_in(self.labels.named(label)):
-                    self.rows_of[name] += 1
-                    self.by_label[name].update(words)
+            group = rows.groups[-1] if rows.groups else 0
+            self.add(text, group or rows.identities[-1], names_in(self.labels.named(label)))
             yield text, label
 
     def telling(self, label: str, count: int) -> list[str]:

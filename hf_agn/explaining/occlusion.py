@@ -99,14 +99,22 @@ def _label_id(task: Task, label: str) -> int:
 def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Explanation:
     """Explain `label`, or else the likeliest one."""
     task, answers = scorer.task, scorer.answer([text])
+    start = (
+        from_halves([half[:MAX_CHARACTERS] for half in halves(text)]) if scorer.cleaner else text
+    )
     chosen = int(answers.scores[0].argmax()) if label is None else _label_id(task, label)
-    read = _part_that_matters(scorer, text, answers.scores)
+    read = _part_that_matters(scorer, scorer.cleaner.clean(start), answers.scores)
     words = find_words(read)
     if words:
         whole = float(task.log_odds(answers.scores, chosen)[0])
         found = _contributions(scorer, read, words, chosen, whole)
         for word, contribution in zip(words, found.tolist(), strict=True):
             word["contribution"] = contribution
+    # What cleaning removes has no words here, and the others get their places in the original.
+    positions = list(map(scorer.cleaner.kept_positions, halves(start)))
+    for word in words:
+        word["start"] = positions[word.get("part", 0)][word["start"]]
+        word["end"] = word["start"] + len(word["word"])
     score = float(answers.scores[0, chosen])
     explanation = Explanation(
         text=halves(text)[0], label=task.labels[chosen], score=score, words=words

@@ -68,6 +68,6 @@ def write_page(template: str, page: OutputFile, **values: object) -> None:
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.filters |= {"percent": "{:.1%}".format, "thousands": "{:,}".format}
-    environment.globals |= {f.__name__: f for f in (pieces, strongest, commonest_counts)}
+    environment.globals |= {f.__name__: f for f in (pieces, strongest, commonest_counts, enumerate)}
     with page.staged() as staged:
         staged.write_text(environment.get_template(template).render(values), encoding="utf-8")

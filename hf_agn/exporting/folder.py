@@ -33,6 +33,7 @@ def _manifest(original: TorchScorer) -> Manifest:
         token_limit=config.token_limit,
         split_special_tokens=bool(original.tokenizer.split_special_tokens),
         has_rare_terms=config.has_rare_terms,
+        token_counts={str(token): n for token, n in original.token_counts().counts.items()},
         **original.task.stored(),
     )
 

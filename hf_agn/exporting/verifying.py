@@ -12,6 +12,7 @@ ODD_TEXTS = [
     " ",
     "Où  est\tle colis\u00a0?\n我的包裹 🙂 e\u0301 \u0301",
     "[SEP] </s> [PAD] a,b",
+    "Where is it?\n> my card\nThanks,\nAnn\nOn 3 May, Bo wrote:\nhello",
 ]
 LENGTHS = (1, 2, 3, 5, 8, 8, 13, 21, 40)
 LONGEST_PROBE = 8192
@@ -43,7 +44,7 @@ class Comparison:
         texts = [*ODD_TEXTS, *texts]
         pairs: list[Text] = [(text, texts[index - 3]) for index, text in enumerate(texts)]
         self.groups: list[list[Text]] = (
-            [pairs] if config.text_pair_column else [[*texts], pairs[4:8]]
+            [pairs] if config.text_pair_column else [[*texts], pairs[5:9]]
         )
         self.expected = self.results(original, BATCH_SIZES[-1:])
 

@@ -64,6 +64,7 @@ class History:
     metrics: Mapping[str, Metrics | None] = field(default_factory=dict)  # by split
     settings: Settings = field(default_factory=dict)
     folds: int | None = None  # if cross-validation gave the validation metrics
+    cleaning: Sequence[str] = ()
 
     @property
     def scored(self) -> dict[str, Metrics]:

@@ -10,6 +10,7 @@ from types import UnionType
 from typing import NamedTuple, Self
 
 from hf_agn.atomic.own_files import MANIFEST
+from hf_agn.baseline import Baseline
 from hf_agn.errors import InputError, first_line
 from hf_agn.policy import Policy
 from hf_agn.task import DataSet, Task, are_data_sets
@@ -54,9 +55,11 @@ class Manifest:
     none_label: str | None = None
     policy: dict[str, object] | None = None
     strangeness_quantiles: list[float] | None = None
+    baseline: dict[str, object] | None = None
     has_term_table: bool = False
     compiled_tokenizer: bool = False  # whether the table's back end was shown to tokenize rightly
     sha256: dict[str, str] = field(default_factory=dict)
+    token_counts: dict[str, int] = field(default_factory=dict)  # by id, for `drift`
 
     @property
     def task(self) -> Task:
@@ -89,6 +92,9 @@ class Manifest:
             and isinstance(self.has_rare_terms, bool)
             and are_data_sets(self.data_sets)
             and isinstance(self.sha256, dict)
+            and isinstance(self.token_counts, dict)
+            and all(map(str.isdecimal, self.token_counts))
+            and _is_list_of(list(self.token_counts.values()), int)
         )
 
     @classmethod
@@ -101,6 +107,7 @@ class Manifest:
                 raise InputError(f"{path} has format version {version}. Upgrade hf-agn to open it.")
             manifest = cls(**content)
             Policy.from_stored(manifest.policy)
+            Baseline.from_stored(manifest.baseline)
         except InputError:
             raise
         except FileNotFoundError as error:

@@ -2,18 +2,25 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from hf_agn import limits
 from hf_agn.errors import InputError
 from hf_agn.inference.inputs import check_texts, each_of
 from hf_agn.results import Prediction
 from hf_agn.task import Answers, Task, Text
+from hf_agn.tokenization.cleaning import Cleaner
 from hf_agn.tokenization.lengths import TokenLimits
 
 TEXTS_PER_CHUNK = 1024
+
+
+class TokenCounts(NamedTuple):
+    tokenizer: Tokenizer | None
+    counts: dict[int, int]  # in the training rows, by id. Empty for a model without statistics.
 
 
 class Scorer(Protocol):
@@ -21,10 +28,14 @@ class Scorer(Protocol):
 
     task: Task
     token_limits: TokenLimits
+    cleaner: Cleaner  # which `answer` applies itself
     is_instant: bool  # whether a text takes microseconds
 
     def answer(self, texts: list[Text]) -> Answers:
         """Score at least one checked text, and at most a chunk of them."""
+
+    def token_counts(self) -> TokenCounts:
+        """What the model knows of its training texts' words."""
 
 
 def check_top_k(top_k: int | None) -> None:

@@ -188,6 +188,7 @@ class BaseConfig(PreTrainedConfig):
     has_label_means: bool = False
     strangeness_weights: dict[str, Number] | None = None
     strangeness_quantiles: list[Number] | None = None
+    baseline: Fields | None = None
     probe: list[list[Number]] | None = None
 
     def __post_init__(self, **kwargs: object) -> None:

@@ -35,5 +35,6 @@ def forget_measurements(model: BaseClassifier) -> None:
     config = model.config
     model.set_label_means(None)
     config.probe = config.strangeness_weights = config.strangeness_quantiles = None
+    config.baseline = None
     if config.policy is not None:
         config.policy = config.policy | {"accuracy": None}

@@ -60,6 +60,7 @@ def _prediction(task: Task) -> Schema:
         "labels": _list(label),
         "scores": _list(NUMBER),
         "unsure": BOOLEAN,
+        "parent": {"type": ["string", "null"]},
         "familiarity": {"type": ["number", "null"]},
     }
     optional: Schema = {"id": CELL, "top": _list(_object({"label": label, "score": NUMBER}))}

@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torch import Tensor
-from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerBase, set_seed
+from transformers import (
+    AutoConfig,
+    AutoTokenizer,
+    PreTrainedTokenizerBase,
+    PreTrainedTokenizerFast,
+    set_seed,
+)
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.local_paths import is_local_path, last_part
@@ -15,6 +21,7 @@ from hf_agn.models.configuration_base import MULTI_LABEL
 from hf_agn.models.families import classifier_for, section_of, word_vector_models
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.quiet import quiet_transformers
+from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner
 from hf_agn.tokenization.languages import warn_if_foreign
 from hf_agn.tokenization.vector_files import is_vector_file, read_word_vectors
 from hf_agn.tokenization.word_tokenizer import train_tokenizer
@@ -124,7 +131,28 @@ def _tokenizer_and_vectors(
     return read_word_vectors(settings.word_vectors, tokenizer, vocabulary_size=size)
 
 
-def build_backbone(corpus: Corpus, recipe: Recipe, was_chosen: bool = False) -> Backbone:
+def _with_cleaning(tokenizer: PreTrainedTokenizerBase, cleaner: Cleaner) -> PreTrainedTokenizerBase:
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if cleaner == Cleaner.of(backend):
+        return tokenizer
+    if backend is None:
+        raise InputError("This tokenizer does not run on `tokenizers`. Pass --clean none.")
+    cleaner.install(backend)
+    if type(tokenizer) is PreTrainedTokenizerFast:
+        return tokenizer
+    # A class such as BERT's would build its own normalizer again whenever it is loaded.
+    return PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        model_input_names=tokenizer.model_input_names,
+        split_special_tokens=tokenizer.split_special_tokens,
+        padding_side=tokenizer.padding_side,
+        **tokenizer.special_tokens_map,
+    )
+
+
+def build_backbone(
+    corpus: Corpus, recipe: Recipe, cleaner: Cleaner = NO_CLEANING, was_chosen: bool = False
+) -> Backbone:
     """Nothing in `recipe` may be `auto` any more. What `was_chosen` needs no advice on language."""
     name, source = recipe.backbone.model, pretrained_source(recipe.backbone)
     architecture = recipe.architecture
@@ -133,6 +161,7 @@ def build_backbone(corpus: Corpus, recipe: Recipe, was_chosen: bool = False) -> 
     set_seed(recipe.loop.seed)
     with _loading(source):
         tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus)
+        tokenizer = _with_cleaning(tokenizer, cleaner)
         model = classifier_for(name).from_backbone(
             name,
             tokenizer,

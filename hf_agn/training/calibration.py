@@ -9,6 +9,7 @@ from datasets import Dataset
 from scipy.optimize import minimize
 from torch import Tensor
 
+from hf_agn.baseline import Baseline
 from hf_agn.errors import InputError
 from hf_agn.evaluation.label_thresholds import choose_thresholds
 from hf_agn.inference.backends.pytorch import task_of
@@ -132,13 +133,17 @@ def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:
 
 def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None:
     """Rows of the none label are no ordinary texts, and have no say unless there are no others."""
-    config, labels = model.config, held_out.labels
+    config, labels, ordinary_rows = model.config, held_out.labels, held_out
     if config.none_label in config.label_names:
         none = config.label_names.index(config.none_label)
         ordinary = labels[:, none] == 0 if config.multi_label else labels != none
         if ordinary.any():
-            held_out = HeldOutParts(*(part[ordinary] for part in held_out))
-    fit_familiarity(config, _signals(model, held_out))
+            ordinary_rows = HeldOutParts(*(part[ordinary] for part in held_out))
+    fit_familiarity(config, _signals(model, ordinary_rows))
+    answers = held_out_answers(model, held_out)  # An inbox has its share of the others too.
+    config.baseline = asdict(
+        Baseline.of(config.label_names, answers.predicted, answers.familiarity)
+    )
     config.probe = take_probe(model)
 
 

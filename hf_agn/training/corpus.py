@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -12,14 +13,16 @@ import numpy as np
 from datasets import Dataset
 
 from hf_agn.data.columns import ColumnRequest, NoLabelsError, Opener
+from hf_agn.data.dates import read_dates
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
-from hf_agn.data.splits import find_units, validation_rows
+from hf_agn.data.sheets import Corrections
+from hf_agn.data.splits import find_units, latest_rows, validation_rows
 from hf_agn.data.stored_rows import SOURCE, read_rows, store_rows, with_groups
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.privacy import UNKNOWN_GROUP
 from hf_agn.results import Metrics
-from hf_agn.task import DataSet, Label, Task, Text, halves
+from hf_agn.task import BY_TIME, DataSet, Label, Task, Text, halves
 
 logger = logging.getLogger(__name__)
 
@@ -122,12 +125,29 @@ class Gatherer:
             opener, self.train.request_for_more(self.labels.names), keep_empty_texts
         )
 
-    def set_aside(self, units: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, Dataset]:
+    def _times(self, date_order: str | None) -> np.ndarray:
+        """A row without a date counts as the earliest, and so is trained on."""
+        train = self.train
+        place = f'The column "{train.noted_column}" of {train.table.name}'
+        dates = read_dates(train.noted, date_order, place)
+        if not dates:
+            raise InputError(f"{place} is empty. Choose another with --time-column.")
+        return np.array([dates[text].timestamp() if text else -np.inf for text in train.noted])
+
+    def set_aside(
+        self, units: np.ndarray, share: float, seed: int, date_order: str | None
+    ) -> tuple[np.ndarray, Dataset]:
         """Split the training rows: which of them stay, and the validation rows."""
         batches = self.rows.select_columns("label").iter(4096)
         named = (label for batch in batches for label in batch["label"])
         labels: list[Label] = [sys.intern(x) if isinstance(x, str) else x for x in named]
-        aside = validation_rows(units, labels, share, seed)
+        if self.train.noted_column:
+            times = self._times(date_order)
+            aside = latest_rows(units, labels, times, share)
+            first = datetime.fromtimestamp(times[aside].min(), UTC)
+            logger.info(f"Validating on the latest {aside.sum():,} rows, from {first:%Y-%m-%d} on.")
+        else:
+            aside = validation_rows(units, labels, share, seed)
         identities = np.array(self.train.identities)
         # Where copies link too many groups to be kept together, they are not scored.
         scored = aside & ~np.isin(identities, identities[~aside])
@@ -188,7 +208,11 @@ class Gatherer:
 
 def _earlier_split(known: Task, digest: str | None) -> DataSet | None:
     """The split of these very rows, or else the first: they may have grown from that set."""
-    were_split = [data_set for data_set in known.data_sets if data_set["validation_share"]]
+    were_split = [
+        data_set
+        for data_set in known.data_sets
+        if data_set["validation_share"] and data_set["seed"] != BY_TIME
+    ]
     return min(were_split, key=lambda data_set: data_set["digest"] != digest, default=None)
 
 
@@ -216,6 +240,7 @@ class Sources(NamedTuple):
     test: Opener | None = None
     test_needs_labels: bool = True
     extra: Opener | None = None
+    corrections: Opener | None = None
 
 
 def gather_corpus(
@@ -230,6 +255,7 @@ def gather_corpus(
     repeat_split: bool = False,
     cross_validate_below: int = 0,
     fewest_to_split: float = 0,
+    date_order: str | None = None,
 ) -> Corpus:
     """Read everything before any training, so that a bad line cannot waste a run.
 
@@ -239,20 +265,27 @@ def gather_corpus(
     """
     request = request if known is None else request.for_task(known)
     known = known or Task(labels=())
-    train = LabelledRows(sources.train, request, keep_empty_texts=False)
+    if request.noted and sources.validation is not None:
+        raise InputError(
+            "There are validation rows already, so --time-column would do nothing. Leave out one."
+        )
+    corrections = sources.corrections and Corrections(sources.corrections(ColumnRequest()))
+    train = LabelledRows(sources.train, request, keep_empty_texts=False, corrections=corrections)
     gatherer = Gatherer(train, scratch, keep_label_spellings, known)
     digest, units = train.digest(), find_units(train.identities, train.groups)
-    if repeat_split and (earlier := _earlier_split(known, digest)):
+    if train.noted_column:  # The seed has no say in it, and the mark tells it from any other split.
+        seed = BY_TIME
+    elif repeat_split and (earlier := _earlier_split(known, digest)):
         validation_share, seed = earlier["validation_share"], earlier["seed"]
 
     rows = with_groups(gatherer.rows, units, units)
-    are_few = len(rows) < cross_validate_below
+    are_few = len(rows) < cross_validate_below and not train.noted_column
     if are_few or len(rows) < fewest_to_split or sources.validation is not None:
         validation_share = 0.0
     if sources.validation is not None:
         validation = gatherer.held_out(sources.validation, "validation")
     elif validation_share:
-        stays, validation = gatherer.set_aside(units, validation_share, seed)
+        stays, validation = gatherer.set_aside(units, validation_share, seed, date_order)
         rows = rows.select(np.flatnonzero(stays))
         split = digest, seed, validation_share, train.group_column
         if (is_seen := _trained_on_split(known, split)) is not None:

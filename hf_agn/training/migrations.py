@@ -26,6 +26,7 @@ ADDED_IN_VERSION: dict[int, Settings] = {
         "top_layers_learning_rate": None,
         "steps_per_label": None,
         "cross_validate_below": 0,
+        "clean": "none",
     },
 }
 

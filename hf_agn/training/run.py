@@ -52,6 +52,9 @@ def _find_sources(options: RunOptions, extra: Data) -> Sources:
         splits.get("validation"),
         splits.get("test"),
         test_needs_labels=options.test is not None,  # The data's own test split may hide them.
+        corrections=None
+        if options.corrections is None
+        else pick_split(find_splits(options.corrections), "train"),
         extra=None if extra is None else pick_split(find_splits(extra, options.encoding), "train"),
     )
 
@@ -93,6 +96,7 @@ class Run:
             known=known,
             repeat_split=repeat_split,
             fewest_to_split=fewest_to_split,
+            date_order=options.date_order,
             cross_validate_below=settings.cross_validate_below if known is None else 0,
         )
 
@@ -140,6 +144,7 @@ class Run:
             metrics={"validation": metrics["validation"], "test": metrics["test"]},
             settings=self.recipe.settings(),
             folds=trained.summary.get("folds"),
+            cleaning=scorer.cleaner.names,
         )
         make_card(self.output.path.name, scorer.model.config, history).save(
             self.finished / CARD_FILE

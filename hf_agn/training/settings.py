@@ -52,6 +52,11 @@ class BackboneSettings:
         "30 rows with one label each, and otherwise 4 on a CPU and `all` on a GPU.",
         only_for="encoder",
     )
+    clean: str = setting(
+        AUTO,
+        "What the model removes from each text: `quotes`, `signatures`, `quotes,signatures` or "
+        "`none`. `auto` removes them if the rows look like e-mail and score no worse.",
+    )
     vocabulary_size: int = setting(
         50_000,
         "The most words in a tokenizer that is trained on the data.",

@@ -8,7 +8,7 @@ from hf_agn.errors import InputError
 from hf_agn.hub.card import Origin
 from hf_agn.hub.push import check_destination, push
 from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC
-from hf_agn.options import TrainOptions, verb
+from hf_agn.options import TrainOptions, as_names, verb
 from hf_agn.results import TrainResult
 from hf_agn.training.backbone import (
     Backbone,
@@ -18,6 +18,7 @@ from hf_agn.training.backbone import (
     starting_points,
 )
 from hf_agn.training.choice.choose import choose_backbone
+from hf_agn.training.choice.cleaning import asked_cleaner, choose_cleaner, cleaned, with_choice
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.cross_validation import fit_on_every_row
 from hf_agn.training.distributed import Team, led_by_one
@@ -47,9 +48,13 @@ def _tokenized(
 
 def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
     corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
-    recipe, candidates = choose_backbone(corpus, recipe)
+    cleaner = asked_cleaner(recipe)
+    if cleaner is None:
+        cleaner = choose_cleaner(corpus, recipe.loop.seed)
+    as_read = cleaned(corpus, cleaner)
+    recipe, candidates = choose_backbone(as_read, with_choice(recipe, cleaner))
     run.begin(corpus, recipe)
-    backbone = build_backbone(corpus, recipe, was_chosen=bool(candidates))
+    backbone = build_backbone(as_read, recipe, cleaner, was_chosen=bool(candidates))
     rows = _tokenized(run, options, corpus, backbone, recipe)
     if corpus.cross_validated:
         trained, out_of_fold = fit_on_every_row(run, corpus, rows, backbone, recipe)
@@ -57,7 +62,7 @@ def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
         trained = run.fit(prepare_with_guesses(run, rows, backbone, recipe), recipe)
         out_of_fold = None
     source = pretrained_source(recipe.backbone)
-    trained.summary.update({"encoder": source, "candidates": candidates})
+    trained.summary.update({"encoder": source, "candidates": candidates, "cleaning": cleaner.names})
     if encoder_of(trained.model) is not None:
         trained.summary["trained_layers"] = recipe.backbone.trained_layers
     return run.save(trained, corpus, Origin("trained", source), out_of_fold)
@@ -75,7 +80,11 @@ def train(options: TrainOptions, team: Team) -> TrainResult:
         >>> result["validation"]["accuracy"]
     """
     model = None if options.model is None else os.fspath(options.model)
-    recipe = load_recipe(options.recipe, options.overrides(model=model, fusion=options.fusion))
+    clean = ",".join(as_names(options.clean)) or None
+    recipe = load_recipe(
+        options.recipe, options.overrides(model=model, fusion=options.fusion, clean=clean)
+    )
+    asked_cleaner(recipe)  # A mistake is told before the rows are read.
     warn_of_unused_settings(recipe)
     check_sources(recipe.backbone)
     if options.extra_counts is not None and recipe.architecture["fusion"] != "agn":

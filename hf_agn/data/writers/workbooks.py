@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from hf_agn.data.cells import (
     SPREADSHEET_ERROR,
@@ -36,13 +37,50 @@ def _fits_a_cell(value: object) -> bool:
     return value is None or isinstance(value, datetime.date | datetime.timedelta)
 
 
-def write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:
+class Form(NamedTuple):
+    """What makes a workbook fit to be filled in by hand."""
+
+    widths: Sequence[int]
+    choice_column: int  # from 1
+    choices: Sequence[str]
+    rows: int
+
+
+def _lay_out(workbook: Any, sheet: Any, form: Form) -> None:
+    """The choices have a hidden sheet, since a list in the rule itself holds 255 characters."""
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    for column, width in enumerate(form.widths, start=1):
+        sheet.column_dimensions[get_column_letter(column)].width = width
+    sheet.freeze_panes = "A2"
+    sheet.auto_filter.ref = f"A1:{get_column_letter(len(form.widths))}{form.rows + 1}"
+    letter = get_column_letter(form.choice_column)
+    sheet.column_dimensions[letter].number_format = "@"
+    rule = DataValidation(
+        type="list",
+        formula1=f"labels!$A$1:$A${len(form.choices)}",
+        allow_blank=True,
+        showErrorMessage=True,
+        errorStyle="warning",
+        error="This is not one of the labels. Keep it only if it is meant to be a new one.",
+    )
+    rule.add(f"{letter}2:{letter}{form.rows + 1}")
+    sheet.data_validations.append(rule)
+    workbook.create_sheet("labels").sheet_state = "hidden"
+
+
+def write_workbook(path: Path, rows: Iterable[Sequence[object]], form: Form | None = None) -> None:
     """Write the header and the rows. A text is stored as a text, so that none is a formula."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment
 
+    wrapped = Alignment(wrap_text=True, vertical="top")
     workbook = Workbook(write_only=True)
-    sheet = workbook.create_sheet("predictions")
+    sheet = workbook.create_sheet("predictions" if form is None else "review")
+    if form is not None:
+        _lay_out(workbook, sheet, form)
 
     def stored(value: object, number: int) -> object:
         if isinstance(value, Formatted):
@@ -66,6 +104,9 @@ def write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:
         cell = WriteOnlyCell(sheet, text)
         is_error = isinstance(value, Unusable) and value.reason == SPREADSHEET_ERROR
         cell.data_type = "e" if is_error else "s"
+        if form is not None:
+            cell.alignment = wrapped
+            cell.number_format = "@"  # Or else editing it would make a formula or a number of it.
         return cell
 
     rows = iter(rows)
@@ -74,6 +115,8 @@ def write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:
     usual, tempfile.tempdir = tempfile.tempdir, str(path.parent.absolute())
     try:
         sheet.append(header)
+        for choice in form.choices if form is not None else ():
+            workbook["labels"].append([stored(choice, 0)])
     finally:
         tempfile.tempdir = usual
     try:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hf_agn.evaluation.predictions import Predictions
-from hf_agn.results import LabelMetrics, Metrics
+from hf_agn.results import LabelMetrics, Metrics, PartMetrics
 
 Z = 1.959964  # for 95%
 
@@ -52,6 +52,18 @@ def label_metrics(
         found["micro_f1"] = _share(2 * hits.total(), predicted.total() + expected.total())
     macro_f1 = float(np.mean([scores["f1"] for scores in per_label.values()]))
     return {**found, "macro_f1": macro_f1, "per_label": per_label}
+
+
+def part_metrics(
+    predicted: Sequence[Sequence[int]], references: Sequence[Sequence[int]]
+) -> PartMetrics:
+    found, rows = label_metrics(predicted, references, None, False), len(references)
+    return {
+        "rows": rows,
+        "accuracy": found["accuracy"],
+        "accuracy_interval": list(wilson(round(found["accuracy"] * rows), rows)),
+        "macro_f1": found["macro_f1"],
+    }
 
 
 def measure(predictions: Predictions) -> Metrics:

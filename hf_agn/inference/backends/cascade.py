@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hf_agn.errors import InputError, listing
-from hf_agn.inference.predictor import Scorer
+from hf_agn.inference.predictor import Scorer, TokenCounts
 from hf_agn.task import Answers, Task, Text
 
 
@@ -32,7 +32,11 @@ class Cascade:
         self.fall_back_below = fall_back_below
         self.task = replace(student.task, data_sets=teacher.task.data_sets + student.task.data_sets)
         self.token_limits = student.token_limits
+        self.cleaner = student.cleaner
         self.order = list(map(teacher.task.labels.index, student.task.labels))
+
+    def token_counts(self) -> TokenCounts:
+        return self.student.token_counts()
 
     def unsure_rows(self, students: Answers) -> list[int]:
         return np.flatnonzero(students.confidence.astype(float) < self.fall_back_below).tolist()

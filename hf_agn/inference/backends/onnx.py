@@ -10,6 +10,7 @@ from hf_agn.errors import first_line
 from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenizer
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.inference.manifest import GRAPH, TOKENIZER, ExportFiles, damaged
+from hf_agn.inference.predictor import TokenCounts
 from hf_agn.task import Answers, Text
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 
@@ -30,7 +31,12 @@ class ExportScorer:
         self.tokenizer = PackedTokenizer(
             files.contents[TOKENIZER], manifest.token_limit, manifest.split_special_tokens
         )
+        self.cleaner = self.tokenizer.cleaner
         self.threads = scoring_threads()
+
+    def token_counts(self) -> TokenCounts:
+        counts = {int(token): count for token, count in self.manifest.token_counts.items()}
+        return TokenCounts(self.tokenizer.tokenizer, counts)
 
     def __reduce__(self) -> tuple[type, tuple[ExportFiles]]:
         return type(self), (self.files,)

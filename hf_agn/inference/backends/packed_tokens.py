@@ -11,6 +11,7 @@ from tokenizers.pre_tokenizers import PreTokenizer
 
 from hf_agn.options import Settings
 from hf_agn.task import Text, from_halves
+from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_characters, room_in_tokens
 
 BYTES_PER_ID = 4
@@ -81,6 +82,9 @@ class PackedTokenizer:
 
     def __init__(self, content: bytes, token_limit: int, split_special_tokens: bool) -> None:
         tokenizer = self.tokenizer = Tokenizer.from_buffer(content)
+        # Cleaning needs whole texts, so it comes first, and the rest can go word by word.
+        self.cleaner = Cleaner.of(tokenizer)
+        NO_CLEANING.install(tokenizer)
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = split_special_tokens
         # One cut serves texts and pairs: a text is cut further below.
@@ -99,7 +103,8 @@ class PackedTokenizer:
     def readable(self, texts: list[str]) -> list[str]:
         """The part of each text that can matter."""
         room = self.characters
-        return [text[:room] for text in texts]
+        starts = [text[:room] for text in texts]
+        return list(map(self.cleaner.clean_string, starts)) if self.cleaner.patterns else starts
 
     def encode(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
         """Each text's ids, and where there are pairs its type ids."""
@@ -113,7 +118,7 @@ class PackedTokenizer:
         return [row if len(row) <= longest else self._cut(row) for row in rows], None
 
     def encode_whole(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
-        cut = [parts_to_tokenize(text, self.token_limit) for text in texts]
+        cut = [self.readable(parts_to_tokenize(text, self.token_limit)) for text in texts]
         found = self.tokenizer.encode_batch_fast(list(map(from_halves, cut)))
         rows = [_pack(encoding.ids) for encoding in found]
         rows = [

@@ -9,9 +9,11 @@ import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from hf_agn.atomic.own_files import MANIFEST
+from hf_agn.baseline import Baseline
 from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.inference.hub_files import model_folder
+from hf_agn.inference.predictor import TokenCounts
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.families import FAMILIES
@@ -19,10 +21,12 @@ from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.probe import forget_measurements, has_changed
 from hf_agn.models.strangeness import WEIGHT_NAMES, Strangeness
+from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
 from hf_agn.policy import Policy
 from hf_agn.quiet import quiet_transformers
 from hf_agn.task import Answers, Task, Text, are_data_sets
 from hf_agn.tokenization.batches import model_inputs
+from hf_agn.tokenization.cleaning import Cleaner
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 from hf_agn.tokenization.word_tokenizer import has_rare_words
@@ -52,7 +56,22 @@ class TorchScorer:
         self.tokenizer = tokenizer
         self.task = task_of(model.config)
         self.token_limits = TokenLimits(model.config.max_tokens, model.config.token_limit)
+        self.cleaner = Cleaner.of(getattr(tokenizer, "backend_tokenizer", None))
         self.strangeness = Strangeness(model) if self.task.strangeness_quantiles else None
+
+    def token_counts(self) -> TokenCounts:
+        backend, statistics = (
+            getattr(self.tokenizer, "backend_tokenizer", None),
+            self.model.term_statistics,
+        )
+        if statistics is None:
+            return TokenCounts(backend, {})
+        keys, columns, counts = (part.cpu().numpy() for part in statistics.table.entries())
+        is_counted = keys // KIND_STRIDE == TERM_KINDS["token"]
+        if self.task.multi_label:  # The last column counts every row once.
+            is_counted &= columns == len(self.task.labels)
+        totals = np.bincount(keys[is_counted] % KIND_STRIDE, counts[is_counted])
+        return TokenCounts(backend, {int(t): int(totals[t]) for t in np.flatnonzero(totals)})
 
     def answer(self, texts: list[Text]) -> Answers:
         return self.answer_tokens(encode(texts, self.tokenizer, self.model.config))
@@ -101,6 +120,7 @@ def _check_records(config: BaseConfig) -> None:
     Policy.from_stored(config.policy)
     if not are_data_sets(config.data_sets or []):
         raise ValueError("its data_sets are not as hf-agn writes them")
+    Baseline.from_stored(config.baseline)
     if config.strangeness_quantiles and set(config.strangeness_weights or ()) != WEIGHT_NAMES:
         raise ValueError("its strangeness_weights are not as hf-agn writes them")
     if config.probe is not None and len(config.probe) != 2:

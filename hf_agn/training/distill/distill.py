@@ -18,6 +18,7 @@ from hf_agn.results import DistillResult
 from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_data
 from hf_agn.training.backbone import build_backbone, check_sources, starting_points
 from hf_agn.training.choice.choose import choose_backbone
+from hf_agn.training.choice.cleaning import asked_cleaner, cleaned, with_choice
 from hf_agn.training.distill.seen_rows import splits_seen_by
 from hf_agn.training.distill.teaching import label_with, with_teachers_scores
 from hf_agn.training.distributed import Team, led_by_one
@@ -60,11 +61,14 @@ def _distill(run: Run, options: DistillOptions, recipe: Recipe, teacher: Scorer)
             f"{listing(teacher.task.labels)}. Add them with `hf-agn update` first."
         )
     corpus = replace(corpus, unscored=splits_seen_by(teacher, corpus))
-    recipe, candidates = choose_backbone(corpus, recipe)
+    cleaner = asked_cleaner(recipe)
+    if cleaner is None:
+        cleaner = teacher.cleaner
+    recipe, candidates = choose_backbone(cleaned(corpus, cleaner), with_choice(recipe, cleaner))
     run.begin(corpus, recipe)
     unlabelled = list(dict(unlabelled_texts(options, corpus)).values())
     wider, scores = label_with(teacher, unlabelled, corpus, recipe, run.workspace.scratch)
-    backbone = build_backbone(wider, recipe, was_chosen=bool(candidates))
+    backbone = build_backbone(cleaned(wider, cleaner), recipe, cleaner, was_chosen=bool(candidates))
     data = prepare(tokenize_corpus(wider, backbone), backbone, recipe)
     trained = run.fit(with_teachers_scores(data, wider, scores, teacher, recipe), recipe)
     result = run.save(trained, corpus, Origin("distilled", options.model))

@@ -6,6 +6,7 @@ from hf_agn.data.stored_rows import read_rows
 from hf_agn.evaluation.seen_rows import looks_trained_on
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.inference.predictor import Scorer
+from hf_agn.task import BY_TIME
 from hf_agn.training.corpus import Corpus
 
 logger = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ def _may_have_seen(teacher: Scorer, corpus: Corpus, split: str) -> bool:
     # Nothing can be checked. Rows cut from what is probably the teacher's own data are safe only
     # if it has always made the same cut.
     cuts = {(known["seed"], known["validation_share"]) for known in teacher.task.data_sets}
-    made_the_same_cut = len(cuts) == 1 and min(cuts)[1] > 0
+    made_the_same_cut = len(cuts) == 1 and min(cuts)[1] > 0 and min(cuts)[0] != BY_TIME
     return split == "validation" and corpus.was_split and not made_the_same_cut
 
 

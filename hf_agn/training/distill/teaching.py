@@ -83,7 +83,10 @@ def with_teachers_scores(
     groups = list(data.labelled[GROUP])
     folds = [fold_of(np.empty(0), max(config.folds, 1), group) for group in groups]
     count = min(recipe.distill.augmented_rows, MOST_COPIES_OF_A_ROW * len(texts))
-    copies = list(Augmenter(_whole_words(tokenizer), recipe.loop.seed).copies(texts, folds, count))
+    own_words = list(map(teacher.cleaner.clean, texts))  # A copy has no lines to be cleaned by.
+    copies = list(
+        Augmenter(_whole_words(tokenizer), recipe.loop.seed).copies(own_words, folds, count)
+    )
     if copies:
         altered = [text for _, text in copies]
         scores = np.concatenate([scores, _ask(teacher, altered, recipe).scores])

@@ -52,6 +52,7 @@ label_name_weight: 0
 linear_path: false
 calibrate: false
 
+clean: none
 per_model:
   cnn:
     kernel_sizes: [3, 4, 5]

@@ -1,14 +1,16 @@
 """What `--rename` and `--add-label` ask for."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hf_agn.baseline import Baseline
 from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.errors import InputError, listing
-from hf_agn.inference.predictor import Scorer
-from hf_agn.options import Assignments, UpdateOptions
+from hf_agn.inference.predictor import Scorer, TokenCounts
+from hf_agn.options import Assignments, UpdateOptions, assigned_pairs
 from hf_agn.policy import Policy
 from hf_agn.task import Answers, Task, Text
 
@@ -46,6 +48,15 @@ class LabelChanges:
         strictest = zip(self.kept, self.combined(own, np.maximum).tolist(), strict=True)
         return replace(task.policy, per_label={name: x for name, x in strictest if x < np.inf})
 
+    def _baseline(self, task: Task) -> Baseline | None:
+        if task.baseline is None:
+            return None
+        answers = Counter[str]()
+        for name, rows in task.baseline.answers.items():
+            answers[self.renamed.get(name, name)] += rows
+        capped = {name: min(rows, task.baseline.rows) for name, rows in answers.items()}
+        return replace(task.baseline, answers=capped)
+
     def applied_to(self, task: Task) -> Task:
         """The task with its labels renamed, but none added."""
         thresholds = task.thresholds
@@ -58,7 +69,12 @@ class LabelChanges:
                 none_label = None  # It was merged into a real label.
         policy = self._policy(task)
         return replace(
-            task, labels=self.kept, thresholds=thresholds, none_label=none_label, policy=policy
+            task,
+            labels=self.kept,
+            thresholds=thresholds,
+            none_label=none_label,
+            policy=policy,
+            baseline=self._baseline(task),
         )
 
 
@@ -72,6 +88,10 @@ class Renamed:
         self.changes = changes
         self.task = changes.applied_to(scorer.task)
         self.token_limits = scorer.token_limits
+        self.cleaner = scorer.cleaner
+
+    def token_counts(self) -> TokenCounts:
+        return self.scorer.token_counts()
 
     def combined(self, scores: np.ndarray) -> np.ndarray:
         return self.changes.combined(scores, np.maximum if self.task.multi_label else np.add)
@@ -82,20 +102,9 @@ class Renamed:
         return answers._replace(familiarity=found.familiarity)
 
 
-def _pairs(assignments: Assignments, known: Sequence[str]) -> list[tuple[str, str]]:
-    """Each is cut at its first `=`, or at the first that ends a known name."""
-    if isinstance(assignments, Mapping):
-        return [(str(name), str(value or "").strip()) for name, value in assignments.items()]
-    pairs = []
-    for text in [assignments] if isinstance(assignments, str) else assignments or ():
-        name = next((n for n in known if text.startswith(f"{n}=")), text.partition("=")[0])
-        pairs.append((name, text[len(name) + 1 :].strip()))
-    return pairs
-
-
 def _renames(labels: Sequence[str], assignments: Assignments) -> dict[str, str]:
     known, renamed = LabelSet(labels), dict[str, str]()
-    for spelling, new in _pairs(assignments, labels):
+    for spelling, new in assigned_pairs(assignments, labels):
         if (old := known.name_of(spelling)) not in labels:
             raise InputError(
                 f'--rename: the model has no label "{spelling}". Its own are: {listing(labels)}.'
@@ -124,7 +133,7 @@ def label_changes(task: Task, options: UpdateOptions) -> LabelChanges:
     if len(places) < 2 <= len(names) and not task.multi_label:
         raise InputError("--rename would leave only one label, and a model needs two or more.")
     taken, descriptions = set(map(label_key, places)), {}
-    for name, description in _pairs(options.add_label, ()):
+    for name, description in assigned_pairs(options.add_label, ()):
         if not name.strip():
             raise InputError('--add-label needs a name, as in "refunds=Asks for money back".')
         if label_key(name) in taken:

@@ -15,6 +15,7 @@ FIXED_ONCE_BUILT = {
     "word_vectors",
     "vocabulary_size",
     "kim_cleaning",
+    "clean",
     "class_weights",
     "candidates",
     "multilingual_candidates",

@@ -1,0 +1,40 @@
+"""`hf-agn drift`."""
+
+import hf_agn
+from hf_agn.cli.terminal import print_result, print_table
+from hf_agn.options import DriftOptions
+from hf_agn.results import DriftResult
+from hf_agn.task import shown
+
+SIGNS = {
+    "familiarity": "they are stranger to it",
+    "labels": "its answers have other shares",
+    "terms": "many have new words",
+}
+
+
+def _show(result: DriftResult) -> None:
+    if changed := result["changed_labels"]:
+        rows = (
+            [shown(name), f"{c['usual']:.1%}", f"{c['now']:.1%}"] for name, c in changed.items()
+        )
+        print_table(["answer", "usual share", "now"], rows)
+        print()
+    if result["new_terms"]:
+        terms = zip(result["new_terms"], result["new_term_rows"], strict=True)
+        print_table(["new word", "texts"], ([word, f"{count:,}"] for word, count in terms))
+        print()
+    if (share := result["unfamiliar_share"]) is not None:
+        usual = result["usual_unfamiliar_share"]
+        print(f"{share:.1%} of the texts are unfamiliar, where {usual:.1%} is usual.")
+    if result["drifted"]:
+        signs = ", and ".join(SIGNS[sign] for sign in result["signs"])
+        print(f"These {result['rows']:,} texts differ from what the model knows: {signs}.")
+        print("`hf-agn review --unlabelled` chooses the ones that are most worth labelling.")
+    else:
+        print(f"These {result['rows']:,} texts show no clear change.")
+
+
+def run(options: DriftOptions, as_json: bool) -> None:
+    """Tell whether new texts differ from what a model knows."""
+    print_result(hf_agn.drift(**vars(options)), as_json, _show)

@@ -1,0 +1,25 @@
+"""`hf-agn review`."""
+
+import hf_agn
+from hf_agn.cli.terminal import print_result
+from hf_agn.escaping import printable
+from hf_agn.options import ReviewOptions
+from hf_agn.results import ReviewResult
+
+
+def _show(result: ReviewResult) -> None:
+    sheet = printable(result["output"])
+    print(
+        f"Wrote {sheet}. Labels that look wrong: {result['suspects']:,}. New texts to label: "
+        f"{result['unlabelled']:,}."
+    )
+    if result["rows"]:
+        print(
+            'Put the right label, or "(remove)", in its decision column. An empty one changes '
+            f"nothing.\nThen give it to train or update, with --corrections {sheet}"
+        )
+
+
+def run(options: ReviewOptions, as_json: bool) -> None:
+    """Write a sheet of the rows that are most worth a person's time."""
+    print_result(hf_agn.review(**vars(options)), as_json, _show)

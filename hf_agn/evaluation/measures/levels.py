@@ -1,0 +1,34 @@
+"""Nested labels: the figures at each level, and for the parents that unsure answers get."""
+
+from hf_agn.evaluation.measures.accuracy import part_metrics
+from hf_agn.evaluation.predictions import Predictions
+from hf_agn.nesting import at_level, path_of
+from hf_agn.results import Metrics, PartMetrics
+
+
+def _at(level: int, predictions: Predictions) -> PartMetrics:
+    ids: dict[str, int] = {}
+    ancestors = [
+        ids.setdefault(at_level(name, level), len(ids)) for name in predictions.label_names
+    ]
+    predicted, references = (
+        [[ancestors[label] for label in row] for row in side]
+        for side in (predictions.predicted, predictions.references)
+    )
+    return part_metrics(predicted, references)
+
+
+def measure(predictions: Predictions) -> Metrics:
+    task = predictions.task
+    if task.nesting.depth == 1:
+        return {}
+    found: Metrics = {"levels": [_at(n + 1, predictions) for n in range(task.nesting.depth)]}
+    if task.gives_parents:
+        right = [
+            at_level(predictions.label_names[truth[0]], len(path_of(parent))) == parent
+            for parent, truth in zip(predictions.parents, predictions.references, strict=True)
+            if parent is not None
+        ]
+        found["parent_answered"] = len(right) / len(predictions.parents)
+        found["parent_accuracy"] = sum(right) / len(right) if right else None
+    return found

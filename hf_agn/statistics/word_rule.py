@@ -1,0 +1,55 @@
+"""A linear rule on words and pairs of words, for questions that need no network."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+
+from hf_agn.data.scripts import UNSPACED_RANGES
+from hf_agn.task import Label, Text, halves, names_in
+
+MAX_CHARACTERS = 10_000
+# The rule solves one equation for each row.
+MOST_ROWS, MOST_LABELS = 3000, 500
+PENALTY = 1.0
+
+
+def word_features(texts: Sequence[Text]) -> csr_matrix:
+    """TF-IDF, with rows of unit length."""
+    terms = HashingVectorizer(
+        ngram_range=(1, 2),
+        token_pattern=rf"[^\W{UNSPACED_RANGES}]+|\S",
+        alternate_sign=False,
+        norm=None,
+    )
+    counts = terms.transform(
+        " \x00 ".join(half[:MAX_CHARACTERS] for half in halves(t)) for t in texts
+    )
+    used = counts.getnnz(0) > 0
+    used[0] = True  # Even texts without any word need a column.
+    return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, used])
+
+
+class WordScores(NamedTuple):
+    names: list[str]
+    scores: np.ndarray  # [texts, names], near 1 for a text's own labels and near 0 for the others
+
+
+def score_by_words(rows: Sequence[tuple[Text, Label]], others: Sequence[Text]) -> WordScores:
+    """Fit a ridge regression to at most `MOST_ROWS` rows, and score the `others` with it.
+
+    Without any others, it scores each row as if that had been left out.
+    """
+    counts = Counter(name for _, label in rows for name in names_in(label))
+    names = [name for name, _ in counts.most_common(MOST_LABELS)]
+    targets = np.array([[name in names_in(label) for name in names] for _, label in rows], float)
+    features = word_features([*(text for text, _ in rows), *others])
+    known, usual = features[: len(rows)], targets.mean(0)
+    inverse = np.linalg.inv((known @ known.T).toarray() + PENALTY * np.eye(len(rows)))
+    weights = inverse @ (targets - usual)
+    if not others:
+        return WordScores(names, targets - weights / inverse.diagonal()[:, None])
+    return WordScores(names, features[len(rows) :] @ (known.T @ weights) + usual)

@@ -1,0 +1,111 @@
+"""Choosing whether a model removes quoted replies and signatures."""
+
+import logging
+import math
+import uuid
+from dataclasses import replace
+
+import numpy as np
+from datasets import Dataset
+
+from hf_agn.data.stored_rows import PAIR, Batch, read_rows
+from hf_agn.errors import InputError
+from hf_agn.progress import map_batches
+from hf_agn.statistics.word_rule import MAX_CHARACTERS, MOST_ROWS, score_by_words
+from hf_agn.task import Label, Text, from_halves, halves, names_in
+from hf_agn.tokenization.cleaning import NO_CLEANING, PARTS, Cleaner
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.settings import AUTO
+
+logger = logging.getLogger(__name__)
+
+# A file looks like e-mail if this share of its texts has something to remove.
+EMAIL_SHARE = 0.03
+ROWS_PER_BATCH = 256
+DESCRIPTIONS = {"quotes": "quoted replies", "signatures": "signatures"}
+
+Rows = list[tuple[Text, Label]]
+
+
+def asked_cleaner(recipe: Recipe) -> Cleaner | None:
+    """`None` leaves it to the rows."""
+    parts = {part.strip() for part in recipe.backbone.clean.split(",")}
+    if parts == {AUTO}:
+        return None
+    if parts != {"none"} and not parts <= set(PARTS):
+        raise InputError(
+            f'--clean is "{recipe.backbone.clean}". Give quotes, signatures, both with a comma '
+            "between them, none or auto."
+        )
+    return Cleaner.named(parts - {"none"})
+
+
+def with_choice(recipe: Recipe, cleaner: Cleaner) -> Recipe:
+    return recipe.with_backbone(clean=",".join(cleaner.names) or "none")
+
+
+def _sample(rows: Dataset, seed: int) -> Rows:
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(rows))[:MOST_ROWS])
+    return [
+        (from_halves([half[:MAX_CHARACTERS] for half in halves(text)]), label)
+        for text, label in read_rows(rows.select(chosen, keep_in_memory=True))
+    ]
+
+
+def _right_answers(cleaner: Cleaner, train: Rows, validation: Rows) -> np.ndarray:
+    cleaned = [(cleaner.clean(text), label) for text, label in train]
+    names, scores = score_by_words(cleaned, [cleaner.clean(text) for text, _ in validation])
+    pairs = zip(scores.argmax(1), validation or train, strict=True)
+    return np.array([names[answer] in names_in(label) for answer, (_, label) in pairs])
+
+
+def _described(cleaner: Cleaner) -> str:
+    return " and ".join(DESCRIPTIONS[name] for name in cleaner.names)
+
+
+def choose_cleaner(corpus: Corpus, seed: int) -> Cleaner:
+    """A rule on words stands in for the model, since each trial would be a whole training."""
+    train, everything = _sample(corpus.train, seed), Cleaner.named(PARTS)
+    share = np.mean([everything.clean(text) != text for text, _ in train])
+    if share < EMAIL_SHARE:
+        return NO_CLEANING
+    validation = [] if corpus.cross_validated else _sample(corpus.validation, seed)
+    raw = _right_answers(NO_CLEANING, train, validation)
+    opening = f"The texts look like e-mail: {share:.0%} have a quoted reply or a signature."
+    figures = []
+    for cleaner in (everything, *(Cleaner.named([part]) for part in PARTS)):
+        right = _right_answers(cleaner, train, validation)
+        lost, won = int((raw & ~right).sum()), int((right & ~raw).sum())
+        figures.append(
+            f"a rule on words scores {right.mean():.1%} so, and {raw.mean():.1%} with them"
+        )
+        is_used = any(cleaner.clean(text) != text for text, _ in train)
+        if is_used and lost - won <= math.sqrt(lost + won):  # A smaller loss is as likely luck.
+            logger.info(
+                f"{opening} The model removes {_described(cleaner)}: on held-out rows "
+                f"{figures[-1]}. --clean none keeps them."
+            )
+            return cleaner
+    logger.info(
+        f"{opening} They are kept, since removing them is worse: on held-out rows {figures[0]}. "
+        "--clean quotes,signatures removes them."
+    )
+    return NO_CLEANING
+
+
+def cleaned(corpus: Corpus, cleaner: Cleaner) -> Corpus:
+    """For what reads the training texts without the model's tokenizer."""
+
+    def clean(batch: Batch) -> Batch:
+        names = batch.keys() & {"text", PAIR}
+        return {name: list(map(cleaner.clean_string, batch[name])) for name in names}
+
+    def of(rows: Dataset) -> Dataset:
+        return map_batches(
+            rows, clean, "Cleaning", ROWS_PER_BATCH, new_fingerprint=uuid.uuid4().hex
+        )
+
+    if not cleaner:
+        return corpus
+    return replace(corpus, train=of(corpus.train), extra=corpus.extra and of(corpus.extra))
