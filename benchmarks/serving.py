@@ -1,6 +1,6 @@
 """Time every way of serving, from raw strings to labels, and write results/serving.md and .png.
 
-`peers.py --keep MODELS` trains the teachers and the peers. This adds the students and the exports.
+It trains whichever of the teachers, peers, students and exports the folder of models lacks.
 """
 
 import argparse
@@ -14,43 +14,52 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from contenders import CONTENDERS, ENCODER
+import yaml
+from contenders import CONTENDERS
 from public_sets import RESULTS, megabytes, read, recorded
 
 SETS = ["sst2", "ag_news_small", "banking77"]
 # Each one's folder, and the contender that serves it.
 WAYS = {
-    "stock pipeline": ("stock", "stock"),
-    "default": ("whole", "whole"),
-    "default, int8": ("whole-int8", "whole"),
-    "cascade": ("cascade", "whole"),
-    "student, int8": ("student-int8", "whole"),
+    "stock pipeline": ("untrained", "stock"),
+    "default": ("default", "default"),
+    "default, int8": ("default-int8", "default"),
+    "cascade": ("cascade", "default"),
+    "student, int8": ("student-int8", "default"),
     "model2vec": ("model2vec", "model2vec"),
     "fastText": ("fasttext", "fasttext"),
     "TF-IDF": ("tfidf", "tfidf"),
 }
-TIMED_TEXTS, SINGLE_TEXTS, REPEATS = 1500, 200, 5
+# These are timed on a sample of the test texts, once. The others on all, several times.
+SLOW = ("untrained", "default")
+SAMPLED_TEXTS, SINGLE_TEXTS, REPEATS = 400, 100, 5
 
 
 def prepare(data: Path, models: Path) -> None:
     import hf_agn
 
-    teacher, student = models / "whole", models / "student"
+    for name in ("default", "model2vec", "fasttext", "tfidf"):
+        if not (models / name).exists():
+            (models / name).mkdir(parents=True)
+            getattr(CONTENDERS[name], "prepare", lambda: None)()
+            CONTENDERS[name].fit(read(data, "train"), read(data, "validation"), 0, models / name)
+    teacher, student = models / "default", models / "student"
     if not student.exists():
         hf_agn.distill(teacher, data, student)
     for source in (teacher, student):
         if not (export := models / f"{source.name}-int8").exists():
             hf_agn.export(source, export, int8=True)
     if not (models / "cascade").exists():
-        exports = models / "student-int8", models / "whole-int8"
+        exports = models / "student-int8", models / "default-int8"
         hf_agn.export(exports[0], models / "cascade", fallback=exports[1], validation=data)
-    # Its speed does not depend on its weights, so it is timed even before it has been trained.
-    if not any((models / name).exists() for name in ("stock", "untrained")):
+    # Its speed does not depend on its weights, so it is not trained.
+    if not (models / "untrained").exists():
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+        encoder = yaml.safe_load((teacher / "recipe.yaml").read_text())["model"]
         labels = len(hf_agn.load(student).task.labels)
-        model = AutoModelForSequenceClassification.from_pretrained(ENCODER, num_labels=labels)
-        for part in (model, AutoTokenizer.from_pretrained(ENCODER)):
+        model = AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=labels)
+        for part in (model, AutoTokenizer.from_pretrained(encoder)):
             part.save_pretrained(models / "untrained")
 
 
@@ -71,7 +80,7 @@ def measure(way: str, data: Path, folder: Path, began: float, thorough: bool) ->
         classify([warm_up.pop() for _ in warm_up[:64]])
     order = np.random.default_rng(0).permutation(len(test.texts))
     first_of = {test.texts[row]: row for row in order if test.texts[row] not in known}
-    timed = list(first_of.values())[:TIMED_TEXTS]
+    timed = list(first_of.values())[: SAMPLED_TEXTS if folder.name in SLOW else None]
     texts, answers = [test.texts[row] for row in timed], np.empty(len(order), dtype=object)
     clock = time.perf_counter()
     labels = classify(texts)
@@ -88,9 +97,11 @@ def measure(way: str, data: Path, folder: Path, began: float, thorough: bool) ->
         "p99": np.quantile(waits, 0.99),
         "memory": peak_megabytes(),
     }
-    if folder.name not in ("whole", "stock", "untrained"):  # peers.py has scored those.
+    if folder.name not in SLOW:  # peers.py has scored the default.
         rest = np.setdiff1d(order, timed)
-        answers[timed], answers[rest] = labels, classify([test.texts[row] for row in rest])
+        answers[timed] = labels
+        if len(rest):
+            answers[rest] = classify([test.texts[row] for row in rest])
         found["accuracy"] = 100 * test.accuracy(answers.astype(str))
     return found
 
@@ -125,20 +136,6 @@ def streaming(data: Path, folder: Path) -> dict[str, list[float]]:
     return found
 
 
-def head_share(data: Path, folder: Path) -> float:
-    """The time that a saved model spends outside its encoder, against the time inside."""
-    import hf_agn
-
-    predictor, clocks = hf_agn.load(folder), {}
-    model = predictor.scorer.model
-    for name, part in {"whole": model, "encoder": model.agn.extractor}.items():
-        clocks[name] = ticks = []
-        part.register_forward_pre_hook(lambda *_, t=ticks: t.append(-time.perf_counter()))
-        part.register_forward_hook(lambda *_, t=ticks: t.append(time.perf_counter()))
-    predictor.predict(read(data, "validation").texts[:400])
-    return sum(clocks["whole"]) / sum(clocks["encoder"]) - 1
-
-
 def measure_set(data: Path, models: Path) -> dict:
     scored = {
         row["contender"]: row["accuracy"]
@@ -147,10 +144,10 @@ def measure_set(data: Path, models: Path) -> dict:
     }
     ways = {}
     for way, (name, _) in WAYS.items():
-        folder = models / (name if (models / name).exists() else "untrained")
+        folder = models / name
         first = in_new_process(way, data, folder, thorough=True)
         # Where the timed part is brief, it is repeated.
-        again = range(REPEATS - 1 if first["speed"] > 5000 else 0)
+        again = range(REPEATS - 1 if first["speed"] > 20_000 else 0)
         speeds = [
             first["speed"],
             *(in_new_process(way, data, folder, False)["speed"] for _ in again),
@@ -164,7 +161,6 @@ def measure_set(data: Path, models: Path) -> dict:
     return {
         "ways": ways,
         "command_start": command_start(models / "student-int8"),
-        "head_share": head_share(data, models / "whole"),
     }
 
 
@@ -177,8 +173,8 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
-    parser.add_argument("models", type=Path, help="the folder that peers.py --keep filled")
-    parser.add_argument("--prepare", metavar="SET", help="only distil and export, for one set")
+    parser.add_argument("models", type=Path, help="a folder in which trained models are kept")
+    parser.add_argument("--prepare", metavar="SET", help="only train and export, for one set")
     arguments = parser.parse_args()
     for name in [arguments.prepare] if arguments.prepare else SETS:
         with ProcessPoolExecutor(1) as pool:  # This process stays small, and without torch.

@@ -17,7 +17,7 @@ HEADINGS = [
 def _line(way: str, found: dict, stock: float) -> list[str]:
     accuracy = "" if found["accuracy"] is None else f"{found['accuracy']:.1f}"
     speeds = f"{found['speed']:,.0f}", f"{found['speed'] / stock:,.1f}"
-    waits = (f"{found[key]:.2f}" for key in ("median", "p99", "start"))
+    waits = f"{found['median']:.3f}", f"{found['p99']:.2f}", f"{found['start']:.2f}"
     return [way, accuracy, *speeds, *waits, f"{found['memory']:,}", f"{found['size']:g}"]
 
 
@@ -45,11 +45,11 @@ def write_page(results: dict) -> None:
             f"## {name}",
             markdown_table(HEADINGS, [_line(way, point, stock) for way, point in ways.items()]),
             f"`hf-agn predict` on the student takes {found['command_start']:.2f} s from start to "
-            f"end. In `default`, all but the encoder adds {found['head_share']:.1%} to its time.",
+            "end.",
         ]
         if streamed := found.get("streaming"):
             sizes = (
-                f"{rows} rows in {s:.0f} s and {mb:.0f} MB" for rows, (s, mb) in streamed.items()
+                f"{rows} rows in {s:.1f} s and {mb:.0f} MB" for rows, (s, mb) in streamed.items()
             )
             parts.append(f"From file to file, it takes {', and '.join(sizes)}.")
     named = {

@@ -45,6 +45,12 @@ SIGNED_NUMBER = re.compile(r"[+-][\d\s.,%()/+$\u20ac\u00a3-]*([eE][+-]?\d+)?")
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
+def formulas_among(texts: list[str]) -> list[int]:
+    """The places of the texts that `is_formula`, found without a call for each."""
+    likely = [row for row, text in enumerate(texts) if text.lstrip()[:1] in FORMULA_SIGNS]
+    return [row for row in likely if is_formula(texts[row])]
+
+
 def is_formula(text: str) -> bool:
     """Whether a spreadsheet could run this cell of a CSV file."""
     cell = text.strip()

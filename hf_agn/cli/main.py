@@ -1,5 +1,7 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -35,16 +37,6 @@ COMMANDS = [
     "experiment",
 ]
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for name in COMMANDS:
-    app.command(name)(as_command(importlib.import_module(f"hf_agn.cli.{name}").run))
-
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -52,7 +44,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _overview(
     version: Annotated[
         bool,
@@ -62,6 +53,21 @@ def _overview(
     """Turn a file of labelled texts into an ordinary transformers classifier."""
 
 
+def _application(arguments: list[str]) -> typer.Typer:
+    """With only the command that is asked for, if one is, which starts sooner."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_overview)
+    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
+        app.command(name)(as_command(importlib.import_module(f"hf_agn.cli.{name}").run))
+    return app
+
+
 def run(arguments: list[str] | None = None) -> None:
     """Run a command, ending in `SystemExit`."""
     logger, reporter = logging.getLogger("hf_agn"), Reporter()
@@ -69,10 +75,8 @@ def run(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     logger.addHandler(reporter)
     try:
-        app(
-            with_repository_named(sys.argv[1:] if arguments is None else arguments),
-            prog_name="hf-agn",
-        )
+        arguments = with_repository_named(sys.argv[1:] if arguments is None else arguments)
+        _application(arguments)(arguments, prog_name="hf-agn")
     except InputError as error:
         if is_leader():  # Under a launcher, every process learns of the mistake.
             report(f"error: {error.for_terminal}")
@@ -90,4 +94,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be in a script that it lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.argv[1:2] == ["predict"]:  # It makes many small objects, and hardly any cycles.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     run()

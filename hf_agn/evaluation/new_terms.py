@@ -10,7 +10,7 @@ from hf_agn.inference.predictor import TokenCounts
 MOST_TERMS = 20
 FEWEST_ROWS, SMALLEST_SHARE = 4, 0.005
 # A word is new if it is this many times as frequent as in training, and that is no chance.
-GROWTH, EVIDENCE = 5, 8.0
+GROWTH, EVIDENCE = 5, 6.0
 # A word that the counts lack may still have had a few texts, too few to be stored.
 UNSEEN_COUNT = 1
 

@@ -2,7 +2,6 @@
 
 import os
 import random
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +22,7 @@ from hf_agn.data.writers.files import write_rows
 from hf_agn.data.writers.workbooks import Form, write_workbook
 from hf_agn.errors import InputError
 from hf_agn.evaluation.next_rows import Guesses, choose_next, guesses_from
+from hf_agn.evaluation.second_opinion import second_opinion
 from hf_agn.evaluation.suspects import rank_suspects
 from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.loading import load_scorer
@@ -40,7 +40,6 @@ LONGEST_TEXT = 30_000
 ID_NAMES = ("id", "ticketid", "ticket", "ticketnumber", "uuid")
 WIDTHS = {"id": 12, "text": 70, "text_pair": 50, "label": 22, "suggestion": 22, "reason": 36}
 WIDTHS |= {DECISION: 24, KEY: 20}
-LEAST_SCORE = 1e-6
 
 
 class Row(NamedTuple):
@@ -75,20 +74,8 @@ def _sheet_row(row: Row, suggestion: Label, reason: str) -> Cells:
     }
 
 
-def _answers(scorer: Scorer, rows: list[Row]) -> Iterator[Answers]:
-    return map(scorer.answer, full_chunks((row.text for row in rows), TEXTS_PER_CHUNK))
-
-
 def _as_read(scorer: Scorer | None, rows: list[Row]) -> list[Text]:
     return [row.text if scorer is None else scorer.cleaner.clean(row.text) for row in rows]
-
-
-def _log_scores(scorer: Scorer, rows: list[Row]) -> dict[str, np.ndarray]:
-    scores = np.concatenate([answers.scores for answers in _answers(scorer, rows)])
-    logs = np.log(scores.clip(min=LEAST_SCORE))
-    if scorer.task.multi_label:
-        logs -= np.log((1 - scores).clip(min=LEAST_SCORE))
-    return dict(zip(scorer.task.labels, logs.T, strict=True))
 
 
 def _suspects(
@@ -96,7 +83,9 @@ def _suspects(
 ) -> list[Cells]:
     named = [list(names_in(labels.named(row.label))) for row in rows if row.label is not None]
     units = find_units(source.identities, source.groups)
-    opinion = None if scorer is None else _log_scores(scorer, rows)
+    opinion = None
+    if scorer is not None:
+        opinion = second_opinion(scorer, [row.text for row in rows], named, labels.names)
     judge = "Its words" if scorer is None else "Its words and the model"
     found: dict[object, Cells] = {}  # One decision serves all the copies of a text.
     ranked = rank_suspects(_as_read(scorer, rows), named, units, source.multi_label, opinion)
@@ -131,7 +120,8 @@ def _guesses(
     new: list[Row], labelled: list[tuple[Text, Label]], multi_label: bool, scorer: Scorer | None
 ) -> Guesses:
     if scorer is not None:
-        answers = Answers(*map(np.concatenate, zip(*_answers(scorer, new), strict=True)))
+        parts = map(scorer.answer, full_chunks((row.text for row in new), TEXTS_PER_CHUNK))
+        answers = Answers(*map(np.concatenate, zip(*parts, strict=True)))
         task = scorer.task
         return guesses_from(task.labels, answers.scores, answers.familiarity, task.thresholds)
     sample = random.Random(0).sample(labelled, min(len(labelled), MOST_ROWS))

@@ -17,8 +17,6 @@ COST = 0.3
 MAX_ROWS_FITTED = 50_000
 # An SVM for each label finds wrong labels better, but its time grows with their number.
 MOST_LABELS_FOR_SVM = 200
-# A model's log scores, beside the rule's, which lie mostly between -1 and 1.
-MODEL_WEIGHT, UNLIKELY = 0.5, -5.0
 CELLS_AT_ONCE = 4_000_000
 
 
@@ -73,7 +71,7 @@ def rank_suspects(
 ) -> list[tuple[int, list[str], float]]:
     """The rows that disagree, worst first: each one's index, likelier labels, and by how much.
 
-    `from_a_model` has each row's log score for each label of a model, or log odds among several.
+    `from_a_model` has a `second_opinion` for each label, which is added to the rule's.
     """
     names = sorted({name for row in labels for name in row})
     folds = assign_folds(units, labels, FOLDS)
@@ -87,9 +85,7 @@ def rank_suspects(
         if multi_label and not by_svm:  # As many rows answer yes as have the label.
             scores = scores - np.partition(scores, -inside.sum())[-inside.sum()]
         if from_a_model is not None:
-            # The model can say nothing against a label that it lacks, and nothing for it.
-            neutral = np.where(inside, 0.0, 0.0 if multi_label else UNLIKELY)
-            scores = scores + MODEL_WEIGHT * from_a_model.get(names[index], neutral)
+            scores = scores + from_a_model[names[index]]
         if multi_label:  # Each label is a question of its own, and the worst answer counts.
             against, own = np.where(inside, -scores, scores), np.zeros(len(texts))
         else:

@@ -65,7 +65,7 @@ def traceable(original: BaseClassifier) -> BaseClassifier:
 
 
 class Outputs(nn.Module):
-    """The scores, and the strangeness if the model has a familiarity."""
+    """The scores, the strangeness if the model has a familiarity, and any features."""
 
     def __init__(self, model: BaseClassifier, table: TermTable | None) -> None:
         super().__init__()
@@ -75,13 +75,15 @@ class Outputs(nn.Module):
         if model.config.strangeness_quantiles:
             self.strangeness = Strangeness(model).cpu()
         self.names = ["scores"] if self.strangeness is None else ["scores", "strangeness"]
+        if table is None:
+            self.names.append("features")
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         reading = self.model.read_out(*inputs)
         outputs = [to_scores(reading.logits, self.multi_label)]
         if self.strangeness is not None:
             outputs.append(self.strangeness(reading, *inputs[:2]))
-        return outputs
+        return outputs if reading.features is None else [*outputs, reading.features]
 
 
 @contextmanager

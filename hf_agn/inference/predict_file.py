@@ -4,7 +4,7 @@ import itertools
 import logging
 import os
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -77,23 +77,30 @@ class FilePrediction:
         if len(self.table.columns) > 1:
             logger.info(f"{self.table.name}: the text is in {str(self.columns).rstrip(',')}.")
 
-    def chunks(self) -> Iterator[Chunk]:
-        table, predictor, options = self.table, self.predictor, self.options
-        lengths = Counter[int]()
-        warned = False
+    def _chunks_of_texts(self, waiting: deque[list[Record]]) -> Iterator[list[Text]]:
+        table, columns, warned = self.table, self.columns, False
         in_chunks = ready_chunks if self.is_live else full_chunks
         for records in in_chunks(table.records, TEXTS_PER_CHUNK):
+            texts = [columns.read(table, record) for record in records]
             for record in records:
-                if not warned and record.cells.keys().isdisjoint(self.columns.first):
+                if not warned and record.cells.keys().isdisjoint(columns.first):
                     warned = True
                     logger.warning(
-                        f"{table.place(record.number)} has no {listing(self.columns.first)}. Such "
+                        f"{table.place(record.number)} has no {listing(columns.first)}. Such "
                         "rows are classified as empty texts."
                     )
-            answers = predictor.answers([self.columns.read(table, record) for record in records])
+            waiting.append(records)
+            yield self.predictor.check(texts)
+
+    def chunks(self) -> Iterator[Chunk]:
+        predictor, lengths, waiting = self.predictor, Counter[int](), deque[list[Record]]()
+        texts = self._chunks_of_texts(waiting)
+        # A live pipe's answers must not wait for the rows after them.
+        in_turn = map(predictor.scorer.answer, texts) if self.is_live else predictor.in_turn(texts)
+        for answers in in_turn:
             lengths.update(answers.lengths.tolist())
-            found = self.task.predictions(answers, options.top_k)
-            yield list(zip(records, found, strict=True))
+            found = self.task.predictions(answers, self.options.top_k)
+            yield list(zip(waiting.popleft(), found, strict=True))
         predictor.scorer.token_limits.report(lengths)
 
 

@@ -1,14 +1,15 @@
 """From texts to labels and scores, whatever computes the scores."""
 
-import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from hf_agn import limits
+from hf_agn.cores import map_ahead
 from hf_agn.errors import InputError
+from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.inputs import check_texts, each_of
 from hf_agn.results import Prediction
 from hf_agn.task import Answers, Task, Text
@@ -16,6 +17,7 @@ from hf_agn.tokenization.cleaning import Cleaner
 from hf_agn.tokenization.lengths import TokenLimits
 
 TEXTS_PER_CHUNK = 1024
+TEXTS_PER_THREAD = 512
 
 
 class TokenCounts(NamedTuple):
@@ -33,6 +35,9 @@ class Scorer(Protocol):
 
     def answer(self, texts: list[Text]) -> Answers:
         """Score at least one checked text, and at most a chunk of them."""
+
+    def features(self, texts: list[Text]) -> np.ndarray | None:
+        """What the classifier reads of each text. A student's table and older exports have none."""
 
     def token_counts(self) -> TokenCounts:
         """What the model knows of its training texts' words."""
@@ -57,6 +62,11 @@ class Predictor:
 
     def answers(self, texts: Iterable[object], first_index: int = 0) -> Answers:
         return self.scorer.answer(self.check(texts, first_index))
+
+    def in_turn(self, chunks: Iterator[list[Text]]) -> Iterator[Answers]:
+        """Answer chunks of checked texts. An instant scorer leaves it to this to use every core."""
+        answer = self.scorer.answer
+        return map_ahead(answer, chunks) if self.scorer.is_instant else map(answer, chunks)
 
     def scores(self, texts: object) -> np.ndarray:
         """Each text's score for each label, `[texts, labels]`. Give at least one text."""
@@ -85,8 +95,9 @@ class Predictor:
         """
         check_top_k(top_k)
         task = self.task.with_thresholds(min_confidence, min_familiarity)
-        remaining = each_of(texts, self.task)
+        size = TEXTS_PER_THREAD if self.scorer.is_instant else TEXTS_PER_CHUNK
+        chunks = enumerate(full_chunks(each_of(texts, self.task), size))
         results: list[Prediction] = []
-        while chunk := list(itertools.islice(remaining, TEXTS_PER_CHUNK)):
-            results += task.predictions(self.answers(chunk, len(results)), top_k)
+        for answers in self.in_turn(self.check(chunk, place * size) for place, chunk in chunks):
+            results += task.predictions(answers, top_k)
         return results

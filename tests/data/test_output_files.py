@@ -1,6 +1,8 @@
 """`predict --output` keeps the input's columns, values and order in every format."""
 
+import csv
 import datetime
+import io
 import os
 from pathlib import Path
 
@@ -91,3 +93,15 @@ def test_random_rows_read_back_from_every_format(rows):
     for suffix in (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"):
         write_rows(Path(f"out{suffix}"), ["text", "note"], rows)
         assert read_back(f"out{suffix}") == rows
+
+
+cells = st.text(' ,\t"\r\naé', max_size=4) | st.floats(allow_nan=False, allow_infinity=False)
+
+
+@given(st.lists(st.tuples(cells, cells), max_size=4), st.integers(1, 2), st.sampled_from(",\t"))
+def test_delimited_files_are_those_of_the_csv_module(tmp_path_factory, rows, width, delimiter):
+    path = tmp_path_factory.getbasetemp() / ("rows.csv" if delimiter == "," else "rows.tsv")
+    columns, rows, expected = ["a", "b"][:width], [row[:width] for row in rows], io.StringIO()
+    write_rows(path, columns, (dict(zip(columns, row, strict=True)) for row in rows))
+    csv.writer(expected, delimiter=delimiter).writerows([columns, *rows])
+    assert path.read_bytes().decode() == expected.getvalue()

@@ -139,9 +139,10 @@ def test_an_older_int8_encoder_no_longer_depends_on_its_batch():
 
 
 def test_a_model_too_large_for_onnx_is_refused_before_any_work(cli, trained, monkeypatch, tmp_path):
+    model = trained()
     monkeypatch.setattr(graph, "MAX_BYTES", 1000)
     monkeypatch.setattr(TorchScorer, "answer", lambda *_: pytest.fail("work has started"))
-    outcome = cli("export", trained(), "--output", tmp_path / "served")
+    outcome = cli("export", model, "--output", tmp_path / "served")
     assert outcome.status == 2
     assert "an export holds 2 GiB" in outcome.err
 

@@ -1,6 +1,7 @@
 """A student's compiled back end, against `tokenizers`, the graph and the saved model."""
 
 import json
+import random
 import shutil
 import sys
 
@@ -69,8 +70,22 @@ def test_characters_of_every_block_get_the_ids_of_tokenizers_and_usual_ones_are_
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])
-def test_the_table_gives_what_the_graph_gives(student, monkeypatch, threads):
+def test_many_texts_keep_their_order_on_any_number_of_threads(
+    student, monkeypatch, tmp_path, threads
+):
     monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    predictor, texts = hf_agn.load(student / "export"), random.Random(0).choices(tiny.TEXTS, k=6000)
+    alone = {text: predictor.predict(text)[0] for text in set(texts)}
+    assert predictor.predict(texts) == [alone[text] for text in texts]
+    hf_agn.predict_file(predictor, [{"text": t} for t in texts], output=tmp_path / "out.jsonl")
+    rows = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    found = [(row["text"], row["predicted_score"]) for row in rows]
+    assert found == [(text, alone[text]["score"]) for text in texts]
+    with pytest.raises(hf_agn.InputError, match="Text 6000 is 7"):
+        predictor.predict([*texts, 7])
+
+
+def test_the_table_gives_what_the_graph_gives(student):
     table, graph = (load_scorer(student / "export", compiled=flag) for flag in (True, False))
     assert table.word_pieces is not None
     assert type(table) is not type(graph)

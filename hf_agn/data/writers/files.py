@@ -1,25 +1,30 @@
 """Writing rows to a file, so that users' text stays text."""
 
-import csv
 import itertools
 import json
 import logging
 import math
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from json.encoder import encode_basestring
 from pathlib import Path
+from typing import Any
 
 from hf_agn.data.cells import Formatted, WrittenNumber, cell_text, valid_unicode
 from hf_agn.data.table import Cells
 from hf_agn.data.writers.workbooks import write_workbook
 from hf_agn.errors import InputError, listing
-from hf_agn.escaping import is_formula
+from hf_agn.escaping import formulas_among
 
 logger = logging.getLogger(__name__)
 
 DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
 OUTPUT_SUFFIXES = (*DELIMITER_OF, ".jsonl", ".parquet", ".xlsx")
+ROWS_PER_BLOCK = 1024
+
+Column = list[Any]
+Block = list[Column]  # some rows, by column
 
 
 def check_format(path: Path) -> None:
@@ -51,27 +56,42 @@ def json_line(row: Cells) -> str:
     return valid_unicode(_json(row))
 
 
-def _write_delimited(path: Path, rows: Iterable[Sequence[object]], encoding: str) -> None:
-    escaped = 0
+def _written(value: object) -> str:
+    if type(value) is float:
+        return repr(value) if value == value else ""
+    if isinstance(value, str):
+        return valid_unicode(value)
+    return _json(value) if isinstance(value, WrittenNumber | list | dict) else cell_text(value)
 
-    def written(value: object) -> str:
-        nonlocal escaped
-        if type(value) is float:
-            return repr(value) if value == value else ""
-        if isinstance(value, str):
-            text = valid_unicode(value)
-        else:
-            text = (
-                _json(value) if isinstance(value, WrittenNumber | list | dict) else cell_text(value)
-            )
-        if not is_formula(text):
-            return text
-        escaped += 1
-        return f"'{text}"
 
+def _delimited_cells(column: Column, delimiter: str) -> tuple[list[str], int]:
+    """The cells as they stand in the file, and how many got an apostrophe.
+
+    `csv.writer` takes longer to quote a text than a student takes to classify it.
+    """
+    if set(map(type, column)) == {float} and all(map(math.isfinite, column)):
+        return list(map(repr, column)), 0
+    texts = [cell if type(cell) is str and cell.isascii() else _written(cell) for cell in column]
+    formulas = formulas_among(texts)
+    for row in formulas:
+        texts[row] = f"'{texts[row]}"
+    quoted = [
+        '"' + text.replace('"', '""') + '"'
+        if delimiter in text or '"' in text or "\n" in text or "\r" in text
+        else text
+        for text in texts
+    ]
+    return quoted, len(formulas)
+
+
+def _write_delimited(path: Path, blocks: Iterable[Block], encoding: str) -> None:
+    delimiter, escaped = DELIMITER_OF[path.suffix.lower()], 0
     with path.open("w", encoding=encoding, newline="") as file:
-        writer = csv.writer(file, delimiter=DELIMITER_OF[path.suffix.lower()])
-        writer.writerows(map(written, row) for row in rows)
+        for block in blocks:
+            columns, counts = zip(*(_delimited_cells(c, delimiter) for c in block), strict=True)
+            escaped += sum(counts)
+            lines = map(delimiter.join, zip(*columns, strict=True))
+            file.write("".join([(line or '""') + "\r\n" for line in lines]))
     if escaped:
         logger.warning(
             f"{path.name}: {escaped:,} of the cells got a leading apostrophe, since a spreadsheet "
@@ -79,18 +99,20 @@ def _write_delimited(path: Path, rows: Iterable[Sequence[object]], encoding: str
         )
 
 
-def _cells(columns: Sequence[str], rows: Iterable[Cells]) -> Iterator[Sequence[object]]:
-    """The header, and then each row in its order."""
-    yield columns
-    known = set(columns)
-    for number, row in enumerate(rows, start=1):
-        if not known.issuperset(row):
-            unexpected = row.keys() - known
+def _blocks(columns: Sequence[str], rows: Iterator[Cells]) -> Iterator[Block]:
+    """The header, and then the rows in their order."""
+    yield [[name] for name in columns]
+    known, done = set(columns), 0
+    while some := list(itertools.islice(rows, ROWS_PER_BLOCK)):
+        if not known.issuperset(itertools.chain.from_iterable(some)):
+            place, row = next(pair for pair in enumerate(some, 1) if pair[1].keys() - known)
             raise InputError(
-                f"Row {number:,} has columns that the first rows lack: {listing(unexpected)}. "
-                "Give a .jsonl or .parquet file for --output, which keeps them."
+                f"Row {done + place:,} has columns that the first rows lack: "
+                f"{listing(row.keys() - known)}. Give a .jsonl or .parquet file for --output, "
+                "which keeps them."
             )
-        yield list(map(row.get, columns))
+        done += len(some)
+        yield [[row.get(name) for row in some] for name in columns]
 
 
 def write_rows(
@@ -102,16 +124,16 @@ def write_rows(
 ) -> int:
     """Stream rows into a file in a scratch folder, and count them. `types` are for Parquet."""
     counter = itertools.count()
-    rows = (row for row, _ in zip(rows, counter, strict=False))
+    rows = map(operator.itemgetter(0), zip(rows, counter, strict=False))
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         from hf_agn.data.writers.parquet import write_parquet
 
         write_parquet(path, columns, rows, types or {})
     elif suffix == ".xlsx":
-        write_workbook(path, _cells(columns, rows))
+        write_workbook(path, (r for b in _blocks(columns, rows) for r in zip(*b, strict=True)))
     elif suffix in DELIMITER_OF:
-        _write_delimited(path, _cells(columns, rows), encoding)
+        _write_delimited(path, _blocks(columns, rows), encoding)
     else:
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines(json_line(row) + "\n" for row in rows)

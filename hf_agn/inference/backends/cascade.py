@@ -35,6 +35,9 @@ class Cascade:
         self.cleaner = student.cleaner
         self.order = list(map(teacher.task.labels.index, student.task.labels))
 
+    def features(self, texts: list[Text]) -> np.ndarray | None:
+        return self.teacher.features(texts)
+
     def token_counts(self) -> TokenCounts:
         return self.student.token_counts()
 

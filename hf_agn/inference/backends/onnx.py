@@ -60,7 +60,8 @@ class OnnxScorer(ExportScorer):
             raise damaged(folder / GRAPH, first_line(error)) from error
         if self.session.get_outputs()[0].shape[1] != len(self.task.labels):
             raise damaged(folder / MANIFEST, f"it does not name the labels of {GRAPH}")
-        if self.task.strangeness_quantiles and len(self.session.get_outputs()) < 2:
+        self.outputs = [output.name for output in self.session.get_outputs()]
+        if self.task.strangeness_quantiles and "strangeness" not in self.outputs:
             raise damaged(folder / MANIFEST, f"it has quantiles that {GRAPH} has no output for")
         self.takes_types = len(self.session.get_inputs()) > 2
         self.tokens_per_batch = TOKENS_BY_NETWORK.get(self.manifest.network, TOKENS_PER_BATCH)
@@ -78,14 +79,13 @@ class OnnxScorer(ExportScorer):
             batches += [rows[start : start + size] for start in range(0, len(rows), size)]
         return batches
 
-    def answer(self, texts: list[Text]) -> Answers:
+    def _run(self, texts: list[Text], names: list[str]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The texts' lengths, and these outputs of the graph."""
         ids, types = self.tokenizer.encode(texts)
         sizes = [len(row) // BYTES_PER_ID for row in ids]
         lengths = np.array(sizes)
-        scores = np.empty((len(texts), len(self.task.labels)), dtype=np.float32)
-        strangeness = np.empty(len(texts)) if self.task.strangeness_quantiles else None
 
-        def run(rows: list[int]) -> None:
+        def run(rows: list[int]) -> list[np.ndarray]:
             mask = np.arange(max(sizes[rows[-1]], 1)) < lengths[rows, None]
             inputs = {"attention_mask": mask.astype(np.int64)}
             columns = {"input_ids": ids} | ({"token_type_ids": types} if self.takes_types else {})
@@ -94,10 +94,17 @@ class OnnxScorer(ExportScorer):
                 if column is not None:
                     packed = b"".join(map(column.__getitem__, rows))
                     inputs[name][mask] = np.frombuffer(packed, dtype=np.int32)
-            outputs = self.session.run(None, inputs)
-            scores[rows] = outputs[0]
-            if strangeness is not None:
-                strangeness[rows] = outputs[1]
+            return list(self.session.run(names, inputs))
 
-        map_in_threads(run, self._batches(sizes)[::-1], self.threads)
-        return self.task.answers(scores, lengths, strangeness)
+        batches = self._batches(sizes)[::-1]  # The longest first, so that the threads end together.
+        parts = map_in_threads(run, batches, self.threads)
+        order = np.argsort(np.concatenate(batches))
+        return lengths, [np.concatenate(output)[order] for output in zip(*parts, strict=True)]
+
+    def features(self, texts: list[Text]) -> np.ndarray | None:
+        return self._run(texts, ["features"])[1][0] if "features" in self.outputs else None
+
+    def answer(self, texts: list[Text]) -> Answers:
+        names = ["scores", "strangeness"] if self.task.strangeness_quantiles else ["scores"]
+        lengths, (scores, *strangeness) = self._run(texts, names)
+        return self.task.answers(scores, lengths, *strangeness)

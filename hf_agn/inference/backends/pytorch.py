@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -76,16 +77,28 @@ class TorchScorer:
     def answer(self, texts: list[Text]) -> Answers:
         return self.answer_tokens(encode(texts, self.tokenizer, self.model.config))
 
+    def _batches(self, encoded: Batch) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
+        _leave_dead_threads()
+        room = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
+        for rows in group_by_length(list(map(len, encoded["input_ids"])), room):
+            yield rows, model_inputs(encoded, rows, self.model.device)
+
+    @torch.inference_mode()
+    def features(self, texts: list[Text]) -> np.ndarray:
+        order, parts = [], []
+        for rows, inputs in self._batches(encode(texts, self.tokenizer, self.model.config)):
+            order += rows
+            parts.append(self.model.network_output(**inputs).features.float().cpu().numpy())
+        found: np.ndarray = np.concatenate(parts)[np.argsort(order)]
+        return found
+
     @torch.inference_mode()
     def answer_tokens(self, encoded: Batch) -> Answers:
-        """The same, for a tokenizer's unpadded output."""
-        _leave_dead_threads()
+        """As `answer`, for a tokenizer's unpadded output."""
         lengths = list(map(len, encoded["input_ids"]))
         scores = np.empty((len(lengths), len(self.task.labels)), dtype=np.float32)
         strangeness = np.zeros(len(lengths))
-        room = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
-        for rows in group_by_length(lengths, room):
-            inputs = model_inputs(encoded, rows, self.model.device)
+        for rows, inputs in self._batches(encoded):
             reading = self.model.read_out(**inputs)
             scores[rows] = to_scores(reading.logits.float(), self.task.multi_label).cpu().numpy()
             if self.strangeness is not None:

@@ -90,6 +90,9 @@ class Renamed:
         self.token_limits = scorer.token_limits
         self.cleaner = scorer.cleaner
 
+    def features(self, texts: list[Text]) -> np.ndarray | None:
+        return self.scorer.features(texts)
+
     def token_counts(self) -> TokenCounts:
         return self.scorer.token_counts()
 

@@ -3,72 +3,141 @@
 They do not check their indices, so their callers must.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
+inlined = njit(inline="always")
 
 MISSING = -1
+SLOT_BYTES, CACHE_LINE = 16, 64
 # A character's entry is its kind times `CODE_POINTS`, plus the letter that it is normalised to.
-CODE_POINTS = 2**21
+LETTER_BITS = 21
+CODE_POINTS = 1 << LETTER_BITS
 UNSEEN, UNFIT, DROPPED, SPACE, LETTER, SYMBOL = range(6)
-# The roots of the tree of word pieces: for a word's first piece, and for the others.
-FIRST_PIECE, LATER_PIECE = 0, 1
+# A word piece's key is a hash of its letters, which starts from one of these. With 63 bits, about
+# one look-up in 10**14 finds a piece that it should not.
+FIRST_PIECE, LATER_PIECE = 0x243F6A8885A308D3, 0x13198A2E03707344
 # As in `models/terms.py`, which needs torch.
 PAIR_KEY, TOKEN_STRIDE = 2 * 2**56, 2**28
 
 
-@compiled
+@intrinsic
+def _prefetch(_: object, array: Any, offset: Any) -> tuple[Any, Callable[..., None]]:
+    """Start to load the byte at an offset in an array. Most of the time goes on such waits."""
+
+    def generate(context: Any, builder: ir.IRBuilder, _: object, arguments: list[Any]) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(builder.bitcast(start, pointer), [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(prefetch, [address, number(0), number(3), number(1)])  # to read, keep, data
+
+    return types.void(array, types.int64), generate
+
+
+@inlined
+def _mixed(key: int) -> int:
+    """A hash of 63 bits. The product is unsigned, since a signed one must not overflow."""
+    return int(np.int64(np.uint64(key) * np.uint64(0x2545F4914F6CDD1D) >> np.uint64(1)))
+
+
+@inlined
+def _first_slot(table: np.ndarray, key: int) -> int:
+    return int(_mixed(key) >> 35) & (len(table) - 1)
+
+
+@inlined
 def _slot(table: np.ndarray, key: int) -> int:
     """Where a `[slots, 2]` hash table has this key, or would have it. Slots are a power of two."""
-    last = len(table) - 1
-    slot = (key * 0x2545F4914F6CDD1D >> 36) & last
+    slot: int = _first_slot(table, key)
     while table[slot, 0] != key and table[slot, 0] != MISSING:
-        slot = (slot + 1) & last
+        slot = (slot + 1) & (len(table) - 1)
     return slot
 
 
 @compiled
-def _empty_table(entries: int) -> np.ndarray:
+def hash_table(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     slots = 2
-    while slots < 2 * entries:
+    while slots < 2 * len(keys):
         slots *= 2
-    return np.full((slots, 2), MISSING, np.int64)
-
-
-@compiled
-def index_of(keys: np.ndarray) -> np.ndarray:
-    """A hash table from each key to its position."""
-    table: np.ndarray = _empty_table(len(keys))
+    table = np.full((slots, 2), MISSING, np.int64)
     for position, key in enumerate(keys):
         slot = _slot(table, key)
         table[slot, 0] = key
-        table[slot, 1] = position
+        table[slot, 1] = values[position]
     return table
 
 
-@compiled
-def piece_tree(letters: np.ndarray, pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A hash table from a node and a letter to the next node, and the id that ends at each node.
+@inlined
+def _with_letter(key: int, letter: int) -> int:
+    mixed: int = _mixed(key ^ letter)
+    return mixed ^ mixed >> 32
 
-    Each of `pieces` is a root, an id, and its number of the `letters`.
-    """
-    edges = _empty_table(len(letters))
-    id_at = np.full(len(letters) + 2, MISSING, np.int32)
-    nodes, start = 2, 0
-    for piece in pieces:
-        node = piece[0]
-        for letter in letters[start : start + piece[2]]:
-            key = node * CODE_POINTS + letter
-            slot = _slot(edges, key)
-            if edges[slot, 0] == MISSING:
-                edges[slot, 0] = key
-                edges[slot, 1] = nodes
-                nodes += 1
-            node = edges[slot, 1]
-        id_at[node] = piece[1]
-        start += piece[2]
-    return edges, id_at
+
+@compiled
+def piece_keys(letters: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The keys of pieces of these sizes. Each of `starts` is `FIRST_PIECE` or `LATER_PIECE`."""
+    keys, end = starts.copy(), 0
+    for piece, size in enumerate(sizes):
+        end += size
+        for at in range(end - size, end):
+            keys[piece] = _with_letter(keys[piece], letters[at])
+    return keys
+
+
+@compiled
+def _split(text: np.ndarray, entries: np.ndarray, letters: np.ndarray, words: np.ndarray) -> int:
+    """Fill in a text's normalised letters, and each word's end and key. Count the words."""
+    count, start, end, key = 0, 0, 0, FIRST_PIECE
+    for character in text:
+        entry = entries[character]
+        kind, letter = entry >> LETTER_BITS, entry & (CODE_POINTS - 1)
+        if kind == LETTER:
+            letters[end] = letter
+            end, key = end + 1, _with_letter(key, letter)
+        elif kind <= UNFIT:
+            return MISSING
+        elif kind != DROPPED:
+            words[count, 0], words[count, 1] = end, key
+            count += end > start
+            if kind == SYMBOL:
+                letters[end] = letter
+                end += 1
+                words[count, 0], words[count, 1] = end, _with_letter(FIRST_PIECE, letter)
+                count += 1
+            start, key = end, FIRST_PIECE
+    words[count, 0], words[count, 1] = end, key
+    return count + (end > start)
+
+
+@compiled
+def _cut_word(
+    word: np.ndarray, piece_ids: np.ndarray, keys: np.ndarray, ids: np.ndarray, count: int
+) -> int:
+    """Append the longest pieces that fit, and return the new count of ids, or `MISSING`."""
+    done = 0
+    while done < len(word):
+        key = LATER_PIECE if done else FIRST_PIECE
+        size = min(len(word) - done, len(keys))
+        for at in range(size):
+            key = keys[at] = _with_letter(key, word[done + at])
+            _prefetch(piece_ids, _first_slot(piece_ids, key) * SLOT_BYTES)
+        while True:
+            ids[count] = piece_ids[_slot(piece_ids, keys[size - 1]), 1]
+            if ids[count] != MISSING:
+                break
+            size -= 1
+            if not size:
+                return MISSING
+        count, done = count + 1, done + size
+    return count
 
 
 @compiled
@@ -76,59 +145,41 @@ def word_pieces(
     characters: np.ndarray,
     sizes: np.ndarray,
     entries: np.ndarray,
-    edges: np.ndarray,
-    id_at: np.ndarray,
+    piece_ids: np.ndarray,
     constants: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """BERT's ids for texts of these sizes, each text's span of them, and how many texts have none.
 
     A text with an unseen or unfit character has a span that ends at `MISSING`.
     """
-    opening, closing, unknown, longest_word = constants
+    opening, closing, unknown, longest_word, longest_piece = constants
     ids = np.empty(len(characters) + 2 * len(sizes), np.int32)
     spans = np.empty((len(sizes), 2), np.int64)
-    word = np.empty(longest_word, np.int64)
-    count, end, refused = 0, 0, 0
+    letters, words = np.empty(sizes.max(), np.int64), np.empty((sizes.max() + 1, 2), np.int64)
+    keys = np.empty(longest_piece, np.int64)
+    count, read, refused = 0, 0, 0
     for text, size in enumerate(sizes):
-        at, end = end, end + size
+        found = _split(characters[read : read + size], entries, letters, words)
+        read += size
+        for word in range(found):
+            _prefetch(piece_ids, _first_slot(piece_ids, words[word, 1]) * SLOT_BYTES)
         spans[text, 0] = count
         ids[count] = opening
-        count += 1
-        is_fit = True
-        while at < end and is_fit:
-            letters = 0
-            while at < end:  # Read one word, or one symbol.
-                kind, letter = divmod(entries[characters[at]], CODE_POINTS)
-                if kind == SYMBOL and letters:
-                    break
-                at += 1
-                if kind >= LETTER:
-                    if letters < longest_word:
-                        word[letters] = letter
-                    letters += 1
-                if kind != LETTER and kind != DROPPED:
-                    is_fit = kind > UNFIT
-                    break
-            first, done = count, 0
-            while done < letters <= longest_word:  # Take the longest piece that fits.
-                node, piece, taken = LATER_PIECE if done else FIRST_PIECE, MISSING, done
-                for position in range(done, letters):
-                    node = edges[_slot(edges, node * CODE_POINTS + word[position]), 1]
-                    if node == MISSING:
-                        break
-                    if id_at[node] != MISSING:
-                        piece, taken = id_at[node], position + 1
-                if piece == MISSING:
-                    break
-                ids[count] = piece
-                count, done = count + 1, taken
-            if done < letters:
-                ids[first] = unknown
-                count = first + 1
+        count, start = count + 1, 0
+        for word in range(found):
+            end, after = words[word, 0], count + 1
+            ids[count] = piece_ids[_slot(piece_ids, words[word, 1]), 1]
+            if end - start > longest_word:
+                after = MISSING
+            elif ids[count] == MISSING:
+                after = _cut_word(letters[start:end], piece_ids, keys, ids, count)
+            if after == MISSING:
+                ids[count], after = unknown, count + 1
+            count, start = after, end
         ids[count] = closing
         count += 1
-        spans[text, 1] = count if is_fit else MISSING
-        refused += not is_fit
+        spans[text, 1] = MISSING if found == MISSING else count
+        refused += found == MISSING
     return ids[:count], spans, refused
 
 
@@ -157,7 +208,7 @@ def _to_scores(logits: np.ndarray, multi_label: bool) -> tuple[float, float]:
 def table_scores(
     ids: np.ndarray,
     spans: np.ndarray,
-    pair_index: np.ndarray,
+    pair_rows: np.ndarray,
     addends: np.ndarray,
     row_values: np.ndarray,
     bias: np.ndarray,
@@ -171,18 +222,27 @@ def table_scores(
     lengths = spans[:, 1] - spans[:, 0]
     strangeness = np.empty(len(spans))
     sums = np.empty(3 * labels, np.float32)
+    keys, rows = np.empty((2, lengths.max()), np.int64)
     for text in range(len(spans)):
+        first, previous = spans[text, 0], 0
+        for at in range(lengths[text]):
+            keys[at] = PAIR_KEY + previous * TOKEN_STRIDE + ids[first + at]
+            _prefetch(pair_rows, _first_slot(pair_rows, keys[at]) * SLOT_BYTES)
+            previous = ids[first + at] + 1
+        for at in range(lengths[text]):
+            row = pair_rows[_slot(pair_rows, keys[at]), 1]
+            rows[at] = first_lone_row + ids[first + at] if row == MISSING else row
+            _prefetch(row_values, rows[at] * row_values.strides[0])
+            for offset in range(0, addends.strides[0], CACHE_LINE):
+                _prefetch(addends, rows[at] * addends.strides[0] + offset)
         sums[:] = 0
-        previous, squares, new_tokens = 0, 0.0, 0.0
-        for token in ids[spans[text, 0] : spans[text, 1]]:
-            pair = pair_index[_slot(pair_index, PAIR_KEY + previous * TOKEN_STRIDE + token), 1]
-            row = first_lone_row + token if pair == MISSING else 1 + pair
+        squares, new_tokens = 0.0, 0.0
+        for row in rows[: lengths[text]]:
             scale = row_values[row, 0]
             for column in range(3 * labels):
                 sums[column] += scale * np.float32(addends[row, column])
             squares += row_values[row, 1]
             new_tokens += row_values[row, 2]
-            previous = token + 1
         length = max(lengths[text], 1)
         network = weights[0] / length
         evidence = weights[1] / np.sqrt(length)
@@ -197,4 +257,4 @@ def table_scores(
         margin, lead = _to_scores(scores[text], multi_label)
         novelty = new_tokens / length
         strangeness[text] = weights[5] * novelty - weights[3] * margin - weights[4] * lead
-    return scores, lengths, strangeness, lengths.max()
+    return scores, lengths, strangeness, len(rows)

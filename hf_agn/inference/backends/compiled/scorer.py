@@ -7,7 +7,6 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from hf_agn.cores import map_in_threads
 from hf_agn.errors import first_line
 from hf_agn.inference.backends.compiled import loops
 from hf_agn.inference.backends.compiled.word_pieces import WordPieces, is_like_bert
@@ -16,9 +15,6 @@ from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID
 from hf_agn.inference.backends.term_table import TermTable
 from hf_agn.inference.manifest import TERM_TABLE, ExportFiles, damaged
 from hf_agn.task import Answers, Text
-
-# Fewer are done before another thread has woken.
-FEWEST_TEXTS_FOR_A_THREAD = 128
 
 
 class TableScorer(ExportScorer):
@@ -32,8 +28,9 @@ class TableScorer(ExportScorer):
             table.check(tokens, len(self.task.labels))
         except (SafetensorError, TypeError, ValueError) as error:
             raise damaged(files.folder / TERM_TABLE, first_line(error)) from error
+        pair_rows = loops.hash_table(table.pairs, 1 + np.arange(len(table.pairs)))
         self.arrays = (
-            *(loops.index_of(table.pairs), table.addends, table.row_values, table.bias),
+            *(pair_rows, table.addends, table.row_values, table.bias),
             *(table.weights, 1 + len(table.pairs), self.task.multi_label),
         )
         self.word_pieces = None
@@ -45,6 +42,9 @@ class TableScorer(ExportScorer):
     def graph(self) -> OnnxScorer:
         """Only the graph knows how to cut a text that is past the limit."""
         return OnnxScorer(self.files)
+
+    def features(self, texts: list[Text]) -> None:
+        return None
 
     def _packed(self, texts: list[Text]) -> tuple[np.ndarray, np.ndarray]:
         rows = self.tokenizer.encode(texts)[0]
@@ -66,7 +66,7 @@ class TableScorer(ExportScorer):
         spans[undone] = more_spans + len(ids)
         return np.concatenate([ids, more_ids]), spans
 
-    def _answer(self, texts: list[Text]) -> Answers:
+    def answer(self, texts: list[Text]) -> Answers:
         scores, lengths, strangeness, longest = loops.table_scores(
             *self.encode(texts), *self.arrays
         )
@@ -77,12 +77,3 @@ class TableScorer(ExportScorer):
             for column, values in zip(answers, cut, strict=True):
                 column[rows] = values
         return answers
-
-    def answer(self, texts: list[Text]) -> Answers:
-        count = min(self.threads, len(texts) // FEWEST_TEXTS_FOR_A_THREAD)
-        if count < 2:
-            return self._answer(texts)
-        size = -(-len(texts) // count)
-        parts = [texts[start : start + size] for start in range(0, len(texts), size)]
-        found = map_in_threads(self._answer, parts, self.threads)
-        return Answers(*map(np.concatenate, zip(*found, strict=True)))

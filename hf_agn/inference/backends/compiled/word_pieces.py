@@ -12,7 +12,7 @@ from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenize
 
 
 def _code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le"), np.int32)
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
 def is_like_bert(packed: PackedTokenizer) -> bool:
@@ -54,13 +54,14 @@ class WordPieces:
             for piece, number in vocabulary.items()
             if piece.startswith(mark)
         ]
-        self.edges, self.id_at = loops.piece_tree(
-            _code_points("".join(piece for _, _, piece in pieces)),
-            np.array([(root, number, len(piece)) for root, number, piece in pieces], np.int64),
-        )
+        starts, ids, spellings = zip(*pieces, strict=True)
+        sizes = np.array(list(map(len, spellings)), np.int64)
+        keys = loops.piece_keys(_code_points("".join(spellings)), np.array(starts, np.int64), sizes)
+        self.piece_ids = loops.hash_table(keys, np.array(ids, np.int64))
         ends = np.frombuffer(packed.opening + packed.closing, np.int32)
         unknown = tokenizer.token_to_id(model.unk_token)
-        self.constants = np.array([*ends, unknown, model.max_input_chars_per_word], np.int64)
+        longest = model.max_input_chars_per_word, sizes.max()
+        self.constants = np.array([*ends, unknown, *longest], np.int64)
         added = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
         self.added_token = re.compile("|".join(map(re.escape, added)) or "(?!)")
         self.entries = np.zeros(sys.maxunicode + 1, np.int32)
@@ -77,7 +78,7 @@ class WordPieces:
         """All the ids, each text's start and end among them, and the rows that are left undone."""
         joined = "".join(texts)
         characters, sizes = _code_points(joined), np.fromiter(map(len, texts), np.int64, len(texts))
-        tables = self.entries, self.edges, self.id_at, self.constants
+        tables = self.entries, self.piece_ids, self.constants
         ids, spans, refused = loops.word_pieces(characters, sizes, *tables)
         if refused and self._learn(characters):
             ids, spans, refused = loops.word_pieces(characters, sizes, *tables)

@@ -8,6 +8,7 @@ multilingual_candidates:
 - sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 own_prompt_and_pooling: true
 trained_layers: auto
+clean: none
 vocabulary_size: 50000
 kim_cleaning: false
 seed: 0

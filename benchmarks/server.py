@@ -1,0 +1,110 @@
+"""The server's rate and latency under wrk, with 32 clients that each send one text at a time.
+
+It prints Markdown. serving.py makes the models. wrk shares the cores with the server.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from public_sets import read, shuffled
+
+import hf_agn
+from hf_agn.escaping import markdown_table
+
+SETS = ("sst2", "banking77")
+CLIENTS, SECONDS, OFFLINE_TEXTS = 32, 8, 1024
+SCRIPT = """
+local requests, turn = {}, 0
+function init(arguments)
+  for body in io.lines(arguments[1]) do
+    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
+  end
+end
+function request()
+  turn = turn % #requests + 1
+  return requests[turn]
+end
+function done(summary, latency)
+  local failed = summary.errors.status + summary.errors.timeout + summary.errors.read
+  local rate = 1e6 * summary.requests / summary.duration
+  print(rate, latency:percentile(50), latency:percentile(99), failed)
+end
+"""
+DOES_NOTHING = """
+import socket, sys, fastapi, uvicorn
+app = fastapi.FastAPI()
+
+@app.post("/predict")
+async def predict():
+    return []
+
+listener = socket.create_server(("127.0.0.1", 0))
+listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+print(f"Serving on http://127.0.0.1:{listener.getsockname()[1]}", file=sys.stderr, flush=True)
+quiet = {"access_log": False, "log_level": "error", "server_header": False, "proxy_headers": False}
+uvicorn.Server(uvicorn.Config(app, **quiet)).run([listener])
+"""
+
+
+def under_load(arguments: list, texts: list[str]) -> list[float]:
+    """Requests a second, and the median and the 99th percentile in milliseconds."""
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        subprocess.Popen([sys.executable, *arguments], stderr=subprocess.PIPE, text=True) as server,
+    ):
+        script, bodies = Path(scratch, "load.lua"), Path(scratch, "bodies")
+        script.write_text(SCRIPT)
+        bodies.write_text("".join(json.dumps({"inputs": text}) + "\n" for text in texts))
+        try:
+            url = re.search(r"http\S+", server.stderr.readline())[0]
+            for seconds in (1, SECONDS):  # The first run warms it up.
+                load = ["-t1", f"-c{CLIENTS}", f"-d{seconds}s", "-s", script, f"{url}/predict"]
+                printed = subprocess.check_output(["wrk", *load, "--", bodies], text=True)
+        finally:
+            server.terminate()
+    rate, median, slowest, failed = map(float, printed.splitlines()[-1].split())
+    if failed:
+        raise RuntimeError(printed)
+    return [rate, median / 1000, slowest / 1000]
+
+
+def offline_rate(folder: Path, texts: list[str]) -> float:
+    predictor = hf_agn.load(folder)
+    predictor.predict(texts[-64:])
+    clock = time.perf_counter()
+    predictor.predict(texts[:OFFLINE_TEXTS])
+    return OFFLINE_TEXTS / (time.perf_counter() - clock)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
+    parser.add_argument("models", type=Path, help="the folder that serving.py filled")
+    arguments, lines = parser.parse_args(), []
+    for name in SETS:
+        texts = [text for text, _ in shuffled(read(arguments.data / name, "test"), seed=0)]
+        student, encoder = (arguments.models / name / f"{m}-int8" for m in ("student", "default"))
+        for folder in (student, encoder):
+            rate, *waits = under_load(["-m", "hf_agn", "serve", folder, "--port=0"], texts)
+            if folder == student:
+                against = (
+                    under_load(["-c", DOES_NOTHING], texts)[0],
+                    "an endpoint that does nothing",
+                )
+            else:
+                against = offline_rate(folder, texts), "its offline rate"
+            share = f"{rate / against[0]:.0%} of {against[1]}"
+            lines.append([name, folder.name, f"{rate:,.0f}", share, *(f"{ms:.1f}" for ms in waits)])
+    headings = ["data", "model", "requests a second", "which is", "median ms", "99th percentile"]
+    print(f"# The server\n\n{CLIENTS} clients, each with one text to a request.\n")
+    print(markdown_table(headings, lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""What a model says of each row's labels, though it may have learnt the wrong ones by heart.
+
+Its scores remember a training row. Its features do so less, and a rule on those is fitted without
+the row that it judges.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hf_agn.inference.chunks import full_chunks
+from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
+from hf_agn.task import Text
+
+# Beside the scores of the rule on words, which lie mostly between -1 and 1.
+FEATURES_WEIGHT = 2.0
+SCORES_WEIGHT, SCORES_WEIGHT_BESIDE_FEATURES = 0.25, 0.05
+LEAST_SCORE = 1e-6
+# The log score of a label that the model lacks, for a row that does not have it.
+UNLIKELY = -5.0
+
+
+def _left_out_scores(features: np.ndarray, targets: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """Each row's scores from a ridge regression on the other `fitted` rows, in closed form."""
+    used = features * fitted[:, None]
+    solved = features @ np.linalg.inv(used.T @ used + np.eye(features.shape[1], dtype=used.dtype))
+    own_part = (solved * used).sum(1, keepdims=True)
+    return np.asarray((solved @ (used.T @ targets) - own_part * targets) / (1 - own_part))
+
+
+def _from_features(features: np.ndarray, targets: np.ndarray, multi_label: bool) -> np.ndarray:
+    """The rule is fitted a second time without the rows that it doubts."""
+    centred = features - features.mean(0)
+    centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
+    usual, every_row = targets.mean(0), np.ones(len(targets), bool)
+    first = _left_out_scores(centred, targets - usual, every_row) + usual
+    if multi_label:
+        return np.asarray(first - 0.5)
+    agrees = targets[np.arange(len(targets)), first.argmax(1)] > 0
+    return np.asarray(_left_out_scores(centred, targets - usual, agrees) + usual)
+
+
+def second_opinion(
+    scorer: Scorer, texts: list[Text], labels: list[list[str]], names: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """For each of the names, how much each row looks like it. With several, 0 is the cut."""
+    task, chunks = scorer.task, list(full_chunks(iter(texts), TEXTS_PER_CHUNK))
+    targets = np.array([[name in row for name in names] for row in labels], np.float32)
+    scores = np.concatenate([scorer.answer(chunk).scores for chunk in chunks])
+    logs = np.log(scores.clip(min=LEAST_SCORE))
+    if task.multi_label:
+        logs -= np.log((1 - scores).clip(min=LEAST_SCORE))
+    found = np.where((targets > 0) | task.multi_label, 0, UNLIKELY)
+    for column, name in enumerate(names):
+        if name in task.labels:
+            found[:, column] = logs[:, task.labels.index(name)]
+
+    parts = [part for part in map(scorer.features, chunks) if part is not None]
+    if parts:
+        by_features = _from_features(np.concatenate(parts), targets, task.multi_label)
+        found = FEATURES_WEIGHT * by_features + SCORES_WEIGHT_BESIDE_FEATURES * found
+    else:
+        found = SCORES_WEIGHT * found
+    return dict(zip(names, found.T, strict=True))
