@@ -32,8 +32,8 @@ def numbered(rows: Rows) -> list[dict]:
     return [{"id": row, "text": text, "label": label} for row, (text, label) in pairs]
 
 
-def reviewed(scratch: Path, rows: Rows, **options) -> list[dict]:
-    hf_agn.review(numbered(rows), scratch / "sheet.csv", overwrite=True, **options)
+def reviewed(scratch: Path, labelled: Rows, **options) -> list[dict]:
+    hf_agn.review(numbered(labelled), scratch / "sheet.csv", overwrite=True, **options)
     with (scratch / "sheet.csv").open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 

@@ -69,8 +69,13 @@ def _unescaped(cell: object) -> str:
     return text[1:] if text.startswith("'") and is_formula(text[1:]) else text
 
 
+def _in_lower_case(cells: Cells) -> Cells:
+    return {name.lower(): cell for name, cell in cells.items()}
+
+
 def sheet_row(cells: Cells) -> Cells | None:
     """An adapter, so that a filled sheet is labelled rows like any others."""
+    cells = _in_lower_case(cells)
     if DECISION not in cells or not KEY_FORM.fullmatch(cell_text(cells.get(KEY)).strip()):
         return None
     decision = _unescaped(cells[DECISION]).strip()
@@ -126,7 +131,7 @@ class Corrections:
         self.changed = 0
         for record in sheet.records:
             if sheet_row(record.original or {}) is None:
-                if cell_text(record.cells.get(DECISION)).strip():
+                if cell_text(_in_lower_case(record.cells).get(DECISION)).strip():
                     raise InputError(f"{sheet.place(record.number)} has lost its key. Restore it.")
             elif (label := record.cells["label"]) is not UNDECIDED:
                 text: Text = sheet.text(record, ["text"])

@@ -141,7 +141,9 @@ def summary(found: Comparison) -> list[str]:
             lines.append(f"Only the {model} model has: {listing(map(shown, labels))}.")
     if (shared := found["shared"]) is not None:
         outcome = f" There it is {shared['verdict']}." if shared["verdict"] != "unclear" else ""
-        lines.append(f"Among the labels that both have: {_figures(shared)}{outcome}")
+        lines.append(
+            f"{_figures(shared)} Those are the rows of the labels that both have.{outcome}"
+        )
     lines += [
         f"The {model} model was trained on these rows, which flatters it."
         for model in found["trained_on"]

@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 from written import write_csv
 
 import hf_agn
+from hf_agn.evaluation.measures import accuracy
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -144,3 +145,9 @@ def test_a_teacher_whose_record_does_not_clear_the_rows_gets_no_figures_either(t
         rows = grown
     settings = STUDENT | {"word_vectors": "random"}
     assert hf_agn.distill("teacher", rows, "s", settings=settings)["validation"] is None
+
+
+def test_an_interval_reaches_a_perfect_score_exactly():
+    for rows in range(1, 300):
+        assert accuracy.wilson(rows, rows)[1] == 1
+        assert accuracy.wilson(0, rows)[0] == 0

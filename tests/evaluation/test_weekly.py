@@ -60,11 +60,11 @@ def read_sheet(name):
 
 
 def saved_by_a_spreadsheet(rows):
-    """Sorted, with its ids turned into numbers, in a German CSV."""
+    """Sorted, with its ids turned into numbers and its headings capitalised, in a German CSV."""
     random.Random(0).shuffle(rows)
     with open("filled.csv", "w", encoding="cp1252", newline="") as file:
         writer = csv.DictWriter(file, [*rows[0], "notes"], delimiter=";")
-        writer.writeheader()
+        writer.writerow({name: name.title() for name in writer.fieldnames})
         writer.writerows(row | {"id": row["id"].lstrip("0")} for row in rows)
     return "filled.csv"
 

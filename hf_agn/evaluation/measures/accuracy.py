@@ -16,7 +16,7 @@ def wilson(successes: int, trials: int) -> tuple[float, float]:
     """A 95% interval. Unlike resampling, it still shows doubt when every answer is right."""
     centre = (successes + Z**2 / 2) / (trials + Z**2)
     reach = Z * (successes * (trials - successes) / trials + Z**2 / 4) ** 0.5 / (trials + Z**2)
-    return max(centre - reach, 0.0), min(centre + reach, 1.0)
+    return centre - reach if successes else 0.0, centre + reach if successes < trials else 1.0
 
 
 def _share(part: float, whole: float) -> float:
