@@ -83,7 +83,7 @@ def test_nothing_planted_is_in_any_saved_exported_or_pushed_file(hub, trained, e
     rows = planted_rows()
     quick = {"augmented_rows": 300, "epochs": 1, "vnet_steps": 20, "narrowed_size": 8}
 
-    hf_agn.train(rows, Path("model").absolute(), model=source, settings=tiny.QUICK)
+    hf_agn.train(rows, Path("model").absolute(), model=source, settings=tiny.QUICK, clean="none")
     hf_agn.update(trained(name), rows, "updated", epochs=1)
     hf_agn.update(trained(name), rows, "counted", counts_only=True)
     hf_agn.distill(Path("model").absolute(), rows, "student", settings=quick)
@@ -103,7 +103,7 @@ def test_nothing_planted_is_in_any_saved_exported_or_pushed_file(hub, trained, e
 
 def test_the_same_check_finds_all_that_was_planted_where_rare_terms_are_kept():
     settings = tiny.QUICK | {"keep_rare_terms": True}
-    hf_agn.train(planted_rows(), "model", model="cnn", settings=settings)
+    hf_agn.train(planted_rows(), "model", model="cnn", settings=settings, clean="none")
     for planted in (SECRETS[0], IDENTIFIERS[0], IDENTIFIERS[2], SIGNATURE):
         assert stored_pairs_of(Path("model"), planted)
 

@@ -42,7 +42,7 @@ def export(router, tmp_path_factory):
 def tickets(in_empty_folder):
     """Write rows of which three have a wrong label, and an inbox full of near copies."""
     rows = tiny.made_up(150, 3, ["delivery"])[:100] + tiny.made_up(100, 4, ["billing", "login"])
-    rows[7]["text"] = f"{MARKUP} {rows[7]['text']}"
+    rows[7]["text"] = " ".join([MARKUP, *tiny.TOPICS["delivery"]])
     lines = ([f"{n:05}", row["text"], FLIPPED.get(n, row["label"])] for n, row in enumerate(rows))
     write_csv("tickets.csv", [["id", "text", "label"], *lines])
     inbox = [row["text"] for row in tiny.made_up(40, 6, noise=1.0)]

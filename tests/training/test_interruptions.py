@@ -189,7 +189,7 @@ def test_a_full_disk_or_a_kill_keeps_the_old_output_file(trained):
     assert os.listdir() == ["out.csv"]
 
     with start(*call, "-") as process:
-        print(*tiny.TEXTS * 2, sep="\n", file=process.stdin, flush=True)
+        print(*tiny.TEXTS * 5, sep="\n", file=process.stdin, flush=True)
         wait_until(lambda: any(path.stat().st_size for path in Path().glob(".out*/*/out.csv")))
         process.kill()
     assert Path("out.csv").read_text() == "old"

@@ -22,7 +22,9 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 PROGRAM = """
 import hashlib, json, os, sys
 import transformers.trainer
+from hf_agn import progress
 from hf_agn.cli.main import run
+progress.SECONDS_BETWEEN_LINES = 0
 
 seen = {"statuses": [], "statistics": [], "validated": []}
 
@@ -132,7 +134,7 @@ def test_the_processes_share_their_statistics_their_mistakes_and_their_checkpoin
     leader, other = (json.loads(Path(f"rank-{rank}.json").read_text()) for rank in (0, 1))
     assert leader["statuses"] == [0, 2, 2, 130, 0]
     assert other == leader
-    assert done.stderr.count("Counting terms:   0%") == 4  # Once in each run, by one process.
+    assert done.stderr.count("Counting terms: 100%") == 4  # Once in each run, by one process.
     rows_right = [45 * accuracy for accuracy in leader["validated"]]
     assert rows_right == pytest.approx([round(rows) for rows in rows_right])  # No row counts twice.
     assert (done.stderr.count("already exists"), done.stderr.count("diverged. Lower")) == (1, 1)
