@@ -16,7 +16,7 @@ from public_sets import ROOT, read
 
 from hf_agn.escaping import markdown_table
 
-ROWS, TEXTS, REPEATS = 1_000_000, 600, 3
+ROWS, TEXTS, REPEATS = 1_000_000, 600, 9
 TIMED = """
 import json, sys, time, hf_agn
 predictor, (warm_up, texts) = hf_agn.load(sys.argv[1]), json.load(sys.stdin)

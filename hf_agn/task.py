@@ -204,8 +204,10 @@ class Task:
             predicted = scores >= np.array(self.thresholds)
             confidence = np.where(predicted, scores, 1 - scores).prod(1)
             return Answers(scores, predicted, confidence, lengths, familiarity)
-        predicted = scores.argmax(1)[:, None] == np.arange(scores.shape[1])
-        return Answers(scores, predicted, scores.max(1), lengths, familiarity)
+        predicted = np.zeros(scores.shape, bool)
+        best = np.arange(len(scores)), scores.argmax(1)
+        predicted[best] = True
+        return Answers(scores, predicted, scores[best], lengths, familiarity)
 
     def fit_no_label(self, answers: Answers) -> np.ndarray:
         """The texts that are turned away however confident the answer is."""

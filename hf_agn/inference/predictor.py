@@ -96,6 +96,8 @@ class Predictor:
         check_top_k(top_k)
         task = self.task.with_thresholds(min_confidence, min_familiarity)
         size = TEXTS_PER_THREAD if self.scorer.is_instant else TEXTS_PER_CHUNK
+        if type(texts) is list and 0 < len(texts) <= size:  # One chunk, without the set-up for many
+            return task.predictions(self.answers(texts), top_k)
         chunks = enumerate(full_chunks(each_of(texts, self.task), size))
         results: list[Prediction] = []
         for answers in self.in_turn(self.check(chunk, place * size) for place, chunk in chunks):

@@ -1,6 +1,7 @@
 """Batching and cutting texts by their length, without torch."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -28,14 +29,20 @@ def parts_to_tokenize(text: Text, token_limit: int) -> list[str]:
     return [half[:room] for index, half in enumerate(halves(text)) if half or index == 0]
 
 
-def group_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[int]]:
+def group_by_length(
+    lengths: Sequence[int], max_tokens: int, max_padding: float = math.inf
+) -> Iterator[list[int]]:
     """Group row numbers by similar length, so that each padded group has at most `max_tokens`."""
     group: list[int] = []
+    tokens = 0
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if group and (len(group) + 1) * max(lengths[index], 1) > max_tokens:
+        padding = len(group) * lengths[index] - tokens
+        is_full = (len(group) + 1) * max(lengths[index], 1) > max_tokens
+        if group and (is_full or padding > max_padding):
             yield group
-            group = []
+            group, tokens = [], 0
         group.append(index)
+        tokens += lengths[index]
     if group:
         yield group
 

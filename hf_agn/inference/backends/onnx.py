@@ -16,6 +16,8 @@ from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 
 # Small enough that a batch's activations stay in a core's cache.
 TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 256, "cbow": 4096}
+# More padding than this share of those tokens takes longer than starting another batch.
+PADDING_SHARE = 1 / 12
 
 
 class ExportScorer:
@@ -69,7 +71,8 @@ class OnnxScorer(ExportScorer):
     def _batches(self, lengths: list[int]) -> list[list[int]]:
         """Row numbers, from the shortest text to the longest."""
         if self.manifest.batching == "any":
-            return list(group_by_length(lengths, self.tokens_per_batch))
+            most = self.tokens_per_batch
+            return list(group_by_length(lengths, most, most * PADDING_SHARE))
         ascending = sorted(range(len(lengths)), key=lengths.__getitem__)
         if self.manifest.batching == "none":
             return [[row] for row in ascending]
