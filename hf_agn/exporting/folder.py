@@ -7,6 +7,7 @@ from pathlib import Path
 from hf_agn.errors import InputError, first_line
 from hf_agn.exporting.fast_path import with_fast_path
 from hf_agn.exporting.graph import check_size, copy_for_export, write_graph
+from hf_agn.exporting.lean_encoder import packable_encoders
 from hf_agn.exporting.quantising import quantise_graph
 from hf_agn.exporting.term_table import build_term_table, in_8_bits, obstacle_to_a_table
 from hf_agn.exporting.verifying import Comparison
@@ -29,6 +30,7 @@ def _manifest(original: TorchScorer) -> Manifest:
         network=config.network,
         label_names=list(original.task.labels),
         thresholds=list(original.task.thresholds) or None,
+        batching="packed" if packable_encoders(original.model) else "any",
         max_tokens=config.max_tokens,
         token_limit=config.token_limit,
         split_special_tokens=bool(original.tokenizer.split_special_tokens),
@@ -75,7 +77,8 @@ def write_export(original: TorchScorer, folder: Path, int8: bool) -> None:
     tolerance = STEP_VALVE_TOLERANCE if has_step else TOLERANCE
     _require_agreement(differences.max(), tolerance, "Serve the saved model instead.")
     if int8:
-        if quantise_graph(folder / GRAPH):
+        rounds_activations = quantise_graph(folder / GRAPH)
+        if rounds_activations and manifest.batching == "any":
             # Padding changes the last bit of a sum, and rounding can make a whole step of that.
             manifest.batching = "equal_lengths"
         differences = comparison.differences(OnnxScorer(ExportFiles.read(folder, manifest)))

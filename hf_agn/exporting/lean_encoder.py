@@ -2,9 +2,11 @@
 
 Beside products in 8 bits, those steps take most of a layer's time. onnxruntime's own fused
 attention and normalisation are slower on short texts than the plain operators here.
+
+The layers take the real tokens of a whole batch as one matrix. Only attention sees padding.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,9 +16,24 @@ from hf_agn.exporting.quantising import FLAT_LAYERS
 from hf_agn.models.encoder import LIKE_BERT, EncoderExtractor
 from hf_agn.models.modeling_base import BaseClassifier
 
+# On ARM, a softmax adds its last one to three values in another order, so padding would change it.
+KEYS_PER_BLOCK = 4
+# A padding key repeats a real one, so this leaves it a weight that no sum can show. A far lower
+# bias gives subnormal weights, which slow a softmax down severalfold.
+PADDING_BIAS = -45.0
+
+
+class Layout(NamedTuple):
+    """The rows that attention takes from a matrix with one for each token and head, and back."""
+
+    queries: Tensor  # [texts, heads, length]
+    keys: Tensor  # [texts, heads, length in whole blocks]
+    bias: Tensor  # [texts, 1, length, length in whole blocks]
+    results: Tensor  # [real tokens, heads]
+
 
 class LeanLayer(nn.Module):
-    """It takes and gives `[texts * tokens, hidden]`."""
+    """It takes and gives `[real tokens, hidden]`."""
 
     def __init__(self, layer: Any) -> None:
         super().__init__()
@@ -28,18 +45,18 @@ class LeanLayer(nn.Module):
         # Attention's weights sum to 1, so the values' bias passes through. The keys' has no effect.
         self.attended_bias = nn.Parameter(dense(own.value.bias))
 
-    def forward(self, hidden: Tensor, padding: Tensor, heads_shape: tuple[int, ...]) -> Tensor:
+    def forward(self, hidden: Tensor, layout: Layout) -> Tensor:
         layer = self.layer
         own, block = layer.attention.self, layer.attention.output
 
-        def in_heads(values: Tensor) -> Tensor:
-            return values.view(heads_shape).transpose(1, 2)
+        def pick(values: Tensor, rows: Tensor) -> Tensor:
+            return nn.functional.embedding(rows, values.view(-1, own.attention_head_size))
 
-        queries = in_heads(hidden @ self.query_weight.T + self.query_bias)
-        keys = in_heads(hidden @ own.key.weight.T)
-        values = in_heads(hidden @ own.value.weight.T)
-        weights = (queries @ keys.transpose(2, 3) + padding).softmax(-1)
-        attended = (weights @ values).transpose(1, 2).reshape(-1, own.all_head_size)
+        queries = pick(hidden @ self.query_weight.T + self.query_bias, layout.queries)
+        keys = pick(hidden @ own.key.weight.T, layout.keys)
+        values = pick(hidden @ own.value.weight.T, layout.keys)
+        weights = (queries @ keys.transpose(2, 3) + layout.bias).softmax(-1)
+        attended = pick(weights @ values, layout.results).view(-1, own.all_head_size)
         hidden = block.LayerNorm(attended @ block.dense.weight.T + self.attended_bias + hidden)
 
         dense, block = layer.intermediate.dense, layer.output
@@ -59,23 +76,39 @@ class LeanEncoder(nn.Module):
     def forward(
         self, attention_mask: Tensor, return_dict: bool, **tokens: Tensor
     ) -> BaseModelOutput:
+        """Each text must start with a real token."""
         texts, length = attention_mask.shape
-        padding = (1 - attention_mask[:, None, None]).float() * torch.finfo(torch.float16).min
-        hidden = self.embeddings(**tokens).view(-1, self.width)
-        heads_shape = texts, length, self.heads, self.width // self.heads
-        padding = padding.expand(-1, -1, length, -1)
+        extra = (KEYS_PER_BLOCK - length % KEYS_PER_BLOCK) % KEYS_PER_BLOCK
+        key_mask = torch.cat([attention_mask, attention_mask.new_zeros(texts, extra)], 1)
+        # Each place's row among the real tokens. Padding has that of its text's last token.
+        key_rows = (key_mask.flatten().cumsum(0) - 1).view(texts, -1)
+        real = attention_mask.flatten().nonzero()[:, 0]
+        heads = torch.arange(self.heads)
+        keys = key_rows[:, None] * self.heads + heads[:, None]
+        text_of, place_of = (real // length)[:, None], (real % length)[:, None]
+        layout = Layout(
+            queries=keys[:, :, :length],
+            keys=keys,
+            bias=((1 - key_mask[:, None, None]) * PADDING_BIAS).expand(-1, -1, length, -1),
+            results=(text_of * self.heads + heads) * length + place_of,
+        )
+        hidden = self.embeddings(**tokens).view(-1, self.width)[real]
         for layer in self.get_submodule(FLAT_LAYERS).children():
-            hidden = layer(hidden, padding, heads_shape)
-        return BaseModelOutput(last_hidden_state=hidden.view(texts, length, self.width))
+            hidden = layer(hidden, layout)
+        return BaseModelOutput(last_hidden_state=hidden[key_rows[:, :length]])
 
 
-def lean_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
-    """A stand-in for the encoder, by its name, if its layers are exactly BERT's."""
+def packable_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
+    """The encoder, by its name, if its layers are exactly BERT's."""
     return {
-        f"{name}.encoder": LeanEncoder(part.encoder)
+        f"{name}.encoder": part.encoder
         for name, part in model.named_modules()
         if isinstance(part, EncoderExtractor)
         and part.encoder.config.model_type in LIKE_BERT
         and part.encoder.config.hidden_act in ("gelu", "gelu_new", "relu")
         and not part.encoder.config.is_decoder
     }
+
+
+def lean_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
+    return {name: LeanEncoder(encoder) for name, encoder in packable_encoders(model).items()}

@@ -18,8 +18,9 @@ from hf_agn.task import DataSet, Task, are_data_sets
 EXPORT_FORMAT_VERSION = 2
 GRAPH, TOKENIZER, FALLBACK = "model.onnx", "tokenizer.json", "fallback"
 TERM_TABLE = "term_table.safetensors"
-# Which texts may share a batch without changing each other's scores.
-BATCHINGS = ("any", "equal_lengths", "none")
+# Which texts may share a batch without changing each other's scores. With "packed" any may, and
+# padding costs the graph little.
+BATCHINGS = ("packed", "any", "equal_lengths", "none")
 
 
 def damaged(path: Path, cause: str) -> InputError:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -45,6 +45,24 @@ def group_by_length(
         tokens += lengths[index]
     if group:
         yield group
+
+
+def share_tokens(lengths: Sequence[int], tokens: int, threads: int) -> Iterator[list[int]]:
+    """Group row numbers by similar length, so that the threads get as many real tokens each.
+
+    A group has about `tokens` of them or fewer, and with its padding at most twice that many.
+    """
+    total = max(sum(lengths), 1)
+    shares = threads * math.ceil(total / (tokens * threads))
+    groups: defaultdict[int, list[int]] = defaultdict(list)
+    before = 0
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        middle = before + lengths[index] // 2
+        groups[middle * shares // total].append(index)
+        before += lengths[index]
+    for rows in groups.values():
+        for places in group_by_length([lengths[row] for row in rows], 2 * tokens):
+            yield [rows[place] for place in places]
 
 
 class TokenLimits(NamedTuple):

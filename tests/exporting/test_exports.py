@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 import sys
+from unittest.mock import Mock
 
 import bare
 import numpy as np
@@ -130,6 +131,19 @@ def test_int8_is_smaller_and_close(name, encoder, tmp_path, monkeypatch):
     export = hf_agn.load(tmp_path / "True")
     texts = [*TEXTS, *tiny.TEXTS]
     assert_close(export.scores(texts), np.concatenate([export.scores([t]) for t in texts]), 1e-5)
+
+
+def test_an_int8_encoder_takes_texts_of_mixed_lengths_in_one_run(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(quantising, "SMALLEST_MATRIX", 200)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    hf_agn.export(tiny.save(tmp_path / "model", "bert", encoder("bert")), tmp_path / "8", int8=True)
+    scorer = hf_agn.load(tmp_path / "8").scorer
+    texts = [" ".join(tiny.TEXTS[n].split()[:n]) for n in range(9)]
+    alone = np.concatenate([scorer.features([text]) for text in texts])
+
+    scorer.session = Mock(wraps=scorer.session)
+    assert_close(scorer.features(texts), alone, 1e-5)
+    assert scorer.session.run.call_count == 1
 
 
 def test_an_older_int8_encoder_no_longer_depends_on_its_batch():

@@ -12,7 +12,7 @@ from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.inference.manifest import GRAPH, TOKENIZER, ExportFiles, damaged
 from hf_agn.inference.predictor import TokenCounts
 from hf_agn.task import Answers, Text
-from hf_agn.tokenization.lengths import TokenLimits, group_by_length
+from hf_agn.tokenization.lengths import TokenLimits, group_by_length, share_tokens
 
 # Small enough that a batch's activations stay in a core's cache.
 TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 256, "cbow": 4096}
@@ -70,6 +70,8 @@ class OnnxScorer(ExportScorer):
 
     def _batches(self, lengths: list[int]) -> list[list[int]]:
         """Row numbers, from the shortest text to the longest."""
+        if self.manifest.batching == "packed":
+            return list(share_tokens(lengths, self.tokens_per_batch, self.threads))
         if self.manifest.batching == "any":
             most = self.tokens_per_batch
             return list(group_by_length(lengths, most, most * PADDING_SHARE))
