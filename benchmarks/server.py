@@ -6,6 +6,7 @@ It prints Markdown. serving.py makes the models. wrk shares the cores with the s
 import argparse
 import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,8 @@ import hf_agn
 from hf_agn.escaping import markdown_table
 
 SETS = ("sst2", "banking77")
-CLIENTS, SECONDS, OFFLINE_TEXTS = 32, 8, 1024
+CLIENTS, SECONDS, REPEATS, OFFLINE_TEXTS = 32, 5, 5, 1024
+AGAINST = {"student-int8": "an endpoint that does nothing", "default-int8": "its offline rate"}
 SCRIPT = """
 local requests, turn = {}, 0
 function init(arguments)
@@ -82,6 +84,19 @@ def offline_rate(folder: Path, texts: list[str]) -> float:
     return OFFLINE_TEXTS / (time.perf_counter() - clock)
 
 
+def in_turn(folder: Path, texts: list[str], is_student: bool) -> list[float]:
+    """The rate, its share of what it is set against, and the two waits: the median of each."""
+    runs = []
+    for _ in range(REPEATS):
+        rate, *waits = under_load(["-m", "hf_agn", "serve", folder, "--port=0"], texts)
+        if is_student:
+            against = under_load(["-c", DOES_NOTHING], texts)[0]
+        else:
+            against = offline_rate(folder, texts)
+        runs.append([rate, rate / against, *waits])
+    return list(map(statistics.median, zip(*runs, strict=True)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
@@ -89,20 +104,14 @@ def main() -> None:
     arguments, lines = parser.parse_args(), []
     for name in SETS:
         texts = [text for text, _ in shuffled(read(arguments.data / name, "test"), seed=0)]
-        student, encoder = (arguments.models / name / f"{m}-int8" for m in ("student", "default"))
-        for folder in (student, encoder):
-            rate, *waits = under_load(["-m", "hf_agn", "serve", folder, "--port=0"], texts)
-            if folder == student:
-                against = (
-                    under_load(["-c", DOES_NOTHING], texts)[0],
-                    "an endpoint that does nothing",
-                )
-            else:
-                against = offline_rate(folder, texts), "its offline rate"
-            share = f"{rate / against[0]:.0%} of {against[1]}"
-            lines.append([name, folder.name, f"{rate:,.0f}", share, *(f"{ms:.1f}" for ms in waits)])
+        for model, against in AGAINST.items():
+            folder = arguments.models / name / model
+            rate, share, *waits = in_turn(folder, texts, model == "student-int8")
+            figures = [f"{rate:,.0f}", f"{share:.0%} of {against}", *(f"{ms:.1f}" for ms in waits)]
+            lines.append([name, model, *figures])
     headings = ["data", "model", "requests a second", "which is", "median ms", "99th percentile"]
-    print(f"# The server\n\n{CLIENTS} clients, each with one text to a request.\n")
+    print(f"# The server\n\n{CLIENTS} clients, each with one text to a request.")
+    print(f"Each figure is the median of {REPEATS} runs.\n")
     print(markdown_table(headings, lines))
 
 

@@ -1,4 +1,4 @@
-"""Letting concurrent requests share batches. None waits for company: a batch is what has come."""
+"""Letting concurrent requests share batches. On an idle server, none waits for company."""
 
 import asyncio
 import logging
@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 # A student's table is done with a batch of so many bytes sooner than a thread could take it over.
 BYTES_WITHOUT_A_THREAD = 16_000
+SECONDS_BETWEEN_REQUESTS = 0.001
 
 
 class Job(NamedTuple):
@@ -88,6 +89,13 @@ class Batcher:
             jobs.append(self.waiting.popleft())
         return jobs
 
+    async def _let_clients_return(self, answered: int) -> None:
+        """Wait while requests keep coming. Otherwise the first would get a batch to itself."""
+        expected, seen = len(self.waiting) + answered, -1
+        while seen < len(self.waiting) < expected and self.texts < TEXTS_PER_CHUNK:
+            seen = len(self.waiting)
+            await asyncio.sleep(SECONDS_BETWEEN_REQUESTS)
+
     async def _work(self) -> None:
         while self.waiting:
             jobs = self._next_batch()
@@ -100,3 +108,5 @@ class Batcher:
                 self.texts -= len(job.texts)
                 if not job.done.cancelled():
                     job.done.set_result(result)
+            if len(jobs) > 1 and not jobs[0].scorer.is_instant:
+                await self._let_clients_return(len(jobs))

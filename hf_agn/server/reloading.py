@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import gc
 import logging
 import os
 from pathlib import Path
@@ -19,6 +20,13 @@ logger = logging.getLogger(__name__)
 SECONDS_BETWEEN_LOOKS = 0.5
 
 
+def _set_lasting_objects_aside() -> None:
+    """Otherwise each full garbage collection goes through every library, while requests wait."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+
+
 class ServedModel:
     def __init__(self, options: ServeOptions) -> None:
         self.options = options
@@ -28,6 +36,7 @@ class ServedModel:
         self.folder = Path(str(source)).expanduser() if is_folder else None
         self.version = None if self.folder is None else folder_version(self.folder)
         self.predictor = self._load()
+        _set_lasting_objects_aside()
         self.loads = 1
         self.failed_loads = 0
 
@@ -52,6 +61,7 @@ class ServedModel:
             if folder_version(folder) != version:  # It may be half of one, and half of the next.
                 return
             self.predictor = predictor
+            _set_lasting_objects_aside()
             self.loads += 1
             logger.info(f"Serving the new model in {folder}.")
         self.version = version

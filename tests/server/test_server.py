@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from served import serving
 
 import hf_agn
+from hf_agn.server import batching
 from hf_agn.server.access import Access
 from hf_agn.server.batching import Batcher
 from hf_agn.server.requests import Refusal
@@ -145,6 +146,26 @@ def test_a_failing_request_spares_its_batch_and_overload_is_refused(monkeypatch,
     assert [*first, *third] == close_to(hf_agn.load(ROUTER).predict(["card", "fog"]))
     assert (bad.status, late.status, late.headers) == (500, 503, {"Retry-After": "1"})
     assert "secret" not in caplog.text + bad.message
+
+
+def test_clients_that_were_answered_together_stay_in_one_batch(monkeypatch):
+    scorer, sizes = hf_agn.load(ROUTER).scorer, []
+    answer = scorer.answer
+    monkeypatch.setattr(scorer, "answer", lambda texts: sizes.append(len(texts)) or answer(texts))
+    monkeypatch.setattr(scorer, "is_instant", False)
+    monkeypatch.setattr(batching, "SECONDS_BETWEEN_REQUESTS", 0.05)
+
+    async def client(batcher, place):
+        for _ in range(3):
+            await batcher.predict(scorer, ["card"], None, 4)
+            for _ in range(place):  # Each comes back one turn of the loop after the last.
+                await asyncio.sleep(0)
+
+    async def clients(batcher):
+        await asyncio.gather(*(client(batcher, place) for place in range(8)))
+
+    asyncio.run(clients(Batcher()))
+    assert sizes == [8, 8, 8]
 
 
 def start_request(server, body, sent):
