@@ -1,4 +1,5 @@
 import functools
+import gc
 import io
 import itertools
 import json
@@ -31,6 +32,11 @@ settings.register_profile(
 settings.load_profile("quick")
 # The models are tiny and the tests run in several processes, so threads would only contend.
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    """Training ends in a garbage collection, which need not go through every library each time."""
+    gc.freeze()
 
 
 @dataclass

@@ -94,7 +94,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be in a script that it lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    if sys.argv[1:2] == ["predict"]:  # It makes many small objects, and hardly any cycles.
+    # Imports and rows make many objects and few cycles, so looking for those takes seconds in vain.
+    # A server's refused requests do leave cycles, which may be large.
+    if sys.argv[1:2] != ["serve"]:
         gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+    atexit.register(gc.freeze)
     run()

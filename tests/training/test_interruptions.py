@@ -23,7 +23,7 @@ STEPS_IN_AN_EPOCH = 7
 # A real `kill -9`, sent by the process itself so that it lands at an exact moment.
 KILLED_AT = """
 import os, pkgutil, signal, sys
-from hf_agn.cli.main import run
+from hf_agn.cli.main import main
 
 owner, name, calls, when = sys.argv[1:5]
 owner, calls = pkgutil.resolve_name(owner), iter(range(int(calls) - 1, -1, -1))
@@ -37,7 +37,8 @@ def fatal(*arguments, **options):
     return result
 
 setattr(owner, name, fatal)
-run(sys.argv[5:])
+del sys.argv[1:5]
+main()
 """
 MOMENTS = {
     "in the second epoch": (
