@@ -89,7 +89,7 @@ def _chat(cells: Cells) -> Cells | None:
     said: list[str] = []
     reply = None
     for message in messages:
-        role = message.get("role", message.get("from"))
+        role = cell_text(message.get("role", message.get("from"))).strip().lower()
         if role in ("user", "human"):
             said = [*said, _said(message)] if reply is None else [_said(message)]
             reply = None

@@ -234,6 +234,11 @@ TOOLS = {
     ),
     "rasa.yaml": "nlu:\n- intent: a\n  examples: |\n    - [one](number)\n- synonym: x\n"
     '  examples: |\n    - y\n- intent: b\n  examples:\n  - text: |\n      [two]{"entity": "n"}\n',
+    "roles.jsonl": json_lines(
+        [chat(("USER", "one"), ("Assistant", "a")), chat((" user ", "two"), ("MODEL", "b"))]
+    ),
+    "fenced.yml": "```yaml\nnlu:\n- intent: a\n  examples: [one]\n"
+    "- intent: b\n  examples: [two]\n```",
     "nan.json": '[{"text": "one", "label": "a", "n": NaN}, {"text": NaN, "label": "a"},'
     '{"text": "two", "label": "b"}]',
     "binary.parquet": parquet([{"text": b"one", "label": b"a"}, {"text": b"two", "label": b"b"}]),

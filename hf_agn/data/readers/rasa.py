@@ -8,6 +8,7 @@ import yaml
 from hf_agn import limits
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers.decoding import File, open_pieces
+from hf_agn.data.readers.plain_texts import without_code_fence
 from hf_agn.data.readers.yaml_files import parse_yaml
 from hf_agn.data.table import Cells, Record, Table
 from hf_agn.errors import InputError
@@ -35,7 +36,7 @@ def _rows(entries: list[object], name: str) -> Iterator[Cells]:
 
 def read_rasa(path: File, request: ColumnRequest) -> Table:
     pieces, room = [], limits.max_row_characters()
-    for piece in open_pieces(path, request.encoding):
+    for piece in without_code_fence(open_pieces(path, request.encoding)):
         pieces.append(piece)
         if (room := room - len(piece)) < 0:
             raise limits.row_too_long(str(path))
