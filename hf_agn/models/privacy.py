@@ -15,6 +15,8 @@ from .terms import KIND_STRIDE, TERM_KINDS
 MIN_TEXTS = 3
 # The source of a row that may belong to any of the groups, and so is not known to add one.
 UNKNOWN_GROUP = 0
+# Sorting takes several times the witnesses' memory, so more than this many are sorted in parts.
+WITNESSES_AT_ONCE, PARTS = 1_000_000, 13
 
 NOT_FOR_THE_PUBLIC = (
     "This model holds rare terms of its training texts, from which names, passwords and whole "
@@ -41,8 +43,7 @@ def texts_needed(min_count: int) -> int:
     return max(MIN_TEXTS, min_count)
 
 
-def independent_witnesses(witnesses: Tensor, most: int) -> Tensor:
-    """Each key's first `most` witnesses that share neither a line nor a source."""
+def _first_independent(witnesses: Tensor, most: int) -> Tensor:
     waiting = witnesses[witnesses[:, 0].argsort(stable=True)]
     chosen = [waiting[:0]]
     while len(waiting) and len(chosen) <= most:
@@ -51,6 +52,16 @@ def independent_witnesses(witnesses: Tensor, most: int) -> Tensor:
         is_new = waiting[:, 1:] != chosen[-1][:, 1:].repeat_interleave(sizes, dim=0)
         waiting = waiting[is_new.all(1)]
     return torch.cat(chosen)
+
+
+def independent_witnesses(witnesses: Tensor, most: int) -> Tensor:
+    """Each key's first `most` witnesses that share neither a line nor a source."""
+    if len(witnesses) <= WITNESSES_AT_ONCE:
+        return _first_independent(witnesses, most)
+    part_of = witnesses[:, 0] % PARTS
+    return torch.cat(
+        [_first_independent(witnesses[part_of == part], most) for part in range(PARTS)]
+    )
 
 
 def _times_among(keys: Tensor, found: Tensor) -> Tensor:

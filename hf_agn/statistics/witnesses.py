@@ -35,7 +35,9 @@ def terms_with_lines(
     tokens = counted_tokens(config, *pad_texts(texts))
     own = tokens.mask.long()
     if lines is not None and tokens.mask.any():
-        own = tokens.window.take(pad_rows(lines, torch.long))
+        rows = zip(lines, texts, strict=True)
+        for_each_token = [np.broadcast_to(line, len(text)) for line, text in rows]
+        own = tokens.window.take(pad_rows(for_each_token, torch.long))
     follows_identifier = nn.functional.pad(own[:, :-1] == IDENTIFIER, (1, 0))
     by_kind = {"token": own, "pair": own.masked_fill(follows_identifier, IDENTIFIER)}
     term_lines = torch.stack([by_kind[kind] for kind in config.term_kinds], dim=-1)

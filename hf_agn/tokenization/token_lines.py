@@ -19,7 +19,7 @@ from hf_agn.tokenization.batches import ROWS_PER_READ, token_columns, unpadded_t
 from hf_agn.tokenization.lengths import parts_to_tokenize
 from hf_agn.tokenization.workers import map_rows
 
-# The columns: a line's identity for each token, and the identity of the row's whole text.
+# The columns: a line's identity for each token, or one for them all, and the whole text's identity.
 LINES, TEXT_ID = "token_lines", "text_identity"
 IDENTIFIER = 0  # in place of a line
 ROWS_TRIED = 8
@@ -77,7 +77,7 @@ class LineFinder:
         parts = parts_to_tokenize(text, self.token_limit)
         identity = text_identity(text)
         if len(parts) == 1 and len(parts[0].splitlines()) < 2 and not identifier_spans(parts[0]):
-            return np.full(len(ids), text_identity(parts[0])), identity
+            return np.array([text_identity(parts[0])]), identity
         encoded = self.encode(parts, ids)
         if encoded is None:
             return self.from_spelling(ids)[0], identity
@@ -117,7 +117,7 @@ def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None
     def find(ids: list[int], parts: list[str]) -> tuple[np.ndarray, int]:
         if finder is None:
             identity = fingerprint(str(ids))
-            return np.full(len(ids), identity), identity
+            return np.array([identity]), identity
         if not parts:
             return finder.from_spelling(ids)
         return finder.from_text(from_halves(parts), ids)

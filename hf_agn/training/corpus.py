@@ -18,7 +18,7 @@ from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.sheets import Corrections
 from hf_agn.data.splits import find_units, latest_rows, validation_rows
-from hf_agn.data.stored_rows import SOURCE, read_rows, store_rows, with_groups
+from hf_agn.data.stored_rows import ROWS_PER_BATCH, SOURCE, read_rows, store_rows, with_groups
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.privacy import UNKNOWN_GROUP
 from hf_agn.results import Metrics
@@ -71,7 +71,8 @@ class Corpus:
     def vocabulary_groups(self) -> Iterator[int | None]:
         """The group of each of those texts, as `train_tokenizer` takes it."""
         for rows in filter(None, (self.train, self.extra)):
-            for source in rows.with_format("arrow")[SOURCE][:].to_pylist():
+            batches = rows.select_columns(SOURCE).iter(ROWS_PER_BATCH)
+            for source in (source for batch in batches for source in batch[SOURCE]):
                 yield from [source or None] * (2 if self.task.has_pairs else 1)
 
     def digests(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ import torch
 from datasets import Dataset
 
 import hf_agn
+from hf_agn.models import privacy
 from hf_agn.models.privacy import storable
 from hf_agn.statistics import counting
 from hf_agn.tokenization.collator import EVIDENCE, LATENTS
@@ -37,6 +38,19 @@ def test_any_number_of_workers_gives_the_same_statistics(workers):
     for column in (LATENTS, EVIDENCE):
         for first, second in zip(alone[column], shared[column], strict=True):
             tiny.assert_close(first, second)
+
+
+def test_witnesses_that_are_sorted_in_parts_are_the_first_independent_ones(monkeypatch):
+    monkeypatch.setattr(privacy, "WITNESSES_AT_ONCE", 10)
+    random = torch.Generator().manual_seed(0)
+    witnesses = torch.randint(60, (400, 3), generator=random) % torch.tensor([60, 5, 5])
+    expected = []
+    for key, line, source in witnesses.tolist():
+        earlier = [row for row in expected if row[0] == key]
+        if len(earlier) < 3 and all(row[1] != line and row[2] != source for row in earlier):
+            expected.append([key, line, source])
+
+    assert sorted(privacy.independent_witnesses(witnesses, 3).tolist()) == sorted(expected)
 
 
 def test_shards_add_up_to_the_whole(on_disk):
