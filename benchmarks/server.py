@@ -20,7 +20,10 @@ from hf_agn.escaping import markdown_table
 
 SETS = ("sst2", "banking77")
 CLIENTS, SECONDS, REPEATS, OFFLINE_TEXTS = 32, 5, 5, 1024
-AGAINST = {"student-int8": "an endpoint that does nothing", "default-int8": "its offline rate"}
+AGAINST = {
+    "student-int8": ["a FastAPI endpoint that does nothing", "a bare route that does nothing"],
+    "default-int8": ["its offline rate"],
+}
 SCRIPT = """
 local requests, turn = {}, 0
 function init(arguments)
@@ -42,9 +45,16 @@ DOES_NOTHING = """
 import socket, sys, fastapi, uvicorn
 app = fastapi.FastAPI()
 
-@app.post("/predict")
-async def predict():
+async def usual():
     return []
+
+async def bare(request):
+    return fastapi.Response(b"[]", media_type="application/json")
+
+if sys.argv[1] == "bare":  # As ours are, without FastAPI's parameters and encoding.
+    app.add_route("/predict", bare, methods=["POST"])
+else:
+    app.post("/predict")(usual)
 
 listener = socket.create_server(("127.0.0.1", 0))
 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -85,15 +95,15 @@ def offline_rate(folder: Path, texts: list[str]) -> float:
 
 
 def in_turn(folder: Path, texts: list[str], is_student: bool) -> list[float]:
-    """The rate, its share of what it is set against, and the two waits: the median of each."""
+    """The rate, the two waits, and its share of each rate in `AGAINST`: the median of each."""
     runs = []
     for _ in range(REPEATS):
         rate, *waits = under_load(["-m", "hf_agn", "serve", folder, "--port=0"], texts)
         if is_student:
-            against = under_load(["-c", DOES_NOTHING], texts)[0]
+            others = [under_load(["-c", DOES_NOTHING, way], texts)[0] for way in ("usual", "bare")]
         else:
-            against = offline_rate(folder, texts)
-        runs.append([rate, rate / against, *waits])
+            others = [offline_rate(folder, texts)]
+        runs.append([rate, *waits, *(rate / other for other in others)])
     return list(map(statistics.median, zip(*runs, strict=True)))
 
 
@@ -106,8 +116,11 @@ def main() -> None:
         texts = [text for text, _ in shuffled(read(arguments.data / name, "test"), seed=0)]
         for model, against in AGAINST.items():
             folder = arguments.models / name / model
-            rate, share, *waits = in_turn(folder, texts, model == "student-int8")
-            figures = [f"{rate:,.0f}", f"{share:.0%} of {against}", *(f"{ms:.1f}" for ms in waits)]
+            rate, median, slowest, *shares = in_turn(folder, texts, model == "student-int8")
+            parts = (
+                f"{share:.0%} of {rival}" for share, rival in zip(shares, against, strict=True)
+            )
+            figures = [f"{rate:,.0f}", "; ".join(parts), f"{median:.1f}", f"{slowest:.1f}"]
             lines.append([name, model, *figures])
     headings = ["data", "model", "requests a second", "which is", "median ms", "99th percentile"]
     print(f"# The server\n\n{CLIENTS} clients, each with one text to a request.")

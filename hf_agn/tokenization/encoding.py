@@ -25,13 +25,14 @@ def encode(
     texts: Sequence[Text], tokenizer: PreTrainedTokenizerBase, config: BaseConfig
 ) -> dict[str, list[list[int]]]:
     """Token ids, cut only so far that the model's own cut gives what it would have given."""
-    cut = [parts_to_tokenize(text, config.token_limit) for text in texts]
+    token_limit = config.token_limit
+    cut = [parts_to_tokenize(text, token_limit) for text in texts]
     has_pairs = not all(isinstance(text, str) for text in texts)
     columns: Batch = {}
     for size in set(map(len, cut)):
         rows = [row for row, parts in enumerate(cut) if len(parts) == size]
         sides = ([cut[row][side] for row in rows] for side in range(size))
-        longest = room_in_tokens(config.token_limit, size)
+        longest = room_in_tokens(token_limit, size)
         with TOKENIZING:
             found = tokenizer(
                 *sides, truncation=True, max_length=longest, return_attention_mask=False
