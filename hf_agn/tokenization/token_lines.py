@@ -77,7 +77,8 @@ class LineFinder:
         parts = parts_to_tokenize(text, self.token_limit)
         identity = text_identity(text)
         if len(parts) == 1 and len(parts[0].splitlines()) < 2 and not identifier_spans(parts[0]):
-            return np.array([text_identity(parts[0])]), identity
+            line = identity if parts[0] == text else text_identity(parts[0])
+            return np.array([line]), identity
         encoded = self.encode(parts, ids)
         if encoded is None:
             return self.from_spelling(ids)[0], identity

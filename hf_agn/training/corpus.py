@@ -71,9 +71,9 @@ class Corpus:
     def vocabulary_groups(self) -> Iterator[int | None]:
         """The group of each of those texts, as `train_tokenizer` takes it."""
         for rows in filter(None, (self.train, self.extra)):
-            batches = rows.select_columns(SOURCE).iter(ROWS_PER_BATCH)
-            for source in (source for batch in batches for source in batch[SOURCE]):
-                yield from [source or None] * (2 if self.task.has_pairs else 1)
+            for batch in rows.select_columns(SOURCE).iter(ROWS_PER_BATCH):
+                for source in batch[SOURCE]:
+                    yield from [source or None] * (2 if self.task.has_pairs else 1)
 
     def digests(self) -> dict[str, str]:
         """Tells whether the rows that shape a model have changed."""
