@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from public_sets import read, shuffled
@@ -19,11 +20,8 @@ import hf_agn
 from hf_agn.escaping import markdown_table
 
 SETS = ("sst2", "banking77")
+STUDENT, ENCODER = "student-int8", "default-int8"
 CLIENTS, SECONDS, REPEATS, OFFLINE_TEXTS = 32, 5, 5, 1024
-AGAINST = {
-    "student-int8": ["a FastAPI endpoint that does nothing", "a bare route that does nothing"],
-    "default-int8": ["its offline rate"],
-}
 SCRIPT = """
 local requests, turn = {}, 0
 function init(arguments)
@@ -94,17 +92,26 @@ def offline_rate(folder: Path, texts: list[str]) -> float:
     return OFFLINE_TEXTS / (time.perf_counter() - clock)
 
 
-def in_turn(folder: Path, texts: list[str], is_student: bool) -> list[float]:
-    """The rate, the two waits, and its share of each rate in `AGAINST`: the median of each."""
-    runs = []
+def baseline_rates(folder: Path, texts: list[str]) -> dict[str, float]:
+    if folder.name != STUDENT:
+        return {"its offline rate": offline_rate(folder, texts)}
+    return {
+        f"{name} that does nothing": under_load(["-c", DOES_NOTHING, way], texts)[0]
+        for way, name in (("usual", "a FastAPI endpoint"), ("bare", "a bare route"))
+    }
+
+
+def figures(folder: Path, texts: list[str]) -> list[str]:
+    """The server and its baselines take turns, since the machine's speed wanders."""
+    runs, shares = [], defaultdict(list)
     for _ in range(REPEATS):
         rate, *waits = under_load(["-m", "hf_agn", "serve", folder, "--port=0"], texts)
-        if is_student:
-            others = [under_load(["-c", DOES_NOTHING, way], texts)[0] for way in ("usual", "bare")]
-        else:
-            others = [offline_rate(folder, texts)]
-        runs.append([rate, *waits, *(rate / other for other in others)])
-    return list(map(statistics.median, zip(*runs, strict=True)))
+        runs.append([rate, *waits])
+        for name, baseline in baseline_rates(folder, texts).items():
+            shares[name].append(rate / baseline)
+    rate, *waits = map(statistics.median, zip(*runs, strict=True))
+    against = (f"{statistics.median(found):.0%} of {name}" for name, found in shares.items())
+    return [f"{rate:,.0f}", "; ".join(against), *(f"{ms:.1f}" for ms in waits)]
 
 
 def main() -> None:
@@ -114,14 +121,8 @@ def main() -> None:
     arguments, lines = parser.parse_args(), []
     for name in SETS:
         texts = [text for text, _ in shuffled(read(arguments.data / name, "test"), seed=0)]
-        for model, against in AGAINST.items():
-            folder = arguments.models / name / model
-            rate, median, slowest, *shares = in_turn(folder, texts, model == "student-int8")
-            parts = (
-                f"{share:.0%} of {rival}" for share, rival in zip(shares, against, strict=True)
-            )
-            figures = [f"{rate:,.0f}", "; ".join(parts), f"{median:.1f}", f"{slowest:.1f}"]
-            lines.append([name, model, *figures])
+        for model in (STUDENT, ENCODER):
+            lines.append([name, model, *figures(arguments.models / name / model, texts)])
     headings = ["data", "model", "requests a second", "which is", "median ms", "99th percentile"]
     print(f"# The server\n\n{CLIENTS} clients, each with one text to a request.")
     print(f"Each figure is the median of {REPEATS} runs.\n")
