@@ -145,6 +145,8 @@ class WithTextColumns:
     )
     text_pair_column: str | None = option("The column of the second text of a pair.", "NAME")
     encoding: str | None = option("The encoding of the files. By default it is detected.", "NAME")
+    separator: str | None = option("The character between cells. By default it is detected.", "C")
+    quote: str | None = option('The character that encloses a cell. By default ".', "C")
     no_header: bool = switch("The first row is data. Columns go by their position, from 1.")
 
 

@@ -47,6 +47,8 @@ class ColumnRequest:
     none_label: str | None = None
     renamed: Mapping[str, str] = field(default_factory=dict)  # by the `label_key` of an old name
     encoding: str | None = None
+    separator: str | None = None
+    quote: str | None = None
     no_header: bool = False
     texts_only: bool = False
 
@@ -71,6 +73,8 @@ class ColumnRequest:
             multi_label=chosen.get("multi_label") or None,
             none_label=chosen.get("none_label"),
             encoding=chosen.get("encoding"),
+            separator=chosen.get("separator"),
+            quote=chosen.get("quote"),
             no_header=bool(chosen.get("no_header")),
         )
 

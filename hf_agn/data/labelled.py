@@ -110,6 +110,8 @@ class LabelledRows:
             none_label=self.none_label,
             renamed=self.request.renamed,
             encoding=self.request.encoding,
+            separator=self.request.separator,
+            quote=self.request.quote,
             no_header=self.request.no_header,
         )
 
