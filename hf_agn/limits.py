@@ -26,14 +26,22 @@ class Limit(NamedTuple):
 
     def refusal(self, subject: str, advice: str) -> InputError:
         return InputError(
-            f"{subject} is past the limit of {self.size / self.scale:,g} {self.unit}. {advice}, or "
-            f"raise the limit with the environment variable {self.variable}."
+            f"{subject} is past the limit of {self.size / self.scale:,.10g} {self.unit}. "
+            f"{advice}, or raise the limit with the environment variable {self.variable}."
         )
 
 
 TEXT = Limit("HF_AGN_MAX_TEXT_MB", 10, "MB", 10**6)
 LABELS = Limit("HF_AGN_MAX_LABELS", 10_000, "labels")
 JSON_DEPTH = Limit("HF_AGN_MAX_JSON_DEPTH", 100, "levels")
+# A sheet has at most 16,384 columns and 1,048,576 rows, and may be saved with all the empty ones.
+COLUMNS = Limit("HF_AGN_MAX_COLUMNS", 20_000, "columns")
+BLANK_LINES = Limit("HF_AGN_MAX_BLANK_LINES", 1_100_000, "blank lines")
+# Texts pack to about a quarter of their size. One repeated character packs to a thousandth.
+PACKING_RATIO = Limit("HF_AGN_MAX_PACKING_RATIO", 300, "times its packed size")
+# Rasa writes all the examples of an intent as one value, or else takes a few for each example.
+YAML_VALUES = Limit("HF_AGN_MAX_YAML_VALUES", 200_000, "values")
+MAIL = Limit("HF_AGN_MAX_MAIL_MB", 200, "MB", 10**6)
 COUNT_TABLE = Limit("HF_AGN_MAX_TABLE_GB", 2, "GB", 10**9)
 REQUEST = Limit("HF_AGN_MAX_REQUEST_MB", 5, "MB", 10**6)
 REQUEST_TEXTS = Limit("HF_AGN_MAX_REQUEST_TEXTS", 1000, "texts")
@@ -56,6 +64,11 @@ def check_text(text: str, place: str) -> None:
 def max_row_characters() -> int:
     """A row has room for a text at the limit with its escapes, and for other columns."""
     return 4 * TEXT.size
+
+
+def max_row_parts() -> int:
+    """The most lines, separators or XML tags in one row: one for each ten bytes of a text."""
+    return max(TEXT.size // 10, 5 * COLUMNS.size)
 
 
 def row_too_long(place: str) -> InputError:

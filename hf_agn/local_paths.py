@@ -13,6 +13,24 @@ HERE = "./"
 HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<configuration>[\w.-]+))?")
 
 
+def is_hub_id(source: object) -> bool:
+    """Whether `source` has the form `owner/name`, and there is no folder called `owner` here.
+
+    With such a folder it is a path, perhaps a mistyped one, and the Hub is not asked for it.
+    """
+    if not (isinstance(source, str) and HUB_ID.fullmatch(source)):
+        return False
+    return not os.path.isdir(source.partition("/")[0])
+
+
+def why_not_on_the_hub(source: object) -> str:
+    """A sentence for the message about a missing path, in case a Hub id was meant."""
+    if isinstance(source, str) and HUB_ID.fullmatch(source) and not is_hub_id(source):
+        owner = source.partition("/")[0]
+        return f"If you meant a Hub id, run the command where there is no folder called {owner}."
+    return "An id on the Hugging Face Hub is written owner/name."
+
+
 def is_local_path(value: str) -> bool:
     """Whether a setting names a file or folder. `owner/name` does only if it exists."""
     path = PureWindowsPath(value)  # It understands both kinds of separator.

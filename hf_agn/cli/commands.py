@@ -3,20 +3,36 @@
 import dataclasses
 import inspect
 import typing
+from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 import yaml
+from typer.core import TyperCommand, TyperOption
 
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.data.sources import find_splits
 from hf_agn.errors import InputError
-from hf_agn.local_paths import hub_id
+from hf_agn.local_paths import is_hub_id
 from hf_agn.options import Flag, RunOptions, flags_of, sources_of
 from hf_agn.training.distributed import process_count
 
 JSON_FLAG = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+
+class StrictCommand(TyperCommand):
+    """A command that refuses a second value for a flag that takes one. Typer keeps the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if takes_one and times > 1:
+                raise InputError(
+                    f"{option.opts[0]} is given {times} times, and takes one value. Give it once."
+                )
+        return super().parse_args(ctx, args)
 
 
 def parse_assignment(assignment: str, flag: str) -> tuple[str, object]:
@@ -77,5 +93,5 @@ def check_paths(options: RunOptions) -> None:
     """Report a mistyped path now. The run checks them too, but only after torch has loaded."""
     if process_count() == 1:
         OutputFolder(options.output, options.overwrite, sources_of(options))
-        if hub_id(options.data) is None:
+        if not is_hub_id(options.data):
             find_splits(options.data, options.encoding)

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from hf_agn import __version__
-from hf_agn.cli.commands import as_command
+from hf_agn.cli.commands import StrictCommand, as_command
 from hf_agn.cli.terminal import Reporter, report
 from hf_agn.cli.train import with_repository_named
 from hf_agn.errors import InputError
@@ -64,7 +64,8 @@ def _application(arguments: list[str]) -> typer.Typer:
     )
     app.callback()(_overview)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        app.command(name)(as_command(importlib.import_module(f"hf_agn.cli.{name}").run))
+        module = importlib.import_module(f"hf_agn.cli.{name}")
+        app.command(name, cls=StrictCommand)(as_command(module.run))
     return app
 
 

@@ -22,7 +22,7 @@ from hf_agn.data.frames import is_frame, open_rows
 from hf_agn.data.readers.files import SUFFIXES, suffix_of
 from hf_agn.data.table import Table
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.local_paths import HUB_ID
+from hf_agn.local_paths import HUB_ID, is_hub_id, why_not_on_the_hub
 from hf_agn.options import Data
 
 
@@ -86,14 +86,12 @@ def _splits(data: Data, encoding: str | None) -> dict[str, Opener]:
     path = Path(data).expanduser()
     if path.is_dir():
         return folder_splits(path, encoding)
-    hub_id = HUB_ID.fullmatch(data) if isinstance(data, str) else None
-    names_a_file = suffix_of(path) in (*SUFFIXES, ".xls", ".zip") or path.parent.is_dir()
-    if hub_id and not names_a_file:
+    names_a_file = suffix_of(path) in (*SUFFIXES, ".xls", ".zip")
+    if is_hub_id(data) and not names_a_file and (hub_id := HUB_ID.fullmatch(str(data))):
         return _hub_splits(str(data), hub_id["repo"], hub_id["configuration"])
     if not path.exists() and str(path) != "-":
         raise InputError(
-            f"There is no file or folder at {path}. Check the path. A dataset on the Hugging Face "
-            "Hub is written owner/name."
+            f"There is no file or folder at {path}. Check the path. {why_not_on_the_hub(data)}"
         )
     return zip_splits(path, encoding) if suffix_of(path) == ".zip" else file_splits(path, encoding)
 

@@ -15,7 +15,7 @@ from transformers import (
 )
 
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.local_paths import is_local_path, last_part
+from hf_agn.local_paths import is_hub_id, is_local_path, last_part, why_not_on_the_hub
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.configuration_base import MULTI_LABEL
 from hf_agn.models.families import classifier_for, section_of, word_vector_models
@@ -80,6 +80,11 @@ def starting_points(settings: BackboneSettings) -> dict[str, object]:
     return {"the word vectors": settings.word_vectors}
 
 
+def _is_missing_path(source: str) -> bool:
+    is_path = is_local_path(source) or ("/" in source and not is_hub_id(source))
+    return is_path and not Path(source).exists()
+
+
 def check_sources(settings: BackboneSettings) -> None:
     """Fail now, rather than after reading the data, if the encoder or the vectors are missing."""
     source = pretrained_source(settings)
@@ -88,9 +93,12 @@ def check_sources(settings: BackboneSettings) -> None:
             if is_local_path(name) and not Path(name).exists():
                 raise InputError(f"Settings: there is no encoder at the candidate {name}.")
         return
-    if source is not None and is_local_path(source) and not Path(source).exists():
+    if source is not None and _is_missing_path(source):
         flag = "--model PATH" if source == settings.model else "--set word_vectors=PATH"
-        raise InputError(f"There is no encoder or model at {source}. Give its folder with {flag}.")
+        raise InputError(
+            f"There is no encoder or model at {source}. Give its folder with {flag}. "
+            + why_not_on_the_hub(source)
+        )
     if source is not None:
         with _loading(source):
             AutoConfig.from_pretrained(source, trust_remote_code=False)

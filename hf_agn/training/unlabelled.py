@@ -15,7 +15,12 @@ logger = logging.getLogger(__name__)
 
 
 def _texts(options: TrainOptions | DistillOptions, task: Task) -> Iterator[Text]:
-    request = ColumnRequest(encoding=options.encoding, no_header=options.no_header).for_task(task)
+    request = ColumnRequest(
+        encoding=options.encoding,
+        separator=options.separator,
+        quote=options.quote,
+        no_header=options.no_header,
+    ).for_task(task)
     table = open_texts(options.unlabelled, request, "train")
     columns = choose_texts(table, request)
     texts = (columns.read(table, record) for record in table.records)

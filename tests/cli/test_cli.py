@@ -183,6 +183,8 @@ MISTAKES = [
     ([tiny.EXAMPLE, "--model", "adasent", "--fusion", "self-attention"], "agn or none"),
     ([tiny.EXAMPLE, "--fusion", "gate"], "agn, self-attention, none"),
     ([tiny.EXAMPLE, "--recipe", "best"], "default, fast, paper"),
+    ([tiny.EXAMPLE, "--seed", "1", "--seed=2"], "--seed is given 2 times"),
+    ([tiny.EXAMPLE, "--test", "a.csv", "--test", "a.csv"], "--test is given 2 times"),
     ([tiny.EXAMPLE, "--epochs", "0"], "epochs is 0"),
     ([tiny.EXAMPLE, "--output", "one.csv"], "is a file"),
     ([tiny.EXAMPLE, "--output", "one.csv/m"], "Cannot write"),
@@ -196,7 +198,9 @@ def test_a_mistake_gets_one_message_before_any_training(cli, on_training, argume
     Path("empty.csv").touch()
     write_csv("one.csv", [["id", "text", "label"], *([n, f"text {n}", "a"] for n in range(30))])
 
-    outcome = cli("train", "--output", "m", *QUICK, *arguments)
+    output = [] if "--output" in arguments else ["--output", "m"]
+    quick = QUICK[1:] if "--model" in arguments else QUICK
+    outcome = cli("train", *output, *quick, *arguments)
 
     assert (outcome.status, outcome.out, outcome.err.count("error:")) == (2, "", 1)
     assert message in outcome.err
@@ -249,3 +253,25 @@ def test_predict_answers_a_live_pipe_and_stops_quietly_on_ctrl_c(trained):
             assert process.stdout.readline().split()[0] in tiny.LABELS
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read().strip(), process.wait()) == ("", 130)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["inspect", "m/r3"],
+        ["train", "m/r3", "--output", "new"],
+        ["train", tiny.EXAMPLE, "--output", "new", "--model", "m/r3"],
+        ["train", tiny.EXAMPLE, "--output", "new", "--model=cnn", "--set=word_vectors=m/r3"],
+    ],
+)
+def test_a_missing_path_in_a_folder_that_exists_is_no_hub_id(cli, hub, arguments):
+    Path("m").mkdir()
+    outcome = cli(*arguments)
+    assert outcome.status == 2
+    assert "There is no" in outcome.err
+    assert "where there is no folder called m" in outcome.err
+
+
+def test_a_switch_may_be_repeated_and_a_flags_name_may_be_a_value(cli, trained):
+    outcome = cli("predict", trained(), "--json", "--json", "--text", "--top-k", "--top-k", 2)
+    assert len(outcome.json_lines()[0]["top"]) == 2

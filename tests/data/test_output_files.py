@@ -85,6 +85,14 @@ def test_a_text_too_long_for_a_cell_is_refused_and_not_cut(cli, trained):
     assert os.listdir() == []
 
 
+def test_a_cell_is_measured_in_utf_16_units():
+    fitting = "🙂" * 16_383 + "a"
+    write_rows(Path("fits.xlsx"), ["text"], [{"text": fitting}])
+    assert read_back("fits.xlsx") == [{"text": fitting}]
+    with pytest.raises(hf_agn.InputError, match="32,768 characters"):
+        write_rows(Path("out.xlsx"), ["text"], [{"text": "🙂" * 16_384}])
+
+
 CELL = st.text(" ,;|\"'\n\r\\aé中🙂=\x1b", max_size=8).map("x{}".format)
 
 

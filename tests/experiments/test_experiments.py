@@ -184,7 +184,8 @@ MISTAKES = [
     ("grid", "keys", "flags", "message"), MISTAKES, ids=[m[3] for m in MISTAKES]
 )
 def test_a_mistake_is_explained_before_any_run(cli, grid, keys, flags, message):
-    outcome = cli("experiment", recipe(grid, **keys), "--data", "data", *flags)
+    data = [] if "--data" in flags else ["--data", "data"]
+    outcome = cli("experiment", recipe(grid, **keys), *data, *flags)
     assert (outcome.status, outcome.err.count("error:")) == (2, 1)
     assert message in outcome.err
     assert not Path("results").exists()

@@ -109,7 +109,7 @@ def test_a_run_resumed_at_any_step_gives_the_same_weights(
     cli, trained, encoder, interrupt_after, name, step
 ):
     expected = (trained(name) / "model.safetensors").read_bytes()
-    call = [*TRAIN, "--model", encoder(name) or name]
+    call = [*(word for word in TRAIN if word != "--model=cnn"), "--model", encoder(name) or name]
     interrupt_after(step)
     assert cli(*call, "--set", "checkpoint_minutes=0").status == 130
     assert f"Resuming after step {step}." in cli(*call, "--resume").err
@@ -127,7 +127,7 @@ def test_a_command_that_is_repeated_without_resume_goes_on(cli, trained, interru
 
 def test_another_run_takes_an_unfinished_ones_place_only_when_asked(cli, encoder, interrupt_after):
     shutil.copytree(encoder("bert"), "encoder")
-    call = ["train", tiny.EXAMPLE, "--output", "m", *tiny.QUICK_FLAGS, "--model", "encoder"]
+    call = ["train", tiny.EXAMPLE, "--output", "m", *tiny.QUICK_FLAGS[1:], "--model", "encoder"]
     interrupt_after(STEPS_IN_AN_EPOCH)
     cli(*call)
     shutil.copytree(encoder("roberta"), "encoder", dirs_exist_ok=True)

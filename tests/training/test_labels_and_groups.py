@@ -128,7 +128,7 @@ def test_an_english_encoder_on_another_language_is_warned_of(cli, encoder, scrip
     rows = [[f"{text} {n}", label] for label, text in enumerate(texts) for n in range(10)]
     write_csv("rows.csv", [["text", "label"], *rows])
     outcome = cli(
-        "train", "rows.csv", "--output", "m", *tiny.QUICK_FLAGS, "--model", encoder("bert")
+        "train", "rows.csv", "--output", "m", *tiny.QUICK_FLAGS[1:], "--model", encoder("bert")
     )
     assert (outcome.status, "knows only English" in outcome.err) == (0, warned)
 

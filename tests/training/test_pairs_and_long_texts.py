@@ -14,7 +14,7 @@ from hf_agn.models.window import read_tokens
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 START, SEPARATOR = 101, 102
-FAST = [*tiny.QUICK_FLAGS, "--epochs", 5, "--set=batch_size=8", "--set=learning_rate=0.01"]
+FAST = [*tiny.QUICK_FLAGS[1:], "--epochs", 5, "--set=batch_size=8", "--set=learning_rate=0.01"]
 
 
 @given(st.integers(0, 14), st.integers(0, 14), st.integers(4, 20), st.integers(0, 3))
@@ -84,7 +84,7 @@ def test_evidence_past_the_window_decides_and_the_cuts_are_counted(cli, encoder,
     cues = rng.choice(["refund", "parcel"], 200)
     rows = [[f"{'my card ' * 20} {n} {cue} {cue}", cue] for n, cue in enumerate(cues)]
     write_csv("rows.csv", [["text", "label"], *rows])
-    call = ["train", "rows.csv", "--json", *tiny.QUICK_FLAGS, "--model", encoder(name) or name]
+    call = ["train", "rows.csv", "--json", *tiny.QUICK_FLAGS[1:], "--model", encoder(name) or name]
 
     outcome = cli(*call, "--output", "m")
 

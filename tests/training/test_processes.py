@@ -78,7 +78,8 @@ def train(output, *flags):
     write_csv("train.csv", [header, *rows[:192]])  # Whole batches, so that no row is repeated.
     write_csv("validation.csv", [header, *rows[192:237]])
     call = ["train", "train.csv", "--validation=validation.csv", f"--output={output}", "--json"]
-    return [*call, *tiny.QUICK_FLAGS, *flags]
+    quick = tiny.QUICK_FLAGS[1:] if "--model=adasent" in flags else tiny.QUICK_FLAGS
+    return [*call, *quick, *flags]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface has another name")

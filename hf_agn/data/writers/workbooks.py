@@ -24,6 +24,16 @@ MAX_ROWS, MAX_CELL_CHARACTERS, MAX_EXACT_DIGITS = 1_048_576, 32_767, 15
 UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
+def cell_length(text: str) -> int:
+    """Count a text's characters as Excel does: in UTF-16 units, of which an emoji takes two."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def cut_to_length(text: str, length: int) -> str:
+    """Return the longest start of a text whose `cell_length` is at most `length`."""
+    return text[:length].encode("utf-16-le", "replace")[: 2 * length].decode("utf-16-le", "ignore")
+
+
 def _fits_a_cell(value: object) -> bool:
     if isinstance(value, datetime.datetime | datetime.time):
         return value.tzinfo is None
@@ -96,9 +106,9 @@ def write_workbook(path: Path, rows: Iterable[Sequence[object]], form: Form | No
         written = value.written if isinstance(value, WrittenNumber) else value
         text = valid_unicode(written) if isinstance(written, str) else cell_text(written)
         text = UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
-        if len(text) > MAX_CELL_CHARACTERS:
+        if (length := cell_length(text)) > MAX_CELL_CHARACTERS:
             raise InputError(
-                f"Row {number:,} has a text of {len(text):,} characters, and a workbook's cell "
+                f"Row {number:,} has a text of {length:,} characters, and a workbook's cell "
                 f"holds {MAX_CELL_CHARACTERS:,}. Give a .csv or .parquet file for --output."
             )
         cell = WriteOnlyCell(sheet, text)
