@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from hf_agn.data.cells import Choices, Unusable, cell_text
+from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.sheets import sheet_row
 from hf_agn.data.table import Cells, Record, Table
 
@@ -104,7 +105,7 @@ def _chat(cells: Cells) -> Cells | None:
 ADAPTERS = (sheet_row, _label_studio_task, _label_studio_row, _prodigy_task, _chat)
 
 
-def adapted(table: Table) -> Table:
+def adapted(table: Table, request: ColumnRequest | None = None) -> Table:
     """The same table, unless most of its first rows are a tool's."""
     for adapter in ADAPTERS:
         if 2 * sum(adapter(record.cells) is not None for record in table.sample) > len(
