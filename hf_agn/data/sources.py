@@ -97,7 +97,7 @@ def _splits(data: Data, encoding: str | None) -> dict[str, Opener]:
 
 
 def _open_adapted(opener: Opener, request: ColumnRequest) -> Table:
-    return adapted(opener(request))
+    return adapted(opener(request), request)
 
 
 def find_splits(data: Data, encoding: str | None = None) -> dict[str, Opener]:

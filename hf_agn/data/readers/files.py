@@ -32,6 +32,8 @@ READERS = {
     ".ndjson": "json_rows:read_json_file",
     ".parquet": "parquet:read_parquet",
     ".arrow": "parquet:read_arrow",
+    ".feather": "parquet:read_arrow",
+    ".ipc": "parquet:read_arrow",
     ".xlsx": "workbooks:read_workbook",
     ".xlsm": "workbooks:read_workbook",
     ".yml": "rasa:read_rasa",
