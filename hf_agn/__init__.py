@@ -10,7 +10,7 @@ from types import ModuleType
 import lazy_loader
 import wrapt
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 

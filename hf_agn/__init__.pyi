@@ -38,5 +38,6 @@ from .training.calibration import calibrate as calibrate
 from .training.distill.distill import distill as distill
 from .training.train import train as train
 from .training.update.update import update as update
+from .upgrading import upgrade as upgrade
 
 __version__: str

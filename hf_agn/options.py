@@ -428,6 +428,11 @@ class PushOptions(WithVisibility):
 
 
 @dataclass(frozen=True)
+class UpgradeOptions(WithOverwrite, WithModel):
+    output: Location | None = option("Save it in this folder, and leave MODEL as it is.", "DIR")
+
+
+@dataclass(frozen=True)
 class ExperimentOptions:
     recipes: Location | Sequence[Location] = argument(
         "YAML files, or built-in studies such as agn-tables.", "RECIPE...", kind=list[str]

@@ -61,12 +61,13 @@ def are_data_sets(values: object) -> bool:
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that a model's rows were read from, as far as they are known."""
+    """The columns that a model's rows were read from, as far as they are known, and how."""
 
     text: tuple[str, ...] = ()
     pair: str | None = None
     label: str | None = None
     group: str | None = None
+    html_to_text: bool = False  # Models from 0.2.0 and earlier were trained on the markup itself.
 
 
 class StoredTask(TypedDict):
@@ -75,6 +76,7 @@ class StoredTask(TypedDict):
     text_columns: list[str] | None
     text_pair_column: str | None
     label_column: str | None
+    html_to_text: bool
     data_sets: list[DataSet]
     none_label: str | None
     policy: dict[str, object] | None
@@ -126,6 +128,7 @@ class Task:
             group=next(
                 filter(None, (known["group_column"] for known in reversed(data_sets))), None
             ),
+            html_to_text=stored["html_to_text"],
         )
         if multi_label and not thresholds:
             thresholds = [USUAL_THRESHOLD] * len(labels)
@@ -146,6 +149,7 @@ class Task:
             text_columns=list(self.columns.text) or None,
             text_pair_column=self.columns.pair,
             label_column=self.columns.label,
+            html_to_text=self.columns.html_to_text,
             data_sets=list(self.data_sets),
             none_label=self.none_label,
             policy=None if self.policy is None else asdict(self.policy),
@@ -170,6 +174,10 @@ class Task:
         if min_familiarity is not None:
             policy = replace(policy, min_familiarity=min_familiarity)
         return replace(self, policy=policy)
+
+    def without_promise(self) -> Self:
+        """The same, for a model that no longer reads texts as it did when its policy was proved."""
+        return self if self.policy is None else replace(self, policy=self.policy.unproved())
 
     @property
     def may_be_unsure(self) -> bool:

@@ -9,7 +9,17 @@ import hf_agn
 PACKAGE = tiny.ROOT / "hf_agn"
 # Each may import only from those after it.
 LAYERS = [
-    *("__main__", "cli", "estimator", "experiments", "training", "exporting", "hub", "evaluation"),
+    *(
+        "__main__",
+        "cli",
+        "estimator",
+        "upgrading",
+        "experiments",
+        "training",
+        "exporting",
+        "hub",
+        "evaluation",
+    ),
     *("server", "explaining"),
     *("inference", "statistics", "tokenization", "models", "data", "atomic", "progress", "quiet"),
     "escaping",

@@ -34,6 +34,7 @@ COMMANDS = [
     "export",
     "serve",
     "push",
+    "upgrade",
     "experiment",
 ]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hf_agn.atomic.own_files import CARD_FILE, CONFIG, MANIFEST, holds_own_model, own_files
 from hf_agn.errors import InputError, first_line
-from hf_agn.local_paths import HUB_ID
+from hf_agn.local_paths import is_hub_id, why_not_on_the_hub
 
 EXPORT_FILES = ["*export.json", "*model.onnx", "*tokenizer.json", "*term_table.safetensors"]
 MODEL_FILES = [
@@ -55,11 +55,11 @@ def model_folder(source: str | os.PathLike[str], revision: str | None = None) ->
         if revision is not None:
             raise InputError(f"{source} is a folder, and --revision applies only to a Hub id.")
         return folder
-    if not (isinstance(source, str) and HUB_ID.fullmatch(source)):
+    if not is_hub_id(source):
         raise InputError(
-            f"There is no model at {source}. Check the path. A model on the Hugging Face Hub is "
-            "written owner/name."
+            f"There is no model at {source}. Check the path. {why_not_on_the_hub(source)}"
         )
+    source = str(source)
     folder = _download(source, revision, [CONFIG, MANIFEST])
     commit = folder.name
     if (folder / MANIFEST).exists():

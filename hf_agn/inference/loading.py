@@ -11,7 +11,7 @@ from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.inference.manifest import FALLBACK, GRAPH, ExportFiles, Manifest
-from hf_agn.inference.predictor import Predictor, Scorer
+from hf_agn.inference.predictor import Predictor, Scorer, report_mending
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,9 @@ def load_scorer(
         return source.scorer
     folder = model_folder(source, revision)
     if is_export(folder):
-        return load_export(folder, compiled)
+        scorer = load_export(folder, compiled)
+        report_mending(scorer, folder)
+        return scorer
     if find_spec("torch") is None:
         raise InputError(
             f"{source} is not an exported folder, and a saved model needs torch, which is not "

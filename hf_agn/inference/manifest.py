@@ -9,13 +9,16 @@ from pathlib import Path
 from types import UnionType
 from typing import NamedTuple, Self
 
+from tokenizers import Tokenizer
+
 from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.baseline import Baseline
 from hf_agn.errors import InputError, first_line
 from hf_agn.policy import Policy
 from hf_agn.task import DataSet, Task, are_data_sets
+from hf_agn.tokenization.cleaning import mend_cleaning
 
-EXPORT_FORMAT_VERSION = 2
+EXPORT_FORMAT_VERSION = 3
 GRAPH, TOKENIZER, FALLBACK = "model.onnx", "tokenizer.json", "fallback"
 TERM_TABLE = "term_table.safetensors"
 # Which texts may share a batch without changing each other's scores. With "packed" any may, and
@@ -47,6 +50,7 @@ class Manifest:
     max_tokens: int
     token_limit: int
     split_special_tokens: bool
+    html_to_text: bool = False
     int8: bool = False
     tolerance: float = 0.0  # the largest difference from the original's scores that was measured
     fall_back_below: float | None = None  # the confidence, in a cascade
@@ -88,6 +92,7 @@ class Manifest:
             and 0 < self.max_tokens <= self.token_limit < 2**31
             and isinstance(below, int | float | None)
             and isinstance(self.split_special_tokens, bool)
+            and isinstance(self.html_to_text, bool)
             and isinstance(self.network, str)
             and self.batching in BATCHINGS
             and isinstance(self.has_rare_terms, bool)
@@ -148,9 +153,25 @@ def files_of(folder: Path) -> list[Path]:
     return own + (files_of(folder / FALLBACK) if is_cascade else [])
 
 
+def _mend_cleaning(folder: Path) -> bool:
+    """Write today's cleaning over any that is faulty, and return whether there was any."""
+    manifest = Manifest.read(folder)
+    tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+    was_faulty = mend_cleaning(tokenizer)
+    if was_faulty:
+        tokenizer.save(str(folder / TOKENIZER), pretty=False)
+    if manifest.fall_back_below is not None:
+        was_faulty |= _mend_cleaning(folder / FALLBACK)
+    if was_faulty:
+        manifest.policy = manifest.task.without_promise().stored()["policy"]
+        manifest.save(folder)
+    return was_faulty
+
+
 def copy_export(folder: Path, target: Path) -> None:
-    """Nothing else that lies in `folder` comes along."""
+    """Copy an export as hf-agn reads it, so with its cleaning mended, and with no other file."""
     for path in files_of(folder):
         copy = target / path.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
+    _mend_cleaning(target)

@@ -1,6 +1,9 @@
 """From texts to labels and scores, whatever computes the scores."""
 
+import logging
+import shlex
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +18,8 @@ from hf_agn.results import Prediction
 from hf_agn.task import Answers, Task, Text
 from hf_agn.tokenization.cleaning import Cleaner
 from hf_agn.tokenization.lengths import TokenLimits
+
+logger = logging.getLogger(__name__)
 
 TEXTS_PER_CHUNK = 1024
 TEXTS_PER_THREAD = 512
@@ -31,6 +36,7 @@ class Scorer(Protocol):
     task: Task
     token_limits: TokenLimits
     cleaner: Cleaner  # which `answer` applies itself
+    was_mended: bool  # whether that replaced the faulty cleaning that the model was saved with
     is_instant: bool  # whether a text takes microseconds
 
     def answer(self, texts: list[Text]) -> Answers:
@@ -43,18 +49,47 @@ class Scorer(Protocol):
         """What the model knows of its training texts' words."""
 
 
+def report_mending(scorer: Scorer, folder: Path | None) -> None:
+    """Warn if a model that was just loaded got today's cleaning, and say how to make that last."""
+    if not scorer.was_mended:
+        return
+    is_own_folder = folder is not None and folder.parent.name != "snapshots"  # not the Hub's cache
+    arguments = shlex.quote(str(folder)) if is_own_folder else "MODEL --output DIR"
+    message = (
+        "This model was saved with e-mail cleaning that can delete a message, so hf-agn uses the "
+        "mended rules. The stock pipeline does so only once you have run "
+        f"`hf-agn upgrade {arguments}`."
+    )
+    if scorer.task.policy is not None:
+        message += " Its policy's promise is withdrawn: prove it again with `hf-agn threshold`."
+    logger.warning(message)
+
+
 def check_top_k(top_k: int | None) -> None:
     if top_k is not None and top_k < 1:
         raise InputError(f"--top-k must be 1 or more, not {top_k}.")
 
 
 class Predictor:
-    """A task and a scorer."""
+    """A loaded model that classifies texts, pairs and records.
+
+    `predict` gives each text's answer, and `scores` every label's score. `task` has the labels and
+    columns, and `scorer` is the back end: torch, onnxruntime or a student's table.
+
+    Example:
+        >>> predictor = hf_agn.load("ticket-model")
+        >>> predictor.predict([{"subject": "Refund", "body": "My card was charged twice"}])
+    """
 
     def __init__(self, scorer: Scorer) -> None:
         self.task = scorer.task
         self.scorer = scorer
         self._longest_text = limits.TEXT.size
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.task = self.scorer.task
+        report_mending(self.scorer, None)
 
     def check(self, texts: Iterable[object], first_index: int = 0) -> list[Text]:
         """Bring texts into the form that a scorer takes, or name the one that is unfit."""

@@ -11,7 +11,7 @@ from .backbones import saved_tokenizer
 from .setting import Fields, SettingField, check_setting, rules_of, setting
 from .terms import TERM_KINDS, TOKEN_STRIDE
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 FIRST_PRUNED_VERSION = 4
 MAX_SIZE = 16_384
 MAX_TOKENS = 1_000_000
@@ -181,6 +181,7 @@ class BaseConfig(PreTrainedConfig):
     text_columns: list[str] | None = None
     text_pair_column: str | None = None
     label_column: str | None = None
+    html_to_text: bool = False
     data_sets: list[Fields] | None = None
 
     none_label: str | None = setting(None, may_be_empty=True)

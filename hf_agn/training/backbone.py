@@ -32,6 +32,10 @@ from hf_agn.training.recipe import Recipe
 from hf_agn.training.settings import AUTO, BackboneSettings
 
 
+class CannotCleanError(InputError):
+    """The encoder's tokenizer cannot hold the patterns that clean e-mails."""
+
+
 class Backbone(NamedTuple):
     """What training starts from. One that `is_trained` already has a classifier for its labels."""
 
@@ -61,6 +65,8 @@ def _loading(source: str | None) -> Iterator[None]:
             f"Check the name and the connection. --model takes {listing(word_vector_models())} or "
             "an encoder. To train with no download, use --model cnn --set word_vectors=random."
         ) from error
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(first_line(error)) from error
 
@@ -144,8 +150,12 @@ def _with_cleaning(tokenizer: PreTrainedTokenizerBase, cleaner: Cleaner) -> PreT
     if cleaner == Cleaner.of(backend):
         return tokenizer
     if backend is None:
-        raise InputError("This tokenizer does not run on `tokenizers`. Pass --clean none.")
+        raise CannotCleanError("This tokenizer does not run on `tokenizers`. Pass --clean none.")
     cleaner.install(backend)
+    if not cleaner.takes_effect_in(backend):
+        raise CannotCleanError(
+            "This tokenizer cuts a text into lines before it can clean it. Pass --clean none."
+        )
     if type(tokenizer) is PreTrainedTokenizerFast:
         return tokenizer
     # A class such as BERT's would build its own normalizer again whenever it is loaded.
@@ -161,7 +171,14 @@ def _with_cleaning(tokenizer: PreTrainedTokenizerBase, cleaner: Cleaner) -> PreT
 def build_backbone(
     corpus: Corpus, recipe: Recipe, cleaner: Cleaner = NO_CLEANING, was_chosen: bool = False
 ) -> Backbone:
-    """Nothing in `recipe` may be `auto` any more. What `was_chosen` needs no advice on language."""
+    """Build the tokenizer and the untrained model.
+
+    Args:
+        corpus: The rows, which give the labels and any trained vocabulary.
+        recipe: The settings, none of which may be `auto` any more.
+        cleaner: What the tokenizer is to remove from e-mails.
+        was_chosen: Whether a trial chose the encoder. It then needs no warning about language.
+    """
     name, source = recipe.backbone.model, pretrained_source(recipe.backbone)
     architecture = recipe.architecture
     if section_of(name) == "encoder":

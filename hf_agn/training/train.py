@@ -1,5 +1,6 @@
 """Training a new model."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from hf_agn.hub.card import Origin
 from hf_agn.hub.push import check_destination, push
 from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC
 from hf_agn.options import TrainOptions, as_names, verb
-from hf_agn.results import TrainResult
+from hf_agn.results import Candidate, TrainResult
+from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner
 from hf_agn.training.backbone import (
     Backbone,
+    CannotCleanError,
     build_backbone,
     check_sources,
     pretrained_source,
@@ -30,6 +33,8 @@ from hf_agn.training.self_training import MOST_TEXTS, prepare_with_guesses, toke
 from hf_agn.training.unlabelled import sample_unlabelled
 from hf_agn.training.unused_settings import warn_of_unused_settings
 
+logger = logging.getLogger(__name__)
+
 
 def _tokenized(
     run: Run, options: TrainOptions, corpus: Corpus, backbone: Backbone, recipe: Recipe
@@ -46,15 +51,27 @@ def _tokenized(
     return TokenizedRows(train, validation, rows.extra, unlabelled)
 
 
-def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
-    corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
-    cleaner = asked_cleaner(recipe)
-    if cleaner is None:
-        cleaner = choose_cleaner(corpus, recipe.loop.seed)
+def _choose_and_build(
+    corpus: Corpus, recipe: Recipe, cleaner: Cleaner
+) -> tuple[Recipe, Backbone, list[Candidate]]:
     as_read = cleaned(corpus, cleaner)
     recipe, candidates = choose_backbone(as_read, with_choice(recipe, cleaner))
+    return recipe, build_backbone(as_read, recipe, cleaner, was_chosen=bool(candidates)), candidates
+
+
+def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
+    corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
+    asked = asked_cleaner(recipe)
+    cleaner = choose_cleaner(corpus, recipe.loop.seed) if asked is None else asked
+    try:
+        recipe, backbone, candidates = _choose_and_build(corpus, recipe, cleaner)
+    except CannotCleanError:
+        if asked is not None:
+            raise
+        logger.warning("This encoder's tokenizer cannot clean e-mails, so nothing is removed.")
+        cleaner = NO_CLEANING
+        recipe, backbone, candidates = _choose_and_build(corpus, recipe, cleaner)
     run.begin(corpus, recipe)
-    backbone = build_backbone(as_read, recipe, cleaner, was_chosen=bool(candidates))
     rows = _tokenized(run, options, corpus, backbone, recipe)
     if corpus.cross_validated:
         trained, out_of_fold = fit_on_every_row(run, corpus, rows, backbone, recipe)

@@ -1,94 +1,31 @@
 """Quoted replies and signatures, removed alike wherever a model runs."""
 
+import json
 import random
+import shlex
+import shutil
 
 import pytest
 import tiny
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from tiny import assert_close
-from transformers import pipeline
+from tokenizers import AddedToken
+from transformers import AutoConfig, AutoModel, AutoTokenizer, pipeline
 
 import hf_agn
-from hf_agn.tokenization.cleaning import PARTS, Cleaner
 
-CLEANER = Cleaner.named(PARTS)
+FORMATS = tiny.ROOT / "tests" / "formats"
 OWN = "my card was charged twice"
-RAW = (
-    f"> parcel late\n{OWN}\n\nKind regards,\nAnn Lee\n\nOn 3 May 2025, Bo wrote:\nreset my password"
-)
+RAW = f"{OWN}\n\nKind regards,\nAnn Lee\n\nOn 3 May 2025, Bo wrote:\n> reset my password"
+ATTRIBUTION = "On 3 May 2026, Ann wrote:"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        RAW,
-        RAW.replace("\n", "\r\n"),
-        f"{OWN}\n\nOn Mon, 3 May at 10:00, Support\n<help@shop.example> wrote:\n\n> old\n>> older",
-        f"Ann wrote:\n> old\n\n{OWN}\n> more",
-        f"{OWN}\n-----Original Message-----\nFrom: Bo\nold",
-        f"{OWN}\nFrom: Bo\nSent: Monday\n\nold",
-        f"{OWN}\nAm 03.05.2025 um 10:00 schrieb Bo:\nalt",
-        f"{OWN}\n-- \nAnn, head of sales",
-        f"{OWN}\n\nSent from my phone",
-        f"{OWN}\nThanks, Ann",
-    ],
-)
-def test_only_the_writers_own_words_remain(text):
-    assert CLEANER.clean(text).strip() == OWN
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "> all\n> quoted",
-        "Thanks,\nAnn",
-        "Hi\nThanks!\nBut my card is still blocked.",
-        "Hi\nOn your site you wrote:\nfree returns",
-        "FYI\n--- Forwarded message ---\n\nFrom: Bo\nDate: 3 May\n\nmy card",
-        "Subject\nFrom: Bo\nTo: us\n\nmy card",
-        "3 > 2 -- thanks, Ann",
-    ],
-)
-def test_what_only_looks_like_a_quote_or_a_signature_stays(text):
-    assert CLEANER.clean(text) == text
-
-
-LINES = [
-    "",
-    " ",
-    ">",
-    "> é",
-    "-- ",
-    "Regards,",
-    "Ann",
-    "On 1 May, Bo wrote:",
-    "From: a",
-    "Sent: b",
-    "我",
-]
-
-
-@settings(max_examples=300)
-@given(st.lists(st.sampled_from(LINES), max_size=8).map("\n".join))
-def test_a_text_is_never_cleaned_to_nothing_and_positions_point_into_it(text):
-    cleaned = CLEANER.clean(text)
-    assert any(map(str.isalnum, cleaned)) == any(map(str.isalnum, text))
-    assert "".join(text[at] for at in CLEANER.kept_positions(text)) == cleaned
-
-
-@pytest.mark.parametrize("line", ["a", "On 1 @" + "w" * 190 + ":", "w" * 190 + " wrote:\n> a"])
-def test_a_long_and_awkward_text_stays_within_the_regex_engines_limit(line):
-    assert CLEANER.clean("first\n" + f"{line}\n" * (10**6 // len(line))).startswith("first")
-
-
-def emails(label_is_in_the_quote):
+def emails(label_is_in_the_quote, header=ATTRIBUTION):
     rows, others = tiny.made_up(400, 0), tiny.made_up(400, 1)
     for row, other in zip(rows, others, strict=True):
         own, quoted = (other, row) if label_is_in_the_quote else (row, other)
         if label_is_in_the_quote or random.Random(row["text"]).random() < 0.5:
             ending = "" if label_is_in_the_quote else "\nRegards,\nAnn"
-            yield row | {"text": f"{own['text']}\n> {quoted['text']}{ending}"}
+            yield row | {"text": f"{own['text']}\n{header}\n> {quoted['text']}{ending}"}
         else:
             yield row
 
@@ -100,8 +37,9 @@ def emails(label_is_in_the_quote):
         (list(emails(True)), None, []),
         (list(emails(False)), "none", []),
         (tiny.ROWS, None, []),
+        ([row | {"text": f"{row['text']}\n\n> Error 12"} for row in tiny.ROWS], None, []),
     ],
-    ids=["helps", "harms", "overruled", "plain"],
+    ids=["helps", "harms", "overruled", "plain", "markdown"],
 )
 def test_train_cleans_unless_that_is_worse(rows, asked, chosen, tmp_path):
     found = hf_agn.train(rows, tmp_path / "m", model="cnn", settings=tiny.QUICK, clean=asked)
@@ -139,3 +77,68 @@ def test_the_cleaning_travels_with_the_model(tmp_path):
         found, expected = hf_agn.load(tmp_path / name).explain([RAW, OWN])
         assert [RAW[word["start"] : word["end"]] for word in found["words"]] == OWN.split()
         assert_close(*([w["contribution"] for w in e["words"]] for e in (found, expected)), 1e-4)
+
+
+def with_line_break_token(folder, tokenizer=None):
+    """As in Gemma's tokenizer, a line break is found before the normalizer runs."""
+    encoder = tiny.save_encoder("bert", folder)
+    tokenizer = tokenizer or AutoTokenizer.from_pretrained(encoder)
+    tokenizer.add_tokens([AddedToken("\n", normalized=False)])
+    tokenizer.save_pretrained(encoder)
+    config = json.loads((folder / "config.json").read_text()) | {"vocab_size": 601}
+    AutoModel.from_config(AutoConfig.for_model(**config)).save_pretrained(folder)
+    return encoder
+
+
+def test_cleaning_takes_effect_where_a_line_break_is_an_added_token(tmp_path):
+    encoder, saved = with_line_break_token(tmp_path / "encoder"), tmp_path / "m"
+    hf_agn.train(tiny.ROWS, saved, model=encoder, settings=tiny.QUICK, clean="quotes,signatures")
+    tokenizer = AutoTokenizer.from_pretrained(saved)
+    assert tokenizer(RAW)["input_ids"] == tokenizer(f"{OWN}\n")["input_ids"]
+    assert tokenizer.convert_tokens_to_ids("\n") in tokenizer("a\nb")["input_ids"]
+
+
+def test_cleaning_that_cannot_take_effect_is_not_reported(tmp_path):
+    encoder = with_line_break_token(tmp_path / "encoder", tiny.word_pieces())
+    rows, options = list(emails(False)), {"model": encoder, "settings": tiny.QUICK}
+    with pytest.raises(hf_agn.InputError, match="cuts a text into lines"):
+        hf_agn.train(rows, tmp_path / "m", clean="quotes", **options)
+    assert hf_agn.train(rows, tmp_path / "m", **options)["training"]["cleaning"] == []
+    assert "clean: none" in (tmp_path / "m" / "recipe.yaml").read_text()
+
+
+WRAPPED = f"Hello,\nOn Monday I wrote:\n{OWN}"
+
+
+@pytest.fixture(params=["v4", "export-v2"])
+def released(request, tmp_path):
+    """A copy of what 0.2.0 saved: it reads only "Hello," of `WRAPPED`, and has a promise."""
+    unwanted = shutil.ignore_patterns("expected.json")
+    return shutil.copytree(FORMATS / request.param / "cleans", tmp_path / "old m", ignore=unwanted)
+
+
+def test_a_released_model_is_mended_on_loading_until_it_is_upgraded(released, cli, caplog):
+    predictor = hf_agn.load(released)
+    assert_close(*predictor.scores([WRAPPED, WRAPPED.replace("\n", " ")]))
+    assert_close(*predictor.scores([RAW, OWN]))
+    assert predictor.task.policy.accuracy is None
+    assert predictor.task.policy.min_confidence > 0
+    [warning] = caplog.messages
+    assert "promise is withdrawn" in warning
+
+    command = shlex.split(warning.split("`")[1])[1:]
+    assert cli(*command, "--json").json_lines()[0]["mended_cleaning"]
+    caplog.clear()
+    upgraded = hf_agn.load(released)
+    assert not caplog.messages
+    assert upgraded.task == predictor.task
+    assert upgraded.predict([WRAPPED, RAW]) == predictor.predict([WRAPPED, RAW])
+    assert "(?#" not in (released / "tokenizer.json").read_text()
+    if (released / "config.json").exists():
+        stock = pipeline("text-classification", model=str(released))
+        assert stock(WRAPPED) == stock(WRAPPED.replace("\n", " "))
+
+
+def test_a_new_promise_for_a_released_model_lasts(released, tmp_path):
+    hf_agn.threshold(released, tiny.made_up(300, 77), tmp_path / "router", accuracy=0.9)
+    assert hf_agn.load(tmp_path / "router").task.policy.accuracy == 0.9

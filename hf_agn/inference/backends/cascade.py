@@ -1,6 +1,7 @@
 """A fast model that answers where it is sure, and a better one that answers the rest."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,13 @@ class Cascade:
         self.task = replace(student.task, data_sets=teacher.task.data_sets + student.task.data_sets)
         self.token_limits = student.token_limits
         self.cleaner = student.cleaner
+        self.was_mended = student.was_mended or teacher.was_mended
+        if self.was_mended:
+            self.task = self.task.without_promise()
         self.order = list(map(teacher.task.labels.index, student.task.labels))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Cascade.__init__(self, state["student"], state["teacher"], state["fall_back_below"])
 
     def features(self, texts: list[Text]) -> np.ndarray | None:
         return self.teacher.features(texts)

@@ -28,12 +28,13 @@ class ExportScorer:
     def __init__(self, files: ExportFiles) -> None:
         manifest = self.manifest = files.manifest
         self.files = files
-        self.task = manifest.task
         self.token_limits = TokenLimits(manifest.max_tokens, manifest.token_limit)
         self.tokenizer = PackedTokenizer(
             files.contents[TOKENIZER], manifest.token_limit, manifest.split_special_tokens
         )
         self.cleaner = self.tokenizer.cleaner
+        self.was_mended = self.tokenizer.was_mended
+        self.task = manifest.task.without_promise() if self.was_mended else manifest.task
         self.threads = scoring_threads()
 
     def token_counts(self) -> TokenCounts:

@@ -11,7 +11,7 @@ from tokenizers.pre_tokenizers import PreTokenizer
 
 from hf_agn.options import Settings
 from hf_agn.task import Text, from_halves
-from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner
+from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner, mend_cleaning
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_characters, room_in_tokens
 
 BYTES_PER_ID = 4
@@ -82,6 +82,7 @@ class PackedTokenizer:
 
     def __init__(self, content: bytes, token_limit: int, split_special_tokens: bool) -> None:
         tokenizer = self.tokenizer = Tokenizer.from_buffer(content)
+        self.was_mended = mend_cleaning(tokenizer)
         # Cleaning needs whole texts, so it comes first, and the rest can go word by word.
         self.cleaner = Cleaner.of(tokenizer)
         NO_CLEANING.install(tokenizer)

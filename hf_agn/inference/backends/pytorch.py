@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from hf_agn.baseline import Baseline
 from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.inference.hub_files import model_folder
-from hf_agn.inference.predictor import TokenCounts
+from hf_agn.inference.predictor import TokenCounts, report_mending
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.families import FAMILIES
@@ -25,9 +26,9 @@ from hf_agn.models.strangeness import WEIGHT_NAMES, Strangeness
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
 from hf_agn.policy import Policy
 from hf_agn.quiet import quiet_transformers
-from hf_agn.task import Answers, Task, Text, are_data_sets
+from hf_agn.task import Answers, StoredTask, Task, Text, are_data_sets
 from hf_agn.tokenization.batches import model_inputs
-from hf_agn.tokenization.cleaning import Cleaner
+from hf_agn.tokenization.cleaning import Cleaner, mend_cleaning
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 from hf_agn.tokenization.word_tokenizer import has_rare_words
@@ -40,7 +41,8 @@ FIRST_PROCESS = os.getpid()
 
 
 def task_of(config: BaseConfig) -> Task:
-    return Task.from_stored(config.label_names, config.multi_label, config.thresholds, vars(config))
+    stored = {name: getattr(config, name) for name in StoredTask.__annotations__}
+    return Task.from_stored(config.label_names, config.multi_label, config.thresholds, stored)
 
 
 def _leave_dead_threads() -> None:
@@ -55,10 +57,17 @@ class TorchScorer:
     def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
         self.model = model.eval()
         self.tokenizer = tokenizer
+        backend = getattr(tokenizer, "backend_tokenizer", None)
+        self.was_mended = mend_cleaning(backend)
+        if self.was_mended:
+            model.config.policy = task_of(model.config).without_promise().stored()["policy"]
         self.task = task_of(model.config)
         self.token_limits = TokenLimits(model.config.max_tokens, model.config.token_limit)
-        self.cleaner = Cleaner.of(getattr(tokenizer, "backend_tokenizer", None))
+        self.cleaner = Cleaner.of(backend)
         self.strangeness = Strangeness(model) if self.task.strangeness_quantiles else None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        TorchScorer.__init__(self, state["model"], state["tokenizer"])
 
     def token_counts(self) -> TokenCounts:
         backend, statistics = (
@@ -176,7 +185,9 @@ def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
     model.config.has_rare_terms |= has_rare_words(tokenizer)
     if torch.cuda.is_available():
         torch.nn.Module.to(model, "cuda")
-    return TorchScorer(model, tokenizer)
+    scorer = TorchScorer(model, tokenizer)
+    report_mending(scorer, Path(name))
+    return scorer
 
 
 def save_model(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:

@@ -13,14 +13,14 @@ from hf_agn.errors import InputError
 from hf_agn.progress import map_batches
 from hf_agn.statistics.word_rule import MAX_CHARACTERS, MOST_ROWS, score_by_words
 from hf_agn.task import Label, Text, from_halves, halves, names_in
-from hf_agn.tokenization.cleaning import NO_CLEANING, PARTS, Cleaner
+from hf_agn.tokenization.cleaning import MAIL_DETECTOR, NO_CLEANING, PARTS, Cleaner
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.recipe import Recipe
 from hf_agn.training.settings import AUTO
 
 logger = logging.getLogger(__name__)
 
-# A file looks like e-mail if this share of its texts has something to remove.
+# A file looks like e-mail if this share of its texts has a mail program's quotation or a signature.
 EMAIL_SHARE = 0.03
 ROWS_PER_BATCH = 256
 DESCRIPTIONS = {"quotes": "quoted replies", "signatures": "signatures"}
@@ -65,16 +65,19 @@ def _described(cleaner: Cleaner) -> str:
 
 
 def choose_cleaner(corpus: Corpus, seed: int) -> Cleaner:
-    """A rule on words stands in for the model, since each trial would be a whole training."""
-    train, everything = _sample(corpus.train, seed), Cleaner.named(PARTS)
-    share = np.mean([everything.clean(text) != text for text, _ in train])
+    """Choose what to remove: nothing unless the texts are e-mail, and nothing that harms.
+
+    A rule on words stands in for the model, since each trial would be a whole training.
+    """
+    train = _sample(corpus.train, seed)
+    share = np.mean([MAIL_DETECTOR.clean(text) != text for text, _ in train])
     if share < EMAIL_SHARE:
         return NO_CLEANING
     validation = [] if corpus.cross_validated else _sample(corpus.validation, seed)
     raw = _right_answers(NO_CLEANING, train, validation)
     opening = f"The texts look like e-mail: {share:.0%} have a quoted reply or a signature."
     figures = []
-    for cleaner in (everything, *(Cleaner.named([part]) for part in PARTS)):
+    for cleaner in (Cleaner.named(PARTS), *(Cleaner.named([part]) for part in PARTS)):
         right = _right_answers(cleaner, train, validation)
         lost, won = int((raw & ~right).sum()), int((right & ~raw).sum())
         figures.append(

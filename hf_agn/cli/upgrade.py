@@ -1,0 +1,17 @@
+"""`hf-agn upgrade`."""
+
+import hf_agn
+from hf_agn.cli.terminal import print_result
+from hf_agn.escaping import printable
+from hf_agn.options import UpgradeOptions
+from hf_agn.upgrading import UpgradeResult
+
+
+def _show(result: UpgradeResult) -> None:
+    mended = ", with its cleaning mended" if result["mended_cleaning"] else ""
+    print(f"Wrote {printable(result['output'])}{mended}.")
+
+
+def run(options: UpgradeOptions, as_json: bool) -> None:
+    """Write an older model again, so that the stock pipeline reads it as hf-agn does."""
+    print_result(hf_agn.upgrade(**vars(options)), as_json, _show)

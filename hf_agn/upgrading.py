@@ -1,0 +1,62 @@
+"""Writing a model again as hf-agn reads it, so that other programs read it the same way."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, cast
+
+from hf_agn.atomic.outputs import OutputFolder, require_outside
+from hf_agn.atomic.own_files import CARD_FILE, RECIPE_FILE
+from hf_agn.errors import InputError
+from hf_agn.evaluation.threshold import POLICY_START
+from hf_agn.inference.hub_files import model_folder
+from hf_agn.inference.loading import is_export, load_scorer
+from hf_agn.inference.manifest import copy_export
+from hf_agn.options import UpgradeOptions, verb
+
+if TYPE_CHECKING:
+    from hf_agn.inference.backends.pytorch import TorchScorer
+
+
+class UpgradeResult(TypedDict):
+    output: str
+    mended_cleaning: bool
+
+
+def _output(options: UpgradeOptions, source: Path) -> OutputFolder:
+    if options.output is not None:
+        require_outside(options.output, source)
+        return OutputFolder(options.output, options.overwrite, [source])
+    if not Path(options.model).expanduser().is_dir():
+        raise InputError(f"{options.model} is on the Hub. Give --output, a folder to save it in.")
+    return OutputFolder(options.model, overwrite=True)
+
+
+@verb(UpgradeOptions)
+def upgrade(options: UpgradeOptions) -> UpgradeResult:
+    """Write a model or an export again, with what hf-agn mends whenever it loads it.
+
+    Without `output`, the model's own folder is replaced.
+
+    Example:
+        >>> hf_agn.upgrade("ticket-model")["mended_cleaning"]
+    """
+    source = model_folder(options.model, options.revision)
+    output = _output(options, source)
+    scorer = load_scorer(source, compiled=False)
+    was_mended = scorer.was_mended
+    with output.claimed() as scratch:
+        target = scratch / "model"
+        if is_export(source):
+            copy_export(source, target)
+        else:
+            from hf_agn.inference.backends.pytorch import save_model  # It needs torch.
+
+            saved = cast("TorchScorer", scorer)
+            save_model(saved.model, saved.tokenizer, target)
+        for name in (CARD_FILE, RECIPE_FILE):
+            if (source / name).is_file():
+                content = (source / name).read_bytes()
+                if was_mended:
+                    content = content.partition(POLICY_START.encode())[0]
+                (target / name).write_bytes(content)
+        output.publish(target)
+    return {"output": output.name, "mended_cleaning": was_mended}
