@@ -65,6 +65,8 @@ class Manifest:
     compiled_tokenizer: bool = False  # whether the table's back end was shown to tokenize rightly
     sha256: dict[str, str] = field(default_factory=dict)
     token_counts: dict[str, int] = field(default_factory=dict)  # by id, for `drift`
+    # For each label, its rows' terms as "key:count key:count". They tell rows that were trained on.
+    label_counts: dict[str, str] | None = None
 
     @property
     def task(self) -> Task:
@@ -97,6 +99,8 @@ class Manifest:
             and self.batching in BATCHINGS
             and isinstance(self.has_rare_terms, bool)
             and are_data_sets(self.data_sets)
+            and isinstance(self.label_counts, dict | None)
+            and _is_list_of(list((self.label_counts or {}).values()), str)
             and isinstance(self.sha256, dict)
             and isinstance(self.token_counts, dict)
             and all(map(str.isdecimal, self.token_counts))
