@@ -1,15 +1,18 @@
 """A cell's value, and the text that it stands for."""
 
+import ast
 import json
 import math
 import re
-from typing import NamedTuple, Self
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
 
 SPREADSHEET_ERROR = "a spreadsheet's error"
 ERROR_VALUES = {
     *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
     *("#ERROR!", "#NV", "#BEZUG!", "#WERT!", "#N/D", "#N/B", "#¡REF!", "#¡VALOR!", "#VALEUR!"),
 }
+WRITTEN_VALUE = re.compile(r"\s*(\[.*\]|\{.*\})\s*", re.DOTALL)
 
 
 class Unusable(str):
@@ -73,3 +76,41 @@ def cell_text(value: object) -> str:
     if isinstance(value, bool | list | dict):
         return valid_unicode(json.dumps(value, ensure_ascii=False, default=str))
     return valid_unicode(str(value))
+
+
+def objects_in(value: object) -> list[dict[str, Any]]:
+    """The objects in a JSON list. Any other value has none."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _as_python_literal(text: str) -> str:
+    """Put back what NumPy leaves out when it prints an array: the commas between its items."""
+    text = re.sub(r"\b(?:array|list)\((\[[^\[\]]*\])(?:,\s*dtype=[^()]+)?\)", r"\1", text)
+    has_commas = "," in re.sub(r"'[^']*'|\"[^\"]*\"", "", text)
+    text = re.sub(r"\]\s+\[", "],[", text)
+    if has_commas or not text.startswith("["):
+        return text
+    if "'" in text:  # Python would join two strings that have no comma between them.
+        return re.sub(r"(?<=['\"])\s+(?=['\"])", ",", text)
+    return re.sub(r"(?<=[\w.])\s+(?=\w)", ",", text)
+
+
+def parsed_cell(cell: object) -> object:
+    """A list or an object that was saved into a cell as text, or else the cell."""
+    if type(cell) is not str or len(cell) > 100_000 or not WRITTEN_VALUE.fullmatch(cell):
+        return cell
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        value = ast.literal_eval(_as_python_literal(cell.strip()))
+        return value if isinstance(value, list | dict) else cell
+    return cell
+
+
+def label_scores(value: object) -> dict[str, float | None] | None:
+    """A score from 0 to 1 for each label, as in spaCy's `cats`. `None` for any other value."""
+    scores = value.get("cats", value) if isinstance(value, dict) else None
+    if not isinstance(scores, dict):
+        return None
+    given = [score for score in scores.values() if score is not None]
+    return scores if all(isinstance(s, int | float) and 0 <= s <= 1 for s in given) else None

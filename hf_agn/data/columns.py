@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from hf_agn.data.cells import cell_text
+from hf_agn.data.cells import Choices, cell_text
+from hf_agn.data.dotted import nested_names
 from hf_agn.data.labels import label_key
 from hf_agn.data.scripts import UNSPACED_RANGES
-from hf_agn.data.table import Record, Table
+from hf_agn.data.table import Record, Table, header_of
 from hf_agn.errors import InputError, listing
 from hf_agn.options import as_names
 from hf_agn.task import Columns, Task, Text
@@ -41,6 +42,7 @@ class ColumnRequest:
     group: str | None = None
     noted: str | None = None  # a further column to read, such as the time
     noted_flag: str = "--time-column"
+    id: str | None = None
     multi_label: bool | None = None  # None leaves it to the data
     usual: Columns = Columns()
     label_names: Sequence[str] = ()
@@ -70,6 +72,7 @@ class ColumnRequest:
             group=next(iter(as_names(chosen.get("group_column"))), None),
             noted=next(iter(as_names(chosen.get("time_column") or chosen.get("by"))), None),
             noted_flag="--by" if chosen.get("by") else "--time-column",
+            id=next(iter(as_names(chosen.get("id_column"))), None),
             multi_label=chosen.get("multi_label") or None,
             none_label=chosen.get("none_label"),
             encoding=chosen.get("encoding"),
@@ -89,8 +92,10 @@ class ColumnRequest:
         )
 
     def names(self) -> list[str]:
-        single = (self.pair, self.group, self.noted, self.usual.pair, self.usual.label)
-        return [name for name in (*self.text, *self.label, *self.usual.text, *single) if name]
+        """Every column that is named here."""
+        given = (*self.text, *self.label, self.pair, self.group, self.noted, self.id)
+        usual = (*self.usual.text, self.usual.pair, self.usual.label, self.usual.group)
+        return [name for name in (*given, *usual) if name]
 
 
 Opener = Callable[[ColumnRequest], Table]
@@ -139,9 +144,14 @@ def _advice(table: Table, candidates: list[str], role: str) -> str:
     if not table.has_header:
         return f"Pass --no-header, and give its position, from 1, with --{role}-column."
     advice = f"Choose one with --{role}-column."
-    if role == "text" and len(candidates) == 2:
+    nested = nested_names(table.sample[0].cells)
+    if nested and not candidates:
+        advice += f" A dotted name reaches into an object: {listing(nested)}."
+    elif role == "label" and table.label_candidates:
+        advice += " Name the question that the annotators answered; each needs its own model."
+    elif role == "text" and len(candidates) == 2:
         names = (
-            n if re.fullmatch(r"[\w ()-]+", n) else table.columns.index(n) + 1 for n in candidates
+            n if re.fullmatch(r"[\w ().-]+", n) else table.columns.index(n) + 1 for n in candidates
         )
         advice += ' To use both, give --text-column "{}" --text-column "{}".'.format(*names)
     elif role == "label" and len(_indicator_columns(table, ())) > 1:
@@ -178,7 +188,7 @@ def holds_prose(values: list[str]) -> bool:
     return wordy > len(values) / 2 and len(set(values)) > len(values) / 2
 
 
-def _holds_categories(values: list[str]) -> bool:
+def holds_categories(values: list[str]) -> bool:
     return len(set(values)) <= len(values) / 2
 
 
@@ -211,6 +221,16 @@ def _indicator_columns(table: Table, taken: Sequence[str]) -> list[str]:
     return [column for column in ticked if free[column] or not has_zeros]
 
 
+def _without_repeats(columns: list[str]) -> list[str]:
+    """Leave out the columns that repeat the header of another of them."""
+    names = set(columns)
+    return [c for c in columns if (header := header_of(c)) == c or header not in names]
+
+
+def _holds_objects(table: Table, column: str) -> bool:
+    return table.most_rows(lambda cells: isinstance(cells.get(column), dict))
+
+
 def _infer(
     table: Table,
     role: str,
@@ -220,6 +240,10 @@ def _infer(
 ) -> str:
     """The role's own name wins, then its usual names, then what the first rows look like."""
     free = [column for column in table.columns if column not in taken]
+    if role == "label":  # Columns that repeat a header count as one.
+        free = _without_repeats(free)
+    else:
+        free = [column for column in free if column == role or not _holds_objects(table, column)]
     values = {column: sampled_values(table, column) for column in free}
     filled = [column for column in free if values[column]]
     if len(table.columns) > 1:
@@ -227,6 +251,7 @@ def _infer(
     candidates = (
         [column for column in free if name_key(column) == role]
         or [column for column in free if name_key(column) in names]
+        or [column for column in free if role == "text" and column.endswith(".text")]
         or [column for column in free if name_key(column) in PLURAL_NAMES.get(role, ())]
         or (filled if len(filled) == 1 else [c for c in filled if fits(values[c])])
     )
@@ -242,7 +267,8 @@ def _infer(
 
 
 def named_column(table: Table, name: str, role: str) -> str:
-    return _only(table, _matches(table, name), role, name)
+    found = _matches(table, name)
+    return _only(table, _without_repeats(found) if role == "label" else found, role, name)
 
 
 def _usual(table: Table, name: str | None) -> str | None:
@@ -277,6 +303,7 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
     else:
         asked = [column for name in request.label for column in _matches(table, name)]
         taken = asked or [column for column in table.columns if name_key(column) in LABEL_NAMES]
+        taken += table.label_candidates if not asked else []
         taken += filter(None, [second, choose_group_column(table, request)])
         taken += _matches(table, request.noted) if request.noted else []
         first = [_infer(table, "text", TEXT_NAMES, holds_prose, taken)]
@@ -285,17 +312,24 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
     return TextColumns(first, second)
 
 
+def _sampled_labels(table: Table, column: str) -> list[str]:
+    """As `sampled_values`, with each of a labelling tool's choices as a value of its own."""
+    cells = (record.cells.get(column) for record in table.sample)
+    values = (value for cell in cells for value in (cell if type(cell) is Choices else [cell]))
+    return [text for value in values if (text := cell_text(value).strip())]
+
+
 def _can_stand_in(table: Table, column: str, request: ColumnRequest) -> bool:
     """Whether a column other than a model's own is named like a label, and holds its labels."""
     key = name_key(column)
     if request.usual.label is None and key in ("label", "labels"):
         return True
-    is_named = key in (*LABEL_NAMES, *PLURAL_NAMES["label"])
+    is_named = key in (*LABEL_NAMES, *PLURAL_NAMES["label"]) or column in table.label_candidates
     is_anonymous = not table.has_header or request.usual.label is None
     if not is_named and (not is_anonymous or "predicted" in key):
         return False
     known = {*map(label_key, request.label_names), *request.renamed}
-    values = [label_key(text) for text in sampled_values(table, column) if text != "[]"]
+    values = [label_key(text) for text in _sampled_labels(table, column) if text != "[]"]
     if request.multi_label:  # A cell holds several names, in one of several notations.
         return 2 * sum(any(name in text for name in known) for text in values) >= len(values)
     return 2 * sum(text in known for text in values) >= len(values)
@@ -315,8 +349,10 @@ def choose_label_columns(
                 f'"{both[0]}" cannot be both the text and the label, or the group and the label. '
                 "Change --label-column."
             )
+        if len(_without_repeats(columns)) == 1:
+            columns = _without_repeats(columns)
         return columns, len(columns) > 1
-    if request.multi_label:
+    if request.multi_label and not table.label_candidates:
         indicators = _indicator_columns(table, taken)
         wanted = set(map(name_key, request.label_names))
         indicators = [column for column in indicators if name_key(column) in wanted] or indicators
@@ -333,7 +369,12 @@ def choose_label_columns(
                     f"columns {listing(indicators)}. Give --label-column, once for each column."
                 )
             return indicators, True
-    column = _infer(table, "label", LABEL_NAMES, _holds_categories, taken)
+    if answers := [column for column in table.label_candidates if column not in taken]:
+        if len(answers) > 1 and request.label_names:
+            answers = [c for c in answers if _can_stand_in(table, c, request)] or answers
+        column = _only(table, answers, "label", "label")
+    else:
+        column = _infer(table, "label", LABEL_NAMES, holds_categories, taken)
     if request.label_names and not _can_stand_in(table, column, request):
         own = "" if request.usual.label is None else f', "{request.usual.label}"'
         raise NoLabelsError(

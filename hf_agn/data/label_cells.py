@@ -1,41 +1,29 @@
 """From a row's cells to its label, or to its set of labels."""
 
-import ast
-import json
 import logging
-import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
-from hf_agn.data.adapters import ticked_in
-from hf_agn.data.cells import ERROR_VALUES, SPREADSHEET_ERROR, Choices, Unusable, cell_text
+from hf_agn.data.adapters.label_studio import ticked_in
+from hf_agn.data.cells import (
+    ERROR_VALUES,
+    SPREADSHEET_ERROR,
+    Choices,
+    Unusable,
+    cell_text,
+    label_scores,
+    parsed_cell,
+)
 from hf_agn.data.columns import ColumnRequest, choose_label_columns, indicator
-from hf_agn.data.table import Record, Table
-from hf_agn.errors import InputError
+from hf_agn.data.dotted import nested_names
+from hf_agn.data.label_separators import Splitter, looks_like_several
+from hf_agn.data.labels import is_yes_or_no, negated
+from hf_agn.data.table import Record, Table, header_of
+from hf_agn.errors import InputError, listing
 from hf_agn.task import BLANK, Label
 
 logger = logging.getLogger(__name__)
 
-STRONG_SEPARATOR = re.compile("[|;]")
-WRITTEN_VALUE = re.compile(r"\s*(\[.*\]|\{.*\})\s*", re.DOTALL)
-
-
-def _parsed(cell: object) -> object:
-    """A list or an object that was saved into a cell as text, or else the cell."""
-    if type(cell) is not str or len(cell) > 100_000 or not WRITTEN_VALUE.fullmatch(cell):
-        return cell
-    with suppress(ValueError, RecursionError):
-        return json.loads(cell)
-    text = cell.strip()
-    # NumPy leaves out the commas, and Python would join two strings that have none between them.
-    is_numpy = text.startswith("[") and "," not in re.sub(r"'[^']*'|\"[^\"]*\"", "", text)
-    if is_numpy and "'" in text:
-        text = re.sub(r"(?<=['\"])\s+(?=['\"])", ",", text)
-    elif is_numpy:
-        text = re.sub(r"(?<=[\w.])\s+(?=\w)", ",", text)
-    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return value if isinstance(value := ast.literal_eval(text), list | dict) else cell
-    return cell
+OWN_MODEL = "each target needs its own model: train once for each, with one --label-column."
 
 
 def _is_vector(cell: object) -> bool:
@@ -53,22 +41,14 @@ def _are_vectors(cells: list[object]) -> bool:
 
 
 def _ticked_names(names: Iterable[object]) -> list[object]:
-    """Having none makes a task one of several labels to a row."""
+    """The names as `Choices`. Having none gives a plain list, which makes the task multi-label."""
     return Choices(ticked) if (ticked := list(names)) else []
 
 
-def _from_a_tool(cell: object) -> object:
-    """Label Studio's choices, or spaCy's `cats`: a number for each label."""
-    if isinstance(cell, list) and len(cell) == 1 and isinstance(cell[0], dict):
-        return ticked_in(cell[0]) or cell
-    if not isinstance(cell, dict):
-        return cell
-    if (ticked := ticked_in(cell)) is not None:
-        return ticked
-    cats = cell.get("cats", cell)
-    if isinstance(cats, dict) and all(isinstance(v, int | float | None) for v in cats.values()):
-        return _ticked_names(name for name, share in cats.items() if (share or 0) >= 0.5)
-    return cell
+def _scored_names(table: Table, column: str) -> set[str]:
+    """The labels that have a score in the sampled rows, as in spaCy's `cats`."""
+    cells = (parsed_cell(record.cells.get(column)) for record in table.sample)
+    return {name for cell in cells for name in label_scores(cell) or ()}
 
 
 class LabelCells:
@@ -78,8 +58,14 @@ class LabelCells:
         self.table = table
         self.blank = BLANK if request.none_label == BLANK else None
         self.columns, self.are_indicators = choose_label_columns(table, request, taken)
-        cells = [row.cells.get(self.columns[0]) for row in table.sample]
-        parsed = list(map(_parsed, cells))
+        self.were_named = bool(request.label)
+        column = self.columns[0]
+        self.repeats = self._repeats(request, taken)
+        if len(_scored_names(table, column)) == 1:  # Only the whole file shows if there are more.
+            table.read_all()
+        self.yes_or_no = is_yes_or_no(_scored_names(table, column), request.label_names)
+        cells = [row.cells.get(column) for row in table.sample]
+        parsed = list(map(parsed_cell, cells))
         lists = [cell for cell in parsed if isinstance(cell, list)]
         self.vector_size = len(lists[0]) if _are_vectors(parsed) else None
         self.multi_label = bool(request.multi_label)
@@ -87,13 +73,20 @@ class LabelCells:
             found = map(self._unpacked, cells)
             several = (c for c in found if type(c) is list or (type(c) is Choices and len(c) > 1))
             self.multi_label = self.are_indicators or next(several, None) is not None
-        # A comma may be part of a name, so it separates only where nothing else does.
-        self.names_may_have_commas = any(
-            STRONG_SEPARATOR.search(c) for c in cells if type(c) is str
+        self.splitter = Splitter(
+            [cell for cell in cells if type(cell) is str], request.label_names, bool(self.repeats)
         )
-        self.seen: set[str] = set()
         if self.are_indicators and not self.multi_label:
-            raise InputError("This model gives one label to a row. Give one --label-column.")
+            raise InputError(f"This model gives one label to a row, and {OWN_MODEL}")
+
+    def _repeats(self, request: ColumnRequest, taken: Sequence[str]) -> list[str]:
+        """The later columns with the label column's header. Jira writes a label into each."""
+        column = self.columns[0]
+        by_position = len(request.label) == 1 and request.label[0].isdecimal()
+        if self.are_indicators or by_position or request.multi_label is False:
+            return []
+        others = (name for name in self.table.columns if name != column and name not in taken)
+        return [name for name in others if header_of(name) == column]
 
     def _refusal(self, record: Record, column: str, problem: str) -> InputError:
         return InputError(f'{self.table.place(record.number)}: "{column}" {problem}')
@@ -103,32 +96,53 @@ class LabelCells:
         for column, tick in ticks.items():
             if tick is None:
                 held = cell_text(record.cells[column])[:60]
-                raise self._refusal(
-                    record,
-                    column,
-                    f'holds "{held}". Write 1 or 0, or repeat --label-column for each label.',
-                )
+                advice = "Write 1 or 0, or repeat --label-column for each label."
+                if self.were_named:
+                    advice = (
+                        "With several label columns, each stands for one label and holds 1 or 0. "
+                        f"If they are different things to predict, {OWN_MODEL}"
+                    )
+                raise self._refusal(record, column, f'holds "{held}". {advice}')
         return [column for column, tick in ticks.items() if tick]
+
+    def _from_a_tool(self, value: object) -> object:
+        """Label Studio's choices, or the labels with a score of 0.5 or more, or else the value."""
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+            return ticked_in(value[0]) or value
+        if isinstance(value, dict) and (ticked := ticked_in(value)) is not None:
+            return ticked
+        if (scores := label_scores(value)) is None:
+            return value
+        given = {name: score for name, score in scores.items() if score is not None}
+        if self.yes_or_no:
+            return Choices(name if score >= 0.5 else negated(name) for name, score in given.items())
+        return _ticked_names(name for name, score in given.items() if score >= 0.5)
 
     def _unpacked(self, cell: object) -> object:
         """A cell with labels in any structure, as a list of them."""
-        parsed = _parsed(cell)
+        parsed = parsed_cell(cell)
         if isinstance(parsed, list) and len(parsed) == self.vector_size and _is_vector(parsed):
             return _ticked_names(position for position, tick in enumerate(parsed) if tick)
-        found = _from_a_tool(parsed)
+        found = self._from_a_tool(parsed)
         # A plain list in a text is split only when asked.
-        return found if self.multi_label or found is not parsed else cell
+        return cell if found is parsed and type(found) is list and not self.multi_label else found
 
-    def _split(self, text: str) -> list[object]:
-        if STRONG_SEPARATOR.search(text):
-            self.names_may_have_commas = True
-            parts = STRONG_SEPARATOR.split(text)
-        else:
-            parts = text.split(",")
-            if self.names_may_have_commas and not self.seen.issuperset(map(str.strip, parts)):
-                parts = [text]
-        self.seen.update(map(str.strip, parts))
-        return [part.strip() for part in parts]
+    def _names(self, record: Record, column: str) -> list[str]:
+        """The labels in one cell."""
+        cell = self._unpacked(record.cells.get(column))
+        if not isinstance(cell, list | dict):
+            return self.splitter.split(cell_text(cell)) if self.multi_label else [cell_text(cell)]
+        if isinstance(cell, dict) or any(isinstance(item, list | dict) for item in cell):
+            advice = "Flatten it."
+            if inner := nested_names({column: cell}):
+                advice = f"Give --label-column the part that is: {listing(inner)}."
+            raise self._refusal(record, column, f"is not a label or a list of labels. {advice}")
+        is_vector = self.vector_size or (len(cell) > 2 and _is_vector(cell))
+        if cell and type(cell) is list and is_vector:
+            raise self._refusal(
+                record, column, "does not fit the others. Give each row as many 0s and 1s."
+            )
+        return list(map(cell_text, cell))
 
     def read(self, record: Record) -> Label | Unusable | None:
         """`None` for a row without a label. Among several, an empty cell is the empty set."""
@@ -140,42 +154,32 @@ class LabelCells:
             return cell
         if isinstance(cell, str) and cell.strip() in ERROR_VALUES:
             return Unusable(cell, SPREADSHEET_ERROR)
-        if cell is None and self.multi_label:
-            return None if self.blank is None else []
-        cell = self._unpacked(cell)
-        if not isinstance(cell, list | dict):
-            cell = self._split(cell_text(cell)) if self.multi_label else [cell]
-        elif isinstance(cell, dict) or any(isinstance(item, list | dict) for item in cell):
-            raise self._refusal(record, column, "is not a label or a list of labels. Flatten it.")
-        elif (
-            cell
-            and type(cell) is list
-            and (self.vector_size or (len(cell) > 2 and _is_vector(cell)))
-        ):
-            raise self._refusal(
-                record, column, "does not fit the others. Give each row as many 0s and 1s."
-            )
-        names = list(dict.fromkeys(name for name in map(cell_text, cell) if name.strip()))
+        found = self._names(record, column)
+        for repeat in self.repeats:
+            found += (name for name in self._names(record, repeat) if name not in ERROR_VALUES)
+        names = list(dict.fromkeys(name for name in found if name.strip()))
         if self.multi_label:
-            return names
+            is_unlabelled = cell is None and not names and self.blank is None
+            return None if is_unlabelled else names
         if len(names) > 1:
-            raise self._refusal(
-                record,
-                column,
-                "holds several labels, where each row needs exactly one label. Train with "
-                "--multi-label, or correct the row.",
-            )
+            advice = "Train with --multi-label, or correct the row."
+            if self.repeats:
+                advice = (
+                    "Train with --multi-label to read every column of that name, or give one "
+                    "column's position, from 1, as --label-column."
+                )
+            problem = "holds several labels, where each row needs exactly one label."
+            raise self._refusal(record, column, f"{problem} {advice}")
         return names[0] if names else self.blank
 
     def hint(self, spellings: Sequence[str]) -> None:
         """Point out single labels that look like several."""
         names = set(spellings)
         for spelling in spellings:
-            by_comma = "," in spelling and any(p.strip() in names for p in spelling.split(","))
-            if by_comma or STRONG_SEPARATOR.search(spelling) or _parsed(spelling) is not spelling:
+            if looks_like_several(spelling, names):
                 advice = "If a row can have several, pass --multi-label."
                 if self.multi_label:
-                    advice = "If it is several, separate them as the other rows do."
+                    advice = "If it is several, separate them as the other rows do, or with |."
                 logger.warning(
                     f'{self.table.name}: "{spelling[:60]}" is read as one label. {advice}'
                 )

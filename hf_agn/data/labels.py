@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
 
 from hf_agn.errors import listing
@@ -22,6 +22,23 @@ def label_key(spelling: str) -> str:
     unspaced = re.sub(r"(?<!\d) | (?!\d)", "", plain)
     bare = unspaced.rstrip(FINAL_PUNCTUATION) or unspaced
     return re.sub(r"^(-?\d+)\.0+$", r"\1", bare)
+
+
+def negated(name: str) -> str:
+    """The label for "no" in a yes-or-no task whose file names only the label for "yes"."""
+    return f"not {name}"
+
+
+def is_yes_or_no(names: Collection[str], model_labels: Collection[str]) -> bool:
+    """Whether a file that says yes or no to these labels is a task of one label and its negation.
+
+    Args:
+        model_labels: those of the model that the file is read for, if there is one.
+    """
+    if len(names) != 1:
+        return False
+    [name] = names
+    return not model_labels or label_key(negated(name)) in map(label_key, model_labels)
 
 
 class LabelSet:

@@ -1,9 +1,10 @@
 """The one form that every source of rows is read into."""
 
 import itertools
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from hf_agn import limits
@@ -25,6 +26,10 @@ class Record(NamedTuple):
     original: Cells | None = None  # the row as it was written, if an adapter has changed it
 
 
+def _columns_of(records: Iterable[Record]) -> list[str]:
+    return list(dict.fromkeys(column for record in records for column in record.cells))
+
+
 @dataclass
 class Table:
     """Rows that can be read once. `sample` holds the first few, and `records` still gives them."""
@@ -37,6 +42,8 @@ class Table:
     types: dict[str, object] = field(default_factory=dict)  # Arrow's, where the source has them
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of `ClassLabel` columns
     has_header: bool = True
+    # The columns that may hold a labelling tool's answers. Unless named, the label is among them.
+    label_candidates: list[str] = field(default_factory=list)
 
     @classmethod
     def from_records(
@@ -45,8 +52,31 @@ class Table:
         sample = list(itertools.islice(records, look_ahead))
         if not sample:
             raise NoRowsError(f"{name} is empty: it has no rows. Give some texts.")
-        columns = list(dict.fromkeys(column for record in sample for column in record.cells))
-        return cls(name, columns, sample, itertools.chain(sample, records), unit)
+        return cls(name, _columns_of(sample), sample, itertools.chain(sample, records), unit)
+
+    def most_rows(self, test: Callable[[Cells], bool]) -> bool:
+        """Whether more than half of the sampled rows pass a test."""
+        return 2 * sum(test(record.cells) for record in self.sample) > len(self.sample)
+
+    def with_cells(self, change: Callable[[Cells], Cells]) -> Self:
+        """The table with each row's cells changed as it is read. A row keeps its `original`."""
+
+        def changed(record: Record) -> Record:
+            return Record(record.number, change(record.cells), record.original or record.cells)
+
+        sample = list(map(changed, self.sample))
+        records = map(changed, self.records)
+        return replace(self, columns=_columns_of(sample), sample=sample, records=records)
+
+    def read_all(self) -> None:
+        """Take every row into the sample, for a choice that the first rows cannot settle."""
+        self.sample = list(self.records)
+        self.records = iter(self.sample)
+
+    def with_rows(self, records: Iterable[Record]) -> Self:
+        """The table with these rows instead. They are held in memory, and all are its sample."""
+        rows = list(records)
+        return replace(self, columns=_columns_of(rows), sample=rows, records=iter(rows))
 
     @property
     def original_columns(self) -> list[str]:
@@ -72,6 +102,11 @@ class Table:
         text = "\n".join(filter(None, (cell_text(record.cells.get(name)) for name in columns)))
         limits.check_text(text, self.place(record.number))
         return text
+
+
+def header_of(column: str) -> str:
+    """A column's name without the number that `distinct_names`, or pandas, gives to a repeat."""
+    return re.sub(r"( \(\d+\)|\.\d+)$", "", column)
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
@@ -9,17 +10,27 @@ from typing import Any
 import ijson
 
 from hf_agn import limits
-from hf_agn.data.cells import WrittenNumber, cell_text
+from hf_agn.data.cells import WrittenNumber, cell_text, objects_in
 from hf_agn.data.columns import TEXT_NAMES, ColumnRequest, name_key
 from hf_agn.data.readers.decoding import File, open_pieces, whole_lines
 from hf_agn.data.readers.headers import read_headed
+from hf_agn.data.readers.json_lists import (
+    are_texts_by_label,
+    holds_labelled_texts,
+    holds_texts,
+    with_a_row_for_each_example,
+)
 from hf_agn.data.readers.plain_texts import without_code_fence
 from hf_agn.data.table import SAMPLE_ROWS, Record, Table
-from hf_agn.errors import InputError, first_line
+from hf_agn.errors import InputError, first_line, listing
+
+logger = logging.getLogger(__name__)
 
 DECODER = json.JSONDecoder(strict=False, parse_float=WrittenNumber)
 # Python writes NaN, which ijson refuses. This number stands in for it, and no one writes it.
 NAN = "-0e-77777"
+# A list this long is taken for the rows, and streams. Shorter ones wait for a likelier list.
+LONG_LIST = limits.LABELS.default
 
 Event = tuple[str, Any]
 
@@ -121,9 +132,21 @@ class Document:
                 pass
 
 
-def _rows_of_object(fields: dict[str, Any]) -> Iterable[object]:
-    """A table written column by column, as pandas and others do, or else a single row."""
+def _has_own_text(fields: dict[str, Any]) -> bool:
+    """Whether an object is a row itself, whatever lists it has."""
+    return any(name_key(key) == "text" and isinstance(cell, str) for key, cell in fields.items())
+
+
+def _rows_of_object(fields: dict[str, Any], request: ColumnRequest) -> Iterable[object]:
+    """A table written column by column, as pandas does, each label's texts, or else one row."""
     values = list(fields.values())
+    if are_texts_by_label(fields, request):
+        return ({"text": text, "label": label} for label in fields for text in fields[label])
+    for value in values:  # The rows may lie a level down, as under "assets" or "rasa_nlu_data".
+        inner = value.values() if isinstance(value, dict) else ()
+        lists = [v for v in inner if isinstance(v, list) and holds_labelled_texts(v, request)]
+        if len(lists) == 1 and not _has_own_text(fields):
+            return lists[0]
     if isinstance(fields.get("columns"), list) and isinstance(fields.get("data"), list):
         names = list(map(str, fields["columns"]))
         fitting = all(isinstance(row, list) and len(row) == len(names) for row in fields["data"])
@@ -139,41 +162,60 @@ def _rows_of_object(fields: dict[str, Any]) -> Iterable[object]:
     return [fields]
 
 
-def _object_rows(document: Document) -> Iterator[object]:
-    """Stream the rows that lie under one key, such as "data". Other layouts are read whole."""
+def _two_lists(name: str, first: str, second: str) -> InputError:
+    return InputError(
+        f'{name} has two lists of rows, "{first}" and "{second}". Save each as a file of its own, '
+        "or name them train, validation and test."
+    )
+
+
+def _object_rows(document: Document, request: ColumnRequest) -> Iterator[object]:
+    """Stream the list that holds the texts, such as "data". Other layouts are read whole."""
     fields: dict[str, Any] = {}
+    lists: dict[str, list[object]] = {}  # of objects, which are not plainly the rows
     streamed = None
     for key, value in document.fields():
         if not isinstance(value, Iterator):
             fields[key] = value
             continue
-        first = list(itertools.islice(value, 1))
-        is_row = any(name_key(k) == "text" and isinstance(v, str) for k, v in fields.items())
-        if is_row or not (first and isinstance(first[0], dict)):
-            fields[key] = [*first, *value]
-        elif streamed is not None:
-            raise InputError(
-                f'{document.name} has two lists of rows, "{streamed}" and "{key}". Save each as a '
-                "file of its own, or name them train, validation and test."
-            )
-        else:
+        head = list(itertools.islice(value, 1))
+        if _has_own_text(fields) or not objects_in(head):
+            fields[key] = [*head, *value]
+            continue
+        head += itertools.islice(value, SAMPLE_ROWS)
+        if not (are_rows := holds_labelled_texts(head, request)):
+            head += itertools.islice(value, LONG_LIST)
+        if are_rows and streamed is not None:
+            raise _two_lists(document.name, streamed, key)
+        if streamed is None and (are_rows or len(head) > LONG_LIST):
             streamed = key
-            yield from itertools.chain(first, value)
-    if streamed is None:
-        yield from _rows_of_object(fields)
+            yield from itertools.chain(head, value)
+        else:
+            lists[key] = head
+    with_texts = [key for key, items in lists.items() if holds_texts(items, request)]
+    if streamed is not None:
+        if with_texts:
+            logger.warning(
+                f'{document.name}: the rows are those of "{streamed}", and not of '
+                f"{listing(with_texts)}."
+            )
+    elif len(keys := with_texts or list(lists)) > 1:
+        raise _two_lists(document.name, keys[0], keys[1])
+    else:
+        yield from lists[keys[0]] if keys else _rows_of_object(fields, request)
 
 
-def _document_rows(document: Document, key: str | None) -> Iterator[object]:
+def _document_rows(document: Document, key: str | None, request: ColumnRequest) -> Iterator[object]:
     event = next(document.events)
     if event[0] == "start_array":
         yield from document.items()
     elif event[0] != "start_map":
         yield document.value(event)
     elif key is None:
-        yield from _object_rows(document)
+        yield from _object_rows(document, request)
     else:
         rows = next(value for name, value in document.fields() if name == key)
-        yield from _rows_of_object(rows) if isinstance(rows, dict) else rows
+        yield from _rows_of_object(rows, request) if isinstance(rows, dict) else rows
         return
     next(document.events, None)  # Whatever follows the document is an error.
 
@@ -217,7 +259,7 @@ def _table(
         rows = ((number, list(map(cell_text, cells))) for number, cells in checked())
         return read_headed(rows, name, request, unit)
     records = (Record(n, {"text": row} if isinstance(row, str) else row) for n, row in checked())
-    return Table.from_records(name, records, unit, ahead)
+    return with_a_row_for_each_example(Table.from_records(name, records, unit, ahead), request)
 
 
 def read_json_lines(
@@ -250,7 +292,7 @@ def read_json(
     by_lines = not content or (len(content) > 1 and is_whole_row(content[0], (dict, list)))
     if by_lines or (is_named_so and not content[0].startswith("[")):
         return read_json_lines(whole_lines(pieces, name), name, request)
-    values = enumerate(_document_rows(Document(pieces, name), key), start=1)
+    values = enumerate(_document_rows(Document(pieces, name), key, request), start=1)
     return _table(values, name if key is None else f"{name} ({key})", request, "row", SAMPLE_ROWS)
 
 

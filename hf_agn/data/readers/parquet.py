@@ -15,6 +15,7 @@ from hf_agn.errors import InputError, first_line
 from hf_agn.options import Settings
 
 ROWS_PER_BATCH = 1024
+ARROW_SIGNATURE = b"ARROW1"
 
 
 def class_names(features: Settings) -> dict[str, list[str]]:
@@ -77,10 +78,16 @@ def read_parquet(path: File, request: ColumnRequest) -> Table:
 
 
 def read_arrow(path: File, request: ColumnRequest) -> Table:
-    """A stream, as `save_to_disk` writes it."""
+    """Read a stream, as `save_to_disk` writes it, or Arrow's file format, also called Feather."""
     with _whole(path, "Arrow"):
-        stream = pyarrow.ipc.open_stream(open_bytes(path))
-        return _table(_batches(stream, path, "Arrow"), stream.schema, str(path))
+        with open_bytes(path) as file:
+            is_stream = file.read(len(ARROW_SIGNATURE)) != ARROW_SIGNATURE
+        if is_stream:
+            reader = batches = pyarrow.ipc.open_stream(open_bytes(path))
+        else:
+            reader = pyarrow.ipc.open_file(open_bytes(path))
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        return _table(_batches(batches, path, "Arrow"), reader.schema, str(path))
 
 
 def arrow_table(rows: Any, name: str) -> Table:

@@ -3,6 +3,8 @@
 import itertools
 import logging
 import re
+import statistics
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
@@ -12,7 +14,8 @@ from hf_agn.data.table import SAMPLE_ROWS, Cells, Record, Table
 
 logger = logging.getLogger(__name__)
 
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]?")
+FASTTEXT_LABEL = re.compile(r"(?<![^\s,;|])__label__(\S+?)(?:[,;|](?=__label__)|(?!\S)[ \t]?)")
+CELL_SEPARATORS = ",;|"
 # No sentence starts with such a word: DESC:manner, card_lost, SPAM, -1.
 LABEL_CODE = re.compile(r"\w+([:_]\w+)+|[A-Z]{2,}|[+-]?\d+")
 CODE_FENCE = re.compile(r"```\w*\s*")
@@ -31,15 +34,46 @@ def is_fasttext(line: str) -> bool:
     return FASTTEXT_LABEL.search(line) is not None
 
 
+def _label_separator(lines: list[str]) -> str | None:
+    """The character that ends the label on nearly every line, as in `__label__billing,My card`.
+
+    It is part of the labels instead where each has its own ending, as in `__label__Austin,TX`.
+    """
+    words = [labels[-1] for line in lines if (labels := FASTTEXT_LABEL.findall(line))]
+    splits = [re.split(f"([{CELL_SEPARATORS}])", word, maxsplit=1) for word in words]
+    parts = [split for split in splits if len(split) > 1]
+    if not parts or len(parts) < 0.9 * len(words):
+        return None
+    names, separators, endings = zip(*parts, strict=True)
+    if 1 < len(set(names)) == len(set(words)) < len(words) and len(set(endings)) > 1:
+        return None
+    return str(statistics.mode(separators))
+
+
+def _fasttext_cells(line: str, label_pattern: re.Pattern[str], separator: str | None) -> Cells:
+    labels = label_pattern.findall(line)
+    text = label_pattern.sub("", line).strip()
+    if line.lstrip().startswith("__label__"):  # fastText's own examples have `__label__1 , text`.
+        text = text.removeprefix(", ")
+    elif re.search(rf"[{CELL_SEPARATORS}]__label__", line):
+        text = text.rstrip(CELL_SEPARATORS)
+    if separator and (quoted := re.fullmatch(r'"((?:[^"]|"")*+)"', text)):
+        text = quoted[1].replace('""', '"')
+    return {"text": text, "label": labels if labels[1:] else "".join(labels)}
+
+
 def read_fasttext(lines: Iterator[str], name: str, look_ahead: int = SAMPLE_ROWS) -> Table:
     """As in fastText, a label may stand anywhere on its line, and a line may have several."""
-
-    def record(number: int, line: str) -> Record:
-        labels = FASTTEXT_LABEL.findall(line)
-        text = FASTTEXT_LABEL.sub("", line).strip()
-        return Record(number, {"text": text, "label": labels if labels[1:] else "".join(labels)})
-
-    records = (record(n, line) for n, line in enumerate(lines, start=1) if line.strip())
+    head = list(itertools.islice(lines, look_ahead))
+    pattern = FASTTEXT_LABEL
+    if separator := _label_separator(head):
+        pattern = re.compile(rf"(?<![^\s{separator}])__label__([^\s{separator}]+)[ \t{separator}]?")
+    numbered = enumerate(itertools.chain(head, lines), start=1)
+    records = (
+        Record(number, _fasttext_cells(line, pattern, separator))
+        for number, line in numbered
+        if line.strip()
+    )
     return Table.from_records(name, records, look_ahead=look_ahead)
 
 
@@ -109,7 +143,8 @@ def _folder_records(folder: File, encoding: str | None) -> Iterator[Record]:
     if has_label_folders(folder):
         groups = {p.name: _files_below(p, f"{p.name}/", deep=True) for p in _label_folders(folder)}
     number, skipped, guesses = 0, [], set[str]()
-    for label, files in groups.items():
+    for folder_name, files in groups.items():
+        label = unicodedata.normalize("NFC", folder_name)  # A Mac stores accents apart.
         for place, path in files:
             if not is_text_file(path):
                 skipped.append(place)

@@ -3,13 +3,9 @@
 import re
 from collections.abc import Iterator
 
-import yaml
-
-from hf_agn import limits
 from hf_agn.data.columns import ColumnRequest
-from hf_agn.data.readers.decoding import File, open_pieces
-from hf_agn.data.readers.plain_texts import without_code_fence
-from hf_agn.data.readers.yaml_files import parse_yaml
+from hf_agn.data.readers.decoding import File
+from hf_agn.data.readers.yaml_rows import load_yaml_rows
 from hf_agn.data.table import Cells, Record, Table
 from hf_agn.errors import InputError
 
@@ -19,12 +15,15 @@ ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\])"
 
 def _examples(block: object, place: str) -> Iterator[str]:
     """Lines that start with a dash, or objects with a `text` and metadata."""
-    for example in block if isinstance(block, list) else str(block).splitlines():
+    if not isinstance(block, list):  # YAML keeps the comments inside a block of text.
+        lines = (line.strip() for line in str(block).splitlines())
+        block = [line.removeprefix("-") for line in lines if not line.startswith("#")]
+    for example in block:
         text = example.get("text") if isinstance(example, dict) else example
         if not isinstance(text, str):
             raise InputError(f"{place} has an example that is not a text. Correct it.")
         if text.strip():
-            yield ENTITY.sub(r"\1", re.sub(r"^\s*- ", "", text)).strip()
+            yield ENTITY.sub(r"\1", text).strip()
 
 
 def _rows(entries: list[object], name: str) -> Iterator[Cells]:
@@ -35,13 +34,7 @@ def _rows(entries: list[object], name: str) -> Iterator[Cells]:
 
 
 def read_rasa(path: File, request: ColumnRequest) -> Table:
-    pieces, room = [], limits.max_row_characters()
-    for piece in without_code_fence(open_pieces(path, request.encoding)):
-        pieces.append(piece)
-        if (room := room - len(piece)) < 0:
-            raise limits.row_too_long(str(path))
-    # This loader leaves an intent called `no` a text.
-    content = parse_yaml("".join(pieces), str(path), yaml.BaseLoader)
+    content = load_yaml_rows(path, request.encoding)
     entries = content.get("nlu") if isinstance(content, dict) else None
     if not isinstance(entries, list):
         raise InputError(

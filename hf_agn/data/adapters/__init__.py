@@ -1,0 +1,38 @@
+"""Turning the exports of labelling tools, and other nested rows, into plain columns.
+
+An adapter takes a table and a `ColumnRequest`. It returns the plain table, or `None` for a table
+of another kind. Where only texts are wanted, the rows stream, and none is merged with another.
+"""
+
+from hf_agn.data.adapters import argilla, chats, label_studio, prodigy
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.dotted import with_dotted_columns
+from hf_agn.data.sheets import sheet_row
+from hf_agn.data.table import Table
+
+TEXTS_ONLY = ColumnRequest(texts_only=True)
+
+
+def _adapt_sheet(table: Table, request: ColumnRequest) -> Table | None:
+    if not table.most_rows(lambda cells: sheet_row(cells) is not None):
+        return None
+    return table.with_cells(lambda cells: sheet_row(cells) or cells)
+
+
+ADAPTERS = (
+    _adapt_sheet,
+    label_studio.adapt_tasks,
+    label_studio.adapt_rows,
+    argilla.adapt,
+    prodigy.adapt,
+    chats.adapt,
+)
+
+
+def adapted(table: Table, request: ColumnRequest = TEXTS_ONLY) -> Table:
+    """Add the dotted columns that were asked for, and apply the first adapter that fits."""
+    table = with_dotted_columns(table, request.names())
+    for adapter in ADAPTERS:
+        if (plain := adapter(table, request)) is not None:
+            return plain
+    return table

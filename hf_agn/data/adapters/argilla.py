@@ -1,0 +1,103 @@
+"""Argilla's records, nested as `to_json` writes them or flat as in a Hub dataset.
+
+Only submitted responses count. A suggestion is a model's guess, and is read only when it is named.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hf_agn.data.adapters.questions import Annotation, Item, answered_table
+from hf_agn.data.cells import objects_in, parsed_cell
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.table import Cells, Record, Table
+from hf_agn.data.votes import as_answer
+
+RESPONSES = ".responses"
+OWN_COLUMNS = {"fields", "responses", "suggestions", "metadata", "vectors", "status", "_server_id"}
+UNFINISHED = ("draft", "discarded")
+
+Response = dict[str, Any]  # a `value`, and perhaps a `user_id` and a `status`
+
+
+def _is_nested(cells: Cells) -> bool:
+    return "responses" in cells and isinstance(cells.get("fields"), dict)
+
+
+def _is_response_list(cell: object) -> bool:
+    """Argilla 1 puts a question's responses into a column of the question's name."""
+    return any(response.keys() >= {"user_id", "value"} for response in objects_in(cell))
+
+
+def _is_record(cells: Cells) -> bool:
+    if _is_nested(cells) or any(map(_is_response_list, cells.values())):
+        return True
+    return any(name.endswith((f"{RESPONSES}.users", ".suggestion.agent")) for name in cells)
+
+
+def _flat_responses(cells: Cells, column: str) -> Iterator[Response]:
+    """A flat record has parallel lists of the values, the users and the statuses."""
+    lists = {"value": column, "user_id": f"{column}.users", "status": f"{column}.status"}
+    parts = {key: parsed_cell(cells.get(name)) for key, name in lists.items()}
+    parts_found = {key: part for key, part in parts.items() if isinstance(part, list)}
+    for index in range(len(parts_found.get("value", ()))):
+        yield {key: part[index] for key, part in parts_found.items() if index < len(part)}
+
+
+def _responses(cells: Cells) -> dict[str, list[Response]]:
+    """A record's responses, by question."""
+    if _is_nested(cells):
+        nested = cells["responses"]
+        return {q: objects_in(nested[q]) for q in nested} if isinstance(nested, dict) else {}
+    found = {name: objects_in(cell) for name, cell in cells.items() if _is_response_list(cell)}
+    for column in cells:
+        if column.endswith(RESPONSES):
+            found[column.removesuffix(RESPONSES)] = list(_flat_responses(cells, column))
+    return found
+
+
+def _annotations(cells: Cells) -> list[Annotation]:
+    by_user: dict[str, Annotation] = {}
+    for question, responses in _responses(cells).items():
+        for index, response in enumerate(responses):
+            if response.get("status") in UNFINISHED:
+                continue
+            user = str(response.get("user_id"))
+            if user == "None" or question in by_user.get(user, ()):
+                user = f"response {index}"
+            annotation = by_user.setdefault(user, {})
+            value = response.get("value")
+            if not (isinstance(value, dict) or objects_in(value)):  # such as spans or a ranking
+                annotation[question] = as_answer(value)
+    return list(by_user.values())
+
+
+def _plain(cells: Cells) -> Cells:
+    """The fields of a nested record keep their dotted names, so that a model finds them again."""
+    fields = cells.get("fields")
+    if not isinstance(fields, dict):
+        return cells
+    rest = {name: cell for name, cell in cells.items() if name not in OWN_COLUMNS}
+    return rest | {f"fields.{name}": cell for name, cell in fields.items()}
+
+
+def _other_names(question: str) -> list[str]:
+    nested = f"responses.{question}"
+    return [question + RESPONSES, nested, f"{nested}.value", f"{question}.value"]
+
+
+def adapt(table: Table, request: ColumnRequest) -> Table | None:
+    if not any(_is_record(record.cells) for record in table.sample):
+        return None
+    if request.texts_only:
+        return table.with_cells(_plain)
+    asked = request.names()
+
+    def item(record: Record) -> Item:
+        cells = {
+            name: cell
+            for name, cell in _plain(record.cells).items()
+            if name in asked or not (RESPONSES in name or ".suggestion" in name)
+        }
+        return Item(record.number, cells, _annotations(record.cells))
+
+    return answered_table(table, request, list(map(item, table.records)), _other_names)

@@ -1,0 +1,127 @@
+"""Chats written for fine-tuning a language model: the user's words, and the label as the reply."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from hf_agn.data.adapters.questions import Annotation, Item, answered_table
+from hf_agn.data.cells import cell_text, label_scores, objects_in, parsed_cell
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.dotted import nested_names, value_at
+from hf_agn.data.labels import label_key
+from hf_agn.data.table import Cells, Table
+from hf_agn.data.votes import as_answer
+
+KEYS = ("messages", "conversations", "conversation", "contents")
+USERS = ("user", "human")
+ASSISTANTS = ("assistant", "gpt", "model")
+FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
+
+
+class Exchange(NamedTuple):
+    """What the user said, and the reply to it."""
+
+    said: str
+    reply: str | None
+    is_trained_on: bool  # A reply with a `weight` of 0 is only context, and may well be wrong.
+
+
+def _content(message: dict[str, Any]) -> str:
+    content = message.get("content") or message.get("value") or message.get("parts")
+    if isinstance(content, list):
+        parts = (part.get("text") if isinstance(part, dict) else part for part in content)
+        return "\n".join(filter(None, map(cell_text, parts)))
+    if content is None:
+        return cell_text(value_at(message, "tool_calls.0.function.arguments"))
+    return cell_text(content)
+
+
+def _key(cells: Cells) -> str:
+    return next((key for key in KEYS if key in cells), KEYS[0])
+
+
+def _exchanges(cells: Cells) -> list[Exchange]:
+    """A chat, up to the last reply that is trained on or an unanswered message after it."""
+    found: list[Exchange] = []
+    for message in objects_in(cells.get(_key(cells))):
+        role = cell_text(message.get("role", message.get("from"))).strip().lower()
+        if role in USERS:
+            unanswered = [found.pop().said] if found and found[-1].reply is None else []
+            found.append(Exchange("\n".join([*unanswered, _content(message)]), None, True))
+        elif role in ASSISTANTS and found:
+            reply = _content(message).strip()
+            if fenced := FENCED.fullmatch(reply):
+                reply = fenced[1].strip()
+            is_trained_on = message.get("weight") != 0
+            if is_trained_on or found[-1].reply is None:
+                found[-1] = Exchange(found[-1].said, reply, is_trained_on)
+    ends = [end for end, exchange in enumerate(found, start=1) if exchange.is_trained_on]
+    return found[: ends[-1]] if ends else found
+
+
+def _is_structured(reply: object) -> bool:
+    """Whether a reply is a JSON object of fields, as opposed to a score for each label."""
+    value = parsed_cell(reply)
+    return isinstance(value, dict) and len(label_scores(value) or ()) < 2
+
+
+class _Chats:
+    """Makes a text and a label of each chat, with what the first chats show of the file."""
+
+    def __init__(self, table: Table, request: ColumnRequest) -> None:
+        chats = [chat for record in table.sample if (chat := _exchanges(record.cells))]
+        replies = (chat[-1].reply for chat in chats if chat[-1].reply)
+        self.labels = set(map(label_key, [*replies, *request.label_names]))
+        last_words = Counter(chat[-1].said for chat in set(map(tuple, chats)) if len(chat) > 1)
+        self.stock_phrases = {said for said, count in last_words.items() if count > 1}
+
+    def _is_example(self, exchange: Exchange) -> bool:
+        """Whether an earlier exchange is a few-shot example: another text, with its own label."""
+        reply = exchange.reply or ""
+        return exchange.is_trained_on and (label_key(reply) in self.labels or _is_structured(reply))
+
+    def plain(self, cells: Cells) -> Cells:
+        if not (chat := _exchanges(cells)):
+            return cells
+        *earlier, last = chat
+        if last.said not in self.stock_phrases:  # "Try again." is about what came before it.
+            earlier = [exchange for exchange in earlier if not self._is_example(exchange)]
+        text = "\n".join(exchange.said for exchange in [*earlier, last])
+        rest = {name: cell for name, cell in cells.items() if name != _key(cells)}
+        return {"text": text, "label": last.reply if last.is_trained_on else None} | rest
+
+
+def _fields(reply: object) -> Annotation:
+    """The fields of a JSON reply, by their dotted names. A fraction is a confidence, no label."""
+    value = parsed_cell(reply)
+    if not isinstance(value, dict):
+        return {}
+    found = {name: value_at(value, name) for name in [*value, *nested_names(value)]}
+    return {
+        name: as_answer(field)
+        for name, field in found.items()
+        if not (isinstance(field, dict) or objects_in(field))
+        and not (isinstance(field, float) and 0 < field < 1)
+    }
+
+
+def _items(table: Table) -> Iterator[Item]:
+    """Each field of the replies is a question. Bare replies are the question `reply`."""
+    rows = [(record, record.cells.get("label")) for record in table.records]
+    fields = [_fields(reply) for _, reply in rows]
+    questions = {answer: name for found in fields for name, answer in found.items()}
+    for (record, reply), found in zip(rows, fields, strict=True):
+        if reply and not found:  # A bare reply that others give in a field answers that field.
+            found = {questions.get(as_answer(reply), "reply"): as_answer(reply)}
+        cells = {name: cell for name, cell in record.cells.items() if name != "label"}
+        yield Item(record.number, cells, [found] if found else [])
+
+
+def adapt(table: Table, request: ColumnRequest) -> Table | None:
+    if not table.most_rows(lambda cells: bool(_exchanges(cells))):
+        return None
+    table = table.with_cells(_Chats(table, request).plain)
+    if request.texts_only or not any(_is_structured(r.cells.get("label")) for r in table.sample):
+        return table
+    return answered_table(table, request, list(_items(table)), lambda name: [f"label.{name}"])

@@ -1,0 +1,184 @@
+"""Label Studio's exports: JSON has a task in each row, and CSV and JSON-MIN an annotation."""
+
+from dataclasses import replace
+from typing import Any
+
+from hf_agn.data.adapters.questions import Annotation, Item, answered_table
+from hf_agn.data.cells import Choices, cell_text, objects_in, parsed_cell
+from hf_agn.data.columns import (
+    LABEL_NAMES,
+    ColumnRequest,
+    holds_categories,
+    holds_prose,
+    name_key,
+    sampled_values,
+)
+from hf_agn.data.table import Cells, Record, Table
+from hf_agn.data.votes import Answer, as_answer, majority
+
+OWN_COLUMNS = {
+    *("annotator", "annotation_id", "lead_time", "created_at", "updated_at"),
+    *("agreement", "history", "was_cancelled"),
+}
+
+
+def ticked_in(value: dict[str, Any]) -> Choices | None:
+    """The choices of one of Label Studio's results. A path in a taxonomy is a nested label."""
+    if isinstance(value.get("choices"), list):
+        return Choices(value["choices"])
+    if isinstance(paths := value.get("taxonomy"), list):
+        return Choices(" > ".join(map(str, p)) if isinstance(p, list) else p for p in paths)
+    return None
+
+
+def _answer_in(value: object) -> Answer | None:
+    """A result's choices or rating. `None` for any other result, such as a marked span."""
+    if not isinstance(value, dict) or value.get("start") is not None:
+        return None
+    if (ticked := ticked_in(value)) is not None:
+        return as_answer(ticked)
+    return None if value.get("rating") is None else as_answer(value["rating"])
+
+
+def _annotations(cells: Cells) -> object:
+    return cells.get("annotations", cells.get("completions"))
+
+
+def _is_task(cells: Cells) -> bool:
+    return isinstance(cells.get("data"), dict) and isinstance(_annotations(cells), list)
+
+
+def _imported(cells: Cells) -> Cells:
+    """What a task was imported with. A `label` among it is no annotator's, so it is renamed."""
+    data = cells.get("data")
+    if not isinstance(data, dict):
+        return cells
+    plain = {f"data.{name}" if name_key(name) == "label" else name: data[name] for name in data}
+    dotted = {name: cell for name, cell in cells.items() if "." in name}
+    return {"id": cells.get("id")} | plain | dotted
+
+
+def _annotation(results: object) -> Annotation:
+    answers: Annotation = {}
+    for result in objects_in(results):
+        if (answer := _answer_in(result.get("value"))) is not None:
+            question = str(result.get("from_name") or "label")
+            answers[question] = as_answer([*answers.get(question, ()), *answer])
+    return answers
+
+
+def _item(record: Record) -> Item:
+    """If some of a task's annotations are marked as the ground truth, only those count."""
+    given = objects_in(_annotations(record.cells))
+    done = [a for a in given if not (a.get("was_cancelled") or a.get("skipped"))]
+    counted = [a for a in done if a.get("ground_truth")] or done
+    annotations = [_annotation(a.get("result")) for a in counted]
+    return Item(record.number, _imported(record.cells), annotations)
+
+
+def adapt_tasks(table: Table, request: ColumnRequest) -> Table | None:
+    """Read the full JSON, where each question is named and kept apart from the imported data."""
+    if not table.most_rows(_is_task):
+        return None
+    if request.texts_only:
+        return table.with_cells(_imported)
+    items = list(map(_item, table.records))
+    questions = {q for item in items for annotation in item.annotations for q in annotation}
+    if len(questions) == 1:  # With nothing to tell apart, the column is simply `label`.
+        [question] = questions
+        items = [
+            item._replace(annotations=[{"label": a.get(question, ())} for a in item.annotations])
+            for item in items
+        ]
+        return answered_table(table, request, items, lambda _: [question])
+    return answered_table(table, request, items)
+
+
+def _without_own_columns(cells: Cells) -> Cells:
+    return {name: cell for name, cell in cells.items() if name not in OWN_COLUMNS}
+
+
+def _is_annotated(cells: Cells) -> bool:
+    """A task that no one has opened is exported too, with these cells empty."""
+    has_author = any(cell_text(cells.get(name)).strip() for name in ("annotation_id", "annotator"))
+    return has_author and cell_text(cells.get("was_cancelled")).casefold() != "true"
+
+
+def _answer_in_cell(cell: object) -> Answer | None:
+    """A single choice is written bare, commas and all, and any other answer as JSON."""
+    value = parsed_cell(cell)
+    if isinstance(value, dict):
+        return _answer_in(value)
+    if not objects_in(value):
+        return as_answer(value)
+    answers = [answer for result in objects_in(value) if (answer := _answer_in(result)) is not None]
+    return as_answer([name for answer in answers for name in answer]) if answers else None
+
+
+def _rows_by_task(table: Table) -> list[list[Record]]:
+    """Group the rows of one task. Joined exports may share ids, so the text counts too."""
+    first_rows = {cell_text(record.cells.get("id")): record for record in table.sample}
+    tasks = table.with_rows(first_rows.values())
+    texts = [column for column in table.columns if name_key(column) == "text"] or [
+        column
+        for column in table.columns
+        if len(values := sampled_values(tasks, column)) == len(first_rows) and holds_prose(values)
+    ]
+    groups: dict[object, list[Record]] = {}
+    for record in table.sample:
+        key = tuple(cell_text(record.cells.get(name)) for name in ("id", *texts[:1]))
+        groups.setdefault(key if key[0] else record.number, []).append(record)
+    return list(groups.values())
+
+
+def _holds_answers(table: Table, column: str) -> bool:
+    """Whether annotators may have filled in a column, which they did not for an unopened task."""
+    cells = [record.cells for record in table.sample]
+    unopened = (row for row in cells if not _is_annotated(row) and not row.get("annotation_id"))
+    if column == "id" or column.startswith("_data_"):
+        return False
+    if any(cell_text(row.get(column)).strip() for row in unopened):
+        return False
+    return all(_answer_in_cell(row.get(column)) is not None for row in cells)
+
+
+def _possible_questions(tasks: Table, columns: list[str]) -> list[str]:
+    """The columns that look like labels. Nothing tells an imported one from an annotators'."""
+    possible, likely = [], []
+    for column in columns:
+        answers = [_answer_in_cell(record.cells.get(column)) or () for record in tasks.sample]
+        names = [name for answer in answers for name in answer]
+        if not names or holds_prose(names) or name_key(column) == "text":
+            continue
+        possible.append(column)
+        varies = len(set(answers)) > 1
+        if name_key(column) in LABEL_NAMES or (varies and holds_categories(names)):
+            likely.append(column)
+    return likely or possible
+
+
+def adapt_rows(table: Table, request: ColumnRequest) -> Table | None:
+    """Read CSV or JSON-MIN, where imported columns and questions stand side by side."""
+    if not table.most_rows(lambda cells: cells.keys() >= {"annotator", "annotation_id"}):
+        return None
+    asked = set(map(name_key, request.names()))
+    if request.texts_only:
+        return table.with_cells(_without_own_columns)
+    table = table.with_rows(table.records)
+    groups = _rows_by_task(table)
+    columns = [name for name in table.columns if name not in OWN_COLUMNS]
+    answered = [column for column in columns if _holds_answers(table, column)]
+    annotated = (rows[0] for rows in groups if _is_annotated(rows[0].cells))
+    candidates = _possible_questions(table.with_rows(annotated), answered)
+    named = set(map(name_key, request.label or [request.usual.label or ""]))
+    questions = [c for c in answered if c in candidates or name_key(c) in named]
+    columns += [name for name in table.columns if name in OWN_COLUMNS and name_key(name) in asked]
+
+    def row(rows: list[Record]) -> Record:
+        cells = {name: rows[0].cells.get(name) for name in columns}
+        done = [record.cells for record in rows if _is_annotated(record.cells)]
+        for question in questions:
+            cells[question] = majority(_answer_in_cell(a.get(question)) or () for a in done)
+        return Record(rows[0].number, cells)
+
+    return replace(table.with_rows(map(row, groups)), label_candidates=candidates)

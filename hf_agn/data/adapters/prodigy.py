@@ -1,0 +1,84 @@
+"""Prodigy's tasks, which have a row for each question that an annotator was asked about a text."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from hf_agn.data.cells import Choices, Unusable, cell_text, objects_in
+from hf_agn.data.columns import ColumnRequest, name_key
+from hf_agn.data.labels import is_yes_or_no, negated
+from hf_agn.data.table import Cells, Record, Table
+from hf_agn.data.votes import DISPUTED, SKIPPED, Answer, as_answer, majority
+
+BULKY_KEYS = ("tokens", "options")
+
+
+@dataclass
+class _Votes:
+    """Everything that was answered about one text."""
+
+    record: Record  # the first row that has the text
+    choices: list[Answer] = field(default_factory=list)  # from a list of options
+    margins: Counter[str] = field(default_factory=Counter)  # each label's accepts less its rejects
+
+    def add(self, cells: Cells) -> None:
+        answer = cells.get("answer")
+        if isinstance(accepted := cells.get("accept"), list):
+            if answer == "accept":
+                self.choices.append(_option_names(accepted, cells))
+        elif answer in ("accept", "reject"):
+            for name in as_answer(cells.get("label")):
+                self.margins[name] += 1 if answer == "accept" else -1
+
+    def label(self, all_labels: set[str], yes_or_no: bool) -> list[object] | Unusable:
+        """The accepted labels. Rejecting some of `all_labels` does not say which one is right."""
+        if self.choices:
+            return majority(self.choices)
+        if 0 in self.margins.values():
+            return DISPUTED
+        if accepted := [name for name, margin in self.margins.items() if margin > 0]:
+            return Choices(sorted(accepted))
+        if not self.margins or self.margins.keys() < all_labels:
+            return SKIPPED
+        return Choices(map(negated, all_labels)) if yes_or_no else []
+
+
+def _is_task(cells: Cells) -> bool:
+    has_answer = cells.get("answer") in ("accept", "reject", "ignore")
+    return has_answer and ("label" in cells or "accept" in cells)
+
+
+def _option_names(accepted: list[object], cells: Cells) -> Answer:
+    """An option whose id is a number is called by its text."""
+    options = objects_in(cells.get("options"))
+    texts = {o["id"]: o.get("text", o["id"]) for o in options if type(o.get("id")) is int}
+    return as_answer([texts.get(item, item) if type(item) is int else item for item in accepted])
+
+
+def _without_ignored(cells: Cells) -> Cells:
+    return cells | {"answer": SKIPPED} if cells.get("answer") == "ignore" else cells
+
+
+def adapt(table: Table, request: ColumnRequest) -> Table | None:
+    """Merge the rows of each text, unless the answer itself is to be the label."""
+    if not table.most_rows(_is_task):
+        return None
+    label_columns = request.label or [request.usual.label or ""]
+    if request.texts_only or "answer" in map(name_key, label_columns):
+        return table.with_cells(_without_ignored)
+    text_keys = ["_input_hash", "text", "text_pair", *request.text, request.pair or ""]
+    texts: dict[object, _Votes] = {}
+    for number, cells, _ in table.records:
+        key = tuple(cell_text(cells.get(name)) for name in text_keys)
+        kept = Record(number, {k: cell for k, cell in cells.items() if k not in BULKY_KEYS})
+        texts.setdefault(key if any(key) else number, _Votes(kept)).add(cells)
+    all_labels = {name for votes in texts.values() for name in votes.margins}
+    yes_or_no = is_yes_or_no(all_labels, request.label_names)
+    if not yes_or_no:  # A model's labels that the file never asks about are not rejected.
+        all_labels.update(filter(None, request.label_names))
+
+    def row(votes: _Votes) -> Record:
+        label = votes.label(all_labels, yes_or_no)
+        named = dict.fromkeys(["label", *({"accept"} & set(label_columns))], label)
+        return Record(votes.record.number, votes.record.cells | named)
+
+    return table.with_rows(map(row, texts.values()))

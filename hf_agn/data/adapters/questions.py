@@ -1,0 +1,98 @@
+"""From annotators' answers to a column for each question, and which question is the label.
+
+An export is read whole for this, since its first rows need not show every question.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from hf_agn.data.cells import Unusable
+from hf_agn.data.columns import LABEL_NAMES, ColumnRequest, holds_prose, name_key
+from hf_agn.data.table import Cells, Record, Table
+from hf_agn.data.votes import UNANNOTATED, Answer, majority
+from hf_agn.errors import listing
+
+logger = logging.getLogger(__name__)
+
+Annotation = dict[str, Answer]  # what one annotator answered, by question
+
+
+class Item(NamedTuple):
+    """One text that was put to the annotators."""
+
+    number: int  # its line or row
+    cells: Cells  # the text, and whatever else was imported with it
+    annotations: list[Annotation]
+
+
+def verdict(item: Item, question: str) -> list[object] | Unusable:
+    """The majority's answer. An annotator who ticked nothing votes for no label."""
+    return majority(annotation.get(question, ()) for annotation in item.annotations)
+
+
+def _likely_labels(items: Sequence[Item], answered: Counter[str]) -> list[str]:
+    """Narrow the questions down to those that could be the label.
+
+    Free text is no label, and a follow-up question gives way to one that most texts answer.
+
+    Args:
+        answered: for each question, the number of items that have an answer to it.
+    """
+
+    def is_free_text(question: str) -> bool:
+        answers = (a.get(question, ()) for item in items for a in item.annotations)
+        return holds_prose([name for answer in answers for name in answer])
+
+    annotated = sum(any(any(a.values()) for a in item.annotations) for item in items)
+    tests: list[Callable[[str], bool]] = [
+        lambda question: not is_free_text(question),
+        lambda question: 2 * answered[question] > annotated,
+        lambda question: name_key(question) == "label",
+        lambda question: name_key(question) in LABEL_NAMES,
+    ]
+    questions = list(answered)
+    for test in tests:
+        if len(questions) > 1:
+            questions = list(filter(test, questions)) or questions
+    return questions
+
+
+def answered_table(
+    table: Table,
+    request: ColumnRequest,
+    items: Sequence[Item],
+    other_names: Callable[[str], Iterable[str]] = lambda question: (),
+) -> Table:
+    """Make a row of each item, with the majority's answer to each question in a column.
+
+    The label is one of the questions, and never a column that was imported with the texts. The
+    likeliest question also answers to the name `label`.
+
+    Args:
+        other_names: the further names that a user may give for a question's column.
+    """
+    answered: Counter[str] = Counter()
+    for item in items:
+        answered.update(dict.fromkeys((q for a in item.annotations for q in a if a[q]), 1))
+    likely = _likely_labels(items, answered)
+    asked = request.names()
+    question_in = {question: question for question in answered}
+    for question in answered:
+        question_in |= {name: question for name in other_names(question) if name in asked}
+    if len(likely) == 1 and "label" in map(name_key, asked):
+        question_in.setdefault("label", likely[0])
+
+    def row(item: Item) -> Record:
+        cells = {name: verdict(item, question) for name, question in question_in.items()}
+        return Record(item.number, item.cells | (cells or {"label": UNANNOTATED}))
+
+    others = [question for question in answered if question not in likely]
+    if len(likely) == 1 and others and not request.label and request.usual.label is None:
+        logger.warning(
+            f'{table.name}: the label is the answer to "{likely[0]}". It also has answers to '
+            f"{listing(others)}; to learn one of those instead, give it as --label-column."
+        )
+    return replace(table.with_rows(map(row, items)), label_candidates=likely or ["label"])

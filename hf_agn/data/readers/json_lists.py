@@ -1,0 +1,121 @@
+"""Finding the texts in JSON that has several lists, or that lists the texts of each label.
+
+Chatbot builders such as Watson Assistant and LUIS export their intents in these ways.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from hf_agn.data.cells import cell_text, objects_in
+from hf_agn.data.columns import (
+    LABEL_NAMES,
+    PLURAL_NAMES,
+    TEXT_NAMES,
+    ColumnRequest,
+    holds_prose,
+    name_key,
+)
+from hf_agn.data.table import SAMPLE_ROWS, Cells, Record, Table
+
+# Labels, entities and the steps of a dialogue have these too, so they do not mark a list of texts.
+DESCRIBING_NAMES = {"description", "title", "summary"}
+LABEL_KEYS = (*LABEL_NAMES, *PLURAL_NAMES["label"])
+GROUP_NAMES = (*LABEL_NAMES, "intentname", "displayname", "name")
+EXAMPLE_NAMES = (
+    *("examples", "utterances", "patterns", "texts", "phrases", "samples", "questions"),
+    *("sampleutterances", "trainingphrases"),
+)
+
+
+def _text_keys(request: ColumnRequest) -> set[str]:
+    asked = (name.partition(".")[0] for name in (*request.text, *request.usual.text))
+    return {*TEXT_NAMES, *map(name_key, asked)} - DESCRIBING_NAMES
+
+
+def _has_prose(rows: Sequence[Cells]) -> bool:
+    keys = {key for row in rows for key in row}
+    return any(holds_prose([c for row in rows if isinstance(c := row.get(k), str)]) for k in keys)
+
+
+def _example_text(example: object) -> str | None:
+    """An example is a text, or an object with one. A message of a chat is none."""
+    if isinstance(example, dict) and "role" not in example:
+        example = example.get("text", example.get("utterance"))
+    return example if isinstance(example, str) else None
+
+
+def _group_keys(rows: Sequence[Cells], request: ColumnRequest) -> tuple[str, str] | None:
+    """The keys of the label and of its list of texts, if each row is a label with such a list."""
+    keys = {name_key(key): key for row in rows for key in row}
+    own_texts = _text_keys(request).intersection(keys)
+    if any(isinstance(row.get(keys[key]), str | dict) for row in rows for key in own_texts):
+        return None
+    label_key = next((keys[name] for name in GROUP_NAMES if name in keys), None)
+    if label_key is None:
+        return None
+    texts: dict[str, list[Any]] = {}
+    for key, cell in itertools.chain.from_iterable(row.items() for row in rows):
+        if isinstance(cell, list) and cell:
+            texts.setdefault(key, []).extend(map(_example_text, cell))
+    lists = [key for key, found in texts.items() if None not in found and key != label_key]
+    labels = [cell_text(row.get(label_key)) for row in rows]
+    found = [key for key in lists if name_key(key) in EXAMPLE_NAMES]
+    if not found and len(set(labels)) == len(labels) and not holds_prose(labels):
+        found = [key for key in lists if holds_prose(texts[key]) and name_key(key) != "responses"]
+    if len(found) != 1 or (len(set(labels)) < len(labels) and _has_prose(rows)):
+        return None
+    return label_key, found[0]
+
+
+def with_a_row_for_each_example(table: Table, request: ColumnRequest) -> Table:
+    """Turn rows such as `{"intent": "bye", "examples": [...]}` into a row for each example."""
+    keys = _group_keys([record.cells for record in table.sample], request)
+    if keys is None:
+        return table
+    label_key, list_key = keys
+    label_column = label_key if name_key(label_key) in LABEL_NAMES else "label"
+    text_column = list_key if list_key in request.text else "text"
+
+    def rows() -> Iterator[Cells]:
+        for _, cells, _ in table.records:
+            examples = cells.get(list_key)
+            if examples is None:
+                yield cells
+            for example in examples if isinstance(examples, list) else filter(None, [examples]):
+                own = example if isinstance(example, dict) else {}
+                row = {text_column: _example_text(example), label_column: cells.get(label_key)}
+                if label_key in request.label:
+                    row[label_key] = cells.get(label_key)
+                yield row | own
+
+    records = itertools.starmap(Record, enumerate(rows(), start=1))
+    return Table.from_records(table.name, records, unit="example")
+
+
+def are_texts_by_label(fields: Mapping[str, object], request: ColumnRequest) -> bool:
+    """Whether an object is like `{"billing": [texts], "delivery": [texts]}`, and not columns."""
+    lists = [value for value in fields.values() if isinstance(value, list)]
+    column_names = {*TEXT_NAMES, *LABEL_KEYS, *map(name_key, request.names())}
+    if len(lists) < max(len(fields), 2) or not all(type(t) is str for ts in lists for t in ts):
+        return False
+    if column_names.intersection(map(name_key, fields)):
+        return False
+    return len(set(map(len, lists))) > 1 or all(map(holds_prose, lists))
+
+
+def holds_labelled_texts(items: Sequence[object], request: ColumnRequest) -> bool:
+    """Whether a list plainly holds the rows: texts with labels, or labels with their texts."""
+    rows = objects_in(list(items[:SAMPLE_ROWS]))
+    keys = {name_key(key) for row in rows for key in row}
+    label_keys = {*LABEL_KEYS, *(name_key(name.partition(".")[0]) for name in request.label)}
+    if keys & _text_keys(request) and keys & label_keys:
+        return True
+    return _group_keys(rows, request) is not None
+
+
+def holds_texts(items: Sequence[object], request: ColumnRequest) -> bool:
+    """Whether a list's objects have a text, going by the keys' names or by what they hold."""
+    rows = objects_in(list(items[:SAMPLE_ROWS]))
+    keys = {key for row in rows for key in row}
+    return bool(set(map(name_key, keys)) & _text_keys(request)) or _has_prose(rows)
