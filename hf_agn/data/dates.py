@@ -10,7 +10,21 @@ from hf_agn.errors import InputError
 
 ORDERS = ("dmy", "mdy", "ymd")
 # Three numbers, of which the first is no year of four digits.
-IN_DOUBT = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+IN_DOUBT = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?!\d)")
+SPACED = re.compile(r"^(\d\d?) (\d\d?) (\d\d|\d{4})(?![\d:])")
+# The year, the month and the day, each followed by its name in Chinese, Japanese or Korean.
+NAMED_PARTS = re.compile(r"(\d+)\s*[年년]\s*(\d+)\s*[月월]\s*(\d+)\s*[日일]?")
+# dateutil reads GMT+2 as POSIX does, two hours behind. JavaScript and people mean two ahead.
+OFFSET = re.compile(r"(?i)\(?(?:GMT|UTC) ?([+\u2212-]) ?(\d\d?)(?::?(\d\d))?(?!\d)\)?(?: *\(.*\))?")
+# The hours ahead of UTC: the names of RFC 5322, and others that have one usual meaning.
+ZONES = {
+    **{"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1},
+    **{"CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8},
+    **{"JST": 9, "KST": 9, "AWST": 8, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"AKST": -9, "AKDT": -8, "HST": -10},
+}
+UNKNOWN_ZONE = "unknown "
 NUMBER = re.compile(r"\d+(\.\d+)?")
 NO_YEAR = datetime.datetime(4, 1, 1)
 EXCEL_EPOCH = datetime.datetime(1899, 12, 30, tzinfo=datetime.UTC)
@@ -28,25 +42,79 @@ def date_text(cell: object) -> str:
     return cell_text(value).strip()
 
 
+def _in_usual_form(text: str) -> str:
+    """Rewrite the forms that dateutil lacks or misreads."""
+
+    def offset(found: re.Match[str]) -> str:
+        sign = "+" if found[1] == "+" else "-"
+        return f" {sign}{found[2]:0>2}{found[3] or '00'}"
+
+    def year_first(found: re.Match[str]) -> str:
+        year = found[1] if len(found[1]) > 2 else f"20{found[1]:0>2}"
+        return f"{year}/{found[2]}/{found[3]} "
+
+    text = NAMED_PARTS.sub(year_first, OFFSET.sub(offset, text))
+    return re.sub("[年月]", "/", SPACED.sub(r"\1/\2/\3", text))
+
+
+def _readings(text: str) -> dict[str, tuple[int, int, int]] | None:
+    """The year, month and day under each order that gives a date, if the order is in doubt."""
+    found = IN_DOUBT.search(_in_usual_form(text))
+    if found is None:
+        return None
+    readings = {}
+    for order in ORDERS:
+        parts = dict(zip(order, found.group(1, 3, 4), strict=True))
+        year, month, day = (int(parts[letter]) for letter in "ymd")
+        if len(parts["y"]) > 1 and len(parts["d"]) < 3 and 0 < month < 13 and 0 < day < 32:
+            readings[order] = year, month, day
+    return readings
+
+
 def _order(texts: Iterable[str], place: str) -> str:
-    """A number over 12 is a day, and shows the order."""
-    shown_by: dict[str, str] = {}
-    for text in texts:
-        if found := IN_DOUBT.search(text):
-            first, second = int(found[1]), int(found[3])
-            if first != second:
-                shown_by.setdefault("dmy" if first > 12 else "mdy" if second > 12 else "", text)
-    if "dmy" in shown_by and "mdy" in shown_by:
-        raise AmbiguousDates(
-            f'{place} has both "{shown_by["dmy"]}" and "{shown_by["mdy"]}". Write all the dates in '
-            "one order."
-        )
-    if shown_by.keys() == {""}:
-        raise AmbiguousDates(
-            f'{place} has dates such as "{shown_by[""]}", where day and month could be either way '
-            "round. Give --date-order dmy or --date-order mdy."
-        )
-    return "mdy" if "mdy" in shown_by else "dmy"
+    """The one order in which every text is a date. If several are left, they must agree."""
+    readings = {text: found for text in texts if (found := _readings(text))}
+    orders, shown_by = list(ORDERS), ""
+    for text, found in readings.items():
+        left = [order for order in orders if order in found]
+        if not left:
+            raise AmbiguousDates(
+                f'{place} has both "{shown_by}" and "{text}". Write all the dates in one order.'
+            )
+        if left != orders:
+            orders, shown_by = left, text
+    for text, found in readings.items():
+        if len({found[order] for order in orders}) > 1:
+            doubt = "the year could be first or last"
+            if "ymd" not in orders:
+                doubt = "day and month could be either way round"
+            flags = " or ".join(f"--date-order {order}" for order in orders)
+            raise AmbiguousDates(
+                f'{place} has dates such as "{text}", where {doubt}. Give {flags}.'
+            )
+    return orders[0]
+
+
+def _zone(name: str | None, offset: int | None) -> datetime.tzinfo | None:
+    """A name that is unknown, or that has several meanings as IST does, counts as UTC for now."""
+    if offset is not None:
+        return datetime.timezone(datetime.timedelta(seconds=offset))
+    if name is None:
+        return None
+    if name in ZONES:
+        return datetime.timezone(datetime.timedelta(hours=ZONES[name]))
+    return datetime.timezone(datetime.timedelta(0), UNKNOWN_ZONE + name)
+
+
+def _check_zones(dates: dict[str, datetime.datetime], place: str) -> None:
+    """An unknown zone does no harm if every date has it, since their order stays the same."""
+    text_of_zone = {str(date.tzname()): text for text, date in dates.items()}
+    for zone, text in text_of_zone.items():
+        if zone.startswith(UNKNOWN_ZONE) and len(text_of_zone) > 1:
+            raise AmbiguousDates(
+                f'{place} has "{text}" among dates of other time zones, and it is not known which '
+                f"zone {zone.removeprefix(UNKNOWN_ZONE)} is. Write it as an offset, such as +05:30."
+            )
 
 
 def _from_number(number: float) -> datetime.datetime:
@@ -68,17 +136,20 @@ def _parse(text: str, order: str) -> datetime.datetime:
         return _from_number(float(text))
     from dateutil import parser
 
-    found = IN_DOUBT.search(text)
+    text = _in_usual_form(text)
+    readings = _readings(text)
+    if readings is not None and order not in readings:
+        raise ValueError("not in that order")
     date: datetime.datetime = parser.parse(
-        re.sub(r"[年月]", "/", text).replace("日", " "),
+        text,
         default=NO_YEAR,
-        dayfirst=found is not None and order == "dmy",
-        yearfirst=found is not None and order == "ymd",
-        tzinfos=lambda name, offset: offset or 0,
+        dayfirst=readings is not None and order == "dmy",
+        yearfirst=order == "ymd",
+        tzinfos=_zone,
     )
     if date.year == NO_YEAR.year:
         raise ValueError("no year")
-    if found and date.month != int(found[1 if order == "mdy" else 3]):
+    if readings is not None and (date.month, date.day) != readings[order][1:]:
         raise ValueError("not in that order")
     return date
 
@@ -98,6 +169,7 @@ def read_dates(texts: Iterable[str], order: str | None, place: str) -> dict[str,
                 f'{place} has "{text[:60]}", which is not a date{in_order}. Write it as 2025-01-31.'
             ) from error
         dates[text] = date if date.tzinfo else date.replace(tzinfo=datetime.UTC)
+    _check_zones(dates, place)
     return dates
 
 

@@ -1,16 +1,18 @@
 """Finding the splits in a folder or a zip: files, shards, or folders of texts."""
 
 import itertools
+import logging
 import re
-import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 from urllib.parse import unquote
 
 from hf_agn.data.columns import ColumnRequest, Opener
+from hf_agn.data.mail_folders import count_mail, read_mail_folder
+from hf_agn.data.readers.archives import open_zip
 from hf_agn.data.readers.decoding import READING_ERRORS, File
 from hf_agn.data.readers.files import READERS, SUFFIXES, open_file, suffix_of
 from hf_agn.data.readers.json_rows import keys_of_splits, read_json_file
@@ -20,13 +22,24 @@ from hf_agn.data.readers.plain_texts import (
     is_text_file,
     read_text_folder,
 )
+from hf_agn.data.readers.unsupported import DIALOGFLOW, check_suffix, refusal
 from hf_agn.data.table import Cells, NoRowsError, Record, Table
 from hf_agn.errors import InputError, first_line, listing
 
+logger = logging.getLogger(__name__)
+
 SPLITS = ("train", "validation", "test")
 SPLIT_ALIASES = {"dev": "validation", "val": "validation", "valid": "validation"}
-SPLIT_NAME = re.compile(rf"({'|'.join([*SPLITS, *SPLIT_ALIASES])})(?P<shard>[-_]\d{{3}}.*)?")
-SHARD_NAME = re.compile(r"(\w+[-_.])?\d{3,}([-_.].*)?|part[-_.]\d.*")
+SPLIT_WORDS = "|".join([*SPLITS, *SPLIT_ALIASES])
+# train, and its parts: train-00000-of-00002, train_2, train2, train (2), train.part2.
+SPLIT_NAME = re.compile(
+    rf"({SPLIT_WORDS})(?P<shard>[-_]\d{{3}}.*|[-_. ]*(?:part|batch)?[-_. ]*\(?\d+\)?)?"
+)
+# Any other name that speaks of a split: train_extra, more-train, training.
+MENTIONS_SPLIT = re.compile(rf"(?<![a-z])({SPLIT_WORDS})(?:ing)?(?![a-z])")
+SHARD_NAME = re.compile(r"(\w+[-_.])?\d{3,}([-_.].*)?|part[-_.]?\d.*")
+# How deep mail is looked for: a label may have a folder for each year and month.
+MAIL_DEPTH = 4
 # What `save_to_disk` writes beside the rows.
 DESCRIPTIONS = re.compile(r"(dataset_dict|dataset_infos?|state)\.json|cache-.*\.arrow")
 
@@ -107,31 +120,102 @@ def file_splits(path: File, encoding: str | None) -> dict[str, Opener]:
     return {"train": partial(open_file, path)}
 
 
+def _is_split(path: File) -> bool:
+    """Whether a file or folder is named as a whole split is."""
+    return re.fullmatch(SPLIT_WORDS, _stem(path)) is not None
+
+
+def _split_of(path: File, contents: list[File]) -> str | None:
+    """The split that a file or folder is, or is a part of."""
+    named = SPLIT_NAME.fullmatch(path.name.lower() if path.is_dir() else _stem(path))
+    if not named or not (path.is_dir() or suffix_of(path) in SUFFIXES):
+        return None
+    # Alone, test_1.txt may be one text of many, and the folder test_1 a label.
+    is_lone_part = named["shard"] and not _is_table(path)
+    if is_lone_part and not any(_stem(other) == named[1] for other in contents):
+        return None
+    return SPLIT_ALIASES.get(named[1], named[1])
+
+
+def _columns_of(path: File, request: ColumnRequest) -> set[str] | None:
+    try:
+        return set(open_file(path, request).columns)
+    except InputError:
+        return None
+
+
+def _read_split(opener: Opener, split: str, others: list[File], request: ColumnRequest) -> Table:
+    """Open a split, and make sure that none of the `others` beside it is more of its rows."""
+    table = opener(request)
+    for path in others:
+        named = MENTIONS_SPLIT.search(_stem(path))
+        is_alike = named is not None and SPLIT_ALIASES.get(named[1], named[1]) == split
+        if is_alike and _columns_of(path, request) == set(table.columns):
+            raise InputError(
+                f"{path} could be more of the {split} rows. If it is, give it a name such as "
+                f"{split}_2{suffix_of(path)}. If not, move it away, or give the file to use "
+                "instead of the folder."
+            )
+    if others and split == "train":
+        names = listing(path.name for path in others)
+        logger.warning(f"{table.name}: left out what is beside it and is no split: {names}.")
+    return table
+
+
+def _numbers_in(path: File) -> list[int]:
+    return list(map(int, re.findall(r"\d+", _stem(path))))
+
+
+def _open_parts(folder: File, split: str, paths: list[File], encoding: str | None) -> Opener:
+    wholes = list(filter(_is_split, paths))
+    if len(wholes) > 1 or (len(paths) > 1 and any(path.is_dir() for path in paths)):
+        first, second = (wholes if len(wholes) > 1 else paths)[:2]
+        raise InputError(
+            f"{folder} has both {first.name} and {second.name}. Keep one, or give the file instead "
+            "of the folder."
+        )
+    if not paths[0].is_dir():
+        shards = [Shard(path, {}) for path in sorted(paths, key=_numbers_in)]
+        return partial(read_shards, shards, f"{folder} ({split})")
+    inner = _unnamed_rows(paths[0], encoding) or {}
+    return inner.get("train") or partial(_refuse_folder, paths[0])
+
+
 def _named_splits(folder: File, contents: list[File], encoding: str | None) -> dict[str, Opener]:
     parts: dict[str, list[File]] = {}
+    others: list[File] = []
+    wholes = list(filter(_is_split, contents))
     for path in contents:
-        named = SPLIT_NAME.fullmatch(path.name.lower() if path.is_dir() else _stem(path))
-        is_shard = named and named["shard"] and not _is_table(path)
-        if named and not is_shard and (path.is_dir() or suffix_of(path) in SUFFIXES):
-            parts.setdefault(SPLIT_ALIASES.get(named[1], named[1]), []).append(path)
-    found: dict[str, Opener] = {}
-    for split, paths in parts.items():
-        if len(paths) > 1 and not all(_is_table(p) and re.search(r"\d", p.name) for p in paths):
-            raise InputError(
-                f"{folder} has both {paths[0].name} and {paths[1].name}. Keep one, or give the "
-                "file instead of the folder."
-            )
-        if not paths[0].is_dir():
-            shards = [Shard(path, {}) for path in paths]
-            found[split] = partial(read_shards, shards, f"{folder} ({split})")
-        elif (inner := _unnamed_rows(paths[0], encoding)) is not None:
-            found[split] = inner["train"]
-    return found
+        split = _split_of(path, wholes)
+        if split is None:
+            others += [path] if suffix_of(path) in SUFFIXES and path.is_file() else []
+        elif not path.is_dir() or _contents(path):
+            parts.setdefault(split, []).append(path)
+    return {
+        split: partial(_read_split, _open_parts(folder, split, paths, encoding), split, others)
+        for split, paths in parts.items()
+    }
+
+
+def _is_shard(shard: Shard) -> bool:
+    name = _stem(shard.path)
+    is_part = (named := SPLIT_NAME.fullmatch(name)) is not None and named["shard"]
+    return bool(shard.cells or is_part or SHARD_NAME.fullmatch(name))
+
+
+def _holds_mail(folder: File, depth: int = 1) -> bool:
+    """Whether mail files outnumber the tables: one table is not passed over for a stray mail."""
+    tables = sum(map(_is_table, _contents(folder)))
+    return count_mail(folder, tables, depth) > tables
 
 
 def _unnamed_rows(folder: File, encoding: str | None) -> dict[str, Opener] | None:
+    if _holds_mail(folder):
+        return {"train": partial(read_mail_folder, folder)}
     contents, shards = _contents(folder), list(_shards(folder, {}))
-    are_shards = all(shard.cells or SHARD_NAME.fullmatch(_stem(shard.path)) for shard in shards)
+    are_shards = any(map(_is_shard, shards)) and all(
+        _is_shard(shard) or _is_split(shard.path) for shard in shards
+    )
     texts = list(filter(is_text_file, contents))
     if shards and are_shards and len(shards) >= len(texts):
         return {"train": partial(read_shards, shards, str(folder))}
@@ -147,17 +231,34 @@ def _unnamed_rows(folder: File, encoding: str | None) -> dict[str, Opener] | Non
     return None
 
 
+def _refuse_folder(folder: File, request: ColumnRequest | None = None) -> NoReturn:
+    contents = _contents(folder)[:100]
+    below = [file for path in contents[:10] if path.is_dir() for file in _contents(path)[:10]]
+    files = [path for path in contents + below if path.is_file()]
+    if len({suffix_of(path) for path in files}) == 1:
+        check_suffix(suffix_of(files[0]), str(files[0]))
+    names = listing(path.name for path in contents)
+    raise InputError(
+        f"{folder} has no train.*, validation.* or test.* file, no shards and no folders of texts "
+        f"or mail. It holds: {names or 'nothing'}. Give one file, or name the files that way."
+    )
+
+
 def folder_splits(folder: File, encoding: str | None) -> dict[str, Opener]:
     contents = _contents(folder)
     inner = [path for path in contents if path.is_dir()]
-    # Folders of texts called `dev` or `test`, among other labels, are no splits.
-    are_labels = has_label_folders(folder) and not all(
-        SPLIT_NAME.fullmatch(p.name.lower()) for p in inner
-    )
+    if (folder / "intents").is_dir() and (folder / "agent.json").is_file():
+        raise refusal(str(folder), DIALOGFLOW)
+    # Folders of texts or mailboxes called `dev` or `test`, among other labels, are no splits.
+    has_texts = has_label_folders(folder)
+    are_labels = has_texts and not all(map(_is_split, inner))
     has_train = any(_stem(path) == "train" for path in contents)
+    if not has_train and 0 < sum(map(_is_split, contents)) < len(contents):
+        are_labels = are_labels or _holds_mail(folder, MAIL_DEPTH)
     if (has_train or not are_labels) and (found := _named_splits(folder, contents, encoding)):
         return found
-    wraps = len(contents) == 1 and not (isinstance(folder, Path) and has_label_folders(folder))
+    is_one_label = isinstance(folder, Path) and has_texts
+    wraps = len(contents) == 1 and not is_one_label
     for path in inner:  # A zip often holds one folder, and a dataset's repository has `data`.
         is_link = isinstance(path, Path) and path.is_symlink()
         if (
@@ -168,16 +269,14 @@ def folder_splits(folder: File, encoding: str | None) -> dict[str, Opener]:
             return folder_splits(path, encoding)
     if (unnamed := _unnamed_rows(folder, encoding)) is not None:
         return unnamed
-    names = listing(path.name for path in contents[:100])
-    raise InputError(
-        f"{folder} has no train.*, validation.* or test.* file, no shards and no folders of texts. "
-        f"It holds: {names or 'nothing'}. Give one file, or name the files that way."
-    )
+    if _holds_mail(folder, MAIL_DEPTH):
+        return {"train": partial(read_mail_folder, folder)}
+    _refuse_folder(folder)
 
 
 def zip_splits(path: Path, encoding: str | None) -> dict[str, Opener]:
     """Nothing is unpacked: each file streams, under the usual limits."""
     try:
-        return folder_splits(zipfile.Path(path), encoding)
+        return folder_splits(open_zip(path), encoding)
     except READING_ERRORS as error:
         raise InputError(f"{path} is not a whole zip archive: {first_line(error)}") from error

@@ -10,8 +10,10 @@ from pathlib import PurePath
 from typing import IO
 
 from hf_agn.data.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, name_key
-from hf_agn.data.readers.decoding import File, open_pieces, stream_pieces, whole_lines
-from hf_agn.data.readers.delimited import DELIMITERS, is_a_table, read_delimited
+from hf_agn.data.readers import mail
+from hf_agn.data.readers.decoding import File, open_pieces, reading, stream_pieces, whole_lines
+from hf_agn.data.readers.delimited import is_a_table, read_delimited, take_head
+from hf_agn.data.readers.dialects import DELIMITERS, given_dialect
 from hf_agn.data.readers.json_rows import is_whole_row, read_json_lines
 from hf_agn.data.readers.plain_texts import (
     is_fasttext,
@@ -20,6 +22,7 @@ from hf_agn.data.readers.plain_texts import (
     read_lines,
     start_with_labels,
 )
+from hf_agn.data.readers.unsupported import check_first_lines, check_suffix
 from hf_agn.data.table import SAMPLE_ROWS, NoRowsError, Table
 
 # Each takes a path and a `ColumnRequest`, and gives a `Table`. It is imported when it is needed.
@@ -39,7 +42,7 @@ READERS = {
     ".yml": "rasa:read_rasa",
     ".yaml": "rasa:read_rasa",
 }
-SUFFIXES = (*READERS, ".txt")
+SUFFIXES = (*READERS, *mail.MAIL_SUFFIXES, ".txt")
 
 
 def suffix_of(path: File) -> str:
@@ -65,11 +68,16 @@ def _read_unmarked(pieces: Iterator[str], name: str, request: ColumnRequest) -> 
         return read_json_lines(itertools.chain(head, lines), name, request, look_ahead)
     if is_fasttext(first):
         return read_fasttext(itertools.chain(head, lines), name, look_ahead)
+    check_first_lines(head, name)
+    separator, _ = given_dialect(request)
+    if separator is not None and separator in first:
+        return read_delimited(itertools.chain(head, lines), name, request)
     names_columns = bool(request.text or request.pair or request.label)
     if plain and not names_columns and (request.no_header or not _may_be_a_header(first, request)):
         return read_lines(itertools.chain(head, lines), name)
 
-    head += itertools.islice(lines, SAMPLE_ROWS)
+    head += take_head(lines, name, len(head))
+    check_first_lines(head, name)
     lines = itertools.chain(head, lines)
     if not first.strip() and not plain:
         raise NoRowsError(f"{name} is empty. Give a file with some texts in it.")
@@ -88,13 +96,27 @@ def _standard_input() -> IO[bytes]:
     return io.BufferedReader(shared.raw) if isinstance(shared, io.BufferedReader) else shared
 
 
+def _read_pipe(pipe: IO[bytes], name: str, request: ColumnRequest) -> Table:
+    if isinstance(pipe, io.BufferedReader) and (
+        table := mail.read_mail_stream(pipe, name, request)
+    ):
+        return table
+    return _read_unmarked(stream_pieces(pipe, name, request.encoding), name, request)
+
+
 def open_file(path: File, request: ColumnRequest) -> Table:
+    """Read a file by its extension, or else by how it starts. `-` is standard input."""
     if str(path) == "-":
-        name = "standard input"
-        return _read_unmarked(
-            stream_pieces(_standard_input(), name, request.encoding), name, request
-        )
-    if reader := READERS.get(suffix_of(path)):
+        return _read_pipe(_standard_input(), "standard input", request)
+    suffix = suffix_of(path)
+    if reader := READERS.get(suffix):
         table: Table = pkgutil.resolve_name(f"{__package__}.{reader}")(path, request)
         return table
+    check_suffix(suffix, str(path))
+    if not path.is_file():  # A named pipe, as from the shell's <(...), can be opened only once.
+        with reading(path):
+            return _read_pipe(path.open("rb"), str(path), request)
+    head = mail.head_of(path)
+    if suffix in mail.MAIL_SUFFIXES or mail.starts_a_mailbox(head) or mail.starts_a_message(head):
+        return mail.read_mail_file(path, request)
     return _read_unmarked(open_pieces(path, request.encoding), str(path), request)

@@ -2,11 +2,12 @@
 
 import itertools
 import logging
-import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from hf_agn.data.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, holds_prose, name_key
+from hf_agn.data.readers.header_signs import extra_header_rows, is_header
 from hf_agn.data.table import SAMPLE_ROWS, NoRowsError, Record, Table, distinct_names
 from hf_agn.errors import InputError
 
@@ -14,11 +15,17 @@ logger = logging.getLogger(__name__)
 
 Row = list[str]
 MAX_TITLE_ROWS = 20
-NUMBER = re.compile(r"-?\d[\d.,:/ -]*")
+
+
+class TextLayout(NamedTuple):
+    """How a text file's rows were split, and a way to get advice if that went wrong."""
+
+    separator: str
+    advice: Callable[[], str]
 
 
 def filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, filter(None, row))))
 
 
 def usual_names(request: ColumnRequest) -> set[str]:
@@ -42,55 +49,20 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
     return header
 
 
-def _sign(cell: str, column: list[str], known: Collection[str]) -> str | None:
-    """What a first cell says of its row, beside the cells under it."""
-    numbers = [text for text in column if NUMBER.fullmatch(text)]
-    if cell in column:
-        return "data"
-    if name_key(cell) in known:
-        return "known name"
-    if len(numbers) == len(column) > 1:
-        return "data" if NUMBER.fullmatch(cell) else "name"
-    if len(column) > 3 and min(Counter(column).values()) > 1:  # Every other value recurs.
-        return "like a name"
-    is_sentence = holds_prose([cell]) and (len(cell.split()) > 3 or not cell.isascii())
-    if (is_sentence or (len(cell) > 8 and cell[-1] in ".!?")) and holds_prose(column or [cell]):
-        return "like data"
-    return None
-
-
-def is_header(first: Row, below: Sequence[Row], known: Collection[str]) -> bool | None:
-    """`None` if the row could be either."""
-    cells = [cell.strip() for cell in first]
-    if (numbered := list(filter(None, cells))) == list(map(str, range(max(len(numbered), 2)))):
-        return True  # pandas numbers the columns that have no names.
-    others = [row for row in below if row != first or not known_names(row, known)]
-    signs = {
-        _sign(cell, [t for row in others if index < len(row) and (t := row[index].strip())], known)
-        for index, cell in enumerate(cells)
-        if cell
-    }
-    if "known name" in signs:
-        return True
-    if "data" in signs:
-        is_contested = "name" in signs or ("like a name" in signs and "like data" not in signs)
-        return None if is_contested else False
-    return None if "like data" in signs and "name" not in signs else True
-
-
 class _Rows:
-    """Names the cells of the rows. `joiner` is the separator, in a text file."""
+    """Names the cells of the rows."""
 
     def __init__(
-        self, place: str, header: Row | None, sample: list[Row], joiner: str | None
+        self, place: str, header: Row | None, sample: list[Row], layout: TextLayout | None
     ) -> None:
         self.place = place
         self.header = header
+        self.layout = layout
         self.stated = len(header) if header else Counter(map(len, sample)).most_common(1)[0][0]
         names = list(header or [""] * self.stated)
 
         def cells_at(index: int) -> list[str]:
-            return [row[index] for row in sample if filled(row[index : index + 1])]
+            return [row[index] for row in sample if index < len(row) and row[index].strip()]
 
         while len(names) > 1 and not names[-1].strip():
             if 2 * len(cells_at(len(names) - 1)) > len(sample):
@@ -98,7 +70,7 @@ class _Rows:
             names.pop()
         self.columns = distinct_names(names)
         # A text with unquoted separators spills into the unnamed columns after it.
-        self.joiner = joiner if holds_prose(cells_at(len(names) - 1)) else None
+        self.joiner = layout.separator if layout and holds_prose(cells_at(len(names) - 1)) else None
 
     def records(self, rows: Iterable[tuple[int, Row]]) -> Iterator[Record]:
         columns, width, spilled = self.columns, len(self.columns), list[int]()
@@ -121,6 +93,7 @@ class _Rows:
                         f"{self.place} {number}, has {len(row)} cells, but there are {width} "
                         "columns. Name every column, and in a text file put quotes around a cell "
                         "that has the separator."
+                        + (f" {self.layout.advice()}" if self.layout else "")
                     )
                 row = [*row[: width - 1], self.joiner.join(row[width - 1 :]).rstrip(self.joiner)]
                 spilled.append(number)
@@ -132,23 +105,49 @@ class _Rows:
             )
 
 
+def _last_header_row(
+    number: int, header: Row, below: list[tuple[int, Row]], name: str, unit: str
+) -> int:
+    """The number of the header's last row. Survey tools write two or three."""
+    count, is_certain = extra_header_rows(header, [row for _, row in below])
+    if not count:
+        return number
+    first, last = below[0][0], below[count - 1][0]
+    rows = f"{unit} {first}" if count == 1 else f"{unit}s {first} to {last}"
+    if not is_certain:
+        raise InputError(
+            f"{name}, {rows}, could be more of the header: words stand where the other rows have "
+            "dates, numbers or labels. If so, delete that part. If it is data, move it further "
+            "down."
+        )
+    logger.warning(f"{name}: the header goes on in {rows}; that part is left out.")
+    return last
+
+
 def read_headed(
     rows: Iterator[tuple[int, Row]],
     name: str,
     request: ColumnRequest,
     unit: str,
-    joiner: str | None = None,
+    layout: TextLayout | None = None,
 ) -> Table:
     """Find any header among numbered rows of cells, and name the cells of the other rows."""
-    rows, ahead = itertools.tee(rows)
-    sample = list(itertools.islice((row for row in ahead if filled(row[1])), SAMPLE_ROWS))
-    del ahead  # It would hold on to every row that is read from now on.
+    sample: list[tuple[int, Row]] = []
+    blanks: list[tuple[int, Row]] = []  # In a file of one column, each is an empty text.
+    for number, row in rows:
+        if "".join(row).strip():
+            sample.append((number, row))
+        elif len(row) == 1:
+            blanks.append((number, row))
+        if len(sample) == SAMPLE_ROWS:
+            break
     if not sample:
         raise NoRowsError(f"{name} is empty: it has only separators. Give a file with some rows.")
+    rows = itertools.chain(sorted(sample + blanks), rows)
     cells, known = [row for _, row in sample], usual_names(request)
     start = find_header(cells, known)
     number, header = sample[start]
-    has_header = not request.no_header and is_header(header, cells[start + 1 :], known)
+    has_header = not request.no_header and is_header(header, cells[start + 1 :], known, request)
     if has_header is None:
         raise InputError(
             f"{name}, {unit} {number}, could be a header or a row of data. If it is data, pass "
@@ -160,12 +159,13 @@ def read_headed(
             logger.warning(
                 f"{name}: the header is on {unit} {number}; what is above it is left out."
             )
-        named = _Rows(f"{name}, {unit}", header, cells[start + 1 :], joiner)
-        rows = (row for row in rows if row[0] > number)
+        end = _last_header_row(number, header, sample[start + 1 :], name, unit)
+        named = _Rows(f"{name}, {unit}", header, [row for n, row in sample if n > end], layout)
+        rows = (row for row in rows if row[0] > end)
     else:
         if not request.no_header:
             logger.info(f"{name} has no header, so {unit} {number} is read as a row.")
-        named = _Rows(f"{name}, {unit}", None, cells, joiner)
+        named = _Rows(f"{name}, {unit}", None, cells, layout)
     try:
         table = Table.from_records(name, named.records(rows), unit)
     except NoRowsError:

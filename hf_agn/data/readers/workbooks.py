@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hf_agn import limits
 from hf_agn.data.cells import SPREADSHEET_ERROR, Formatted, Unusable, cell_text
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers.decoding import File, open_bytes
@@ -20,6 +21,7 @@ from hf_agn.data.readers.headers import (
     read_headed,
     usual_names,
 )
+from hf_agn.data.readers.packed import check_workbook
 from hf_agn.data.table import Record, Table
 from hf_agn.errors import InputError, first_line, listing
 
@@ -51,8 +53,12 @@ def _open(path: File, saved_results: bool) -> "Workbook":
     import openpyxl
 
     try:
+        file = open_bytes(path)
+        check_workbook(file, str(path))
         with warnings.catch_warnings(action="ignore"):  # They are about styles, which we ignore.
-            return openpyxl.load_workbook(open_bytes(path), read_only=True, data_only=saved_results)
+            return openpyxl.load_workbook(file, read_only=True, data_only=saved_results)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"{path} is not a whole Excel workbook, or has a password: {first_line(error)}. "
@@ -98,9 +104,15 @@ def _value(cell: Any, formulas: _Formulas) -> object:
 
 def _rows(sheet: "Worksheet", path: File) -> Iterator[tuple[int, list[str]]]:
     formulas = _Formulas(path, sheet.title)
+    blank_rows, most_blank_rows = 0, limits.BLANK_LINES.size
     try:
         for number, row in _numbered(sheet):
-            yield number, [_cell(_value(cell, formulas)) for cell in row]
+            if row:
+                yield number, [_cell(_value(cell, formulas)) for cell in row]
+            elif (blank_rows := blank_rows + 1) > most_blank_rows:
+                raise limits.BLANK_LINES.refusal(str(path), "Delete them")
+    except InputError:
+        raise
     except Exception as error:  # The zip, XML and cell parsers each have their own.
         raise InputError(f"{path} is not a whole Excel workbook: {first_line(error)}") from error
 

@@ -1,0 +1,110 @@
+"""Reading a folder of mail, in which each folder or mailbox names a label."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.readers import mail
+from hf_agn.data.readers.decoding import File, decode_text, open_bytes, reading
+from hf_agn.data.readers.files import suffix_of
+from hf_agn.data.readers.plain_texts import NOT_ROWS, is_text_file
+from hf_agn.data.table import Cells, Table
+
+logger = logging.getLogger(__name__)
+
+# A Maildir has a file for each message in these. Its `tmp` has those that are half written.
+MAILDIR_PARTS = ("cur", "new")
+# The indexes that mail programs keep beside a mailbox.
+INDEXES = (".msf", ".plist", "table_of_contents")
+
+
+def _is_maildir(folder: File) -> bool:
+    return all((folder / part).is_dir() for part in MAILDIR_PARTS)
+
+
+def _entries(folder: File) -> list[File]:
+    """Without what is hidden, except a Maildir's own folders, whose names start with a dot."""
+    paths: list[File] = list(folder.iterdir())
+    return [
+        path
+        for path in sorted(paths, key=str)
+        if not path.name.startswith((".", "__MACOSX")) or (path.is_dir() and _is_maildir(path))
+    ]
+
+
+def _is_mail(path: File) -> bool:
+    """Thunderbird and Apple Mail give a mailbox no extension, so its first line must tell."""
+    if suffix_of(path) in mail.MAIL_SUFFIXES:
+        return path.is_file()
+    may_be_mailbox = not suffix_of(path) and not path.name.isdecimal() and path.is_file()
+    return may_be_mailbox and mail.starts_a_mailbox(mail.head_of(path))
+
+
+def count_mail(folder: File, most: int, depth: int = 1) -> int:
+    """Count the mail files in a folder and `depth` levels below it, and stop once past `most`."""
+    if _is_maildir(folder):
+        return sum(len(_entries(folder / part)) for part in MAILDIR_PARTS)
+    found = 0
+    for path in _entries(folder):
+        if not path.is_dir():
+            found += _is_mail(path)
+        elif depth:
+            found += count_mail(path, most - found, depth - 1)
+        if found > most:
+            break
+    return found
+
+
+def _files(folder: File, place: str, label: str) -> Iterator[tuple[str, File, str, bool]]:
+    """Yield each file's place, path and label, and whether it is mail.
+
+    The outermost folder names the label, or else the mailbox does.
+    """
+    is_maildir = _is_maildir(folder)
+    for path in _entries(folder):
+        inner = place + path.name
+        if is_maildir and path.name in MAILDIR_PARTS:
+            yield from ((f"{inner}/{file.name}", file, label, True) for file in _entries(path))
+        elif path.is_dir():
+            is_link = isinstance(path, Path) and path.is_symlink()
+            if not (is_link and place) and not (is_maildir and path.name == "tmp"):
+                # Thunderbird keeps the mailboxes under `Inbox` in `Inbox.sbd`.
+                own = "" if path.name.endswith(".sbd") else mail.label_of(path.name)
+                yield from _files(path, f"{inner}/", label or own)
+        elif _is_mail(path):
+            own = mail.label_of(path.name) if mail.is_mailbox(path) and path.name != "mbox" else ""
+            yield inner, path, label or own, True
+        elif not (is_maildir or path.name.endswith(INDEXES) or NOT_ROWS.fullmatch(path.name)):
+            yield inner, path, label, False
+
+
+def _text_cells(path: File, encoding: str | None) -> Cells:
+    """A text file among the mail is a message without headers."""
+    with reading(path), open_bytes(path) as file:
+        content = mail.read_whole(file, str(path))
+    text = decode_text(content, encoding).replace("\r\n", "\n").strip()
+    return {"text": text, "subject": "", "body": text, "from": "", "to": "", "date": ""}
+
+
+def _rows(folder: File, encoding: str | None) -> Iterator[Cells]:
+    skipped = []
+    for place, path, label, is_mail in _files(folder, "", ""):
+        if is_mail:
+            for cells in mail.file_cells(path, encoding):
+                yield {"file": place, **cells, "label": label}
+        elif is_text_file(path):
+            cells = _text_cells(path, encoding)
+            if cells["text"] or suffix_of(path):  # Or else it is an empty mailbox.
+                yield {"file": place, **cells, "label": label}
+        else:
+            skipped.append(place)
+    if skipped:
+        logger.warning(
+            f"{folder}: left out {len(skipped):,} of its files, which are not .eml, mbox or .txt, "
+            f"such as {skipped[0]}."
+        )
+
+
+def read_mail_folder(folder: File, request: ColumnRequest) -> Table:
+    return mail.mail_table(_rows(folder, request.encoding), str(folder), request)

@@ -1,0 +1,49 @@
+"""Opening a zip, with its files' names as they were on the machine that packed them."""
+
+import logging
+import unicodedata
+import zipfile
+from pathlib import Path
+
+from hf_agn.data.readers.decoding import guess_encoding
+from hf_agn.data.readers.packed import check_archive
+from hf_agn.errors import listing
+
+logger = logging.getLogger(__name__)
+
+# Without this flag `zipfile` reads a name as cp437. But a Mac writes UTF-8 and leaves the flag out,
+# and Windows writes in the code page of its language.
+UTF8_FLAG = 0x800
+
+
+def _mend_names(archive: zipfile.ZipFile, name: str) -> None:
+    """Folders name labels, so their names must come out as the same labels do in a CSV file."""
+    unmarked = {
+        member.filename: member.filename.encode("cp437")
+        for member in archive.infolist()
+        if not member.flag_bits & UTF8_FLAG
+        and not member.filename.isascii()
+        and member.filename == member.orig_filename  # Or else `zipfile` has found a better one.
+    }
+    words = {word for raw in unmarked.values() for word in raw.split(b"/") if not word.isascii()}
+    encoding = (guess_encoding(b"\n".join(sorted(words))) if words else "utf-8") or "cp437"
+    if not encoding.startswith("utf-8"):
+        shown = listing(word.decode(encoding, "replace") for word in sorted(words)[:3])
+        logger.warning(
+            f"The names in {name} are not UTF-8. Reading them as {encoding}: {shown}. If letters "
+            "come out wrong, unpack it and give the folder."
+        )
+    for member in archive.infolist():
+        mended = member.filename
+        if not member.flag_bits & UTF8_FLAG and mended in unmarked:
+            mended = unmarked[mended].decode(encoding, "replace")
+        # A Mac writes a letter and its accent apart, and PowerShell writes backslashes.
+        member.filename = unicodedata.normalize("NFC", mended).replace("\\", "/")
+    archive.NameToInfo = {member.filename: member for member in archive.infolist()}
+
+
+def open_zip(path: Path) -> zipfile.Path:
+    archive = zipfile.ZipFile(path)
+    check_archive(archive, str(path))
+    _mend_names(archive, str(path))
+    return zipfile.Path(archive)

@@ -1,0 +1,126 @@
+"""The separator and the quote of a CSV or TSV file: as the user gives them, or guessed."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from hf_agn.data.columns import ColumnRequest, name_key
+from hf_agn.data.readers.header_signs import NUMBER
+from hf_agn.data.readers.headers import Row, filled, find_header, known_names, usual_names
+from hf_agn.errors import InputError
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+DELIMITERS = ",\t;|"
+# Two characters that no text has: for a file of one column, and for one whose cells are not quoted.
+NO_DELIMITER = "\uffff"
+NO_QUOTE = "\ufffe"
+SEPARATOR_NAMES = {
+    "\\t": "\t",
+    "tab": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": " ",
+}
+QUOTE_NAMES = {"none": NO_QUOTE, "": NO_QUOTE}
+
+csv.field_size_limit(2**31 - 1)
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quote: str = '"'
+
+    def reader(self, lines: Iterable[str], strict: bool = False, padded: bool = True) -> "Reader":
+        """With `padded`, the spaces after a separator are no part of the next cell."""
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            skipinitialspace=padded,
+            strict=strict,
+        )
+
+    def filled_rows(self, lines: Iterable[str]) -> list[Row]:
+        return [row for row in self.reader(lines) if filled(row)]
+
+
+def _character(given: object, names: dict[str, str], flag: str, examples: str) -> str | None:
+    if given is None:
+        return None
+    character = names.get(str(given).lower(), str(given))
+    if len(character) != 1 or character.isalnum() or character in "\r\n\0":
+        raise InputError(f'{flag} is "{given}". Give one character, such as {examples}.')
+    return character
+
+
+def given_dialect(request: ColumnRequest) -> tuple[str | None, str | None]:
+    """Return the separator and the quote that the user gave, each as one character or `None`."""
+    separator = _character(request.separator, SEPARATOR_NAMES, "--separator", '";", or "tab"')
+    quote = _character(request.quote, QUOTE_NAMES, "--quote", '"\'", or "none"')
+    if quote is not None and quote in f" {DELIMITERS}":
+        raise InputError(f'--quote is "{quote}", which separates cells. Give another, or "none".')
+    if separator == (quote or '"'):
+        raise InputError("--separator and --quote are the same character. Change one of them.")
+    return separator, quote
+
+
+def _guess_delimiter(head: list[str], quote: str, known: Collection[str]) -> str:
+    """Prefer the one that reveals known column names, then the one that gives even rows."""
+
+    def score(delimiter: str) -> tuple[bool, int, float, int]:
+        rows = Dialect(delimiter, quote).filled_rows(head) or [[""]]
+        header, *below = rows[find_header(rows, known) :]
+        even = sum(len(row) == len(header) for row in below) / len(below) if below else 1.0
+        names = known_names(header, known)
+        plausible = filled(header) > 1 and (names > 1 or even > 0.5 or header is rows[0])
+        return plausible, names, even, filled(header)
+
+    scores = {delimiter: score(delimiter) for delimiter in DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    plausible, names, _, _ = scores[best]
+    first_line = next((line for line in head if line.strip()), "")
+    return best if plausible and (names or name_key(first_line) not in known) else NO_DELIMITER
+
+
+def _is_single_quoted(head: list[str], dialect: Dialect) -> bool:
+    """Whether single quotes enclose every cell but the numbers, in each row below the first."""
+    if "'" not in "".join(head):
+        return False
+    # With the text inside the quotes taken out, a line must have nothing but numbers left.
+    rest = re.sub(r"'[^']*'", "'", "".join(head)).splitlines()[1:-1]
+    cells = {cell.strip() for line in rest for cell in line.split(dialect.delimiter)}
+    others = (cell for cell in cells if cell.strip("'") and cell != "NULL")
+    return "'" in cells and all(map(NUMBER.fullmatch, others))
+
+
+def choose_dialect(head: list[str], request: ColumnRequest, declared: str | None = None) -> Dialect:
+    """What the user gave wins, then the separator that a `sep=` line `declared`, then a guess."""
+    separator, quote = given_dialect(request)
+    separator = separator or declared
+
+    def with_quote(quote: str) -> Dialect:
+        return Dialect(separator or _guess_delimiter(head, quote, usual_names(request)), quote)
+
+    if quote is not None:
+        return with_quote(quote)
+    if separator != "'" and any(line.rstrip().endswith("'") or line[:1] == "'" for line in head):
+        single = with_quote("'")
+        if single.delimiter != NO_DELIMITER and _is_single_quoted(head, single):
+            return single
+    return with_quote('"')
+
+
+def advice_on(dialect: Dialect, head: list[str]) -> str:
+    """Name the flags that may mend a file whose rows do not split evenly."""
+    if dialect.quote == '"':
+        for delimiter in dict.fromkeys(dialect.delimiter + DELIMITERS):
+            widths = set(map(len, Dialect(delimiter, "'").filled_rows(head)))
+            opens_a_cell = re.search(f"(?m)(^|{re.escape(delimiter)}) *'", "".join(head))
+            if opens_a_cell and len(widths) == 1 and widths != {1}:
+                shown = "tab" if delimiter == "\t" else delimiter
+                return f'If single quotes enclose cells, give --separator "{shown}" --quote "\'".'
+    return "If the separator or the quote is another character, give --separator or --quote."

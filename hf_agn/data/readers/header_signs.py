@@ -1,0 +1,191 @@
+"""Judging whether a row is a header, by comparing each cell with the cells under it."""
+
+import enum
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from hf_agn.data.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, holds_prose, name_key
+from hf_agn.data.labels import label_key
+
+NUMBER = re.compile(r"-?\d[\d.,:/ -]*")
+# The words of a name such as `email_text`, `Email Text` or `emailText`.
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
+# One word of code, which nobody types as a text: `email_text`, `emailText`, `Q2`.
+IDENTIFIER = re.compile(r"[A-Za-z]+([_.][A-Za-z\d]+)+|[a-z]+[A-Z][a-z]\w*|[A-Za-z]+\d+")
+# Words that a column of texts is often named with, though they do not make it the text's column.
+NAMING_WORDS = {
+    *TEXT_NAMES,
+    *(
+        "answer",
+        "case",
+        "comments",
+        "complaint",
+        "customer",
+        "data",
+        "details",
+        "email",
+        "feedback",
+    ),
+    *(
+        "headline",
+        "input",
+        "issue",
+        "mail",
+        "messages",
+        "msg",
+        "name",
+        "narrative",
+        "note",
+        "notes",
+    ),
+    *("phrase", "post", "problem", "prompt", "reply", "request", "response", "reviews", "sms"),
+    *("ticket", "transcript", "user", "texte", "texto", "testo", "tekst", "nachricht", "mensaje"),
+    *(
+        "mensagem",
+        "commentaire",
+        "kommentar",
+        "comentario",
+        "beschreibung",
+        "текст",
+        "文本",
+        "内容",
+    ),
+}
+# What Qualtrics and SurveyMonkey write in the last row of their headers.
+SURVEY_MARK = re.compile(r"""\{\s*["']ImportId["']\s*:.*\}|Open-Ended Response""")
+MAX_EXTRA_HEADER_ROWS = 3
+# With fewer cells than this, a column shows no pattern.
+FEW_CELLS = 4
+
+
+class Sign(enum.Enum):
+    """What one cell says of its row."""
+
+    KNOWN_NAME = enum.auto()  # a usual column name, or one that the user or the model gave
+    NAME = enum.auto()  # words above numbers
+    LIKE_A_NAME = enum.auto()  # a usual word, or code, above texts
+    NEW_CATEGORY = enum.auto()  # a name, or else a rare label
+    SHORT = enum.auto()  # a name, or else a text that is far shorter than the others
+    LIKE_DATA = enum.auto()  # a sentence above sentences
+    DATA = enum.auto()  # a value that recurs below, or a number above numbers
+
+
+def _column(rows: Sequence[list[str]], index: int) -> list[str]:
+    return [text for row in rows if index < len(row) and (text := row[index].strip())]
+
+
+def _holds_categories(column: list[str]) -> bool:
+    return len(column) >= FEW_CELLS and min(Counter(column).values()) > 1
+
+
+def _sign_above_texts(cell: str, column: list[str]) -> Sign | None:
+    words = [word.lower() for word in WORD.findall(cell)]
+    if IDENTIFIER.fullmatch(cell) and words[-1] in TEXT_NAMES:
+        return Sign.KNOWN_NAME
+    if IDENTIFIER.fullmatch(cell) or (words and NAMING_WORDS.issuperset(words)):
+        return Sign.LIKE_A_NAME
+    shorter = sum(len(text) <= len(cell) for text in column)
+    return Sign.SHORT if 10 * shorter < len(column) else None
+
+
+def _sign(cell: str, column: list[str], known: Collection[str], labels: set[str]) -> Sign | None:
+    if cell in column:
+        return Sign.DATA
+    if name_key(cell) in known:
+        return Sign.KNOWN_NAME
+    if label_key(cell) in labels and any(label_key(text) in labels for text in column):
+        return Sign.DATA
+    if len(column) > 1 and all(map(NUMBER.fullmatch, column)):
+        return Sign.DATA if NUMBER.fullmatch(cell) else Sign.NAME
+    if _holds_categories(column):
+        is_code = IDENTIFIER.fullmatch(cell) and not any(map(IDENTIFIER.fullmatch, column))
+        ends_like_one = [word.lower() for word in WORD.findall(cell)][-1:]
+        is_usual = is_code or any(word in LABEL_NAMES for word in ends_like_one)
+        return Sign.LIKE_A_NAME if is_usual else Sign.NEW_CATEGORY
+    is_sentence = holds_prose([cell]) and (len(cell.split()) > 3 or not cell.isascii())
+    is_finished = cell[-1] in ".!\u3002\uff01" or (len(cell) > 8 and cell[-1] == "?")
+    if (is_sentence or is_finished) and holds_prose(column or [cell]):
+        return Sign.LIKE_DATA
+    return _sign_above_texts(cell, column) if holds_prose(column) else None
+
+
+def _is_cased_like_data(cells: list[str], columns: list[list[str]]) -> bool:
+    """Whether the cells start in different cases, each as its column does. A header has one."""
+    cased = [(cell, column) for cell, column in zip(cells, columns, strict=True) if cell and column]
+    is_mixed = len({cell[0].isupper() for cell, _ in cased}) > 1
+    return is_mixed and all(
+        any(text[0].isupper() == cell[0].isupper() for text in column) for cell, column in cased
+    )
+
+
+def is_header(
+    first: list[str], below: Sequence[list[str]], known: Collection[str], request: ColumnRequest
+) -> bool | None:
+    """Whether `first` names the columns of the rows `below`. `None` if it could be either.
+
+    Args:
+        known: The `name_key` of each name that a column is expected to have.
+    """
+    cells = [cell.strip() for cell in first]
+    if (numbered := list(filter(None, cells))) == list(map(str, range(max(len(numbered), 2)))):
+        return True  # pandas numbers the columns that have no names.
+    is_known = any(name_key(cell) in known for cell in numbered)
+    others = [row for row in below if row != first or not is_known]
+    columns = [_column(others, index) if cell else [] for index, cell in enumerate(cells)]
+    labels = set(map(label_key, request.label_names))
+    signs = {
+        _sign(cell, column, known, labels)
+        for cell, column in zip(cells, columns, strict=True)
+        if cell
+    }
+    if Sign.KNOWN_NAME in signs:
+        return True
+    if Sign.DATA in signs:
+        doubts = {Sign.NEW_CATEGORY, Sign.LIKE_A_NAME, Sign.SHORT}
+        is_contested = Sign.NAME in signs or (signs & doubts and Sign.LIKE_DATA not in signs)
+        return None if is_contested else False
+    if Sign.NAME in signs:
+        return True
+    if Sign.LIKE_DATA in signs:
+        return None
+    if Sign.LIKE_A_NAME in signs:
+        return True
+    # Nothing speaks for either. In training this could only be a row whose label has no other. But
+    # a model owes every row an answer, and would have known the names of its own columns.
+    owes_answers = request.texts_only or bool(labels)
+    return None if owes_answers or _is_cased_like_data(cells, columns) else True
+
+
+def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
+    """Whether a row has words above every column of numbers or dates, and none of the labels."""
+    above_numbers, above_categories = [], []
+    for cell, column in zip(map(str.strip, row), columns, strict=False):
+        if cell in column:
+            return False
+        if len(column) >= FEW_CELLS and all(text.lstrip("-")[:1].isdigit() for text in column):
+            above_numbers.append(cell)
+        elif cell and _holds_categories(column):
+            above_categories.append(cell)
+    if above_numbers:
+        is_worded = all(cell[:1].isalpha() for cell in above_numbers)
+        # One such cell alone may be a score of "n/a", or an id such as "test".
+        is_phrase = any(len(cell.split()) > 1 for cell in above_numbers)
+        if not is_worded:
+            return False
+        if above_categories or (is_phrase and len(columns) > 1):
+            return True
+    return any(cell.endswith("?") and len(cell.split()) > 2 for cell in above_categories)
+
+
+def extra_header_rows(header: list[str], below: Sequence[list[str]]) -> tuple[int, bool]:
+    """Count the rows under a header that are more of it, and tell whether that is certain."""
+    top = below[:MAX_EXTRA_HEADER_ROWS]
+    for count, row in enumerate(top, start=1):
+        if any(SURVEY_MARK.fullmatch(cell.strip()) for cell in row):
+            return count, True
+    for count in range(len(top), 0, -1):
+        columns = [_column(below[count:], index) for index in range(len(header))]
+        if all(row != header and _describes_columns(row, columns) for row in top[:count]):
+            return count, False
+    return 0, False

@@ -1,0 +1,286 @@
+"""Reading mail: one row for each message of an .eml file or an mbox mailbox."""
+
+import codecs
+import email
+import email.policy
+import email.utils
+import io
+import mailbox
+import re
+import shutil
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from email.message import Message
+from pathlib import Path
+from typing import IO, cast
+
+from hf_agn import limits
+from hf_agn.data.columns import ColumnRequest, name_key
+from hf_agn.data.markup import visible_text
+from hf_agn.data.readers.decoding import (
+    GZIP_SIGNATURE,
+    HEAD_BYTES,
+    File,
+    decode_text,
+    open_bytes,
+    reading,
+)
+from hf_agn.data.table import Cells, Record, Table
+from hf_agn.errors import InputError, first_line
+
+MESSAGE_SUFFIXES = (".eml", ".emlx")
+MAILBOX_SUFFIXES = (".mbox", ".mbx")
+MAIL_SUFFIXES = (*MESSAGE_SUFFIXES, *MAILBOX_SUFFIXES)
+# A mailbox of this name is a split, or has the name that an export gives to any mailbox.
+NO_LABEL = re.compile(r"(train|validation|valid|val|dev|test)[\W_]*\d*|mbox", re.IGNORECASE)
+
+HEADER = rb"[!-9;-~]+:"
+# The line that opens a message in a mailbox, and the start of the first header.
+ENVELOPE = re.compile(rb"[\r\n]*From \S+(?:[ \t]*| .*\d\d:\d\d.*)\r?\n" + HEADER)
+HEADERS = re.compile(rb"(?:" + HEADER + rb".*\n(?:[ \t].*\n)*)+")
+# People type From: and Subject: above a text too. Only programs write these.
+MACHINE_HEADER = re.compile(rb"(?im)^(mime-version|message-id|received|return-path|content-type):")
+ESCAPED_FROM = re.compile(rb"(?m)^>(>*From )")
+# Of a mail that an editor or a shell has saved again.
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def _marked_encoding(head: bytes) -> str | None:
+    return next((name for mark, name in BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+
+
+def _plain(content: bytes) -> bytes:
+    """Without a byte order mark, and with line endings that `mailbox` knows."""
+    if encoding := _marked_encoding(content):
+        content = content.decode(encoding, "replace").encode()
+    return content if b"\n" in content else content.replace(b"\r", b"\n")
+
+
+def starts_a_mailbox(head: bytes) -> bool:
+    return ENVELOPE.match(_plain(head)) is not None
+
+
+def starts_a_message(head: bytes) -> bool:
+    headers = HEADERS.match(_plain(head))
+    return headers is not None and MACHINE_HEADER.search(headers[0]) is not None
+
+
+def head_of(path: File) -> bytes:
+    with reading(path), open_bytes(path) as file:
+        return file.read(HEAD_BYTES)
+
+
+def read_whole(file: IO[bytes], place: str) -> bytes:
+    """Read one message, unless it is past the limit."""
+    content, most = bytearray(), limits.MAIL.size
+    while block := file.read(2**20):
+        content += block
+        if len(content) > most:
+            raise limits.MAIL.refusal(f"{place}: the message", "Remove its attachments")
+    return bytes(content)
+
+
+class _Parser:
+    """Turns a message's bytes into cells. `encoding` is for text that declares none."""
+
+    def __init__(self, place: str, encoding: str | None) -> None:
+        self.place = place
+        self.encoding = encoding
+
+    def _decoded(self, content: bytes, *charsets: str | None) -> str:
+        """Decode by the first of the declared `charsets` that is known and fits."""
+        for charset in filter(None, charsets):
+            with suppress(LookupError, ValueError):
+                # Mail programs read Latin-1 as Windows-1252, which many senders mean by it.
+                return content.decode("cp1252" if charset == "iso-8859-1" else charset)
+        return decode_text(content, self.encoding)
+
+    def header(self, message: Message, name: str) -> str:
+        """Decode a header's encoded words, and any bytes that should have been encoded."""
+        raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
+        if not raw.isascii():  # The standard allows UTF-8. Some senders use the body's charset.
+            written = raw.encode(errors="surrogateescape")
+            raw = self._decoded(written, "utf-8", *message.get_charsets())
+        # As free text: the parser of addresses fails on some that real senders write.
+        return str(email.policy.default.header_factory("subject", " ".join(raw.split())))
+
+    def body(self, part: Message) -> str:
+        """The text that a mail program shows, with that of any message forwarded in it."""
+        content = part.get_payload()
+        if isinstance(content, list):
+            inner = [child for child in content if isinstance(child, Message)]
+            if part.get_content_type() == "multipart/alternative":
+                inner.sort(key=lambda child: child.get_content_type() != "text/plain")
+                return next(filter(None, map(self.body, inner)), "")
+            read = self.text if part.get_content_maintype() == "message" else self.body
+            return "\n\n".join(filter(None, map(read, inner)))
+        kind = part.get_content_type()
+        # A multipart message that has lost its boundary is kept as it stands.
+        is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
+        payload = part.get_payload(decode=True) if is_text else None
+        if not isinstance(payload, bytes) or part.get_content_disposition() == "attachment":
+            return ""
+        text = self._decoded(payload, part.get_content_charset()).replace("\r\n", "\n")
+        limits.check_text(text, self.place)
+        return (visible_text(text) if kind == "text/html" else text).strip()
+
+    def text(self, message: Message) -> str:
+        return "\n".join(filter(None, [self.header(message, "subject"), self.body(message)]))
+
+    def date(self, message: Message) -> str:
+        written = self.header(message, "date")
+        try:
+            return email.utils.parsedate_to_datetime(written).isoformat()
+        except (ValueError, OverflowError):
+            return written
+
+    def cells(self, content: bytes) -> Cells:
+        try:
+            message = email.message_from_bytes(content.lstrip(), policy=email.policy.default)
+            subject, body = self.header(message, "subject"), self.body(message)
+        except InputError:
+            raise
+        except Exception as error:  # The parsers of headers let many kinds through.
+            raise InputError(
+                f"{self.place} cannot be read as a mail: {first_line(error)}. Save it again from "
+                "a mail program, or remove it."
+            ) from error
+        return {
+            "text": "\n".join(filter(None, [subject, body])),
+            "subject": subject,
+            "body": body,
+            "from": self.header(message, "from"),
+            "to": self.header(message, "to"),
+            "date": self.date(message),
+        }
+
+
+def message_cells(file: IO[bytes], name: str, encoding: str | None) -> Iterator[Cells]:
+    """Yield the cells of a file's one message, unless it is empty."""
+    content = _plain(read_whole(file, name))
+    if name.lower().endswith(".emlx"):  # Apple Mail: the length, the message, and its own notes.
+        length, _, rest = content.partition(b"\n")
+        content = rest[: int(length)] if length.strip().isdigit() else content
+    if content.strip():
+        yield _Parser(name, encoding).cells(content)
+
+
+def _is_plain_file(path: File | None, head: bytes) -> bool:
+    if not (isinstance(path, Path) and path.is_file() and head == _plain(head)):
+        return False
+    with path.open("rb") as file:
+        return file.read(2) != GZIP_SIGNATURE
+
+
+@contextmanager
+def _mailbox(file: IO[bytes], path: File | None, head: bytes) -> Iterator[mailbox.mbox]:
+    """Open a mailbox. The library needs a plain file, so any other is copied to one for a while."""
+    with ExitStack() as stack:
+        if not _is_plain_file(path, head):
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "mailbox")
+            # Latin-1 passes any byte through, and the text streams mend the line endings.
+            marked = _marked_encoding(head)
+            source = io.TextIOWrapper(file, marked or "latin-1", errors="replace")
+            with path.open("w", encoding="utf-8" if marked else "latin-1") as copy:
+                shutil.copyfileobj(source, copy)
+        yield stack.enter_context(closing(mailbox.mbox(str(path), create=False)))
+
+
+def _messages(box: mailbox.mbox, name: str) -> Iterator[bytes]:
+    """Yield each message. The library also splits at a body's line that starts with "From "."""
+    parts: list[bytes] = []
+    for key in box.iterkeys():
+        with closing(box.get_file(key, from_=True)) as file:
+            part = read_whole(cast(IO[bytes], file), name)
+        if parts and ENVELOPE.match(part):
+            yield b"\n".join(parts)
+            parts = []
+        parts.append(part)
+    if parts:
+        yield b"\n".join(parts)
+
+
+def mailbox_cells(
+    file: IO[bytes], path: File | None, name: str, encoding: str | None
+) -> Iterator[Cells]:
+    """Yield the cells of each message. `path` is where the open `file` lies, if anywhere."""
+    head = cast(io.BufferedReader, file).peek(HEAD_BYTES)
+    start = _plain(head).lstrip(b"\r\n")
+    if start.strip() and not start.startswith(b"From "):
+        raise InputError(
+            f'{name} is no mailbox: it does not start with a "From " line. If it is one message, '
+            "end its name in .eml. Otherwise export it again as mbox."
+        )
+    with _mailbox(file, path, head) as box:
+        for number, content in enumerate(_messages(box, name), start=1):
+            parser = _Parser(f"{name}, message {number}", encoding)
+            yield parser.cells(ESCAPED_FROM.sub(rb"\1", content))
+
+
+def is_mailbox(path: File) -> bool:
+    is_named_so = path.name.lower().removesuffix(".gz").endswith(MAILBOX_SUFFIXES)
+    return is_named_so or starts_a_mailbox(head_of(path))
+
+
+def file_cells(path: File, encoding: str | None) -> Iterator[Cells]:
+    """Yield the cells of each message of a file, of either kind."""
+    has_several = is_mailbox(path)
+    with reading(path), open_bytes(path) as file:
+        if has_several:
+            yield from mailbox_cells(file, path, str(path), encoding)
+        else:
+            yield from message_cells(file, str(path), encoding)
+
+
+def label_of(name: str) -> str:
+    """The label that a mailbox's or a folder's name stands for."""
+    name = re.sub(r"(?i)(\.mbox|\.mbx|\.sbd)?(\.gz)?$", "", name)
+    return unicodedata.normalize("NFC", name.removeprefix("."))
+
+
+def mailbox_label(name: str) -> str:
+    label = label_of(name)
+    return "" if NO_LABEL.fullmatch(label) else label
+
+
+def mail_table(rows: Iterable[Cells], name: str, request: ColumnRequest) -> Table:
+    """Make a table of messages, each of which has a `label` cell, blank where nothing names one.
+
+    Without that cell, a column such as the sender would be taken for the label.
+    """
+    hidden = set()
+    usual = set(map(name_key, request.usual.text))
+    if not request.text and not usual <= {"text", "subject", "body", "from", "to", "date"}:
+        # A model of `subject` and `description` would find its first column, and lose the body.
+        hidden = usual - {"text"}
+
+    def shown(cells: Cells) -> Cells:
+        needless = {"label"} if request.texts_only and not cells["label"] else set()
+        return {name: cell for name, cell in cells.items() if name not in hidden | needless}
+
+    records = (Record(number, shown(cells)) for number, cells in enumerate(rows, start=1))
+    return Table.from_records(name, records, unit="message")
+
+
+def read_mail_file(path: File, request: ColumnRequest) -> Table:
+    label = mailbox_label(path.name) if is_mailbox(path) else ""
+    rows = (cells | {"label": label} for cells in file_cells(path, request.encoding))
+    return mail_table(rows, str(path), request)
+
+
+def read_mail_stream(stream: io.BufferedReader, name: str, request: ColumnRequest) -> Table | None:
+    """Read a pipe as mail, if that is what it starts with."""
+    head = stream.peek(HEAD_BYTES)
+    if starts_a_mailbox(head):
+        found = mailbox_cells(stream, None, name, request.encoding)
+    elif starts_a_message(head):
+        found = message_cells(stream, name, request.encoding)
+    else:
+        return None
+    return mail_table((cells | {"label": ""} for cells in found), name, request)

@@ -1,0 +1,108 @@
+"""Limits on what a zip, a gzipped file or a workbook unpacks to.
+
+A few megabytes can unpack to gigabytes, which would take minutes to read and hold no rows.
+"""
+
+import io
+import re
+import zipfile
+from typing import IO, Any
+
+from hf_agn import limits
+
+# Up to this size the ratio has no limit: a sheet's million empty rows pack very well.
+SMALL_UNPACKED = 64 * 10**6
+BLOCK_SIZE = 2**20
+# What a blank line may hold. UTF-16 adds the zero bytes.
+FILLER = b" \t\r\n,;|\"'\0"
+# The parts of a workbook that openpyxl parses, and the end of a row or of a shared string in them.
+PARSED_PART = re.compile(r"(sheet\w*|sharedstrings|styles|workbook)\.xml$", re.IGNORECASE)
+ROW_ENDS = (b"row>", b"si>")
+
+
+def check_ratio(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > max(SMALL_UNPACKED, packed * limits.PACKING_RATIO.size):
+        raise limits.PACKING_RATIO.refusal(
+            f"{name}, once unpacked,", "It repeats itself as no real data does. Check what it holds"
+        )
+
+
+def check_archive(archive: zipfile.ZipFile, name: str) -> None:
+    """Check the sizes that a zip declares, past which `zipfile` gives no byte."""
+    members = archive.infolist()
+    for member in members:
+        check_ratio(name, member.file_size, member.compress_size)
+    unpacked = sum(member.file_size for member in members)
+    check_ratio(name, unpacked, archive.start_dir)  # The members lie before the directory.
+
+
+def _check_rows(part: IO[bytes], name: str) -> None:
+    longest, most_tags = limits.max_row_characters(), limits.max_row_parts()
+    size = tags = 0
+    while block := part.read(BLOCK_SIZE):
+        last_end = max(map(block.rfind, ROW_ENDS))
+        if last_end >= 0:
+            size = tags = 0
+            block = block[last_end:]
+        size += len(block)
+        tags += block.count(b"<")
+        if size > longest or tags > most_tags:
+            raise limits.TEXT.refusal(f"{name}: a row", "Shorten its cells")
+
+
+def check_workbook(file: IO[bytes], name: str) -> None:
+    """Refuse a huge row or cell before openpyxl builds it in memory."""
+    with zipfile.ZipFile(file) as archive:
+        check_archive(archive, name)
+        for member in archive.infolist():
+            if member.file_size > BLOCK_SIZE and PARSED_PART.search(member.filename):
+                with archive.open(member) as part:
+                    _check_rows(part, name)
+
+
+class Unpacking(io.RawIOBase):
+    """A file's unpacked bytes, which are checked against the limits as they are read.
+
+    Args:
+        unpacked: The stream to read.
+        packed: The stream that it is unpacked from, whose position tells the ratio. For a zip's
+            member, whose ratio is checked beforehand, it is the same stream.
+        name: The file's name, for messages.
+    """
+
+    def __init__(self, unpacked: IO[bytes], packed: IO[bytes], name: str) -> None:
+        self.unpacked = unpacked
+        self.packed = packed
+        self.name = name
+        self.most_blank_lines = limits.BLANK_LINES.size
+        # Lines less the characters in them: at least this many are blank. Counting the blank ones
+        # themselves would be slow, and would refuse a large file that has one after each row.
+        self.blank_lines = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self.unpacked.tell()
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.blank_lines = 0
+        return self.unpacked.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        block = self.unpacked.read(min(len(buffer), BLOCK_SIZE))
+        check_ratio(self.name, self.unpacked.tell(), self.packed.tell())
+        lines = max(block.count(b"\n"), block.count(b"\r"))
+        self.blank_lines = max(self.blank_lines + lines - len(block.translate(None, FILLER)), 0)
+        if self.blank_lines > self.most_blank_lines:
+            raise limits.BLANK_LINES.refusal(self.name, "Delete them")
+        buffer[: len(block)] = block
+        return len(block)
+
+    def close(self) -> None:
+        self.unpacked.close()
+        self.packed.close()
+        super().close()

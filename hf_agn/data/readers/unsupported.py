@@ -1,0 +1,74 @@
+"""The kinds of file that have no reader: what each is, and what to save it as."""
+
+import re
+
+from hf_agn.errors import InputError
+
+AS_TABLE = "Save its rows as CSV or JSON Lines, with a column for the text and one for the label."
+UNPACK = "Unpack it, or pack it again as .zip or .gz."
+AS_MAIL = "Save its messages as .eml files, or export them as mbox."
+
+ARFF = "a Weka ARFF file", f"{AS_TABLE} Weka's Explorer can save CSV."
+XML = "an XML file", AS_TABLE
+HTML = "an HTML page", AS_TABLE
+DIALOGFLOW = (
+    "a Dialogflow agent",
+    "Save its training phrases as CSV or JSON Lines, with a column for the text and one for the "
+    "intent.",
+)
+BY_SUFFIX = {
+    ".arff": ARFF,
+    ".xml": XML,
+    **dict.fromkeys([".html", ".htm"], HTML),
+    **dict.fromkeys([".ods", ".numbers", ".xlsb"], ("a spreadsheet", "Save it as .xlsx or CSV.")),
+    **dict.fromkeys([".doc", ".docx", ".odt", ".rtf"], ("a word processor's document", AS_TABLE)),
+    **dict.fromkeys([".msg", ".pst", ".ost", ".olm"], ("mail in Outlook's own format", AS_MAIL)),
+    **dict.fromkeys([".db", ".sqlite", ".sqlite3", ".mdb", ".accdb"], ("a database", AS_TABLE)),
+    **dict.fromkeys(
+        [".sav", ".dta", ".sas7bdat", ".rds", ".rdata"], ("a statistics program's file", AS_TABLE)
+    ),
+    **dict.fromkeys([".pkl", ".pickle"], ("a pickle, which could run code", AS_TABLE)),
+    **dict.fromkeys(
+        [".tar", ".tgz", ".7z", ".rar", ".bz2", ".xz", ".zst"],
+        ("an archive of a kind that is not read", UNPACK),
+    ),
+    ".spacy": ("a spaCy DocBin", AS_TABLE),
+    ".sql": ("a database's dump", AS_TABLE),
+}
+# Whatever the file is called, by its first bytes.
+BY_CONTENT = {
+    rb"%PDF-": ("a PDF, not a text file", AS_TABLE),
+    rb"PK\x03\x04": ("a workbook or an archive", "Its name should end in .xlsx or .zip."),
+    rb"PAR1\x15": ("Parquet", "Its name should end in .parquet."),
+    rb"\xd0\xcf\x11\xe0": ("an old Office document", "Save it as .xlsx or CSV."),
+    rb"SQLite format 3\0": BY_SUFFIX[".sqlite"],
+    rb"\{\\rtf\d": BY_SUFFIX[".rtf"],
+}
+# The same for text, where rows are expected. One text of a folder may well start like this.
+BY_FIRST_LINES = {
+    r"\s*<\?xml\s+version": XML,
+    r"(?i)(?:[ \t]*(?:%[^\r\n]*)?[\r\n])*+@relation\s[^\r\n]*[\r\n]": ARFF,
+}
+
+
+def refusal(name: str, kind: tuple[str, str]) -> InputError:
+    what, advice = kind
+    return InputError(f"{name} is {what}. {advice}")
+
+
+def check_suffix(suffix: str, name: str) -> None:
+    if suffix in BY_SUFFIX:
+        raise refusal(name, BY_SUFFIX[suffix])
+
+
+def check_first_bytes(head: bytes, name: str) -> None:
+    for pattern, kind in BY_CONTENT.items():
+        if re.match(pattern, head):
+            raise refusal(name, kind)
+
+
+def check_first_lines(lines: list[str], name: str) -> None:
+    start = "".join(lines)
+    for pattern, kind in BY_FIRST_LINES.items():
+        if re.match(pattern, start):
+            raise refusal(name, kind)
