@@ -12,6 +12,8 @@ ERROR_VALUES = {
     *("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
     *("#ERROR!", "#NV", "#BEZUG!", "#WERT!", "#N/D", "#N/B", "#¡REF!", "#¡VALOR!", "#VALEUR!"),
 }
+# An object with one of these keys describes one answer, and its keys are no labels.
+FIELD_NAMES = {"label", "confidence", "probability", "score"}
 WRITTEN_VALUE = re.compile(r"\s*(\[.*\]|\{.*\})\s*", re.DOTALL)
 
 
@@ -110,7 +112,8 @@ def parsed_cell(cell: object) -> object:
 def label_scores(value: object) -> dict[str, float | None] | None:
     """A score from 0 to 1 for each label, as in spaCy's `cats`. `None` for any other value."""
     scores = value.get("cats", value) if isinstance(value, dict) else None
-    if not isinstance(scores, dict):
+    if not isinstance(scores, dict) or (scores is value and scores.keys() & FIELD_NAMES):
         return None
-    given = [score for score in scores.values() if score is not None]
-    return scores if all(isinstance(s, int | float) and 0 <= s <= 1 for s in given) else None
+    known = {name: score if cell_text(score) else None for name, score in scores.items()}
+    given = [score for score in known.values() if score is not None]
+    return known if all(isinstance(s, int | float) and 0 <= s <= 1 for s in given) else None

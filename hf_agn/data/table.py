@@ -72,6 +72,7 @@ class Table:
         """Take every row into the sample, for a choice that the first rows cannot settle."""
         self.sample = list(self.records)
         self.records = iter(self.sample)
+        self.columns = _columns_of(self.sample)
 
     def with_rows(self, records: Iterable[Record]) -> Self:
         """The table with these rows instead. They are held in memory, and all are its sample."""

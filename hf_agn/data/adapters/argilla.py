@@ -28,10 +28,17 @@ def _is_response_list(cell: object) -> bool:
     return any(response.keys() >= {"user_id", "value"} for response in objects_in(cell))
 
 
-def _is_record(cells: Cells) -> bool:
-    if _is_nested(cells) or any(map(_is_response_list, cells.values())):
+def _is_record(cells: Cells, request: ColumnRequest) -> bool:
+    if _is_nested(cells):
         return True
-    return any(name.endswith((f"{RESPONSES}.users", ".suggestion.agent")) for name in cells)
+    has_plain_label = isinstance(cells.get("label"), str | int)
+    if not has_plain_label and any(map(_is_response_list, cells.values())):
+        return True
+    if not (flat := [name for name in cells if name.endswith(RESPONSES)]):
+        return False
+    companions = (f"{RESPONSES}.users", f"{RESPONSES}.status", ".suggestion")
+    is_named = not set(flat).isdisjoint(request.names())
+    return is_named or any(name.endswith(companions) for name in cells)
 
 
 def _flat_responses(cells: Cells, column: str) -> Iterator[Response]:
@@ -71,13 +78,13 @@ def _annotations(cells: Cells) -> list[Annotation]:
     return list(by_user.values())
 
 
-def _plain(cells: Cells) -> Cells:
-    """The fields of a nested record keep their dotted names, so that a model finds them again."""
+def _plain(cells: Cells, asked: list[str]) -> Cells:
+    """A nested record's fields get their dotted names, unless their own were `asked` for."""
     fields = cells.get("fields")
     if not isinstance(fields, dict):
         return cells
     rest = {name: cell for name, cell in cells.items() if name not in OWN_COLUMNS}
-    return rest | {f"fields.{name}": cell for name, cell in fields.items()}
+    return rest | {name if name in asked else f"fields.{name}": fields[name] for name in fields}
 
 
 def _other_names(question: str) -> list[str]:
@@ -86,16 +93,16 @@ def _other_names(question: str) -> list[str]:
 
 
 def adapt(table: Table, request: ColumnRequest) -> Table | None:
-    if not any(_is_record(record.cells) for record in table.sample):
+    if not any(_is_record(record.cells, request) for record in table.sample):
         return None
-    if request.texts_only:
-        return table.with_cells(_plain)
     asked = request.names()
+    if request.texts_only:
+        return table.with_cells(lambda cells: _plain(cells, asked))
 
     def item(record: Record) -> Item:
         cells = {
             name: cell
-            for name, cell in _plain(record.cells).items()
+            for name, cell in _plain(record.cells, asked).items()
             if name in asked or not (RESPONSES in name or ".suggestion" in name)
         }
         return Item(record.number, cells, _annotations(record.cells))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hf_agn.data.adapters.questions import Annotation, Item, answered_table
 from hf_agn.data.cells import cell_text, label_scores, objects_in, parsed_cell
-from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.columns import ColumnRequest, name_key
 from hf_agn.data.dotted import nested_names, value_at
 from hf_agn.data.labels import label_key
 from hf_agn.data.table import Cells, Table
@@ -45,7 +45,7 @@ def _exchanges(cells: Cells) -> list[Exchange]:
     """A chat, up to the last reply that is trained on or an unanswered message after it."""
     found: list[Exchange] = []
     for message in objects_in(cells.get(_key(cells))):
-        role = cell_text(message.get("role", message.get("from"))).strip().lower()
+        role = name_key(cell_text(message.get("role", message.get("from"))))
         if role in USERS:
             unanswered = [found.pop().said] if found and found[-1].reply is None else []
             found.append(Exchange("\n".join([*unanswered, _content(message)]), None, True))
@@ -92,18 +92,20 @@ class _Chats:
         return {"text": text, "label": last.reply if last.is_trained_on else None} | rest
 
 
+def _may_be_a_label(name: str, value: object) -> bool:
+    if isinstance(value, dict) or objects_in(value):
+        return False
+    is_fraction = isinstance(value, float) and 0 < value < 1
+    return not is_fraction and name_key(name) not in ("confidence", "probability")
+
+
 def _fields(reply: object) -> Annotation:
-    """The fields of a JSON reply, by their dotted names. A fraction is a confidence, no label."""
+    """The fields of a JSON reply that may be labels, by their dotted names."""
     value = parsed_cell(reply)
     if not isinstance(value, dict):
         return {}
-    found = {name: value_at(value, name) for name in [*value, *nested_names(value)]}
-    return {
-        name: as_answer(field)
-        for name, field in found.items()
-        if not (isinstance(field, dict) or objects_in(field))
-        and not (isinstance(field, float) and 0 < field < 1)
-    }
+    found = {name: value_at(value, name) for name in map(str, [*value, *nested_names(value)])}
+    return {name: as_answer(field) for name, field in found.items() if _may_be_a_label(name, field)}
 
 
 def _items(table: Table) -> Iterator[Item]:

@@ -7,8 +7,8 @@ from hf_agn.data.adapters.questions import Annotation, Item, answered_table
 from hf_agn.data.cells import Choices, cell_text, objects_in, parsed_cell
 from hf_agn.data.columns import (
     LABEL_NAMES,
+    TEXT_NAMES,
     ColumnRequest,
-    holds_categories,
     holds_prose,
     name_key,
     sampled_values,
@@ -20,6 +20,7 @@ OWN_COLUMNS = {
     *("annotator", "annotation_id", "lead_time", "created_at", "updated_at"),
     *("agreement", "history", "was_cancelled"),
 }
+SPELLINGS = {name_key(name): name for name in ("id", *OWN_COLUMNS)}
 
 
 def ticked_in(value: dict[str, Any]) -> Choices | None:
@@ -115,64 +116,76 @@ def _answer_in_cell(cell: object) -> Answer | None:
     return as_answer([name for answer in answers for name in answer]) if answers else None
 
 
-def _rows_by_task(table: Table) -> list[list[Record]]:
+def _text_column(table: Table) -> str | None:
+    """The column that most plainly holds what the annotators were shown."""
+    one_row_each = {cell_text(record.cells.get("id")): record for record in table.sample}
+    tasks = table.with_rows(one_row_each.values())
+    values = {column: sampled_values(tasks, column) for column in table.columns}
+    full = [column for column in values if len(values[column]) == len(one_row_each)]
+    found = (
+        [column for column in values if name_key(column) == "text"]
+        or [column for column in full if holds_prose(values[column])]
+        or [column for column in full if name_key(column) in TEXT_NAMES]
+    )
+    return found[0] if found else None
+
+
+def _rows_by_task(table: Table, text_column: str | None) -> list[list[Record]]:
     """Group the rows of one task. Joined exports may share ids, so the text counts too."""
-    first_rows = {cell_text(record.cells.get("id")): record for record in table.sample}
-    tasks = table.with_rows(first_rows.values())
-    texts = [column for column in table.columns if name_key(column) == "text"] or [
-        column
-        for column in table.columns
-        if len(values := sampled_values(tasks, column)) == len(first_rows) and holds_prose(values)
-    ]
     groups: dict[object, list[Record]] = {}
     for record in table.sample:
-        key = tuple(cell_text(record.cells.get(name)) for name in ("id", *texts[:1]))
-        groups.setdefault(key if key[0] else record.number, []).append(record)
+        task = cell_text(record.cells.get("id"))
+        text = cell_text(record.cells.get(text_column or ""))
+        groups.setdefault((task, text) if task else record.number, []).append(record)
     return list(groups.values())
 
 
 def _holds_answers(table: Table, column: str) -> bool:
     """Whether annotators may have filled in a column, which they did not for an unopened task."""
-    cells = [record.cells for record in table.sample]
-    unopened = (row for row in cells if not _is_annotated(row) and not row.get("annotation_id"))
     if column == "id" or column.startswith("_data_"):
         return False
+    cells = [record.cells for record in table.sample]
+    unopened = (row for row in cells if not _is_annotated(row) and not row.get("annotation_id"))
     if any(cell_text(row.get(column)).strip() for row in unopened):
         return False
     return all(_answer_in_cell(row.get(column)) is not None for row in cells)
 
 
-def _possible_questions(tasks: Table, columns: list[str]) -> list[str]:
-    """The columns that look like labels. Nothing tells an imported one from an annotators'."""
+def _possible_questions(tasks: list[Cells], columns: list[str]) -> list[str]:
+    """The columns that look like labels. Nothing tells an imported one from the annotators'."""
     possible, likely = [], []
     for column in columns:
-        answers = [_answer_in_cell(record.cells.get(column)) or () for record in tasks.sample]
+        answers = [_answer_in_cell(cells.get(column)) or () for cells in tasks]
         names = [name for answer in answers for name in answer]
-        if not names or holds_prose(names) or name_key(column) == "text":
+        if not names or holds_prose(names):
             continue
         possible.append(column)
         varies = len(set(answers)) > 1
-        if name_key(column) in LABEL_NAMES or (varies and holds_categories(names)):
+        recurs = len(set(names)) < len(names)
+        if name_key(column) in LABEL_NAMES or (varies and recurs):
             likely.append(column)
     return likely or possible
 
 
 def adapt_rows(table: Table, request: ColumnRequest) -> Table | None:
     """Read CSV or JSON-MIN, where imported columns and questions stand side by side."""
-    if not table.most_rows(lambda cells: cells.keys() >= {"annotator", "annotation_id"}):
+    own = {c: SPELLINGS[name_key(c)] for c in table.columns if name_key(c) in SPELLINGS}
+    if not {"annotator", "annotation_id"} <= set(own.values()):
         return None
-    asked = set(map(name_key, request.names()))
+    table = table.with_cells(lambda cells: {own.get(name, name): cells[name] for name in cells})
     if request.texts_only:
         return table.with_cells(_without_own_columns)
-    table = table.with_rows(table.records)
-    groups = _rows_by_task(table)
-    columns = [name for name in table.columns if name not in OWN_COLUMNS]
-    answered = [column for column in columns if _holds_answers(table, column)]
-    annotated = (rows[0] for rows in groups if _is_annotated(rows[0].cells))
-    candidates = _possible_questions(table.with_rows(annotated), answered)
-    named = set(map(name_key, request.label or [request.usual.label or ""]))
-    questions = [c for c in answered if c in candidates or name_key(c) in named]
-    columns += [name for name in table.columns if name in OWN_COLUMNS and name_key(name) in asked]
+    table.read_all()
+    asked = set(map(name_key, request.names()))
+    labels = set(map(name_key, request.label or [request.usual.label or ""]))
+    text_column = _text_column(table)
+    groups = _rows_by_task(table, text_column)
+    columns = [c for c in table.columns if c not in OWN_COLUMNS or name_key(c) in asked]
+    free = (c for c in columns if c != text_column and name_key(c) not in asked - labels)
+    answered = [column for column in free if _holds_answers(table, column)]
+    annotated = [rows[0].cells for rows in groups if _is_annotated(rows[0].cells)]
+    candidates = _possible_questions(annotated, answered)
+    questions = [c for c in answered if c in candidates or name_key(c) in labels]
 
     def row(rows: list[Record]) -> Record:
         cells = {name: rows[0].cells.get(name) for name in columns}

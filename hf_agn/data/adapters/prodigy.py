@@ -4,12 +4,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from hf_agn.data.cells import Choices, Unusable, cell_text, objects_in
-from hf_agn.data.columns import ColumnRequest, name_key
+from hf_agn.data.columns import TEXT_NAMES, ColumnRequest, name_key
 from hf_agn.data.labels import is_yes_or_no, negated
 from hf_agn.data.table import Cells, Record, Table
 from hf_agn.data.votes import DISPUTED, SKIPPED, Answer, as_answer, majority
 
 BULKY_KEYS = ("tokens", "options")
+
+
+def _answer(cells: Cells) -> str:
+    answer = cells.get("answer")
+    return answer.strip().lower() if isinstance(answer, str) else ""
 
 
 @dataclass
@@ -21,7 +26,7 @@ class _Votes:
     margins: Counter[str] = field(default_factory=Counter)  # each label's accepts less its rejects
 
     def add(self, cells: Cells) -> None:
-        answer = cells.get("answer")
+        answer = _answer(cells)
         if isinstance(accepted := cells.get("accept"), list):
             if answer == "accept":
                 self.choices.append(_option_names(accepted, cells))
@@ -43,7 +48,7 @@ class _Votes:
 
 
 def _is_task(cells: Cells) -> bool:
-    has_answer = cells.get("answer") in ("accept", "reject", "ignore")
+    has_answer = _answer(cells) in ("accept", "reject", "ignore")
     return has_answer and ("label" in cells or "accept" in cells)
 
 
@@ -55,7 +60,7 @@ def _option_names(accepted: list[object], cells: Cells) -> Answer:
 
 
 def _without_ignored(cells: Cells) -> Cells:
-    return cells | {"answer": SKIPPED} if cells.get("answer") == "ignore" else cells
+    return cells | {"answer": SKIPPED} if _answer(cells) == "ignore" else cells
 
 
 def adapt(table: Table, request: ColumnRequest) -> Table | None:
@@ -65,7 +70,8 @@ def adapt(table: Table, request: ColumnRequest) -> Table | None:
     label_columns = request.label or [request.usual.label or ""]
     if request.texts_only or "answer" in map(name_key, label_columns):
         return table.with_cells(_without_ignored)
-    text_keys = ["_input_hash", "text", "text_pair", *request.text, request.pair or ""]
+    text_keys = [column for column in table.columns if name_key(column) in TEXT_NAMES]
+    text_keys += ["_input_hash", "text_pair", *request.text, request.pair or ""]
     texts: dict[object, _Votes] = {}
     for number, cells, _ in table.records:
         key = tuple(cell_text(cells.get(name)) for name in text_keys)

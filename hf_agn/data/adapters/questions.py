@@ -82,12 +82,14 @@ def answered_table(
     question_in = {question: question for question in answered}
     for question in answered:
         question_in |= {name: question for name in other_names(question) if name in asked}
-    if len(likely) == 1 and "label" in map(name_key, asked):
+    means_own_column = "label" in request.label and any("label" in i.cells for i in items)
+    if len(likely) == 1 and "label" in map(name_key, asked) and not means_own_column:
         question_in.setdefault("label", likely[0])
 
     def row(item: Item) -> Record:
         cells = {name: verdict(item, question) for name, question in question_in.items()}
-        return Record(item.number, item.cells | (cells or {"label": UNANNOTATED}))
+        unanswered = {"label": item.cells.get("label", UNANNOTATED)}
+        return Record(item.number, item.cells | (cells or unanswered))
 
     others = [question for question in answered if question not in likely]
     if len(likely) == 1 and others and not request.label and request.usual.label is None:

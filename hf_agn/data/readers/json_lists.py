@@ -5,7 +5,6 @@ Chatbot builders such as Watson Assistant and LUIS export their intents in these
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from hf_agn.data.cells import cell_text, objects_in
 from hf_agn.data.columns import (
@@ -54,15 +53,17 @@ def _group_keys(rows: Sequence[Cells], request: ColumnRequest) -> tuple[str, str
     label_key = next((keys[name] for name in GROUP_NAMES if name in keys), None)
     if label_key is None:
         return None
-    texts: dict[str, list[Any]] = {}
+    texts: dict[str, list[str | None]] = {}
     for key, cell in itertools.chain.from_iterable(row.items() for row in rows):
         if isinstance(cell, list) and cell:
             texts.setdefault(key, []).extend(map(_example_text, cell))
-    lists = [key for key, found in texts.items() if None not in found and key != label_key]
+    texts.pop(label_key, None)
+    lists = [key for key, found in texts.items() if 2 * found.count(None) < len(found)]
     labels = [cell_text(row.get(label_key)) for row in rows]
     found = [key for key in lists if name_key(key) in EXAMPLE_NAMES]
     if not found and len(set(labels)) == len(labels) and not holds_prose(labels):
-        found = [key for key in lists if holds_prose(texts[key]) and name_key(key) != "responses"]
+        said = (key for key in lists if name_key(key) != "responses")
+        found = [key for key in said if holds_prose(list(filter(None, texts[key])))]
     if len(found) != 1 or (len(set(labels)) < len(labels) and _has_prose(rows)):
         return None
     return label_key, found[0]
@@ -75,7 +76,8 @@ def with_a_row_for_each_example(table: Table, request: ColumnRequest) -> Table:
         return table
     label_key, list_key = keys
     label_column = label_key if name_key(label_key) in LABEL_NAMES else "label"
-    text_column = list_key if list_key in request.text else "text"
+    asked = (*request.text, *request.usual.text)
+    text_column = next((name for name in asked if name.partition(".")[0] == list_key), "text")
 
     def rows() -> Iterator[Cells]:
         for _, cells, _ in table.records:

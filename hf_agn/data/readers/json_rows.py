@@ -154,7 +154,7 @@ def _rows_of_object(fields: dict[str, Any], request: ColumnRequest) -> Iterable[
             [dict(zip(names, row, strict=True)) for row in fields["data"]] if fitting else [fields]
         )
     if values and all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values):
-        if any(name_key(key) in TEXT_NAMES for key in values[0]):
+        if any(name_key(key) in (*TEXT_NAMES, "fields") for key in values[0]):
             return values  # rows under their ids
         return ({name: cells[key] for name, cells in fields.items()} for key in values[0])
     if values and all(isinstance(v, list) and len(v) == len(values[0]) for v in values):

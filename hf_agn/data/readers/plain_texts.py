@@ -54,7 +54,7 @@ def _fasttext_cells(line: str, label_pattern: re.Pattern[str], separator: str | 
     labels = label_pattern.findall(line)
     text = label_pattern.sub("", line).strip()
     if line.lstrip().startswith("__label__"):  # fastText's own examples have `__label__1 , text`.
-        text = text.removeprefix(", ")
+        text = text.removeprefix(separator or ", ").lstrip()
     elif re.search(rf"[{CELL_SEPARATORS}]__label__", line):
         text = text.rstrip(CELL_SEPARATORS)
     if separator and (quoted := re.fullmatch(r'"((?:[^"]|"")*+)"', text)):
