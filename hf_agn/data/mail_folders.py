@@ -7,7 +7,7 @@ from pathlib import Path
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers import mail
 from hf_agn.data.readers.decoding import File, decode_text, open_bytes, reading
-from hf_agn.data.readers.files import suffix_of
+from hf_agn.data.readers.files import SUFFIXES, suffix_of
 from hf_agn.data.readers.plain_texts import NOT_ROWS, is_text_file
 from hf_agn.data.table import Cells, Table
 
@@ -34,11 +34,12 @@ def _entries(folder: File) -> list[File]:
 
 
 def _is_mail(path: File) -> bool:
-    """Thunderbird and Apple Mail give a mailbox no extension, so its first line must tell."""
-    if suffix_of(path) in mail.MAIL_SUFFIXES:
-        return path.is_file()
-    may_be_mailbox = not suffix_of(path) and not path.name.isdecimal() and path.is_file()
-    return may_be_mailbox and mail.starts_a_mailbox(mail.head_of(path))
+    """Many mail programs give their files no extension, or an id as one, so the start must tell."""
+    suffix = suffix_of(path)
+    if suffix in SUFFIXES or path.name.isdecimal() or not path.is_file():
+        return suffix in mail.MAIL_SUFFIXES and path.is_file()
+    head = mail.head_of(path)
+    return mail.starts_a_mailbox(head) or (mail.starts_a_message(head) and not is_text_file(path))
 
 
 def count_mail(folder: File, most: int, depth: int = 1) -> int:

@@ -107,6 +107,7 @@ def with_attachments():
     return mail
 
 
+TYPED = b"Content-Type: text/%b\n\n"
 BODIES = {
     "base64": (message("Rückgabe 配送", "Größe", cte="base64"), "Rückgabe 配送\nGröße"),
     "iso-2022-jp": (message("a", "配送が遅い", charset="iso-2022-jp"), "a\n配送が遅い"),
@@ -129,6 +130,18 @@ BODIES = {
         b"Subject: =?utf-8?q?R=C3=BCck?=\r\n =?utf-8?q?gabe?=\r\n\r\nb\r\nc",
         "Rückgabe\nb\nc",
     ),
+    "a stray byte": (TYPED % b"plain; charset=utf-8" + "Größe".encode() + b"\xa3", "Größe\ufffd"),
+    "not ASCII": (TYPED % b"plain; charset=us-ascii" + "Größe".encode(), "Größe"),
+    "a superset": (TYPED % b"plain; charset=GB2312" + "朱镕基".encode("gbk"), "朱镕基"),
+    "a subject in a superset": (b"Subject: =?ISO-8859-1?Q?It=92s_=805?=\n\nb", "It’s €5\nb"),
+    "flowed": (
+        TYPED % b"plain; format=flowed" + b"a \nb \nc\n> d \n> e\n-- \nf",
+        "a b c\n> d \n> e\n-- \nf",
+    ),
+    "flowed in a word": (TYPED % b"plain; format=flowed; DelSp=Yes" + b"ne \nver  \nb", "never b"),
+    "enriched": (TYPED % b"enriched" + b"It broke", "It broke"),
+    "a space after base64": (b"Content-Transfer-Encoding: BASE64 \n\nSXQgYnJva2U=", "It broke"),
+    "a stub": (message("a", "See HTML", "<p>" + "word " * 9), "a\n" + " ".join(["word"] * 9)),
     "no boundary": (b"Subject: a\nContent-Type: multipart/mixed; boundary=x\n\nb\n", "a\nb"),
 }
 
@@ -145,6 +158,17 @@ def test_a_line_that_starts_with_from_starts_no_message():
     body = "One\n\nFrom what I see\nNote: it broke\n\n>From here"
     write({"a.mbox": mbox(f"Subject: a\n\n{body}\n".encode())})
     assert texts_of("a.mbox") == ["a\n" + body.replace(">From", "From")]
+
+
+@pytest.mark.parametrize("envelope", [b"From \n", b"From - Mon Mar 3 9:12 2025\n"])
+def test_a_sparse_envelope_starts_a_message(envelope):
+    write({"a.mbox": envelope + b"Subject: a\n\nb\n\n" + envelope + b"Subject: c\n\nd\n"})
+    assert texts_of("a.mbox") == ["a\nb", "c\nd"]
+
+
+def test_one_line_that_looks_like_a_header_makes_no_mail():
+    write({"texts.txt": b"Received: a broken vase\nWhere is it?\n"})
+    assert texts_of("texts.txt") == ["Received: a broken vase", "Where is it?"]
 
 
 LINES = st.lists(
@@ -169,6 +193,7 @@ BILL, LATE = message("Bill", "Too high"), message("Late", "Not here")
 LAYOUTS = {
     "messages": {"billing/001.eml": BILL, "dev/002.EML": LATE},
     "by month": {"mail/billing/2025/03/1.eml": BILL, "mail/dev/2025/04/1.eml": LATE},
+    "ids as extensions": {"billing/0001.7c5a": mbox(BILL), "dev/0002.9f1e": LATE},
     "with a text": {"billing/1.eml": BILL, "dev/1.txt": b"Late\nNot here\n"},
     "mailboxes": {"Takeout/Mail/billing.mbox": mbox(BILL), "Takeout/Mail/dev.mbox": mbox(LATE)},
     "mailboxes in folders": {"billing/2025.mbox": mbox(BILL), "dev/2025.mbox": mbox(LATE)},

@@ -38,11 +38,24 @@ NO_LABEL = re.compile(r"(train|validation|valid|val|dev|test)[\W_]*\d*|mbox", re
 
 HEADER = rb"[!-9;-~]+:"
 # The line that opens a message in a mailbox, and the start of the first header.
-ENVELOPE = re.compile(rb"[\r\n]*From \S+(?:[ \t]*| .*\d\d:\d\d.*)\r?\n" + HEADER)
-HEADERS = re.compile(rb"(?:" + HEADER + rb".*\n(?:[ \t].*\n)*)+")
+ENVELOPE = re.compile(rb"[\r\n]*From \S*(?:[ \t]*| .*\d:\d\d.*)\r?\n" + HEADER)
+HEADERS = re.compile(rb"(?:" + HEADER + rb".*\n(?:[ \t].*\n)*){2,}")
 # People type From: and Subject: above a text too. Only programs write these.
 MACHINE_HEADER = re.compile(rb"(?im)^(mime-version|message-id|received|return-path|content-type):")
 ESCAPED_FROM = re.compile(rb"(?m)^>(>*From )")
+TRANSFER_ENCODING = "Content-Transfer-Encoding"
+BODY_TYPES = ("text/plain", "text/html", "text/enriched", "text/markdown")
+# With `format=flowed`, a line that ends in a space goes on in the next. Quotations are left.
+FLOWED_LINE = re.compile(r"(?m)^(?!>|-- $)(.*) \n(?=[^>\n])")
+ENCODED_WORD_CHARSET = re.compile(r"(?<==\?)[\w-]+(?=\?[BbQq]\?)")
+# Senders declare the first and write the second, which is what mail programs read.
+SUPERSETS = {
+    "iso-8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "shift_jis": "cp932",
+    "euc-kr": "cp949",
+    "ks_c_5601-1987": "cp949",
+}
 # Of a mail that an editor or a shell has saved again.
 BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -86,6 +99,10 @@ def read_whole(file: IO[bytes], place: str) -> bytes:
     return bytes(content)
 
 
+def _superset(charset: str) -> str:
+    return SUPERSETS.get(charset.lower(), charset)
+
+
 class _Parser:
     """Turns a message's bytes into cells. `encoding` is for text that declares none."""
 
@@ -93,41 +110,53 @@ class _Parser:
         self.place = place
         self.encoding = encoding
 
-    def _decoded(self, content: bytes, *charsets: str | None) -> str:
-        """Decode by the first of the declared `charsets` that is known and fits."""
-        for charset in filter(None, charsets):
+    def _decoded(self, content: bytes, charset: str | None) -> str:
+        """Decode by the declared `charset`. ASCII is what many programs declare for any text."""
+        if charset and charset != "us-ascii":
             with suppress(LookupError, ValueError):
-                # Mail programs read Latin-1 as Windows-1252, which many senders mean by it.
-                return content.decode("cp1252" if charset == "iso-8859-1" else charset)
+                return content.decode(_superset(charset), "replace")
         return decode_text(content, self.encoding)
 
     def header(self, message: Message, name: str) -> str:
         """Decode a header's encoded words, and any bytes that should have been encoded."""
         raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
-        if not raw.isascii():  # The standard allows UTF-8. Some senders use the body's charset.
-            written = raw.encode(errors="surrogateescape")
-            raw = self._decoded(written, "utf-8", *message.get_charsets())
+        written = raw.encode(errors="surrogateescape")
+        try:
+            raw = written.decode()
+        except UnicodeDecodeError:  # The standard allows UTF-8. Some use the body's charset.
+            raw = self._decoded(written, next(filter(None, message.get_charsets()), None))
+        raw = ENCODED_WORD_CHARSET.sub(lambda found: _superset(found[0]), " ".join(raw.split()))
         # As free text: the parser of addresses fails on some that real senders write.
-        return str(email.policy.default.header_factory("subject", " ".join(raw.split())))
+        return str(email.policy.default.header_factory("subject", raw))
+
+    def _best_alternative(self, parts: list[Message]) -> str:
+        """The plain text, unless it is a stub such as "Your program cannot show HTML"."""
+        parts = sorted(parts, key=lambda part: part.get_content_type() != "text/plain")
+        texts = list(map(self.body, parts))
+        longest = max(map(len, texts), default=0)
+        return next((text for text in texts if 3 * len(text) > longest), "")
 
     def body(self, part: Message) -> str:
         """The text that a mail program shows, with that of any message forwarded in it."""
-        content = part.get_payload()
+        kind, content = part.get_content_type(), part.get_payload()
         if isinstance(content, list):
             inner = [child for child in content if isinstance(child, Message)]
-            if part.get_content_type() == "multipart/alternative":
-                inner.sort(key=lambda child: child.get_content_type() != "text/plain")
-                return next(filter(None, map(self.body, inner)), "")
+            if kind == "multipart/alternative":
+                return self._best_alternative(inner)
             read = self.text if part.get_content_maintype() == "message" else self.body
             return "\n\n".join(filter(None, map(read, inner)))
-        kind = part.get_content_type()
         # A multipart message that has lost its boundary is kept as it stands.
-        is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
-        payload = part.get_payload(decode=True) if is_text else None
-        if not isinstance(payload, bytes) or part.get_content_disposition() == "attachment":
+        is_text = kind in BODY_TYPES or kind.startswith("multipart/")
+        if not is_text or part.get_content_disposition() == "attachment":
             return ""
+        if transfer := part[TRANSFER_ENCODING]:  # With a space after it, nothing is decoded.
+            part.replace_header(TRANSFER_ENCODING, transfer.strip())
+        payload = cast(bytes, part.get_payload(decode=True) or b"")
         text = self._decoded(payload, part.get_content_charset()).replace("\r\n", "\n")
         limits.check_text(text, self.place)
+        if str(part.get_param("format")).lower() == "flowed":
+            deletes_space = str(part.get_param("delsp")).lower() == "yes"
+            text = FLOWED_LINE.sub(r"\1" if deletes_space else r"\1 ", text)
         return (visible_text(text) if kind == "text/html" else text).strip()
 
     def text(self, message: Message) -> str:
