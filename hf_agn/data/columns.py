@@ -139,7 +139,7 @@ def _matches(table: Table, name: str) -> list[str]:
 def _advice(table: Table, candidates: list[str], role: str) -> str:
     if len(table.columns) == 1 and role == "label":
         if table.has_header:
-            return "Add a column of labels."
+            return "Add a column of labels. If the cells were not split, give --separator."
         return "Add labels. If they are the lines' first words, pass --no-header --label-column 1."
     if not table.has_header:
         return f"Pass --no-header, and give its position, from 1, with --{role}-column."

@@ -85,6 +85,17 @@ def test_an_odd_first_row_is_no_second_header(read, first):
     assert len(read("\n".join(["score,text,label", first, *lines]))) == 13
 
 
+def test_a_rare_label_that_is_a_question_like_the_others_is_no_second_header(read):
+    rows = [("It broke", "Can I return it?")]
+    rows += [(text, f"Where is my {label}?") for text, label in ROWS]
+    assert read(delimited(rows)) == rows
+
+
+def test_a_short_first_text_is_data_if_its_other_cells_plainly_are(read):
+    lines = (f"{n},{text},{label}" for n, (text, label) in enumerate([("ok", "billing"), *ROWS]))
+    assert read("\n".join(lines)) == [("ok", "billing"), *ROWS]
+
+
 def test_a_header_may_name_a_column_after_a_label(saved_again):
     name = saved_again(cells_of("header_is_a_label.csv"))
     assert hf_agn.inspect(name)["labels"] == {"spam": 6, "ham": 6}
@@ -105,7 +116,7 @@ def test_a_short_first_row_is_not_taken_for_a_header(saved_again):
     assert len(hf_agn.predict_file(EXPORT, name, no_header=True)) == 31
 
 
-@pytest.mark.parametrize("first", ["ok,praise", "Great service,Praise", "谢谢,表扬", "Thanks!,x"])
+@pytest.mark.parametrize("first", ["ok,praise", "Great service,praise", "谢谢,表扬", "Thanks!,x"])
 def test_predict_asks_before_it_leaves_a_first_row_without_an_answer(first):
     Path("rows.csv").write_text(f"{first}\n{HEADERLESS}")
     with pytest.raises(InputError, match="a header or a row of data"):
@@ -113,7 +124,8 @@ def test_predict_asks_before_it_leaves_a_first_row_without_an_answer(first):
 
 
 @pytest.mark.parametrize(
-    "header", ["Customer feedback,Team", "ticket_body,x", "Opmerking,My label"]
+    "header",
+    ["Customer feedback,Team", "ticket_body,x", "Opmerking,my label", "Beschwerde,Abteilung"],
 )
 def test_predict_needs_no_flag_for_a_plain_header(header):
     Path("rows.csv").write_text(f"{header}\n{HEADERLESS}")
@@ -127,6 +139,12 @@ def test_single_quotes_get_the_flags_that_read_them(cli):
     assert len(cli("predict", EXPORT, *flags).json_lines()) == 12
     rows = read_rows(CASES / "single_quoted.csv", quote="'")
     assert rows[6] == ('The refund has not reached my account; see "order 12"', "billing")
+
+
+def test_an_unusual_separator_gets_the_flag_that_reads_it(cli):
+    Path("rows.csv").write_text(delimited(ROWS, delimiter="^"))
+    assert "--separator" in cli("train", "rows.csv", "--output=m").err
+    assert read_rows("rows.csv", separator="^") == ROWS
 
 
 def test_single_quotes_around_every_cell_need_no_flag(read):

@@ -16,41 +16,12 @@ IDENTIFIER = re.compile(r"[A-Za-z]+([_.][A-Za-z\d]+)+|[a-z]+[A-Z][a-z]\w*|[A-Za-
 # Words that a column of texts is often named with, though they do not make it the text's column.
 NAMING_WORDS = {
     *TEXT_NAMES,
-    *(
-        "answer",
-        "case",
-        "comments",
-        "complaint",
-        "customer",
-        "data",
-        "details",
-        "email",
-        "feedback",
-    ),
-    *(
-        "headline",
-        "input",
-        "issue",
-        "mail",
-        "messages",
-        "msg",
-        "name",
-        "narrative",
-        "note",
-        "notes",
-    ),
-    *("phrase", "post", "problem", "prompt", "reply", "request", "response", "reviews", "sms"),
-    *("ticket", "transcript", "user", "texte", "texto", "testo", "tekst", "nachricht", "mensaje"),
-    *(
-        "mensagem",
-        "commentaire",
-        "kommentar",
-        "comentario",
-        "beschreibung",
-        "текст",
-        "文本",
-        "内容",
-    ),
+    *("answer", "case", "comments", "complaint", "consumer", "customer", "data", "details"),
+    *("email", "feedback", "headline", "input", "issue", "mail", "messages", "msg", "name"),
+    *("narrative", "news", "note", "notes", "phrase", "post", "problem", "prompt", "reply"),
+    *("request", "response", "reviews", "sms", "ticket", "transcript", "user"),
+    *("texte", "texto", "testo", "tekst", "nachricht", "mensaje", "mensagem", "commentaire"),
+    *("kommentar", "comentario", "beschreibung", "текст", "文本", "内容"),
 }
 # What Qualtrics and SurveyMonkey write in the last row of their headers.
 SURVEY_MARK = re.compile(r"""\{\s*["']ImportId["']\s*:.*\}|Open-Ended Response""")
@@ -64,7 +35,7 @@ class Sign(enum.Enum):
 
     KNOWN_NAME = enum.auto()  # a usual column name, or one that the user or the model gave
     NAME = enum.auto()  # words above numbers
-    LIKE_A_NAME = enum.auto()  # a usual word, or code, above texts
+    LIKE_A_NAME = enum.auto()  # a usual word, code, or a capital above labels that have none
     NEW_CATEGORY = enum.auto()  # a name, or else a rare label
     SHORT = enum.auto()  # a name, or else a text that is far shorter than the others
     LIKE_DATA = enum.auto()  # a sentence above sentences
@@ -89,6 +60,13 @@ def _sign_above_texts(cell: str, column: list[str]) -> Sign | None:
     return Sign.SHORT if 10 * shorter < len(column) else None
 
 
+def _sign_above_categories(cell: str, column: list[str]) -> Sign:
+    is_code = IDENTIFIER.fullmatch(cell) and not any(map(IDENTIFIER.fullmatch, column))
+    is_usual = any(word.lower() in LABEL_NAMES for word in WORD.findall(cell)[-1:])
+    has_capital = cell[0].isupper() and all(map(str.islower, column))
+    return Sign.LIKE_A_NAME if is_code or is_usual or has_capital else Sign.NEW_CATEGORY
+
+
 def _sign(cell: str, column: list[str], known: Collection[str], labels: set[str]) -> Sign | None:
     if cell in column:
         return Sign.DATA
@@ -99,10 +77,7 @@ def _sign(cell: str, column: list[str], known: Collection[str], labels: set[str]
     if len(column) > 1 and all(map(NUMBER.fullmatch, column)):
         return Sign.DATA if NUMBER.fullmatch(cell) else Sign.NAME
     if _holds_categories(column):
-        is_code = IDENTIFIER.fullmatch(cell) and not any(map(IDENTIFIER.fullmatch, column))
-        ends_like_one = [word.lower() for word in WORD.findall(cell)][-1:]
-        is_usual = is_code or any(word in LABEL_NAMES for word in ends_like_one)
-        return Sign.LIKE_A_NAME if is_usual else Sign.NEW_CATEGORY
+        return _sign_above_categories(cell, column)
     is_sentence = holds_prose([cell]) and (len(cell.split()) > 3 or not cell.isascii())
     is_finished = cell[-1] in ".!\u3002\uff01" or (len(cell) > 8 and cell[-1] == "?")
     if (is_sentence or is_finished) and holds_prose(column or [cell]):
@@ -134,22 +109,22 @@ def is_header(
     others = [row for row in below if row != first or not is_known]
     columns = [_column(others, index) if cell else [] for index, cell in enumerate(cells)]
     labels = set(map(label_key, request.label_names))
-    signs = {
+    signs = Counter(
         _sign(cell, column, known, labels)
         for cell, column in zip(cells, columns, strict=True)
         if cell
-    }
+    )
     if Sign.KNOWN_NAME in signs:
         return True
     if Sign.DATA in signs:
-        doubts = {Sign.NEW_CATEGORY, Sign.LIKE_A_NAME, Sign.SHORT}
-        is_contested = Sign.NAME in signs or (signs & doubts and Sign.LIKE_DATA not in signs)
-        return None if is_contested else False
+        doubts = signs[Sign.NEW_CATEGORY] + signs[Sign.LIKE_A_NAME] + signs[Sign.SHORT]
+        is_contested = doubts >= signs[Sign.DATA] and Sign.LIKE_DATA not in signs
+        return None if is_contested or Sign.NAME in signs else False
     if Sign.NAME in signs:
         return True
     if Sign.LIKE_DATA in signs:
         return None
-    if Sign.LIKE_A_NAME in signs:
+    if Sign.LIKE_A_NAME in signs or signs[Sign.NEW_CATEGORY] > 1:
         return True
     # Nothing speaks for either. In training this could only be a row whose label has no other. But
     # a model owes every row an answer, and would have known the names of its own columns.
@@ -157,9 +132,14 @@ def is_header(
     return None if owes_answers or _is_cased_like_data(cells, columns) else True
 
 
+def _is_question(text: str) -> bool:
+    return text.endswith("?") and len(text.split()) > 2
+
+
 def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
     """Whether a row has words above every column of numbers or dates, and none of the labels."""
     above_numbers, above_categories = [], []
+    asks_a_question = False
     for cell, column in zip(map(str.strip, row), columns, strict=False):
         if cell in column:
             return False
@@ -167,15 +147,13 @@ def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
             above_numbers.append(cell)
         elif cell and _holds_categories(column):
             above_categories.append(cell)
-    if above_numbers:
-        is_worded = all(cell[:1].isalpha() for cell in above_numbers)
-        # One such cell alone may be a score of "n/a", or an id such as "test".
-        is_phrase = any(len(cell.split()) > 1 for cell in above_numbers)
-        if not is_worded:
-            return False
-        if above_categories or (is_phrase and len(columns) > 1):
-            return True
-    return any(cell.endswith("?") and len(cell.split()) > 2 for cell in above_categories)
+            asks_a_question |= _is_question(cell) and not any(map(_is_question, column))
+    if not above_numbers:
+        return asks_a_question
+    # One such cell alone may be a score of "n/a", or an id such as "test".
+    has_phrase = len(columns) > 1 and any(len(cell.split()) > 1 for cell in above_numbers)
+    is_worded = all(cell[:1].isalpha() for cell in above_numbers)
+    return is_worded and (has_phrase or bool(above_categories))
 
 
 def extra_header_rows(header: list[str], below: Sequence[list[str]]) -> tuple[int, bool]:
