@@ -15,6 +15,7 @@ from .exporting.export import export as export
 from .hub.push import push as push
 from .hub.write_card import write_card as write_card
 from .inference.predict_file import predict_file as predict_file
+from .inference.to_text import to_text as to_text
 from .models.configuration_adasent import AdaSentConfig as AdaSentConfig
 from .models.configuration_agn import AGNConfig as AGNConfig
 from .models.count_table import CountTable as CountTable

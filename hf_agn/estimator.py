@@ -20,7 +20,6 @@ from hf_agn.data.table import Cells
 from hf_agn.errors import InputError
 from hf_agn.explaining.predictor import ExplainingPredictor
 from hf_agn.inference.backends.pytorch import TorchScorer, load_saved, save_model
-from hf_agn.inference.inputs import each_of
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK
 from hf_agn.options import Data, Location, Names
 from hf_agn.training.train import train
@@ -152,7 +151,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """A field of the answers, with a column for each class. One with no usable row gets 0."""
         check_is_fitted(self)
         predictor = self.predictor_
-        texts = predictor.check(each_of(X if is_frame(X) else _as_records(X), predictor.task))
+        texts = predictor.check(X if is_frame(X) else _as_records(X))
         names = [cell_text(plain_value(label)) for label in self.classes_]
         known = [column for column, name in enumerate(names) if name in predictor.task.labels]
         order = [predictor.task.labels.index(names[column]) for column in known]

@@ -85,9 +85,21 @@ def flags_of(options: Any) -> dict[str, Flag]:
     return {field.name: field.metadata["flag"] for field in fields if field.metadata}
 
 
+def each_source(given: Data) -> list[Data]:
+    """Return the paths or frames of a repeatable option. A list of records is one source."""
+    if isinstance(given, list | tuple) and not any(isinstance(item, Mapping) for item in given):
+        return list(given)
+    return [] if given is None else [given]
+
+
 def sources_of(options: object) -> list[object]:
     """The files, folders and data sets that a command reads."""
-    return [getattr(options, name) for name, flag in flags_of(options).items() if flag.source]
+    sources: list[object] = []
+    for name, flag in flags_of(options).items():
+        if flag.source:
+            given = getattr(options, name)
+            sources += each_source(given) if flag.kind == list[str] else [given]
+    return sources
 
 
 def verb(
@@ -229,7 +241,10 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
     time_column: str | None = option("Set the latest rows aside, and not any by chance.", "NAME")
     date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
     corrections: Data = option(
-        "A filled sheet from review, to apply to the rows.", "FILE", source=True
+        "A filled sheet from review, or a folder of them, to apply to the rows. The later wins.",
+        "FILE",
+        kind=list[str],
+        source=True,
     )
     resume: bool = switch("Go on with an interrupted run, and never give it up.", False)
 
@@ -298,10 +313,13 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
     def __post_init__(self) -> None:
         if self.output is None:
             raise InputError("Give --output, the folder to save the updated model in.")
-        if self.data is None and self.corrections is not None:  # The sheet's rows are all there is.
-            vars(self).update(data=self.corrections, corrections=None)
-        if self.data is None and not (self.add_label or self.rename):
+        if not (self.has_rows or self.add_label or self.rename):
             raise InputError("There is nothing to learn. Give rows, --add-label or --rename.")
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether there are rows to learn. Without `data`, they are the sheets' decided rows."""
+        return self.data is not None or bool(each_source(self.corrections))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -340,6 +358,12 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
     _: dataclasses.KW_ONLY
     model: Location | None = option("A model, which chooses and suggests better.", "M", source=True)
     unlabelled: Data = option("New texts, to choose the next ones from.", "FILE", source=True)
+    corrections: Data = option(
+        "An earlier filled sheet, or a folder of them. What they decide is not asked again.",
+        "FILE",
+        kind=list[str],
+        source=True,
+    )
     id_column: str | None = option("The column that names a row. By default id, if any.", "NAME")
     rows: int = option("The most rows in the sheet.", "N", 200, kind=int)
 

@@ -1,6 +1,8 @@
 """What a model is for: its labels, its columns, and how its scores become an answer."""
 
 import functools
+import itertools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self, TypedDict
@@ -18,6 +20,7 @@ Label = str | list[str]  # one label, or a row's set of labels
 
 USUAL_THRESHOLD = 0.5
 BLANK = ""  # the name of the label that `--none-label ""` gives to rows without one
+ONLY_INVISIBLE = re.compile(r"[\s\x00-\x1f\xad\u200b-\u200f\u2060\ufeff]*")
 BY_TIME = -1  # a data set's seed, if its latest rows were set aside
 
 
@@ -27,6 +30,11 @@ def halves(text: Text) -> tuple[str, ...]:
 
 def from_halves(parts: Sequence[str]) -> Text:
     return parts[0] if len(parts) == 1 else (parts[0], parts[1])
+
+
+def is_empty(text: Text) -> bool:
+    """Whether a text, or both halves of a pair, show nothing."""
+    return ONLY_INVISIBLE.fullmatch(text if isinstance(text, str) else "".join(text)) is not None
 
 
 def names_in(label: Label) -> Sequence[str]:
@@ -90,6 +98,12 @@ class Answers(NamedTuple):
     confidence: np.ndarray  # [texts]: how likely the answer is to be right
     lengths: np.ndarray  # [texts], in tokens
     familiarity: np.ndarray  # [texts], NaN from a model that cannot tell
+
+    def with_empty_texts_unfamiliar(self, texts: Sequence[Text]) -> Self:
+        """Set an empty text's familiarity to 0. With no strange word in it, it could get 1."""
+        for row in itertools.compress(itertools.count(), map(is_empty, texts)):
+            self.familiarity[row] *= 0  # NaN stays.
+        return self
 
 
 @dataclass(frozen=True)

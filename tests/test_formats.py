@@ -1,8 +1,10 @@
 """Files saved by every released format must keep opening. Never regenerate them."""
 
 import json
+import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import yaml
@@ -10,6 +12,7 @@ import yaml
 import hf_agn
 from hf_agn.inference.manifest import EXPORT_FORMAT_VERSION
 from hf_agn.models.configuration_base import FORMAT_VERSION
+from hf_agn.task import is_empty
 from hf_agn.training.migrations import RECIPE_FORMAT_VERSION
 from hf_agn.training.recipe import load_recipe
 
@@ -49,7 +52,19 @@ def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
         assert found == pytest.approx(case["scores"], abs=1e-4)
         assert result.get("labels") == case["labels"]
         assert result.get("unsure") == case.get("unsure")
-        assert result["familiarity"] == pytest.approx(case.get("familiarity"), abs=2e-3)
+        familiarity = case.get("familiarity")
+        if familiarity and is_empty(case["text"]):  # Up to 0.2.0, an empty text could be familiar.
+            familiarity = 0
+        assert result["familiarity"] == pytest.approx(familiarity, abs=2e-3)
+
+
+@pytest.mark.parametrize("name", ["estimator", "saved", "export", "cascade"])
+def test_a_released_pickle_gives_its_scores_and_can_be_pickled_again(name):
+    expected = json.loads((FORMATS / "pickle-v1" / "expected.json").read_text())
+    old = pickle.loads((FORMATS / "pickle-v1" / f"{name}.pickle").read_bytes())
+    for loaded in (old, pickle.loads(pickle.dumps(old))):
+        score = loaded.predict_proba if name == "estimator" else loaded.scores
+        np.testing.assert_allclose(score(expected["texts"]), expected["scores"][name], atol=1e-4)
 
 
 @each_model

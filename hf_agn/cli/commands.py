@@ -93,5 +93,5 @@ def check_paths(options: RunOptions) -> None:
     """Report a mistyped path now. The run checks them too, but only after torch has loaded."""
     if process_count() == 1:
         OutputFolder(options.output, options.overwrite, sources_of(options))
-        if not is_hub_id(options.data):
+        if options.data is not None and not is_hub_id(options.data):
             find_splits(options.data, options.encoding)

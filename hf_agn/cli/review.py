@@ -15,8 +15,9 @@ def _show(result: ReviewResult) -> None:
     )
     if result["rows"]:
         print(
-            'Put the right label, or "(remove)", in its decision column. An empty one changes '
-            f"nothing.\nThen give it to train or update, with --corrections {sheet}"
+            'Put the right label, or "(remove)", in its decision column. To confirm a label, '
+            "repeat it there. An empty one changes nothing.\nThen give it to train, update and "
+            f"the next review, with --corrections {sheet}"
         )
 
 

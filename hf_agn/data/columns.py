@@ -1,7 +1,7 @@
 """Finding the text and the label among a table's columns."""
 
+import logging
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,15 +10,14 @@ from hf_agn.data.cells import Choices, cell_text
 from hf_agn.data.dotted import nested_names
 from hf_agn.data.labels import label_key
 from hf_agn.data.scripts import UNSPACED_RANGES
-from hf_agn.data.table import Record, Table, header_of
+from hf_agn.data.table import Table, header_of, name_key
+from hf_agn.data.texts import TEXT_NAMES, TextColumns, match_columns
 from hf_agn.errors import InputError, listing
 from hf_agn.options import as_names
-from hf_agn.task import Columns, Task, Text
+from hf_agn.task import Columns, Task
 
-TEXT_NAMES = (
-    *("text", "texts", "sentence", "review", "message", "body", "content", "comment", "subject"),
-    *("description", "question", "query", "utterance", "tweet", "document", "title", "summary"),
-)
+logger = logging.getLogger(__name__)
+
 LABEL_NAMES = (
     *("label", "labels", "class", "category", "sentiment", "intent", "target", "topic", "tag"),
     *("rating", "stars", "cats"),
@@ -53,6 +52,7 @@ class ColumnRequest:
     quote: str | None = None
     no_header: bool = False
     texts_only: bool = False
+    html_to_text: bool = True
 
     @classmethod
     def from_options(cls, options: object) -> Self:
@@ -87,6 +87,7 @@ class ColumnRequest:
             self,
             multi_label=task.multi_label,
             usual=task.columns,
+            html_to_text=task.columns.html_to_text,
             label_names=task.labels,
             none_label=task.none_label if self.none_label is None else self.none_label,
         )
@@ -99,33 +100,6 @@ class ColumnRequest:
 
 
 Opener = Callable[[ColumnRequest], Table]
-
-
-@dataclass(frozen=True)
-class TextColumns:
-    """The columns that are joined into a row's text, and that of the second text of a pair."""
-
-    first: list[str]
-    second: str | None = None
-
-    @property
-    def names(self) -> list[str]:
-        return self.first if self.second is None else [*self.first, self.second]
-
-    def read(self, table: Table, record: Record) -> Text:
-        text = table.text(record, self.first)
-        return text if self.second is None else (text, table.text(record, [self.second]))
-
-    def __str__(self) -> str:
-        return listing(self.first) + (
-            "" if self.second is None else f", paired with {self.second},"
-        )
-
-
-def name_key(name: str) -> str:
-    """Ignore case, spaces, punctuation, and the number that tells twin headers apart."""
-    plain = unicodedata.normalize("NFKC", re.sub(r" \(\d+\)$", "", name)).casefold()
-    return re.sub(r"[\W_]+", "", plain) or plain
 
 
 def _matches(table: Table, name: str) -> list[str]:
@@ -290,16 +264,29 @@ def column_for(table: Table, name: str, flag: str) -> str:
     return found[0]
 
 
+def _model_columns(table: Table, own: Columns) -> TextColumns | None:
+    """Find a model's own columns. Without a header, the same position may hold something else."""
+    found = match_columns(own, table.columns) if own.text else None
+    if found is None or table.has_header:
+        return found
+    fits = not found.missing and all(holds_prose(sampled_values(table, c)) for c in found.first)
+    return found if fits else None
+
+
 def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
+    """Choose a table's text columns: those that were named, a model's own, or the likeliest."""
     pair = request.pair or _usual(table, request.usual.pair)
     if pair is None and request.usual.pair is not None:
         pair = _usual(table, "text_pair") or request.usual.pair
     second = None if pair is None else named_column(table, pair, "text-pair")
-    usual = request.usual.text if all(_matches(table, name) for name in request.usual.text) else ()
-    if not table.has_header and not all(holds_prose(sampled_values(table, name)) for name in usual):
-        usual = ()  # In another file, the same position may hold something else.
-    if names := request.text or usual:
-        first = [named_column(table, name, "text") for name in names]
+    missing: Sequence[str] = ()
+    if request.text:
+        first = [named_column(table, name, "text") for name in request.text]
+    elif own := _model_columns(table, replace(request.usual, pair=second)):
+        first = own.first
+        missing = own.missing
+        if missing:
+            logger.warning(own.missing_message(table.name))
     else:
         asked = [column for name in request.label for column in _matches(table, name)]
         taken = asked or [column for column in table.columns if name_key(column) in LABEL_NAMES]
@@ -309,7 +296,7 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
         first = [_infer(table, "text", TEXT_NAMES, holds_prose, taken)]
     if second in first:
         raise InputError(f'"{second}" cannot be both texts of a pair. Change --text-pair-column.')
-    return TextColumns(first, second)
+    return TextColumns(first, second, request.html_to_text, missing)
 
 
 def _sampled_labels(table: Table, column: str) -> list[str]:

@@ -8,6 +8,9 @@ import unicodedata
 from hf_agn.task import Text, halves
 
 TICKET_NUMBER = re.compile(r"\d{4,}")
+NUMBER = re.compile(r"\d+")
+# A review sheet may show no more of a long text.
+CHARACTERS_WITH_NUMBERS = 15_000
 
 
 class _WithoutPunctuation(dict[int, int | None]):
@@ -40,3 +43,14 @@ def _essence(text: str) -> str:
 def text_identity(text: Text) -> int:
     """A number that copies share, whatever their case, spaces, punctuation and ticket numbers."""
     return fingerprint("\n".join(map(_essence, halves(text))))
+
+
+def numbers_identity(text: Text) -> int:
+    """A number that texts share if they hold the same numbers, such as error codes or amounts."""
+    found = (NUMBER.findall(half[:CHARACTERS_WITH_NUMBERS]) for half in halves(text))
+    return fingerprint(" ".join(number.lstrip("0") for numbers in found for number in numbers))
+
+
+def exact_identity(text: Text) -> int:
+    """As `text_identity`, but "error 4012" and "error 5003" are two texts."""
+    return text_identity(text) ^ numbers_identity(text)

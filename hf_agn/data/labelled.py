@@ -17,19 +17,20 @@ from hf_agn.data.columns import (
     ColumnRequest,
     NoLabelsError,
     Opener,
-    TextColumns,
     choose_group_column,
     choose_texts,
     column_for,
 )
+from hf_agn.data.corrections import Corrections, Row
 from hf_agn.data.data_sets import digest_of
 from hf_agn.data.dates import date_text
 from hf_agn.data.identity import fingerprint, text_identity
 from hf_agn.data.label_cells import LabelCells
 from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.scripts import count_words
-from hf_agn.data.sheets import REMOVED, Corrections, check_decisions, is_sheet
+from hf_agn.data.sheets import check_decisions, is_sheet
 from hf_agn.data.table import Record, Table
+from hf_agn.data.texts import TextColumns
 from hf_agn.errors import InputError, listing
 from hf_agn.results import DataSummary
 from hf_agn.task import BLANK, Columns, Label, Text, halves, names_in
@@ -69,7 +70,9 @@ class LabelledRows:
         taken = [*self.texts.names, *filter(None, [self.group_column])]
         if not request.label and self.noted_column and self.noted_column != request.usual.label:
             taken.append(self.noted_column)
-        self.labels = LabelCells(table, request, taken)
+        # In a sheet, a row without a label was decided to have none.
+        for_labels = replace(request, none_label=BLANK) if is_sheet(table) else request
+        self.labels = LabelCells(table, for_labels, taken)
         self.keep_empty_texts = keep_empty_texts
         self.request = request
         self.none_label = request.none_label
@@ -98,14 +101,20 @@ class LabelledRows:
 
     @property
     def columns(self) -> Columns:
-        texts = self.texts
-        return Columns(tuple(texts.first), texts.second, self.label_column, self.group_column)
+        return Columns(
+            text=tuple(self.texts.first),
+            pair=self.texts.second,
+            label=self.label_column,
+            group=self.group_column,
+            html_to_text=self.texts.html_to_text,
+        )
 
     def request_for_more(self, label_names: Sequence[str]) -> ColumnRequest:
         """How to read other rows for the same task, such as the test rows."""
         return ColumnRequest(
             multi_label=self.multi_label,
             usual=self.columns,
+            html_to_text=self.texts.html_to_text,
             label_names=label_names,
             none_label=self.none_label,
             renamed=self.request.renamed,
@@ -125,19 +134,22 @@ class LabelledRows:
         return next(reasons, "no label" if label is None else "no text")
 
     def _corrected(self) -> Iterator[tuple[Record, Text, Label | None]]:
-        table, corrections = self.table, self.corrections
-        for record in table.records:
-            text, label = self.texts.read(table, record), self.labels.read(record)
-            if corrections is not None and not isinstance(label, Unusable):
-                after = corrections.corrected(text, label, self.multi_label)
-                label = REMOVED if after is None and label is not None else after
-            yield record, text, label
-        if corrections is not None:
-            known = self.request.label_names
-            for text, label in corrections.new_rows(table.name, self.multi_label, known):
-                yield Record(0, {}), text, label
-        elif is_sheet(table) and self.request.label_names:
-            check_decisions(self.spellings, self.request.label_names, table.name)
+        """Yield each row with its text and its label, after any decisions on it."""
+        table = self.table
+        rows = (
+            (record, self.texts.read(table, record), self.labels.read(record))
+            for record in table.records
+        )
+        if self.corrections is None:
+            yield from rows
+            if is_sheet(table) and self.request.label_names:
+                check_decisions(self.spellings, self.request.label_names, table.name)
+            return
+        other_way = replace(self.texts, html_to_text=not self.texts.html_to_text)
+        both = (Row(row, text, label, other_way.read(table, row)) for row, text, label in rows)
+        request = replace(self.request, multi_label=self.multi_label)
+        for row in self.corrections.apply(both, request, table.name):
+            yield row.record, row.text, row.label
 
     def __iter__(self) -> Iterator[tuple[Text, Label]]:
         first_lacking: dict[str, int] = {}
@@ -207,8 +219,10 @@ class LabelledRows:
 
     def none_label_among(self, labels: LabelSet) -> str | None:
         """The name of the label that was said to mean "none of these", which must exist."""
-        if self.none_label is None or (self.none_label == BLANK and self.multi_label):
-            return self.none_label
+        if self.none_label is None:
+            return BLANK if BLANK in labels.names else None  # from the decision "(none)"
+        if self.none_label == BLANK and self.multi_label:
+            return BLANK
         if (name := labels.name_of(self.none_label)) in labels.names:
             return name
         wanted = "blank cell" if self.none_label == BLANK else f'label "{self.none_label}"'

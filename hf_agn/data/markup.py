@@ -1,8 +1,10 @@
 """Turning an HTML text into the text that a reader sees."""
 
 import re
+from typing import TYPE_CHECKING
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
 
 BLOCKS = (
     "address,article,aside,blockquote,br,caption,center,dd,details,div,dl,dt,fieldset,figcaption,"
@@ -53,13 +55,15 @@ def is_html(text: str) -> bool:
     return bool(OPENS_WITH_TAG.match(text) and CLOSING_TAG.search(text)) and not prose_follows
 
 
-def _keep_line_breaks(preformatted: LexborNode) -> None:
+def _keep_line_breaks(preformatted: "LexborNode") -> None:
     for node in list(preformatted.traverse(include_text=True)):
         if "\n" in (node.text_content or ""):
             node.replace_with(str(node.text_content).replace("\n", LINE_BREAK))
 
 
 def _text_with_breaks(html: str) -> str:
+    from selectolax.lexbor import LexborHTMLParser  # Most runs meet no HTML.
+
     page = LexborHTMLParser(html)
     for node in reversed(page.css(UNSEEN)):  # Children go before their parents.
         node.decompose()

@@ -1,32 +1,36 @@
 """The sheet that `review` writes, and reading the decisions that a person has put in it.
 
 A spreadsheet may sort the rows and rewrite ids and labels that look like numbers. So each row has
-a key of letters, made from its text and its label.
+a key of letters: one part made from its words and its label, and one from its numbers.
 """
 
 import difflib
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection
 
 from hf_agn.data.cells import Choices, Unusable, cell_text
-from hf_agn.data.identity import fingerprint, text_identity
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.identity import fingerprint, numbers_identity, text_identity
 from hf_agn.data.labels import label_key
-from hf_agn.data.table import Cells, Table
+from hf_agn.data.table import Cells, Record, Table
 from hf_agn.errors import InputError, listing
 from hf_agn.escaping import is_formula
-from hf_agn.task import BLANK, Label, Text, names_in, shown
+from hf_agn.task import BLANK, Label, Text, from_halves, halves, names_in, shown
 
 logger = logging.getLogger(__name__)
 
-KEY, DECISION, REMOVE = "key", "decision", "(remove)"
-SEPARATOR = " | "
-LABELLED, NEW = "row", "new"
-KEY_FORM = re.compile(rf"({LABELLED}|{NEW})-[a-j]+")
+KEY = "key"
+DECISION = "decision"
+REMOVE = "(remove)"
+BAR = "|"  # between several labels
+LABELLED = "row"
+NEW = "new"
+KEY_FORM = re.compile(rf"({LABELLED}|{NEW})-[a-j]+(?P<numbers>-[a-j]+)?")
 AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
-UNDECIDED, REMOVED = Unusable("", "no decision"), Unusable("", f"the decision {REMOVE}")
+UNDECIDED = Unusable("", "no decision")
+REMOVED = Unusable("", f"the decision {REMOVE}")
 # These say something about a label, and are none.
 REMARKS = {
     "ok",
@@ -53,51 +57,127 @@ REMARKS = {
 TYPO_LIKENESS = 0.85
 
 
+def _letters(number: int, most: int) -> str:
+    return str(number % 10**most).translate(AS_LETTERS)
+
+
+def _numbers_part(text: Text) -> str:
+    return f"-{_letters(numbers_identity(text), 8)}"
+
+
 def row_key(text: Text, label: Label | None) -> str:
-    """Copies of a text with one label share it. `None` is for a text that has no label yet."""
+    """Return the key that a text's copies with one label share. A new text has the label `None`."""
     names = sorted(map(label_key, names_in(label or [])))
-    number = fingerprint(f"{text_identity(text)} {list(filter(None, names))}") % 10**14
-    return f"{NEW if label is None else LABELLED}-{str(number).translate(AS_LETTERS)}"
+    words = _letters(fingerprint(f"{text_identity(text)} {list(filter(None, names))}"), 14)
+    return f"{NEW if label is None else LABELLED}-{words}{_numbers_part(text)}"
 
 
 def as_cell(label: Label) -> str:
-    return SEPARATOR.join(map(shown, names_in(label))) or shown(BLANK)
+    """Write a row's label, or its labels, as a person would in the sheet."""
+    return f" {BAR} ".join(map(shown, names_in(label))) or shown(BLANK)
 
 
-def _unescaped(cell: object) -> str:
-    text = cell_text(cell)
-    return text[1:] if text.startswith("'") and is_formula(text[1:]) else text
+def _written(record: Record) -> dict[str, str]:
+    """A row's cells under lower-case headings, without the quote that keeps one from running."""
+    found = {}
+    for name, cell in (record.original or record.cells).items():
+        text = cell_text(cell)
+        found[name.lower()] = text[1:] if text.startswith("'") and is_formula(text[1:]) else text
+    return found
 
 
-def _in_lower_case(cells: Cells) -> Cells:
-    return {name.lower(): cell for name, cell in cells.items()}
+def decision_in(record: Record) -> str:
+    return _written(record).get(DECISION, "").strip()
 
 
-def sheet_row(cells: Cells) -> Cells | None:
-    """An adapter, so that a filled sheet is labelled rows like any others."""
-    cells = _in_lower_case(cells)
-    if DECISION not in cells or not KEY_FORM.fullmatch(cell_text(cells.get(KEY)).strip()):
+def text_in(record: Record) -> Text:
+    cells = _written(record)
+    return from_halves(
+        [cells.get("text", ""), *([cells["text_pair"]] if "text_pair" in cells else [])]
+    )
+
+
+def key_in(record: Record) -> str | None:
+    """Return a row's key, or `None` if it is no row of a sheet.
+
+    A key from 0.2.0 lacks the part for the numbers, and gets it from the text that the row shows.
+    """
+    cells = _written(record)
+    key = KEY_FORM.fullmatch(cells.get(KEY, "").strip())
+    if key is None or DECISION not in cells:
         return None
-    decision = _unescaped(cells[DECISION]).strip()
-    label: object = {"": UNDECIDED, REMOVE: REMOVED}.get(decision.lower())
-    if label is None:
-        names = (name.strip() for name in decision.split(SEPARATOR.strip()))
-        label = Choices(name for name in names if name != shown(BLANK))
-    texts: Cells = {
-        name: _unescaped(cells[name]) for name in ("text", "text_pair") if name in cells
-    }
-    return {KEY: cell_text(cells[KEY]).strip(), **texts, "label": label}
+    return key[0] if key["numbers"] else key[0] + _numbers_part(text_in(record))
+
+
+def is_removal(written: str) -> bool:
+    return written.lower() == REMOVE
+
+
+def _split(written: str, known: Collection[str]) -> list[str]:
+    """Cut a decision at each bar, except those within the name of a `known` label."""
+    with_bars = {label_key(name) for name in known if BAR in name}
+    most_parts = 1 + max((key.count(BAR) for key in with_bars), default=0)
+    parts = written.split(BAR)
+    names = []
+    while parts:
+        sizes = range(most_parts, 1, -1)
+        size = next((n for n in sizes if label_key(BAR.join(parts[:n])) in with_bars), 1)
+        names.append(BAR.join(parts[:size]).strip())
+        del parts[:size]
+    return names
+
+
+def decided_label(written: str, request: ColumnRequest, known: Collection[str]) -> Label:
+    """Return the label that a decision gives, or with several labels to a row the list of them."""
+    if request.multi_label is False:
+        is_none = written.lower() == shown(BLANK)
+        return (request.none_label or BLANK) if is_none else written
+    return [name for name in _split(written, known) if name and name.lower() != shown(BLANK)]
+
+
+def adapt_sheet(table: Table, request: ColumnRequest) -> Table | None:
+    """An adapter, so that a filled sheet is labelled rows like any others."""
+    if not table.most_rows(lambda cells: key_in(Record(0, cells)) is not None):
+        return None
+
+    def labelled(cells: Cells) -> Cells:
+        record = Record(0, cells)
+        written = decision_in(record)
+        label: object
+        if not written:
+            label = UNDECIDED
+        elif is_removal(written):
+            label = REMOVED
+        else:
+            label = Choices(names_in(decided_label(written, request, request.label_names)))
+        texts = dict(zip(("text", "text_pair"), halves(text_in(record)), strict=False))
+        return {KEY: key_in(record), **texts, "label": label}
+
+    return table.with_cells(labelled)
 
 
 def is_sheet(table: Table) -> bool:
-    return any(sheet_row(record.original or {}) is not None for record in table.sample)
+    return any(record.original and key_in(record) for record in table.sample)
+
+
+def require_sheet(table: Table) -> None:
+    if not is_sheet(table):
+        raise InputError(
+            f'{table.name} is not a sheet from `hf-agn review`: it needs its "{KEY}" and '
+            f'"{DECISION}" columns. Its columns are: {listing(table.columns)}.'
+        )
 
 
 def check_decisions(decided: Counter[str], known: Collection[str], name: str) -> None:
-    """A person may name a new label, but a remark or a slip of the hand must not become one."""
+    """Refuse a remark or a slip of the hand, and warn of the new labels that remain."""
     keys = {label_key(label): label for label in known}
     new = [label for label in decided if label_key(label) not in keys and label != BLANK]
     for label in new:
+        if BAR in label:
+            raise InputError(
+                f'{name} has several labels in the decision "{label}", where each row needs one. '
+                "Choose."
+            )
         close = difflib.get_close_matches(label_key(label), keys, 1, TYPO_LIKENESS)
         if label_key(label) in REMARKS or (close and decided[label] == 1):
             guess = f'Is it "{keys[close[0]]}"? ' if close else ""
@@ -107,92 +187,3 @@ def check_decisions(decided: Counter[str], known: Collection[str], name: str) ->
             )
     if new:
         logger.warning(f"{name} brings new labels: {listing(new)}.")
-
-
-class Decision(NamedTuple):
-    number: int
-    text: Text
-    names: list[str] | None  # `None` removes the row
-
-
-class Corrections:
-    """A filled sheet, to be applied once to the rows that it was made from."""
-
-    def __init__(self, sheet: Table) -> None:
-        if not is_sheet(sheet):
-            raise InputError(
-                f'{sheet.name} is not a sheet from `hf-agn review`: it needs its "{KEY}" and '
-                f'"{DECISION}" columns. Its columns are: {listing(sheet.columns)}.'
-            )
-        self.sheet = sheet
-        self.decisions: dict[str, Decision] = {}
-        self.found: set[str] = set()
-        self.labels: set[str] = set()
-        self.changed = 0
-        for record in sheet.records:
-            if sheet_row(record.original or {}) is None:
-                if cell_text(_in_lower_case(record.cells).get(DECISION)).strip():
-                    raise InputError(f"{sheet.place(record.number)} has lost its key. Restore it.")
-            elif (label := record.cells["label"]) is not UNDECIDED:
-                text: Text = sheet.text(record, ["text"])
-                if "text_pair" in record.cells:
-                    text = sheet.text(record, ["text"]), sheet.text(record, ["text_pair"])
-                names = list(map(str, label)) if isinstance(label, list) else None
-                self._add(str(record.cells[KEY]), Decision(record.number, text, names))
-        if not self.decisions:
-            raise InputError(f'{sheet.name} has no decisions yet. Fill in its "{DECISION}" column.')
-        # Rows that have their new label already, or have been labelled since.
-        self.key_of_text = {text_identity(d.text): key for key, d in self.decisions.items()}
-
-    def _add(self, key: str, decision: Decision) -> None:
-        earlier = self.decisions.setdefault(key, decision)
-        if earlier.names != decision.names:
-            raise InputError(
-                f"{self.sheet.place(decision.number)} and {earlier.number} decide the same text "
-                "differently. Make them agree."
-            )
-
-    def _label(self, decision: Decision, multi_label: bool) -> Label | None:
-        if decision.names is None or multi_label:
-            return decision.names
-        if len(decision.names) > 1:
-            place = self.sheet.place(decision.number)
-            raise InputError(f"{place} has several labels, where each row needs one. Choose.")
-        return decision.names[0] if decision.names else BLANK
-
-    def corrected(self, text: Text, label: Label | None, multi_label: bool) -> Label | None:
-        """A row's label after its decision, if it has one. `None` leaves the row out."""
-        self.labels.update(names_in(label or []))
-        key = row_key(text, label)
-        if key not in self.decisions:
-            if label is not None and (other := self.key_of_text.get(text_identity(text))):
-                self.found.add(other)
-            return label
-        self.found.add(key)
-        self.changed += 1
-        return self._label(self.decisions[key], multi_label)
-
-    def new_rows(
-        self, data_name: str, multi_label: bool, known: Iterable[str]
-    ) -> Iterator[tuple[Text, Label]]:
-        """Once every row has passed: check that the sheet was theirs, and give its new texts."""
-        name, decisions = self.sheet.name, self.decisions
-        about_rows = [key for key in decisions if key.startswith(LABELLED)]
-        lost = [key for key in about_rows if key not in self.found and decisions[key].names]
-        if lost:
-            problem = (
-                f"{len(lost):,} of the {len(about_rows):,} corrected rows in {name} are not in "
-                f"{data_name}, the first at {self.sheet.unit} {decisions[lost[0]].number}."
-            )
-            if 2 * len(lost) > len(about_rows):
-                raise InputError(f"{problem} Give the data and the columns that it was made from.")
-            logger.warning(problem)
-        decided = Counter(label for d in decisions.values() for label in d.names or ())
-        check_decisions(decided, {*self.labels, *known}, name)
-        added = 0
-        for key, decision in decisions.items():
-            label = self._label(decision, multi_label)
-            if key.startswith(NEW) and key not in self.found and label is not None:
-                added += 1
-                yield decision.text, label
-        logger.info(f"{name}: applied decisions to {self.changed:,} rows, and added {added:,}.")

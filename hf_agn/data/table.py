@@ -2,13 +2,12 @@
 
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
-from hf_agn import limits
-from hf_agn.data.cells import cell_text, valid_unicode
 from hf_agn.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -86,23 +85,11 @@ class Table:
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
 
-    def text(self, record: Record, columns: Sequence[str]) -> str:
-        """A row's text. Several columns are joined by line breaks."""
-        first = record.cells.get(columns[0])
-        if len(columns) == 1 and type(first) is str and len(first) <= limits.SHORT_TEXT:
-            return valid_unicode(first)  # The usual row needs none of the checks.
-        for column in columns:
-            cell = record.cells.get(column)
-            is_binary = isinstance(cell, bytes) and "\ufffd" in cell.decode(errors="replace")
-            if is_binary or isinstance(cell, list | dict):
-                raise InputError(
-                    f'{self.place(record.number)}: "{column}" holds a '
-                    f"{type(cell).__name__}, not a text. Choose another column "
-                    "with --text-column."
-                )
-        text = "\n".join(filter(None, (cell_text(record.cells.get(name)) for name in columns)))
-        limits.check_text(text, self.place(record.number))
-        return text
+
+def name_key(name: str) -> str:
+    """Ignore case, spaces, punctuation, and the number that tells twin headers apart."""
+    plain = unicodedata.normalize("NFKC", re.sub(r" \(\d+\)$", "", name)).casefold()
+    return re.sub(r"[\W_]+", "", plain) or plain
 
 
 def header_of(column: str) -> str:

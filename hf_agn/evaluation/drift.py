@@ -15,7 +15,7 @@ from hf_agn.evaluation.new_terms import new_terms
 from hf_agn.evaluation.telling_words import WordTally
 from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.loading import load_scorer
-from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor
+from hf_agn.inference.predictor import TEXTS_PER_CHUNK
 from hf_agn.options import DriftOptions, verb
 from hf_agn.results import DriftResult, ShareChange
 from hf_agn.task import halves
@@ -77,10 +77,11 @@ def drift(options: DriftOptions) -> DriftResult:
     columns = choose_texts(table, request)
     texts = (columns.read(table, record) for record in table.records)
 
-    predictor, words, tokens = Predictor(scorer), WordTally(()), 0
+    words = WordTally(())
+    tokens = 0
     familiarities, predicted = [np.empty(0)], np.zeros(len(task.labels), int)
     for chunk in full_chunks((t for t in texts if "".join(halves(t)).strip()), TEXTS_PER_CHUNK):
-        answers = predictor.answers(chunk)
+        answers = scorer.answer(chunk)
         familiarities.append(answers.familiarity)
         predicted += answers.predicted.sum(0)
         for text, length in zip(chunk, answers.lengths.tolist(), strict=True):

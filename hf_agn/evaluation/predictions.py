@@ -12,7 +12,7 @@ import numpy as np
 
 from hf_agn.data.labels import LabelSet
 from hf_agn.errors import listing
-from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor, Scorer
+from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
 from hf_agn.task import Answers, Label, Task, Text, names_in
 
 logger = logging.getLogger(__name__)
@@ -70,13 +70,13 @@ def predict_rows(
 
     `task` is the scorer's own, with another policy or none label.
     """
-    predictor, task = Predictor(scorer), task or scorer.task
+    task = task or scorer.task
     found = Predictions(task, list(task.labels))
     labels = LabelSet([*task.labels, *filter(None, [task.none_label])])
     remaining = iter(rows)
     while chunk := list(itertools.islice(remaining, TEXTS_PER_CHUNK)):
         texts, first = [text for text, _ in chunk], len(found.references)
-        found.add(predictor.answers(texts), (labels.named(label) for _, label in chunk))
+        found.add(scorer.answer(texts), (labels.named(label) for _, label in chunk))
         mistakes = found.surest_mistakes + [
             (row, text)
             for row, text in enumerate(texts, first)

@@ -11,9 +11,11 @@ import numpy as np
 from hf_agn.atomic.outputs import OutputFile, require_outside
 from hf_agn.data.cells import cell_text
 from hf_agn.data.columns import ColumnRequest, choose_texts, column_for, name_key
+from hf_agn.data.corrections import Corrections
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet
+from hf_agn.data.sheet_sources import find_sheets, sheet_files
 from hf_agn.data.sheets import DECISION, KEY, REMOVE, as_cell, row_key
 from hf_agn.data.sources import find_splits, open_texts, pick_split
 from hf_agn.data.splits import find_units
@@ -30,7 +32,7 @@ from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
 from hf_agn.options import ReviewOptions, verb
 from hf_agn.results import ReviewResult
 from hf_agn.statistics.word_rule import MOST_ROWS, score_by_words
-from hf_agn.task import USUAL_THRESHOLD, Answers, Label, Text, halves, names_in, shown
+from hf_agn.task import USUAL_THRESHOLD, Answers, Label, Text, halves, is_empty, names_in, shown
 
 FEWEST_ROWS = 10
 # Of more unlabelled texts, a fair sample is scored.
@@ -78,6 +80,10 @@ def _as_read(scorer: Scorer | None, rows: list[Row]) -> list[Text]:
     return [row.text if scorer is None else scorer.cleaner.clean(row.text) for row in rows]
 
 
+def _is_settled(source: LabelledRows, text: Text, label: Label | None) -> bool:
+    return source.corrections is not None and source.corrections.has_settled(text, label)
+
+
 def _suspects(
     rows: list[Row], source: LabelledRows, labels: LabelSet, scorer: Scorer | None, most: int
 ) -> list[Cells]:
@@ -90,6 +96,8 @@ def _suspects(
     found: dict[object, Cells] = {}  # One decision serves all the copies of a text.
     ranked = rank_suspects(_as_read(scorer, rows), named, units, source.multi_label, opinion)
     for index, likelier, _ in ranked:
+        if _is_settled(source, rows[index].text, rows[index].label):
+            continue
         reason = f"The label looks wrong. {judge} point to {as_cell(likelier)}."
         cells = _sheet_row(rows[index], likelier, reason)
         found.setdefault(cells[KEY], cells)
@@ -107,7 +115,8 @@ def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
     ids, kept = Ids(table, options.id_column if has_ids else None), dict[int, Row]()
     for record in table.records:
         text = columns.read(table, record)
-        if "".join(halves(text)).strip() and (identity := text_identity(text)) not in taken:
+        identity = text_identity(text)
+        if identity not in taken and not is_empty(text) and not _is_settled(source, text, None):
             kept.setdefault(identity, Row(ids.of(record), text, None))
         if len(kept) == 2 * MOST_CANDIDATES:
             kept = dict(sorted(kept.items())[:MOST_CANDIDATES])
@@ -146,14 +155,19 @@ def _output(options: ReviewOptions) -> OutputFile:
     for source in (options.data, options.unlabelled):
         if isinstance(source, str | os.PathLike) and Path(source).expanduser().exists():
             require_outside(options.output, Path(source))
-    return OutputFile(options.output, options.overwrite)
+    output = OutputFile(options.output, options.overwrite)
+    for sheet in sheet_files(options.corrections):
+        if output.path.exists() and output.path.samefile(sheet):
+            raise InputError(f"{output.name} holds earlier decisions. Give another --output.")
+    return output
 
 
 @verb(ReviewOptions)
 def review(options: ReviewOptions) -> ReviewResult:
     """Write a sheet with the labels that look wrong, and the texts most worth labelling next.
 
-    A person fills in its `decision` column. `train` and `update` then take it as `corrections`.
+    A person fills in its `decision` column. `train` and `update` then take it as `corrections`,
+    and so does the next `review`, which leaves out what has been decided.
 
     Example:
         >>> hf_agn.review("tickets.csv", "check.xlsx", model="ticket-model", unlabelled="inbox.csv")
@@ -164,7 +178,9 @@ def review(options: ReviewOptions) -> ReviewResult:
     request = ColumnRequest.from_options(options)
     if scorer is not None:
         request = replace(request.for_task(scorer.task), label_names=())
-    source = LabelledRows(opener, request, keep_empty_texts=False)
+    sheets = find_sheets(options.corrections, may_be_empty=True)
+    corrections = Corrections(sheets, must_apply=False) if sheets else None
+    source = LabelledRows(opener, request, keep_empty_texts=False, corrections=corrections)
     ids = Ids(source.table, options.id_column)
     rows = [Row(ids.of(source.record), text, label) for text, label in source]
     labels = source.label_set(options.keep_label_spellings, scorer.task.labels if scorer else ())

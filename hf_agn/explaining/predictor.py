@@ -9,7 +9,6 @@ from hf_agn.explaining.rendering import page_at, write_page
 from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import ExportScorer
 from hf_agn.inference.hub_files import folder_version, model_folder
-from hf_agn.inference.inputs import each_of
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import Predictor, Scorer
 from hf_agn.options import ExplainOptions, Location, verb
@@ -30,6 +29,11 @@ def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
 
         add_internals(cast("TorchScorer", scorer), explanation)
     return explanation
+
+
+def explain_texts(scorer: Scorer, texts: list[Text], label: str | None) -> list[Explanation]:
+    """Explain texts that are already as the model reads them."""
+    return [_explain(scorer, text, label) for text in texts]
 
 
 class ExplainingPredictor(Predictor):
@@ -54,7 +58,9 @@ class ExplainingPredictor(Predictor):
     def explain(self, texts: object, label: str | None = None) -> list[Explanation]:
         """Return each text's answer with its `words`, and each word's `contribution` to it.
 
-        A contribution is how far the log odds of the answer fall without the word.
+        A contribution is how far the log odds of the answer fall without the word. Its
+        `start` and `end` are positions in the explanation's own `text`, which for HTML or a record
+        is what `hf_agn.to_text` gives.
 
         Args:
             texts: One text or many, as `predict` takes them.
@@ -63,8 +69,7 @@ class ExplainingPredictor(Predictor):
         Example:
             >>> hf_agn.load("ticket-model").explain(["My card was charged twice"])[0]["words"]
         """
-        checked = self.check(each_of(texts, self.task))
-        return [_explain(self.scorer, text, label) for text in checked]
+        return explain_texts(self.scorer, self.check(texts), label)
 
 
 def load(model: Location, *, revision: str | None = None) -> ExplainingPredictor:

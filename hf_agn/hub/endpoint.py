@@ -27,6 +27,7 @@ REQUIREMENTS = [
     "lazy-loader",
     "numpy>=2",
     "pyyaml",
+    "selectolax>=1.0",
     "tokenizers>=0.23",
     "wrapt>=2",
 ]

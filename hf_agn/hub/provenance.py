@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 
 from hf_agn.local_paths import short_name, without_local_paths
-from hf_agn.options import RunOptions, flags_of
+from hf_agn.options import RunOptions, each_source, flags_of
 
 # Options and settings whose values may be paths, besides those that name what is read.
 PATHS = {"model", "word_vectors", "recipe", "output"}
@@ -32,7 +32,8 @@ def command_line(options: RunOptions) -> str:
         elif value is True:
             words.append(spelled)
         elif flag.source:
-            words += [spelled, short_name(value)]
+            for source in each_source(value) if flag.kind == list[str] else [value]:
+                words += [spelled, short_name(source)]
         elif flag.kind is dict:
             for key, setting in value.items():
                 words += [spelled, _assignment(key, setting)]

@@ -9,17 +9,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hf_agn.atomic.outputs import OutputFile
-from hf_agn.data.columns import ColumnRequest, TextColumns, choose_texts
+from hf_agn.data.columns import ColumnRequest, choose_texts
 from hf_agn.data.sources import open_texts
 from hf_agn.data.table import Record, Table
+from hf_agn.data.texts import TEXT, TEXT_PAIR, TextColumns
 from hf_agn.data.writers.files import check_format, write_rows
 from hf_agn.errors import InputError, listing
 from hf_agn.inference.chunks import full_chunks, ready_chunks
+from hf_agn.inference.inputs import InputReader
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor, check_top_k
 from hf_agn.options import Location, PredictOptions, verb
 from hf_agn.results import Prediction, WrittenFile
-from hf_agn.task import Text, halves
+from hf_agn.task import Task, Text, halves
 
 logger = logging.getLogger(__name__)
 
@@ -46,11 +48,13 @@ def _source(options: PredictOptions) -> Path | None:
     return path
 
 
-def _typed_table(texts: list[Text]) -> tuple[Table, TextColumns]:
-    rows = (dict(zip(("text", "text_pair"), halves(text), strict=False)) for text in texts)
+def _typed_table(texts: list[Text], task: Task) -> tuple[Table, TextColumns]:
+    InputReader(task.columns).text(texts[0])  # It refuses single texts for a model of pairs.
+    rows = (dict(zip((TEXT, TEXT_PAIR), halves(text), strict=False)) for text in texts)
     records = (Record(number, {**cells}) for number, cells in enumerate(rows, start=1))
     table = Table.from_records("the given texts", records, unit="text")
-    return table, TextColumns(["text"], "text_pair" if "text_pair" in table.columns else None)
+    second = TEXT_PAIR if TEXT_PAIR in table.columns else None
+    return table, TextColumns([TEXT], second, task.columns.html_to_text)
 
 
 class FilePrediction:
@@ -69,7 +73,7 @@ class FilePrediction:
             options.min_confidence, options.min_familiarity
         )
         if options.typed_texts():
-            self.table, self.columns = _typed_table(options.typed_texts())
+            self.table, self.columns = _typed_table(options.typed_texts(), self.task)
             return
         request = ColumnRequest.from_options(options).for_task(self.task)
         self.table = open_texts(source or options.file, request)
@@ -90,7 +94,7 @@ class FilePrediction:
                         "rows are classified as empty texts."
                     )
             waiting.append(records)
-            yield self.predictor.check(texts)
+            yield texts
 
     def chunks(self) -> Iterator[Chunk]:
         predictor, lengths, waiting = self.predictor, Counter[int](), deque[list[Record]]()

@@ -1,8 +1,9 @@
 """From texts to labels and scores, whatever computes the scores."""
 
+import itertools
 import logging
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -12,8 +13,7 @@ from tokenizers import Tokenizer
 from hf_agn import limits
 from hf_agn.cores import map_ahead
 from hf_agn.errors import InputError
-from hf_agn.inference.chunks import full_chunks
-from hf_agn.inference.inputs import check_texts, each_of
+from hf_agn.inference.inputs import InputReader, text_chunks
 from hf_agn.results import Prediction
 from hf_agn.task import Answers, Task, Text
 from hf_agn.tokenization.cleaning import Cleaner
@@ -91,12 +91,18 @@ class Predictor:
         self.task = self.scorer.task
         report_mending(self.scorer, None)
 
-    def check(self, texts: Iterable[object], first_index: int = 0) -> list[Text]:
-        """Bring texts into the form that a scorer takes, or name the one that is unfit."""
-        return check_texts(texts, self.task, self._longest_text, first_index)
+    def check(self, inputs: object) -> list[Text]:
+        """Return the texts that the scorer reads for whatever `predict` takes.
 
-    def answers(self, texts: Iterable[object], first_index: int = 0) -> Answers:
-        return self.scorer.answer(self.check(texts, first_index))
+        Give them to the scorer itself. Checked again, HTML that a text quotes would be converted.
+        """
+        if type(inputs) is list:
+            return InputReader(self.task.columns).texts(inputs, self._longest_text)
+        chunks = text_chunks(inputs, self.task, TEXTS_PER_CHUNK, self._longest_text)
+        return list(itertools.chain.from_iterable(chunks))
+
+    def answers(self, inputs: object) -> Answers:
+        return self.scorer.answer(self.check(inputs))
 
     def in_turn(self, chunks: Iterator[list[Text]]) -> Iterator[Answers]:
         """Answer chunks of checked texts. An instant scorer leaves it to this to use every core."""
@@ -105,7 +111,7 @@ class Predictor:
 
     def scores(self, texts: object) -> np.ndarray:
         """Each text's score for each label, `[texts, labels]`. Give at least one text."""
-        return self.answers(each_of(texts, self.task)).scores
+        return self.answers(texts).scores
 
     def predict(
         self,
@@ -133,8 +139,7 @@ class Predictor:
         size = TEXTS_PER_THREAD if self.scorer.is_instant else TEXTS_PER_CHUNK
         if type(texts) is list and 0 < len(texts) <= size:  # One chunk, without the set-up for many
             return task.predictions(self.answers(texts), top_k)
-        chunks = enumerate(full_chunks(each_of(texts, self.task), size))
         results: list[Prediction] = []
-        for answers in self.in_turn(self.check(chunk, place * size) for place, chunk in chunks):
+        for answers in self.in_turn(text_chunks(texts, self.task, size, self._longest_text)):
             results += task.predictions(answers, top_k)
         return results

@@ -3,16 +3,20 @@
 import asyncio
 import base64
 import hashlib
+import logging
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from hf_agn import __version__, limits
+from hf_agn.errors import listing
+from hf_agn.explaining.predictor import explain_texts
 from hf_agn.local_paths import short_name
 from hf_agn.server.access import Access
 from hf_agn.server.batching import Batcher
@@ -22,6 +26,9 @@ from hf_agn.server.openapi import describe
 from hf_agn.server.reloading import ServedModel
 from hf_agn.server.requests import NO_ID, Query, label_of, overloaded, read_query, top_k_of
 
+logger = logging.getLogger(__name__)
+
+MISSING_HEADER = "X-Missing-Columns"
 # An explanation asks the model about a hundred times, so few may wait.
 MOST_EXPLANATIONS_WAITING = 8
 
@@ -38,11 +45,6 @@ def _page() -> Response:
     return Response(page, media_type="text/html", headers={"Content-Security-Policy": policy})
 
 
-def _with_ids(results: Sequence[Mapping[str, object]], query: Query) -> Response:
-    pairs = zip(query.ids, results, strict=True)
-    return json_response([found if id_ is NO_ID else {"id": id_, **found} for id_, found in pairs])
-
-
 class Endpoints:
     def __init__(self, model: ServedModel, needs_key: bool) -> None:
         self.model = model
@@ -53,13 +55,28 @@ class Endpoints:
         self.most_explained = limits.EXPLAINED_TEXTS.size
         self.explainer = ThreadPoolExecutor(1)
         self.explanations = asyncio.Semaphore(MOST_EXPLANATIONS_WAITING)
+        self.reported_missing: set[str] = set()
+
+    def _reply(self, results: Sequence[Mapping[str, object]], query: Query) -> Response:
+        """Give each result its input's id, and name any missing columns to client and log."""
+        pairs = zip(query.ids, results, strict=True)
+        reply = json_response([one if id_ is NO_ID else {"id": id_, **one} for id_, one in pairs])
+        if query.missing:
+            reply.headers[MISSING_HEADER] = ",".join(quote(name, safe="") for name in query.missing)
+            if not self.reported_missing.issuperset(query.missing):
+                self.reported_missing.update(query.missing)
+                logger.warning(
+                    f"A request lacks {listing(query.missing)}, which the model was trained with, "
+                    "so its answers may be worse."
+                )
+        return reply
 
     async def predict(self, request: Request) -> Response:
         scorer, body = self.model.predictor.scorer, request.scope["body"]
         query = read_query(body, scorer.task, self.most_texts, "top_k")
         found = await self.batcher.predict(scorer, query.texts, top_k_of(query), len(body))
         self.metrics.count_answers(found)
-        return _with_ids(found, query)
+        return self._reply(found, query)
 
     async def explain(self, request: Request) -> Response:
         predictor = self.model.predictor
@@ -68,12 +85,12 @@ class Endpoints:
         if self.explanations.locked():
             raise overloaded()
         async with self.explanations:
-            work = self.explainer.submit(predictor.explain, query.texts, label)
+            work = self.explainer.submit(explain_texts, predictor.scorer, query.texts, label)
             found = await asyncio.wrap_future(work)
         # The counts of the training rows are for whoever holds the model, and not for its clients.
         for word in (word for explanation in found for word in explanation["words"]):
             word.pop("counts", None)
-        return _with_ids(found, query)
+        return self._reply(found, query)
 
     async def health(self, request: Request) -> Response:
         return json_response({"status": "ok"})

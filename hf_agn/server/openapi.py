@@ -1,7 +1,7 @@
 """The OpenAPI description of a server. It names the columns and labels of the model in hand."""
 
 from hf_agn import __version__, limits
-from hf_agn.server.requests import record_forms
+from hf_agn.data.texts import TEXT, TEXT_PAIR
 from hf_agn.task import Task
 
 Schema = dict[str, object]
@@ -10,7 +10,8 @@ STRING: Schema = {"type": "string"}
 NUMBER: Schema = {"type": "number"}
 INTEGER: Schema = {"type": "integer"}
 BOOLEAN: Schema = {"type": "boolean"}
-CELL: Schema = {"type": ["string", "number", "null"]}
+ID: Schema = {"type": ["string", "number", "null"]}
+CELL: Schema = {"type": ["string", "number", "boolean", "null"]}
 REFUSALS = {
     "401": "The API key is missing or wrong.",
     "403": "The request came from a page of another origin.",
@@ -40,14 +41,21 @@ def _object(required: Schema, optional: Schema | None = None, is_closed: bool = 
     }
 
 
+def _record(task: Task) -> Schema:
+    """A record needs one of the model's columns or `text`, and for pairs its second text too."""
+    choices = [[*task.columns.text, TEXT]]
+    if task.columns.pair is not None:
+        choices.append([task.columns.pair, TEXT_PAIR])
+    cells: Schema = {name: CELL for names in choices for name in names}
+    needed = [{"anyOf": [{"required": [name]} for name in dict.fromkeys(n)]} for n in choices]
+    return _object({}, cells | {"id": ID}) | {"allOf": needed}
+
+
 def _body(task: Task, most: int, option: Schema) -> Schema:
-    records = [
-        _object(dict.fromkeys([*first, *filter(None, [second])], CELL), {"id": CELL})
-        for first, second in record_forms(task)
-    ]
+    record = _record(task)
     pair = _list(STRING, minItems=2, maxItems=2)
-    several = _list({"anyOf": [pair if task.has_pairs else STRING, *records]}, maxItems=most)
-    forms = [*records, several] if task.has_pairs else [STRING, *records, several]
+    several = _list({"anyOf": [pair if task.has_pairs else STRING, record]}, maxItems=most)
+    forms = [record, several] if task.has_pairs else [STRING, record, several]
     schema = _object({"inputs": {"anyOf": forms}}, option, is_closed=True)
     return {"required": True, "content": {"application/json": {"schema": schema}}}
 
@@ -63,7 +71,7 @@ def _prediction(task: Task) -> Schema:
         "parent": {"type": ["string", "null"]},
         "familiarity": {"type": ["number", "null"]},
     }
-    optional: Schema = {"id": CELL, "top": _list(_object({"label": label, "score": NUMBER}))}
+    optional: Schema = {"id": ID, "top": _list(_object({"label": label, "score": NUMBER}))}
     return _object({key: kinds[key] for key in task.prediction_keys(None)}, optional, True)
 
 
@@ -73,7 +81,7 @@ def _explanation() -> Schema:
         {"part": INTEGER},
     )
     required: Schema = {"text": STRING, "label": STRING, "score": NUMBER, "words": _list(word)}
-    return _object(required, {"id": CELL, "text_pair": STRING, "labels": _list(STRING)})
+    return _object(required, {"id": ID, "text_pair": STRING, "labels": _list(STRING)})
 
 
 def _info() -> Schema:

@@ -1,12 +1,12 @@
-"""Reading a request's JSON. `openapi.py` describes exactly what is accepted here."""
+"""Reading a request's JSON. `openapi.py` describes what is accepted here."""
 
 import json
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
-from hf_agn.data.cells import cell_text
-from hf_agn.errors import listing
+from hf_agn.data.texts import read_raw, read_record
+from hf_agn.errors import InputError, listing
 from hf_agn.task import Task, Text
 
 Headers = Sequence[tuple[str, str]]
@@ -30,13 +30,7 @@ class Query(NamedTuple):
     texts: list[Text]
     ids: list[object]  # `NO_ID` for an input without one
     option: object
-
-
-def record_forms(task: Task) -> list[tuple[tuple[str, ...], str | None]]:
-    """The keys that a record may have for its text and for its pair: the model's own come first."""
-    own = task.columns.text or ("text",), task.columns.pair
-    usual = ("text",), "text_pair" if task.has_pairs else None
-    return [own] if own == usual else [own, usual]
+    missing: list[str]  # the model's columns that some record lacks
 
 
 def _no_constant(name: str) -> NoReturn:
@@ -52,30 +46,22 @@ def _finite(written: str) -> float:
 DECODER = json.JSONDecoder(parse_constant=_no_constant, parse_float=_finite)
 
 
-def _is_cell(value: object) -> bool:
-    return value is None or type(value) in (str, int, float)
+def _record_text(record: dict[str, object], task: Task, place: str, missing: set[str]) -> Text:
+    if type(record.get("id")) not in (str, int, float, type(None)):
+        raise Refusal(422, f"The id of {place} must be a string, a number or null.")
+    text, columns = read_record(record, task.columns, place)
+    missing.update(columns.missing)
+    return text
 
 
-def _record_text(record: dict[str, object], task: Task, place: str) -> Text:
-    forms = record_forms(task)
-    for first, second in forms:
-        keys = [*first, *filter(None, [second])]
-        if all(key in record and _is_cell(record[key]) for key in keys):
-            text = "\n".join(filter(None, (cell_text(record[key]) for key in first)))
-            return text if second is None else (text, cell_text(record[second]))
-    wanted = [*forms[0][0], *filter(None, forms[0][1:])]
-    raise Refusal(422, f"{place} needs a text, or null, under each of: {listing(wanted)}.")
-
-
-def _text(given: object, task: Task, place: str) -> Text:
+def _text(given: object, task: Task, place: str, missing: set[str]) -> Text:
+    """Return one input's text, and add to `missing` the model's columns that it lacks."""
     if isinstance(given, dict):
-        if not _is_cell(given.get("id")):
-            raise Refusal(422, f"The id of {place} must be a string, a number or null.")
-        return _record_text(given, task, place)
+        return _record_text(given, task, place, missing)
     if isinstance(given, str) and not task.has_pairs:
-        return cell_text(given)
+        return read_raw(given, task.columns, place)
     if task.has_pairs and isinstance(given, list) and list(map(type, given)) == [str, str]:
-        return cell_text(given[0]), cell_text(given[1])
+        return read_raw(given[0], task.columns, place), read_raw(given[1], task.columns, place)
     wanted = (
         "a list of two strings, since this model reads pairs," if task.has_pairs else "a string"
     )
@@ -95,14 +81,17 @@ def read_query(body: bytes, task: Task, most: int, option: str) -> Query:
     if unknown := content.keys() - {"inputs", option}:
         raise Refusal(422, f"The body may have only inputs and {option}, not {listing(unknown)}.")
     inputs = content["inputs"]
-    if not isinstance(inputs, list):
-        texts, inputs = [_text(inputs, task, "inputs")], [inputs]
-    elif len(inputs) > most:
+    if isinstance(inputs, list) and len(inputs) > most:
         raise Refusal(422, f"inputs has {len(inputs):,} entries, and the limit is {most:,}.")
-    else:
-        texts = [_text(given, task, f"inputs[{index}]") for index, given in enumerate(inputs)]
+    place = "inputs[{}]" if isinstance(inputs, list) else "inputs"
+    inputs = inputs if isinstance(inputs, list) else [inputs]
+    missing: set[str] = set()
+    try:
+        texts = [_text(given, task, place.format(n), missing) for n, given in enumerate(inputs)]
+    except InputError as error:
+        raise Refusal(422, str(error)) from None
     ids = [given.get("id", NO_ID) if isinstance(given, dict) else NO_ID for given in inputs]
-    return Query(texts, ids, content.get(option))
+    return Query(texts, ids, content.get(option), sorted(missing))
 
 
 def top_k_of(query: Query) -> int | None:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,10 +13,10 @@ import numpy as np
 from datasets import Dataset
 
 from hf_agn.data.columns import ColumnRequest, NoLabelsError, Opener
+from hf_agn.data.corrections import Corrections
 from hf_agn.data.dates import read_dates
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
-from hf_agn.data.sheets import Corrections
 from hf_agn.data.splits import find_units, latest_rows, validation_rows
 from hf_agn.data.stored_rows import ROWS_PER_BATCH, SOURCE, read_rows, store_rows, with_groups
 from hf_agn.errors import InputError, first_line, listing
@@ -241,7 +241,7 @@ class Sources(NamedTuple):
     test: Opener | None = None
     test_needs_labels: bool = True
     extra: Opener | None = None
-    corrections: Opener | None = None
+    corrections: Sequence[Opener] = ()
 
 
 def gather_corpus(
@@ -270,7 +270,7 @@ def gather_corpus(
         raise InputError(
             "There are validation rows already, so --time-column would do nothing. Leave out one."
         )
-    corrections = sources.corrections and Corrections(sources.corrections(ColumnRequest()))
+    corrections = Corrections(sources.corrections) if sources.corrections else None
     train = LabelledRows(sources.train, request, keep_empty_texts=False, corrections=corrections)
     gatherer = Gatherer(train, scratch, keep_label_spellings, known)
     digest, units = train.digest(), find_units(train.identities, train.groups)

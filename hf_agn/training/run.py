@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from hf_agn import __version__
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.atomic.own_files import CARD_FILE
-from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.columns import ColumnRequest, Opener
+from hf_agn.data.sheet_sources import find_sheets, open_decided_rows
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.evaluation.measures import compute_metrics
@@ -43,7 +45,12 @@ def score_splits(scorer: Scorer, corpus: Corpus) -> SplitMetrics:
 
 
 def _find_sources(options: RunOptions, extra: Data) -> Sources:
-    splits = find_splits(options.data, options.encoding)
+    sheets = find_sheets(options.corrections)
+    if options.data is None and sheets:
+        splits: dict[str, Opener] = {"train": partial(open_decided_rows, sheets)}
+        sheets = []
+    else:
+        splits = find_splits(options.data, options.encoding)
     for split, data in (("validation", options.validation), ("test", options.test)):
         if data is not None:
             splits[split] = pick_split(find_splits(data, options.encoding), split, "train")
@@ -52,9 +59,7 @@ def _find_sources(options: RunOptions, extra: Data) -> Sources:
         splits.get("validation"),
         splits.get("test"),
         test_needs_labels=options.test is not None,  # The data's own test split may hide them.
-        corrections=None
-        if options.corrections is None
-        else pick_split(find_splits(options.corrections), "train"),
+        corrections=sheets,
         extra=None if extra is None else pick_split(find_splits(extra, options.encoding), "train"),
     )
 

@@ -110,16 +110,15 @@ def test_a_sheet_lists_wrong_labels_and_new_texts_and_its_decisions_apply(
 @pytest.mark.usefixtures("tickets")
 def test_corrections_change_just_the_decided_rows():
     from hf_agn.data.columns import ColumnRequest
+    from hf_agn.data.corrections import Corrections
     from hf_agn.data.labelled import LabelledRows
-    from hf_agn.data.sheets import Corrections
+    from hf_agn.data.sheet_sources import find_sheets
     from hf_agn.data.sources import find_splits
 
     hf_agn.review("tickets.csv", "s.csv", rows=3)
     sheet = saved_by_a_spreadsheet([row | {"decision": "delivery"} for row in read_sheet("s.csv")])
-    corrections, opener = (
-        Corrections(find_splits(sheet)["train"](ColumnRequest())),
-        find_splits("tickets.csv")["train"],
-    )
+    corrections = Corrections(find_sheets(sheet))
+    opener = find_splits("tickets.csv")["train"]
     before, after = (
         list(LabelledRows(opener, ColumnRequest(), False, c)) for c in (None, corrections)
     )

@@ -7,20 +7,14 @@ of another kind. Where only texts are wanted, the rows stream, and none is merge
 from hf_agn.data.adapters import argilla, chats, label_studio, prodigy
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.dotted import with_dotted_columns
-from hf_agn.data.sheets import sheet_row
+from hf_agn.data.sheets import adapt_sheet
 from hf_agn.data.table import Table
 
 TEXTS_ONLY = ColumnRequest(texts_only=True)
 
 
-def _adapt_sheet(table: Table, request: ColumnRequest) -> Table | None:
-    if not table.most_rows(lambda cells: sheet_row(cells) is not None):
-        return None
-    return table.with_cells(lambda cells: sheet_row(cells) or cells)
-
-
 ADAPTERS = (
-    _adapt_sheet,
+    adapt_sheet,
     label_studio.adapt_tasks,
     label_studio.adapt_rows,
     argilla.adapt,

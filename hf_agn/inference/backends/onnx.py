@@ -113,4 +113,4 @@ class OnnxScorer(ExportScorer):
     def answer(self, texts: list[Text]) -> Answers:
         names = ["scores", "strangeness"] if self.task.strangeness_quantiles else ["scores"]
         lengths, (scores, *strangeness) = self._run(texts, names)
-        return self.task.answers(scores, lengths, *strangeness)
+        return self.task.answers(scores, lengths, *strangeness).with_empty_texts_unfamiliar(texts)

@@ -84,7 +84,8 @@ class TorchScorer:
         return TokenCounts(backend, {int(t): int(totals[t]) for t in np.flatnonzero(totals)})
 
     def answer(self, texts: list[Text]) -> Answers:
-        return self.answer_tokens(encode(texts, self.tokenizer, self.model.config))
+        encoded = encode(texts, self.tokenizer, self.model.config)
+        return self.answer_tokens(encoded).with_empty_texts_unfamiliar(texts)
 
     def _batches(self, encoded: Batch) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
         _leave_dead_threads()

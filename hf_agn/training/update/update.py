@@ -83,7 +83,7 @@ def _read(
 ) -> UpdateJob:
     known = changes.applied_to(source.task)
     known = replace(known, labels=(*changes.kept, *changes.descriptions))
-    if options.data is None:
+    if not options.has_rows:
         request = replace(ColumnRequest.from_options(options), renamed=changes.spellings)
         corpus = corpus_without_rows(options, request, known, run.workspace.scratch)
         return UpdateJob(source, changes, corpus)
@@ -271,7 +271,7 @@ def update(options: UpdateOptions, team: Team) -> UpdateResult:
         >>> hf_agn.update("ticket-model", output="ticket-model-3", rename={"post": "delivery"})
     """
     overrides = options.overrides()
-    if (options.counts_only or options.data is None) and _asks_for_training(options):
+    if (options.counts_only or not options.has_rows) and _asks_for_training(options):
         what = "--counts-only" if options.counts_only else "An update without rows"
         unused = listing(sorted(overrides.keys() - NOT_OF_TRAINING))
         raise InputError(f"{what} trains nothing, so {unused} would do nothing.")

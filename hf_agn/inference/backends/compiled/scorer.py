@@ -76,4 +76,4 @@ class TableScorer(ExportScorer):
             cut = self.graph.answer([texts[row] for row in rows])
             for column, values in zip(answers, cut, strict=True):
                 column[rows] = values
-        return answers
+        return answers.with_empty_texts_unfamiliar(texts)

@@ -1,0 +1,220 @@
+"""Applying the decisions in filled review sheets to the rows that the sheets were made from."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from hf_agn.data.cells import Unusable
+from hf_agn.data.columns import ColumnRequest, Opener
+from hf_agn.data.identity import exact_identity
+from hf_agn.data.labels import label_key
+from hf_agn.data.markup import without_markup
+from hf_agn.data.sheets import (
+    BAR,
+    DECISION,
+    NEW,
+    REMOVED,
+    check_decisions,
+    decided_label,
+    decision_in,
+    is_removal,
+    key_in,
+    require_sheet,
+    row_key,
+    text_in,
+)
+from hf_agn.data.table import Record, Table
+from hf_agn.errors import InputError, listing
+from hf_agn.task import Label, Text, from_halves, halves, names_in
+
+logger = logging.getLogger(__name__)
+
+
+class Decision(NamedTuple):
+    number: int  # its line in the sheet
+    text: Text
+    written: str
+
+
+class Row(NamedTuple):
+    """A row of the data. A sheet may have been made from its text with or without any markup."""
+
+    record: Record
+    text: Text
+    label: Label | Unusable | None
+    other_form: Text
+
+
+class Sheet:
+    """One sheet's decisions, by key, and the keys that some row of the data has had."""
+
+    def __init__(self, table: Table) -> None:
+        require_sheet(table)
+        self.table = table
+        self.decisions: dict[str, Decision] = {}
+        self.found: set[str] = set()
+        for record in table.records:
+            if written := decision_in(record):
+                self._add(record, written)
+        self.keys_by_text: dict[int, list[str]] = {}
+        for key, decision in self.decisions.items():
+            self.keys_by_text.setdefault(exact_identity(decision.text), []).append(key)
+
+    def _add(self, record: Record, written: str) -> None:
+        place, key = self.table.place(record.number), key_in(record)
+        if key is None:
+            raise InputError(f"{place} has lost its key. Restore it.")
+        earlier = self.decisions.setdefault(key, Decision(record.number, text_in(record), written))
+        if _words(earlier.written) != _words(written):
+            raise InputError(
+                f"{place} and {earlier.number} decide the same text differently. Make them agree."
+            )
+
+    def decision_on(self, texts: Collection[Text], labels: Sequence[Label | None]) -> str | None:
+        """Return what was decided for a row that has, or once had, one of these `labels`."""
+        if labels[0] is not None:  # The data may have been corrected or labelled since.
+            for text in texts:
+                self.found.update(self.keys_by_text.get(exact_identity(text), ()))
+        for key in (row_key(text, label) for label in labels for text in texts):
+            if key in self.decisions:
+                self.found.add(key)
+                return self.decisions[key].written
+        return None
+
+    @property
+    def corrected_rows(self) -> list[str]:
+        return [key for key in self.decisions if not key.startswith(NEW)]
+
+    def lost_rows(self) -> list[Decision]:
+        """Return the corrections of rows that the data lacks. A removed row may well be gone."""
+        lost = (self.decisions[key] for key in self.corrected_rows if key not in self.found)
+        return [decision for decision in lost if not is_removal(decision.written)]
+
+
+def _words(written: str) -> set[str]:
+    return {label_key(part) for part in written.split(BAR)}
+
+
+class Corrections:
+    """Filled sheets, to be applied once to the rows. Where they disagree, the later one wins.
+
+    Args:
+        openers: A way to open each sheet, from the earliest on.
+        must_apply: Refuse sheets that have no decisions, or that were made from other data.
+    """
+
+    def __init__(self, openers: Iterable[Opener], must_apply: bool = True) -> None:
+        self.must_apply = must_apply
+        self.sheets = [Sheet(opener(ColumnRequest())) for opener in openers]
+        self.settled: set[str] = set()  # the keys that rows have after their decisions
+        self.known: set[str] = set()  # the labels of the model, and of the rows so far
+        empty = [sheet.table.name for sheet in self.sheets if not sheet.decisions]
+        if len(empty) == len(self.sheets) and must_apply:
+            raise InputError(
+                f'{listing(empty)} has no decisions yet. Fill in its "{DECISION}" column.'
+            )
+        for name in empty:
+            logger.warning(f"{name} has no decisions yet.")
+
+    def has_settled(self, text: Text, label: Label | None) -> bool:
+        """Whether a person has decided or confirmed this row. Ask once `apply` has finished."""
+        return row_key(text, label) in self.settled
+
+    def _decision_on(self, row: Row, request: ColumnRequest) -> str | None:
+        """Return the last decision. A later sheet may show the label that an earlier one gave."""
+        if isinstance(row.label, Unusable):
+            return None
+        last = None
+        labels = [row.label]
+        for sheet in self.sheets:
+            written = sheet.decision_on({row.text, row.other_form}, labels)
+            if written is not None:
+                last = written
+                labels.append(decided_label(written, request, self.known))
+        return last
+
+    def _decided(self, row: Row, written: str, request: ColumnRequest) -> Row:
+        if is_removal(written):
+            return row._replace(label=REMOVED)
+        label = decided_label(written, request, self.known)
+        self.settled.add(row_key(row.text, label))
+        return row._replace(label=label)
+
+    def _new_rows(self, request: ColumnRequest) -> Iterator[Row]:
+        """Yield each text that the sheets label and the data lacks, once."""
+        for sheet in self.sheets:
+            for key, decision in sheet.decisions.items():
+                text = decision.text
+                if request.html_to_text:
+                    text = from_halves(list(map(without_markup, halves(text))))
+                self.settled.update([key, row_key(text, None)])
+                self.settled.add(
+                    row_key(text, decided_label(decision.written, request, self.known))
+                )
+                if key.startswith(NEW) and key not in sheet.found:
+                    row = Row(Record(0, {}), text, None, decision.text)
+                    written = self._decision_on(row, request)
+                    sheet.found.add(key)
+                    yield self._decided(row, written or decision.written, request)
+
+    def _check_rows_were_found(self, data_name: str) -> None:
+        problems = []
+        lost_rows = 0
+        for sheet in self.sheets:
+            if lost := sheet.lost_rows():
+                lost_rows += len(lost)
+                problems.append(
+                    f"{len(lost):,} of the {len(sheet.corrected_rows):,} corrected rows in "
+                    f"{sheet.table.name} are not in {data_name}, the first at {sheet.table.unit} "
+                    f"{lost[0].number}."
+                )
+        if 2 * lost_rows > sum(len(sheet.corrected_rows) for sheet in self.sheets):
+            raise InputError(f"{problems[0]} Give the data and the columns that it was made from.")
+        for problem in problems:
+            logger.warning(problem)
+
+    def _check(self, data_name: str, request: ColumnRequest) -> None:
+        if self.must_apply:
+            self._check_rows_were_found(data_name)
+        decided: Counter[str] = Counter()
+        for sheet in self.sheets:
+            for decision in sheet.decisions.values():
+                if not is_removal(decision.written):
+                    decided.update(names_in(decided_label(decision.written, request, self.known)))
+        check_decisions(decided, self.known, self.name)
+
+    @property
+    def name(self) -> str:
+        return listing(sheet.table.name for sheet in self.sheets)
+
+    def apply(self, rows: Iterable[Row], request: ColumnRequest, data_name: str) -> Iterator[Row]:
+        """Yield the rows with their decided labels, and then the new texts of the sheets.
+
+        Args:
+            rows: The rows of the data.
+            request: How they were read, with `multi_label` settled.
+            data_name: The data's name, for messages.
+        """
+        self.known.update(request.label_names)
+        changed = 0
+        waiting = []  # A bar may be part of a label that only a later row has.
+        for row in rows:
+            if row.label is not None and not isinstance(row.label, Unusable):
+                self.known.update(names_in(row.label))
+            written = self._decision_on(row, request)
+            changed += written is not None
+            if written is None:
+                yield row
+            elif request.multi_label and BAR in written:
+                waiting.append((row, written))
+            else:
+                yield self._decided(row, written, request)
+        for row, written in waiting:
+            yield self._decided(row, written, request)
+        added = [row for row in self._new_rows(request) if row.label is not REMOVED]
+        self._check(data_name, request)
+        yield from added
+        logger.info(
+            f"{self.name}: applied decisions to {changed:,} rows, and added {len(added):,}."
+        )

@@ -1,0 +1,166 @@
+"""From a record's cells to the text that a model reads.
+
+Files, frames, records and requests all come this way, so they cannot disagree.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hf_agn import limits
+from hf_agn.data.cells import cell_text, valid_unicode
+from hf_agn.data.dotted import value_at
+from hf_agn.data.frames import plain_value
+from hf_agn.data.markup import without_markup
+from hf_agn.data.table import Cells, Record, Table, name_key
+from hf_agn.errors import InputError, listing
+from hf_agn.task import Columns, Text
+
+TEXT = "text"
+TEXT_PAIR = "text_pair"
+TEXT_NAMES = (
+    *("text", "texts", "sentence", "review", "message", "body", "content", "comment", "subject"),
+    *("description", "question", "query", "utterance", "tweet", "document", "title", "summary"),
+)
+_ABSENT = object()
+
+
+class UnfitCellError(InputError):
+    """A cell that cannot be part of a text."""
+
+
+@dataclass(frozen=True)
+class TextColumns:
+    """The columns that make a row's text, and how they are read.
+
+    Args:
+        first: The columns that are joined by line breaks.
+        second: The column of the second text of a pair.
+        html_to_text: Whether a cell of HTML becomes the text that a reader sees.
+        missing: Those of `first` that were not found. A later row of a JSON file may have them.
+    """
+
+    first: list[str]
+    second: str | None = None
+    html_to_text: bool = False
+    missing: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return self.first if self.second is None else [*self.first, self.second]
+
+    @property
+    def found(self) -> list[str]:
+        return [name for name in self.first if name not in self.missing]
+
+    def text_of(self, cells: Cells, place: str) -> Text:
+        """Return the text of a row's cells. `place` names the row in an error."""
+        text = self._joined(cells, self.first, place)
+        return text if self.second is None else (text, self._joined(cells, [self.second], place))
+
+    def read(self, table: Table, record: Record) -> Text:
+        """Return the text of a table's row."""
+        cell = record.cells.get(self.first[0])
+        is_one_cell = len(self.first) == 1 and self.second is None
+        if is_one_cell and type(cell) is str and len(cell) <= limits.SHORT_TEXT and "<" not in cell:
+            return valid_unicode(cell)  # The usual row needs none of the checks.
+        try:
+            return self.text_of(record.cells, table.place(record.number))
+        except UnfitCellError as error:
+            raise InputError(f"{error} Choose another column with --text-column.") from None
+
+    def _joined(self, cells: Cells, names: Sequence[str], place: str) -> str:
+        parts = []
+        for name in names:
+            cell = cells.get(name)
+            is_binary = isinstance(cell, bytes) and "\ufffd" in cell.decode(errors="replace")
+            if is_binary or isinstance(cell, list | dict):
+                raise UnfitCellError(
+                    f'{place}: "{name}" holds a {type(cell).__name__}, not a text.'
+                )
+            parts.append(cell_text(cell))
+        limits.check_text("\n".join(filter(None, parts)), place)
+        if self.html_to_text:
+            parts = list(map(without_markup, parts))
+        return "\n".join(filter(None, parts))
+
+    def missing_message(self, place: str) -> str:
+        return (
+            f"{place} lacks {listing(self.missing)}, which the model was trained with, so its "
+            f"answers may be worse. The text is made from {listing(self.found)}."
+        )
+
+    def __str__(self) -> str:
+        paired = "" if self.second is None else f", paired with {self.second},"
+        return listing(self.found) + paired
+
+
+def _column_named(name: str, columns: Collection[str]) -> str | None:
+    if name in columns:
+        return name
+    return next((column for column in columns if name_key(column) == name_key(name)), None)
+
+
+def _stand_in(missing: str, unused: Collection[str]) -> str | None:
+    """Return the column that holds a missing one's text: `text`, or `message` for `body`."""
+    if plain := _column_named(TEXT, unused):
+        return plain
+    usual = [column for column in unused if name_key(column) in TEXT_NAMES]
+    return usual[0] if len(usual) == 1 and name_key(missing) in TEXT_NAMES else None
+
+
+def _pair_column(own: Columns, columns: Collection[str]) -> str | None:
+    """Find the second text. A model that knows nothing of its columns may take pairs or not."""
+    if own.pair is not None:
+        return _column_named(own.pair, columns) or _column_named(TEXT_PAIR, columns)
+    return None if own.text else _column_named(TEXT_PAIR, columns)
+
+
+def match_columns(own: Columns, columns: Collection[str]) -> TextColumns | None:
+    """Find a model's own text columns among those of a table or a record.
+
+    Whichever of them are there are used, in the model's order. `text` alone stands for them all.
+
+    Returns:
+        `None` if no text is found. A pair's `second` is `None` if only that is not.
+    """
+    second = _pair_column(own, columns)
+    matches = {name: _column_named(name, columns) for name in own.text}
+    if not any(matches.values()):
+        text = _column_named(TEXT, columns)
+        if text is None or text == second:
+            return None
+        return TextColumns([text], second, own.html_to_text)
+    first: list[str] = []
+    missing = []
+    for name, column in matches.items():
+        if column is None:
+            taken = {*matches.values(), *first, second, own.label, own.group}
+            column = _stand_in(name, [other for other in columns if other not in taken])
+        if column is None:
+            missing.append(name)
+        first.append(column or name)
+    return TextColumns(first, second, own.html_to_text, missing)
+
+
+def read_record(record: Mapping[Any, object], own: Columns, place: str) -> tuple[Text, TextColumns]:
+    """Return a single record's text, and the columns that it was made from."""
+    cells = {str(name): plain_value(value) for name, value in record.items()}
+    for name in (*own.text, own.pair or ""):
+        if "." in name and (value := value_at(cells, name, _ABSENT)) is not _ABSENT:
+            cells[name] = value
+    columns = match_columns(own, cells)
+    if columns is None or (own.pair is not None and columns.second is None):
+        lacking = (own.text or [TEXT]) if columns is None else [own.pair]
+        raise InputError(
+            f"{place} has no {listing(lacking)}. Its keys are: {listing(cells) or 'none'}. Name "
+            "its text as the model's column is named."
+        )
+    return columns.text_of(cells, place), columns
+
+
+def read_raw(text: str, own: Columns, place: str) -> str:
+    """Return what a model reads of a text that was given directly."""
+    limits.check_text(text, place)
+    text = valid_unicode(text)
+    return without_markup(text) if own.html_to_text else text

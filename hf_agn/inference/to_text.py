@@ -1,0 +1,59 @@
+"""`hf_agn.to_text`, for programs that call the stock `pipeline` or a graph themselves."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from hf_agn.data.texts import TEXT, TEXT_PAIR
+from hf_agn.inference.hub_files import folder_version, model_folder
+from hf_agn.inference.inputs import InputReader, as_record
+from hf_agn.inference.loading import load_scorer
+from hf_agn.inference.predictor import Predictor
+from hf_agn.task import Columns
+
+
+@functools.lru_cache(maxsize=16)
+def _saved_columns(folder: Path, version: str) -> Columns:
+    """`version` only keeps a replaced folder from being answered from the cache."""
+    return load_scorer(folder, compiled=False).task.columns
+
+
+def _columns_of(model: Any) -> Columns:
+    if isinstance(model, Predictor):
+        return model.task.columns
+    for config in (model, getattr(model, "config", None), _pipeline_config(model)):
+        if config is not None and hasattr(config, "text_columns"):
+            return Columns(
+                text=tuple(config.text_columns or ()),
+                pair=config.text_pair_column,
+                label=config.label_column,
+                # The code in a folder that 0.2.0 saved has no such field.
+                html_to_text=getattr(config, "html_to_text", False),
+            )
+    folder = model_folder(model).absolute()
+    return _saved_columns(folder, repr(folder_version(folder)))
+
+
+def _pipeline_config(pipeline: Any) -> Any:
+    return getattr(getattr(pipeline, "model", None), "config", None)
+
+
+def to_text(model: object, record: object) -> str | dict[str, str]:
+    """Return the text that a model reads for a record, or for a raw text.
+
+    It joins the model's columns, and turns HTML into the text that a reader sees. hf-agn's own
+    commands do so themselves. E-mail cleaning comes later, in the tokenizer.
+
+    Args:
+        model: A `pipeline`, its model, what `hf_agn.load` returned, a folder or a Hub id.
+        record: A mapping with the model's columns, a row of a DataFrame, a text or a pair.
+
+    Returns:
+        A text, or for a pair `{"text": ..., "text_pair": ...}`, as the `pipeline` takes it.
+
+    Example:
+        >>> hf_agn.to_text("ticket-model", {"subject": "Refund", "body": "<p>Charged twice</p>"})
+    """
+    own = _columns_of(model)
+    text = InputReader(own).text(as_record(record, own))
+    return text if isinstance(text, str) else {TEXT: text[0], TEXT_PAIR: text[1]}
