@@ -344,7 +344,10 @@ class CompareOptions(WithLabelColumn):
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
     rename: Assignments = option("A label that has a new name in NEW.", "OLD=NEW", kind=list[str])
     report: Location | None = option("Also write a page to hand on.", "FILE.html")
-    fail_if_worse: bool = switch("If NEW is clearly worse, set failed, and exit with status 3.")
+    fail_if_worse: bool = switch(
+        "Set failed and exit with status 3 if NEW is clearly worse, on all rows or on the old "
+        "labels, or was trained on the rows."
+    )
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,7 @@ class Metrics(TypedDict, total=False):
     macro_f1: float
     per_label: dict[str, LabelMetrics]
     accuracy_interval: list[float]
+    copies: int  # the rows that repeat another. No interval or threshold counts them
     unmeasured_labels: list[str]
     calibration_error: float
     coverage: list[CoveragePoint]
@@ -101,7 +102,8 @@ class Metrics(TypedDict, total=False):
     parent_accuracy: float | None
     by: dict[str, PartMetrics]  # with `by`
     left_out: int
-    overlap: int | None
+    overlap: int | None  # with the training rows. From a saved model, an estimate or `None`
+    trained_on: bool  # only there, and true, if the model is found to have been trained on them
 
 
 class LabelPolicy(TypedDict):
@@ -251,13 +253,15 @@ class Difference(TypedDict):
 
 
 class Comparison(Difference):
+    copies: int  # the rows that repeat another. No interval or verdict counts them
     shared: Difference | None  # on the labels that both models have, if theirs differ
+    old_labels: Difference | None  # on the old model's labels, if the new one adds any
     added_labels: list[str]
     removed_labels: list[str]
     per_label: dict[str, LabelChange]
     fixed_rows: list[FlippedRow]  # at most 100 of each
     broken_rows: list[FlippedRow]
-    trained_on: list[str]  # "old" or "new", for a model that is known to have had these rows
+    trained_on: list[str]  # "old" or "new", for a model that has seen the rows: no verdict then
     failed: bool  # with `fail_if_worse`
 
 

@@ -54,14 +54,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], prose: s
 
 
 def print_label_metrics(metrics: Metrics) -> None:
-    rows = (
-        [
-            shown(label),
-            *(f"{rate:.1%}" for rate in (found["precision"], found["recall"], found["f1"])),
-            f"{found['rows']:,}",
-        ]
-        for label, found in metrics["per_label"].items()
-    )
+    rows = []
+    for label, found in metrics["per_label"].items():
+        rates = [f"{rate:.1%}" for rate in (found["precision"], found["recall"], found["f1"])]
+        if found["rows"] == 0:  # The label was only ever a wrong answer, and is not measured.
+            rates = ["-"] * len(rates)
+        rows.append([shown(label), *rates, f"{found['rows']:,}"])
     print_table(["label", "precision", "recall", "F1", "rows"], rows)
 
 

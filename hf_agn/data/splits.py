@@ -6,6 +6,7 @@ slow for large files.
 """
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -23,6 +24,10 @@ NONE_TO_SPARE = (
     "No rows can be set aside for validation, since no label has two different texts in "
     "different groups. Add rows, or give --validation."
 )
+# A split by time looks back over at most `REACH` times the share that it wants, and must find at
+# least `SMALLEST_PART` of that share there. Both are conventions, and were not tuned.
+REACH = 2
+SMALLEST_PART = 0.25
 
 
 def find_units(identities: Sequence[int], groups: Sequence[int] = ()) -> np.ndarray:
@@ -124,18 +129,38 @@ def validation_rows(
     return marked
 
 
+def _start_of_latest(times: np.ndarray, share: float) -> float:
+    """The time at which the latest `share` of these times begins."""
+    count = min(max(math.ceil(share * len(times) - 1e-9), 1), len(times))
+    return float(np.sort(times)[-count])
+
+
 def latest_rows(
     units: np.ndarray, labels: Sequence[Label], times: np.ndarray, share: float
 ) -> np.ndarray:
-    """Mark about `share` of the rows: the units that began last. No label loses its last."""
+    """Mark about `share` of the rows: the units that began last. Each label keeps one in training.
+
+    A unit that began early stays in training with all its rows. Where that holds for nearly all
+    the latest rows, as with regular customers, no split is both by time and by group.
+    """
     unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)[1:]
     began = np.full(len(sizes), np.inf)
     np.minimum.at(began, unit_of_row, times)
-    order = np.argsort(-began, kind="stable")
+    cut = max(_start_of_latest(began[unit_of_row], share), _start_of_latest(times, REACH * share))
     # Rows of one moment, such as a day without its hours, are not parted.
-    cut = began[order[np.searchsorted(sizes[order].cumsum(), share * len(units) - 1e-9)]]
-    is_late = began >= cut if 2 * sizes[began >= cut].sum() <= len(units) else began > cut
+    if 2 * sizes[began >= cut].sum() > len(units):
+        cut = np.nextafter(cut, np.inf)
+    is_late = began >= cut
+    late_rows = int((times >= cut).sum())
+    if sizes[is_late].sum() < SMALLEST_PART * min(share * len(units), late_rows):
+        raise InputError(
+            f"Validation rows cannot both be the latest and be new: of the latest {late_rows:,} "
+            f"rows, {late_rows - sizes[is_late].sum():,} share their group or their text with an "
+            "earlier row. Leave out --time-column or --group-column, or give --validation rows in "
+            "place of --time-column."
+        )
     split = _Split(unit_of_row, labels)
+    order = np.argsort(-began, kind="stable")
     for unit in order[is_late[order]].tolist():
         split.hold_out(unit)
     if not split.held_out.any():

@@ -29,6 +29,13 @@ def caveats(metrics: Metrics) -> list[str]:
         )
     if rows := metrics.get("left_out"):
         found.append(f"{rows_were(rows)} left out.")
+    if rows := metrics.get("copies"):
+        found.append(
+            f"The intervals and thresholds rest on {metrics['rows'] - rows:,} different rows of "
+            f"the {metrics['rows']:,}, since copies count once."
+        )
+    if metrics.get("trained_on"):
+        found.append("The model was trained on these rows, so it will do worse on new ones.")
     if rows := metrics.get("overlap"):
         found.append(
             f"{rows:,} of the {metrics['rows']:,} rows overlap with the training rows, which "
@@ -51,7 +58,9 @@ def threshold_advice(metrics: Metrics) -> list[str]:
         if point is not None:
             threshold = as_typed(point["min_confidence"])
             way = f"--min-confidence {threshold} answers {point['answered']:.1%} of the rows"
-        elif metrics["rows"] < needed:
+        elif metrics.get("trained_on"):
+            way = "rows that the model was trained on can show no threshold"
+        elif metrics["rows"] - metrics.get("copies", 0) < needed:
             way = f"it takes at least {needed:,} rows to show it"
         else:
             way = "these rows show no threshold that would hold"

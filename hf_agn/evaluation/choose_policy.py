@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hf_agn.errors import InputError, listing
-from hf_agn.evaluation.bounds import lowest_safe_confidence, rows_needed
+from hf_agn.evaluation.bounds import highest_safe_accuracy, lowest_safe_confidence, rows_needed
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.policy import Policy
 from hf_agn.task import shown
@@ -14,23 +14,38 @@ from hf_agn.task import shown
 logger = logging.getLogger(__name__)
 
 
-def _refusal(correct: np.ndarray, accuracy: float, per_label: bool) -> InputError:
-    """`correct` is of the rows that could be answered, or of the label with most such rows."""
+def _refusal(groups: list[Predictions], accuracy: float, per_label: bool) -> InputError:
+    """Explain why no threshold holds, and name the accuracy for which one would.
+
+    Args:
+        groups: The rows of each answer with `per_label`, and otherwise all the rows as one group.
+        accuracy: What was asked for.
+        per_label: Whether each label was to keep it on its own.
+    """
+    evidence = [group.evidence() for group in groups]
+    rows = max(len(correct) for _, correct in evidence)
     needed = rows_needed(1 - accuracy)
-    each = " of each label" if per_label else ""
-    if len(correct) < needed:
+    if rows < needed:
+        each, at_most = (" of each label", "at most ") if per_label else ("", "")
         cause = (
             f"It takes at least {needed:,} answered rows{each}, and more if any is wrong. Here "
-            f"{'at most ' if per_label else ''}{len(correct):,} could be answered"
+            f"{at_most}{rows:,} could be answered"
         )
     else:
-        cause = (
-            f"Even the surest answers are too often wrong. It takes {needed:,} right "
-            f"answers{each} with no mistake among them, and more for each mistake"
+        cause = "Even the surest answers are too often wrong for so few rows to show it"
+    if any(group.without_copies() is not group for group in groups):
+        cause += ", as copies of a row count once"
+    best = max(highest_safe_accuracy(*group, below=accuracy) for group in evidence)
+    if best == 0:
+        way_out = "They can show no accuracy at all. Give more rows, and check their labels."
+    else:
+        way_out = (
+            f"They can promise {100 * best:g}%{' for some label' if per_label else ''}: pass "
+            f"--accuracy {best:g}, or give more rows."
         )
     return InputError(
         f"These rows cannot show an accuracy of {100 * accuracy:g}%, so nothing was written. "
-        f"{cause}. Give more rows, or a lower --accuracy."
+        f"{cause}. {way_out}"
     )
 
 
@@ -45,16 +60,16 @@ def rows_by_answer(predictions: Predictions) -> dict[str, np.ndarray]:
 
 
 def _for_each_label(predictions: Predictions, accuracy: float) -> dict[str, float]:
-    confidence, correct = np.array(predictions.confidence), predictions.correct
-    answerable = predictions.answerable
-    by_answer = {name: rows[answerable[rows]] for name, rows in rows_by_answer(predictions).items()}
+    by_answer = {
+        name: predictions.select(rows.tolist())
+        for name, rows in rows_by_answer(predictions).items()
+    }
     cuts = {
-        name: lowest_safe_confidence(confidence[rows], correct[rows], accuracy)
-        for name, rows in by_answer.items()
+        name: lowest_safe_confidence(*rows.evidence(), accuracy) for name, rows in by_answer.items()
     }
     found = {name: cut for name, cut in cuts.items() if cut is not None}
     if not found:
-        raise _refusal(correct[max(by_answer.values(), key=len)], accuracy, per_label=True)
+        raise _refusal(list(by_answer.values()), accuracy, per_label=True)
     if unproved := [shown(name) for name in cuts if name not in found]:
         logger.warning(
             f"These labels will always be unsure, since the rows cannot show that accuracy for "
@@ -70,9 +85,7 @@ def choose_policy(predictions: Predictions, accuracy: float, per_label: bool) ->
     if per_label:
         cuts = _for_each_label(predictions, accuracy)
         return replace(policy, min_confidence=min(cuts.values()), per_label=cuts)
-    answerable = predictions.answerable
-    correct = predictions.correct[answerable]
-    cut = lowest_safe_confidence(np.array(predictions.confidence)[answerable], correct, accuracy)
+    cut = lowest_safe_confidence(*predictions.evidence(), accuracy)
     if cut is None:
-        raise _refusal(correct, accuracy, per_label=False)
+        raise _refusal([predictions], accuracy, per_label=False)
     return replace(policy, min_confidence=cut, per_label=None)

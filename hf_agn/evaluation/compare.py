@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -12,8 +13,12 @@ from hf_agn.data.identifiers import quotable
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.sources import find_splits, pick_split
+from hf_agn.data.texts import match_columns
 from hf_agn.errors import InputError, listing
 from hf_agn.evaluation.paired import paired_difference
+from hf_agn.evaluation.predictions import first_of_copies
+from hf_agn.evaluation.row_sample import RowSample
+from hf_agn.evaluation.seen_rows import has_seen, trained_on_message
 from hf_agn.explaining.rendering import page_at, write_page
 from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.loading import load_scorer
@@ -21,12 +26,14 @@ from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor
 from hf_agn.local_paths import short_name
 from hf_agn.options import CompareOptions, assigned_pairs, verb
 from hf_agn.results import Comparison, Difference, FlippedRow, LabelChange
-from hf_agn.task import Label, Task, Text, halves, names_in, shown
+from hf_agn.task import BLANK, Label, Task, Text, halves, names_in, shown
 
 logger = logging.getLogger(__name__)
 
 FEWEST_ROWS = 20
 FLIPS_KEPT, CHARACTERS_QUOTED = 100, 300
+# A new label takes a few rows of the old ones, so it may cost them one point.
+LOSS_FOR_NEW_LABELS = 0.01
 VERDICTS = {
     "better": "The new model is better.",
     "worse": "The new model is worse.",
@@ -39,9 +46,12 @@ class Tally:
     """Each row's outcome, and the first rows that flipped."""
 
     shared_labels: set[str]
+    old_labels: set[str]  # under the new model's names
+    old_sample: RowSample = field(default_factory=RowSample)  # the texts as each model reads them
+    new_sample: RowSample = field(default_factory=RowSample)
+    cases: list[tuple[int, frozenset[str]]] = field(default_factory=list)  # copies are equal
     old_right: list[bool] = field(default_factory=list)
     new_right: list[bool] = field(default_factory=list)
-    is_shared: list[bool] = field(default_factory=list)
     rows_of: Counter[str] = field(default_factory=Counter)
     old_found: Counter[str] = field(default_factory=Counter)
     new_found: Counter[str] = field(default_factory=Counter)
@@ -52,7 +62,7 @@ class Tally:
         names, old_names, new_names = (set(names_in(label)) for label in (truth, old, new))
         self.old_right.append(old_names == names)
         self.new_right.append(new_names == names)
-        self.is_shared.append(names <= self.shared_labels)
+        self.cases.append((self.new_sample.add(text, truth), frozenset(names)))
         self.rows_of.update(names)
         self.old_found.update(names & old_names)
         self.new_found.update(names & new_names)
@@ -60,6 +70,20 @@ class Tally:
         if self.old_right[-1] != self.new_right[-1] and len(flips) < FLIPS_KEPT:
             quoted = " | ".join(quotable(half, CHARACTERS_QUOTED) for half in halves(text))
             flips.append({"line": line, "text": quoted, "label": truth, "old": old, "new": new})
+
+    def difference(self, labels: set[str] | None = None) -> Difference | None:
+        """Compare the models on all rows, or on any that have only these labels.
+
+        The interval and the verdict count copies once.
+        """
+        rows = np.flatnonzero([labels is None or names <= labels for _, names in self.cases])
+        if len(rows) == 0:
+            return None
+        distinct = rows[first_of_copies(self.cases[row] for row in rows)]
+        old_right, new_right = np.array(self.old_right), np.array(self.new_right)
+        found = paired_difference(old_right[rows], new_right[rows])
+        evidence = paired_difference(old_right[distinct], new_right[distinct])
+        return found | {"interval": evidence["interval"], "verdict": evidence["verdict"]}
 
     def per_label(self) -> dict[str, LabelChange]:
         """Those that lost the most rows come first."""
@@ -74,6 +98,12 @@ class Tally:
         }
 
 
+def _label_called(spelling: str, task: Task) -> str | None:
+    """Return the model's label that a person means, who writes the blank one as it is shown."""
+    labels = {shown(name): name for name in sorted(task.labels)}
+    return labels.get(LabelSet(list(labels)).name_of(spelling or shown(BLANK)))
+
+
 def _new_names(options: CompareOptions, old: Task, new: Task) -> dict[str, str]:
     """Each old label as the new model calls it, if it has it."""
     if (old.multi_label, old.has_pairs) != (new.multi_label, new.has_pairs):
@@ -81,20 +111,26 @@ def _new_names(options: CompareOptions, old: Task, new: Task) -> dict[str, str]:
             "Only one of the models reads pairs, or gives several labels to a row, so the same "
             "rows cannot score both."
         )
-    old_labels, new_labels = LabelSet(old.labels), LabelSet(new.labels)
+    new_labels = LabelSet(new.labels)
     names = {name: new_labels.name_of(name) for name in old.labels}
+    only_old = [name for name, new_name in names.items() if new_name not in new.labels]
+    only_new = [name for name in new.labels if name not in names.values()]
+    if old.none_label in only_old and new.none_label in only_new:
+        names[old.none_label] = new.none_label  # Both mean "none of these".
     for before, after in assigned_pairs(options.rename, old.labels):
-        if old_labels.name_of(before) not in names or new_labels.name_of(after) not in new.labels:
+        old_name, new_name = _label_called(before, old), _label_called(after, new)
+        if old_name is None or new_name is None:
             raise InputError(
                 f'--rename needs a label of each model, and not "{before}={after}". The old one '
-                f"has {listing(old.labels)}; the new one has {listing(new.labels)}."
+                f"has {listing(map(shown, old.labels))}; the new one has "
+                f"{listing(map(shown, new.labels))}."
             )
-        names[old_labels.name_of(before)] = new_labels.name_of(after)
+        names[old_name] = new_name
     return names
 
 
 def _answers(predictor: Predictor, texts: list[Text]) -> Iterator[Label]:
-    return map(predictor.task.label_of, predictor.answers(texts).predicted)
+    return map(predictor.task.label_of, predictor.scorer.answer(texts).predicted)
 
 
 def _score(
@@ -104,16 +140,19 @@ def _score(
     names: dict[str, str],
     options: CompareOptions,
 ) -> Tally:
-    tally = Tally(set(names.values()).intersection(new.task.labels))
+    tally = Tally(set(names.values()).intersection(new.task.labels), set(names.values()))
     labels = LabelSet([*new.task.labels, *names.values()])
-    old_columns = rows.texts
-    if not rows.request.text and set(old.task.columns.text or [None]) <= set(rows.table.columns):
+    old_columns = replace(rows.texts, html_to_text=old.task.columns.html_to_text)
+    if not rows.request.text and match_columns(old.task.columns, rows.table.columns):
         old_columns = choose_texts(
             rows.table, ColumnRequest.from_options(options).for_task(old.task)
         )
     read = ((rows.record, text, labels.named(label)) for text, label in rows)
     for chunk in full_chunks(read, TEXTS_PER_CHUNK):
-        before = _answers(old, [old_columns.read(rows.table, record) for record, _, _ in chunk])
+        old_texts = [old_columns.read(rows.table, record) for record, _, _ in chunk]
+        for text, (_, _, truth) in zip(old_texts, chunk, strict=True):
+            tally.old_sample.add(text, truth)
+        before = _answers(old, old_texts)
         after = _answers(new, [text for _, text, _ in chunk])
         for (record, text, truth), was, now in zip(chunk, before, after, strict=True):
             renamed = names[was] if isinstance(was, str) else sorted({names[name] for name in was})
@@ -129,21 +168,47 @@ def _figures(found: Difference) -> str:
     )
 
 
+def _harms_old_labels(found: Comparison) -> bool:
+    """Whether the new model is clearly worse on rows that added labels cannot make up for."""
+    bearable = LOSS_FOR_NEW_LABELS if found["added_labels"] else 0
+    return any(
+        part["verdict"] == "worse" and part["difference"] < -bearable
+        for part in filter(None, (found["shared"], found["old_labels"]))
+    )
+
+
+def _headline(found: Comparison) -> str:
+    if found["trained_on"]:
+        return "These rows can give no verdict, since they are not new to both models."
+    if found["verdict"] != "worse" and _harms_old_labels(found):
+        return "The new model is worse on the old labels."
+    return VERDICTS[found["verdict"]]
+
+
 def summary(found: Comparison) -> list[str]:
     """The verdict, and then what bears it out, for the terminal and the page alike."""
     lines = [
-        VERDICTS[found["verdict"]],
+        _headline(found),
         _figures(found),
         f"It fixes {found['fixed']:,} of them and breaks {found['broken']:,}.",
     ]
+    if found["copies"]:
+        lines.append(
+            f"The verdict and the interval rest on {found['rows'] - found['copies']:,} different "
+            "rows, since copies count once."
+        )
     for model, labels in (("new", found["added_labels"]), ("old", found["removed_labels"])):
         if labels:
             lines.append(f"Only the {model} model has: {listing(map(shown, labels))}.")
-    if (shared := found["shared"]) is not None:
-        outcome = f" There it is {shared['verdict']}." if shared["verdict"] != "unclear" else ""
-        lines.append(
-            f"{_figures(shared)} Those are the rows of the labels that both have.{outcome}"
-        )
+    parts = {"both have": found["shared"]}
+    if found["old_labels"] != found["shared"]:
+        parts["the old model has"] = found["old_labels"]
+    for whose, part in parts.items():
+        if part is not None:
+            outcome = f" There it is {part['verdict']}." if part["verdict"] != "unclear" else ""
+            lines.append(
+                f"{_figures(part)} Those are the rows of the labels that {whose}.{outcome}"
+            )
     lines += [
         f"The {model} model was trained on these rows, which flatters it."
         for model in found["trained_on"]
@@ -151,11 +216,26 @@ def summary(found: Comparison) -> list[str]:
     return lines
 
 
+def _models_trained_on(
+    tally: Tally, old: Predictor, new: Predictor, names: dict[str, str], source: str
+) -> list[str]:
+    """Return "old" and "new" for the models that have seen the rows, and warn of each."""
+    models = []
+    sides = [("old", old, tally.old_sample, names), ("new", new, tally.new_sample, {})]
+    for model, predictor, sample, renamed in sides:
+        found = has_seen(predictor.scorer, sample, renamed)
+        if found.is_seen:
+            logger.warning(trained_on_message(f"The {model} model", source, found, sample))
+            models.append(model)
+    return models
+
+
 @verb(CompareOptions)
 def compare(options: CompareOptions) -> Comparison:
     """Score two models on the same rows, and test whether the new one is better or worse.
 
     Labels are matched by name. A row whose label a model lacks counts as wrong for that model.
+    `fail_if_worse` also fails a model that is worse on the old labels, or was trained on the rows.
 
     Example:
         >>> hf_agn.compare("ticket-model", "ticket-model-2", "may.csv")["verdict"]
@@ -168,36 +248,42 @@ def compare(options: CompareOptions) -> Comparison:
     known = list(dict.fromkeys([*new.task.labels, *names.values()]))
     renamed = {label_key(a): b for a, b in names.items() if a not in new.task.labels}
     request = ColumnRequest.from_options(options).for_task(new.task)
-    rows = LabelledRows(opener, replace(request, label_names=known, renamed=renamed), True)
+    request = replace(request, label_names=known, renamed=renamed)
+    if BLANK in (*old.task.labels, *new.task.labels):  # Blank rows are read if either has them.
+        request = replace(request, none_label=BLANK)
+    rows = LabelledRows(opener, request, keep_empty_texts=True)
 
     tally = _score(rows, old, new, names, options)
-    if len(rows) < FEWEST_ROWS:
+    distinct = len(set(tally.cases))
+    if distinct < FEWEST_ROWS:
+        without_copies = " without their copies" if distinct < len(rows) else ""
         raise InputError(
-            f"{rows.table.name} has too few rows to judge by: {len(rows)}. Give at least "
-            f"{FEWEST_ROWS}, and some hundreds to see a small difference."
+            f"{rows.table.name} has too few rows to judge by: {distinct}{without_copies}. Give at "
+            f"least {FEWEST_ROWS}, and some hundreds to see a small difference."
         )
     if tally.rows_of.keys().isdisjoint(known):
         raise InputError(f"{rows.table.name} has none of the models' labels. Check --label-column.")
-    old_right, new_right, is_shared = map(
-        np.array, (tally.old_right, tally.new_right, tally.is_shared)
-    )
-    difference, digest = paired_difference(old_right, new_right), rows.digest()
-    shared = None
-    if is_shared.any() and len(tally.shared_labels) < len(known):
-        shared = paired_difference(old_right[is_shared], new_right[is_shared])
+    added = [name for name in new.task.labels if name not in tally.shared_labels]
+    removed = known[len(new.task.labels) :]
     found: Comparison = {
-        **difference,
-        "shared": shared,
-        "added_labels": [name for name in new.task.labels if name not in tally.shared_labels],
-        "removed_labels": known[len(new.task.labels) :],
+        **cast(Difference, tally.difference()),
+        "copies": len(rows) - distinct,
+        "shared": tally.difference(tally.shared_labels) if added or removed else None,
+        "old_labels": tally.difference(tally.old_labels) if added else None,
+        "added_labels": added,
+        "removed_labels": removed,
         "per_label": tally.per_label(),
         "fixed_rows": tally.fixed,
         "broken_rows": tally.broken,
-        "trained_on": [n for n, m in (("old", old), ("new", new)) if m.task.data_set(digest)],
-        "failed": options.fail_if_worse and difference["verdict"] == "worse",
+        "trained_on": _models_trained_on(tally, old, new, names, rows.table.name),
+        "failed": False,
     }
-    for model in found["trained_on"]:
-        logger.warning(f"The {model} model was trained on these rows. Give rows new to both.")
+    # Rows that flatter the new model could hide any harm, so they cannot clear it.
+    may_be_worse = found["verdict"] == "worse" or "new" in found["trained_on"]
+    found["failed"] = options.fail_if_worse and (may_be_worse or _harms_old_labels(found))
+    if found["trained_on"]:
+        for part in filter(None, (found, found["shared"], found["old_labels"])):
+            part["verdict"] = "unclear"
     if page is not None:
         title = f"{short_name(options.new)} against {short_name(options.old)}"
         write_page(

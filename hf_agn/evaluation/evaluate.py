@@ -1,5 +1,6 @@
 """Scoring a model on a file of labelled rows."""
 
+import logging
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -11,8 +12,10 @@ from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError
 from hf_agn.evaluation.measures import compute_metrics
 from hf_agn.evaluation.measures.accuracy import part_metrics
+from hf_agn.evaluation.measures.confidence import without_thresholds
 from hf_agn.evaluation.predictions import Predictions, predict_rows
 from hf_agn.evaluation.report import write_evaluation_report
+from hf_agn.evaluation.seen_rows import has_seen, trained_on_message
 from hf_agn.evaluation.telling_words import WordTally
 from hf_agn.explaining.rendering import page_at
 from hf_agn.inference.loading import load_scorer
@@ -20,6 +23,8 @@ from hf_agn.local_paths import short_name
 from hf_agn.options import EvaluateOptions, verb
 from hf_agn.results import Metrics, PartMetrics
 from hf_agn.task import Task
+
+logger = logging.getLogger(__name__)
 
 MOST_PARTS = 200
 
@@ -57,11 +62,7 @@ def _by_column(
     parts = defaultdict(list)
     for row, value in enumerate(values):
         parts[names[label_key(value)] or "(blank)"].append(row)
-    sides = predictions.predicted, predictions.references
-    return {
-        name: part_metrics(*([side[row] for row in own] for side in sides))
-        for name, own in sorted(parts.items())
-    }
+    return {name: part_metrics(predictions.select(own)) for name, own in sorted(parts.items())}
 
 
 @verb(EvaluateOptions)
@@ -86,9 +87,11 @@ def evaluate(options: EvaluateOptions) -> Metrics:
     metrics["left_out"] = rows.left_out.total()
     if rows.noted_column:
         metrics["by"] = _by_column(rows, predictions, options.date_order)
-    # A model knows only its whole data sets again, so for other rows the overlap is unknown.
-    known = scorer.task.data_set(rows.digest())
-    metrics["overlap"] = None if known is None else min(known["training_rows"], len(rows))
+    found = has_seen(scorer, predictions.sample)
+    metrics["overlap"] = found.overlap
+    if found.is_seen:
+        logger.warning(trained_on_message("The model", rows.table.name, found, predictions.sample))
+        metrics |= without_thresholds()
 
     if page is not None:
         title = f"{short_name(options.model)} on {short_name(options.data)}"

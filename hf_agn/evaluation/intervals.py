@@ -4,14 +4,18 @@ from collections import Counter
 
 import numpy as np
 
-from hf_agn.evaluation.measures.accuracy import wilson
+from hf_agn.evaluation.measures.accuracy import accuracy_interval
 from hf_agn.evaluation.predictions import Predictions
 
 RESAMPLES = 1000
 
 
 def intervals(predictions: Predictions) -> dict[str, tuple[float, float]]:
-    """95% intervals: Wilson's for accuracy, and the percentile bootstrap for F1."""
+    """95% intervals: Wilson's for accuracy, and the percentile bootstrap for F1.
+
+    Copies count once.
+    """
+    predictions = predictions.without_copies()
     cases = Counter(zip(predictions.predicted, predictions.references, strict=True))
     rows, labels = cases.total(), len(predictions.label_names)
     hits, mentions = (
@@ -28,7 +32,7 @@ def intervals(predictions: Predictions) -> dict[str, tuple[float, float]]:
         occurs = all_ > 0
         drawn["macro_f1"].append((2 * right[occurs] / all_[occurs]).sum() / max(occurs.sum(), 1))
         drawn["micro_f1"].append(2 * right.sum() / max(all_.sum(), 1))
-    found = {"accuracy": wilson(int(predictions.correct.sum()), rows)}
+    found = {"accuracy": accuracy_interval(predictions)}
     for name in ["micro_f1", "macro_f1"] if predictions.multi_label else ["macro_f1"]:
         low, high = np.quantile(drawn[name], [0.025, 0.975]).tolist()
         found[name] = low, high

@@ -5,13 +5,15 @@ import itertools
 import logging
 import operator
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeVar
 
 import numpy as np
 
 from hf_agn.data.labels import LabelSet
 from hf_agn.errors import listing
+from hf_agn.evaluation.row_sample import RowSample
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
 from hf_agn.task import Answers, Label, Task, Text, names_in
 
@@ -19,10 +21,25 @@ logger = logging.getLogger(__name__)
 
 MISTAKES_KEPT = 10
 
+Value = TypeVar("Value")
+
+
+def first_of_copies(rows: Iterable[Hashable]) -> list[int]:
+    """Return the numbers of the rows that repeat no earlier one.
+
+    Args:
+        rows: Each row's text identity and label. A text under two labels counts under each, so
+            that the order of a file cannot hide that one of them is answered wrongly.
+    """
+    first: dict[Hashable, int] = {}
+    for number, row in enumerate(rows):
+        first.setdefault(row, number)
+    return list(first.values())
+
 
 @dataclass
 class Predictions:
-    """Each row's answer and truth, as ids into `label_names`. Only a few texts are kept."""
+    """Each row's answer and truth, as ids into `label_names`. Only some texts are kept."""
 
     task: Task  # with the policy that applies
     label_names: list[str]  # the model's, and then any that it lacks
@@ -34,6 +51,8 @@ class Predictions:
     parents: list[str | None] = field(default_factory=list)
     surest_mistakes: list[tuple[int, Text]] = field(default_factory=list)  # with their rows
     lengths: Counter[int] = field(default_factory=Counter)  # the rows by their number of tokens
+    identities: list[int] = field(default_factory=list)  # of the texts; copies share one
+    sample: RowSample = field(default_factory=RowSample)
 
     @property
     def multi_label(self) -> bool:
@@ -46,9 +65,39 @@ class Predictions:
     @property
     def answerable(self) -> np.ndarray:
         """The rows that some confidence would have answered."""
-        return ~np.array(self.fit_no_label)
+        return ~np.array(self.fit_no_label, bool)
 
-    def add(self, answers: Answers, labels: Iterable[Label]) -> None:
+    def select(self, rows: Sequence[int]) -> Self:
+        """Return the predictions for the rows with these numbers, without their texts."""
+
+        def picked(values: list[Value]) -> list[Value]:
+            return [values[row] for row in rows] if values else []
+
+        return replace(
+            self,
+            predicted=picked(self.predicted),
+            references=picked(self.references),
+            confidence=picked(self.confidence),
+            unsure=picked(self.unsure),
+            fit_no_label=picked(self.fit_no_label),
+            parents=picked(self.parents),
+            identities=picked(self.identities),
+            surest_mistakes=[],
+        )
+
+    def without_copies(self) -> Self:
+        """Return the rows that a bound or an interval may count. A copy is no further evidence."""
+        if len(set(self.identities)) == len(self.identities):
+            return self
+        return self.select(first_of_copies(zip(self.identities, self.references, strict=True)))
+
+    def evidence(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the confidence and correctness of the rows on which a threshold may rest."""
+        distinct = self.without_copies()
+        answerable = distinct.answerable
+        return np.array(distinct.confidence)[answerable], distinct.correct[answerable]
+
+    def add(self, answers: Answers, rows: Iterable[tuple[Text, Label]]) -> None:
         """Record some more rows. Their labels must be spelled as the model's are."""
         self.confidence += answers.confidence.tolist()
         self.unsure += self.task.unsure(answers).tolist()
@@ -56,7 +105,8 @@ class Predictions:
         self.parents += self.task.parents(answers)
         self.lengths.update(answers.lengths.tolist())
         ids = {name: index for index, name in enumerate(self.label_names)}
-        for label, predicted in zip(labels, answers.predicted, strict=True):
+        for (text, label), predicted in zip(rows, answers.predicted, strict=True):
+            self.identities.append(self.sample.add(text, label))
             truth = (ids.setdefault(name, len(ids)) for name in names_in(label))
             self.references.append(tuple(sorted(truth)))
             self.predicted.append(tuple(predicted.nonzero()[0].tolist()))
@@ -76,7 +126,7 @@ def predict_rows(
     remaining = iter(rows)
     while chunk := list(itertools.islice(remaining, TEXTS_PER_CHUNK)):
         texts, first = [text for text, _ in chunk], len(found.references)
-        found.add(scorer.answer(texts), (labels.named(label) for _, label in chunk))
+        found.add(scorer.answer(texts), ((text, labels.named(label)) for text, label in chunk))
         mistakes = found.surest_mistakes + [
             (row, text)
             for row, text in enumerate(texts, first)

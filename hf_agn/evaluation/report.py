@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from hf_agn.atomic.outputs import OutputFile
-from hf_agn.data.identifiers import quotable
+from hf_agn.data.identifiers import masked, quotable
 from hf_agn.evaluation.caveats import caveats, policy_figures, threshold_advice
 from hf_agn.evaluation.intervals import intervals
 from hf_agn.evaluation.measures.confidence import bins_of, coverage
@@ -19,7 +19,7 @@ from hf_agn.explaining.occlusion import texts_in
 from hf_agn.explaining.predictor import ExplainingPredictor
 from hf_agn.explaining.rendering import write_page
 from hf_agn.inference.predictor import Scorer
-from hf_agn.results import Explanation, LabelMetrics, Metrics, Word
+from hf_agn.results import Explanation, LabelMetrics, Metrics, PartMetrics, Word
 
 PAIRS_SHOWN, TELLING_WORDS, LABELS_IN_MATRIX = 12, 6, 100
 CHARACTERS_QUOTED = 3000
@@ -106,6 +106,30 @@ def _mistakes(
         }
 
 
+def _ranked_labels(
+    per_label: dict[str, LabelMetrics], known: Sequence[str]
+) -> list[tuple[str, LabelMetrics, str | None]]:
+    """The measured labels from the weakest on, and then the others, each with why it has no F1."""
+    measured, others = [], []
+    for name, found in sorted(per_label.items(), key=lambda item: item[1]["f1"]):
+        if name not in known:
+            others.append((name, found, "the model lacks this label"))
+        elif found["rows"] == 0:
+            others.append((name, found, "no row has this label"))
+        else:
+            measured.append((name, found, None))
+    return [*measured, *others]
+
+
+def _masked_parts(parts: dict[str, PartMetrics]) -> list[tuple[str, PartMetrics]]:
+    """Mask the addresses and long numbers in `--by`'s values. A number keeps those rows apart."""
+    found = []
+    for place, (value, part) in enumerate(parts.items(), start=1):
+        hidden = masked(value, "\N{BULLET}")
+        found.append((value if hidden == value else f"{hidden} (no. {place})", part))
+    return found
+
+
 def write_evaluation_report(
     page: OutputFile,
     title: str,
@@ -121,6 +145,8 @@ def write_evaluation_report(
         metrics=metrics,
         verdict=verdict(predictions, metrics),
         caveats=caveats(metrics),
+        by=_masked_parts(metrics.get("by", {})),
+        labels=_ranked_labels(metrics["per_label"], predictions.task.labels),
         routing=[*threshold_advice(metrics), *policy_figures(metrics)],
         intervals=intervals(predictions),
         telling={label: words.telling(label, TELLING_WORDS) for label in metrics["per_label"]},

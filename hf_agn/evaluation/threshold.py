@@ -1,7 +1,5 @@
 """Saving a copy of a model that answers only where it can keep an accuracy."""
 
-import itertools
-import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -16,6 +14,7 @@ from hf_agn.errors import InputError
 from hf_agn.evaluation.choose_policy import choose_policy, rows_by_answer
 from hf_agn.evaluation.evaluate import open_labelled_rows, with_none_label
 from hf_agn.evaluation.predictions import Predictions, predict_rows
+from hf_agn.evaluation.seen_rows import require_new_rows
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.inference.loading import is_export, load_scorer
 from hf_agn.inference.manifest import Manifest, copy_export
@@ -24,15 +23,12 @@ from hf_agn.local_paths import save_settings
 from hf_agn.options import ThresholdOptions, sources_of, verb
 from hf_agn.policy import Policy
 from hf_agn.results import LabelPolicy, ThresholdResult
-from hf_agn.task import BLANK, Label, Task, Text
+from hf_agn.task import BLANK, Task
 
 if TYPE_CHECKING:
     from hf_agn.inference.backends.pytorch import TorchScorer
 
-logger = logging.getLogger(__name__)
-
 USUAL_FAMILIARITY = 0.05
-ROWS_CHECKED = 1000
 POLICY_START = "\n## Policy\n\nhf-agn marks an answer"
 
 
@@ -50,31 +46,12 @@ def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
     return task.with_thresholds(None, familiarity)
 
 
-def _looks_trained_on(scorer: Scorer, folder: Path, rows: list[tuple[Text, Label]]) -> bool:
-    if is_export(folder):
-        return False
-    from hf_agn.evaluation.seen_rows import looks_trained_on  # It needs torch.
-
-    return looks_trained_on(cast("TorchScorer", scorer), rows)
-
-
-def _predict_new_rows(scorer: Scorer, folder: Path, options: ThresholdOptions) -> Predictions:
+def _predict_new_rows(scorer: Scorer, options: ThresholdOptions) -> Predictions:
     task = _task_to_judge(scorer.task, options)
     opener = pick_split(find_splits(options.data, options.encoding), "validation", "train")
     rows = open_labelled_rows(options, task, opener)
-    remaining = iter(rows)
-    first = list(itertools.islice(remaining, ROWS_CHECKED))
-    predictions = predict_rows(scorer, itertools.chain(first, remaining), task)
-    if task.data_set(rows.digest()):
-        raise InputError(
-            f"The model was trained on the rows of {rows.table.name}, so they cannot show how it "
-            "does on new ones. Give labelled rows that it has not seen."
-        )
-    if _looks_trained_on(scorer, folder, first):  # Texts from one template can look so too.
-        logger.warning(
-            f"By its counts, the model may have been trained on most rows of {rows.table.name}. If "
-            "it was, the accuracy will not hold. Give only rows that it has not seen."
-        )
+    predictions = predict_rows(scorer, rows, task)
+    require_new_rows(scorer, predictions.sample, "The model", rows.table.name)
     return predictions
 
 
@@ -150,7 +127,7 @@ def threshold(options: ThresholdOptions) -> ThresholdResult:
     require_outside(options.output, folder)
     output = OutputFolder(options.output, options.overwrite, sources_of(options))
     scorer = load_scorer(folder)
-    predictions = _predict_new_rows(scorer, folder, options)
+    predictions = _predict_new_rows(scorer, options)
     policy = choose_policy(predictions, options.accuracy, options.per_label)
     with output.claimed() as scratch:
         _write_copy(scorer, folder, scratch / "model", predictions.task, policy)

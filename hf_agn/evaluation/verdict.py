@@ -1,13 +1,19 @@
 """What the figures mean, for someone who knows none of their names."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+from hf_agn.errors import listing
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.results import Metrics
 from hf_agn.task import shown
 
-# An interval wider than this says little.
-WIDE_INTERVAL = 0.2
+# With fewer different rows, a 95% interval can be wider than 20 points.
+FEWEST_ROWS = 100
+NEARLY_ALWAYS = 0.9
+MOSTLY = 0.75
+# Mistakes are called "not rare" only where the whole interval has more than one in twenty.
+RARE_MISTAKES = 0.05
 FEWEST_ROWS_OF_A_LABEL = 5
 WEAK_RECALL = 0.8
 
@@ -17,34 +23,36 @@ def _of_100(share: float) -> int:
     return round(100 * share) if share in (0, 1) else min(max(round(100 * share), 1), 99)
 
 
-def _judgement(metrics: Metrics, guessing: float) -> str:
+def _judgement(metrics: Metrics, distinct: Predictions) -> str:
+    """The headline. It rests on the `distinct` rows, which have no copies."""
     low, high = metrics["accuracy_interval"]
-    if metrics.get("overlap"):
+    if metrics.get("trained_on"):
         return "The model has learnt from these very texts, so it will do worse on new ones."
-    if high - low > WIDE_INTERVAL:
+    if len(distinct.references) < FEWEST_ROWS:
         return "These texts are too few to tell how good the model is."
-    if low <= guessing:
+    if low <= _guessing(distinct):
         return "The model is not shown to be better than always giving the commonest answer."
-    if low >= 0.9:
+    if low >= NEARLY_ALWAYS:
         return "The model is right nearly every time."
-    if metrics["accuracy"] >= 0.75:
+    if distinct.correct.mean() < MOSTLY:
+        return "The model is better than guessing, but it is often wrong."
+    if high < 1 - RARE_MISTAKES:
         return "The model is right most of the time, but its mistakes are not rare."
-    return "The model is better than guessing, but it is often wrong."
+    return "The model is right most of the time."
 
 
-def verdict(predictions: Predictions, metrics: Metrics) -> list[str]:
-    """A judgement, and then the sentences that bear it out."""
-    guessing = max(Counter(predictions.references).values()) / metrics["rows"]
-    low, high = map(_of_100, metrics["accuracy_interval"])
-    answer = "exactly the right labels" if predictions.multi_label else "the right label"
-    found = [
-        _judgement(metrics, guessing),
-        f"It gave {answer} to {_of_100(metrics['accuracy'])} of every 100 texts here. On more "
-        f"texts like these, expect {low} to {high}. Always giving the commonest answer would get "
-        f"{_of_100(guessing)} right.",
-    ]
+def _guessing(predictions: Predictions) -> float:
+    """The accuracy of always giving the commonest answer."""
+    return max(Counter(predictions.references).values()) / len(predictions.references)
+
+
+def _about_labels(metrics: Metrics, known: Sequence[str]) -> list[str]:
+    """Name the weakest of the model's own labels, and the rows' labels that it lacks."""
+    found = []
     labels = metrics["per_label"]
-    measured = [name for name in labels if labels[name]["rows"] >= FEWEST_ROWS_OF_A_LABEL]
+    measured = [
+        name for name in labels if name in known and labels[name]["rows"] >= FEWEST_ROWS_OF_A_LABEL
+    ]
     weakest = min(measured, key=lambda name: labels[name]["recall"], default=None)
     if weakest is not None and labels[weakest]["recall"] < WEAK_RECALL:
         rows = labels[weakest]["rows"]
@@ -52,15 +60,38 @@ def verdict(predictions: Predictions, metrics: Metrics) -> list[str]:
             f'It is weakest on "{shown(weakest)}", where it found '
             f"{round(labels[weakest]['recall'] * rows):,} of {rows:,} texts."
         )
+    if unknown := [shown(name) for name in labels if name not in known]:
+        found.append(f"It lacks these labels, so their texts count as wrong: {listing(unknown)}.")
+    return found
+
+
+def _about_routing(metrics: Metrics) -> list[str]:
     point = metrics["for_accuracy"]["0.95"]
     if metrics.get("answered", 1) < 1 and (right := metrics["answered_accuracy"]) is not None:
-        found.append(
+        return [
             f"It passes {_of_100(1 - metrics['answered'])} of every 100 texts to a person. Of "
             f"every 100 that it answers itself, {_of_100(right)} are right."
-        )
-    elif point is not None and point["answered"] < 1:
-        found.append(
+        ]
+    if point is not None and point["answered"] < 1:
+        return [
             f"If a person took the {_of_100(1 - point['answered'])} in 100 that it is least sure "
             "of, at least 95 of every 100 other answers would be right."
-        )
-    return found
+        ]
+    return []
+
+
+def verdict(predictions: Predictions, metrics: Metrics) -> list[str]:
+    """A judgement, and then the sentences that bear it out."""
+    judgement = _judgement(metrics, predictions.without_copies())
+    answer = "exactly the right labels" if predictions.multi_label else "the right label"
+    here = f"It gave {answer} to {_of_100(metrics['accuracy'])} of every 100 texts here."
+    if metrics.get("trained_on"):
+        return [judgement, f"{here} To learn how good it is, give it texts that it has not seen."]
+    low, high = map(_of_100, metrics["accuracy_interval"])
+    return [
+        judgement,
+        f"{here} On more texts like these, expect {low} to {high}. Always giving the commonest "
+        f"answer would get {_of_100(_guessing(predictions))} right.",
+        *_about_labels(metrics, predictions.task.labels),
+        *_about_routing(metrics),
+    ]

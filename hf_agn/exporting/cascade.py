@@ -14,15 +14,15 @@ logger = logging.getLogger(__name__)
 ALWAYS = 2.0  # No confidence reaches it.
 
 
-def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float) -> CascadeResult:
-    """Let the student answer as many rows as it can, surest first, within `max_loss`.
+def _lowest_confidence(student: Predictions, teacher: Predictions, max_loss: float) -> float:
+    """Return the confidence from which the student can answer and stay within `max_loss`.
 
     A row is lost if the student gets it wrong and the teacher right. The rows that the student
     wins are not set against those, so losses only grow as it answers more, and one test will do.
     """
     order, sizes = ranking(np.array(student.confidence))
     ranked, rows = np.array(student.confidence)[order], len(order)
-    lost = (teacher.correct.astype(int) - student.correct)[order]
+    is_lost = (teacher.correct & ~student.correct)[order]
     bearable = most_errors(rows, max_loss)
     if max_loss == 1:
         kept = rows
@@ -30,19 +30,32 @@ def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float)
         kept = 0
         needed = f"{rows_needed(max_loss):,} rows or more" if max_loss else "endless rows"
         logger.warning(
-            f"{rows:,} validation rows cannot show that the loss stays within {max_loss:g}, so the "
-            f"fallback answers every text. That takes {needed}, or a larger --max-loss."
+            f"{rows:,} different validation rows cannot show that the loss stays within "
+            f"{max_loss:g}, so the fallback answers every text. That takes {needed}, or a larger "
+            "--max-loss."
         )
     else:
-        kept = int(sizes[(lost > 0).cumsum()[sizes - 1] <= bearable].max(initial=0))
-    below = ALWAYS if kept == 0 else 0.0 if kept == rows else ranked[kept - 1 : kept + 1].mean()
-    right = int(teacher.correct.sum() - lost[:kept].sum())
+        kept = int(sizes[is_lost.cumsum()[sizes - 1] <= bearable].max(initial=0))
+    if kept == 0:
+        return ALWAYS
+    return 0.0 if kept == rows else float(ranked[kept - 1 : kept + 1].mean())
+
+
+def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float) -> CascadeResult:
+    """Let the student answer as many rows as it can, surest first. Copies count once for that."""
+    distinct = student.without_copies(), teacher.without_copies()
+    below = _lowest_confidence(*distinct, max_loss)
+
+    def is_right(first: Predictions, second: Predictions) -> np.ndarray:
+        return np.where(np.array(first.confidence) >= below, first.correct, second.correct)
+
+    evidence = is_right(*distinct)
     return {
-        "fall_back_below": float(below),
-        "student_share": kept / rows,
-        "accuracy": right / rows,
-        "accuracy_interval": list(wilson(right, rows)),
+        "fall_back_below": below,
+        "student_share": float((np.array(student.confidence) >= below).mean()),
+        "accuracy": float(is_right(student, teacher).mean()),
+        "accuracy_interval": list(wilson(int(evidence.sum()), len(evidence))),
         "student_accuracy": float(student.correct.mean()),
         "teacher_accuracy": float(teacher.correct.mean()),
-        "rows": rows,
+        "rows": len(student.correct),
     }

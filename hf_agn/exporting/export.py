@@ -6,10 +6,13 @@ from pathlib import Path
 
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.atomic.own_files import CARD_FILE
+from hf_agn.data.labels import LabelSet
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError
 from hf_agn.evaluation.evaluate import open_labelled_rows
 from hf_agn.evaluation.predictions import predict_rows
+from hf_agn.evaluation.row_sample import RowSample
+from hf_agn.evaluation.seen_rows import require_new_rows
 from hf_agn.exporting.cascade import choose_fallback
 from hf_agn.exporting.folder import write_export
 from hf_agn.hub.card import History, make_card
@@ -84,7 +87,12 @@ def export(options: ExportOptions) -> ExportResult:
         teacher_source = model_folder(options.fallback)
         teacher = load_scorer(teacher_source)
         require_same_task(student.task, teacher.task)
-        rows = list(open_labelled_rows(options, student.task, opener))
+        labelled = open_labelled_rows(options, student.task, opener)
+        labels = LabelSet(student.task.labels)
+        rows = [(text, labels.named(label)) for text, label in labelled]
+        sample = RowSample.of(rows)
+        require_new_rows(student, sample, "The model", labelled.table.name)
+        require_new_rows(teacher, sample, "The fallback", labelled.table.name)
 
     with output.claimed() as scratch:
         staged, cascade = scratch / "export", None

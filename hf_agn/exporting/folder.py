@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from hf_agn.errors import InputError, first_line
+from hf_agn.evaluation.label_counts import for_manifest, label_counts
 from hf_agn.exporting.fast_path import with_fast_path
 from hf_agn.exporting.graph import check_size, copy_for_export, write_graph
 from hf_agn.exporting.lean_encoder import packable_encoders
@@ -36,6 +37,7 @@ def _manifest(original: TorchScorer) -> Manifest:
         split_special_tokens=bool(original.tokenizer.split_special_tokens),
         has_rare_terms=config.has_rare_terms,
         token_counts={str(token): n for token, n in original.token_counts().counts.items()},
+        label_counts=for_manifest(label_counts(original)),
         **original.task.stored(),
     )
 

@@ -20,6 +20,8 @@ from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.splits import find_units, latest_rows, validation_rows
 from hf_agn.data.stored_rows import ROWS_PER_BATCH, SOURCE, read_rows, store_rows, with_groups
 from hf_agn.errors import InputError, first_line, listing
+from hf_agn.evaluation.measures.confidence import without_thresholds
+from hf_agn.evaluation.seen_rows import SEEN_SHARE
 from hf_agn.models.privacy import UNKNOWN_GROUP
 from hf_agn.results import Metrics
 from hf_agn.task import BY_TIME, DataSet, Label, Task, Text, halves
@@ -33,8 +35,8 @@ ENOUGH_VALIDATION_ROWS = 100
 class Corpus:
     """Stored rows, each label under its one name.
 
-    `left_out` and `overlap` count rows by split. `trained_on` says whether an existing model was
-    trained on a split's rows, where its record tells. `unscored` splits are to have no figures.
+    `left_out` and `overlap` count rows by split. `trained_on` has the splits whose rows are
+    not new to the model, and so give no threshold. `unscored` splits are to have no figures at all.
     """
 
     train: Dataset
@@ -44,18 +46,24 @@ class Corpus:
     extra: Dataset | None = None  # counted, but not trained on
     left_out: dict[str, int] = field(default_factory=dict)
     overlap: dict[str, int] = field(default_factory=dict)
-    trained_on: dict[str, bool] = field(default_factory=dict)
+    trained_on: frozenset[str] = frozenset()
     was_split: bool = False  # whether the validation rows were set aside from the training data
     unscored: frozenset[str] = frozenset()
     was_learnt: bool = False  # whether an existing model has had these rows, with these labels
     cross_validated: bool = False  # whether folds of the training rows stand in for validation rows
+    cut: DataSet | None = None  # the record of the file, if the validation rows were set aside
 
     def held_out(self) -> dict[str, Dataset]:
         splits = {"validation": self.validation, "test": self.test}
         return {split: rows for split, rows in splits.items() if rows}
 
     def caveats(self, split: str) -> Metrics:
-        return {"left_out": self.left_out.get(split, 0), "overlap": self.overlap.get(split, 0)}
+        """The metrics that describe a split's rows. They overrule those that were measured."""
+        found: Metrics = {
+            "left_out": self.left_out.get(split, 0),
+            "overlap": self.overlap.get(split, 0),
+        }
+        return found | without_thresholds() if split in self.trained_on else found
 
     def with_extra(self, rows: Dataset) -> Self:
         """These rows may be from the training rows' groups, so none counts as another group."""
@@ -102,7 +110,6 @@ class Gatherer:
     ) -> None:
         self.train = train
         self.scratch = scratch
-        self.known = known
         self.rows = self._store(train, "train")
         self.labels = train.label_set(keep_label_spellings, known.labels)
         if obstacle := train.obstacle_to_training(self.labels, len(known.labels)):
@@ -112,7 +119,7 @@ class Gatherer:
         self.identities = [train.identities]
         self.left_out = {"train": train.left_out.total()}
         self.overlap: dict[str, int] = {}
-        self.trained_on: dict[str, bool] = {}
+        self.trained_on: set[str] = set()
 
     def _store(self, rows: Iterable[tuple[Text, Label]], name: str) -> Dataset:
         pairs = self.train.texts.second is not None
@@ -147,6 +154,11 @@ class Gatherer:
             aside = latest_rows(units, labels, times, share)
             first = datetime.fromtimestamp(times[aside].min(), UTC)
             logger.info(f"Validating on the latest {aside.sum():,} rows, from {first:%Y-%m-%d} on.")
+            if as_late := int((times[~aside] >= times[aside].min()).sum()):
+                logger.info(
+                    f"{as_late:,} rows that are as late stay in training, with the earlier rows of "
+                    "their group or text, or as the only ones of their label."
+                )
         else:
             aside = validation_rows(units, labels, share, seed)
         identities = np.array(self.train.identities)
@@ -155,6 +167,7 @@ class Gatherer:
         if not scored.any():
             scored = aside
             self.overlap["validation"] = int(aside.sum())
+            self.trained_on.add("validation")
         self.left_out["validation"] = int(aside.sum() - scored.sum())
         return ~aside, self.rows.select(np.flatnonzero(scored))
 
@@ -169,11 +182,10 @@ class Gatherer:
         seen = np.isin(rows.identities, train.identities)
         if rows.groups:
             seen |= np.isin(rows.groups, list(set(train.groups) - {0}))
-        earlier = self.known.data_set(rows.digest())
         shared = int(seen.sum())
-        if earlier is not None:
-            self.trained_on[split] = True
-            shared = max(shared, min(earlier["training_rows"], len(rows)))
+        texts = np.unique(rows.identities)
+        if np.isin(texts, train.identities).mean() > SEEN_SHARE:
+            self.trained_on.add(split)
         if shared:
             what = "texts or their groups" if rows.groups else "texts"
             logger.warning(
@@ -215,22 +227,6 @@ def _earlier_split(known: Task, digest: str | None) -> DataSet | None:
         if data_set["validation_share"] and data_set["seed"] != BY_TIME
     ]
     return min(were_split, key=lambda data_set: data_set["digest"] != digest, default=None)
-
-
-def _trained_on_split(known: Task, split: tuple[str | None, int, float, str | None]) -> bool | None:
-    """Whether a model trained on the rows that this split sets aside, where its record tells."""
-    earlier = {
-        (
-            data_set["digest"],
-            data_set["seed"],
-            data_set["validation_share"],
-            data_set["group_column"],
-        )
-        for data_set in known.data_sets
-    }
-    if earlier == {split}:
-        return False
-    return True if any(other[0] == split[0] for other in earlier - {split}) else None
 
 
 class Sources(NamedTuple):
@@ -288,11 +284,6 @@ def gather_corpus(
     elif validation_share:
         stays, validation = gatherer.set_aside(units, validation_share, seed, date_order)
         rows = rows.select(np.flatnonzero(stays))
-        split = digest, seed, validation_share, train.group_column
-        if (is_seen := _trained_on_split(known, split)) is not None:
-            gatherer.trained_on["validation"] = is_seen
-        if is_seen:
-            gatherer.overlap["validation"] = len(validation)
     else:
         validation = gatherer.rows.select([])
 
@@ -307,6 +298,7 @@ def gather_corpus(
 
     data_sets = known.data_sets
     learnt = {data_set["labelled_digest"] for data_set in data_sets}
+    own = None
     if digest is not None:
         own = DataSet(
             digest=digest,
@@ -332,9 +324,10 @@ def gather_corpus(
         None,
         gatherer.left_out,
         gatherer.overlap,
-        gatherer.trained_on,
+        frozenset(gatherer.trained_on),
         was_learnt=digest is not None and train.labelled_digest() in learnt,
         was_split=validation_share > 0,
+        cut=own if validation_share else None,
         cross_validated=are_few and len(validation) < ENOUGH_VALIDATION_ROWS,
     )
     return corpus if sources.extra is None else corpus.with_extra(gatherer.extra(sources.extra))

@@ -96,8 +96,8 @@ def out_of_fold_metrics(model: BaseClassifier, corpus: Corpus, found: OutOfFold)
     """The figures of the folds' scores, under the model's calibration and thresholds."""
     task = task_of(model.config)
     predictions = Predictions(task, list(task.labels))
-    labels = (label for _, label in read_rows(corpus.train.select(found.rows)))
-    predictions.add(held_out_answers(model, found.held_out), labels)
+    rows = read_rows(corpus.train.select(found.rows))
+    predictions.add(held_out_answers(model, found.held_out), rows)
     left_out = len(corpus.train) - len(found.rows)
     return compute_metrics(predictions) | {"left_out": left_out, "overlap": found.overlap}
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import tiny
@@ -7,6 +9,7 @@ from mapie.risk_control import BinaryClassificationController
 from scipy.stats import binom
 
 import hf_agn
+from hf_agn.evaluation import bounds
 from hf_agn.evaluation.bounds import DOUBT, lowest_safe_confidence, p_value, rows_needed
 from hf_agn.evaluation.measures.confidence import calibration_error, measure
 
@@ -59,9 +62,37 @@ def test_the_promise_holds_nine_times_in_ten(rows):
     assert len(made) > (0.95 if rows == 1000 else 0.05) * len(cuts)
 
 
+def test_early_mistakes_do_not_close_the_later_thresholds():
+    correct = np.ones(350, bool)
+    correct[[16, 108, 169, 240]] = False
+    correct[255::4] = False
+    confidence = np.linspace(1, 0.5, 350)
+    assert (confidence >= lowest_safe_confidence(confidence, correct, 0.95)).sum() >= 250
+
+
+def test_the_test_misleads_one_time_in_twenty_at_worst_and_not_much_less():
+    """Every way that 14 rows can be right or wrong, each wrong at exactly the forbidden rate."""
+    confidence, misled = np.linspace(1, 0.5, 14), 0.0
+    for correct in map(np.array, itertools.product([True, False], repeat=14)):
+        if correct.sum() >= 5 and lowest_safe_confidence(confidence, correct, 0.5) is not None:
+            misled += 0.5**14
+    assert 0.03 < misled <= DOUBT
+
+
+@pytest.mark.parametrize("rows", [400, 30_000])
+def test_the_chance_of_passing_by_luck_matches_a_simulation(rows):
+    binomials = bounds._Binomials(rows, 0.05)
+    sizes = np.linspace(59, rows, 40).astype(int)
+    cuts = [bounds._Cut(size, 0, binomials) for size in sizes.tolist()]
+    steps = np.random.default_rng(0).binomial(np.diff(sizes, prepend=0), 0.05, (5000, 40))
+    simulated = (binom.cdf(steps.cumsum(1), sizes, 0.05) <= 0.02).any(1).mean()
+    found = bounds._chance_that_any_passes(cuts, 0.02, binomials)
+    assert found == pytest.approx(simulated, abs=0.012)
+
+
 @pytest.mark.filterwarnings("ignore:Fixed sequence testing requires")
 def test_the_bound_agrees_with_mapie():
-    """Its fixed sequence is given all the doubt, and then the share that one of our starts has."""
+    """Its fixed sequence is given all the doubt, and then a fifth, which ours never falls below."""
     confidence, correct = calibrated_rows(np.random.default_rng(1), 4000)
 
     def mapies(doubt):
@@ -76,19 +107,21 @@ def test_the_bound_agrees_with_mapie():
         return controller.calibrate(confidence[:, None], correct).valid_predict_params.min()
 
     ours = lowest_safe_confidence(confidence, correct, 0.9)
-    assert mapies(DOUBT) - 0.002 <= ours <= mapies(DOUBT / 4) + 0.002
+    assert mapies(DOUBT) - 0.002 <= ours <= mapies(DOUBT / 5) + 0.002
     assert ours > 0.8  # Below that, the promise would be false.
 
 
-def test_the_threshold_that_evaluate_prints_works_in_predict(cli, trained):
-    point = hf_agn.evaluate(trained(), tiny.EXAMPLE)["for_accuracy"]["0.95"]
-    printed = cli("evaluate", trained(), tiny.EXAMPLE).out
+def test_the_threshold_that_evaluate_prints_works_in_predict(cli, router, tmp_path):
+    rows, file = tiny.made_up(280, 2, noise=0.3), tmp_path / "rows.csv"
+    tiny.dataset(rows).to_csv(file)
+    point = hf_agn.evaluate(router, file)["for_accuracy"]["0.95"]
+    printed = cli("evaluate", router, file).out
     threshold = printed.split("For 95% accuracy: --min-confidence ")[1].split()[0]
 
-    call = ["predict", trained(), tiny.EXAMPLE, "--json", "--min-confidence", threshold]
-    pairs = zip(cli(*call).json_lines(), tiny.ROWS, strict=True)
+    call = ["predict", router, file, "--json", "--min-confidence", threshold]
+    pairs = zip(cli(*call).json_lines(), rows, strict=True)
 
     hits = [result["label"] == row["label"] for result, row in pairs if not result["unsure"]]
-    assert len(hits) / len(tiny.ROWS) == pytest.approx(point["answered"], abs=0.01)
+    assert len(hits) / len(rows) == pytest.approx(point["answered"], abs=0.01)
     assert binom.cdf(hits.count(False), len(hits), 0.05) < 0.06
     assert "For 99% accuracy: it takes at least 299 rows" in printed

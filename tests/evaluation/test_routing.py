@@ -217,13 +217,6 @@ def test_what_the_rows_cannot_show_is_never_promised(cli, router, tmp_path, rows
     assert not (tmp_path / "safe").exists()
 
 
-def test_training_rows_cannot_choose_a_policy(trained, caplog):
-    with pytest.raises(hf_agn.InputError, match="was trained on the rows"):
-        hf_agn.threshold(trained(), tiny.EXAMPLE, "safe", accuracy=0.6)
-    hf_agn.threshold(trained(), tiny.dataset(tiny.ROWS[20:]), "safe", accuracy=0.6)
-    assert "may have been trained on most rows" in caplog.text
-
-
 def test_the_promise_goes_where_the_scores_do_and_no_further(router, tmp_path, caplog):
     def policy(file):
         return json.loads((tmp_path / file).read_text())["policy"]

@@ -34,7 +34,10 @@ def test_a_student_follows_its_teacher_and_not_the_labels(cli, trained, tmp_path
 
 def test_a_copy_never_sees_the_counts_of_the_row_it_was_made_from(trained, tmp_path, on_training):
     """No two rows share a word, and none is a plain word that could be put into another's copy."""
-    rows = [{"text": f"w{n}a w{n}b w{n}c", "label": tiny.LABELS[n % 2]} for n in range(60)]
+    rows = [
+        {"text": f"w{n}a w{n}b w{n}c", "label": tiny.LABELS[n % len(tiny.LABELS)]}
+        for n in range(60)
+    ]
     seen = []
     on_training(
         on_train_begin=lambda train_dataloader, **_: seen.append(train_dataloader.dataset[:])

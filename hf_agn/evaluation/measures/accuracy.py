@@ -54,25 +54,31 @@ def label_metrics(
     return {**found, "macro_f1": macro_f1, "per_label": per_label}
 
 
-def part_metrics(
-    predicted: Sequence[Sequence[int]], references: Sequence[Sequence[int]]
-) -> PartMetrics:
-    found, rows = label_metrics(predicted, references, None, False), len(references)
+def accuracy_interval(predictions: Predictions) -> tuple[float, float]:
+    """Wilson's 95% interval, in which copies count once."""
+    correct = predictions.without_copies().correct
+    return wilson(int(correct.sum()), len(correct))
+
+
+def part_metrics(predictions: Predictions) -> PartMetrics:
+    found = label_metrics(predictions.predicted, predictions.references, None, False)
     return {
-        "rows": rows,
+        "rows": found["rows"],
         "accuracy": found["accuracy"],
-        "accuracy_interval": list(wilson(round(found["accuracy"] * rows), rows)),
+        "accuracy_interval": list(accuracy_interval(predictions)),
         "macro_f1": found["macro_f1"],
     }
 
 
 def measure(predictions: Predictions) -> Metrics:
-    names, correct = predictions.label_names, predictions.correct
+    names = predictions.label_names
     measured = set(itertools.chain.from_iterable(predictions.references))
+    distinct = predictions.without_copies()
     return {
         **label_metrics(
             predictions.predicted, predictions.references, names, predictions.multi_label
         ),
-        "accuracy_interval": list(wilson(int(correct.sum()), len(correct))),
+        "accuracy_interval": list(accuracy_interval(distinct)),
+        "copies": len(predictions.references) - len(distinct.references),
         "unmeasured_labels": [name for label, name in enumerate(names) if label not in measured],
     }

@@ -48,13 +48,16 @@ def coverage(predictions: Predictions, shares: Sequence[float]) -> list[Coverage
     return [_coverage_at(confidence, correct, answerable, cut) for cut in cuts]
 
 
+def without_thresholds() -> Metrics:
+    """The metrics that replace the thresholds, for rows that the model was trained on."""
+    return {"trained_on": True, "for_accuracy": dict.fromkeys(map(str, TARGET_ACCURACIES))}
+
+
 def measure(predictions: Predictions) -> Metrics:
     confidence, correct = np.array(predictions.confidence), predictions.correct
     answerable = predictions.answerable
-    safe = {
-        str(target): lowest_safe_confidence(confidence[answerable], correct[answerable], target)
-        for target in TARGET_ACCURACIES
-    }
+    evidence = predictions.evidence()
+    safe = {str(target): lowest_safe_confidence(*evidence, target) for target in TARGET_ACCURACIES}
     return {
         "calibration_error": calibration_error(confidence, correct),
         "coverage": coverage(predictions, SHARES_ANSWERED),

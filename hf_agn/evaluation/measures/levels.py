@@ -1,5 +1,7 @@
 """Nested labels: the figures at each level, and for the parents that unsure answers get."""
 
+from dataclasses import replace
+
 from hf_agn.evaluation.measures.accuracy import part_metrics
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.nesting import at_level, path_of
@@ -12,10 +14,10 @@ def _at(level: int, predictions: Predictions) -> PartMetrics:
         ids.setdefault(at_level(name, level), len(ids)) for name in predictions.label_names
     ]
     predicted, references = (
-        [[ancestors[label] for label in row] for row in side]
+        [tuple(sorted({ancestors[label] for label in row})) for row in side]
         for side in (predictions.predicted, predictions.references)
     )
-    return part_metrics(predicted, references)
+    return part_metrics(replace(predictions, predicted=predicted, references=references))
 
 
 def measure(predictions: Predictions) -> Metrics:

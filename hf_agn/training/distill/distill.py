@@ -1,6 +1,5 @@
 """Making a small model from a large one."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from hf_agn.errors import InputError, listing
@@ -19,12 +18,12 @@ from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_dat
 from hf_agn.training.backbone import build_backbone, check_sources, starting_points
 from hf_agn.training.choice.choose import choose_backbone
 from hf_agn.training.choice.cleaning import asked_cleaner, cleaned, with_choice
-from hf_agn.training.distill.seen_rows import splits_seen_by
 from hf_agn.training.distill.teaching import label_with, with_teachers_scores
 from hf_agn.training.distributed import Team, led_by_one
 from hf_agn.training.prepare import prepare, tokenize_corpus
 from hf_agn.training.recipe import Recipe, load_recipe
 from hf_agn.training.run import Run, open_run, score_splits
+from hf_agn.training.seen_splits import without_seen_scores
 from hf_agn.training.settings import BackboneSettings
 from hf_agn.training.unlabelled import unlabelled_texts
 from hf_agn.training.unused_settings import warn_of_unused_settings
@@ -60,7 +59,7 @@ def _distill(run: Run, options: DistillOptions, recipe: Recipe, teacher: Scorer)
             f"The teacher does not have these labels: {listing(unknown)}. Its own are: "
             f"{listing(teacher.task.labels)}. Add them with `hf-agn update` first."
         )
-    corpus = replace(corpus, unscored=splits_seen_by(teacher, corpus))
+    corpus = without_seen_scores(corpus, teacher)
     cleaner = asked_cleaner(recipe)
     if cleaner is None:
         cleaner = teacher.cleaner

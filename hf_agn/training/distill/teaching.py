@@ -10,12 +10,13 @@ from datasets import concatenate_datasets
 from transformers import PreTrainedTokenizerBase
 
 from hf_agn.data.stored_rows import GROUP, read_rows, store_rows
-from hf_agn.errors import InputError
+from hf_agn.errors import InputError, listing
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
+from hf_agn.models.privacy import MIN_TEXTS
 from hf_agn.progress import Step
 from hf_agn.statistics.counting import fold_of
 from hf_agn.statistics.map_step import attach_statistics
-from hf_agn.task import Answers, Text, names_in
+from hf_agn.task import Answers, Text, names_in, shown
 from hf_agn.tokenization.encoding import encode, with_targets
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.distill.augmenting import Augmenter
@@ -27,16 +28,41 @@ logger = logging.getLogger(__name__)
 
 # Further copies of the same few rows teach nothing new.
 MOST_COPIES_OF_A_ROW = 30
+# An answer is sure if it is not among this share of the least confident, or has this confidence.
+# Neither number was tuned.
+UNSURE_SHARE = 0.25
+SURE_CONFIDENCE = 0.95
 
 
-def _require_several_labels(corpus: Corpus, answers_to_others: np.ndarray) -> None:
-    names = {name for _, label in read_rows(corpus.train) for name in names_in(label)}
-    names.update(corpus.task.labels[label] for label in np.flatnonzero(answers_to_others.any(0)))
-    if len(names) == 1 < len(corpus.task.labels):
-        raise InputError(
-            f'All the texts have one label, "{names.pop()}", so the student could learn no other. '
-            "Give rows of each of the teacher's labels, or more texts with --unlabelled."
+def _require_every_label(corpus: Corpus, unlabelled: Answers | None) -> None:
+    """Refuse texts that lack a label of the teacher's, since the student would lose it.
+
+    A teacher also gives a label to a few texts of other labels, and is seldom sure of those. So
+    among unlabelled texts, only its surer answers count.
+
+    Args:
+        corpus: The labelled rows.
+        unlabelled: The teacher's answers to the unlabelled texts, if there are any.
+    """
+    labels = corpus.task.labels
+    present = {name for _, label in read_rows(corpus.train) for name in names_in(label)}
+    if unlabelled is not None:
+        is_sure = unlabelled.confidence >= min(
+            np.quantile(unlabelled.confidence, UNSURE_SHARE), SURE_CONFIDENCE
         )
+        texts = unlabelled.predicted[is_sure].sum(0)
+        present.update(labels[label] for label in np.flatnonzero(texts >= MIN_TEXTS))
+    missing = [shown(name) for name in labels if name not in present]
+    if not missing:
+        return
+    if len(present) == 1:
+        cause = f'All the texts have one label, "{shown(present.pop())}", so the student would lose'
+    else:
+        cause = "No text has these labels of the teacher, so the student would lose them"
+    raise InputError(
+        f"{cause}: {listing(missing)}. Add rows of those labels to the data, such as the rows that "
+        "`hf-agn update` was given, or give several texts of each with --unlabelled."
+    )
 
 
 def _ask(teacher: Scorer, texts: list[Text], recipe: Recipe) -> Answers:
@@ -63,15 +89,15 @@ def label_with(
     Also return the teacher's scores for all those rows.
     """
     task = corpus.task
-    answers = _ask(teacher, [text for text, _ in read_rows(corpus.train)] + others, recipe)
-    predicted = answers.predicted[len(corpus.train) :]
-    _require_several_labels(corpus, predicted)
-    if not others:
-        return corpus, answers.scores
-    rows = zip(others, map(task.label_of, predicted), strict=True)
+    unlabelled = _ask(teacher, others, recipe) if others else None
+    _require_every_label(corpus, unlabelled)
+    scores = _ask(teacher, [text for text, _ in read_rows(corpus.train)], recipe).scores
+    if unlabelled is None:
+        return corpus, scores
+    rows = zip(others, map(task.label_of, unlabelled.predicted), strict=True)
     stored = store_rows(rows, scratch / "unlabelled.arrow", task.has_pairs, task.multi_label)
     train = concatenate_datasets([corpus.train, corpus.with_extra(stored).extra])
-    return replace(corpus, train=train), answers.scores
+    return replace(corpus, train=train), np.concatenate([scores, unlabelled.scores])
 
 
 def with_teachers_scores(

@@ -24,7 +24,7 @@ def corpus_without_rows(
     if options.none_label and task.none_label not in task.labels:
         raise InputError(f'The model has no label "{options.none_label}". Correct --none-label.')
     empty = Dataset.from_dict({"text": [], "label": []})
-    found, left_out, overlap = {}, {"train": 0}, {}
+    found, left_out = {}, {"train": 0}
     for split, data in (("validation", options.validation), ("test", options.test)):
         if data is None:
             continue
@@ -35,7 +35,5 @@ def corpus_without_rows(
             named, scratch / f"{split}.arrow", task.has_pairs, task.multi_label
         )
         left_out[split] = rows.left_out.total()
-        if (earlier := task.data_set(rows.digest())) is not None:
-            overlap[split] = min(earlier["training_rows"], len(rows))
     validation = found.get("validation", empty)
-    return Corpus(empty, validation, found.get("test"), task, left_out=left_out, overlap=overlap)
+    return Corpus(empty, validation, found.get("test"), task, left_out=left_out)

@@ -29,6 +29,7 @@ from hf_agn.training.distributed import Team, led_by_one
 from hf_agn.training.fit import Trained
 from hf_agn.training.frozen_layers import encoder_of
 from hf_agn.training.run import Run, open_run
+from hf_agn.training.seen_splits import with_seen_splits
 from hf_agn.training.unused_settings import warn_of_unused_settings
 from hf_agn.training.update.fine_tuning import fine_tuned
 from hf_agn.training.update.forgetting import Evidence, from_stand_ins, from_validation
@@ -86,7 +87,7 @@ def _read(
     if not options.has_rows:
         request = replace(ColumnRequest.from_options(options), renamed=changes.spellings)
         corpus = corpus_without_rows(options, request, known, run.workspace.scratch)
-        return UpdateJob(source, changes, corpus)
+        return UpdateJob(source, changes, with_seen_splits(corpus, source, changes.renamed))
     corpus = run.read(
         known=known,
         repeat_split=True,
@@ -102,7 +103,7 @@ def _read(
         task = replace(known, none_label=corpus.task.none_label)
         validation = none if corpus.was_split else corpus.validation
         corpus = replace(corpus, train=none, validation=validation, task=task)
-    return UpdateJob(source, changes, corpus)
+    return UpdateJob(source, changes, with_seen_splits(corpus, source, changes.renamed))
 
 
 def _stand_ins(run: Run, job: UpdateJob, work: float, name: str) -> StandIns | None:

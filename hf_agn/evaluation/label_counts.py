@@ -1,0 +1,81 @@
+"""A model's counts of terms under each label, in one form for a saved model and for an export.
+
+They need no torch, and hold nothing that the model does not store already.
+"""
+
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from hf_agn.atomic.own_files import MANIFEST
+from hf_agn.inference.backends.onnx import ExportScorer
+from hf_agn.inference.manifest import damaged
+from hf_agn.inference.predictor import Scorer
+
+if TYPE_CHECKING:
+    from hf_agn.inference.backends.pytorch import TorchScorer
+
+Counts = dict[int, int]  # by a token's id, or by a `pair_key`
+
+# As in `models/terms.py`, which needs torch. No token's id reaches it.
+TOKEN_STRIDE = 2**28
+# A table with more entries gives only its tokens, so that an export's manifest stays small.
+MOST_ENTRIES_WITH_PAIRS = 500_000
+
+
+def pair_key(first: int, second: int) -> int:
+    return (first + 1) * TOKEN_STRIDE + second
+
+
+def is_pair(key: int) -> bool:
+    return key >= TOKEN_STRIDE
+
+
+def _of_saved_model(scorer: "TorchScorer") -> dict[str, Counts]:
+    """Return the tokens' counts, and the pairs' too if the model drops its rare tokens."""
+    from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS  # These need torch.
+    from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_data
+
+    statistics = scorer.model.term_statistics
+    if statistics is None:
+        return {}
+    keys, columns, counts = (part.numpy() for part in statistics.table.entries())
+    kinds, terms = np.divmod(keys, KIND_STRIDE)
+    wanted = kinds == TERM_KINDS["token"]
+    is_pruned = is_trained_on_data(scorer.tokenizer) and not has_rare_words(scorer.tokenizer)
+    drops_rare_tokens = is_pruned or scorer.model.config.min_count > 1
+    if drops_rare_tokens and len(keys) <= MOST_ENTRIES_WITH_PAIRS:
+        wanted |= terms >= TOKEN_STRIDE
+    labels = scorer.task.labels
+    wanted &= columns < len(labels)  # A multi-label model has one more column, for all rows.
+    found: dict[str, Counts] = {}
+    entries = (part[wanted].tolist() for part in (terms, columns, counts))
+    for term, column, count in zip(*entries, strict=True):
+        found.setdefault(labels[column], {})[term] = count
+    return found
+
+
+def _of_export(scorer: ExportScorer) -> dict[str, Counts]:
+    found = {}
+    for label, written in (scorer.manifest.label_counts or {}).items():
+        entries = (entry.split(":") for entry in written.split())
+        try:
+            found[label] = {int(term): int(count) for term, count in entries}
+        except ValueError as error:
+            raise damaged(scorer.files.folder / MANIFEST, "its label_counts are unfit") from error
+    return found
+
+
+def label_counts(scorer: Scorer) -> dict[str, Counts]:
+    """Return the counts of each label that has any. An export of format 1 or 2 has none."""
+    if isinstance(scorer, ExportScorer):
+        return _of_export(scorer)
+    return _of_saved_model(cast("TorchScorer", scorer))
+
+
+def for_manifest(counts: dict[str, Counts]) -> dict[str, str]:
+    """Write each label's counts as one string, which is quick to skip where it is not needed."""
+    return {
+        label: " ".join(f"{term}:{count}" for term, count in terms.items())
+        for label, terms in counts.items()
+    }

@@ -1,0 +1,51 @@
+"""What is kept of a stream of labelled rows, to ask later whether a model has seen them."""
+
+import heapq
+from array import array
+from collections.abc import Iterable
+from typing import Self
+
+from hf_agn.data.data_sets import digest_of
+from hf_agn.data.identity import text_identity
+from hf_agn.data.scripts import count_words
+from hf_agn.task import Label, Text, halves
+
+ROWS_KEPT = 1000
+
+
+class RowSample:
+    """The digest of all the rows, and up to `ROWS_KEPT` different ones of them.
+
+    Those with the highest hashes are kept. That is a fair sample whatever the order of the file,
+    and it has each text once.
+    """
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.kept: dict[int, tuple[Text, Label]] = {}  # by the text's identity
+        self._lowest_first: list[int] = []
+        self._identities = array("q")
+
+    @classmethod
+    def of(cls, rows: Iterable[tuple[Text, Label]]) -> Self:
+        sample = cls()
+        for text, label in rows:
+            sample.add(text, label)
+        return sample
+
+    def add(self, text: Text, label: Label) -> int:
+        """Take note of a row, and return its text's identity."""
+        identity = text_identity(text)
+        self.rows += 1
+        if not any(map(count_words, halves(text))):  # Training leaves such a row out.
+            return identity
+        self._identities.append(identity)
+        if identity not in self.kept:
+            self.kept[identity] = text, label
+            heapq.heappush(self._lowest_first, identity)
+            if len(self.kept) > ROWS_KEPT:
+                del self.kept[heapq.heappop(self._lowest_first)]
+        return identity
+
+    def digest(self) -> str | None:
+        return digest_of(self._identities)
