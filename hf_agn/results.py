@@ -152,6 +152,11 @@ class DataSummary(TypedDict):
     suspects: NotRequired[list[Suspect]]
 
 
+class UpgradeResult(TypedDict):
+    output: str
+    mended_cleaning: bool  # whether it had the faulty patterns of 0.2.0
+
+
 class PushResult(TypedDict):
     repo_id: str
     url: str

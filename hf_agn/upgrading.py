@@ -1,7 +1,7 @@
 """Writing a model again as hf-agn reads it, so that other programs read it the same way."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, cast
+from typing import TYPE_CHECKING, cast
 
 from hf_agn.atomic.outputs import OutputFolder, require_outside
 from hf_agn.atomic.own_files import CARD_FILE, RECIPE_FILE
@@ -11,14 +11,10 @@ from hf_agn.inference.hub_files import model_folder
 from hf_agn.inference.loading import is_export, load_scorer
 from hf_agn.inference.manifest import copy_export
 from hf_agn.options import UpgradeOptions, verb
+from hf_agn.results import UpgradeResult
 
 if TYPE_CHECKING:
     from hf_agn.inference.backends.pytorch import TorchScorer
-
-
-class UpgradeResult(TypedDict):
-    output: str
-    mended_cleaning: bool
 
 
 def _output(options: UpgradeOptions, source: Path) -> OutputFolder:

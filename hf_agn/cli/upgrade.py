@@ -4,7 +4,7 @@ import hf_agn
 from hf_agn.cli.terminal import print_result
 from hf_agn.escaping import printable
 from hf_agn.options import UpgradeOptions
-from hf_agn.upgrading import UpgradeResult
+from hf_agn.results import UpgradeResult
 
 
 def _show(result: UpgradeResult) -> None:

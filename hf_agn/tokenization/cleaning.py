@@ -140,6 +140,6 @@ MAIL_DETECTOR = Cleaner((HISTORY, UNMARKED_REPLY, REPLY, SIGNATURE))
 def mend_cleaning(tokenizer: Tokenizer | None) -> bool:
     """Replace the faulty patterns of 0.2.0 by today's, and return whether the tokenizer had any."""
     cleaner = Cleaner.of(tokenizer)
-    if cleaner.is_faulty:
+    if tokenizer is not None and cleaner.is_faulty:
         Cleaner.named(cleaner.names).install(tokenizer)
     return cleaner.is_faulty

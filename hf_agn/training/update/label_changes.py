@@ -82,6 +82,7 @@ class Renamed:
     """A scorer under the new names. Merged labels share their scores."""
 
     is_instant = False
+    was_mended = False
 
     def __init__(self, scorer: Scorer, changes: LabelChanges) -> None:
         self.scorer = scorer
