@@ -1,4 +1,4 @@
-"""Measure `review`, `drift`, nested labels and cleaning, and write results/weekly.md.
+"""Measure `review`, `drift` and nested labels, and write results/weekly.md.
 
 Finished runs are not repeated.
 """
@@ -24,7 +24,6 @@ FLIP_SEED = 1  # The ranking's weights were chosen on the flips of seed 0.
 ADDED_ROWS = 400
 SAMPLE_ROWS, SAMPLES = 400, 200
 STRANGERS = {"far": 0.1, "near": 0.2}
-MAILS = 3000
 
 
 def numbered(rows: Rows) -> list[dict]:
@@ -111,35 +110,6 @@ def nesting(models: Path, data: Path, accuracy: float, scratch: Path) -> dict:
     return {"levels": levels} | {key: judged[key] for key in keys}
 
 
-def as_mail(text: str, quoted: str | None, chance: random.Random) -> str:
-    closing = chance.choice(["", "\n\nKind regards,\nCustomer A", "\n\nSent from my phone"])
-    if quoted is None:
-        return text + closing
-    header = chance.choice(["On 3 May 2026, Support wrote:\n> ", "-----Original Message-----\n"])
-    return f"{text}{closing}\n\n{header}{quoted}"
-
-
-def cleaning(models: Path, data: Path, clean: str, scratch: Path) -> dict:
-    """Half of the training e-mails quote another text, about anything."""
-    chance, test = random.Random(0), read(data / "banking77", "test")
-    train = shuffled(read(data / "banking77", "train"), seed=0)
-    earlier = [text for text, _ in train[MAILS:]]
-    mails = [
-        (as_mail(text, chance.choice(earlier) if row % 2 else None, chance), label)
-        for row, (text, label) in enumerate(train[:MAILS])
-    ]
-    asked = None if clean == "chosen" else clean
-    result = hf_agn.train(as_rows(mails).dataset(), scratch / "model", clean=asked)
-    predictor, found = hf_agn.load(scratch / "model"), {"parts": result["training"]["cleaning"]}
-    for kind in ("plain", "quoting"):
-        texts = [
-            as_mail(text, chance.choice(earlier) if kind == "quoting" else None, chance)
-            for text in test.texts
-        ]
-        found[kind] = test.accuracy([answer["label"] for answer in predictor.predict(texts)])
-    return found
-
-
 def measure(study, models: Path, data: Path, case: list, scratch: Path) -> dict:
     return {"study": study.__name__, "case": case, **study(models, data, *case, scratch)}
 
@@ -150,7 +120,6 @@ def main() -> None:
     runs = [(drift, [recipe]) for recipe in ("fast", "default")]
     runs += [(nesting, [0.95]), (next_rows, ["none", 0])]
     runs += [(next_rows, [way, seed]) for seed in range(3) for way in ("review", "random")]
-    runs += [(cleaning, [clean]) for clean in ("chosen", "none")]
     runs += [(wrong_labels, [name]) for name in ("trec", "subj", "ag_news_small")]
     done = [(row["study"], row["case"]) for row in recorded("weekly")]
     jobs = [

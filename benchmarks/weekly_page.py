@@ -22,10 +22,6 @@ def page(recorded: list[dict]) -> str:
     alarms = [[*row["case"], *percent(row["none"], row["far"], row["near"])] for row in of("drift")]
     keys = ("answered", "answered_accuracy", "parent_answered", "parent_accuracy")
     nested = [percent(*row["levels"], *(row[key] for key in keys)) for row in of("nesting")]
-    cleaned = [
-        [", ".join(row["parts"]) or "none", *percent(row["plain"], row["quoting"])]
-        for row in of("cleaning")
-    ]
     sections = [
         "# Week after week",
         "All figures are percentages. The model is `default` unless another is named.",
@@ -44,9 +40,5 @@ def page(recorded: list[dict]) -> str:
         markdown_table(
             ["top level", "leaves", "answered", "right", "given a parent only", "right"], nested
         ),
-        "## Cleaning",
-        "3,000 rows of banking77 as made-up e-mails, of which half quote another text. The first "
-        "line has no flag, and the second `--clean none`.",
-        markdown_table(["cleaning", "test e-mails without a quote", "with one"], cleaned),
     ]
     return "\n\n".join(sections) + "\n"

@@ -14,9 +14,19 @@ from typing import Self
 from tokenizers import AddedToken, Regex, Tokenizer, normalizers, pre_tokenizers
 
 from hf_agn.task import Text, from_halves, halves
-from hf_agn.tokenization.mail_patterns import FINAL_QUOTE, HISTORY, REPLY, SIGNATURE, UNMARKED_REPLY
+from hf_agn.tokenization.mail_patterns import (
+    ENVELOPE,
+    FINAL_QUOTE,
+    HISTORY,
+    REPLY,
+    SIGNATURE,
+    UNMARKED_REPLY,
+)
 
-PATTERNS = {"quotes": [HISTORY, UNMARKED_REPLY, REPLY, FINAL_QUOTE], "signatures": [SIGNATURE]}
+PATTERNS = {
+    "quotes": [HISTORY, UNMARKED_REPLY, REPLY, FINAL_QUOTE, ENVELOPE],
+    "signatures": [SIGNATURE],
+}
 PARTS = tuple(PATTERNS)
 # A group's name tells our steps from a tokenizer's own. In 0.2.0 a comment did.
 MARK = re.compile(r"\(\?(?:<clean_|#clean )(quotes|signatures)")

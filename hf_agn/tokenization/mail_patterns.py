@@ -2,6 +2,7 @@ r"""Regular expressions for the parts of an e-mail that are not its message.
 
 There is one rule: a quotation or a signature goes only if it stands under a message, and nothing
 above it points to it. In doubt it stays, since a footer costs little and a lost message everything.
+A forward stays, and loses only its envelope.
 
 Both Oniguruma, which `tokenizers` runs, and JavaScript must read these patterns alike. So they use
 no flags, `^`, `$`, `\b`, `\d`, `\w` or possessive repeats, and no lookahead inside a lookbehind.
@@ -129,6 +130,19 @@ HISTORY = _part(
 )
 # Markdown has these too, so they are no sign of e-mail. `>>>` is Python's prompt.
 FINAL_QUOTE = _part(r"\n> ", _SPACE + _QUOTED_LINES + _TEXT_END)
+
+# Of a forward or a form, the subject and the message stay. The lines with its sender and date go,
+# and the `>` before a forward's lines: a model that never met those in training is misled by them.
+_MARK = "(?:> ?)?"
+_NO_PROSE = r"(?![^\n]{0,120}[ :]\p{Ll}{3,20} \p{Ll}{3,20}(?![^\s.,!?]))"
+_DATE = _header("Date|Datum|Fecha|Data|Dato|Cc|Reply-To")
+_ENVELOPE_LINES = rf"(?:{_MARK}(?:{_FROM}|{_TO}|{_SENT}|{_DATE}){_NO_PROSE}[^\n]{{0,120}}\n){{1,6}}"
+_TOPIC = rf"{_MARK}(?:{_SUBJECT}|{_header('Message')})"
+ENVELOPE = (
+    rf"(?<![^\n])(?:(?={_MARK}{_FROM}){_ENVELOPE_LINES}(?={_TOPIC})"
+    rf"|(?={_ENVELOPE_LINES})(?<={_SUBJECT}[^\n]{{0,200}}\n){_ENVELOPE_LINES}"
+    rf"|> ?(?<![\s\S]{{{LONGEST_MESSAGE}}})(?<=\n> {_FROM}{_UP_TO_HERE}))"
+)
 
 # Signatures: a closing, and a few short lines of names, titles, numbers and addresses.
 

@@ -126,7 +126,26 @@ def test_a_quotation_under_a_real_reply_goes(opening, reply, signatures, form, l
     assert CLEANER.clean(text).split() == " ".join([*opening, reply]).split()
 
 
+@pytest.mark.parametrize(
+    ("text", "cleaned"),
+    [
+        ("FYI\n\n" + HEADERS.format("lamp") + OWN, f"FYI\n\nSubject: lamp\n\n{OWN}"),
+        (
+            f"FYI\n> From: Bo <b@example.org>\n> Subject: a\n> Date: 3 May\n> To: Ann\n>\n> {OWN}",
+            f"FYI\nSubject: a\n\n{OWN}",
+        ),
+        (f"Form\nFrom: Bo\nDate: 3 May 2026\nMessage: {OWN}", f"Form\nMessage: {OWN}"),
+        (f"From: Bo\nTo: {OWN}\nSubject: a\nb", None),
+        (f"From: London\nTo: Paris\nDate: 3 May\n{OWN}", None),
+        (f"To: Billing\nSubject: lamp\n\n{OWN}", None),
+    ],
+)
+def test_a_forward_or_a_form_loses_only_its_envelope(text, cleaned):
+    assert CLEANER.clean(text) == (cleaned or text)
+
+
 LINES = ["", " ", ">", "> é", "-- ", "Regards,", "Ann", "On 1 May, Bo wrote:", "From: a", "我", OWN]
+LINES += ["Subject: b", "> From: c"]
 
 
 @settings(max_examples=300)
