@@ -1,4 +1,4 @@
-"""Measure familiarity and the thresholds' promise, and write results/routing.md.
+"""Measure familiarity, and write results/routing.md.
 
 Finished runs are not repeated. `--timed` measures what familiarity costs, on an idle machine.
 """
@@ -17,7 +17,6 @@ from trained_models import argument_parser, trained
 
 import hf_agn
 from hf_agn.escaping import markdown_table
-from hf_agn.evaluation.bounds import lowest_safe_confidence
 from hf_agn.evaluation.threshold import USUAL_FAMILIARITY
 from hf_agn.experiments.harness import Job
 
@@ -29,8 +28,7 @@ STRANGERS = {
     "sst2": ("1000", ["trec/test"]),
 }
 RECIPES = ["default", "fast"]
-PROMISES = [(0.97, 1000), (0.97, 300), (0.95, 100), (0.99, 1000)]
-DRAWS, NEW_ROWS, REPEATS = 2000, 1000, 9
+REPEATS = 9
 
 
 def strangers(models: Path, data: Path, name: str, recipe: str, scratch: Path) -> dict:
@@ -47,41 +45,6 @@ def strangers(models: Path, data: Path, name: str, recipe: str, scratch: Path) -
         found[file] = [by_score, own, float((strange.familiarity < USUAL_FAMILIARITY).mean())]
     lost = float((ordinary.familiarity < USUAL_FAMILIARITY).mean())
     return {"study": "strangers", "data": name, "recipe": recipe, "files": found, "lost": lost}
-
-
-def promises(models: Path, data: Path, name: str, recipe: str, scratch: Path) -> dict:
-    """The test rows stand for all texts. Each draw takes some of them, with replacement."""
-    predictor = hf_agn.load(trained(models, data / name, recipe, "most"))
-    test = read(data / name, "test")
-    answers = predictor.answers(test.texts)
-    confidence, is_familiar = answers.confidence, answers.familiarity >= USUAL_FAMILIARITY
-    correct = np.array(predictor.task.labels)[answers.scores.argmax(1)] == np.array(test.labels)
-    running = correct[np.argsort(-confidence)].cumsum() / np.arange(1, len(correct) + 1)
-    random, found = np.random.default_rng(0), []
-    for accuracy, rows in PROMISES:
-        answered, holds, holds_on_a_sample = [], [], []
-        for _ in range(DRAWS):
-            drawn = random.integers(len(correct), size=rows)
-            drawn = drawn[is_familiar[drawn]]
-            cut = lowest_safe_confidence(confidence[drawn], correct[drawn], accuracy)
-            kept = is_familiar & (confidence >= (np.inf if cut is None else cut))
-            answered.append(kept.mean())
-            if cut is not None:
-                new = random.integers(len(correct), size=NEW_ROWS)
-                holds.append(correct[kept].mean() >= accuracy)
-                holds_on_a_sample.append(correct[new][kept[new]].mean() >= accuracy)
-        found.append(
-            {
-                "accuracy": accuracy,
-                "rows": rows,
-                "promised": len(holds) / DRAWS,
-                "broken": holds.count(False) / DRAWS,
-                "broken_on_a_sample": holds_on_a_sample.count(False) / DRAWS,
-                "answered": float(np.mean(answered)),
-                "best": float(np.flatnonzero(running >= accuracy).max() + 1) / len(correct),
-            }
-        )
-    return {"study": "promises", "data": name, "recipe": recipe, "found": found}
 
 
 def cost(models: Path, data: Path, name: str, recipe: str, scratch: Path) -> dict:
@@ -116,33 +79,18 @@ def page() -> str:
         for row in rows
         for file, rates in row.get("files", {}).items()
     ]
-    shares = ["promised", "broken", "broken_on_a_sample", "answered", "best"]
-    kept = [
-        [row["recipe"], f"{case['accuracy']:.0%}", f"{case['rows']:,}"]
-        + [f"{case[key]:.1%}" for key in shares]
-        for row in rows
-        for case in row.get("found", ())
-    ]
     costs = [
         [row["recipe"], *(f"{ratio:.3f}" for ratio in row["ratios"].values())]
         for row in rows
         if "ratios" in row
     ]
     aurocs = ["top score's AUROC", "familiarity's AUROC"]
-    draws = ["promised", "broken", f"broken on {NEW_ROWS:,} new rows", "answered", "in hindsight"]
     sections = [
         "# Routing",
         "## Texts that fit no label",
         f"Against each set's test rows. The last two columns are the shares under a familiarity "
         f"of {USUAL_FAMILIARITY}. The sst2 models learnt from 1,000 rows.",
         markdown_table(["recipe", "data", "strangers", *aurocs, "caught", "ordinary lost"], found),
-        "## Thresholds",
-        f"On banking77. Each of {DRAWS:,} draws from the test rows chooses a policy, as "
-        "`threshold` does. The first three figures are shares of the draws: those that made a "
-        "promise, those whose promise was untrue of all the test rows, and those where it failed "
-        "on another draw. `answered` counts a refusal as 0. The last column is the most that any "
-        "confidence answers at that accuracy.",
-        markdown_table(["recipe", "accuracy", "rows", *draws], kept),
         "## What familiarity costs",
         "The time of `predict` on banking77, over that of the same model without it.",
         markdown_table(["model", "saved", "int8 export"], costs),
@@ -156,7 +104,6 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     runs = [(strangers, name, recipe) for name in STRANGERS for recipe in RECIPES]
-    runs += [(promises, "banking77", recipe) for recipe in RECIPES]
     if arguments.timed:
         runs = [(cost, "banking77", recipe) for recipe in [*RECIPES, "student"]]
     done = {(row["study"], row["data"], row["recipe"]) for row in recorded("routing")}

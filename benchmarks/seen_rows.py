@@ -16,7 +16,7 @@ import hf_agn
 from hf_agn.data.identity import text_identity
 from hf_agn.escaping import markdown_table
 from hf_agn.evaluation.row_sample import RowSample
-from hf_agn.evaluation.seen_rows import by_counts, chances_if_new, has_seen
+from hf_agn.evaluation.seen_rows import Chances, by_counts, chances_if_new, has_seen
 
 # Only the counts matter here, so the networks are hardly trained.
 BRIEF = {"epochs": 1, "min_steps": 0, "steps_per_label": 1, "vnet_steps": 20}
@@ -83,7 +83,7 @@ def measure(folder: Path, old_rows: list[dict], new_rows: list[dict]) -> list[st
         for rows in (old_rows, new_rows)
     )
 
-    def with_chances(rows: list[tuple]) -> list[tuple[int, float | None]]:
+    def with_chances(rows: list[tuple]) -> list[tuple[int, Chances]]:
         identities = [text_identity(text) for text, _ in rows]
         return list(zip(identities, chances_if_new(scorer, rows, {}), strict=True))
 
@@ -96,7 +96,7 @@ def measure(folder: Path, old_rows: list[dict], new_rows: list[dict]) -> list[st
         for _ in range(DRAWS):
             file = draw.sample(old_chances, trained_on)
             file += draw.sample(new_chances, ROWS_IN_A_FILE - trained_on)
-            found[by_counts(dict(file).values(), ROWS_IN_A_FILE).answer] += 1
+            found[by_counts(list(dict(file).values()), ROWS_IN_A_FILE).answer] += 1
         return found
 
     most, half, none = answers(0.8), answers(0.5), answers(0)

@@ -8,8 +8,9 @@ gives the test.
 
 import copy
 import itertools
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,13 +28,17 @@ from hf_agn.tokenization.lengths import parts_to_tokenize
 
 # Rows are seen if more than this share of their different texts were trained on. It is well above
 # zero because new rows repeat some old texts too, most of all short ones.
-SEEN_SHARE = 0.25
+SEEN_SHARE = 0.2
 # Half of the 95% quantile of chi-squared: the width of a likelihood ratio interval.
 LOG_LIKELIHOOD_DROP = 1.92
 SHARES = np.linspace(0, 1, 101)
 TOKENS_READ = 256  # of each text
 CHARACTERS_READ = 4000
 SPECIAL_TOKENS = 4  # the most that a tokenizer adds to a pair of texts
+
+# For each of a row's terms that is counted just often enough, the chance of that if the row is new.
+# It is `None` for a row that lacks a count, and so cannot have been trained on.
+Chances = list[float] | None
 
 
 class Finding(NamedTuple):
@@ -126,11 +131,10 @@ class _Counts:
         self.chance_by_label = _chance_of_just_enough(self.by_label.values())
         self.chance_in_totals = _chance_of_just_enough([totals])
 
-    def chance_if_new(self, terms: Counter[int], label: Label) -> float | None:
-        """How likely the counts are to cover a new row this well. `None` if they lack a term."""
+    def chances_if_new(self, terms: Counter[int], label: Label) -> Chances:
         tables: list[Counts] = [self.by_label[n] for n in names_in(label) if n in self.by_label]
         chances = self.chance_by_label if tables else self.chance_in_totals
-        chance = 1.0
+        found = []
         for term, own in terms.items():
             is_known = term in self.stored if tables else term in self.totals
             if is_known or (self.has_every_token and not is_pair(term)):
@@ -138,17 +142,14 @@ class _Counts:
                 if count < own:
                     return None
                 if count == own:
-                    chance *= chances[is_pair(term)]
-        return chance
+                    found.append(chances[is_pair(term)])
+        return found
 
 
 def chances_if_new(
     scorer: Scorer, rows: Iterable[tuple[Text, Label]], renamed: Mapping[str, str]
-) -> list[float | None]:
-    """Return each row's chance of being so well covered by the counts, if it is new.
-
-    It is `None` for a row that cannot have been counted. A model without counts gives no chances.
-    """
+) -> list[Chances]:
+    """Look each row up in a model's counts. A model without counts gives an empty list."""
     known = scorer.token_counts()
     if known.tokenizer is None or not known.counts:
         return []
@@ -157,24 +158,37 @@ def chances_if_new(
     tokenizer.no_padding()
     NO_CLEANING.install(tokenizer)
     counts = _Counts(scorer, known.counts, renamed)
-    return [counts.chance_if_new(_terms(text, scorer, tokenizer), label) for text, label in rows]
+    return [counts.chances_if_new(_terms(text, scorer, tokenizer), label) for text, label in rows]
 
 
-def by_counts(chances: Iterable[float | None], rows: int) -> Finding:
-    """Estimate the share of a file that was counted, with a likelihood ratio interval.
+def _plausible_shares(
+    rows: Sequence[Chances], combine: Callable[[list[float]], float]
+) -> np.ndarray:
+    """Return the likelihood ratio interval of the share that was counted, from the likeliest on."""
+    log_likelihood = np.zeros(len(SHARES))
+    for chances in rows:
+        likelihood = 1 - SHARES
+        if chances is not None:
+            likelihood = SHARES + (1 - SHARES) * combine([1.0, *chances])
+        log_likelihood += np.log(likelihood.clip(min=1e-300))
+    order = np.argsort(-log_likelihood, kind="stable")
+    return SHARES[order[log_likelihood[order] >= log_likelihood.max() - LOG_LIKELIHOOD_DROP]]
+
+
+def by_counts(chances: Sequence[Chances], rows: int) -> Finding:
+    """Judge from the counts what share of a file was trained on.
+
+    A row's rare terms may be independent, or come as one phrase, as they do in texts from a
+    template. Each answer must hold under the assumption that speaks against it.
 
     Args:
         chances: From `chances_if_new`, for a sample of the file's different texts.
         rows: How many rows the file has.
     """
-    log_likelihood = np.zeros(len(SHARES))
-    for chance in chances:
-        likelihood = 1 - SHARES if chance is None else SHARES + (1 - SHARES) * chance
-        log_likelihood += np.log(likelihood.clip(min=1e-300))
-    plausible = SHARES[log_likelihood >= log_likelihood.max() - LOG_LIKELIHOOD_DROP]
-    if plausible.min() > SEEN_SHARE:
-        return Finding("seen", max(round(SHARES[log_likelihood.argmax()] * rows), 1))
-    return UNSEEN if plausible.max() <= SEEN_SHARE else UNKNOWN
+    if_independent = _plausible_shares(chances, math.prod)
+    if _plausible_shares(chances, min).min() > SEEN_SHARE:
+        return Finding("seen", max(round(if_independent[0] * rows), 1))
+    return UNSEEN if if_independent.max() <= SEEN_SHARE else UNKNOWN
 
 
 def has_seen(

@@ -71,7 +71,9 @@ class Manifest:
     @property
     def task(self) -> Task:
         multi_label = self.thresholds is not None
-        return Task.from_stored(self.label_names, multi_label, self.thresholds, vars(self))
+        # An older pickle lacks the newer fields, whose defaults are the class's.
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return Task.from_stored(self.label_names, multi_label, self.thresholds, fields)
 
     @property
     def file_names(self) -> list[str]:

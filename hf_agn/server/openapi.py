@@ -1,5 +1,7 @@
 """The OpenAPI description of a server. It names the columns and labels of the model in hand."""
 
+from collections.abc import Sequence
+
 from hf_agn import __version__, limits
 from hf_agn.data.texts import TEXT, TEXT_PAIR
 from hf_agn.task import Task
@@ -41,13 +43,20 @@ def _object(required: Schema, optional: Schema | None = None, is_closed: bool = 
     }
 
 
+def _text_keys(own: Sequence[str], stand_in: str) -> Schema:
+    """A record has all of these columns, or else some of them or `stand_in`, which is then read."""
+    any_key = [{"required": [name]} for name in dict.fromkeys([*own, stand_in])]
+    partial = {"properties": {stand_in: CELL}, "anyOf": any_key}
+    return {"anyOf": [{"required": list(own)}, partial]}
+
+
 def _record(task: Task) -> Schema:
-    """A record needs one of the model's columns or `text`, and for pairs its second text too."""
-    choices = [[*task.columns.text, TEXT]]
-    if task.columns.pair is not None:
-        choices.append([task.columns.pair, TEXT_PAIR])
-    cells: Schema = {name: CELL for names in choices for name in names}
-    needed = [{"anyOf": [{"required": [name]} for name in dict.fromkeys(n)]} for n in choices]
+    first = task.columns.text or (TEXT,)
+    second = () if task.columns.pair is None else (task.columns.pair,)
+    needed = [_text_keys(first, TEXT)]
+    if second:
+        needed.append(_text_keys(second, TEXT_PAIR))
+    cells: Schema = dict.fromkeys([*first, *second], CELL)
     return _object({}, cells | {"id": ID}) | {"allOf": needed}
 
 

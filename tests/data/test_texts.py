@@ -38,12 +38,14 @@ def model(tmp_path_factory):
     """A model of three columns. Only `plan` tells the label."""
     rows = [
         {"text": PAGE.format(" ".join(tiny.COMMON_WORDS[n % 7 :][:4]) + f" {'x' * (n % 97)}")}
-        | {"plan": PLANS[row["label"]], "amount": n % 50, "label": row["label"]}
+        | {"plan": f"{PLANS[row['label']]} {n % 89}", "amount": n % 50, "label": row["label"]}
         for n, row in enumerate(tiny.made_up(300, 0))
     ]
     folder = tmp_path_factory.mktemp("columns") / "model"
     columns = ["text", "plan", "amount"]
-    hf_agn.train(rows, folder, model="cnn", text_column=columns, settings=tiny.QUICK)
+    hf_agn.train(
+        rows, folder, model="cnn", text_column=columns, settings=tiny.QUICK | {"epochs": 8}
+    )
     return folder
 
 

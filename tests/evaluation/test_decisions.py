@@ -89,7 +89,7 @@ def test_the_flag_may_be_repeated_for_train_and_update(cli, router):
 
 
 def test_review_leaves_out_what_was_decided_or_confirmed():
-    rows = [one | {"label": "login"} if n % 15 == 0 else one for n, one in enumerate(ROWS)]
+    rows = [one | {"label": "login"} if n % 7 == 0 else one for n, one in enumerate(ROWS)]
     inbox = [one["text"] for one in tiny.made_up(12, 6, ["returns", "weather"])]
     Path("weeks").mkdir()
     hf_agn.review(rows, "weeks/1.csv", unlabelled=inbox, corrections="weeks")

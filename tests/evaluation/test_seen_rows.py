@@ -2,6 +2,7 @@
 
 import json
 import random
+import runpy
 import shutil
 from pathlib import Path
 
@@ -157,3 +158,18 @@ def test_the_sample_does_not_depend_on_the_order_of_the_rows(order):
     sample = RowSample.of(moved)
     assert len(sample.kept) == ROWS_KEPT
     assert sample.kept == RowSample.of(rows).kept
+
+
+def test_new_texts_from_a_template_are_not_taken_for_seen(tmp_path):
+    """An update's few rows leave whole phrases that are counted once."""
+    helpdesk = runpy.run_path(str(tiny.ROOT / "recipes" / "helpdesk.py"))
+
+    def tickets(seed, count, has_new_topic):
+        rows = helpdesk["tickets"](seed, count, 1, 3, has_new_topic)
+        return [{"text": row["message"], "label": row["queue"]} for row in rows]
+
+    words = [row["text"] for row in tickets(0, 600, True)]
+    encoder = tiny.save_encoder("bert", tmp_path / "bert", words)
+    train("old", tickets(1, 350, False), model=encoder, validation=tickets(2, 50, False))
+    hf_agn.update("old", tickets(3, 60, True), "new", force=True)
+    assert "seen" not in {answer("new", tickets(seed, 600, True)) for seed in range(10, 15)}

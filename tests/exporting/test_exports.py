@@ -279,7 +279,12 @@ def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
     for part in (teacher, tokenizer):
         part.save_pretrained(tmp_path / "teacher")
     hf_agn.export(FORMATS / "v1/cnn", tmp_path / "alone")
-    options = "--fallback", tmp_path / "teacher", "--validation", tiny.EXAMPLE, "--max-loss", 0.1
+    new_rows = [
+        row | {"text": f"{row['text']} {tiny.TEXTS[-n][:12]}"} for n, row in enumerate(tiny.ROWS)
+    ]
+    texts = [row["text"] for row in new_rows]
+    (validation := tmp_path / "new.json").write_text(json.dumps(new_rows))
+    options = "--fallback", tmp_path / "teacher", "--validation", validation, "--max-loss", 0.1
 
     [found] = cli(
         "export", tmp_path / "alone", "--output", tmp_path / "both", *options, "--json"
@@ -288,13 +293,13 @@ def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
     chosen, cascade = found["cascade"], hf_agn.load(tmp_path / "both")
     assert 0 < chosen["student_share"] < 1
     assert chosen["accuracy"] >= chosen["teacher_accuracy"] - 0.1
-    alone, better = (hf_agn.load(tmp_path / n).predict(tiny.TEXTS) for n in ("alone", "teacher"))
-    for result, first, second in zip(cascade.predict(tiny.TEXTS), alone, better, strict=True):
+    alone, better = (hf_agn.load(tmp_path / n).predict(texts) for n in ("alone", "teacher"))
+    for result, first, second in zip(cascade.predict(texts), alone, better, strict=True):
         expected = first if first["score"] >= chosen["fall_back_below"] else second
         assert result == pytest.approx(expected, abs=1e-4)
     kept = sum(first["score"] >= chosen["fall_back_below"] for first in alone)
     assert kept == round(chosen["student_share"] * len(tiny.TEXTS))
-    assert hf_agn.evaluate(tmp_path / "both", tiny.EXAMPLE)["accuracy"] == chosen["accuracy"]
+    assert hf_agn.evaluate(tmp_path / "both", validation)["accuracy"] == chosen["accuracy"]
     assert [e["label"] for e in cascade.explain(tiny.TEXTS[:9])] == [
         r["label"] for r in cascade.predict(tiny.TEXTS[:9])
     ]

@@ -87,7 +87,7 @@ def test_a_saved_model_of_pairs_is_served_and_explained_without_its_counts():
         (b"[" * 100_000, {}, 400, "nested"),
         ({"text": "a"}, {}, 422, '"inputs'),
         ({"inputs": ["a", 7]}, {}, 422, "inputs[1]"),
-        ({"inputs": {"body": "a"}}, {}, 422, "under each of: text"),
+        ({"inputs": {"body": "a"}}, {}, 422, "has no text"),
         ({"inputs": "a", "top_k": 0}, {}, 422, "top_k"),
         ({"inputs": "a", "topk": 1}, {}, 422, "topk"),
         ({"inputs": ["a"] * 1001}, {}, 422, "1,000"),

@@ -78,7 +78,8 @@ def train(output, *flags):
     write_csv("train.csv", [header, *rows[:192]])  # Whole batches, so that no row is repeated.
     write_csv("validation.csv", [header, *rows[192:237]])
     call = ["train", "train.csv", "--validation=validation.csv", f"--output={output}", "--json"]
-    quick = tiny.QUICK_FLAGS[1:] if "--model=adasent" in flags else tiny.QUICK_FLAGS
+    has_model = any(flag.startswith("--model=") for flag in flags)
+    quick = tiny.QUICK_FLAGS[1:] if has_model else tiny.QUICK_FLAGS
     return [*call, *quick, *flags]
 
 
