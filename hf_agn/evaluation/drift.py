@@ -29,9 +29,13 @@ DOUBT = 0.01
 # Validation rows also helped to make the model, which is a little less sure of any others.
 TOLERATED_SURPRISE, TOLERATED_SHARE = 0.05, 0.05
 ALARMING_TERM_SHARE = 0.05
+# In the tally of words: the familiar texts that get a label which an update added.
+OF_ADDED_LABELS = "added"
 
 
 def _is_stranger(familiarity: np.ndarray, usual: Baseline) -> bool:
+    if len(familiarity) == 0:
+        return False
     surprise = surprise_of(familiarity)
     variance = max(usual.surprise_variance, 1.0)  # that of a perfect familiarity
     error = math.sqrt(variance / len(surprise) + variance / usual.rows)
@@ -40,14 +44,13 @@ def _is_stranger(familiarity: np.ndarray, usual: Baseline) -> bool:
 
 
 def _changed_labels(answers: dict[str, int], rows: int, usual: Baseline) -> dict[str, ShareChange]:
-    """A label that was added since has no usual share, and its rows count for no other."""
+    """Return the labels whose share of `rows` texts is not the usual one."""
     needed = NormalDist().inv_cdf(1 - DOUBT / 2 / len(answers))
-    added = sum(count for name, count in answers.items() if name not in usual.answers)
     changed: dict[str, ShareChange] = {}
-    for name in (name for name in answers if name in usual.answers and rows > added):
-        before, now = usual.answers[name] / usual.rows, min(answers[name] / (rows - added), 1)
-        pooled = (before * usual.rows + now * (rows - added)) / (usual.rows + rows - added)
-        error = math.sqrt(pooled * (1 - pooled) * (1 / (rows - added) + 1 / usual.rows))
+    for name in (name for name in answers if name in usual.answers and rows):
+        before, now = usual.answers[name] / usual.rows, answers[name] / rows
+        pooled = (before * usual.rows + now * rows) / (usual.rows + rows)
+        error = math.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / usual.rows))
         if abs(now - before) > max(needed * error, TOLERATED_SHARE):
             changed[name] = {"usual": before, "now": now}
     return changed
@@ -79,15 +82,24 @@ def drift(options: DriftOptions) -> DriftResult:
 
     words = WordTally(())
     tokens = 0
-    familiarities, predicted = [np.empty(0)], np.zeros(len(task.labels), int)
+    # The validation rows say nothing of a label that was added since, so its texts stand apart.
+    is_added = np.array([usual is not None and name not in usual.answers for name in task.labels])
+    familiarities, compared = [np.empty(0)], [np.empty(0)]
+    predicted = np.zeros(len(task.labels), int)
     for chunk in full_chunks((t for t in texts if "".join(halves(t)).strip()), TEXTS_PER_CHUNK):
         answers = scorer.answer(chunk)
+        has_added = answers.predicted[:, is_added].any(1)
         familiarities.append(answers.familiarity)
-        predicted += answers.predicted.sum(0)
-        for text, length in zip(chunk, answers.lengths.tolist(), strict=True):
+        compared.append(answers.familiarity[~has_added])
+        predicted += answers.predicted[~has_added].sum(0)
+        is_expected = has_added & (answers.familiarity >= UNFAMILIAR)
+        for text, length, expected in zip(
+            chunk, answers.lengths.tolist(), is_expected, strict=True
+        ):
             tokens += length if words.room > 0 else 0
-            words.add(scorer.cleaner.clean(text), text_identity(text))
-    familiarity = np.concatenate(familiarities)
+            names = [OF_ADDED_LABELS] if expected else []
+            words.add(scorer.cleaner.clean(text), text_identity(text), names)
+    familiarity, of_old_labels = np.concatenate(familiarities), np.concatenate(compared)
     rows = len(familiarity)
     if rows < FEWEST_ROWS:
         raise InputError(
@@ -95,7 +107,7 @@ def drift(options: DriftOptions) -> DriftResult:
             "some hundreds to see a small change."
         )
 
-    terms = new_terms(words, max(tokens, 1), known)
+    terms = new_terms(words, max(tokens, 1), known, words.by_label[OF_ADDED_LABELS])
     found: DriftResult = {
         "rows": rows,
         "drifted": False,
@@ -110,8 +122,8 @@ def drift(options: DriftOptions) -> DriftResult:
         by_label = dict(zip(task.labels, predicted.tolist(), strict=True))
         found["unfamiliar_share"] = float((familiarity < UNFAMILIAR).mean())
         found["usual_unfamiliar_share"] = usual.unfamiliar / usual.rows
-        found["changed_labels"] = _changed_labels(by_label, rows, usual)
-        if _is_stranger(familiarity, usual):
+        found["changed_labels"] = _changed_labels(by_label, len(of_old_labels), usual)
+        if _is_stranger(of_old_labels, usual):
             found["signs"].append("familiarity")
     if found["changed_labels"]:
         found["signs"].append("labels")

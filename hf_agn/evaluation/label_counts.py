@@ -31,10 +31,9 @@ def is_pair(key: int) -> bool:
     return key >= TOKEN_STRIDE
 
 
-def _of_saved_model(scorer: "TorchScorer") -> dict[str, Counts]:
-    """Return the tokens' counts, and the pairs' too if the model drops its rare tokens."""
-    from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS  # These need torch.
-    from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_data
+def table_counts(scorer: "TorchScorer", with_pairs: bool) -> dict[str, Counts]:
+    """Return each label's counts of tokens in a saved model, and perhaps of pairs of tokens."""
+    from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS  # It needs torch.
 
     statistics = scorer.model.term_statistics
     if statistics is None:
@@ -42,9 +41,7 @@ def _of_saved_model(scorer: "TorchScorer") -> dict[str, Counts]:
     keys, columns, counts = (part.numpy() for part in statistics.table.entries())
     kinds, terms = np.divmod(keys, KIND_STRIDE)
     wanted = kinds == TERM_KINDS["token"]
-    is_pruned = is_trained_on_data(scorer.tokenizer) and not has_rare_words(scorer.tokenizer)
-    drops_rare_tokens = is_pruned or scorer.model.config.min_count > 1
-    if drops_rare_tokens and len(keys) <= MOST_ENTRIES_WITH_PAIRS:
+    if with_pairs:
         wanted |= terms >= TOKEN_STRIDE
     labels = scorer.task.labels
     wanted &= columns < len(labels)  # A multi-label model has one more column, for all rows.
@@ -53,6 +50,16 @@ def _of_saved_model(scorer: "TorchScorer") -> dict[str, Counts]:
     for term, column, count in zip(*entries, strict=True):
         found.setdefault(labels[column], {})[term] = count
     return found
+
+
+def _of_saved_model(scorer: "TorchScorer") -> dict[str, Counts]:
+    """Return the tokens' counts, and the pairs' too if the model drops its rare tokens."""
+    from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_data
+
+    config = scorer.model.config
+    is_pruned = is_trained_on_data(scorer.tokenizer) and not has_rare_words(scorer.tokenizer)
+    drops_rare_tokens = is_pruned or config.min_count > 1
+    return table_counts(scorer, drops_rare_tokens and config.num_entries <= MOST_ENTRIES_WITH_PAIRS)
 
 
 def _of_export(scorer: ExportScorer) -> dict[str, Counts]:

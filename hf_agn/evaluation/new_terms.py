@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import Counter
 from typing import NamedTuple
 
 from hf_agn.evaluation.telling_words import WordTally
@@ -28,14 +29,25 @@ def _evidence(now: int, before: int, weight: float) -> float:
     )
 
 
-def new_terms(words: WordTally, tokens: int, known: TokenCounts) -> list[NewTerm]:
-    """`tokens` is the length of the tallied texts. The most telling come first."""
+def new_terms(
+    words: WordTally, tokens: int, known: TokenCounts, expected: Counter[str]
+) -> list[NewTerm]:
+    """Return the new words, the most telling first.
+
+    Args:
+        words: The tally of the texts.
+        tokens: The length of those texts.
+        known: The model's counts.
+        expected: For each word, in how many of the texts it is no news. The words of a label that
+            an update added are rare in the counts, however well the model knows that label.
+    """
     fewest = max(FEWEST_ROWS, SMALLEST_SHARE * words.rows)
     common = [
         word
         for word, rows in words.everywhere.items()
         if rows >= fewest and word in words.shared and not word.isdecimal()
     ]
+    common = [word for word in common if 2 * expected[word] < words.everywhere[word]]
     if known.tokenizer is None or not (known.counts and common):
         return []
     tokenizer = copy.deepcopy(known.tokenizer)

@@ -172,7 +172,8 @@ def _plausible_shares(
             likelihood = SHARES + (1 - SHARES) * combine([1.0, *chances])
         log_likelihood += np.log(likelihood.clip(min=1e-300))
     order = np.argsort(-log_likelihood, kind="stable")
-    return SHARES[order[log_likelihood[order] >= log_likelihood.max() - LOG_LIKELIHOOD_DROP]]
+    is_plausible = log_likelihood >= log_likelihood.max() - LOG_LIKELIHOOD_DROP
+    return np.asarray(SHARES[order[is_plausible[order]]])
 
 
 def by_counts(chances: Sequence[Chances], rows: int) -> Finding:

@@ -44,3 +44,19 @@ def fit_familiarity(config: BaseConfig, signals: Signals) -> None:
     steps = np.linspace(0, 1, min(len(places), MOST_QUANTILES))
     config.strangeness_weights = weights
     config.strangeness_quantiles = np.quantile(places, steps).round(5).tolist()
+
+
+def carry_familiarity(config: BaseConfig, before: np.ndarray, after: np.ndarray) -> None:
+    """Move the stored quantiles to a changed model, which has no validation rows to fit them on.
+
+    Each goes to the strangeness that now has the rank among some texts that it had before.
+
+    Args:
+        config: The changed model's.
+        before: The texts' strangeness for the model that the quantiles belong to.
+        after: Their strangeness for the changed model.
+    """
+    if config.strangeness_quantiles:
+        quantiles = np.array(config.strangeness_quantiles)
+        moves = np.interp(quantiles, np.sort(before), np.sort(after) - np.sort(before))
+        config.strangeness_quantiles = np.sort(quantiles + moves).round(5).tolist()

@@ -1,6 +1,7 @@
 """An update does no harm, whatever rows it is given."""
 
 import json
+import random
 
 import numpy as np
 import pytest
@@ -50,15 +51,15 @@ def test_the_old_labels_keep_their_accuracy(router, rows):
     assert (familiarity < 0.05).mean() < 0.1
 
 
-def test_corrections_that_would_harm_other_rows_are_learnt_only_by_force(trained, caplog):
+def test_corrections_are_learnt_without_harm_to_other_rows_unless_by_force(trained):
     corrected = relabelled(of_label(tiny.ROWS, "login")[:4], "bug")
     rest = [row for row in tiny.ROWS if row["text"] not in {row["text"] for row in corrected}]
     result = hf_agn.update(trained(), tiny.dataset(corrected), "m")
+    hf_agn.update(trained(), tiny.dataset(corrected), "forced", force=True)
     assert accuracy(trained(), corrected) == 0
-    assert accuracy("m", corrected) == result["learnt"] == 0
-    assert "would harm other texts" in caplog.text
-    assert hf_agn.update(trained(), tiny.dataset(corrected), "forced", force=True)["learnt"] >= 0.75
-    assert accuracy("m", rest) >= accuracy(trained(), rest) - 0.02
+    assert accuracy("m", corrected) == result["learnt"] >= 0.75
+    assert accuracy("forced", corrected) == 1
+    assert accuracy("forced", rest) < accuracy(trained(), rest) - 0.02 < accuracy("m", rest)
 
 
 def test_three_rows_teach_a_label_that_later_rows_improve(router):
@@ -246,3 +247,39 @@ def test_three_validation_rows_do_not_stand_for_the_old_labels(router, caplog):
     result = hf_agn.update(router, rows, "m", validation=three, epochs=1, force=True)
     assert result["old_labels"]["measured_on"] == "made-up rows"
     assert "no longer gives a familiarity" in caplog.text
+
+
+def unfamiliar_share(model, rows):
+    return (hf_agn.load(model).answers([row["text"] for row in rows]).familiarity < 0.05).mean()
+
+
+def test_weekly_updates_of_a_small_model_keep_its_familiarity(benchmark_data):
+    lines = (benchmark_data / "banking77" / "train.jsonl").read_text().splitlines()
+    rows = random.Random(0).sample(list(map(json.loads, lines)), len(lines))
+    labels = sorted({row["label"] for row in rows})
+    known, unseen = ([row for row in rows if row["label"] in labels[n::5]] for n in (0, 1))
+    quick = {"word_vectors": "random", "epochs": 4}
+    hf_agn.train(known[:400], "0", recipe="fast", validation=known[400:700], settings=quick)
+    for week in range(3):
+        hf_agn.update(str(week), known[700 + 50 * week :][:50], str(week + 1))
+    assert unfamiliar_share("3", unseen) == pytest.approx(unfamiliar_share("0", unseen), abs=0.05)
+    assert unfamiliar_share("3", known[850:]) == pytest.approx(0.05, abs=0.03)
+
+
+@pytest.mark.parametrize("validation", [None, NEW_ROWS], ids=["alone", "validated"])
+def test_drift_is_quiet_about_a_label_that_an_update_added(router, validation):
+    inbox = TEST[:300] + RETURNS[100:200]
+    hf_agn.update(router, RETURNS[:40], "m", validation=validation)
+    assert set(hf_agn.drift(router, inbox)["new_terms"]) & set(tiny.TOPICS["returns"])
+    found = hf_agn.drift("m", inbox)
+    assert (found["drifted"], found["new_terms"]) == (False, [])
+    assert hf_agn.drift("m", inbox + tiny.made_up(100, 3, ("weather",)))["drifted"]
+
+
+def test_the_blank_label_and_one_with_a_bar_can_be_renamed():
+    names = {"login": "", "billing": "a | b", "delivery": "delivery"}
+    rows = [row | {"label": names[row["label"]]} for row in NEW_ROWS]
+    hf_agn.train(rows, "old", model="cnn", none_label="", settings=tiny.QUICK)
+    hf_agn.update("old", output="m", rename=["(none)=other", "a | b=c | d"])
+    task = hf_agn.load("m").task
+    assert (set(task.labels), task.none_label) == ({"other", "c | d", "delivery"}, "other")

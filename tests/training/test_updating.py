@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from random import Random
 
 import child
 import pytest
@@ -8,7 +9,9 @@ import torch
 from safetensors.torch import load_file
 
 import hf_agn
-from hf_agn.training.update.made_up_rows import RowMaker
+from hf_agn.evaluation.label_counts import table_counts
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.training.update.rehearsal import draw_texts
 
 NEW = tiny.LABELS[0]  # It sorts first, so keeping the old ids cannot be luck.
 OLD_ROWS = [row for row in tiny.ROWS if row["label"] != NEW]
@@ -116,7 +119,12 @@ def test_a_wrong_update_is_explained(cli, source, tmp_path, output, flags, messa
 
 def test_made_up_rows_have_the_words_of_their_label_about_as_often_as_its_rows_did():
     model, tokenizer = tiny.build()
-    made_up = RowMaker(model, tokenizer).rows_like_the_old(20 * len(tiny.ROWS), seed=0)
+    source, random = TorchScorer(model, tokenizer), Random(0)
+    made_up = [
+        (text, label)
+        for label, counts in table_counts(source, with_pairs=True).items()
+        for text in draw_texts(source, counts, 40, 800, random)
+    ]
 
     def words(rows):
         pairs = ((label, tokenizer(text)["input_ids"]) for text, label in rows)

@@ -17,34 +17,20 @@ from hf_agn.training.prepare import TrainingData, prepare, tokenize_corpus
 from hf_agn.training.recipe import Recipe
 from hf_agn.training.run import Run
 from hf_agn.training.update.job import UpdateJob
-from hf_agn.training.update.made_up_rows import RowMaker
-from hf_agn.training.update.rivalry import level_labels, real_rows
-from hf_agn.training.update.stand_ins import StandIns, make_stand_ins
+from hf_agn.training.update.new_labels import set_new_biases
+from hf_agn.training.update.rehearsal import Rehearsal, make_rehearsal
 
-# As many made-up rows as new ones, but at least this many, and never more than the old rows were.
-FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL = 2000, 30
-
-
-def _rehearsal(run: Run, job: UpdateJob, recipe: Recipe) -> StandIns | None:
-    source = job.pruned_source
-    if source.model.term_statistics is None:
-        return None
-    fewest = max(FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL * job.kept)
-    count = min(max(len(job.corpus.train), fewest), int(job.old_rows.sum()))
-    maker = RowMaker(source.model, source.tokenizer)
-    file = run.workspace.scratch / "rehearsal.arrow"
-    return make_stand_ins(source, maker, job.changes, count, recipe, file)
+# As many rehearsal rows as new ones, but at least this many, and never more than the old rows were.
+FEWEST_REHEARSED = 2000
+FEWEST_REHEARSED_FOR_A_LABEL = 30
 
 
-def _with_rehearsal(data: TrainingData, stand_ins: StandIns) -> TrainingData:
-    """The network learns the source's scores for the made-up rows, and the rest their labels."""
-    config, rows = data.model.config, stand_ins.rows
-    new_labels = (0, 0), (0, len(config.label_names) - stand_ins.truth.shape[1])
-    labels = stand_ins.labels_for(config)
-    labelled = Dataset.from_dict(rows[:] | {"labels": labels.tolist()}, data.labelled.features)
-
-    tokens = rows.select_columns(token_columns(rows))[:]
-    rehearsed = with_targets(tokens, np.pad(stand_ins.scores, new_labels))
+def _with_rehearsal(data: TrainingData, rehearsal: Rehearsal) -> TrainingData:
+    """Add the rehearsal rows. The network learns their scores, and the other parts their labels."""
+    config = data.model.config
+    labelled = Dataset.from_dict(rehearsal.rows[:], data.labelled.features)
+    tokens = rehearsal.rows.select_columns(token_columns(rehearsal.rows))[:]
+    rehearsed = with_targets(tokens, rehearsal.scores)
     rehearsed = attach_statistics(data.model, rehearsed, out_of_fold=False)
     targets = as_multi_hot(config, labels_of(data.labelled, config)).astype(int).tolist()
     taught = data.train.remove_columns("labels").add_column(
@@ -59,7 +45,7 @@ def _with_rehearsal(data: TrainingData, stand_ins: StandIns) -> TrainingData:
 
 
 def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
-    """Only validation rows that speak for the old labels may choose the epoch and calibrate."""
+    """Train a copy of the source. Validation rows have a say only if they cover the old labels."""
     set_seed(recipe.loop.seed)
     corpus = job.corpus
     if not job.is_validated:
@@ -67,8 +53,11 @@ def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
     backbone = Backbone(job.starting_model().cpu(), job.source.tokenizer, is_trained=True)
     freeze_lower_layers(backbone.model, recipe)
     data = prepare(tokenize_corpus(corpus, backbone), backbone, recipe)
-    if (stand_ins := _rehearsal(run, job, recipe)) is not None:
-        data = _with_rehearsal(data, stand_ins)
+    count = max(len(corpus.train), FEWEST_REHEARSED, FEWEST_REHEARSED_FOR_A_LABEL * job.kept)
+    file = run.workspace.scratch / "rehearsal.arrow"
+    rehearsal = make_rehearsal(job, min(count, int(job.old_rows.sum())), recipe, file)
+    if rehearsal is not None:
+        data = _with_rehearsal(data, rehearsal)
     train, validation = with_lower_states(
         data.model, [data.train, data.validation], recipe, run.workspace.scratch
     )
@@ -82,7 +71,7 @@ def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
     if not validation:
         model.calibration.load_state_dict(backbone.model.calibration.state_dict())
     elif job.new_names and not model.config.multi_label:
-        level_labels(model, real_rows(model, validation, job.kept), job.is_new, most_raised=0)
+        set_new_biases(model, job, None, most_raised=0)
     if model.label_means is not None:
         rows = as_multi_hot(model.config, labels_of(data.labelled, model.config))
         learnt = rows[: len(corpus.train)].sum(0) + np.pad(job.old_rows, (0, len(job.new_names)))

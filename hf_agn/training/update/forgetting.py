@@ -1,16 +1,20 @@
 """Whether an updated model got worse at the labels that it had before."""
 
+import logging
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from hf_agn.errors import InputError, listing
 from hf_agn.evaluation.bounds import DOUBT, p_value
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.results import OldLabels
-from hf_agn.training.update.readout import scores_of
-from hf_agn.training.update.stand_ins import StandIns
+from hf_agn.training.update.readout import outputs_of
+from hf_agn.training.update.rehearsal import Rehearsal
+
+logger = logging.getLogger(__name__)
 
 # A loss of accuracy past this is clear, unless it may be luck. The source has counted the very
 # terms that made-up rows consist of, so those overstate what any change costs.
@@ -35,12 +39,25 @@ class Evidence(NamedTuple):
         won, lost = int((self.after > self.before).sum()), int((self.after < self.before).sum())
         return self.loss > CLEAR_LOSS[self.source] and p_value(won, won + lost, 0.5) <= DOUBT
 
-    def worse_labels(self, names: tuple[str, ...]) -> list[str]:
-        """If together they lost rows, the labels that did, from the one that lost most."""
+    def require_no_harm(self, names: tuple[str, ...], force: bool) -> list[str]:
+        """Refuse a model that is clearly worse. Return the labels that lost rows, worst first."""
         if self.loss <= 0 or (self.source == "made-up rows" and not self.is_clearly_worse):
             return []
         lost = (self.before.astype(int) - self.after) @ self.truth
-        return [names[label] for label in np.argsort(-lost, kind="stable") if lost[label] > 0]
+        worse = [names[label] for label in np.argsort(-lost, kind="stable") if lost[label] > 0]
+        fall = (
+            f"On {len(self.truth):,} {self.source}, the old labels' accuracy fell from "
+            f"{self.before.mean():.1%} to {self.after.mean():.1%}. These lost rows: "
+            f"{listing(worse)}."
+        )
+        if self.is_clearly_worse and not force:
+            raise InputError(
+                f"The updated model is clearly worse, so it was not saved. {fall} Check the new "
+                "rows' labels, or add rows of those labels. To save it anyway, pass --force."
+            )
+        if worse:
+            logger.warning(fall)
+        return worse
 
     def figures(self) -> OldLabels:
         return {
@@ -69,10 +86,10 @@ def from_validation(before: Predictions, after: Predictions, kept: int) -> Evide
     return Evidence("validation rows", truth[old], was[old], now[old])
 
 
-def from_stand_ins(model: BaseClassifier, stand_ins: StandIns) -> Evidence:
-    truth, scores = stand_ins.truth, scores_of(model, stand_ins.rows)
+def from_rehearsal(model: BaseClassifier, rehearsal: Rehearsal, kept: int) -> Evidence:
+    """Judge a model on rehearsal rows that it was not fitted to."""
+    truth = rehearsal.truth[:, :kept]
+    scores = outputs_of(model, rehearsal.rows).scores
     predicted = task_of(model.config).answers(scores, np.zeros(len(scores))).predicted
-    was, now = (
-        (side[:, : truth.shape[1]] == truth).all(1) for side in (stand_ins.predicted, predicted)
-    )
+    was, now = ((side[:, :kept] == truth).all(1) for side in (rehearsal.predicted, predicted))
     return Evidence("made-up rows", truth, was, now)

@@ -1,5 +1,6 @@
 """What one update has to work with."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,29 +9,42 @@ import numpy as np
 from datasets import Dataset
 
 from hf_agn.data.stored_rows import read_rows
+from hf_agn.evaluation.label_counts import is_pair, label_counts
 from hf_agn.evaluation.predictions import Predictions, predict_rows
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.configuration_base import ALL_ROWS
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import MIN_TEXTS
-from hf_agn.statistics.adding import drop_rare_terms
+from hf_agn.statistics.label_means import in_words
 from hf_agn.task import USUAL_THRESHOLD, Task, Text, names_in
 from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS, Corpus
-from hf_agn.training.frozen_layers import working_copy
 from hf_agn.training.update.label_changes import LabelChanges, Renamed
-from hf_agn.training.update.made_up_rows import old_rows_by_label
-from hf_agn.training.update.new_labels import NewLabel, new_label
 from hf_agn.training.update.relabelling import relabelled
 
 # Rows cover the old labels if those that they have made up this share of the old rows.
 COVERED_SHARE = 0.9
 # A label is missing from rows in which it has less than this part of its old share.
 FAIR_PART = 0.2
-FAST_GROWTH = 0.1
 FEWEST_VALIDATION_ROWS = 20
 TEXTS_FOR_A_LIKENESS = 32
 # A new label borrows as many counts as this many rows have, from this many old labels.
-BORROWED_ROWS, LENDERS = 20, 5
+BORROWED_ROWS = 20
+LENDERS = 5
+USUAL_LENGTH = 20  # in tokens
+
+
+def old_rows_by_label(source: TorchScorer) -> np.ndarray:
+    """Return how many rows of each label a model has learnt. Without means, it is an estimate."""
+    model = source.model
+    if model.label_means is not None:
+        return np.asarray(model.label_means.rows.cpu())
+    counts = label_counts(source)
+    tokens = [counts.get(name, {}) for name in source.task.labels]
+    if model.config.closing_tokens:  # Each row ends in one.
+        closing = source.tokenizer("a")["input_ids"][-1]
+        return np.array([own.get(closing, 0) for own in tokens])
+    sizes = [sum(count for term, count in own.items() if not is_pair(term)) for own in tokens]
+    return np.array([math.ceil(size / USUAL_LENGTH) for size in sizes])
 
 
 def _rows_by_label(rows: Dataset) -> Counter[str]:
@@ -39,7 +53,10 @@ def _rows_by_label(rows: Dataset) -> Counter[str]:
 
 @dataclass(frozen=True)
 class UpdateJob:
-    """The corpus has the kept labels first, and then the new ones."""
+    """A source model, the changes to its labels, and the rows.
+
+    The corpus has the kept labels first, and then the new ones.
+    """
 
     source: TorchScorer
     changes: LabelChanges
@@ -55,29 +72,19 @@ class UpdateJob:
 
     @cached_property
     def old_rows(self) -> np.ndarray:
-        """For each kept label."""
-        return self.changes.combined(old_rows_by_label(self.source.model, self.source.tokenizer))
+        """How many rows of each kept label the source has learnt."""
+        return self.changes.combined(old_rows_by_label(self.source))
 
     @property
-    def is_new(self) -> np.ndarray:
-        return np.arange(len(self.corpus.task.labels)) >= self.kept
+    def renamed_source(self) -> Renamed:
+        return Renamed(self.source, self.changes)
 
     @cached_property
     def _given_rows(self) -> Counter[str]:
         return _rows_by_label(self.corpus.train)
 
-    def _of_kept_labels(self, rows: Counter[str]) -> np.ndarray:
-        return np.array([rows[name] for name in self.changes.kept])
-
-    @cached_property
-    def grown_labels(self) -> np.ndarray:
-        """A mask of the kept labels that get far more than their share of the new rows."""
-        found, old = self._of_kept_labels(self._given_rows), self.old_rows.clip(min=1)
-        grown = found / old > FAST_GROWTH + 2 * found.sum() / old.sum()
-        return np.asarray(grown & (found >= MIN_TEXTS))
-
     def _covers_old_labels(self, rows: Counter[str]) -> bool:
-        found = self._of_kept_labels(rows)
+        found = np.array([rows[name] for name in self.changes.kept])
         old = self.old_rows if self.old_rows.any() else np.ones(self.kept)
         shares = old / old.sum()
         return bool(shares[found > FAIR_PART * shares * found.sum()].sum() >= COVERED_SHARE)
@@ -87,15 +94,6 @@ class UpdateJob:
         """Whether the rows to learn from cover the old labels."""
         return self._covers_old_labels(self._given_rows)
 
-    @property
-    def pruned_source(self) -> TorchScorer:
-        """An older model loses its rare terms in any update. It knows made-up rows by them."""
-        if not self.source.model.config.has_rare_terms:
-            return self.source
-        model = working_copy(self.source.model)
-        drop_rare_terms(model)
-        return TorchScorer(model, self.source.tokenizer)
-
     @cached_property
     def is_validated(self) -> bool:
         """Whether the validation rows speak for the old labels. A few do only after mixed rows."""
@@ -104,19 +102,24 @@ class UpdateJob:
         return len(validation) >= fewest and self._covers_old_labels(_rows_by_label(validation))
 
     @property
-    def rows_of_new_labels(self) -> dict[str, int]:
-        return {name: self._given_rows[name] for name in self.new_names}
+    def validates_added_labels(self) -> bool:
+        """Whether the validation rows have each label that is new since the model's baseline.
+
+        If not, `drift` would take that label's texts for a change.
+        """
+        baseline = self.task.baseline
+        known = self.task.labels if baseline is None else baseline.answers
+        return set(self.task.labels) <= {*known, *_rows_by_label(self.corpus.validation)}
 
     @property
     def labels_without_rows(self) -> list[str]:
         """The new labels that have too few rows for a network to learn them from."""
-        return [name for name, rows in self.rows_of_new_labels.items() if rows < MIN_TEXTS]
+        return [name for name in self.new_names if self._given_rows[name] < MIN_TEXTS]
 
     @cached_property
     def before(self) -> Predictions:
         """The source's answers to the validation rows, under the new names."""
-        rows = read_rows(self.corpus.validation)
-        return predict_rows(Renamed(self.source, self.changes), rows, warn=False)
+        return predict_rows(self.renamed_source, read_rows(self.corpus.validation), warn=False)
 
     @cached_property
     def task(self) -> Task:
@@ -135,22 +138,28 @@ class UpdateJob:
         )
 
     @cached_property
-    def new_labels(self) -> list[NewLabel]:
-        texts: dict[str, list[Text]] = {name: [] for name in self.new_names}
-        for text, label in read_rows(self.corpus.train) if texts else ():
-            for name in texts.keys() & names_in(label):
-                if len(texts[name]) < TEXTS_FOR_A_LIKENESS:
-                    texts[name].append(text)
-        return [
-            new_label(self.source, place, name, self.changes.descriptions.get(name, ""), own)
-            for place, (name, own) in enumerate(texts.items(), start=self.kept)
-        ]
+    def wordings(self) -> list[list[str]]:
+        """Each new label's name and description, as texts."""
+        described = self.changes.descriptions
+        both = ((name, [in_words(name), described.get(name, "")]) for name in self.new_names)
+        return [list(filter(None, texts)) or [name] for name, texts in both]
 
-    @property
+    @cached_property
     def likenesses(self) -> np.ndarray:
-        """`[new labels, the source's labels]`."""
-        found = [label.likeness for label in self.new_labels]
-        return np.array(found).reshape(len(found), len(self.source.task.labels))
+        """The source's mean scores for each new label's texts, `[new labels, its labels]`."""
+        labels = len(self.source.task.labels)
+        if self.task.multi_label or not self.new_names:  # Among several, a label has no rivals.
+            return np.full((len(self.new_names), labels), 1 / labels)
+        named = zip(self.new_names, self.wordings, strict=True)
+        texts: dict[str, list[Text]] = {name: list(own) for name, own in named}
+        for text, label in read_rows(self.corpus.train):
+            if (
+                isinstance(label, str)
+                and label in texts
+                and len(texts[label]) < TEXTS_FOR_A_LIKENESS
+            ):
+                texts[label].append(text)
+        return np.array([self.source.answer(own).scores.mean(0) for own in texts.values()])
 
     def _loans(self, likeness: np.ndarray) -> dict[str, float]:
         """The part of each old label's counts that a new one borrows."""

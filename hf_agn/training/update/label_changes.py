@@ -12,7 +12,7 @@ from hf_agn.errors import InputError, listing
 from hf_agn.inference.predictor import Scorer, TokenCounts
 from hf_agn.options import Assignments, UpdateOptions, assigned_pairs
 from hf_agn.policy import Policy
-from hf_agn.task import Answers, Task, Text
+from hf_agn.task import BLANK, Answers, Task, Text, shown
 
 
 @dataclass(frozen=True)
@@ -109,14 +109,18 @@ class Renamed:
 def _renames(labels: Sequence[str], assignments: Assignments) -> dict[str, str]:
     known, renamed = LabelSet(labels), dict[str, str]()
     for spelling, new in assigned_pairs(assignments, labels):
-        if (old := known.name_of(spelling)) not in labels:
-            raise InputError(
-                f'--rename: the model has no label "{spelling}". Its own are: {listing(labels)}.'
-            )
+        old = known.name_of(spelling)
+        if old not in labels and label_key(old) == shown(BLANK):
+            old = BLANK
+        if old not in labels:
+            own = listing(map(shown, labels))
+            raise InputError(f'--rename: the model has no label "{spelling}". Its own are: {own}.')
         if not new:
-            raise InputError(f'--rename: "{old}" needs a new name, as in "{old}=NEW".')
+            raise InputError(f'--rename: "{spelling}" needs a new name, as in "{spelling}=NEW".')
+        if label_key(new) == shown(BLANK) and BLANK in labels:
+            new = BLANK
         if renamed.setdefault(old, new) != new:
-            raise InputError(f'--rename: "{old}" is given two new names. Give one.')
+            raise InputError(f'--rename: "{spelling}" is given two new names. Give one.')
     # A new name that is another spelling of a label's merges with that label.
     staying = [name for name in labels if name not in renamed]
     final = LabelSet([*staying, *renamed.values()])

@@ -4,61 +4,62 @@ The label starts as a mix of the old labels that its texts are taken for. It the
 wherever a text is nearer to its own mean feature, and to its own terms, than to theirs.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from datasets import Dataset
+from scipy.special import logit
 
-from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.baseline import UNFAMILIAR
+from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.label_means import LabelMeans, whitening
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.statistics.label_means import in_words, pooled_features
+from hf_agn.statistics.label_means import pooled_features
 from hf_agn.statistics.linear_path import term_matrix
-from hf_agn.task import Text
-from hf_agn.tokenization.encoding import encode
+from hf_agn.tokenization.batches import as_multi_hot, labels_of
+from hf_agn.tokenization.encoding import encode, tokenize_rows
+from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.readout import (
     add_to_classifier,
     add_to_linear_path,
     counts_in_path,
     counts_under_labels,
-    has_linear_classifier,
     open_linear_path,
+    outputs_of,
 )
+from hf_agn.training.update.rehearsal import MOST_ROWS, Rehearsal
 
-# In logits. An encoder's features know more of a label that they were not trained on.
-WEIGHT_OF_FEATURES, WEIGHT_OF_ENCODER_FEATURES, WEIGHT_OF_TERMS = 3.0, 10.0, 9.0
-
-
-class NewLabel(NamedTuple):
-    place: int
-    wordings: list[str]  # its name and description
-    likeness: np.ndarray  # a weight for each old label, summing to 1
-
-
-def new_label(
-    source: TorchScorer, place: int, name: str, description: str, texts: Sequence[Text]
-) -> NewLabel:
-    wordings = list(filter(None, [in_words(name), description])) or [name]
-    labels = len(source.task.labels)
-    if source.task.multi_label:  # There it does not compete with the labels that it is like.
-        return NewLabel(place, wordings, np.full(labels, 1 / labels))
-    return NewLabel(place, wordings, source.answer([*wordings, *texts]).scores.mean(0))
+# In logits, chosen on benchmarks/update_ablation.py. More makes a new label sure of its mistakes.
+WEIGHT_OF_FEATURES = 4.0
+WEIGHT_OF_TERMS = 9.0
+# The share of the old labels' rows that one new label may take, and that several may together.
+TAKEN_BY_A_LABEL = 0.004
+TAKEN_BY_ALL = 0.01
+# In logits. A label that no old row comes near would otherwise get every strange text.
+MOST_RAISED = 8.0
+# Fewer rows lie too near their own mean to show whether a label is told from the others.
+FEWEST_TO_STEEPEN = 10
+MOST_STEEPNESS = 4
 
 
 def _by_features(
     model: BaseClassifier, means: LabelMeans, places: list[int], mix: np.ndarray
 ) -> None:
-    """Add each label's gain in squared Mahalanobis distance, which is linear in the features."""
+    """Add each label's gain in squared Mahalanobis distance, which is linear in the features.
+
+    Its unit is a row's usual distance from its mean, or the label's own distance from its mix if
+    that is larger. Otherwise a label that lies far away would drown all the other evidence.
+    """
     matrix = whitening(means.covariance).double().numpy()
     usual = max(np.trace(matrix.T @ means.covariance.cpu().double().numpy() @ matrix), 1.0)
-    weight = WEIGHT_OF_ENCODER_FEATURES if model.config.network == "encoder" else WEIGHT_OF_FEATURES
     centres = means.means.cpu().double().numpy() @ matrix
-    slopes, offsets = 2 * centres @ matrix.T, -np.square(centres).sum(1)
-    weights, bias = np.zeros_like(slopes), np.zeros_like(offsets)
-    weights[places], bias[places] = slopes[places] - mix @ slopes, offsets[places] - mix @ offsets
-    add_to_classifier(model, weight / usual * weights, weight / usual * bias)
+    distances = np.square(centres[places] - mix @ centres).sum(1)
+    # The last column is the bias.
+    closeness = np.column_stack([2 * centres @ matrix.T, -np.square(centres).sum(1)])
+    change = np.zeros_like(closeness)
+    change[places] = (closeness[places] - mix @ closeness) / distances.clip(min=usual)[:, None]
+    add_to_classifier(
+        model, WEIGHT_OF_FEATURES * change[:, -1], WEIGHT_OF_FEATURES * change[:, :-1]
+    )
 
 
 def _by_terms(
@@ -80,18 +81,84 @@ def _by_terms(
     add_to_linear_path(model, path, change)
 
 
-def teach_labels(
-    scorer: TorchScorer, labels: list[NewLabel], mix: np.ndarray, means: LabelMeans | None
+def is_too_unsure(model: BaseClassifier, rows: Dataset, kept: int) -> bool:
+    """Whether the new labels' own rows get their label, and yet look strange to the model."""
+    config = model.config
+    truth = as_multi_hot(config, labels_of(rows, config)).astype(bool)[:, kept:]
+    own = np.flatnonzero(truth.any(1))[:MOST_ROWS]
+    if truth.sum(0).min() < FEWEST_TO_STEEPEN or not config.strangeness_quantiles:
+        return False
+    outputs = outputs_of(model, rows.select(own, keep_in_memory=True))
+    answers = task_of(config).answers(outputs.scores, np.zeros(len(own)), outputs.strangeness)
+    mistakes = (answers.predicted[:, kept:] != truth[own]).any(1).mean()
+    return bool(mistakes <= 2 * UNFAMILIAR < (answers.familiarity < UNFAMILIAR).mean())
+
+
+def teach_new_labels(
+    model: BaseClassifier,
+    job: UpdateJob,
+    rows: Dataset,
+    means: LabelMeans | None,
+    rehearsal: Rehearsal | None,
 ) -> None:
-    """`mix` is `[new, all labels]`. The `means` have the rows already, and get the wordings."""
-    model, places = scorer.model, [label.place for label in labels]
-    encoded = [encode(label.wordings, scorer.tokenizer, model.config) for label in labels]
+    """Tell each new label from those that it is like, and set how high it scores.
+
+    The tokenized `rows` are in the counts and the `means` already, and the wordings are added.
+    While the labels are too unsure, their gains are added again, or a policy would turn all their
+    texts away.
+    """
+    places = list(range(job.kept, len(job.task.labels)))
+    mix = np.pad(job.changes.combined(job.likenesses), ((0, 0), (0, len(places))))
+    encoded = [encode(texts, job.source.tokenizer, model.config) for texts in job.wordings]
     if means is not None:
         for place, wordings in zip(places, encoded, strict=True):
             features = torch.from_numpy(pooled_features(model, Dataset.from_dict(wordings)))
             share = len(features) / (len(features) + int(means.rows[place]))
             means.means[place].lerp_(features.mean(0).to(means.means), share)
-        if has_linear_classifier(model):
+    for steepness in range(1, MOST_STEEPNESS + 1):
+        if means is not None and not model.config.dense_size:
             _by_features(model, means, places, mix)
-    if model.term_statistics is not None:
-        _by_terms(model, [wordings["input_ids"] for wordings in encoded], places, mix)
+        if model.term_statistics is not None:
+            _by_terms(model, [wordings["input_ids"] for wordings in encoded], places, mix)
+        set_new_biases(model, job, rehearsal)
+        if not (rows and is_too_unsure(model, rows, job.kept)):
+            break
+    if steepness > 1 and model.config.strangeness_weights:
+        # A steep label pulls the mean logit down on all other texts, which would favour those.
+        model.config.strangeness_weights = model.config.strangeness_weights | {"lead": 0.0}
+
+
+def _leads(model: BaseClassifier, rows: Dataset, kept: int) -> np.ndarray:
+    """Return how far the new labels are ahead, on each row that would be right without them."""
+    config = model.config
+    old, new = np.split(outputs_of(model, rows).logits, [kept], axis=1)
+    truth = as_multi_hot(config, labels_of(rows, config)).astype(bool)
+    if config.multi_label:
+        leads = (new - logit((config.thresholds or [])[kept:])).max(1)
+        return np.asarray(leads[~truth[:, kept:].any(1)])
+    is_right = truth[np.arange(len(truth)), old.argmax(1)]
+    return np.asarray((new.max(1) - old.max(1))[is_right])
+
+
+def set_new_biases(
+    model: BaseClassifier,
+    job: UpdateJob,
+    rehearsal: Rehearsal | None,
+    most_raised: float = MOST_RAISED,
+) -> None:
+    """Make the new labels score as high as they can, while they take few of the old labels' rows.
+
+    That must hold of the rehearsal rows and of the validation rows, where there are any.
+    """
+    # A label without rows takes texts by their wording alone, which made-up rows show less well.
+    most_taken = TAKEN_BY_ALL / 2 if job.labels_without_rows else TAKEN_BY_ALL
+    share = min(TAKEN_BY_A_LABEL * len(job.new_names), most_taken)
+    old_rows = [] if rehearsal is None else [(rehearsal.rows, share)]
+    if job.is_validated:  # Real rows are lost about half as often as made-up ones.
+        rows = tokenize_rows(job.corpus.validation, job.source.tokenizer, model.config)
+        old_rows.append((rows, min(share, TAKEN_BY_ALL / 2)))
+    leads = [(_leads(model, rows, job.kept), taken) for rows, taken in old_rows]
+    rooms = [-float(np.quantile(own, 1 - taken)) for own, taken in leads if len(own)]
+    if rooms:
+        is_new = np.arange(len(job.task.labels)) >= job.kept
+        add_to_classifier(model, min(*rooms, most_raised) * is_new)

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.strangeness import Strangeness
 from hf_agn.statistics.linear_path import MAX_WEIGHTS, TermWeights, term_matrix
 from hf_agn.tokenization.batches import Numbers, map_inputs
 from hf_agn.training.update.relabelling import OUTPUT
@@ -23,36 +24,40 @@ LEAST_TRUST = 0.25
 
 class Outputs(NamedTuple):
     logits: np.ndarray
+    scores: np.ndarray
     features: np.ndarray
+    strangeness: np.ndarray  # zeros from a model without a familiarity
 
 
 @torch.no_grad()
 def outputs_of(model: BaseClassifier, rows: Dataset) -> Outputs:
+    """Run the model on tokenized rows."""
+    config = model.config
+    measure = Strangeness(model.eval())
+
     def in_one_row(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        logits, _, features = model.eval().read_out(**inputs)
-        assert features is not None
-        return torch.cat([logits, features], dim=1)
+        reading = model.read_out(**inputs)
+        assert reading.features is not None
+        strangeness = torch.zeros_like(reading.logits[:, 0])
+        if config.strangeness_weights:
+            strangeness = measure(reading, inputs["input_ids"], inputs["attention_mask"])
+        scores = to_scores(reading.logits, config.multi_label)
+        return torch.cat([reading.logits, scores, reading.features, strangeness[:, None]], dim=1)
 
     found = map_inputs(in_one_row, rows, model.device).double().numpy()
-    return Outputs(*np.split(found, [len(model.config.label_names)], axis=1))
-
-
-def scores_of(model: BaseClassifier, rows: Dataset) -> np.ndarray:
-    logits = torch.from_numpy(outputs_of(model, rows).logits)
-    return to_scores(logits, model.config.multi_label).numpy()
-
-
-def has_linear_classifier(model: BaseClassifier) -> bool:
-    return not model.config.dense_size
+    labels = len(config.label_names)
+    logits, scores, features = np.split(found[:, :-1], [labels, 2 * labels], axis=1)
+    return Outputs(logits, scores, features, found[:, -1])
 
 
 @torch.no_grad()
-def add_to_classifier(model: BaseClassifier, weights: np.ndarray | None, bias: np.ndarray) -> None:
-    """`weights` are `[labels, features]`."""
+def add_to_classifier(
+    model: BaseClassifier, bias: np.ndarray, weights: np.ndarray | float = 0
+) -> None:
+    """Change the classifier's bias, and its weights by `[labels, features]`."""
     for name, change in (("weight", weights), ("bias", bias)):
-        if change is not None:
-            values = model.get_parameter(f"{OUTPUT}.{name}")
-            values.add_(values.new_tensor(change) / model.calibration.scale)
+        values = model.get_parameter(f"{OUTPUT}.{name}")
+        values.add_(values.new_tensor(change) / model.calibration.scale)
 
 
 def counts_under_labels(model: BaseClassifier, keys: np.ndarray) -> np.ndarray:
@@ -101,7 +106,19 @@ def counts_in_path(
     return counts @ moves
 
 
+def top_scores_kept(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Shift each term's `new` weights, so that a text's top score stays about as high as it was.
+
+    Familiarity reads that score, and a softmax ignores the shift. A term's highest weight is for
+    a text's top label only about half of the time, so half of its rise is taken back.
+    """
+    return np.asarray(new - (new.max(1) - old.max(1))[:, None] / 2)
+
+
 def add_to_linear_path(model: BaseClassifier, path: TermWeights, change: np.ndarray) -> None:
-    """`change` is `[terms, labels]`, for the terms of a path that `open_linear_path` gave."""
+    """Add `change`, `[terms, labels]`, to a path that `open_linear_path` gave."""
     if len(path.keys):
-        model.set_linear_path(path._replace(weights=path.weights + change / path.trust).as_path())
+        weights = path.weights + change / path.trust
+        if not model.config.multi_label:
+            weights = top_scores_kept(path.weights, weights)
+        model.set_linear_path(path._replace(weights=weights).as_path())

@@ -12,6 +12,7 @@ from hf_agn.atomic.outputs import require_outside
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.errors import InputError, listing
+from hf_agn.evaluation.compare import LOSS_FOR_NEW_LABELS
 from hf_agn.evaluation.measures import compute_metrics
 from hf_agn.evaluation.predictions import predict_rows
 from hf_agn.hub.card import Origin
@@ -26,32 +27,33 @@ from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training.calibration import calibrate_familiarity, uncalibrated
 from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS
 from hf_agn.training.distributed import Team, led_by_one
+from hf_agn.training.familiarity import carry_familiarity
 from hf_agn.training.fit import Trained
 from hf_agn.training.frozen_layers import encoder_of
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.seen_splits import with_seen_splits
 from hf_agn.training.unused_settings import warn_of_unused_settings
+from hf_agn.training.update.adjusting import adjusted, can_adjust, counted
 from hf_agn.training.update.fine_tuning import fine_tuned
-from hf_agn.training.update.forgetting import Evidence, from_stand_ins, from_validation
-from hf_agn.training.update.job import UpdateJob
+from hf_agn.training.update.forgetting import Evidence, from_rehearsal, from_validation
+from hf_agn.training.update.job import UpdateJob, old_rows_by_label
 from hf_agn.training.update.label_changes import LabelChanges, label_changes
-from hf_agn.training.update.made_up_rows import old_rows_by_label
 from hf_agn.training.update.no_rows import corpus_without_rows
 from hf_agn.training.update.own_recipe import own_recipe
-from hf_agn.training.update.stand_ins import (
-    USUAL_WORK,
-    WORK_FOR_LABELS,
-    StandIns,
-    stand_ins_for_checking,
+from hf_agn.training.update.readout import outputs_of
+from hf_agn.training.update.rehearsal import (
+    Rehearsal,
+    affordable_rows,
+    make_rehearsal,
+    rehearsal_to_fit,
 )
-from hf_agn.training.update.without_training import adjusted, can_adjust, counted
 
 logger = logging.getLogger(__name__)
 
 # Fewer new rows than this, or than this share of the old ones, would make a network forget more
 # than it learns.
-FEWEST_TO_TRAIN, SHARE_TO_TRAIN = 200, 1 / 3
-LOSS_FOR_NEW_LABELS = 0.01
+FEWEST_TO_TRAIN = 200
+SHARE_TO_TRAIN = 1 / 3
 ROWS_ASKED_AGAIN = 500
 NOT_OF_TRAINING = {"num_proc", "seed"}
 
@@ -75,7 +77,7 @@ def _fewest_to_train(options: UpdateOptions, source: TorchScorer) -> float:
         return math.inf
     if _must_train(options, source):
         return 1
-    old_rows = old_rows_by_label(source.model, source.tokenizer).sum()
+    old_rows = old_rows_by_label(source).sum()
     return max(FEWEST_TO_TRAIN, SHARE_TO_TRAIN * float(old_rows))
 
 
@@ -106,16 +108,13 @@ def _read(
     return UpdateJob(source, changes, with_seen_splits(corpus, source, changes.renamed))
 
 
-def _stand_ins(run: Run, job: UpdateJob, work: float, name: str) -> StandIns | None:
-    file = run.workspace.scratch / f"{name}.arrow"
-    return stand_ins_for_checking(job.pruned_source, job.changes, work, run.recipe, file)
-
-
 def _evidence(run: Run, job: UpdateJob, model: BaseClassifier) -> Evidence | None:
-    """From validation rows that speak for the old labels, else from new stand-ins, else any."""
+    """Measure the old labels: on validation rows if those cover them, else on made-up rows."""
     validation = job.corpus.validation
-    if not job.is_validated and (stand_ins := _stand_ins(run, job, USUAL_WORK, "check")):
-        return from_stand_ins(model, stand_ins)
+    if not job.is_validated:
+        file = run.workspace.scratch / "check.arrow"
+        if rehearsal := make_rehearsal(job, affordable_rows(job, 1), run.recipe, file):
+            return from_rehearsal(model, rehearsal, job.kept)
     if not validation:
         return None
     after = predict_rows(
@@ -124,19 +123,29 @@ def _evidence(run: Run, job: UpdateJob, model: BaseClassifier) -> Evidence | Non
     return from_validation(job.before, after, job.kept)
 
 
+def _refresh_familiarity(
+    model: BaseClassifier, job: UpdateJob, rehearsal: Rehearsal | None
+) -> None:
+    """Fit the familiarity on new validation rows of every label, or else carry the old one over."""
+    validation = job.corpus.validation
+    are_enough = job.is_validated and len(validation) >= ENOUGH_VALIDATION_ROWS
+    if are_enough and job.validates_added_labels and "validation" not in job.corpus.trained_on:
+        rows = tokenize_rows(validation, job.source.tokenizer, model.config)
+        calibrate_familiarity(model, uncalibrated(model, rows))
+    elif rehearsal is not None:
+        after = outputs_of(model, rehearsal.rows).strangeness
+        carry_familiarity(model.config, rehearsal.strangeness, after)
+
+
 def _without_training(run: Run, job: UpdateJob, options: UpdateOptions) -> Outcome:
     if (encoder := encoder_of(job.source.model)) is not None:
         encoder.freeze_below(0)  # Its output for a row is then worked out once, for every copy.
-    changes_labels = bool(job.new_names) or job.changes.merges
+    rehearsal = rehearsal_to_fit(job, run.recipe, run.workspace.scratch / "old.arrow")
     if options.counts_only:
         model, _ = counted(job, run.recipe)
     else:
-        stand_ins = _stand_ins(run, job, WORK_FOR_LABELS if changes_labels else USUAL_WORK, "old")
-        model = adjusted(job, stand_ins, run.recipe, run.workspace.scratch, options.force)
-    validation = job.corpus.validation
-    if job.is_validated and len(validation) >= ENOUGH_VALIDATION_ROWS:
-        rows = tokenize_rows(validation, job.source.tokenizer, model.config)
-        calibrate_familiarity(model, uncalibrated(model, rows))
+        model = adjusted(job, rehearsal, run.recipe, run.workspace.scratch, options.force)
+    _refresh_familiarity(model, job, rehearsal)
     trained = Trained(model, job.source.tokenizer, {})
     method: UpdateMethod = "counted" if options.counts_only else "adjusted"
     return Outcome(method, trained, _evidence(run, job, model))
@@ -181,27 +190,8 @@ def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
         )
 
 
-def _require_no_harm(evidence: Evidence | None, job: UpdateJob, force: bool) -> list[str]:
-    """Return the labels that got worse."""
-    if evidence is None:
-        return []
-    worse, figures = evidence.worse_labels(job.changes.kept), evidence.figures()
-    fall = (
-        f"On {figures['rows']:,} {evidence.source}, the old labels' accuracy fell from "
-        f"{figures['before']:.1%} to {figures['after']:.1%}. These lost rows: {listing(worse)}."
-    )
-    if evidence.is_clearly_worse and not force:
-        raise InputError(
-            f"The updated model is clearly worse, so it was not saved. {fall} Check the new rows' "
-            "labels, or add rows of those labels. To save it anyway, pass --force."
-        )
-    if worse:
-        logger.warning(fall)
-    return worse
-
-
 def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
-    """The probe is the new model's. A policy's promise was made for the old one."""
+    """Record the new model's probe, and withdraw the promise of its policy."""
     config, policy = outcome.trained.model.config, job.task.policy
     if config.probe is not None:
         config.probe = take_probe(outcome.trained.model)
@@ -235,8 +225,9 @@ def _update(
     _check_request(options, job)
     run.begin(corpus, run.recipe, {"the labels": [changes.renamed, changes.descriptions]})
     outcome = _learn(run, options, job)
+    evidence = outcome.evidence
     try:
-        worse = _require_no_harm(outcome.evidence, job, options.force)
+        worse = evidence.require_no_harm(changes.kept, options.force) if evidence else []
     except InputError:
         run.workspace.discard()
         raise
@@ -250,7 +241,7 @@ def _update(
         **saved,
         "method": outcome.method,
         "before": before,
-        "old_labels": None if outcome.evidence is None else outcome.evidence.figures(),
+        "old_labels": None if evidence is None else evidence.figures(),
         "learnt": _share_learnt(outcome.trained, corpus.train),
         "new_labels": list(job.new_names),
         "renamed": changes.renamed,

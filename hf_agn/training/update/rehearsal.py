@@ -1,0 +1,168 @@
+"""Rehearsal rows: made-up texts that take the place of a model's old rows, which are not kept.
+
+Each is a walk along the counted pairs of one label. They hold the old labels in place
+while new rows are learnt, and show what an update has done to them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+from datasets import Dataset
+
+from hf_agn.data.identity import text_identity
+from hf_agn.data.stored_rows import store_rows, with_groups
+from hf_agn.evaluation.label_counts import TOKEN_STRIDE, Counts, is_pair, table_counts
+from hf_agn.inference.backends.pytorch import TorchScorer
+from hf_agn.statistics.adding import drop_rare_terms
+from hf_agn.task import Text, from_halves
+from hf_agn.tokenization.encoding import tokenize_rows
+from hf_agn.training.frozen_layers import with_lower_states, working_copy
+from hf_agn.training.recipe import Recipe
+from hf_agn.training.update.job import UpdateJob, old_rows_by_label
+from hf_agn.training.update.readout import outputs_of
+
+UNKNOWN_WORD = "\N{CYRILLIC LETTER MULTIOCULAR O}"  # No vocabulary has it.
+# The tokens of a rehearsal, times the weights that they pass through: a second of one core's time.
+WORK_PER_SECOND = 5e10
+SECONDS_FOR_LABELS = 6
+FEWEST_ROWS = 100
+MOST_ROWS = 4000
+
+
+class Rehearsal(NamedTuple):
+    """Tokenized rows, and what the source made of them. All labels are the updated model's."""
+
+    rows: Dataset
+    truth: np.ndarray  # [rows, labels]
+    scores: np.ndarray  # [rows, labels]
+    predicted: np.ndarray  # [rows, labels]
+    strangeness: np.ndarray  # [rows]
+
+
+def affordable_rows(job: UpdateJob, seconds: float) -> int:
+    """Return how many rehearsal rows the model reads in about that time."""
+    model = job.source.model
+    length = sum(job.source.token_counts().counts.values()) / max(job.old_rows.sum(), 1)
+    work = np.clip(length, 1, model.config.max_tokens) * model.num_parameters(False, True)
+    return int(np.clip(seconds * WORK_PER_SECOND / work, FEWEST_ROWS, MOST_ROWS))
+
+
+class Chain:
+    """A Markov chain over one label's tokens.
+
+    After a token comes one of its counted pairs, as often as those were counted. Rare pairs are not
+    stored, so otherwise the next token is one of those that no stored pair accounts for.
+    """
+
+    def __init__(self, counts: Counts, rows: int, unspoken: Collection[int]) -> None:
+        self.tokens = {term: count for term, count in counts.items() if not is_pair(term)}
+        self.followers: dict[int, Counter[int]] = defaultdict(Counter)
+        for term in filter(is_pair, counts):
+            previous, token = divmod(term - TOKEN_STRIDE, TOKEN_STRIDE)
+            if token not in unspoken:
+                self.followers[previous][token] = counts[term]
+        spoken = Counter({token: n for token, n in self.tokens.items() if token not in unspoken})
+        self.mean_length = spoken.total() / rows
+        others = spoken.copy()
+        for followers in self.followers.values():
+            others.subtract(followers)
+        self.others = list((+others or spoken).elements())
+
+    def walk(self, token: int, length: int, random: Random) -> Iterator[int]:
+        """Yield the `length` tokens that come after `token`."""
+        for _ in range(length):
+            followers = self.followers[token]
+            if random.random() * self.tokens.get(token, 1) < followers.total():
+                [token] = random.choices(list(followers), list(followers.values()))
+            else:
+                token = random.choice(self.others)
+            yield token
+
+
+def draw_texts(
+    source: TorchScorer, counts: Counts, rows: int, count: int, random: Random
+) -> list[Text]:
+    """Draw `count` texts from one label's `counts`, which came from so many `rows`."""
+    tokenizer = source.tokenizer
+    unspoken = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+    chain = Chain(counts, rows, unspoken)
+    opening = tokenizer("a")["input_ids"][0]
+    sides = 2 if source.task.has_pairs else 1
+    usual = min(chain.mean_length, source.model.config.max_tokens) / sides
+
+    def text() -> str:
+        length = max(round(random.gauss(usual, usual**0.5)), 1)
+        ids = list(chain.walk(opening if opening in unspoken else -1, length, random))
+        return str(tokenizer.decode(ids)).replace(str(tokenizer.unk_token), UNKNOWN_WORD)
+
+    return [from_halves([text() for _ in range(sides)]) for _ in range(count * bool(chain.others))]
+
+
+def make_rehearsal(
+    job: UpdateJob, count: int, recipe: Recipe, file: Path, with_pairs: bool = True
+) -> Rehearsal | None:
+    """Draw about `count` rows, with the labels in their old proportions.
+
+    Args:
+        job: The update.
+        count: How many rows to draw.
+        recipe: Gives the seed.
+        file: Where the rows are stored. Its name is part of the seed.
+        with_pairs: Follow the counted pairs, and do not just draw single tokens.
+
+    Returns:
+        `None` for a model without counts.
+    """
+    source, task, model = job.source, job.source.task, job.source.model
+    if model.config.has_rare_terms:  # It would know the rows by terms that any update drops.
+        model = working_copy(model)
+        drop_rare_terms(model)
+    random = Random(recipe.loop.seed + text_identity(file.name))
+    old_rows = old_rows_by_label(source).clip(min=1)
+    texts: list[Text] = []
+    labels = []
+    for name, counts in table_counts(TorchScorer(model, source.tokenizer), with_pairs).items():
+        label = task.labels.index(name)
+        share = old_rows[label] / old_rows.sum()
+        drawn = draw_texts(source, counts, old_rows[label], round(share * count), random)
+        texts += drawn
+        labels += [label] * len(drawn)
+    if not texts:
+        return None
+    truth = np.eye(len(task.labels), dtype=bool)[labels]
+    named = zip(texts, map(task.label_of, truth), strict=True)
+    stored = store_rows(named, file, task.has_pairs, task.multi_label)
+    identities = list(map(text_identity, texts))
+    rows = tokenize_rows(
+        with_groups(stored, identities, identities), source.tokenizer, model.config
+    )
+    [rows] = with_lower_states(model, [rows], recipe, file.parent)
+
+    outputs = outputs_of(model, rows)
+    new_labels = (0, 0), (0, len(job.new_names))
+    scores = np.pad(job.renamed_source.combined(outputs.scores), new_labels)
+    predicted = job.task.answers(scores, np.zeros(len(rows))).predicted
+    if task.multi_label:  # A row that was drawn for one label has its companions' terms too.
+        truth = predicted
+        ids = truth.astype(int)
+    else:
+        truth = np.pad(job.changes.combined(truth, np.logical_or), new_labels)
+        ids = truth.argmax(1)
+    rows = rows.remove_columns("labels").add_column("labels", ids.tolist())
+    return Rehearsal(rows, truth, scores, predicted, outputs.strangeness)
+
+
+def rehearsal_to_fit(job: UpdateJob, recipe: Recipe, file: Path) -> Rehearsal | None:
+    """Draw the rows that an adjustment is fitted to.
+
+    A change of labels is decided on them, so it gets many, as like the old rows as can be. Other
+    updates get bags of tokens, which are as strange to the model as a new text is, and so show
+    better how its familiarity moves.
+    """
+    changes_labels = bool(job.new_names) or job.changes.merges
+    count = affordable_rows(job, SECONDS_FOR_LABELS if changes_labels else 1)
+    return make_rehearsal(job, count, recipe, file, with_pairs=changes_labels)
