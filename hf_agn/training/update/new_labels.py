@@ -121,7 +121,7 @@ def teach_new_labels(
         if model.term_statistics is not None:
             _by_terms(model, [wordings["input_ids"] for wordings in encoded], places, mix)
         set_new_biases(model, job, rehearsal)
-        if not (rows and is_too_unsure(model, rows, job.kept)):
+        if steepness == MOST_STEEPNESS or not (rows and is_too_unsure(model, rows, job.kept)):
             break
     if steepness > 1 and model.config.strangeness_weights:
         # A steep label pulls the mean logit down on all other texts, which would favour those.
