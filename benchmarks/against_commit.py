@@ -14,7 +14,7 @@ from pathlib import Path
 
 from public_sets import ROOT, read
 
-from hf_agn.escaping import markdown_table
+from hf_agn.utils.escaping import markdown_table
 
 ROWS, TEXTS, REPEATS = 1_000_000, 600, 9
 TIMED = """

@@ -11,7 +11,7 @@ from public_sets import RESULTS, as_rows, read, shuffled
 from trained_models import argument_parser
 
 import hf_agn
-from hf_agn.escaping import markdown_table
+from hf_agn.utils.escaping import markdown_table
 
 MAILS = 3000
 SIGNATURES = ["", "\n\nKind regards,\nCustomer A", "\n\nSent from my phone"]

@@ -153,7 +153,7 @@ def device() -> str:
 
 def _precision() -> dict[str, bool]:
     """As ours trains."""
-    from hf_agn.training.hardware import cpu_has_bf16
+    from hf_agn.training.loop.hardware import cpu_has_bf16
 
     return {"bf16": device() == "cuda" or cpu_has_bf16(), "use_cpu": device() == "cpu"}
 
@@ -221,7 +221,7 @@ class Stock:
         """The validation rows that it gets right, the model and its tokenizer."""
         import transformers as hf
 
-        from hf_agn.training.epochs import best_epoch
+        from hf_agn.training.loop.epochs import best_epoch
 
         hf.set_seed(seed)
         names, tokenizer = sorted(set(train.labels)), hf.AutoTokenizer.from_pretrained(self.encoder)

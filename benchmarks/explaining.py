@@ -8,8 +8,8 @@ from public_sets import read, shuffled
 from trained_models import FLIPPED_SHARE, argument_parser, flipped, trained
 
 import hf_agn
-from hf_agn.escaping import markdown_table
 from hf_agn.explaining.occlusion import without
+from hf_agn.utils.escaping import markdown_table
 
 TEXTS, SEEDS = 150, 3
 PARTS = {"sst2": "1000", "trec": "most", "banking77": "most"}

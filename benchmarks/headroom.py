@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC
 from tfidf import words_and_characters
 
 import hf_agn
-from hf_agn.escaping import markdown_table
+from hf_agn.utils.escaping import markdown_table
 
 MODELS = ["whole-none", "whole", "whole-none-last", "whole-last", "cnn-none", "cnn"]
 BAYES_TERMS = [

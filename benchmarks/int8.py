@@ -16,10 +16,10 @@ import onnx
 from public_sets import read, shuffled
 
 import hf_agn
-from hf_agn.escaping import markdown_table
 from hf_agn.exporting.quantising import SMALLEST_MATRIX
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.inference.manifest import GRAPH, Manifest
+from hf_agn.utils.escaping import markdown_table
 
 SETS = ("banking77", "sst2", "ag_news_small")
 TEXTS, REPEATS = 400, 3

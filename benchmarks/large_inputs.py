@@ -15,7 +15,7 @@ from pathlib import Path
 
 from public_sets import read
 
-from hf_agn.escaping import markdown_table
+from hf_agn.utils.escaping import markdown_table
 
 ROWS, FLIPPED_SHARE = 6000, 0.05
 CALL = "import hf_agn, sys; hf_agn.load(sys.argv[1]).{}([open(sys.argv[2]).read()])"

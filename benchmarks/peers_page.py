@@ -10,7 +10,7 @@ from peers_differences import DIFFERENCES
 from peers_plan import DEMO, LANGUAGES, REAL_QUERIES, SAMPLED, SETS, Run, plan
 from peers_times import TIMED_PAIRS, time_ratios
 
-from hf_agn.escaping import markdown_table
+from hf_agn.utils.escaping import markdown_table
 
 BySet = Callable[[str], list[float]]
 

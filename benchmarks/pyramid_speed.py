@@ -25,8 +25,8 @@ from transformers import AutoTokenizer, TrainingArguments
 
 import hf_agn
 from hf_agn.tokenization.batches import pad_texts
-from hf_agn.training.optimizers import build_optimizer
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.recipe import load_recipe
+from hf_agn.training.loop.optimizers import build_optimizer
 
 BATCH_SIZE, BATCHES, ROUNDS = 32, 10, 3
 SETS = ["mr", "cr", "subj", "mpqa", "trec"]

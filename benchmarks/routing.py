@@ -16,9 +16,9 @@ from sklearn.metrics import roc_auc_score
 from trained_models import argument_parser, trained
 
 import hf_agn
-from hf_agn.escaping import markdown_table
-from hf_agn.evaluation.threshold import USUAL_FAMILIARITY
 from hf_agn.experiments.harness import Job
+from hf_agn.routing.threshold import USUAL_FAMILIARITY
+from hf_agn.utils.escaping import markdown_table
 
 # A model's data, the part of it that it is trained on, and the files of texts that fit no label.
 STRANGERS = {

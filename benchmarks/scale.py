@@ -40,9 +40,9 @@ def read(folder: Path):
     from hf_agn.data.columns import ColumnRequest
     from hf_agn.data.sources import find_splits
     from hf_agn.tokenization.encoding import tokenize_rows
-    from hf_agn.training.backbone import build_backbone
+    from hf_agn.training.config.recipe import load_recipe
     from hf_agn.training.corpus import Sources, gather_corpus
-    from hf_agn.training.recipe import load_recipe
+    from hf_agn.training.setup.backbone import build_backbone
 
     yield
     sources = Sources(find_splits(folder / "rows.csv")["train"])

@@ -14,9 +14,9 @@ from trained_models import argument_parser
 
 import hf_agn
 from hf_agn.data.identity import text_identity
-from hf_agn.escaping import markdown_table
-from hf_agn.evaluation.row_sample import RowSample
-from hf_agn.evaluation.seen_rows import Chances, by_counts, chances_if_new, has_seen
+from hf_agn.evaluation.overlap.row_sample import RowSample
+from hf_agn.evaluation.overlap.seen_rows import Chances, by_counts, chances_if_new, has_seen
+from hf_agn.utils.escaping import markdown_table
 
 # Only the counts matter here, so the networks are hardly trained.
 BRIEF = {"epochs": 1, "min_steps": 0, "steps_per_label": 1, "vnet_steps": 20}

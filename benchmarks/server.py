@@ -17,7 +17,7 @@ from pathlib import Path
 from public_sets import read, shuffled
 
 import hf_agn
-from hf_agn.escaping import markdown_table
+from hf_agn.utils.escaping import markdown_table
 
 SETS = ("sst2", "banking77")
 STUDENT, ENCODER = "student-int8", "default-int8"

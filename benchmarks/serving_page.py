@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 from public_sets import RESULTS
 
-from hf_agn.escaping import markdown_table
+from hf_agn.utils.escaping import markdown_table
 
 OURS, THEIRS = "#2a78d6", "#7a8594"
 MARKERS = {"model2vec": "D", "fastText": "^", "TF-IDF": "v"}

@@ -20,9 +20,9 @@ from transformers import (
 )
 
 import hf_agn
-from hf_agn.escaping import markdown_table
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.inference.predictor import Predictor
+from hf_agn.utils.escaping import markdown_table
 
 SETS, RATES, SEEDS, MOST_ROWS = ("sst2", "trec", "banking77"), (5e-5, 1e-3), 1, 2500
 WAYS = ("own counts seen", "own counts left out")

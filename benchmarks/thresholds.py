@@ -14,9 +14,9 @@ from scipy.stats import binom
 from trained_models import argument_parser, trained
 
 import hf_agn
-from hf_agn.escaping import markdown_table
 from hf_agn.evaluation.bounds import DOUBT, lowest_safe_confidence, rows_needed
-from hf_agn.evaluation.threshold import USUAL_FAMILIARITY
+from hf_agn.routing.threshold import USUAL_FAMILIARITY
+from hf_agn.utils.escaping import markdown_table
 
 DRAWS = 1000
 NEW_ROWS = 1000

@@ -22,11 +22,11 @@ from trained_models import (
 )
 from update_cases import Cases
 
-from hf_agn.escaping import markdown_table
 from hf_agn.experiments.harness import Job
 from hf_agn.training import familiarity
 from hf_agn.training.update import adjusting, new_labels, readout, relabelling
 from hf_agn.training.update.job import UpdateJob
+from hf_agn.utils.escaping import markdown_table
 
 SEEDS = (0, 1, 2)
 MODELS = [("few_intents", "default"), ("banking77", "default"), ("trec", "fast")]

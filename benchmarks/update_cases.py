@@ -12,16 +12,16 @@ import numpy as np
 from public_sets import as_rows, read, some_of_each
 from trained_models import held_out_labels, spare_and_rest
 
-from hf_agn.baseline import UNFAMILIAR
 from hf_agn.data.identity import text_identity
 from hf_agn.data.stored_rows import store_rows, with_groups
 from hf_agn.inference.backends.pytorch import TorchScorer, load_saved
 from hf_agn.options import UpdateOptions
+from hf_agn.task.baseline import UNFAMILIAR
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training import familiarity
 from hf_agn.training.calibration import held_out_answers, uncalibrated
 from hf_agn.training.corpus import Corpus
-from hf_agn.training.frozen_layers import encoder_of, with_lower_states
+from hf_agn.training.setup.frozen_layers import encoder_of, with_lower_states
 from hf_agn.training.update import adjusting, rehearsal
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.label_changes import label_changes

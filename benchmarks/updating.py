@@ -16,8 +16,8 @@ from public_sets import RESULTS, Rows, as_rows, read, recorded, run_and_record, 
 from trained_models import argument_parser, held_out_labels, spare_and_rest, trained, without
 
 import hf_agn
-from hf_agn.escaping import markdown_table
 from hf_agn.experiments.harness import Job
+from hf_agn.utils.escaping import markdown_table
 
 MODELS = list(itertools.product(["banking77", "trec"], ["default", "fast"]))
 

@@ -1,6 +1,6 @@
 """The page of what `weekly.py` measured."""
 
-from hf_agn.escaping import markdown_table
+from hf_agn.utils.escaping import markdown_table
 
 
 def percent(*shares: float) -> list[str]:

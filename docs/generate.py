@@ -12,14 +12,14 @@ from hf_agn import results
 from hf_agn.explaining.predictor import ExplainingPredictor
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.setting import default_of, rules_of
-from hf_agn.training.recipe import GROUPS, load_recipe
-from hf_agn.training.unused_settings import ONLY_FOR
+from hf_agn.training.config.recipe import GROUPS, load_recipe
+from hf_agn.training.config.unused_settings import ONLY_FOR
 
 FOLDER = Path(__file__).with_name("reference")
 NOTICE = "<!-- Written by docs/generate.py. Change the code, and run that. -->"
 SETTINGS_INTRODUCTION = """\
 Change one with `--set KEY=VALUE` or in [a recipe](../guides/recipes.md). The defaults are those of
-the `default` recipe. [Its file](../../hf_agn/training/recipes/default.yaml) has a few more for
+the `default` recipe. [Its file](../../hf_agn/training/config/recipes/default.yaml) has a few more for
 `transformer`, `adasent` and `grconv`. The model's settings are also fields of its config, and
 keywords of `from_backbone`."""
 METHODS = {

@@ -10,6 +10,8 @@ from types import ModuleType
 import lazy_loader
 import wrapt
 
+from hf_agn.pickles import register_moved_modules
+
 __version__ = "0.3.0.dev0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
@@ -20,3 +22,4 @@ def _register_auto_classes(transformers: ModuleType) -> None:
 
 
 wrapt.register_post_import_hook(_register_auto_classes, "transformers")
+register_moved_modules()

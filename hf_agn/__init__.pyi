@@ -1,13 +1,9 @@
 from .errors import InputError as InputError
 from .estimator import TextClassifier as TextClassifier
 from .evaluation.compare import compare as compare
-from .evaluation.drift import drift as drift
 from .evaluation.evaluate import evaluate as evaluate
-from .evaluation.inspect import inspect as inspect
 from .evaluation.metrics import ClassificationMetrics as ClassificationMetrics
 from .evaluation.metrics import MultiLabelMetrics as MultiLabelMetrics
-from .evaluation.review import review as review
-from .evaluation.threshold import threshold as threshold
 from .experiments.running import experiment as experiment
 from .explaining.predictor import explain as explain
 from .explaining.predictor import load as load
@@ -26,6 +22,10 @@ from .models.modeling_adasent import (
 from .models.modeling_adasent import AdaSentModel as AdaSentModel
 from .models.modeling_agn import AGNForSequenceClassification as AGNForSequenceClassification
 from .models.modeling_agn import AGNModel as AGNModel
+from .reviewing.inspect import inspect as inspect
+from .reviewing.review import review as review
+from .routing.drift import drift as drift
+from .routing.threshold import threshold as threshold
 from .server.serve import serve as serve
 from .statistics.counting import count_terms as count_terms
 from .statistics.label_means import fit_label_means as fit_label_means

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from hf_agn.errors import InputError
-from hf_agn.policy import check_share
 from hf_agn.task import Text
+from hf_agn.task.policy import check_share
 
 Location = str | os.PathLike[str]
 # A path or a Hub id; or a DataFrame, an Arrow table, a `Dataset`, records, or splits of those.

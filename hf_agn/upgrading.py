@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, cast
 from hf_agn.atomic.outputs import OutputFolder, require_outside
 from hf_agn.atomic.own_files import CARD_FILE, RECIPE_FILE
 from hf_agn.errors import InputError
-from hf_agn.evaluation.threshold import POLICY_START
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.inference.loading import is_export, load_scorer
 from hf_agn.inference.manifest import copy_export
 from hf_agn.options import UpgradeOptions, verb
 from hf_agn.results import UpgradeResult
+from hf_agn.routing.threshold import POLICY_START
 
 if TYPE_CHECKING:
     from hf_agn.inference.backends.pytorch import TorchScorer

@@ -1,1 +1,1 @@
-../hf_agn/training/recipes/accurate.yaml
+../hf_agn/training/config/recipes/accurate.yaml

@@ -1,1 +1,1 @@
-../hf_agn/training/recipes/default.yaml
+../hf_agn/training/config/recipes/default.yaml

@@ -1,1 +1,1 @@
-../hf_agn/training/recipes/fast.yaml
+../hf_agn/training/config/recipes/fast.yaml

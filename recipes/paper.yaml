@@ -1,1 +1,1 @@
-../hf_agn/training/recipes/paper.yaml
+../hf_agn/training/config/recipes/paper.yaml

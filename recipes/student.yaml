@@ -1,1 +1,1 @@
-../hf_agn/training/recipes/student.yaml
+../hf_agn/training/config/recipes/student.yaml

@@ -13,8 +13,8 @@ import hf_agn
 from hf_agn.inference.manifest import EXPORT_FORMAT_VERSION
 from hf_agn.models.configuration_base import FORMAT_VERSION
 from hf_agn.task import is_empty
-from hf_agn.training.migrations import RECIPE_FORMAT_VERSION
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.migrations import RECIPE_FORMAT_VERSION
+from hf_agn.training.config.recipe import load_recipe
 
 FORMATS = Path(__file__).with_name("formats")
 MODELS = sorted(path.parent for path in FORMATS.glob("*/*/config.json"))

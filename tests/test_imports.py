@@ -9,22 +9,10 @@ import hf_agn
 PACKAGE = tiny.ROOT / "hf_agn"
 # Each may import only from those after it.
 LAYERS = [
-    *(
-        "__main__",
-        "cli",
-        "estimator",
-        "upgrading",
-        "experiments",
-        "training",
-        "exporting",
-        "hub",
-        "evaluation",
-    ),
-    *("server", "explaining"),
-    *("inference", "statistics", "tokenization", "models", "data", "atomic", "progress", "quiet"),
-    "escaping",
-    *("local_paths", "options", "task", "nesting", "baseline", "policy"),
-    *("results", "limits", "cores", "errors"),
+    *("__main__", "cli", "estimator", "upgrading", "experiments", "training", "exporting", "hub"),
+    *("reviewing", "routing", "evaluation", "server", "explaining", "inference", "statistics"),
+    *("tokenization", "models", "data", "atomic", "utils", "options", "task", "results", "limits"),
+    *("errors", "pickles"),
 ]
 
 

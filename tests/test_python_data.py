@@ -12,7 +12,8 @@ import pytest
 import tiny
 
 import hf_agn
-from hf_agn import InputError, progress
+from hf_agn import InputError
+from hf_agn.utils import progress
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from hf_agn.policy import Policy
 from hf_agn.task import Task
+from hf_agn.task.policy import Policy
 
 SCORES = np.array([[0.2, 0.7, 0.1], [0.5, 0.1, 0.4]])
 

@@ -14,9 +14,9 @@ from typer.core import TyperCommand, TyperOption
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.data.sources import find_splits
 from hf_agn.errors import InputError
-from hf_agn.local_paths import is_hub_id
 from hf_agn.options import Flag, RunOptions, flags_of, sources_of
-from hf_agn.training.distributed import process_count
+from hf_agn.training.loop.processes import process_count
+from hf_agn.utils.local_paths import is_hub_id
 
 JSON_FLAG = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 

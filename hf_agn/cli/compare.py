@@ -5,10 +5,10 @@ import typer
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table, report
 from hf_agn.data.sheets import as_cell
-from hf_agn.escaping import printable
 from hf_agn.options import CompareOptions
 from hf_agn.results import Comparison
 from hf_agn.task import shown
+from hf_agn.utils.escaping import printable
 
 WORSE = 3
 FLIPS_SHOWN = 5

@@ -3,9 +3,9 @@
 import hf_agn
 from hf_agn.cli.commands import check_paths
 from hf_agn.cli.terminal import figures, print_result, print_scores
-from hf_agn.escaping import printable
 from hf_agn.options import DistillOptions
 from hf_agn.results import DistillResult
+from hf_agn.utils.escaping import printable
 
 
 def _show(result: DistillResult) -> None:

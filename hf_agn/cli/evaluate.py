@@ -9,7 +9,7 @@ from hf_agn.cli.terminal import (
     print_table,
     report,
 )
-from hf_agn.evaluation.caveats import with_interval
+from hf_agn.evaluation.reporting.caveats import with_interval
 from hf_agn.options import EvaluateOptions
 from hf_agn.results import Metrics
 

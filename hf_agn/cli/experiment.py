@@ -4,9 +4,9 @@ import typer
 
 import hf_agn
 from hf_agn.cli.terminal import print_result
-from hf_agn.escaping import printable
 from hf_agn.options import ExperimentOptions
 from hf_agn.results import ExperimentResult
+from hf_agn.utils.escaping import printable
 
 
 def _show(result: ExperimentResult) -> None:

@@ -5,10 +5,10 @@ from rich.text import Text
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table, report
-from hf_agn.escaping import printable, visible
 from hf_agn.explaining.rendering import commonest_counts, pieces, strongest
 from hf_agn.options import ExplainOptions
 from hf_agn.results import Explanation
+from hf_agn.utils.escaping import printable, visible
 
 WORDS_LISTED = 15
 # From the faintest that is shown to the strongest, in the terminal's 256 colours.

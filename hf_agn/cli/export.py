@@ -2,10 +2,10 @@
 
 import hf_agn
 from hf_agn.cli.terminal import print_result
-from hf_agn.escaping import printable
-from hf_agn.evaluation.caveats import with_interval
+from hf_agn.evaluation.reporting.caveats import with_interval
 from hf_agn.options import ExportOptions
 from hf_agn.results import ExportResult
+from hf_agn.utils.escaping import printable
 
 
 def _show(result: ExportResult) -> None:

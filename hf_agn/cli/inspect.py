@@ -2,10 +2,10 @@
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
-from hf_agn.escaping import printable
 from hf_agn.options import InspectOptions, as_names
 from hf_agn.results import DataSummary, Suspect
 from hf_agn.task import names_in
+from hf_agn.utils.escaping import printable
 
 SUSPECTS_SHOWN, CHARACTERS_SHOWN = 20, 200
 

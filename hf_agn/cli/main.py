@@ -16,7 +16,7 @@ from hf_agn.cli.commands import StrictCommand, as_command
 from hf_agn.cli.terminal import Reporter, report
 from hf_agn.cli.train import with_repository_named
 from hf_agn.errors import InputError
-from hf_agn.training.distributed import is_leader
+from hf_agn.training.loop.processes import is_leader
 
 # Each is a module here, with a function `run`.
 COMMANDS = [

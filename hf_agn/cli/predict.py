@@ -4,11 +4,11 @@ import json
 import sys
 
 from hf_agn.cli.terminal import report
-from hf_agn.escaping import printable
 from hf_agn.inference.predict_file import FilePrediction, write_predictions
 from hf_agn.options import PredictOptions
 from hf_agn.results import Prediction
 from hf_agn.task import shown
+from hf_agn.utils.escaping import printable
 
 
 def _line(prediction: Prediction) -> str:

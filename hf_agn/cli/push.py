@@ -2,8 +2,8 @@
 
 import hf_agn
 from hf_agn.cli.terminal import print_result
-from hf_agn.escaping import printable
 from hf_agn.options import PushOptions
+from hf_agn.utils.escaping import printable
 
 
 def run(options: PushOptions, as_json: bool) -> None:

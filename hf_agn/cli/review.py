@@ -2,9 +2,9 @@
 
 import hf_agn
 from hf_agn.cli.terminal import print_result
-from hf_agn.escaping import printable
 from hf_agn.options import ReviewOptions
 from hf_agn.results import ReviewResult
+from hf_agn.utils.escaping import printable
 
 
 def _show(result: ReviewResult) -> None:

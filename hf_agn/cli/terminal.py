@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hf_agn.escaping import printable
-from hf_agn.evaluation.caveats import (
+from hf_agn.evaluation.reporting.caveats import (
     as_typed,
     caveats,
     level_figures,
@@ -22,7 +21,8 @@ from hf_agn.evaluation.caveats import (
 from hf_agn.options import Result
 from hf_agn.results import Metrics, SplitMetrics
 from hf_agn.task import shown
-from hf_agn.training.distributed import is_leader
+from hf_agn.training.loop.processes import is_leader
+from hf_agn.utils.escaping import printable
 
 
 def report(message: str) -> None:

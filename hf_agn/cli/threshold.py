@@ -2,11 +2,11 @@
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
-from hf_agn.escaping import printable
-from hf_agn.evaluation.caveats import as_typed
+from hf_agn.evaluation.reporting.caveats import as_typed
 from hf_agn.options import ThresholdOptions
 from hf_agn.results import LabelPolicy, ThresholdResult
 from hf_agn.task import shown
+from hf_agn.utils.escaping import printable
 
 
 def _cells(label: str, found: LabelPolicy) -> list[str]:

@@ -5,9 +5,9 @@ from functools import partial
 import hf_agn
 from hf_agn.cli.commands import check_paths
 from hf_agn.cli.terminal import print_result, print_scores
-from hf_agn.escaping import printable
 from hf_agn.options import TrainOptions
 from hf_agn.results import TrainResult
+from hf_agn.utils.escaping import printable
 
 PUSH = "--push-to-hub"
 

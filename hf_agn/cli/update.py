@@ -2,10 +2,10 @@
 
 import hf_agn
 from hf_agn.cli.terminal import figures, print_result, print_scores
-from hf_agn.escaping import printable
 from hf_agn.options import UpdateOptions
 from hf_agn.results import UpdateResult
 from hf_agn.task import shown
+from hf_agn.utils.escaping import printable
 
 METHODS = {
     "adjusted": "Its counts and last layers were adjusted, and its network is as it was.",

@@ -16,8 +16,8 @@ from hf_agn.data.identity import fingerprint, numbers_identity, text_identity
 from hf_agn.data.labels import label_key
 from hf_agn.data.table import Cells, Record, Table
 from hf_agn.errors import InputError, listing
-from hf_agn.escaping import is_formula
 from hf_agn.task import BLANK, Label, Text, from_halves, halves, names_in, shown
+from hf_agn.utils.escaping import is_formula
 
 logger = logging.getLogger(__name__)
 

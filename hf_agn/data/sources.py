@@ -24,8 +24,8 @@ from hf_agn.data.readers.files import SUFFIXES, suffix_of
 from hf_agn.data.readers.unsupported import BY_SUFFIX
 from hf_agn.data.table import Table
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.local_paths import HUB_ID, is_hub_id, why_not_on_the_hub
 from hf_agn.options import Data
+from hf_agn.utils.local_paths import HUB_ID, is_hub_id, why_not_on_the_hub
 
 
 def _open_held(rows: object, name: str, request: ColumnRequest) -> Table:

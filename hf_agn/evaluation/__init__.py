@@ -1,1 +1,1 @@
-"""Measuring a model on labelled rows, and looking into the rows themselves."""
+"""Measuring a model on labelled rows: `evaluate` and `compare`."""

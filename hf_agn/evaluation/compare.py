@@ -15,18 +15,18 @@ from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.data.texts import match_columns
 from hf_agn.errors import InputError, listing
+from hf_agn.evaluation.overlap.row_sample import RowSample
+from hf_agn.evaluation.overlap.seen_rows import has_seen, trained_on_message
 from hf_agn.evaluation.paired import paired_difference
 from hf_agn.evaluation.predictions import first_of_copies
-from hf_agn.evaluation.row_sample import RowSample
-from hf_agn.evaluation.seen_rows import has_seen, trained_on_message
 from hf_agn.explaining.rendering import page_at, write_page
 from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor
-from hf_agn.local_paths import short_name
 from hf_agn.options import CompareOptions, assigned_pairs, verb
 from hf_agn.results import Comparison, Difference, FlippedRow, LabelChange
 from hf_agn.task import BLANK, Label, Task, Text, halves, names_in, shown
+from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
 

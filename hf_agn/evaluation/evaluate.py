@@ -13,16 +13,16 @@ from hf_agn.errors import InputError
 from hf_agn.evaluation.measures import compute_metrics
 from hf_agn.evaluation.measures.accuracy import part_metrics
 from hf_agn.evaluation.measures.confidence import without_thresholds
+from hf_agn.evaluation.overlap.seen_rows import has_seen, trained_on_message
 from hf_agn.evaluation.predictions import Predictions, predict_rows
-from hf_agn.evaluation.report import write_evaluation_report
-from hf_agn.evaluation.seen_rows import has_seen, trained_on_message
-from hf_agn.evaluation.telling_words import WordTally
+from hf_agn.evaluation.reporting.report import write_evaluation_report
+from hf_agn.evaluation.reporting.telling_words import WordTally
 from hf_agn.explaining.rendering import page_at
 from hf_agn.inference.loading import load_scorer
-from hf_agn.local_paths import short_name
 from hf_agn.options import EvaluateOptions, verb
 from hf_agn.results import Metrics, PartMetrics
 from hf_agn.task import Task
+from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from hf_agn.data.labels import LabelSet
 from hf_agn.errors import listing
-from hf_agn.evaluation.row_sample import RowSample
+from hf_agn.evaluation.overlap.row_sample import RowSample
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
 from hf_agn.task import Answers, Label, Task, Text, names_in
 

@@ -29,12 +29,12 @@ from hf_agn.statistics.counting import count_terms
 from hf_agn.task import names_in
 from hf_agn.tokenization.batches import model_inputs
 from hf_agn.tokenization.encoding import encode, tokenize_rows
-from hf_agn.training.backbone import build_backbone
 from hf_agn.training.choice.choose import choose_backbone
+from hf_agn.training.config.migrations import RECIPE_FORMAT_VERSION
+from hf_agn.training.config.recipe import load_recipe
+from hf_agn.training.config.settings import LoopSettings
 from hf_agn.training.corpus import Corpus, Sources, gather_corpus
-from hf_agn.training.migrations import RECIPE_FORMAT_VERSION
-from hf_agn.training.recipe import load_recipe
-from hf_agn.training.settings import LoopSettings
+from hf_agn.training.setup.backbone import build_backbone
 from hf_agn.training.train import train
 
 MAX_POINTS = 2000

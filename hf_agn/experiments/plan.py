@@ -14,9 +14,9 @@ from hf_agn.experiments.study import Grid, Labels, Study
 from hf_agn.models.families import config_fields, section_of
 from hf_agn.models.setting import default_of, rules_of
 from hf_agn.options import Settings
-from hf_agn.training.migrations import ADDED_IN_VERSION
-from hf_agn.training.recipe import DECLARED_FIELDS, load_recipe
-from hf_agn.training.settings import AUTO
+from hf_agn.training.config.migrations import ADDED_IN_VERSION
+from hf_agn.training.config.recipe import DECLARED_FIELDS, load_recipe
+from hf_agn.training.config.settings import AUTO
 
 # The kinds of setting that a fusion has no use for.
 UNUSED_BY_FUSION = {"self-attention": {"statistics"}, "none": {"statistics", "attention"}}

@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 from hf_agn.atomic.replacing import staged_file
 from hf_agn.errors import InputError
-from hf_agn.escaping import markdown_table, markdown_text
 from hf_agn.experiments.plan import Cell
 from hf_agn.experiments.plots import draw
 from hf_agn.experiments.results import Results
@@ -21,6 +20,7 @@ from hf_agn.experiments.summary import (
     summarise,
     varying_keys,
 )
+from hf_agn.utils.escaping import markdown_table, markdown_text
 
 LEGEND = (
     "A figure is the mean and standard deviation of its runs, on the {split} rows; rates are "

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from hf_agn import __version__
 from hf_agn.atomic.scratch import temporary_folder
-from hf_agn.cores import usable_cores
 from hf_agn.errors import InputError
 from hf_agn.experiments.harness import Job, carry_out
 from hf_agn.experiments.measuring import measure_run
@@ -23,6 +22,7 @@ from hf_agn.experiments.staged_data import StagedData, stage
 from hf_agn.experiments.study import Study, load_study
 from hf_agn.options import ExperimentOptions, verb
 from hf_agn.results import ExperimentResult
+from hf_agn.utils.cores import usable_cores
 
 logger = logging.getLogger(__name__)
 

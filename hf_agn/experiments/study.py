@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from hf_agn.data.readers.yaml_files import read_yaml
 from hf_agn.errors import InputError, listing
 from hf_agn.options import Settings
-from hf_agn.training.recipe import built_in_recipes
+from hf_agn.training.config.recipe import built_in_recipes
 
 BUILT_IN = Path(__file__).with_name("recipes")
 

@@ -8,9 +8,9 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from hf_agn.atomic.outputs import OutputFile, resolved
 from hf_agn.errors import InputError
-from hf_agn.escaping import visible
 from hf_agn.explaining.occlusion import MAX_CHARACTERS, texts_in
 from hf_agn.results import Explanation, Word
+from hf_agn.utils.escaping import visible
 
 # Below this, the strongest word of a text is not drawn at full colour.
 NOTABLE_CONTRIBUTION = 0.5

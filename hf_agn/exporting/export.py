@@ -10,9 +10,9 @@ from hf_agn.data.labels import LabelSet
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.errors import InputError
 from hf_agn.evaluation.evaluate import open_labelled_rows
+from hf_agn.evaluation.overlap.row_sample import RowSample
+from hf_agn.evaluation.overlap.seen_rows import require_new_rows
 from hf_agn.evaluation.predictions import predict_rows
-from hf_agn.evaluation.row_sample import RowSample
-from hf_agn.evaluation.seen_rows import require_new_rows
 from hf_agn.exporting.cascade import choose_fallback
 from hf_agn.exporting.folder import write_export
 from hf_agn.hub.card import History, make_card

@@ -19,7 +19,7 @@ from hf_agn.inference.backends.term_table import TermTable
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.strangeness import Strangeness
+from hf_agn.models.outlier_score import Strangeness
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 OPSET = 18

@@ -16,7 +16,7 @@ from hf_agn.models.linear_path import LinearPath
 from hf_agn.models.logits import LogitParts, mix_logits
 from hf_agn.models.modeling_agn import AGNModel
 from hf_agn.models.modeling_base import BaseClassifier, Reading
-from hf_agn.models.strangeness import Strangeness
+from hf_agn.models.outlier_score import Strangeness
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, Statistics, TermStatistics
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE, term_keys
 from hf_agn.models.window import Tokens, Window, counted_tokens

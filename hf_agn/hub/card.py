@@ -12,17 +12,17 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from hf_agn.atomic.own_files import CARD_FILE
 from hf_agn.errors import InputError, first_line
-from hf_agn.escaping import markdown_code, markdown_table, markdown_text
-from hf_agn.evaluation.caveats import caveats, rows_were, with_interval
+from hf_agn.evaluation.reporting.caveats import caveats, rows_were, with_interval
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.inference.manifest import Manifest
-from hf_agn.local_paths import hub_id, short_name, without_local_paths
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.modeling_base import HUB_TAGS
 from hf_agn.models.privacy import what_it_reveals
 from hf_agn.options import Data, Location, Settings
 from hf_agn.results import Metrics
 from hf_agn.task import Task, shown
+from hf_agn.utils.escaping import markdown_code, markdown_table, markdown_text
+from hf_agn.utils.local_paths import hub_id, short_name, without_local_paths
 
 TEMPLATE = Path(__file__).with_name("card.md.jinja")
 TASK = "text-classification"

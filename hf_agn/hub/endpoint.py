@@ -16,6 +16,8 @@ NOT_FOR_SERVING = {
     "experiments",
     "exporting",
     "hub",
+    "reviewing",
+    "routing",
     "server",
     "statistics",
     "training",

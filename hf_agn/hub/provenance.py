@@ -5,8 +5,8 @@ import json
 import shlex
 from collections.abc import Mapping
 
-from hf_agn.local_paths import short_name, without_local_paths
 from hf_agn.options import RunOptions, each_source, flags_of
+from hf_agn.utils.local_paths import short_name, without_local_paths
 
 # Options and settings whose values may be paths, besides those that name what is read.
 PATHS = {"model", "word_vectors", "recipe", "output"}

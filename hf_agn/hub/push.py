@@ -17,10 +17,10 @@ from hf_agn.hub.endpoint import write_endpoint_files
 from hf_agn.inference.backends.pytorch import load_saved, save_model
 from hf_agn.inference.loading import is_export
 from hf_agn.inference.manifest import Manifest, copy_export
-from hf_agn.local_paths import save_settings
 from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC, what_it_reveals
 from hf_agn.options import PushOptions, verb
 from hf_agn.results import PushResult
+from hf_agn.utils.local_paths import save_settings
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from hf_agn.atomic.replacing import staged_file
 from hf_agn.errors import InputError
 from hf_agn.hub.card import History, Origin, make_card
 from hf_agn.inference.backends.pytorch import load_saved
-from hf_agn.local_paths import short_name
 from hf_agn.options import Location
 from hf_agn.results import Metrics
+from hf_agn.utils.local_paths import short_name
 
 
 def write_card(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hf_agn.atomic.own_files import CARD_FILE, CONFIG, MANIFEST, holds_own_model, own_files
 from hf_agn.errors import InputError, first_line
-from hf_agn.local_paths import is_hub_id, why_not_on_the_hub
+from hf_agn.utils.local_paths import is_hub_id, why_not_on_the_hub
 
 EXPORT_FILES = ["*export.json", "*model.onnx", "*tokenizer.json", "*term_table.safetensors"]
 MODEL_FILES = [

@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 from tokenizers import Tokenizer
 
 from hf_agn.atomic.own_files import MANIFEST
-from hf_agn.baseline import Baseline
 from hf_agn.errors import InputError, first_line
-from hf_agn.policy import Policy
 from hf_agn.task import DataSet, Task, are_data_sets
+from hf_agn.task.baseline import Baseline
+from hf_agn.task.policy import Policy
 from hf_agn.tokenization.cleaning import mend_cleaning
 
 EXPORT_FORMAT_VERSION = 3

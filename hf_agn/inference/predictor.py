@@ -11,13 +11,13 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from hf_agn import limits
-from hf_agn.cores import map_ahead
 from hf_agn.errors import InputError
 from hf_agn.inference.inputs import InputReader, text_chunks
 from hf_agn.results import Prediction
 from hf_agn.task import Answers, Task, Text
 from hf_agn.tokenization.cleaning import Cleaner
 from hf_agn.tokenization.lengths import TokenLimits
+from hf_agn.utils.cores import map_ahead
 
 logger = logging.getLogger(__name__)
 

@@ -17,7 +17,6 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from hf_agn import __version__, limits
 from hf_agn.errors import listing
 from hf_agn.explaining.predictor import explain_texts
-from hf_agn.local_paths import short_name
 from hf_agn.server.access import Access
 from hf_agn.server.batching import Batcher
 from hf_agn.server.gate import Gate, json_response
@@ -25,6 +24,7 @@ from hf_agn.server.metrics import Metrics
 from hf_agn.server.openapi import describe
 from hf_agn.server.reloading import ServedModel
 from hf_agn.server.requests import NO_ID, Query, label_of, overloaded, read_query, top_k_of
+from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
 

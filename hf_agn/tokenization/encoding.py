@@ -11,10 +11,10 @@ from transformers import PreTrainedTokenizerBase
 
 from hf_agn.data.stored_rows import GROUP, SOURCE, Batch, texts_of
 from hf_agn.models.configuration_base import BaseConfig
-from hf_agn.progress import map_batches
 from hf_agn.task import Text
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
 from hf_agn.tokenization.token_lines import LINES, TEXT_ID, LineFinder
+from hf_agn.utils.progress import map_batches
 
 ROWS_PER_BATCH = 256
 # A call first sets its cut on the tokenizer, where another thread's call would change it.

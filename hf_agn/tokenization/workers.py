@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from datasets import Dataset
 
-from hf_agn.progress import map_batches
+from hf_agn.utils.progress import map_batches
 
 
 @functools.cache

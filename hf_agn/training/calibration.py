@@ -9,17 +9,17 @@ from datasets import Dataset
 from scipy.optimize import minimize
 from torch import Tensor
 
-from hf_agn.baseline import Baseline
 from hf_agn.errors import InputError
-from hf_agn.evaluation.label_thresholds import choose_thresholds
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.logits import LogitParts, MixWeights, mix_logits, to_scores
 from hf_agn.models.modeling_base import BaseClassifier, classification_loss
+from hf_agn.models.outlier_score import Signals, Strangeness, all_signals, weighted
 from hf_agn.models.probe import forget_measurements, has_changed, take_probe
-from hf_agn.models.strangeness import Signals, Strangeness, all_signals, weighted
 from hf_agn.statistics.linear_path import USUAL_TRUST
 from hf_agn.task import Answers
+from hf_agn.task.baseline import Baseline
+from hf_agn.task.label_thresholds import choose_thresholds
 from hf_agn.tokenization.batches import labels_of, map_inputs
 from hf_agn.training.familiarity import fit_familiarity
 

@@ -21,7 +21,7 @@ from hf_agn.data.splits import find_units, latest_rows, validation_rows
 from hf_agn.data.stored_rows import ROWS_PER_BATCH, SOURCE, read_rows, store_rows, with_groups
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.evaluation.measures.confidence import without_thresholds
-from hf_agn.evaluation.seen_rows import SEEN_SHARE
+from hf_agn.evaluation.overlap.seen_rows import SEEN_SHARE
 from hf_agn.models.privacy import UNKNOWN_GROUP
 from hf_agn.results import Metrics
 from hf_agn.task import BY_TIME, DataSet, Label, Task, Text, halves

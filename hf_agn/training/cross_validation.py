@@ -18,7 +18,6 @@ from hf_agn.evaluation.predictions import Predictions
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.results import Metrics
-from hf_agn.training.backbone import Backbone
 from hf_agn.training.calibration import (
     FEW_ROWS_PRIORS,
     HeldOutParts,
@@ -26,12 +25,13 @@ from hf_agn.training.calibration import (
     held_out_answers,
     uncalibrated,
 )
+from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.fit import Trained
 from hf_agn.training.prepare import TokenizedRows
-from hf_agn.training.recipe import Recipe
 from hf_agn.training.run import Run
 from hf_agn.training.self_training import prepare_with_guesses
+from hf_agn.training.setup.backbone import Backbone
 
 logger = logging.getLogger(__name__)
 

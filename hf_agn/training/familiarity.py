@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from hf_agn.models.configuration_base import BaseConfig
-from hf_agn.models.strangeness import Signals, weighted
+from hf_agn.models.outlier_score import Signals, weighted
 
 # Each signal's weight for one standard deviation of it among the validation rows, and the least
 # that such a deviation is taken to be. No strange text is at hand to fit the weights on.

@@ -16,7 +16,6 @@ from hf_agn.errors import InputError
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.word_vectors import WordVectors
-from hf_agn.quiet import quiet_transformers
 from hf_agn.results import TrainingSummary
 from hf_agn.statistics.label_means import fit_label_means
 from hf_agn.statistics.linear_path import fit_linear_path
@@ -24,19 +23,20 @@ from hf_agn.tokenization.collator import AGNCollator
 from hf_agn.tokenization.encoding import lengths_of
 from hf_agn.tokenization.lengths import TokenLimits
 from hf_agn.tokenization.stored_states import STATES
-from hf_agn.training.arguments import explained_by_fields, logs_beside, training_arguments
-from hf_agn.training.averaging import AveragingTrainer
 from hf_agn.training.calibration import calibrate
-from hf_agn.training.distributed import Team
-from hf_agn.training.epochs import epoch_metrics
-from hf_agn.training.frozen_layers import encoder_of, layers_worth_training, working_copy
-from hf_agn.training.hardware import cpu_precision, flushed_denormals
-from hf_agn.training.optimizers import build_optimizer
+from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.loop.arguments import explained_by_fields, logs_beside, training_arguments
+from hf_agn.training.loop.averaging import AveragingTrainer
+from hf_agn.training.loop.checkpoints import Checkpoints, ResumableTrainer
+from hf_agn.training.loop.epochs import epoch_metrics
+from hf_agn.training.loop.hardware import cpu_precision, flushed_denormals
+from hf_agn.training.loop.optimizers import build_optimizer
+from hf_agn.training.loop.processes import Team
+from hf_agn.training.loop.progress import Progress
+from hf_agn.training.loop.workspace import Workspace
 from hf_agn.training.prepare import TrainingData
-from hf_agn.training.progress import Progress
-from hf_agn.training.recipe import Recipe
-from hf_agn.training.resumable import Checkpoints, ResumableTrainer
-from hf_agn.training.workspace import Workspace
+from hf_agn.training.setup.frozen_layers import encoder_of, layers_worth_training, working_copy
+from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
 

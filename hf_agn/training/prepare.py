@@ -14,13 +14,18 @@ from hf_agn.statistics.counting import count_terms
 from hf_agn.statistics.map_step import attach_statistics, fit_statistics
 from hf_agn.tokenization.encoding import for_the_network, tokenize_rows
 from hf_agn.tokenization.stored_states import STATES
-from hf_agn.training.backbone import Backbone
+from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus
-from hf_agn.training.frozen_layers import working_copy
-from hf_agn.training.hardware import cpu_precision
-from hf_agn.training.head_start import give_head_start, has_head_start, head_scale, quieten_gate
-from hf_agn.training.label_balance import balance_labels
-from hf_agn.training.recipe import Recipe
+from hf_agn.training.loop.hardware import cpu_precision
+from hf_agn.training.setup.backbone import Backbone
+from hf_agn.training.setup.frozen_layers import working_copy
+from hf_agn.training.setup.head_start import (
+    give_head_start,
+    has_head_start,
+    head_scale,
+    quieten_gate,
+)
+from hf_agn.training.setup.label_balance import balance_labels
 
 
 class TokenizedRows(NamedTuple):

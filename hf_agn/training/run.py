@@ -23,13 +23,13 @@ from hf_agn.options import Data, RunOptions, Settings, sources_of
 from hf_agn.results import Metrics, SplitMetrics, TrainingSummary, TrainResult
 from hf_agn.task import Task
 from hf_agn.tokenization.word_tokenizer import has_rare_words
+from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus, Sources, gather_corpus
-from hf_agn.training.distributed import Team
 from hf_agn.training.fit import Trained, announce, fit
-from hf_agn.training.hardware import bound_kernel_caches
+from hf_agn.training.loop.hardware import bound_kernel_caches
+from hf_agn.training.loop.processes import Team
+from hf_agn.training.loop.workspace import Workspace, content_digest, open_workspace
 from hf_agn.training.prepare import TrainingData
-from hf_agn.training.recipe import Recipe
-from hf_agn.training.workspace import Workspace, content_digest, open_workspace
 
 FREE_TO_CHANGE = {"checkpoint_minutes": None, "num_proc": None}
 

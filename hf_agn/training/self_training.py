@@ -17,17 +17,17 @@ from hf_agn.task import Task, Text
 from hf_agn.tokenization.batches import labels_of, token_columns
 from hf_agn.tokenization.encoding import encode, lengths_of
 from hf_agn.tokenization.stored_states import STATES
-from hf_agn.training.backbone import Backbone
-from hf_agn.training.hardware import cpu_precision
-from hf_agn.training.head_start import (
+from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.loop.hardware import cpu_precision
+from hf_agn.training.prepare import TokenizedRows, TrainingData, prepare
+from hf_agn.training.run import Run
+from hf_agn.training.setup.backbone import Backbone
+from hf_agn.training.setup.head_start import (
     has_head_start,
     regression,
     set_classifier,
     standardising,
 )
-from hf_agn.training.prepare import TokenizedRows, TrainingData, prepare
-from hf_agn.training.recipe import Recipe
-from hf_agn.training.run import Run
 
 MOST_TEXTS = 4000
 # The share of each label's guesses that each round keeps, and what a guess weighs against a row.

@@ -12,7 +12,17 @@ from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC
 from hf_agn.options import TrainOptions, as_names, verb
 from hf_agn.results import Candidate, TrainResult
 from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner
-from hf_agn.training.backbone import (
+from hf_agn.training.choice.choose import choose_backbone
+from hf_agn.training.choice.cleaning import asked_cleaner, choose_cleaner, cleaned, with_choice
+from hf_agn.training.config.recipe import Recipe, load_recipe
+from hf_agn.training.config.unused_settings import warn_of_unused_settings
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.cross_validation import fit_on_every_row
+from hf_agn.training.loop.processes import Team, led_by_one
+from hf_agn.training.prepare import TokenizedRows, tokenize_corpus
+from hf_agn.training.run import Run, open_run
+from hf_agn.training.self_training import MOST_TEXTS, prepare_with_guesses, tokenize_unlabelled
+from hf_agn.training.setup.backbone import (
     Backbone,
     CannotCleanError,
     build_backbone,
@@ -20,18 +30,8 @@ from hf_agn.training.backbone import (
     pretrained_source,
     starting_points,
 )
-from hf_agn.training.choice.choose import choose_backbone
-from hf_agn.training.choice.cleaning import asked_cleaner, choose_cleaner, cleaned, with_choice
-from hf_agn.training.corpus import Corpus
-from hf_agn.training.cross_validation import fit_on_every_row
-from hf_agn.training.distributed import Team, led_by_one
-from hf_agn.training.frozen_layers import encoder_of, with_lower_states
-from hf_agn.training.prepare import TokenizedRows, tokenize_corpus
-from hf_agn.training.recipe import Recipe, load_recipe
-from hf_agn.training.run import Run, open_run
-from hf_agn.training.self_training import MOST_TEXTS, prepare_with_guesses, tokenize_unlabelled
+from hf_agn.training.setup.frozen_layers import encoder_of, with_lower_states
 from hf_agn.training.unlabelled import sample_unlabelled
-from hf_agn.training.unused_settings import warn_of_unused_settings
 
 logger = logging.getLogger(__name__)
 

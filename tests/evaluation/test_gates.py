@@ -14,7 +14,7 @@ import hf_agn
 from hf_agn import InputError
 from hf_agn.data.splits import latest_rows
 from hf_agn.evaluation.measures import compute_metrics
-from hf_agn.evaluation.verdict import verdict
+from hf_agn.evaluation.reporting.verdict import verdict
 from hf_agn.exporting.cascade import choose_fallback
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")

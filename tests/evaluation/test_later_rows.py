@@ -11,8 +11,8 @@ import hf_agn
 from hf_agn import InputError
 from hf_agn.data.dates import read_dates
 from hf_agn.data.splits import latest_rows
-from hf_agn.nesting import path_of
 from hf_agn.task import Task
+from hf_agn.task.nesting import path_of
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

@@ -9,7 +9,7 @@ from scipy.stats import binomtest, bootstrap
 from sklearn.metrics import f1_score
 
 import hf_agn
-from hf_agn.evaluation.intervals import intervals
+from hf_agn.evaluation.reporting.intervals import intervals
 
 MARKUP = '"><img src=x onerror="document.title=1"><script>document.title=1</script> {{ 7*7 }}'
 LABELS = [MARKUP, *(f"a_rather_long_name_for_intent_number_{n}" for n in range(76))]

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hf_agn
-from hf_agn.evaluation.row_sample import ROWS_KEPT, RowSample
-from hf_agn.evaluation.seen_rows import has_seen
+from hf_agn.evaluation.overlap.row_sample import ROWS_KEPT, RowSample
+from hf_agn.evaluation.overlap.seen_rows import has_seen
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

@@ -12,8 +12,8 @@ from transformers import TrainingArguments
 import hf_agn
 from hf_agn import AdaSentConfig, AdaSentForSequenceClassification, AGNConfig
 from hf_agn.tokenization.batches import pad_texts
-from hf_agn.training.optimizers import build_optimizer
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.recipe import load_recipe
+from hf_agn.training.loop.optimizers import build_optimizer
 
 SIZE = 6
 SIZES = {"vocab_size": 20, "embedding_size": 5, "hidden_size": SIZE, "num_labels": 3}

@@ -14,7 +14,7 @@ from tiny import assert_close
 from hf_agn.models.attention import attention_weights, pool
 from hf_agn.models.gate import valve
 from hf_agn.models.window import read_tokens
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.recipe import load_recipe
 
 
 def test_the_valve_passes_only_unsure_entries():

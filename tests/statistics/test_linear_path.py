@@ -8,8 +8,8 @@ from tiny import assert_close
 
 import hf_agn
 from hf_agn.statistics import linear_path as linear_fitting
-from hf_agn.training.epochs import best_epoch
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.recipe import load_recipe
+from hf_agn.training.loop.epochs import best_epoch
 
 
 def fitted(name="cnn", encoder=None, **settings):

@@ -11,7 +11,7 @@ from tiny import assert_close
 import hf_agn
 from hf_agn import AGNCollator, InputError, attach_statistics, fit_statistics
 from hf_agn.statistics.counting import fold_of
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.recipe import load_recipe
 
 
 def model_of_recipe(recipe):

@@ -13,8 +13,8 @@ from test_pretrained import MINILM, require
 
 import hf_agn
 from hf_agn.data.splits import held_out_folds
-from hf_agn.training.label_balance import rare_label_weights
 from hf_agn.training.self_training import surest
+from hf_agn.training.setup.label_balance import rare_label_weights
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

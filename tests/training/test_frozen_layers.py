@@ -9,8 +9,8 @@ import tiny
 from safetensors.torch import load_file
 
 import hf_agn
-from hf_agn.training.frozen_layers import layers_worth_training
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.recipe import load_recipe
+from hf_agn.training.setup.frozen_layers import layers_worth_training
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

@@ -8,8 +8,8 @@ from transformers import AutoTokenizer
 
 import hf_agn
 from hf_agn.statistics.label_means import in_words
-from hf_agn.training.head_start import give_head_start, head_scale, likeliest_weight
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.recipe import load_recipe
+from hf_agn.training.setup.head_start import give_head_start, head_scale, likeliest_weight
 
 
 def plain_model(source, label_names):

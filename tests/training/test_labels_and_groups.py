@@ -12,7 +12,7 @@ from written import write_csv
 import hf_agn
 from hf_agn.models.modeling_base import classification_loss
 from hf_agn.tokenization.languages import is_english_only
-from hf_agn.training.epochs import epoch_metrics
+from hf_agn.training.loop.epochs import epoch_metrics
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

@@ -16,8 +16,8 @@ from written import parquet, read_content, read_rows, workbook, write_csv
 
 import hf_agn
 from hf_agn import InputError
-from hf_agn.evaluation.label_thresholds import best_threshold, choose_thresholds
 from hf_agn.models.modeling_adasent import mix_levels
+from hf_agn.task.label_thresholds import best_threshold, choose_thresholds
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 PROGRAM = """
 import hashlib, json, os, sys
 import transformers.trainer
-from hf_agn import progress
+from hf_agn.utils import progress
 from hf_agn.cli.main import run
 progress.SECONDS_BETWEEN_LINES = 0
 

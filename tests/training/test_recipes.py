@@ -3,9 +3,9 @@ import tiny
 
 from hf_agn import InputError
 from hf_agn.task import Task
-from hf_agn.training.epochs import planned_epochs
-from hf_agn.training.recipe import built_in_recipes, load_recipe
-from hf_agn.training.unused_settings import warn_of_unused_settings
+from hf_agn.training.config.recipe import built_in_recipes, load_recipe
+from hf_agn.training.config.unused_settings import warn_of_unused_settings
+from hf_agn.training.loop.epochs import planned_epochs
 
 
 @pytest.mark.parametrize("recipe", built_in_recipes())

@@ -13,8 +13,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import hf_agn
 from hf_agn import InputError
-from hf_agn.training.optimizers import build_optimizer
-from hf_agn.training.recipe import load_recipe
+from hf_agn.training.config.recipe import load_recipe
+from hf_agn.training.loop.optimizers import build_optimizer
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 PLAIN = {"dropout": 0, "embedding_dropout": 0, "optim": "sgd", "learning_rate": 0.3}

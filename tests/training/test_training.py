@@ -22,13 +22,13 @@ from hf_agn import InputError
 from hf_agn.hub.card import Origin
 from hf_agn.models.logits import LogitParts
 from hf_agn.options import TrainOptions
-from hf_agn.training.backbone import build_backbone
 from hf_agn.training.calibration import fit_weights
-from hf_agn.training.distributed import Team
-from hf_agn.training.epochs import epoch_metrics
+from hf_agn.training.config.recipe import load_recipe
+from hf_agn.training.loop.epochs import epoch_metrics
+from hf_agn.training.loop.processes import Team
 from hf_agn.training.prepare import prepare, tokenize_corpus
-from hf_agn.training.recipe import load_recipe
 from hf_agn.training.run import open_run
+from hf_agn.training.setup.backbone import build_backbone
 
 
 def train(output, data=tiny.EXAMPLE, model="cnn", settings=(), **options):

@@ -15,7 +15,7 @@ from hf_agn.data.cells import Formatted, WrittenNumber, cell_text, valid_unicode
 from hf_agn.data.table import Cells
 from hf_agn.data.writers.workbooks import write_workbook
 from hf_agn.errors import InputError, listing
-from hf_agn.escaping import formulas_among
+from hf_agn.utils.escaping import formulas_among
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from hf_agn.evaluation.measures.accuracy import part_metrics
 from hf_agn.evaluation.predictions import Predictions
-from hf_agn.nesting import at_level, path_of
 from hf_agn.results import Metrics, PartMetrics
+from hf_agn.task.nesting import at_level, path_of
 
 
 def _at(level: int, predictions: Predictions) -> PartMetrics:

@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 
 from hf_agn.atomic.own_files import MANIFEST
-from hf_agn.cores import map_in_threads, scoring_threads
 from hf_agn.errors import first_line
 from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenizer
 from hf_agn.inference.extras import from_onnx_extra
@@ -13,6 +12,7 @@ from hf_agn.inference.manifest import GRAPH, TOKENIZER, ExportFiles, damaged
 from hf_agn.inference.predictor import TokenCounts
 from hf_agn.task import Answers, Text
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length, share_tokens
+from hf_agn.utils.cores import map_in_threads, scoring_threads
 
 # Small enough that a batch's activations stay in a core's cache.
 TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 256, "cbow": 4096}

@@ -11,7 +11,6 @@ import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from hf_agn.atomic.own_files import MANIFEST
-from hf_agn.baseline import Baseline
 from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.inference.hub_files import model_folder
@@ -21,17 +20,18 @@ from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.families import FAMILIES
 from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.models.outlier_score import WEIGHT_NAMES, Strangeness
 from hf_agn.models.probe import forget_measurements, has_changed
-from hf_agn.models.strangeness import WEIGHT_NAMES, Strangeness
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
-from hf_agn.policy import Policy
-from hf_agn.quiet import quiet_transformers
 from hf_agn.task import Answers, StoredTask, Task, Text, are_data_sets
+from hf_agn.task.baseline import Baseline
+from hf_agn.task.policy import Policy
 from hf_agn.tokenization.batches import model_inputs
 from hf_agn.tokenization.cleaning import Cleaner, mend_cleaning
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length
 from hf_agn.tokenization.word_tokenizer import has_rare_words
+from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
 

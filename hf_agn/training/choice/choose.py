@@ -9,16 +9,16 @@ from typing import NamedTuple
 from hf_agn.errors import InputError, first_line
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
-from hf_agn.quiet import quiet_transformers
 from hf_agn.results import Candidate
-from hf_agn.training.backbone import pretrained_source
 from hf_agn.training.choice.estimate import Sample, sample_rows
 from hf_agn.training.choice.trial import Trial, try_encoder, try_word_vectors
+from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.config.settings import AUTO
 from hf_agn.training.corpus import Corpus
-from hf_agn.training.frozen_layers import layers_worth_training
-from hf_agn.training.head_start import has_head_start
-from hf_agn.training.recipe import Recipe
-from hf_agn.training.settings import AUTO
+from hf_agn.training.setup.backbone import pretrained_source
+from hf_agn.training.setup.frozen_layers import layers_worth_training
+from hf_agn.training.setup.head_start import has_head_start
+from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
 

@@ -10,13 +10,13 @@ from datasets import Dataset
 
 from hf_agn.data.stored_rows import PAIR, Batch, read_rows
 from hf_agn.errors import InputError
-from hf_agn.progress import map_batches
 from hf_agn.statistics.word_rule import MAX_CHARACTERS, MOST_ROWS, score_by_words
 from hf_agn.task import Label, Text, from_halves, halves, names_in
 from hf_agn.tokenization.cleaning import MAIL_DETECTOR, NO_CLEANING, PARTS, Cleaner
+from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.config.settings import AUTO
 from hf_agn.training.corpus import Corpus
-from hf_agn.training.recipe import Recipe
-from hf_agn.training.settings import AUTO
+from hf_agn.utils.progress import map_batches
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from hf_agn.task import halves
 from hf_agn.tokenization.batches import map_inputs
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.languages import foreign_share
-from hf_agn.training.backbone import load_tokenizer
 from hf_agn.training.choice.estimate import Sample, estimate_accuracy
-from hf_agn.training.conventions import prompt_and_pooling
-from hf_agn.training.hardware import cpu_precision
-from hf_agn.training.recipe import Recipe
+from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.loop.hardware import cpu_precision
+from hf_agn.training.setup.backbone import load_tokenizer
+from hf_agn.training.setup.conventions import prompt_and_pooling
 
 TOKENS_READ = 128
 

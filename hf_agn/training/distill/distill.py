@@ -8,25 +8,25 @@ from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import Scorer
-from hf_agn.local_paths import last_part
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.models.privacy import texts_needed
 from hf_agn.options import DistillOptions, verb
 from hf_agn.results import DistillResult
 from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_data
-from hf_agn.training.backbone import build_backbone, check_sources, starting_points
 from hf_agn.training.choice.choose import choose_backbone
 from hf_agn.training.choice.cleaning import asked_cleaner, cleaned, with_choice
+from hf_agn.training.config.recipe import Recipe, load_recipe
+from hf_agn.training.config.settings import BackboneSettings
+from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.distill.teaching import label_with, with_teachers_scores
-from hf_agn.training.distributed import Team, led_by_one
+from hf_agn.training.loop.processes import Team, led_by_one
 from hf_agn.training.prepare import prepare, tokenize_corpus
-from hf_agn.training.recipe import Recipe, load_recipe
 from hf_agn.training.run import Run, open_run, score_splits
 from hf_agn.training.seen_splits import without_seen_scores
-from hf_agn.training.settings import BackboneSettings
+from hf_agn.training.setup.backbone import build_backbone, check_sources, starting_points
 from hf_agn.training.unlabelled import unlabelled_texts
-from hf_agn.training.unused_settings import warn_of_unused_settings
+from hf_agn.utils.local_paths import last_part
 
 
 def _student_recipe(options: DistillOptions, teacher: Scorer, folder: Path) -> Recipe:

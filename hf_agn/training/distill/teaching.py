@@ -13,16 +13,16 @@ from hf_agn.data.stored_rows import GROUP, read_rows, store_rows
 from hf_agn.errors import InputError, listing
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
 from hf_agn.models.privacy import MIN_TEXTS
-from hf_agn.progress import Step
 from hf_agn.statistics.counting import fold_of
 from hf_agn.statistics.map_step import attach_statistics
 from hf_agn.task import Answers, Text, names_in, shown
 from hf_agn.tokenization.encoding import encode, with_targets
+from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.distill.augmenting import Augmenter
-from hf_agn.training.hardware import cpu_precision
+from hf_agn.training.loop.hardware import cpu_precision
 from hf_agn.training.prepare import TrainingData
-from hf_agn.training.recipe import Recipe
+from hf_agn.utils.progress import Step
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from hf_agn.statistics.adding import add_counts
 from hf_agn.statistics.label_means import added, measure_label_means
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import tokenize_rows
-from hf_agn.training.frozen_layers import with_lower_states
-from hf_agn.training.recipe import Recipe
+from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.setup.frozen_layers import with_lower_states
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.new_labels import teach_new_labels
 from hf_agn.training.update.rehearsal import MOST_ROWS, Rehearsal

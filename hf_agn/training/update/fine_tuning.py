@@ -10,12 +10,12 @@ from transformers import set_seed
 from hf_agn.statistics.map_step import attach_statistics
 from hf_agn.tokenization.batches import as_multi_hot, labels_of, token_columns
 from hf_agn.tokenization.encoding import with_targets
-from hf_agn.training.backbone import Backbone
+from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.fit import Trained
-from hf_agn.training.frozen_layers import freeze_lower_layers, with_lower_states
 from hf_agn.training.prepare import TrainingData, prepare, tokenize_corpus
-from hf_agn.training.recipe import Recipe
 from hf_agn.training.run import Run
+from hf_agn.training.setup.backbone import Backbone
+from hf_agn.training.setup.frozen_layers import freeze_lower_layers, with_lower_states
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.new_labels import set_new_biases
 from hf_agn.training.update.rehearsal import Rehearsal, make_rehearsal

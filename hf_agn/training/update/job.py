@@ -9,7 +9,7 @@ import numpy as np
 from datasets import Dataset
 
 from hf_agn.data.stored_rows import read_rows
-from hf_agn.evaluation.label_counts import is_pair, label_counts
+from hf_agn.evaluation.overlap.label_counts import is_pair, label_counts
 from hf_agn.evaluation.predictions import Predictions, predict_rows
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.configuration_base import ALL_ROWS

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hf_agn.baseline import Baseline
 from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.errors import InputError, listing
 from hf_agn.inference.predictor import Scorer, TokenCounts
 from hf_agn.options import Assignments, UpdateOptions, assigned_pairs
-from hf_agn.policy import Policy
 from hf_agn.task import BLANK, Answers, Task, Text, shown
+from hf_agn.task.baseline import Baseline
+from hf_agn.task.policy import Policy
 
 
 @dataclass(frozen=True)

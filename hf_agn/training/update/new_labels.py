@@ -9,12 +9,12 @@ import torch
 from datasets import Dataset
 from scipy.special import logit
 
-from hf_agn.baseline import UNFAMILIAR
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.label_means import LabelMeans, whitening
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.label_means import pooled_features
 from hf_agn.statistics.linear_path import term_matrix
+from hf_agn.task.baseline import UNFAMILIAR
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import encode, tokenize_rows
 from hf_agn.training.update.job import UpdateJob

@@ -7,8 +7,8 @@ from hf_agn.atomic.own_files import RECIPE_FILE
 from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.options import Settings
-from hf_agn.training.recipe import Recipe, load_recipe
-from hf_agn.training.settings import AUTO
+from hf_agn.training.config.recipe import Recipe, load_recipe
+from hf_agn.training.config.settings import AUTO
 
 FIXED_ONCE_BUILT = {
     "model",

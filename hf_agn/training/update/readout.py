@@ -13,7 +13,7 @@ from scipy import sparse
 
 from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.strangeness import Strangeness
+from hf_agn.models.outlier_score import Strangeness
 from hf_agn.statistics.linear_path import MAX_WEIGHTS, TermWeights, term_matrix
 from hf_agn.tokenization.batches import Numbers, map_inputs
 from hf_agn.training.update.relabelling import OUTPUT

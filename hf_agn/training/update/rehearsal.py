@@ -15,13 +15,13 @@ from datasets import Dataset
 
 from hf_agn.data.identity import text_identity
 from hf_agn.data.stored_rows import store_rows, with_groups
-from hf_agn.evaluation.label_counts import TOKEN_STRIDE, Counts, is_pair, table_counts
+from hf_agn.evaluation.overlap.label_counts import TOKEN_STRIDE, Counts, is_pair, table_counts
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.statistics.adding import drop_rare_terms
 from hf_agn.task import Text, from_halves
 from hf_agn.tokenization.encoding import tokenize_rows
-from hf_agn.training.frozen_layers import with_lower_states, working_copy
-from hf_agn.training.recipe import Recipe
+from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.setup.frozen_layers import with_lower_states, working_copy
 from hf_agn.training.update.job import UpdateJob, old_rows_by_label
 from hf_agn.training.update.readout import outputs_of
 

@@ -13,7 +13,7 @@ from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.term_statistics import TermStatistics
 from hf_agn.statistics.linear_path import TermWeights
 from hf_agn.task import Task
-from hf_agn.training.frozen_layers import working_copy
+from hf_agn.training.setup.frozen_layers import working_copy
 from hf_agn.training.update.label_changes import LabelChanges
 
 OUTPUT = "classifier.output"

@@ -25,14 +25,14 @@ from hf_agn.options import UpdateOptions, verb
 from hf_agn.results import UpdateMethod, UpdateResult
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training.calibration import calibrate_familiarity, uncalibrated
+from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS
-from hf_agn.training.distributed import Team, led_by_one
 from hf_agn.training.familiarity import carry_familiarity
 from hf_agn.training.fit import Trained
-from hf_agn.training.frozen_layers import encoder_of
+from hf_agn.training.loop.processes import Team, led_by_one
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.seen_splits import with_seen_splits
-from hf_agn.training.unused_settings import warn_of_unused_settings
+from hf_agn.training.setup.frozen_layers import encoder_of
 from hf_agn.training.update.adjusting import adjusted, can_adjust, counted
 from hf_agn.training.update.fine_tuning import fine_tuned
 from hf_agn.training.update.forgetting import Evidence, from_rehearsal, from_validation

@@ -1,0 +1,1 @@
+"""Telling whether a model was trained on the rows that are to judge it."""

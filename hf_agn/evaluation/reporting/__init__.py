@@ -1,0 +1,1 @@
+"""Presenting the metrics: the HTML report, its verdict, and the caveats."""

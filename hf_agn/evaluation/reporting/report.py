@@ -1,0 +1,156 @@
+"""The page that `evaluate --report` writes."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hf_agn.atomic.outputs import OutputFile
+from hf_agn.data.identifiers import masked, quotable
+from hf_agn.evaluation.measures.confidence import bins_of, coverage
+from hf_agn.evaluation.predictions import Predictions
+from hf_agn.evaluation.reporting.caveats import caveats, policy_figures, threshold_advice
+from hf_agn.evaluation.reporting.intervals import intervals
+from hf_agn.evaluation.reporting.telling_words import WordTally
+from hf_agn.evaluation.reporting.verdict import verdict
+from hf_agn.explaining.occlusion import texts_in
+from hf_agn.explaining.predictor import ExplainingPredictor
+from hf_agn.explaining.rendering import write_page
+from hf_agn.inference.predictor import Scorer
+from hf_agn.results import Explanation, LabelMetrics, Metrics, PartMetrics, Word
+
+PAIRS_SHOWN, TELLING_WORDS, LABELS_IN_MATRIX = 12, 6, 100
+CHARACTERS_QUOTED = 3000
+
+Point = tuple[float, float, str]
+
+
+def _confusions(predictions: Predictions) -> Counter[tuple[str, str]]:
+    """Rows by true label and answer."""
+    names, cells = predictions.label_names, Counter[tuple[str, str]]()
+    for truth, answer in zip(
+        map(set, predictions.references), map(set, predictions.predicted), strict=True
+    ):
+        cells.update((names[label], names[label]) for label in truth & answer)
+        mixed_up = itertools.product(truth - answer, answer - truth)
+        cells.update((names[missed], names[given]) for missed, given in mixed_up)
+    return cells
+
+
+def _confusion_views(
+    predictions: Predictions, per_label: dict[str, LabelMetrics]
+) -> dict[str, object]:
+    cells, involved = _confusions(predictions), Counter[str]()
+    wrong = [(pair, rows) for pair, rows in cells.most_common() if pair[0] != pair[1]]
+    for pair, rows in wrong:
+        involved.update(dict.fromkeys(pair, rows))
+    worst = set(sorted(per_label, key=lambda name: -involved[name])[:LABELS_IN_MATRIX])
+    shown = [name for name in per_label if name in worst]
+
+    def cell(truth: str, answer: str) -> tuple[str, int, float]:
+        return answer, cells[truth, answer], cells[truth, answer] / max(per_label[truth]["rows"], 1)
+
+    return {
+        "confused": [(pair[0], *cell(*pair)) for pair, _ in wrong[:PAIRS_SHOWN]],
+        "matrix": {truth: [cell(truth, answer) for answer in shown] for truth in shown},
+    }
+
+
+def _plots(predictions: Predictions) -> dict[str, object]:
+    confidence, correct = np.array(predictions.confidence), predictions.correct
+    bins = bins_of(confidence, 10)
+    calibration: list[Point] = [
+        (confidence[inside].mean(), correct[inside].mean(), f"{inside.sum():,} rows")
+        for inside in (bins == number for number in np.unique(bins))
+    ]
+    points = coverage(predictions, np.linspace(0.05, 1, 20).tolist())
+    curve: list[Point] = [
+        (p["answered"], p["accuracy"], f"confidence from {p['min_confidence']:.3f}") for p in points
+    ]
+    # In steps of 4%, so that the four grid lines fall on whole numbers.
+    floor = min(math.floor(25 * min((p["accuracy"] for p in points), default=0)), 24) / 25
+    return {"calibration": calibration, "coverage": curve, "coverage_floor": floor}
+
+
+def _quotable(explanation: Explanation) -> dict[str, object]:
+    """The start of an explained text, with its addresses and long numbers masked."""
+    words: list[Word] = []
+    quoted: dict[str, object] = {"label": explanation["label"], "words": words}
+    for part, text in enumerate(texts_in(explanation)):
+        shown = quoted["text_pair" if part else "text"] = quotable(text, CHARACTERS_QUOTED)
+        words += [
+            {**word, "word": shown[word["start"] : word["end"]]}
+            for word in explanation["words"]
+            if word.get("part", 0) == part and word["end"] <= CHARACTERS_QUOTED
+        ]
+    return quoted
+
+
+def _mistakes(
+    predictor: ExplainingPredictor, predictions: Predictions
+) -> Iterator[dict[str, object]]:
+    for row, text in predictions.surest_mistakes:
+        truth, answer = (
+            [predictions.label_names[label] for label in side[row]]
+            for side in (predictions.references, predictions.predicted)
+        )
+        missed = [name for name in truth if name not in answer and name in predictor.task.labels]
+        disputed = next(iter([name for name in answer if name not in truth] + missed), None)
+        yield {
+            "truth": truth,
+            "answer": answer,
+            "confidence": predictions.confidence[row],
+            "explanation": _quotable(predictor.explain([text], disputed)[0]),
+        }
+
+
+def _ranked_labels(
+    per_label: dict[str, LabelMetrics], known: Sequence[str]
+) -> list[tuple[str, LabelMetrics, str | None]]:
+    """The measured labels from the weakest on, and then the others, each with why it has no F1."""
+    measured, others = [], []
+    for name, found in sorted(per_label.items(), key=lambda item: item[1]["f1"]):
+        if name not in known:
+            others.append((name, found, "the model lacks this label"))
+        elif found["rows"] == 0:
+            others.append((name, found, "no row has this label"))
+        else:
+            measured.append((name, found, None))
+    return [*measured, *others]
+
+
+def _masked_parts(parts: dict[str, PartMetrics]) -> list[tuple[str, PartMetrics]]:
+    """Mask the addresses and long numbers in `--by`'s values. A number keeps those rows apart."""
+    found = []
+    for place, (value, part) in enumerate(parts.items(), start=1):
+        hidden = masked(value, "\N{BULLET}")
+        found.append((value if hidden == value else f"{hidden} (no. {place})", part))
+    return found
+
+
+def write_evaluation_report(
+    page: OutputFile,
+    title: str,
+    scorer: Scorer,
+    predictions: Predictions,
+    metrics: Metrics,
+    words: WordTally,
+) -> None:
+    write_page(
+        "report.html",
+        page,
+        title=title,
+        metrics=metrics,
+        verdict=verdict(predictions, metrics),
+        caveats=caveats(metrics),
+        by=_masked_parts(metrics.get("by", {})),
+        labels=_ranked_labels(metrics["per_label"], predictions.task.labels),
+        routing=[*threshold_advice(metrics), *policy_figures(metrics)],
+        intervals=intervals(predictions),
+        telling={label: words.telling(label, TELLING_WORDS) for label in metrics["per_label"]},
+        mistakes=list(_mistakes(ExplainingPredictor(scorer), predictions)),
+        **_plots(predictions),
+        **_confusion_views(predictions, metrics["per_label"]),
+    )

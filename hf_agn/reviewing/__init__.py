@@ -1,0 +1,1 @@
+"""Looking into the rows themselves: `inspect`, `review` and wrong labels."""

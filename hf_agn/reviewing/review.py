@@ -1,0 +1,212 @@
+"""Writing a sheet of the rows that are most worth a person's time."""
+
+import os
+import random
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_agn.atomic.outputs import OutputFile, require_outside
+from hf_agn.data.cells import cell_text
+from hf_agn.data.columns import ColumnRequest, choose_texts, column_for, name_key
+from hf_agn.data.corrections import Corrections
+from hf_agn.data.identity import text_identity
+from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.labels import LabelSet
+from hf_agn.data.sheet_sources import find_sheets, sheet_files
+from hf_agn.data.sheets import DECISION, KEY, REMOVE, as_cell, row_key
+from hf_agn.data.sources import find_splits, open_texts, pick_split
+from hf_agn.data.splits import find_units
+from hf_agn.data.table import Cells, Record, Table
+from hf_agn.data.writers.files import write_rows
+from hf_agn.data.writers.workbooks import Form, write_workbook
+from hf_agn.errors import InputError
+from hf_agn.inference.chunks import full_chunks
+from hf_agn.inference.loading import load_scorer
+from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
+from hf_agn.options import ReviewOptions, verb
+from hf_agn.results import ReviewResult
+from hf_agn.reviewing.next_rows import Guesses, choose_next, guesses_from
+from hf_agn.reviewing.second_opinion import second_opinion
+from hf_agn.reviewing.suspects import rank_suspects
+from hf_agn.statistics.word_rule import MOST_ROWS, score_by_words
+from hf_agn.task import USUAL_THRESHOLD, Answers, Label, Text, halves, is_empty, names_in, shown
+
+FEWEST_ROWS = 10
+# Of more unlabelled texts, a fair sample is scored.
+MOST_CANDIDATES = 20_000
+# A workbook's cell holds little more.
+LONGEST_TEXT = 30_000
+ID_NAMES = ("id", "ticketid", "ticket", "ticketnumber", "uuid")
+WIDTHS = {"id": 12, "text": 70, "text_pair": 50, "label": 22, "suggestion": 22, "reason": 36}
+WIDTHS |= {DECISION: 24, KEY: 20}
+
+
+class Row(NamedTuple):
+    id: str
+    text: Text
+    label: Label | None
+
+
+class Ids:
+    """Names a table's rows by their id column, or else by their place."""
+
+    def __init__(self, table: Table, asked: str | None) -> None:
+        self.table = table
+        usual = (c for name in ID_NAMES for c in table.columns if name_key(c) == name)
+        self.column = column_for(table, asked, "--id-column") if asked else next(usual, None)
+
+    def of(self, record: Record) -> str:
+        own = cell_text(record.cells.get(self.column or ""))
+        return own or f"{self.table.unit} {record.number}"
+
+
+def _sheet_row(row: Row, suggestion: Label, reason: str) -> Cells:
+    texts = (half[:LONGEST_TEXT] for half in halves(row.text))
+    return {
+        "id": row.id,
+        **dict(zip(("text", "text_pair"), texts, strict=False)),
+        "label": "" if row.label is None else as_cell(row.label),
+        "suggestion": as_cell(suggestion),
+        "reason": reason,
+        DECISION: "",
+        KEY: row_key(row.text, row.label),
+    }
+
+
+def _as_read(scorer: Scorer | None, rows: list[Row]) -> list[Text]:
+    return [row.text if scorer is None else scorer.cleaner.clean(row.text) for row in rows]
+
+
+def _is_settled(source: LabelledRows, text: Text, label: Label | None) -> bool:
+    return source.corrections is not None and source.corrections.has_settled(text, label)
+
+
+def _suspects(
+    rows: list[Row], source: LabelledRows, labels: LabelSet, scorer: Scorer | None, most: int
+) -> list[Cells]:
+    named = [list(names_in(labels.named(row.label))) for row in rows if row.label is not None]
+    units = find_units(source.identities, source.groups)
+    opinion = None
+    if scorer is not None:
+        opinion = second_opinion(scorer, [row.text for row in rows], named, labels.names)
+    judge = "Its words" if scorer is None else "Its words and the model"
+    found: dict[object, Cells] = {}  # One decision serves all the copies of a text.
+    ranked = rank_suspects(_as_read(scorer, rows), named, units, source.multi_label, opinion)
+    for index, likelier, _ in ranked:
+        if _is_settled(source, rows[index].text, rows[index].label):
+            continue
+        reason = f"The label looks wrong. {judge} point to {as_cell(likelier)}."
+        cells = _sheet_row(rows[index], likelier, reason)
+        found.setdefault(cells[KEY], cells)
+        if len(found) == most:
+            break
+    return list(found.values())
+
+
+def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
+    """The different texts that the labelled rows lack. Of too many, a sample by their hashes."""
+    request = source.request_for_more(())
+    table = open_texts(options.unlabelled, request, "train")
+    columns, taken = choose_texts(table, request), set(source.identities)
+    has_ids = any(name_key(c) == name_key(options.id_column or "") for c in table.columns)
+    ids, kept = Ids(table, options.id_column if has_ids else None), dict[int, Row]()
+    for record in table.records:
+        text = columns.read(table, record)
+        identity = text_identity(text)
+        if identity not in taken and not is_empty(text) and not _is_settled(source, text, None):
+            kept.setdefault(identity, Row(ids.of(record), text, None))
+        if len(kept) == 2 * MOST_CANDIDATES:
+            kept = dict(sorted(kept.items())[:MOST_CANDIDATES])
+    if not kept:
+        raise InputError("--unlabelled has no texts besides the labelled ones. Give other texts.")
+    return [row for _, row in sorted(kept.items())[:MOST_CANDIDATES]]
+
+
+def _guesses(
+    new: list[Row], labelled: list[tuple[Text, Label]], multi_label: bool, scorer: Scorer | None
+) -> Guesses:
+    if scorer is not None:
+        parts = map(scorer.answer, full_chunks((row.text for row in new), TEXTS_PER_CHUNK))
+        answers = Answers(*map(np.concatenate, zip(*parts, strict=True)))
+        task = scorer.task
+        return guesses_from(task.labels, answers.scores, answers.familiarity, task.thresholds)
+    sample = random.Random(0).sample(labelled, min(len(labelled), MOST_ROWS))
+    names, scores = score_by_words(sample, [row.text for row in new])
+    thresholds = [USUAL_THRESHOLD] * len(names) if multi_label else []
+    return guesses_from(names, scores, np.full(len(new), np.nan), thresholds)
+
+
+def _write(path: Path, sheet: list[Cells], has_pairs: bool, labels: list[str]) -> None:
+    columns = [name for name in WIDTHS if has_pairs or name != "text_pair"]
+    if path.suffix.lower() == ".csv":  # Excel takes a CSV for UTF-8 only if it has the mark.
+        write_rows(path, columns, sheet, encoding="utf-8-sig")
+        return
+    choices = [*map(shown, labels), REMOVE]
+    form = Form([WIDTHS[c] for c in columns], columns.index(DECISION) + 1, choices, len(sheet) or 1)
+    write_workbook(path, [columns, *([row[c] for c in columns] for row in sheet)], form)
+
+
+def _output(options: ReviewOptions) -> OutputFile:
+    if Path(options.output).suffix.lower() not in (".xlsx", ".csv"):
+        raise InputError(f"Cannot write {options.output}. Give a file that ends in .xlsx or .csv.")
+    for source in (options.data, options.unlabelled):
+        if isinstance(source, str | os.PathLike) and Path(source).expanduser().exists():
+            require_outside(options.output, Path(source))
+    output = OutputFile(options.output, options.overwrite)
+    for sheet in sheet_files(options.corrections):
+        if output.path.exists() and output.path.samefile(sheet):
+            raise InputError(f"{output.name} holds earlier decisions. Give another --output.")
+    return output
+
+
+@verb(ReviewOptions)
+def review(options: ReviewOptions) -> ReviewResult:
+    """Write a sheet with the labels that look wrong, and the texts most worth labelling next.
+
+    A person fills in its `decision` column. `train` and `update` then take it as `corrections`,
+    and so does the next `review`, which leaves out what has been decided.
+
+    Example:
+        >>> hf_agn.review("tickets.csv", "check.xlsx", model="ticket-model", unlabelled="inbox.csv")
+    """
+    output = _output(options)
+    opener = pick_split(find_splits(options.data, options.encoding), "train")
+    scorer = None if options.model is None else load_scorer(options.model)
+    request = ColumnRequest.from_options(options)
+    if scorer is not None:
+        request = replace(request.for_task(scorer.task), label_names=())
+    sheets = find_sheets(options.corrections, may_be_empty=True)
+    corrections = Corrections(sheets, must_apply=False) if sheets else None
+    source = LabelledRows(opener, request, keep_empty_texts=False, corrections=corrections)
+    ids = Ids(source.table, options.id_column)
+    rows = [Row(ids.of(source.record), text, label) for text, label in source]
+    labels = source.label_set(options.keep_label_spellings, scorer.task.labels if scorer else ())
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(
+            f"{source.table.name} has too few rows to judge by. Give {FEWEST_ROWS} or more."
+        )
+    if obstacle := source.obstacle_to_training(labels, len(scorer.task.labels) if scorer else 0):
+        raise InputError(obstacle)
+    if scorer is not None and source.rows_by_label(labels).keys().isdisjoint(scorer.task.labels):
+        raise InputError(f"{source.table.name} has none of the model's labels. Check --model.")
+
+    new_rows = [] if options.unlabelled is None else _unlabelled_rows(options, source)
+    room = options.rows - min(len(new_rows), options.rows - options.rows // 4)
+    sheet = _suspects(rows, source, labels, scorer, room) if room else []
+    suspects = len(sheet)
+    if new_rows:
+        labelled = [(row.text, labels.named(row.label)) for row in rows if row.label is not None]
+        guesses = _guesses(new_rows, labelled, source.multi_label, scorer)
+        chosen = choose_next(_as_read(scorer, new_rows), guesses, options.rows - suspects)
+        sheet += [_sheet_row(new_rows[row], guesses.answers[row], why) for row, why in chosen]
+    with output.staged() as path:
+        _write(path, sheet, source.texts.second is not None, labels.names)
+    return {
+        "output": output.name,
+        "rows": len(sheet),
+        "suspects": suspects,
+        "unlabelled": len(sheet) - suspects,
+    }

@@ -1,0 +1,1 @@
+"""Deciding which texts a model should answer: `threshold` and `drift`."""

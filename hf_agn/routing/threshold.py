@@ -1,0 +1,135 @@
+"""Saving a copy of a model that answers only where it can keep an accuracy."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from hf_agn.atomic.outputs import OutputFolder, require_outside
+from hf_agn.atomic.own_files import CARD_FILE, RECIPE_FILE
+from hf_agn.data.readers.yaml_files import read_yaml
+from hf_agn.data.sources import find_splits, pick_split
+from hf_agn.errors import InputError
+from hf_agn.evaluation.evaluate import open_labelled_rows, with_none_label
+from hf_agn.evaluation.overlap.seen_rows import require_new_rows
+from hf_agn.evaluation.predictions import Predictions, predict_rows
+from hf_agn.inference.hub_files import model_folder
+from hf_agn.inference.loading import is_export, load_scorer
+from hf_agn.inference.manifest import Manifest, copy_export
+from hf_agn.inference.predictor import Scorer
+from hf_agn.options import ThresholdOptions, sources_of, verb
+from hf_agn.results import LabelPolicy, ThresholdResult
+from hf_agn.routing.choose_policy import choose_policy, rows_by_answer
+from hf_agn.task import BLANK, Task
+from hf_agn.task.policy import Policy
+from hf_agn.utils.local_paths import save_settings
+
+if TYPE_CHECKING:
+    from hf_agn.inference.backends.pytorch import TorchScorer
+
+USUAL_FAMILIARITY = 0.05
+POLICY_START = "\n## Policy\n\nhf-agn marks an answer"
+
+
+def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
+    """Without its earlier policy, and with the familiarity, which is settled before any row."""
+    if options.per_label and task.multi_label:
+        raise InputError(
+            "This model gives several labels to a row, and answers or turns away the whole set. "
+            "Leave out --per-label."
+        )
+    familiarity = options.min_familiarity
+    if familiarity is None:
+        familiarity = USUAL_FAMILIARITY if task.strangeness_quantiles else 0.0
+    task = with_none_label(replace(task, policy=None), options.none_label)
+    return task.with_thresholds(None, familiarity)
+
+
+def _predict_new_rows(scorer: Scorer, options: ThresholdOptions) -> Predictions:
+    task = _task_to_judge(scorer.task, options)
+    opener = pick_split(find_splits(options.data, options.encoding), "validation", "train")
+    rows = open_labelled_rows(options, task, opener)
+    predictions = predict_rows(scorer, rows, task)
+    require_new_rows(scorer, predictions.sample, "The model", rows.table.name)
+    return predictions
+
+
+def _write_card(source: Path, target: Path, policy: Policy) -> None:
+    """The source's card, with a last section on the policy."""
+    if (source / CARD_FILE).is_file():
+        card = (source / CARD_FILE).read_bytes().partition(POLICY_START.encode())[0]
+        section = (
+            f"{POLICY_START} `unsure` where the model cannot keep an "
+            f"accuracy of {100 * (policy.accuracy or 0):g}% on rows like those that chose its "
+            "thresholds. `pipeline` gives only the scores, and applies no policy.\n"
+        )
+        (target / CARD_FILE).write_bytes(card + section.encode())
+
+
+def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: Policy) -> None:
+    # Rows that the model has no label for say nothing about what its own labels mean.
+    is_an_answer = task.none_label in task.labels or (task.multi_label and task.none_label == BLANK)
+    none_label = task.none_label if is_an_answer else scorer.task.none_label
+    if is_export(source):
+        copy_export(source, target)
+        replace(Manifest.read(source), policy=asdict(policy), none_label=none_label).save(target)
+    else:
+        from hf_agn.inference.backends.pytorch import save_model  # It needs torch.
+
+        saved = cast("TorchScorer", scorer)
+        saved.model.config.update({"policy": asdict(policy), "none_label": none_label})
+        save_model(saved.model, saved.tokenizer, target)
+        if (source / RECIPE_FILE).is_file():
+            save_settings(read_yaml(source / RECIPE_FILE), target / RECIPE_FILE)
+    _write_card(source, target, policy)
+
+
+def _result(output: str, predictions: Predictions, policy: Policy) -> ThresholdResult:
+    confidence, correct = np.array(predictions.confidence), predictions.correct
+    answered = predictions.answerable & (confidence >= policy.min_confidence)
+    per_label: dict[str, LabelPolicy] = {}
+    if policy.per_label is not None:
+        for name, rows in rows_by_answer(predictions).items():
+            answered[rows] &= confidence[rows] >= policy.per_label.get(name, np.inf)
+            kept = rows[answered[rows]]
+            per_label[name] = {
+                "min_confidence": policy.per_label.get(name),
+                "rows": len(rows),
+                "answered": len(kept) / max(len(rows), 1),
+                "accuracy": float(correct[kept].mean()) if len(kept) else None,
+            }
+    has_familiarity = bool(predictions.task.strangeness_quantiles)
+    result: ThresholdResult = {
+        "output": output,
+        "rows": len(correct),
+        "promised": cast(float, policy.accuracy),
+        "answered": float(answered.mean()),
+        "accuracy": float(correct[answered].mean()),
+        "min_confidence": policy.min_confidence,
+        "min_familiarity": policy.min_familiarity if has_familiarity else None,
+    }
+    if per_label:
+        result["per_label"] = per_label
+    return result
+
+
+@verb(ThresholdOptions)
+def threshold(options: ThresholdOptions) -> ThresholdResult:
+    """Save a copy of a model or an export that marks an answer `unsure` unless it is safe.
+
+    On new rows like the given ones, the other answers keep the accuracy at least nine times in ten.
+
+    Example:
+        >>> hf_agn.threshold("ticket-model", "april.csv", "router", accuracy=0.97)["answered"]
+    """
+    folder = model_folder(options.model, options.revision)
+    require_outside(options.output, folder)
+    output = OutputFolder(options.output, options.overwrite, sources_of(options))
+    scorer = load_scorer(folder)
+    predictions = _predict_new_rows(scorer, options)
+    policy = choose_policy(predictions, options.accuracy, options.per_label)
+    with output.claimed() as scratch:
+        _write_copy(scorer, folder, scratch / "model", predictions.task, policy)
+        output.publish(scratch / "model")
+    return _result(output.name, predictions, policy)

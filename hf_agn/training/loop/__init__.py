@@ -1,0 +1,1 @@
+"""What the `Trainer` needs: arguments, optimizers, checkpoints and processes."""

@@ -1,0 +1,101 @@
+"""From a recipe to the `Trainer`'s arguments. A recipe may also set their fields by name."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from transformers import TrainingArguments
+
+from hf_agn.errors import InputError, first_line
+from hf_agn.models.families import section_of
+from hf_agn.options import Settings
+from hf_agn.task import Task
+from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.loop.epochs import planned_epochs
+from hf_agn.training.loop.hardware import cpu_has_bf16
+
+LOG_FOLDER = "TENSORBOARD_LOGGING_DIR"
+
+
+def training_arguments(
+    recipe: Recipe,
+    *,
+    rows: int,
+    task: Task,
+    processes: int,
+    validates: bool = True,
+    folder: Path,
+) -> TrainingArguments:
+    """The fields that the recipe names itself win."""
+    settings, optimization, chosen = recipe.loop, recipe.optimization, recipe.trainer
+    on_gpu = torch.cuda.is_available() and not chosen.get("use_cpu")
+    gains = on_gpu or (section_of(recipe.backbone.model) == "encoder" and cpu_has_bf16())
+    mixed = gains and settings.mixed_precision and chosen.keys().isdisjoint({"bf16", "fp16"})
+    bf16 = mixed and (not on_gpu or torch.cuda.is_bf16_supported(including_emulation=False))
+    # Without a launcher, the `Trainer` shares each batch among all the GPUs that it sees.
+    devices = torch.cuda.device_count() if on_gpu and processes == 1 else processes
+    batch = chosen.get("per_device_train_batch_size", math.ceil(settings.batch_size / devices))
+    rows_in_a_step = batch * devices * chosen.get("gradient_accumulation_steps", 1)
+    if chosen.get("dataloader_drop_last") and rows < batch * devices:
+        raise InputError(
+            f"Settings: dataloader_drop_last would drop all {rows:,} rows. Lower batch_size."
+        )
+    reports = chosen.get("report_to") not in (None, "none", [])
+    usual = {
+        "output_dir": str(folder),
+        "seed": settings.seed,
+        "num_train_epochs": planned_epochs(recipe, rows, task, max(rows_in_a_step, 1)),
+        "per_device_train_batch_size": batch,
+        "per_device_eval_batch_size": batch,
+        "remove_unused_columns": False,  # The collator takes what it needs.
+        "lr_scheduler_type": "linear"
+        if optimization.schedule == "linear"
+        else "constant_with_warmup",
+        "warmup_steps": optimization.warmup_share,
+        "max_grad_norm": optimization.max_grad_norm,
+        "bf16": bf16,
+        "fp16": mixed and not bf16,
+        "use_cpu": not on_gpu and (processes > 1 or bf16 or bool(chosen.get("bf16"))),
+        "dataloader_pin_memory": on_gpu,
+        "ddp_broadcast_buffers": False,  # They start equal, and would be sent at every step.
+        "train_sampling_strategy": "group_by_length",
+        "eval_strategy": "steps" if "eval_steps" in chosen else "epoch",
+        "save_strategy": "steps" if "save_steps" in chosen else "no",  # `Checkpoints` asks too.
+        "logging_strategy": "steps" if reports or "logging_steps" in chosen else "no",
+        "logging_steps": 10,
+        "disable_tqdm": True,
+        "report_to": "none",
+    }
+    unvalidated = {} if validates else {"eval_strategy": "no", "eval_on_start": False}
+    with explained_by_fields(chosen):
+        return TrainingArguments(**{**usual, **chosen, **unvalidated})
+
+
+@contextmanager
+def explained_by_fields(chosen: Settings) -> Iterator[None]:
+    """While the `Trainer` is being set up, a failure is the fault of the fields that were set."""
+    try:
+        yield
+    except (ValueError, TypeError, ImportError, RuntimeError) as error:
+        if not chosen:
+            raise
+        given = ", ".join(f"{name}={value}" for name, value in chosen.items())
+        raise InputError(f"Settings: the Trainer refuses {given}. {first_line(error)}") from error
+
+
+@contextmanager
+def logs_beside(output: Path) -> Iterator[None]:
+    """TensorBoard would otherwise write into the scratch folder, which does not last."""
+    if LOG_FOLDER in os.environ:
+        yield
+        return
+    name = f"{output.name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    os.environ[LOG_FOLDER] = str(output.parent / "runs" / name)
+    try:
+        yield
+    finally:
+        del os.environ[LOG_FOLDER]

@@ -1,0 +1,153 @@
+"""What the stock `Trainer` needs so that a resumed run ends as an unbroken one would."""
+
+import copy
+import math
+import statistics
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from datasets import Dataset
+from torch import Tensor
+from torch.utils.data import DataLoader, Sampler
+from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+from transformers.trainer_pt_utils import LengthGroupedSampler
+
+from hf_agn.data.stored_rows import Batch
+from hf_agn.results import TrainingSummary
+from hf_agn.tokenization.encoding import lengths_of
+from hf_agn.training.loop.epochs import best_epoch, require_finite
+from hf_agn.training.loop.hardware import attention_for_gradients
+from hf_agn.training.loop.processes import Team
+from hf_agn.training.loop.workspace import FitProgress, Workspace
+
+FEWEST_STEPS_BETWEEN_VALIDATIONS = 6
+
+
+class EpochSampler(LengthGroupedSampler):
+    """The stock one draws on the global random state, which a resumed epoch cannot get back."""
+
+    def __init__(self, trainer: Trainer, lengths: list[int]) -> None:
+        arguments = trainer.args
+        batches = arguments.gradient_accumulation_steps * arguments.world_size
+        rows_in_a_step = arguments.train_batch_size * batches
+        super().__init__(rows_in_a_step, lengths=lengths, generator=torch.Generator())
+        self.trainer = trainer
+
+    def __iter__(self) -> Iterator[int]:
+        epoch = int(self.trainer.state.epoch or 0)
+        arguments = self.trainer.args
+        seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
+        self.generator.manual_seed(seed * 1_000_003 + epoch)
+        order: Iterator[int] = super().__iter__()
+        return order
+
+
+class ResumableTrainer(Trainer):
+    def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler[int] | None:
+        if self.args.train_sampling_strategy != "group_by_length":
+            return super()._get_train_sampler(train_dataset)
+        return EpochSampler(self, lengths_of(self.train_dataset).tolist())
+
+    def get_eval_dataloader(self, eval_dataset: Dataset | None = None) -> DataLoader[Batch]:
+        """`dataloader_drop_last` is for training alone: every validation row counts."""
+        drops_last, self.args.dataloader_drop_last = self.args.dataloader_drop_last, False
+        try:
+            return super().get_eval_dataloader(eval_dataset)
+        finally:
+            self.args.dataloader_drop_last = drops_last
+
+    def training_step(self, *arguments: Any, **options: Any) -> Tensor:
+        with attention_for_gradients(self.args.device, self.args.bf16):
+            loss = super().training_step(*arguments, **options)
+        require_finite(self.accelerator.reduce(loss).item())  # Every process must stop, or none.
+        return loss
+
+
+class Checkpoints(TrainerCallback):
+    """Saves after each validation and every few minutes, and stops when they no longer improve."""
+
+    def __init__(
+        self, workspace: Workspace, team: Team, patience: int, minutes: float, tolerance: float
+    ) -> None:
+        self.workspace = workspace
+        self.team = team
+        self.tolerance = tolerance
+        self.patience = patience
+        self.interval = 60 * minutes
+        self.progress = copy.deepcopy(workspace.progress) or FitProgress(
+            latest=0, best=None, selection_metrics=[], epochs=[], seconds=[], finished=False
+        )
+        self.saved = self.began = time.perf_counter()
+
+    @property
+    def _best(self) -> int:
+        return best_epoch(self.progress["selection_metrics"], self.tolerance)
+
+    def summary(self) -> TrainingSummary:
+        epochs, seconds = self.progress["epochs"], self.progress["seconds"]
+        return {
+            "epochs": epochs[-1],
+            "best_epoch": epochs[self._best if self.progress["selection_metrics"] else -1],
+            "seconds_per_epoch": round(statistics.median(seconds), 3) if seconds else None,
+        }
+
+    def on_epoch_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
+        self.began, self.first_step = time.perf_counter(), state.global_step
+
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
+        # After an epoch's last step the checkpoint must wait for that epoch's validation.
+        ends_epoch = math.isclose(state.epoch or 0, round(state.epoch or 0), abs_tol=1e-12)
+        is_due = self.team.broadcast(time.perf_counter() - self.saved >= self.interval)
+        control.should_save = (control.should_save or is_due) and not ends_epoch
+
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
+        steps_per_epoch = state.global_step / (state.epoch or 1)
+        steps = max(state.global_step - self.first_step, 1)
+        seconds = (time.perf_counter() - self.began) * steps_per_epoch / steps
+        self.progress["seconds"].append(seconds)
+        is_last = state.global_step >= state.max_steps
+        if is_last and args.eval_strategy == "no":  # There are no validation rows to choose by.
+            self.progress["epochs"].append(math.ceil(round(state.epoch or 0, 9)))
+            self.progress["best"], self.progress["finished"] = state.global_step, True
+            control.should_save = True
+        # Where an epoch is a step or two, its checkpoint would take longer than its training.
+        stride = math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
+        if self.tolerance and round(state.epoch or 0) % stride and not is_last:
+            control.should_evaluate = False
+
+    def on_evaluate(
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        **extra: dict[str, float],
+    ) -> None:
+        if state.global_step == 0:  # `eval_on_start`
+            return
+        progress = self.progress
+        progress["selection_metrics"].append(extra["metrics"]["eval_selection_metric"])
+        progress["epochs"].append(math.ceil(round(state.epoch or 0, 9)))
+        latest = len(progress["selection_metrics"]) - 1
+        since_best = latest - best_epoch(progress["selection_metrics"], tolerance=0)
+        if self._best == latest:
+            progress["best"] = state.global_step
+        progress["finished"] = since_best >= self.patience or state.global_step >= state.max_steps
+        control.should_save, control.should_training_stop = True, progress["finished"]
+
+    def on_save(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
+        self.team.wait()  # Each process adds its random state to the checkpoint.
+        if self.team.leads:
+            written = self.workspace.incoming / f"checkpoint-{state.global_step}"
+            self.progress["latest"] = state.global_step
+            self.workspace.keep(written, copy.deepcopy(self.progress))
+        self.saved = time.perf_counter()

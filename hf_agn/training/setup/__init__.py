@@ -1,0 +1,1 @@
+"""Building the untrained model, and giving it a good start."""

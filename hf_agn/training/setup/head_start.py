@@ -1,0 +1,149 @@
+"""Starting the classifier from what the untrained model's features already say of the labels."""
+
+import numpy as np
+import torch
+from datasets import Dataset
+from scipy.special import log_softmax
+from sklearn.linear_model import LogisticRegression
+from transformers import PreTrainedTokenizerBase
+
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.gate import AdaptiveGate
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.statistics.label_means import name_features, pooled_features
+from hf_agn.tokenization.batches import label_column, labels_of
+from hf_agn.training.config.recipe import Recipe
+
+ROWS = 1024
+ROWS_PER_LABEL = 8
+COST = 30.0
+BIAS_WITHOUT_ROWS = -10.0  # A `ClassLabel` may name a label that no training row has.
+# The more labels, the less sure of its rows the regression is, and the less it needs scaling.
+LABELS_FOR_FULL_SCALE = 50
+QUIET_GATE = 0.01
+
+
+def has_head_start(recipe: Recipe, multi_label: bool) -> bool:
+    return recipe.head.head_start and not (multi_label or recipe.architecture["dense_size"])
+
+
+def _rows_of_each(config: BaseConfig) -> int:
+    return max(ROWS // len(config.label_names), ROWS_PER_LABEL)
+
+
+def _are_few(config: BaseConfig, rows: int) -> bool:
+    return rows <= _rows_of_each(config) * len(config.label_names)
+
+
+def head_scale(recipe: Recipe, config: BaseConfig, rows: int) -> float:
+    """What the classifier's first weights, and the gate's learning rate, are multiplied by.
+
+    A head that is sure of a few rows from the start leaves the encoder nothing to learn from them.
+    """
+    if not (has_head_start(recipe, config.multi_label) and _are_few(config, rows)):
+        return 1.0
+    if recipe.backbone.trained_layers == 0:
+        return 1.0
+    for_labels = min(len(config.label_names) / LABELS_FOR_FULL_SCALE, 1.0)
+    return max(recipe.head.head_start_scale, for_labels)
+
+
+def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    rows = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    place_in_label = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
+    return np.sort(rows[place_in_label < each])
+
+
+def regression(
+    features: np.ndarray, labels: np.ndarray, num_labels: int, row_weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's weights and bias, for features about 1 long. Two labels must occur."""
+    # Heavier rows mean a lighter penalty, whose own argument differs between scikit-learn versions.
+    heavier = COST * (np.ones(len(labels)) if row_weights is None else row_weights)
+    probe = LogisticRegression(tol=1e-3, max_iter=500).fit(features, labels, heavier)
+    found, offsets = probe.coef_, probe.intercept_
+    if len(found) == 1:  # For two labels, scikit-learn gives only their difference.
+        found, offsets = np.vstack([-found, found]) / 2, np.append(-offsets, offsets) / 2
+    weights = np.zeros((num_labels, features.shape[1]))
+    bias = np.full(num_labels, BIAS_WITHOUT_ROWS)
+    weights[probe.classes_], bias[probe.classes_] = found, offsets
+    return weights, bias
+
+
+def standardising(features: np.ndarray) -> tuple[np.ndarray, float]:
+    """The features' centre, and their mean distance from it."""
+    centre = features.mean(0)
+    return centre, max(np.linalg.norm(features - centre, axis=1).mean(), 1e-6)
+
+
+@torch.no_grad()
+def set_classifier(
+    model: BaseClassifier, weights: np.ndarray, bias: np.ndarray, centre: np.ndarray
+) -> None:
+    """`weights` and `bias` are for features less their `centre`."""
+    model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights).float())
+    shifted = bias - weights @ centre
+    model.get_parameter("classifier.output.bias").copy_(torch.tensor(shifted).float())
+
+
+def _mute_statistics(model: BaseClassifier) -> None:
+    """A row's own counts give its label away. Training lets the statistics in, out of fold."""
+    for gate in model.modules():
+        if isinstance(gate, AdaptiveGate):
+            gate.statistical.weight.zero_()
+            gate.statistical.bias.zero_()
+
+
+@torch.no_grad()
+def quieten_gate(model: BaseClassifier) -> None:
+    """Start the gate so that the classifier gets nearly the encoder's own features.
+
+    Its random weights only blur them, unless the encoder's layers learn to make up for that.
+    """
+    for gate in model.modules():
+        if isinstance(gate, AdaptiveGate):
+            gate.semantic.weight.mul_(QUIET_GATE)
+            gate.semantic.bias.mul_(QUIET_GATE)
+
+
+def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
+    """How each label's name differs from the others, `[labels, features]`, about 1 long."""
+    features = name_features(model, tokenizer)
+    directions: np.ndarray = features - features.mean(0)
+    directions /= max(np.linalg.norm(directions, axis=1).mean(), 1e-6)
+    return directions
+
+
+def likeliest_weight(scores: np.ndarray, labels: np.ndarray, most: float) -> float:
+    """How far the rows bear out `scores`: not at all, where the names are codes or mislead."""
+    rows = np.arange(len(labels))
+    weights = np.linspace(0, most, 9)
+    return float(max(weights, key=lambda w: log_softmax(w * scores, axis=1)[rows, labels].sum()))
+
+
+@torch.no_grad()
+def give_head_start(
+    model: BaseClassifier,
+    train: Dataset,
+    seed: int,
+    tokenizer: PreTrainedTokenizerBase | None = None,
+    name_weight: float = 0.0,
+    scale: float = 1.0,
+) -> None:
+    """A random classifier sends a pretrained encoder noise, which few rows cannot make up for."""
+    config = model.config
+    targets = train.with_format("arrow")[label_column(train)][:].to_numpy()
+    rows = train.select(_some_of_each(targets, _rows_of_each(config), seed), keep_in_memory=True)
+    _mute_statistics(model)
+    features, labels = pooled_features(model, rows), labels_of(rows, config).numpy()
+    if len(np.unique(labels)) < 2:
+        return
+    centre, spread = standardising(features)
+    features = (features - centre) / spread
+    weights, bias = regression(features, labels, len(config.label_names))
+    # More rows say all that the names do.
+    if tokenizer is not None and name_weight and _are_few(config, len(train)):
+        names = _name_directions(model, tokenizer)
+        weights = weights + likeliest_weight(features @ names.T, labels, name_weight) * names
+    set_classifier(model, scale * weights / spread, scale * bias, centre)

@@ -1,0 +1,44 @@
+"""What training does about labels that are much rarer than others."""
+
+import numpy as np
+import torch
+from datasets import Dataset
+
+from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.tokenization.batches import labelled_batches
+from hf_agn.training.config.settings import LoopSettings
+
+# A label is rare if it has less than this share of the average label's rows.
+RARE_SHARE = 0.5
+
+
+def _rows_by_label(train: Dataset, config: BaseConfig) -> np.ndarray:
+    rows = torch.zeros(len(config.label_names), dtype=torch.long)
+    for _, labels in labelled_batches(train, config):
+        rows += labels.sum(0) if config.multi_label else labels.bincount(minlength=len(rows))
+    return rows.numpy()
+
+
+def rare_label_weights(rows: np.ndarray) -> list[float] | None:
+    """`None` if no label is rare. A label that only a `ClassLabel` names has no rows to weigh."""
+    weights = np.sqrt(RARE_SHARE * rows[rows > 0].mean() / rows.clip(min=1)).clip(min=1)
+    weights[rows == 0] = 1
+    return weights.tolist() if weights.max() > 1 else None
+
+
+def balance_labels(model: BaseClassifier, train: Dataset, settings: LoopSettings) -> None:
+    config = model.config
+    counted = _rows_by_label(train, config)
+    rows = counted.clip(min=1)
+    if config.multi_label:  # Here it is the thresholds that favour rare labels.
+        odds = rows / (len(train) - rows).clip(min=1)
+        if settings.class_weights == "balanced":
+            config.label_weights = (1 / odds).tolist()
+        else:  # Otherwise the first epochs go on learning that most labels are mostly absent.
+            bias = model.get_parameter("classifier.output.bias")
+            bias.data.copy_(torch.tensor(np.log(odds)).float())
+    elif settings.class_weights == "balanced":
+        config.label_weights = (rows.mean() / rows).tolist()
+    elif settings.class_weights == "rare":
+        config.label_weights = rare_label_weights(counted)
