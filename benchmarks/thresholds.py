@@ -14,7 +14,7 @@ from scipy.stats import binom
 from trained_models import argument_parser, trained
 
 import hf_agn
-from hf_agn.evaluation.bounds import DOUBT, lowest_safe_confidence, rows_needed
+from hf_agn.evaluation.bounds import ALPHA, lowest_safe_confidence, rows_needed
 from hf_agn.routing.threshold import USUAL_FAMILIARITY
 from hf_agn.utils.escaping import markdown_table
 
@@ -72,7 +72,7 @@ def fixed_sequence(confidence: np.ndarray, correct: np.ndarray, accuracy: float)
     """
     starts = [len(confidence)]
     while len(starts) < MOST_STARTS:
-        if starts[0] // 2 < rows_needed(1 - accuracy, DOUBT / (len(starts) + 1)):
+        if starts[0] // 2 < rows_needed(1 - accuracy, ALPHA / (len(starts) + 1)):
             break
         starts.insert(0, starts[0] // 2)
     order = np.argsort(-confidence, kind="stable")
@@ -81,7 +81,7 @@ def fixed_sequence(confidence: np.ndarray, correct: np.ndarray, accuracy: float)
     threshold = None
     level = 0.0
     for rows in range(starts[0], len(order) + 1):
-        level += DOUBT / len(starts) * (rows in starts)
+        level += ALPHA / len(starts) * (rows in starts)
         if rows < len(order) and ranked[rows] == ranked[rows - 1]:
             continue  # No threshold parts these two rows.
         if level and p_values[rows - 1] <= level:

@@ -19,7 +19,7 @@ FOLDER = Path(__file__).with_name("reference")
 NOTICE = "<!-- Written by docs/generate.py. Change the code, and run that. -->"
 SETTINGS_INTRODUCTION = """\
 Change one with `--set KEY=VALUE` or in [a recipe](../guides/recipes.md). The defaults are those of
-the `default` recipe. [Its file](../../hf_agn/training/config/recipes/default.yaml) has a few more for
+the `default` recipe. [Its file](../../hf_agn/training/config/recipes/default.yaml) has more for
 `transformer`, `adasent` and `grconv`. The model's settings are also fields of its config, and
 keywords of `from_backbone`."""
 METHODS = {

@@ -11,14 +11,14 @@ import numpy as np
 
 # The chance that the rows mislead. A promise may fail one time in ten, and the other half of that
 # is left for the luck of the new rows themselves.
-DOUBT = 0.05
+ALPHA = 0.05
 MOST_CUTS = 300  # the thresholds that are tested
 # A count of errors that is further than this many standard deviations from its mean is left out.
 DEVIATIONS = 8
 ACCURACY_STEPS = 1000  # A refusal names an accuracy to a tenth of a point.
 
 
-def rows_needed(error_rate: float, doubt: float = DOUBT) -> int:
+def rows_needed(error_rate: float, doubt: float = ALPHA) -> int:
     """The fewest rows that can show a rate this low, which they do if none of them is wrong."""
     return math.ceil(math.log(doubt) / math.log1p(-error_rate))
 
@@ -101,11 +101,11 @@ def _chance_that_any_passes(cuts: list[_Cut], level: float, binomials: _Binomial
 
 def _highest_level(cuts: list[_Cut], binomials: _Binomials) -> float:
     """The highest p-value of these cuts at which they can all be tested together, or else -1."""
-    levels = sorted({cut.p_value for cut in cuts if cut.p_value <= DOUBT})
+    levels = sorted({cut.p_value for cut in cuts if cut.p_value <= ALPHA})
     # Bonferroni's level is always safe, so only higher ones need working out.
-    safe = bisect.bisect(levels, DOUBT / len(cuts))
+    safe = bisect.bisect(levels, ALPHA / len(cuts))
     usable = bisect.bisect(
-        levels, DOUBT, lo=safe, key=lambda level: _chance_that_any_passes(cuts, level, binomials)
+        levels, ALPHA, lo=safe, key=lambda level: _chance_that_any_passes(cuts, level, binomials)
     )
     return levels[usable - 1] if usable else -1.0
 
@@ -150,5 +150,5 @@ def highest_safe_accuracy(confidence: np.ndarray, correct: np.ndarray, below: fl
 def most_errors(rows: int, error_rate: float) -> int | None:
     """How many of the rows may be wrong for the rate to be shown. `None` if they are too few."""
     counts = range(rows + 1)
-    refused = bisect.bisect(counts, DOUBT, key=lambda errors: p_value(errors, rows, error_rate))
+    refused = bisect.bisect(counts, ALPHA, key=lambda errors: p_value(errors, rows, error_rate))
     return refused - 1 if refused else None

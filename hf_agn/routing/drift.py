@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 FEWEST_ROWS = 30
 # The chance of a false alarm from familiarity, and again from all the labels together.
-DOUBT = 0.01
+ALPHA = 0.01
 # With enough rows any difference is certain, so each sign must also be large enough to matter.
 # Validation rows also helped to make the model, which is a little less sure of any others.
 TOLERATED_SURPRISE, TOLERATED_SHARE = 0.05, 0.05
@@ -40,12 +40,12 @@ def _is_stranger(familiarity: np.ndarray, usual: Baseline) -> bool:
     variance = max(usual.surprise_variance, 1.0)  # that of a perfect familiarity
     error = math.sqrt(variance / len(surprise) + variance / usual.rows)
     excess = float(surprise.mean()) - usual.surprise - TOLERATED_SURPRISE
-    return excess > NormalDist().inv_cdf(1 - DOUBT) * error
+    return excess > NormalDist().inv_cdf(1 - ALPHA) * error
 
 
 def _changed_labels(answers: dict[str, int], rows: int, usual: Baseline) -> dict[str, ShareChange]:
     """Return the labels whose share of `rows` texts is not the usual one."""
-    needed = NormalDist().inv_cdf(1 - DOUBT / 2 / len(answers))
+    needed = NormalDist().inv_cdf(1 - ALPHA / 2 / len(answers))
     changed: dict[str, ShareChange] = {}
     for name in (name for name in answers if name in usual.answers and rows):
         before, now = usual.answers[name] / usual.rows, answers[name] / rows

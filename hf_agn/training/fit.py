@@ -31,7 +31,7 @@ from hf_agn.training.loop.checkpoints import Checkpoints, ResumableTrainer
 from hf_agn.training.loop.epochs import epoch_metrics
 from hf_agn.training.loop.hardware import cpu_precision, flushed_denormals
 from hf_agn.training.loop.optimizers import build_optimizer
-from hf_agn.training.loop.processes import Team
+from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.progress import Progress
 from hf_agn.training.loop.workspace import Workspace
 from hf_agn.training.prepare import TrainingData
@@ -48,7 +48,7 @@ class Trained(NamedTuple):
 
 
 def _train_network(
-    team: Team, data: TrainingData, recipe: Recipe, workspace: Workspace
+    processes: Processes, data: TrainingData, recipe: Recipe, workspace: Workspace
 ) -> tuple[Path, TrainingSummary]:
     """The part that every process runs. It returns the checkpoint of the best epoch."""
     settings, model = recipe.loop, working_copy(data.model)
@@ -60,14 +60,16 @@ def _train_network(
         rows=len(data.train),
         task=task_of(model.config),
         validates=bool(data.validation),
-        processes=team.size,
+        processes=processes.size,
         folder=workspace.incoming,
     )
     patience = math.ceil(settings.patience * max(arguments.num_train_epochs / settings.epochs, 1))
     tolerance = 0.0
     if settings.tolerated_rows and data.validation:
         tolerance = (settings.tolerated_rows + 0.5) / len(data.validation)
-    checkpoints = Checkpoints(workspace, team, patience, settings.checkpoint_minutes, tolerance)
+    checkpoints = Checkpoints(
+        workspace, processes, patience, settings.checkpoint_minutes, tolerance
+    )
     with explained_by_fields(recipe.trainer), logs_beside(workspace.output):
         optimizer = build_optimizer(model.to(arguments.device), recipe, arguments, data.gate_scale)
         # A schedule-free optimizer puts an average of its own into the model, in its `eval`.
@@ -89,7 +91,7 @@ def _train_network(
             try:
                 trainer.train(resume_from_checkpoint=str(latest) if workspace.progress else None)
             except InputError:  # It diverged, and would again if resumed.
-                if team.leads and workspace.fits:
+                if processes.leads and workspace.fits:
                     workspace.discard()
                 raise
     if checkpoints.progress["best"] is None:
@@ -99,9 +101,9 @@ def _train_network(
     return workspace.checkpoint(checkpoints.progress["best"]), summary
 
 
-def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, team: Team) -> Trained:
+def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, processes: Processes) -> Trained:
     """Train a copy of the model, or go on from a checkpoint. Return the best epoch, calibrated."""
-    best, summary = team.together(_train_network, data, recipe, workspace)
+    best, summary = processes.together(_train_network, data, recipe, workspace)
     model = working_copy(data.model)
     model.load_state_dict(model.state_dict() | load_file(best / SAFE_WEIGHTS_NAME))
     torch.nn.Module.to(model.eval(), summary["device"])

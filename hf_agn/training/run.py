@@ -27,7 +27,7 @@ from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus, Sources, gather_corpus
 from hf_agn.training.fit import Trained, announce, fit
 from hf_agn.training.loop.hardware import bound_kernel_caches
-from hf_agn.training.loop.processes import Team
+from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.workspace import Workspace, content_digest, open_workspace
 from hf_agn.training.prepare import TrainingData
 
@@ -71,7 +71,7 @@ class Run:
     options: RunOptions
     recipe: Recipe
     inputs: Mapping[str, object]
-    team: Team
+    processes: Processes
     output: OutputFolder
     workspace: Workspace
 
@@ -110,12 +110,12 @@ class Run:
         self.recipe = recipe
         identity = recipe.settings() | corpus.digests() | (more or {}) | FREE_TO_CHANGE
         identity |= {name: content_digest(source) for name, source in self.inputs.items()}
-        identity |= {"hf-agn's version": __version__, "the processes": self.team.size}
+        identity |= {"hf-agn's version": __version__, "the processes": self.processes.size}
         self.workspace.begin(identity, self.options.resume, self.options.overwrite)
 
     def try_out(self, data: TrainingData, recipe: Recipe) -> Trained:
         """Train a model that is not the one to be saved. Each call has checkpoints of its own."""
-        trained = fit(data, recipe, self.workspace, self.team)
+        trained = fit(data, recipe, self.workspace, self.processes)
         self.workspace.fit += 1
         return trained
 
@@ -160,7 +160,7 @@ class Run:
 
 @contextmanager
 def open_run(
-    options: RunOptions, recipe: Recipe, inputs: Mapping[str, object], team: Team
+    options: RunOptions, recipe: Recipe, inputs: Mapping[str, object], processes: Processes
 ) -> Iterator[Run]:
     """When the block ends well, what `Run.save` wrote takes the output's place.
 
@@ -171,6 +171,6 @@ def open_run(
         options.output, options.overwrite, [*sources_of(options), *inputs.values()]
     )
     with open_workspace(output) as workspace:
-        run = Run(options, recipe, inputs, team, output, workspace)
+        run = Run(options, recipe, inputs, processes, output, workspace)
         yield run
         output.publish(run.finished)

@@ -18,7 +18,7 @@ from hf_agn.training.config.recipe import Recipe, load_recipe
 from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.cross_validation import fit_on_every_row
-from hf_agn.training.loop.processes import Team, led_by_one
+from hf_agn.training.loop.processes import Processes, on_main_process
 from hf_agn.training.prepare import TokenizedRows, tokenize_corpus
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.self_training import MOST_TEXTS, prepare_with_guesses, tokenize_unlabelled
@@ -86,8 +86,8 @@ def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
 
 
 @verb(TrainOptions)
-@led_by_one
-def train(options: TrainOptions, team: Team) -> TrainResult:
+@on_main_process
+def train(options: TrainOptions, processes: Processes) -> TrainResult:
     """Train a classifier, save it, and return its `validation` and `test` metrics.
 
     In Python, any data may also be a DataFrame, an Arrow table, a `Dataset` or a list of records.
@@ -114,7 +114,7 @@ def train(options: TrainOptions, team: Team) -> TrainResult:
         check_destination(repo_id, None)
 
     inputs = starting_points(recipe.backbone) | {"the unlabelled texts": options.unlabelled}
-    with open_run(options, recipe, inputs, team) as run:
+    with open_run(options, recipe, inputs, processes) as run:
         result = _train(run, options, recipe)
     if repo_id:
         result["hub"] = push(folder, repo_id, public=options.public)

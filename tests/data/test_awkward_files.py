@@ -125,7 +125,7 @@ def test_predict_asks_before_it_leaves_a_first_row_without_an_answer(first):
 
 @pytest.mark.parametrize(
     "header",
-    ["Customer feedback,Team", "ticket_body,x", "Opmerking,my label", "Beschwerde,Abteilung"],
+    ["Customer feedback,Processes", "ticket_body,x", "Opmerking,my label", "Beschwerde,Abteilung"],
 )
 def test_predict_needs_no_flag_for_a_plain_header(header):
     Path("rows.csv").write_text(f"{header}\n{HEADERLESS}")

@@ -10,7 +10,7 @@ from scipy.stats import binom
 
 import hf_agn
 from hf_agn.evaluation import bounds
-from hf_agn.evaluation.bounds import DOUBT, lowest_safe_confidence, p_value, rows_needed
+from hf_agn.evaluation.bounds import ALPHA, lowest_safe_confidence, p_value, rows_needed
 from hf_agn.evaluation.measures.confidence import calibration_error, measure
 
 
@@ -76,7 +76,7 @@ def test_the_test_misleads_one_time_in_twenty_at_worst_and_not_much_less():
     for correct in map(np.array, itertools.product([True, False], repeat=14)):
         if correct.sum() >= 5 and lowest_safe_confidence(confidence, correct, 0.5) is not None:
             misled += 0.5**14
-    assert 0.03 < misled <= DOUBT
+    assert 0.03 < misled <= ALPHA
 
 
 @pytest.mark.parametrize("rows", [400, 30_000])
@@ -107,7 +107,7 @@ def test_the_bound_agrees_with_mapie():
         return controller.calibrate(confidence[:, None], correct).valid_predict_params.min()
 
     ours = lowest_safe_confidence(confidence, correct, 0.9)
-    assert mapies(DOUBT) - 0.002 <= ours <= mapies(DOUBT / 5) + 0.002
+    assert mapies(ALPHA) - 0.002 <= ours <= mapies(ALPHA / 5) + 0.002
     assert ours > 0.8  # Below that, the promise would be false.
 
 

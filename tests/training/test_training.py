@@ -25,7 +25,7 @@ from hf_agn.options import TrainOptions
 from hf_agn.training.calibration import fit_weights
 from hf_agn.training.config.recipe import load_recipe
 from hf_agn.training.loop.epochs import epoch_metrics
-from hf_agn.training.loop.processes import Team
+from hf_agn.training.loop.processes import Processes
 from hf_agn.training.prepare import prepare, tokenize_corpus
 from hf_agn.training.run import open_run
 from hf_agn.training.setup.backbone import build_backbone
@@ -92,7 +92,7 @@ def test_a_run_can_fit_the_same_rows_twice_and_changes_none_of_its_arguments(tmp
     options = TrainOptions(tiny.EXAMPLE, tmp_path / "m")
     recipe = load_recipe("default", tiny.QUICK | {"model": "cnn"})
     shorter = load_recipe("default", tiny.QUICK | {"model": "cnn", "epochs": 1})
-    with open_run(options, recipe, {}, Team()) as run:
+    with open_run(options, recipe, {}, Processes()) as run:
         corpus = run.read()
         run.begin(corpus, recipe)
         backbone = build_backbone(corpus, recipe)

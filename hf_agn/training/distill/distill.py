@@ -20,7 +20,7 @@ from hf_agn.training.config.recipe import Recipe, load_recipe
 from hf_agn.training.config.settings import BackboneSettings
 from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.distill.teaching import label_with, with_teachers_scores
-from hf_agn.training.loop.processes import Team, led_by_one
+from hf_agn.training.loop.processes import Processes, on_main_process
 from hf_agn.training.prepare import prepare, tokenize_corpus
 from hf_agn.training.run import Run, open_run, score_splits
 from hf_agn.training.seen_splits import without_seen_scores
@@ -75,8 +75,8 @@ def _distill(run: Run, options: DistillOptions, recipe: Recipe, teacher: Scorer)
 
 
 @verb(DistillOptions)
-@led_by_one
-def distill(options: DistillOptions, team: Team) -> DistillResult:
+@on_main_process
+def distill(options: DistillOptions, processes: Processes) -> DistillResult:
     """Train a small, fast model on a large one's scores for the rows and for copies of them.
 
     The result is that of `train`, and under `teacher` the teacher's own metrics. Rows that the
@@ -92,5 +92,5 @@ def distill(options: DistillOptions, team: Team) -> DistillResult:
     check_sources(recipe.backbone)
     inputs = starting_points(recipe.backbone)
     inputs |= {"the teacher": folder, "the unlabelled texts": options.unlabelled}
-    with open_run(options, recipe, inputs, team) as run:
+    with open_run(options, recipe, inputs, processes) as run:
         return _distill(run, options, recipe, teacher)

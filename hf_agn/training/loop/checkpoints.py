@@ -19,7 +19,7 @@ from hf_agn.results import TrainingSummary
 from hf_agn.tokenization.encoding import lengths_of
 from hf_agn.training.loop.epochs import best_epoch, require_finite
 from hf_agn.training.loop.hardware import attention_for_gradients
-from hf_agn.training.loop.processes import Team
+from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.workspace import FitProgress, Workspace
 
 FEWEST_STEPS_BETWEEN_VALIDATIONS = 6
@@ -69,10 +69,15 @@ class Checkpoints(TrainerCallback):
     """Saves after each validation and every few minutes, and stops when they no longer improve."""
 
     def __init__(
-        self, workspace: Workspace, team: Team, patience: int, minutes: float, tolerance: float
+        self,
+        workspace: Workspace,
+        processes: Processes,
+        patience: int,
+        minutes: float,
+        tolerance: float,
     ) -> None:
         self.workspace = workspace
-        self.team = team
+        self.processes = processes
         self.tolerance = tolerance
         self.patience = patience
         self.interval = 60 * minutes
@@ -103,7 +108,7 @@ class Checkpoints(TrainerCallback):
     ) -> None:
         # After an epoch's last step the checkpoint must wait for that epoch's validation.
         ends_epoch = math.isclose(state.epoch or 0, round(state.epoch or 0), abs_tol=1e-12)
-        is_due = self.team.broadcast(time.perf_counter() - self.saved >= self.interval)
+        is_due = self.processes.broadcast(time.perf_counter() - self.saved >= self.interval)
         control.should_save = (control.should_save or is_due) and not ends_epoch
 
     def on_epoch_end(
@@ -145,8 +150,8 @@ class Checkpoints(TrainerCallback):
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
-        self.team.wait()  # Each process adds its random state to the checkpoint.
-        if self.team.leads:
+        self.processes.wait()  # Each process adds its random state to the checkpoint.
+        if self.processes.leads:
             written = self.workspace.incoming / f"checkpoint-{state.global_step}"
             self.progress["latest"] = state.global_step
             self.workspace.keep(written, copy.deepcopy(self.progress))

@@ -27,8 +27,8 @@ def is_leader() -> bool:
     return process_count() == 1 or os.environ.get("RANK", "0") == "0"
 
 
-class Team:
-    """A team of one loads no torch."""
+class Processes:
+    """A processes of one loads no torch."""
 
     def __init__(self) -> None:
         self.size = process_count()
@@ -54,7 +54,7 @@ class Team:
             self._network.barrier(self._group)
 
     def together(self, work: Callable[..., Value], *arguments: object) -> Value:
-        """Have every process call `work(team, *arguments)`."""
+        """Have every process call `work(processes, *arguments)`."""
         self.broadcast((work, arguments))
         return work(self, *arguments)
 
@@ -68,18 +68,18 @@ class Team:
         return order
 
 
-def led_by_one(lead: Callable[[Chosen, Team], Value]) -> Callable[[Chosen], Value]:
+def on_main_process(lead: Callable[[Chosen, Processes], Value]) -> Callable[[Chosen], Value]:
     """Only the leader calls `lead`. The others get its result, or the mistake that prevented it."""
 
     @functools.wraps(lead)
     def call(options: Chosen) -> Value:
-        team = Team()
-        if not team.leads:
-            return cast(Value, team.follow())
+        processes = Processes()
+        if not processes.leads:
+            return cast(Value, processes.follow())
         try:
-            return team.broadcast(lead(options, team))
+            return processes.broadcast(lead(options, processes))
         except InputError as error:
-            team.broadcast(InputError(error.for_terminal))
+            processes.broadcast(InputError(error.for_terminal))
             raise
 
     return call

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hf_agn.errors import InputError, listing
-from hf_agn.evaluation.bounds import DOUBT, p_value
+from hf_agn.evaluation.bounds import ALPHA, p_value
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.modeling_base import BaseClassifier
@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
     def is_clearly_worse(self) -> bool:
         """By a sign test on the rows that changed."""
         won, lost = int((self.after > self.before).sum()), int((self.after < self.before).sum())
-        return self.loss > CLEAR_LOSS[self.source] and p_value(won, won + lost, 0.5) <= DOUBT
+        return self.loss > CLEAR_LOSS[self.source] and p_value(won, won + lost, 0.5) <= ALPHA
 
     def require_no_harm(self, names: tuple[str, ...], force: bool) -> list[str]:
         """Refuse a model that is clearly worse. Return the labels that lost rows, worst first."""

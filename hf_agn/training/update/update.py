@@ -29,7 +29,7 @@ from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS
 from hf_agn.training.familiarity import carry_familiarity
 from hf_agn.training.fit import Trained
-from hf_agn.training.loop.processes import Team, led_by_one
+from hf_agn.training.loop.processes import Processes, on_main_process
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.seen_splits import with_seen_splits
 from hf_agn.training.setup.frozen_layers import encoder_of
@@ -251,8 +251,8 @@ def _update(
 
 
 @verb(UpdateOptions)
-@led_by_one
-def update(options: UpdateOptions, team: Team) -> UpdateResult:
+@on_main_process
+def update(options: UpdateOptions, processes: Processes) -> UpdateResult:
     """Save a copy of a model that has learnt from new rows, or has new or renamed labels.
 
     The result is that of `train`, with the source's validation metrics under `before`, and what
@@ -280,5 +280,5 @@ def update(options: UpdateOptions, team: Team) -> UpdateResult:
         raise InputError("Merging labels changes weights. Leave out --counts-only.")
     recipe = own_recipe(folder, source.model.config, overrides)
     warn_of_unused_settings(recipe)
-    with open_run(options, recipe, {"the model": folder}, team) as run:
+    with open_run(options, recipe, {"the model": folder}, processes) as run:
         return _update(run, options, source, changes)
