@@ -16,6 +16,7 @@ from hf_agn.data.identity import text_identity
 from hf_agn.data.stored_rows import store_rows, with_groups
 from hf_agn.inference.backends.pytorch import TorchScorer, load_saved
 from hf_agn.options import UpdateOptions
+from hf_agn.task import SINGLE_LABEL
 from hf_agn.task.baseline import UNFAMILIAR
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training import familiarity
@@ -60,7 +61,7 @@ class Cases:
     def stored(self, rows: list):
         self.files += 1
         identities = [text_identity(text) for text, _ in rows]
-        stored = store_rows(rows, self.scratch / f"{self.files}.arrow", False, False)
+        stored = store_rows(rows, self.scratch / f"{self.files}.arrow", False, SINGLE_LABEL)
         return with_groups(stored, identities, identities)
 
     def recipe(self, seed: int):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hf_agn.task import Task
+from hf_agn.task import MULTI_LABEL, SINGLE_LABEL, Task
 from hf_agn.task.policy import Policy
 
 SCORES = np.array([[0.2, 0.7, 0.1], [0.5, 0.1, 0.4]])
@@ -21,7 +21,7 @@ def test_one_label_is_the_likeliest():
 
 
 def test_several_labels_are_those_that_reach_their_thresholds_with_the_likeliest_first():
-    task = Task(("a", "b", "c"), multi_label=True, thresholds=(0.2, 0.5, 0.5))
+    task = Task(("a", "b", "c"), MULTI_LABEL, thresholds=(0.2, 0.5, 0.5))
     assert [found["labels"] for found in predictions(task)] == [["b", "a"], ["a"]]
     confidence = task.answers(SCORES, np.zeros(2)).confidence
     assert confidence == pytest.approx([0.2 * 0.7 * 0.9, 0.5 * 0.9 * 0.6])
@@ -29,7 +29,7 @@ def test_several_labels_are_those_that_reach_their_thresholds_with_the_likeliest
 
 def test_softening_at_two_takes_the_roots_of_the_scores():
     roots = SCORES**0.5
-    assert Task(("a", "b", "c")).soften(SCORES, 2) == pytest.approx(roots / roots.sum(1)[:, None])
+    assert SINGLE_LABEL.soften(SCORES, 2) == pytest.approx(roots / roots.sum(1)[:, None])
 
 
 def test_familiarity_is_the_share_of_stranger_rows():
@@ -45,7 +45,7 @@ def test_familiarity_is_the_share_of_stranger_rows():
         ({"none_label": "b"}, [True, False]),
         ({"policy": Policy(per_label={"a": 0.5, "b": 0.8})}, [True, False]),
         ({"policy": Policy(per_label={"b": 0.6})}, [False, True]),
-        ({"multi_label": True, "thresholds": (0.6,) * 3, "none_label": ""}, [False, True]),
+        ({"kind": MULTI_LABEL, "thresholds": (0.6,) * 3, "none_label": ""}, [False, True]),
     ],
 )
 def test_which_answers_are_unsure(fields, unsure):

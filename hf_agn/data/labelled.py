@@ -33,7 +33,7 @@ from hf_agn.data.table import Record, Table
 from hf_agn.data.texts import TextColumns
 from hf_agn.errors import InputError, listing
 from hf_agn.results import DataSummary
-from hf_agn.task import BLANK, Columns, Label, Text, halves, names_in
+from hf_agn.task import BLANK, Columns, Kind, Label, Text, halves, kind_for, names_in
 
 logger = logging.getLogger(__name__)
 
@@ -94,6 +94,10 @@ class LabelledRows:
     @property
     def multi_label(self) -> bool:
         return self.labels.multi_label
+
+    @property
+    def kind(self) -> Kind:
+        return kind_for(self.multi_label)
 
     @property
     def label_column(self) -> str | None:

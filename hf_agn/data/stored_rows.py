@@ -15,7 +15,7 @@ import pyarrow
 from datasets import Dataset
 from numpy.typing import ArrayLike
 
-from hf_agn.task import Label, Text, halves
+from hf_agn.task import Kind, Label, Text, halves
 
 PAIR, GROUP, SOURCE = "text_pair", "group", "counted_source"
 ROWS_PER_BATCH = 256
@@ -24,11 +24,9 @@ ROWS_PER_BATCH = 256
 Batch = dict[str, list[Any]]
 
 
-def store_rows(
-    rows: Iterable[tuple[Text, Label]], path: Path, pairs: bool, multi_label: bool
-) -> Dataset:
+def store_rows(rows: Iterable[tuple[Text, Label]], path: Path, pairs: bool, kind: Kind) -> Dataset:
     """Stream rows into a memory-mapped dataset. What is mapped from it is cached beside it."""
-    label = pyarrow.list_(pyarrow.string()) if multi_label else pyarrow.string()
+    label = pyarrow.string() if kind.is_exclusive else pyarrow.list_(pyarrow.string())
     texts = [(name, pyarrow.large_string()) for name in (["text", PAIR] if pairs else ["text"])]
     schema = pyarrow.schema([*texts, ("label", label)])
     cells = ((*halves(text), label) for text, label in rows)

@@ -106,7 +106,7 @@ def _label_called(spelling: str, task: Task) -> str | None:
 
 def _new_names(options: CompareOptions, old: Task, new: Task) -> dict[str, str]:
     """Each old label as the new model calls it, if it has it."""
-    if (old.multi_label, old.has_pairs) != (new.multi_label, new.has_pairs):
+    if (old.kind, old.has_pairs) != (new.kind, new.has_pairs):
         raise InputError(
             "Only one of the models reads pairs, or gives several labels to a row, so the same "
             "rows cannot score both."

@@ -8,6 +8,7 @@ import evaluate
 
 from hf_agn.evaluation.measures.accuracy import label_metrics
 from hf_agn.results import Metrics
+from hf_agn.task import MULTI_LABEL, SINGLE_LABEL
 
 
 class OfflineMetric(evaluate.Metric):
@@ -49,7 +50,7 @@ class ClassificationMetrics(OfflineMetric):
         label_names: Sequence[str] | None = None,
     ) -> Metrics:
         predicted, expected = ([[label] for label in side] for side in (predictions, references))
-        return label_metrics(predicted, expected, label_names, multi_label=False)
+        return label_metrics(predicted, expected, label_names, SINGLE_LABEL)
 
 
 class MultiLabelMetrics(OfflineMetric):
@@ -72,4 +73,4 @@ class MultiLabelMetrics(OfflineMetric):
         references: Sequence[Sequence[int]],
         label_names: Sequence[str] | None = None,
     ) -> Metrics:
-        return label_metrics(predictions, references, label_names, multi_label=True)
+        return label_metrics(predictions, references, label_names, MULTI_LABEL)

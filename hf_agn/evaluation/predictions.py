@@ -55,10 +55,6 @@ class Predictions:
     sample: RowSample = field(default_factory=RowSample)
 
     @property
-    def multi_label(self) -> bool:
-        return self.task.multi_label
-
-    @property
     def correct(self) -> np.ndarray:
         return np.fromiter(map(operator.eq, self.predicted, self.references), bool)
 

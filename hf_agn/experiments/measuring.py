@@ -26,7 +26,7 @@ from hf_agn.experiments.staged_data import StagedData, files_for
 from hf_agn.inference.backends.pytorch import load_saved
 from hf_agn.results import Metrics
 from hf_agn.statistics.counting import count_terms
-from hf_agn.task import names_in
+from hf_agn.task import SINGLE_LABEL, names_in
 from hf_agn.tokenization.batches import model_inputs
 from hf_agn.tokenization.encoding import encode, tokenize_rows
 from hf_agn.training.choice.choose import choose_backbone
@@ -55,7 +55,7 @@ def _headline(metrics: Metrics) -> Row:
 
 
 def _baseline(run: Run, corpus: Corpus) -> Row:
-    if corpus.task.multi_label or corpus.task.has_pairs:
+    if not corpus.task.kind.is_exclusive or corpus.task.has_pairs:
         raise InputError(f"{run.settings['model']} takes only one text and one label to a row.")
     classify = fit_baseline(run.settings["model"], corpus.train, corpus.validation)
     found = {}
@@ -64,7 +64,7 @@ def _baseline(run: Run, corpus: Corpus) -> Row:
             answers, labels = classify(rows["text"]), list(rows["label"])
             ids = {name: index for index, name in enumerate(sorted({*answers, *labels}))}
             predicted, references = ([[ids[name]] for name in side] for side in (answers, labels))
-            found[split] = _headline(label_metrics(predicted, references, None, multi_label=False))
+            found[split] = _headline(label_metrics(predicted, references, None, SINGLE_LABEL))
     return found
 
 

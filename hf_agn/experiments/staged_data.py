@@ -64,7 +64,7 @@ def _lines(rows: LabelledRows, renamed: dict[str, str]) -> Iterator[bytes]:
     for text, label in rows:
         names = [renamed.get(name, name) for name in names_in(label)]
         row: dict[str, object] = dict(zip(("text", PAIR), halves(text), strict=False))
-        row["label"] = names if rows.multi_label else names[0]
+        row["label"] = rows.kind.label(names)
         if rows.group_column is not None:
             row[GROUP] = str(rows.groups[-1] or "")
         yield f"{json_line(row)}\n".encode()

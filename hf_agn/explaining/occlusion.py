@@ -56,7 +56,7 @@ def _contributions(
         while chunk := list(itertools.islice(trials, step)):
             parts.append(scorer.answer(chunk).scores)
         scores = np.concatenate(parts)
-        return np.asarray(whole - scorer.task.log_odds(scores, label))
+        return np.asarray(whole - scorer.task.kind.log_odds(scores, label))
 
     runs = np.array_split(np.arange(len(words)), min(len(words), MOST_TRIALS))
     sizes, by_run = np.array(list(map(len, runs))), falls(runs)
@@ -106,7 +106,7 @@ def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Expla
     read = _part_that_matters(scorer, scorer.cleaner.clean(start), answers.scores)
     words = find_words(read)
     if words:
-        whole = float(task.log_odds(answers.scores, chosen)[0])
+        whole = float(task.kind.log_odds(answers.scores, chosen)[0])
         found = _contributions(scorer, read, words, chosen, whole)
         for word, contribution in zip(words, found.tolist(), strict=True):
             word["contribution"] = contribution
@@ -121,7 +121,7 @@ def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Expla
     )
     if not isinstance(text, str):
         explanation["text_pair"] = text[1]
-    if task.multi_label:
+    if "labels" in task.kind.answer_keys:
         explanation["labels"] = task.predictions(answers)[0]["labels"]
     return explanation
 

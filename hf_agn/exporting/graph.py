@@ -17,7 +17,6 @@ from hf_agn.exporting.pyramids import padded_pyramids
 from hf_agn.exporting.term_table import TermSums
 from hf_agn.inference.backends.term_table import TermTable
 from hf_agn.inference.extras import from_onnx_extra
-from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.outlier_score import Strangeness
 
@@ -69,7 +68,7 @@ class Outputs(nn.Module):
 
     def __init__(self, model: BaseClassifier, table: TermTable | None) -> None:
         super().__init__()
-        self.multi_label = model.config.multi_label
+        self.kind = model.config.kind
         self.model = traceable(model) if table is None else TermSums(model.config, table)
         self.strangeness = None
         if model.config.strangeness_quantiles:
@@ -80,7 +79,7 @@ class Outputs(nn.Module):
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         reading = self.model.read_out(*inputs)
-        outputs = [to_scores(reading.logits, self.multi_label)]
+        outputs = [self.kind.scores(reading.logits)]
         if self.strangeness is not None:
             outputs.append(self.strangeness(reading, *inputs[:2]))
         return outputs if reading.features is None else [*outputs, reading.features]

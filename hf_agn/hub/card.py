@@ -121,7 +121,7 @@ def _snippet(name: str, task: Task, is_export: bool) -> str:
         )
     pair = '{"text": "First text", "text_pair": "Second text"}'
     text = pair if task.has_pairs else '"Your text here"'
-    every_label = ", top_k=None" if task.multi_label else ""
+    every_label = "" if task.kind.is_exclusive else ", top_k=None"
     return (
         f"from transformers import pipeline\n\n{_name_line(name)}\n"
         f'classify = pipeline("{TASK}", model=model_id, trust_remote_code=True)\n'

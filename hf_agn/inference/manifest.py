@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 
 from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import InputError, first_line
-from hf_agn.task import DataSet, Task, are_data_sets
+from hf_agn.task import DataSet, Task, are_data_sets, kind_for
 from hf_agn.task.baseline import Baseline
 from hf_agn.task.policy import Policy
 from hf_agn.tokenization.cleaning import mend_cleaning
@@ -70,10 +70,10 @@ class Manifest:
 
     @property
     def task(self) -> Task:
-        multi_label = self.thresholds is not None
+        kind = kind_for(self.thresholds is not None)
         # An older pickle lacks the newer fields, whose defaults are the class's.
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return Task.from_stored(self.label_names, multi_label, self.thresholds, fields)
+        return Task.from_stored(self.label_names, kind, self.thresholds, fields)
 
     @property
     def file_names(self) -> list[str]:

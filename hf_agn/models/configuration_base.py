@@ -8,6 +8,7 @@ from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from .backbones import saved_tokenizer
+from .kinds import ModelKind, kind_of
 from .setting import Fields, SettingField, check_setting, rules_of, setting
 from .terms import TERM_KINDS, TOKEN_STRIDE
 
@@ -16,7 +17,6 @@ FIRST_PRUNED_VERSION = 4
 MAX_SIZE = 16_384
 MAX_TOKENS = 1_000_000
 MAX_LABELS = 1_000_000
-MULTI_LABEL = "multi_label_classification"
 # With several labels to a row, one more column of the table counts every row once.
 ALL_ROWS = "(all rows)"
 OF_THE_PAPER = {"only_for": "statistics", "paper_switch": True}
@@ -264,12 +264,13 @@ class BaseConfig(PreTrainedConfig):
         return [names[index] for index in range(len(names))]
 
     @property
-    def multi_label(self) -> bool:
-        return self.problem_type == MULTI_LABEL
+    def kind(self) -> ModelKind:
+        """The loss, the scores and the rest that depend on `problem_type`."""
+        return kind_of(self.problem_type)
 
     @property
     def count_columns(self) -> list[str]:
-        return [*self.label_names, ALL_ROWS] if self.multi_label else self.label_names
+        return self.label_names if self.kind.is_exclusive else [*self.label_names, ALL_ROWS]
 
     @property
     def vector_size(self) -> int:

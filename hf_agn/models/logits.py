@@ -35,11 +35,6 @@ def mix_logits(parts: LogitParts, weights: MixWeights) -> Tensor:
     return logits
 
 
-def to_scores(logits: Tensor, multi_label: bool) -> Tensor:
-    """Each label's own probability where a text may have several, and otherwise a distribution."""
-    return logits.sigmoid() if multi_label else logits.softmax(-1)
-
-
 class Calibration(nn.Module):
     """A scale for the logits and a further weight for the evidence, fitted on validation rows.
 

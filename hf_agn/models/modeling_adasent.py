@@ -75,14 +75,6 @@ class Hierarchy(NamedTuple):
         return found
 
 
-def mix_levels(logits: Tensor, log_beliefs: Tensor, multi_label: bool) -> Tensor:
-    """The logits of `sum_t gamma_t g(h_t)`, from `[levels, batch, labels]`."""
-    if not multi_label:
-        return (log_beliefs + logits.log_softmax(-1)).logsumexp(0)
-    present, absent = (log_beliefs + nn.functional.logsigmoid(side) for side in (logits, -logits))
-    return present.logsumexp(0) - absent.logsumexp(0)
-
-
 class AdaSentPreTrainedModel(BasePreTrainedModel):
     config: AdaSentConfig
     config_class = AdaSentConfig
@@ -222,7 +214,8 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
     def _mixture(self, hierarchy: Hierarchy, statistics: Statistics | None) -> Tensor:
         by_level = self.classifier(hierarchy.summaries.transpose(0, 1))  # [levels, batch, labels]
         by_level = (by_level + self.direct_logits(statistics)).float()
-        return mix_levels(by_level, hierarchy.log_beliefs.T[..., None], self.config.multi_label)
+        # The paper's `sum_t gamma_t g(h_t)`.
+        return self.config.kind.mixture(by_level, hierarchy.log_beliefs.T[..., None])
 
     def network_output(
         self,

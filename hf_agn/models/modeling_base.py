@@ -48,20 +48,6 @@ def refuse_embeddings(inputs_embeds: Tensor | None) -> None:
         raise ValueError("Statistics are looked up by token id. Give input_ids, not inputs_embeds.")
 
 
-def classification_loss(config: BaseConfig, logits: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy over the labels, or with several labels the mean of each one's own."""
-    weights = None if config.label_weights is None else logits.new_tensor(config.label_weights)
-    if config.multi_label:
-        targets = labels.to(logits.dtype)
-        return nn.functional.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)
-    # Besides ids, `labels` may be probabilities, such as a teacher's.
-    targets = labels.to(logits.dtype) if labels.shape == logits.shape else labels.view(-1)
-    if weights is None:
-        return nn.functional.cross_entropy(logits, targets)
-    # A plain mean, since dividing by each batch's own weights would undo them for rare labels.
-    return nn.functional.cross_entropy(logits, targets, weights, reduction="none").mean()
-
-
 def dense_classifier(config: BaseConfig) -> nn.Sequential:
     """From a text's vector to a logit for each label, through a hidden layer if there is one."""
     layers = nn.Sequential()
@@ -227,7 +213,7 @@ class BaseClassifier(BasePreTrainedModel):
         super().__init__(config)
         kinds = len(config.term_kinds)
         self.direct_path = DirectPath(kinds) if config.uses_direct_path else None
-        self.calibration = Calibration(kinds, shifted=config.multi_label)
+        self.calibration = Calibration(kinds, shifted=not config.kind.is_exclusive)
         sizes = config.num_weighted_terms, len(config.label_names)
         self.linear_path = LinearPath(*sizes) if config.num_weighted_terms else None
         self.label_means = None
@@ -307,4 +293,4 @@ class BaseClassifier(BasePreTrainedModel):
             logits = mix_logits(self.logit_parts(logits, statistics, inputs), self.mix_weights)
         if labels is None:
             return None, logits
-        return classification_loss(self.config, logits.float(), labels), logits
+        return self.config.kind.loss(logits.float(), labels, self.config.label_weights), logits

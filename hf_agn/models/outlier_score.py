@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from .kinds import ModelKind
 from .label_means import whitening
 from .modeling_base import BaseClassifier, Reading
 from .terms import KIND_STRIDE, TERM_KINDS
@@ -27,22 +28,9 @@ class Signals(NamedTuple):
 WEIGHT_NAMES = {*Signals._fields, "far", "far_from"}
 
 
-def _margin_and_lead(logits: Tensor, multi_label: bool) -> tuple[Tensor, Tensor]:
-    top = logits.amax(1)
-    if multi_label:
-        return logits.abs().amin(1), top
-    shares = (logits - top[:, None]).exp()
-    # Taking 1 from the sum of all the shares would round the small ones away.
-    is_top = (shares >= 1).float()
-    others = (shares * (1 - is_top)).sum(1) + (is_top.sum(1) - 1)
-    return -others.clamp(min=1e-30).log(), top - logits.mean(1)
-
-
-def all_signals(
-    logits: Tensor, linear: Tensor | None, of_text: Tensor, multi_label: bool
-) -> Signals:
+def all_signals(logits: Tensor, linear: Tensor | None, of_text: Tensor, kind: ModelKind) -> Signals:
     """`of_text` is what `Strangeness.of_text` gives. Unlike the logits, it needs no calibration."""
-    margin, lead = _margin_and_lead(logits, multi_label)
+    margin, lead = kind.margin_and_lead(logits)
     best = torch.zeros_like(margin)
     if linear is not None:
         best = linear.amax(1).clamp(max=SURE_LINEAR_SCORE)
@@ -102,5 +90,5 @@ class Strangeness(nn.Module):
     def forward(self, reading: Reading, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         of_text = self.of_text(reading.features, input_ids, attention_mask)
         linear = reading.parts.linear
-        signals = all_signals(reading.logits, linear, of_text, self.config.multi_label)
+        signals = all_signals(reading.logits, linear, of_text, self.config.kind)
         return weighted(signals, self.config.strangeness_weights or {})

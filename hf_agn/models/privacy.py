@@ -87,7 +87,7 @@ def fewest_occurrences(keys: Tensor, config: BaseConfig) -> Tensor:
 
 def _totals(table: CountTable, config: BaseConfig) -> Tensor:
     counts = table.counts
-    if config.multi_label:
+    if not config.kind.is_exclusive:  # The last column counts every row once.
         counts = counts * (table.labels == len(config.label_names))
     return nn.functional.pad(counts.cumsum(0), (1, 0))[table.offsets].diff().cpu()
 

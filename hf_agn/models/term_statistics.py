@@ -121,15 +121,16 @@ class TermStatistics(nn.Module):
             counts = counts - held_out.lookup(keys)
             column_totals = column_totals - held_out.label_totals
             # A table of the other rows would lack these terms, and so no new text gets such counts.
-            totals = counts[..., -1:] if self.config.multi_label else counts.sum(-1, True)
+            totals = self.config.kind.term_totals(counts)
             counts = counts * (totals >= fewest_occurrences(keys, self.config)[..., None])
         counts = counts.float() * mask[..., None, None]  # [batch, tokens, kinds, columns]
         smoothed = self._with_borrowed(counts), self._with_borrowed(column_totals.float())
-        if self.config.multi_label:
-            ratios = log_odds_ratios(*smoothed)
-            counts, totals = counts[..., :-1], counts[..., -1:]
+        totals = self.config.kind.term_totals(counts)
+        if self.config.kind.is_exclusive:
+            ratios = log_ratios(*smoothed)
         else:
-            ratios, totals = log_ratios(*smoothed), counts.sum(-1, keepdim=True)
+            ratios = log_odds_ratios(*smoothed)
+            counts = counts[..., :-1]
         features = scale_counts(counts, totals, ratios, self.config.count_scaling)
         return features.flatten(2), ratios.sum(1)
 

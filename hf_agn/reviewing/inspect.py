@@ -28,13 +28,13 @@ def _suspects(
     named = [list(names_in(labels.named(label))) for _, _, label in kept]
     units = find_units(rows.identities, rows.groups)
     texts = [text for _, text, _ in kept]
-    for row, likelier, margin in rank_suspects(texts, named, units, rows.multi_label):
+    for row, likelier, margin in rank_suspects(texts, named, units, rows.kind):
         line, text, label = kept[row]
         suspect = Suspect(
             line=line,
             text=halves(text)[0],
             label=labels.named(label),
-            suggested=likelier if rows.multi_label else likelier[0],
+            suggested=rows.kind.label(likelier),
             disagreement=margin,
         )
         if not isinstance(text, str):

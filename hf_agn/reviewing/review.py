@@ -32,7 +32,7 @@ from hf_agn.reviewing.next_rows import Guesses, choose_next, guesses_from
 from hf_agn.reviewing.second_opinion import second_opinion
 from hf_agn.reviewing.suspects import rank_suspects
 from hf_agn.statistics.word_rule import MOST_ROWS, score_by_words
-from hf_agn.task import USUAL_THRESHOLD, Answers, Label, Text, halves, is_empty, names_in, shown
+from hf_agn.task import Answers, Kind, Label, Text, halves, is_empty, names_in, shown
 
 FEWEST_ROWS = 10
 # Of more unlabelled texts, a fair sample is scored.
@@ -94,7 +94,7 @@ def _suspects(
         opinion = second_opinion(scorer, [row.text for row in rows], named, labels.names)
     judge = "Its words" if scorer is None else "Its words and the model"
     found: dict[object, Cells] = {}  # One decision serves all the copies of a text.
-    ranked = rank_suspects(_as_read(scorer, rows), named, units, source.multi_label, opinion)
+    ranked = rank_suspects(_as_read(scorer, rows), named, units, source.kind, opinion)
     for index, likelier, _ in ranked:
         if _is_settled(source, rows[index].text, rows[index].label):
             continue
@@ -126,7 +126,7 @@ def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
 
 
 def _guesses(
-    new: list[Row], labelled: list[tuple[Text, Label]], multi_label: bool, scorer: Scorer | None
+    new: list[Row], labelled: list[tuple[Text, Label]], kind: Kind, scorer: Scorer | None
 ) -> Guesses:
     if scorer is not None:
         parts = map(scorer.answer, full_chunks((row.text for row in new), TEXTS_PER_CHUNK))
@@ -135,7 +135,7 @@ def _guesses(
         return guesses_from(task.labels, answers.scores, answers.familiarity, task.thresholds)
     sample = random.Random(0).sample(labelled, min(len(labelled), MOST_ROWS))
     names, scores = score_by_words(sample, [row.text for row in new])
-    thresholds = [USUAL_THRESHOLD] * len(names) if multi_label else []
+    thresholds = kind.usual_thresholds(len(names))
     return guesses_from(names, scores, np.full(len(new), np.nan), thresholds)
 
 
@@ -199,7 +199,7 @@ def review(options: ReviewOptions) -> ReviewResult:
     suspects = len(sheet)
     if new_rows:
         labelled = [(row.text, labels.named(row.label)) for row in rows if row.label is not None]
-        guesses = _guesses(new_rows, labelled, source.multi_label, scorer)
+        guesses = _guesses(new_rows, labelled, source.kind, scorer)
         chosen = choose_next(_as_read(scorer, new_rows), guesses, options.rows - suspects)
         sheet += [_sheet_row(new_rows[row], guesses.answers[row], why) for row, why in chosen]
     with output.staged() as path:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
-from hf_agn.task import Text
+from hf_agn.task import Kind, Text
 
 # Beside the scores of the rule on words, which lie mostly between -1 and 1.
 FEATURES_WEIGHT = 2.0
@@ -28,13 +28,13 @@ def _left_out_scores(features: np.ndarray, targets: np.ndarray, fitted: np.ndarr
     return np.asarray((solved @ (used.T @ targets) - own_part * targets) / (1 - own_part))
 
 
-def _from_features(features: np.ndarray, targets: np.ndarray, multi_label: bool) -> np.ndarray:
+def _from_features(features: np.ndarray, targets: np.ndarray, kind: Kind) -> np.ndarray:
     """The rule is fitted a second time without the rows that it doubts."""
     centred = features - features.mean(0)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
     usual, every_row = targets.mean(0), np.ones(len(targets), bool)
     first = _left_out_scores(centred, targets - usual, every_row) + usual
-    if multi_label:
+    if not kind.is_exclusive:
         return np.asarray(first - 0.5)
     agrees = targets[np.arange(len(targets)), first.argmax(1)] > 0
     return np.asarray(_left_out_scores(centred, targets - usual, agrees) + usual)
@@ -48,16 +48,16 @@ def second_opinion(
     targets = np.array([[name in row for name in names] for row in labels], np.float32)
     scores = np.concatenate([scorer.answer(chunk).scores for chunk in chunks])
     logs = np.log(scores.clip(min=LEAST_SCORE))
-    if task.multi_label:
+    if not task.kind.is_exclusive:
         logs -= np.log((1 - scores).clip(min=LEAST_SCORE))
-    found = np.where((targets > 0) | task.multi_label, 0, UNLIKELY)
+    found = np.where((targets > 0) | (not task.kind.is_exclusive), 0, UNLIKELY)
     for column, name in enumerate(names):
         if name in task.labels:
             found[:, column] = logs[:, task.labels.index(name)]
 
     parts = [part for part in map(scorer.features, chunks) if part is not None]
     if parts:
-        by_features = _from_features(np.concatenate(parts), targets, task.multi_label)
+        by_features = _from_features(np.concatenate(parts), targets, task.kind)
         found = FEATURES_WEIGHT * by_features + SCORES_WEIGHT_BESIDE_FEATURES * found
     else:
         found = SCORES_WEIGHT * found

@@ -9,7 +9,7 @@ from sklearn.preprocessing import MultiLabelBinarizer, normalize
 from hf_agn.data.splits import assign_folds
 from hf_agn.statistics.svm import fit_svm
 from hf_agn.statistics.word_rule import word_features
-from hf_agn.task import Text
+from hf_agn.task import Kind, Text
 
 FOLDS = 5
 # Low, so that the rule cannot bend to the wrong labels that it is to find.
@@ -66,7 +66,7 @@ def rank_suspects(
     texts: list[Text],
     labels: list[list[str]],
     units: np.ndarray,
-    multi_label: bool,
+    kind: Kind,
     from_a_model: Mapping[str, np.ndarray] | None = None,
 ) -> list[tuple[int, list[str], float]]:
     """The rows that disagree, worst first: each one's index, likelier labels, and by how much.
@@ -82,17 +82,19 @@ def rank_suspects(
     scorer = _svm_scores if by_svm else _centroid_scores
     for index, scores in enumerate(scorer(word_features(texts), has_label, folds)):
         inside = has_label[index].toarray()[0]
-        if multi_label and not by_svm:  # As many rows answer yes as have the label.
+        if not (kind.is_exclusive or by_svm):  # As many rows answer yes as have the label.
             scores = scores - np.partition(scores, -inside.sum())[-inside.sum()]
         if from_a_model is not None:
             scores = scores + from_a_model[names[index]]
-        if multi_label:  # Each label is a question of its own, and the worst answer counts.
+        if (
+            not kind.is_exclusive
+        ):  # Each label is a question of its own, and the worst answer counts.
             against, own = np.where(inside, -scores, scores), np.zeros(len(texts))
         else:
             against, own = np.where(inside, -np.inf, scores), np.where(inside, scores, own)
         rival, rivals = np.maximum(rival, against), np.where(against > rival, index, rivals)
     margins, found = rival - own, []
     for row in np.argsort(-margins, kind="stable")[: (margins > 0).sum()].tolist():
-        likelier = {names[rivals[row]]} ^ set(labels[row] if multi_label else ())
+        likelier = {names[rivals[row]]} ^ set(() if kind.is_exclusive else labels[row])
         found.append((row, sorted(likelier), float(margins[row])))
     return found

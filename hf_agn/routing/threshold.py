@@ -34,7 +34,7 @@ POLICY_START = "\n## Policy\n\nhf-agn marks an answer"
 
 def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
     """Without its earlier policy, and with the familiarity, which is settled before any row."""
-    if options.per_label and task.multi_label:
+    if options.per_label and not task.kind.is_exclusive:
         raise InputError(
             "This model gives several labels to a row, and answers or turns away the whole set. "
             "Leave out --per-label."
@@ -69,7 +69,8 @@ def _write_card(source: Path, target: Path, policy: Policy) -> None:
 
 def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: Policy) -> None:
     # Rows that the model has no label for say nothing about what its own labels mean.
-    is_an_answer = task.none_label in task.labels or (task.multi_label and task.none_label == BLANK)
+    is_empty_set = task.none_label == BLANK and not task.kind.is_exclusive
+    is_an_answer = task.none_label in task.labels or is_empty_set
     none_label = task.none_label if is_an_answer else scorer.task.none_label
     if is_export(source):
         copy_export(source, target)

@@ -12,7 +12,7 @@ from torch import Tensor
 from hf_agn import limits
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable, Entries, merge_entries
-from hf_agn.statistics.witnesses import columns_of, find_witnesses, terms_with_lines
+from hf_agn.statistics.witnesses import find_witnesses, terms_with_lines
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
     Numbers,
@@ -56,7 +56,7 @@ def occurrences(
     config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Numbers] | None, labels: Tensor
 ) -> Entries:
     """One entry for each term of each text, under each of its columns. Identifiers have none."""
-    rows, columns = columns_of(config, labels)
+    rows, columns = config.kind.table_cells(labels)
     keys, term_lines = terms_with_lines(config, texts, lines)
     keys, counted = keys[rows], (term_lines != IDENTIFIER)[rows]
     columns = columns[:, None, None].expand_as(keys)[counted]
@@ -137,7 +137,7 @@ def count_folds(
 
 def _what_is_counted(config: BaseConfig) -> tuple[object, ...]:
     window = config.token_limit, config.closing_tokens, config.separator_token_id
-    return config.term_kinds, config.count_columns, config.multi_label, window
+    return config.term_kinds, config.count_columns, window
 
 
 def check_table_size(entries: int) -> None:

@@ -16,7 +16,6 @@ from hf_agn.models.label_means import LabelMeans
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import MIN_TEXTS, UNKNOWN_GROUP
 from hf_agn.models.probe import forget_measurements, has_changed, take_probe
-from hf_agn.statistics.witnesses import columns_of
 from hf_agn.tokenization.batches import labelled_batches, map_inputs, unpadded_texts
 from hf_agn.tokenization.encoding import encode
 
@@ -61,7 +60,7 @@ def sample_labels(config: BaseConfig, dataset: Dataset, seed: int) -> LabelSampl
     shuffled = dataset.select(order, keep_in_memory=True)
     for batch, labels in labelled_batches(shuffled, config, more=[SOURCE]):
         ids = [row.tobytes() for row in unpadded_texts(batch)]
-        for row, label in zip(*map(Tensor.tolist, columns_of(config, labels)), strict=True):
+        for row, label in zip(*map(Tensor.tolist, config.kind.table_cells(labels)), strict=True):
             if label == num_labels:  # the column of all rows
                 continue
             totals[label] += 1

@@ -14,6 +14,7 @@ from transformers import PreTrainedTokenizerBase
 from hf_agn.errors import InputError
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable
+from hf_agn.models.kinds import ModelKind
 from hf_agn.models.linear_path import LinearPath
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import storable
@@ -107,12 +108,12 @@ def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
     return Sample(*term_matrix(config, kept), np.concatenate(multi_hot))
 
 
-def _within_table(sample: Sample, table: CountTable, multi_label: bool) -> Sample:
+def _within_table(sample: Sample, table: CountTable, kind: ModelKind) -> Sample:
     """Weights show terms and their labels as counts do, so only what has counts gets any."""
     multi_hot = (
         sample.multi_hot & (table.label_totals[: sample.multi_hot.shape[1]] > 0).cpu().numpy()
     )
-    rows = np.arange(len(multi_hot)) if multi_label else np.flatnonzero(multi_hot.any(1))
+    rows = np.flatnonzero(multi_hot.any(1)) if kind.is_exclusive else np.arange(len(multi_hot))
     stored = np.isin(sample.keys, table.keys.cpu().numpy())
     return Sample(sample.keys[stored], sample.counts[rows][:, stored], multi_hot[rows])
 
@@ -214,7 +215,7 @@ def fit_linear_path(
     table = statistics.table
     if not statistics.is_fitted:
         table = storable(count_terms(config, dataset), config)
-    sample = _commonest(_within_table(_sample(config, dataset, seed), table, config.multi_label))
+    sample = _commonest(_within_table(_sample(config, dataset, seed), table, config.kind))
     if len(sample.keys) == 0:
         model.set_linear_path(None)
         return

@@ -44,14 +44,6 @@ def terms_with_lines(
     return term_keys(tokens.ids, config.term_kinds), term_lines
 
 
-def columns_of(config: BaseConfig, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """A row's number and a column of the table, for each column that the row is counted under."""
-    if not config.multi_label:
-        return torch.arange(len(labels)), labels
-    rows, columns = nn.functional.pad(labels, (0, 1), value=1).nonzero().unbind(1)
-    return rows, columns
-
-
 def _sources(batch: Batch, group_column: str | None) -> Tensor:
     if SOURCE in batch or group_column is None:
         return torch.tensor(batch.get(SOURCE, batch[TEXT_ID]))
@@ -60,7 +52,7 @@ def _sources(batch: Batch, group_column: str | None) -> Tensor:
 
 
 def _in_batch(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor) -> Tensor:
-    rows, columns = columns_of(config, labels)
+    rows, columns = config.kind.table_cells(labels)
     identities = torch.tensor(batch[TEXT_ID])[rows]
     found = [torch.stack([columns, identities, identities], dim=1)]
     texts = unpadded_texts(batch)

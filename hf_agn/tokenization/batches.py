@@ -67,7 +67,7 @@ def token_columns(dataset: Dataset) -> list[str]:
 def _checked_labels(labels: list[object], config: BaseConfig) -> Tensor:
     num_labels = len(config.label_names)
     for value in labels:
-        if config.multi_label:
+        if not config.kind.is_exclusive:
             if not (isinstance(value, list) and len(value) == num_labels and set(value) <= {0, 1}):
                 raise InputError(
                     f"The dataset has the label {value!r:.60}, but a multi-label model needs a "
@@ -121,9 +121,7 @@ def labels_of(dataset: Dataset, config: BaseConfig) -> Tensor:
 
 def as_multi_hot(config: BaseConfig, labels: Tensor) -> np.ndarray:
     """What `labels_of` gives, as `[rows, labels]` of booleans for either kind of task."""
-    if config.multi_label:
-        return labels.bool().numpy()
-    return np.asarray(labels.numpy()[:, None] == np.arange(len(config.label_names)))
+    return config.kind.multi_hot(labels, len(config.label_names)).numpy()
 
 
 def map_inputs(

@@ -62,7 +62,7 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
         if GROUP in batch and config.uses_statistics and not config.keep_rare_terms:
             found = map(finder.from_text, texts, columns["input_ids"])
             columns[LINES], columns[TEXT_ID] = map(list, zip(*found, strict=True))
-        if config.multi_label:
+        if not config.kind.is_exclusive:
             multi_hot = np.zeros((len(batch["label"]), len(label_ids)), dtype=np.int8)
             for row, names in enumerate(batch["label"]):
                 multi_hot[row, [label_ids[name] for name in names if name in label_ids]] = 1

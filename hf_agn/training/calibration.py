@@ -12,14 +12,13 @@ from torch import Tensor
 from hf_agn.errors import InputError
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.configuration_base import BaseConfig
-from hf_agn.models.logits import LogitParts, MixWeights, mix_logits, to_scores
-from hf_agn.models.modeling_base import BaseClassifier, classification_loss
+from hf_agn.models.logits import LogitParts, MixWeights, mix_logits
+from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.outlier_score import Signals, Strangeness, all_signals, weighted
 from hf_agn.models.probe import forget_measurements, has_changed, take_probe
 from hf_agn.statistics.linear_path import USUAL_TRUST
 from hf_agn.task import Answers
 from hf_agn.task.baseline import Baseline
-from hf_agn.task.label_thresholds import choose_thresholds
 from hf_agn.tokenization.batches import labels_of, map_inputs
 from hf_agn.training.familiarity import fit_familiarity
 
@@ -91,18 +90,15 @@ def fit_weights(
             changes[0].exp(), changes[1], changes[3:], priors.usual_trust + changes[2]
         )
 
-    def loss_of(mixed: Tensor) -> Tensor:
-        if config.multi_label:  # Unweighted: here it is the thresholds that favour rare labels.
-            return torch.nn.functional.binary_cross_entropy_with_logits(
-                mixed, labels.double(), reduction="sum"
-            )
-        return classification_loss(config, mixed, labels) * len(labels)
+    # Among several labels it is the thresholds that favour rare ones, and not the weights.
+    label_weights = config.label_weights if config.kind.is_exclusive else None
 
     @torch.enable_grad()
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         changes = torch.tensor(point, requires_grad=True)
         surprise = (changes / changes.new_tensor(spreads)).square().sum() / 2
-        loss = (loss_of(mix_logits(parts, weights_at(changes))) + surprise) / len(labels)
+        logits = mix_logits(parts, weights_at(changes))
+        loss = (config.kind.loss(logits, labels, label_weights, "sum") + surprise) / len(labels)
         return loss.item(), torch.autograd.grad(loss, changes)[0].numpy()
 
     bounds = [(-priors.usual_trust if index == 2 else None, None) for index in range(len(spreads))]
@@ -117,12 +113,12 @@ def _calibrated_logits(model: BaseClassifier, held_out: HeldOutParts) -> Tensor:
 
 
 def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarray:
-    return to_scores(_calibrated_logits(model, held_out), model.config.multi_label).numpy()
+    return model.config.kind.scores(_calibrated_logits(model, held_out)).numpy()
 
 
 def _signals(model: BaseClassifier, held_out: HeldOutParts) -> Signals:
     logits, linear = _calibrated_logits(model, held_out), held_out.parts.linear
-    return all_signals(logits, linear, held_out.of_text, model.config.multi_label)
+    return all_signals(logits, linear, held_out.of_text, model.config.kind)
 
 
 def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:
@@ -136,7 +132,7 @@ def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None
     config, labels, ordinary_rows = model.config, held_out.labels, held_out
     if config.none_label in config.label_names:
         none = config.label_names.index(config.none_label)
-        ordinary = labels[:, none] == 0 if config.multi_label else labels != none
+        ordinary = ~config.kind.multi_hot(labels, len(config.label_names))[:, none]
         if ordinary.any():
             ordinary_rows = HeldOutParts(*(part[ordinary] for part in held_out))
     fit_familiarity(config, _signals(model, ordinary_rows))
@@ -156,9 +152,9 @@ def calibrate_on(
         for stored, fitted in zip(model.mix_weights, weights, strict=True):
             if stored is not None and fitted is not None:
                 stored.copy_(fitted.float())  # Apple's GPUs take no float64.
-    if config.multi_label:
-        scores = calibrated_scores(model, held_out)
-        config.thresholds = choose_thresholds(scores, held_out.labels.numpy())
+    scores = calibrated_scores(model, held_out)
+    thresholds = task_of(config).kind.choose_thresholds(scores, held_out.labels.numpy())
+    config.thresholds = list(thresholds) or None
     calibrate_familiarity(model, held_out)
 
 

@@ -123,7 +123,7 @@ class Gatherer:
 
     def _store(self, rows: Iterable[tuple[Text, Label]], name: str) -> Dataset:
         pairs = self.train.texts.second is not None
-        return store_rows(rows, self.scratch / f"{name}.arrow", pairs, self.train.multi_label)
+        return store_rows(rows, self.scratch / f"{name}.arrow", pairs, self.train.kind)
 
     def _named(self, rows: Iterable[tuple[Text, Label]]) -> Iterator[tuple[Text, Label]]:
         return ((text, self.labels.named(label)) for text, label in rows)
@@ -311,7 +311,7 @@ def gather_corpus(
         data_sets = data_sets if own in data_sets else (*data_sets, own)
     task = Task(
         tuple(gatherer.labels.names),
-        train.multi_label,
+        train.kind,
         columns=train.columns,
         data_sets=data_sets,
         none_label=train.none_label_among(gatherer.labels),

@@ -81,7 +81,9 @@ def _train_network(
             eval_dataset=data.validation or None,
             data_collator=AGNCollator(data.tokenizer),
             optimizers=(optimizer, None),
-            compute_metrics=partial(epoch_metrics, best_epoch_by=settings.best_epoch_by),
+            compute_metrics=partial(
+                epoch_metrics, config=model.config, best_epoch_by=settings.best_epoch_by
+            ),
             callbacks=[checkpoints, Progress()],
         )
     trainer.remove_callback(PrinterCallback)

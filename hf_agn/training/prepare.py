@@ -90,7 +90,7 @@ def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> Training
         return TrainingData(model, tokenizer, attached, train, rows.validation)
     balance_labels(model, train, recipe.loop)
     scale = head_scale(recipe, model.config, len(train))
-    if has_head_start(recipe, model.config.multi_label):
+    if has_head_start(recipe, model.config.kind):
         if recipe.backbone.trained_layers == 0:
             quieten_gate(model)
         with cpu_precision(recipe, STATES in train.column_names):

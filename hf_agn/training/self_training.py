@@ -92,7 +92,7 @@ def _with_guesses(
     if len(kept) == 0:
         return data
     predicted = answers.predicted[kept].astype(int)
-    labels = predicted if task.multi_label else predicted.argmax(1)
+    labels = task.kind.targets(predicted)
     guessed = unlabelled.select(kept).add_column("labels", labels.tolist())
     guessed = attach_statistics(data.model, guessed, out_of_fold=False)
     guessed = guessed.select_columns(data.train.column_names).cast(data.train.features)
@@ -111,7 +111,7 @@ def prepare_with_guesses(
     data = prepare(rows, backbone, recipe)
     if not rows.unlabelled:
         return data
-    if has_head_start(recipe, data.model.config.multi_label):
+    if has_head_start(recipe, data.model.config.kind):
         with cpu_precision(recipe, STATES in rows.unlabelled.column_names):
             guessed = _refit_classifier(data, rows.unlabelled, recipe.loop.seed)
         return replace(data, guessed_rows=guessed)

@@ -165,7 +165,8 @@ def test_an_export_that_differs_is_refused_and_replaces_nothing(
     cli, exported, tmp_path, monkeypatch
 ):
     model, output = tiny.save(tmp_path / "model"), shutil.copytree(exported, tmp_path / "served")
-    monkeypatch.setattr(graph, "to_scores", lambda logits, _: (2 * logits).softmax(-1))
+    forward = graph.Outputs.forward
+    monkeypatch.setattr(graph.Outputs, "forward", lambda *given: [x**2 for x in forward(*given)])
     outcome = cli("export", model, "--output", output, "--overwrite")
     assert (outcome.status, "scores differ" in outcome.err) == (2, True)
     assert (output / "model.onnx").read_bytes() == (exported / "model.onnx").read_bytes()

@@ -10,7 +10,6 @@ from transformers import EvalPrediction
 from written import write_csv
 
 import hf_agn
-from hf_agn.models.modeling_base import classification_loss
 from hf_agn.tokenization.languages import is_english_only
 from hf_agn.training.loop.epochs import epoch_metrics
 
@@ -53,10 +52,11 @@ def test_weighted_losses_match_values_worked_out_on_paper():
     logits, log = torch.tensor([[0.0, np.log(3)], [0.0, 0.0]]), np.log
     single = hf_agn.AGNConfig(num_labels=2, label_weights=[5.0, 1.0])
     assert_close(
-        classification_loss(single, logits, torch.tensor([0, 1])), (5 * log(4) + log(2)) / 2
+        single.kind.loss(logits, torch.tensor([0, 1]), single.label_weights),
+        (5 * log(4) + log(2)) / 2,
     )
     single.problem_type = "multi_label_classification"
-    loss = classification_loss(single, logits, torch.tensor([[1, 0], [0, 0]]))
+    loss = single.kind.loss(logits, torch.tensor([[1, 0], [0, 0]]), single.label_weights)
     assert_close(loss, (5 * log(2) + log(4) + 2 * log(2)) / 4)
 
 

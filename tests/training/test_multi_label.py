@@ -16,8 +16,8 @@ from written import parquet, read_content, read_rows, workbook, write_csv
 
 import hf_agn
 from hf_agn import InputError
-from hf_agn.models.modeling_adasent import mix_levels
-from hf_agn.task.label_thresholds import best_threshold, choose_thresholds
+from hf_agn.models.kinds import MultiLabel
+from hf_agn.task.kinds import MULTI_LABEL, best_threshold
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -160,7 +160,7 @@ def test_a_terms_evidence_compares_a_labels_rows_with_all_the_others():
 def test_adasent_mixes_the_levels_sigmoids():
     logits = np.array([[[3.0, -40]], [[-1, -50]]])
     beliefs = np.array([0.25, 0.75])[:, None, None]
-    mixed = mix_levels(torch.tensor(logits), torch.tensor(beliefs).log(), multi_label=True)
+    mixed = MultiLabel().mixture(torch.tensor(logits), torch.tensor(beliefs).log())
     assert mixed.sigmoid().numpy() == pytest.approx(
         (beliefs * expit(logits)).sum(0), rel=1e-6, abs=0
     )
@@ -178,7 +178,9 @@ def test_no_cut_has_a_better_f1_than_the_chosen_threshold(rows):
 
 def test_only_a_common_label_gets_a_threshold_of_its_own():
     truth = np.array([[1, 0, 0]] * 60 + [[0, 1, 0]] * 2 + [[0, 0, 1]] * 2)
-    thresholds = choose_thresholds(np.where(truth, [0.9, 0.5, 0.4], [0.3, 0.1, 0.1]), truth)
+    thresholds = MULTI_LABEL.choose_thresholds(
+        np.where(truth, [0.9, 0.5, 0.4], [0.3, 0.1, 0.1]), truth
+    )
     assert thresholds == pytest.approx([0.6, 0.35, 0.35])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.results import LabelMetrics, Metrics, PartMetrics
+from hf_agn.task import SINGLE_LABEL, Kind
 
 Z = 1.959964  # for 95%
 
@@ -27,7 +28,7 @@ def label_metrics(
     predictions: Sequence[Sequence[int]],
     references: Sequence[Sequence[int]],
     label_names: Sequence[str] | None,
-    multi_label: bool,
+    kind: Kind,
 ) -> Metrics:
     """Each row is a list of ids. Macro F1 averages over the labels that occur on either side."""
     predicted, expected, hits = Counter[int](), Counter[int](), Counter[int]()
@@ -48,7 +49,7 @@ def label_metrics(
         for label in sorted(predicted | expected) or [0]
     }
     found: Metrics = {"rows": len(references), "accuracy": _share(exact, len(references))}
-    if multi_label:
+    if "micro_f1" in kind.f1_metrics:
         found["micro_f1"] = _share(2 * hits.total(), predicted.total() + expected.total())
     macro_f1 = float(np.mean([scores["f1"] for scores in per_label.values()]))
     return {**found, "macro_f1": macro_f1, "per_label": per_label}
@@ -61,7 +62,7 @@ def accuracy_interval(predictions: Predictions) -> tuple[float, float]:
 
 
 def part_metrics(predictions: Predictions) -> PartMetrics:
-    found = label_metrics(predictions.predicted, predictions.references, None, False)
+    found = label_metrics(predictions.predicted, predictions.references, None, SINGLE_LABEL)
     return {
         "rows": found["rows"],
         "accuracy": found["accuracy"],
@@ -76,7 +77,7 @@ def measure(predictions: Predictions) -> Metrics:
     distinct = predictions.without_copies()
     return {
         **label_metrics(
-            predictions.predicted, predictions.references, names, predictions.multi_label
+            predictions.predicted, predictions.references, names, predictions.task.kind
         ),
         "accuracy_interval": list(accuracy_interval(distinct)),
         "copies": len(predictions.references) - len(distinct.references),

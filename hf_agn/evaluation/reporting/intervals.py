@@ -33,7 +33,7 @@ def intervals(predictions: Predictions) -> dict[str, tuple[float, float]]:
         drawn["macro_f1"].append((2 * right[occurs] / all_[occurs]).sum() / max(occurs.sum(), 1))
         drawn["micro_f1"].append(2 * right.sum() / max(all_.sum(), 1))
     found = {"accuracy": accuracy_interval(predictions)}
-    for name in ["micro_f1", "macro_f1"] if predictions.multi_label else ["macro_f1"]:
+    for name in predictions.task.kind.f1_metrics:
         low, high = np.quantile(drawn[name], [0.025, 0.975]).tolist()
         found[name] = low, high
     return found

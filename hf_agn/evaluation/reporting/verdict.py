@@ -83,7 +83,7 @@ def _about_routing(metrics: Metrics) -> list[str]:
 def verdict(predictions: Predictions, metrics: Metrics) -> list[str]:
     """A judgement, and then the sentences that bear it out."""
     judgement = _judgement(metrics, predictions.without_copies())
-    answer = "exactly the right labels" if predictions.multi_label else "the right label"
+    answer = predictions.task.kind.right_answer
     here = f"It gave {answer} to {_of_100(metrics['accuracy'])} of every 100 texts here."
     if metrics.get("trained_on"):
         return [judgement, f"{here} To learn how good it is, give it texts that it has not seen."]

@@ -17,7 +17,7 @@ def require_same_task(student: Task, teacher: Task) -> None:
             f"{listing(student.labels)}; the fallback has {listing(teacher.labels)}. "
             "Make the one from the other with `hf-agn distill`."
         )
-    if student.multi_label != teacher.multi_label:
+    if student.kind != teacher.kind:
         raise InputError("Only one of the model and its fallback gives several labels to a row.")
     if student.has_pairs != teacher.has_pairs:
         raise InputError("Only one of the model and its fallback reads pairs of texts.")

@@ -18,12 +18,11 @@ from hf_agn.inference.predictor import TokenCounts, report_mending
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.families import FAMILIES
-from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.outlier_score import WEIGHT_NAMES, Strangeness
 from hf_agn.models.probe import forget_measurements, has_changed
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
-from hf_agn.task import Answers, StoredTask, Task, Text, are_data_sets
+from hf_agn.task import Answers, StoredTask, Task, Text, are_data_sets, kind_for
 from hf_agn.task.baseline import Baseline
 from hf_agn.task.policy import Policy
 from hf_agn.tokenization.batches import model_inputs
@@ -42,7 +41,8 @@ FIRST_PROCESS = os.getpid()
 
 def task_of(config: BaseConfig) -> Task:
     stored = {name: getattr(config, name) for name in StoredTask.__annotations__}
-    return Task.from_stored(config.label_names, config.multi_label, config.thresholds, stored)
+    kind = kind_for(not config.kind.is_exclusive)
+    return Task.from_stored(config.label_names, kind, config.thresholds, stored)
 
 
 def _leave_dead_threads() -> None:
@@ -78,7 +78,7 @@ class TorchScorer:
             return TokenCounts(backend, {})
         keys, columns, counts = (part.cpu().numpy() for part in statistics.table.entries())
         is_counted = keys // KIND_STRIDE == TERM_KINDS["token"]
-        if self.task.multi_label:  # The last column counts every row once.
+        if not self.task.kind.is_exclusive:  # The last column counts every row once.
             is_counted &= columns == len(self.task.labels)
         totals = np.bincount(keys[is_counted] % KIND_STRIDE, counts[is_counted])
         return TokenCounts(backend, {int(t): int(totals[t]) for t in np.flatnonzero(totals)})
@@ -110,7 +110,7 @@ class TorchScorer:
         strangeness = np.zeros(len(lengths))
         for rows, inputs in self._batches(encoded):
             reading = self.model.read_out(**inputs)
-            scores[rows] = to_scores(reading.logits.float(), self.task.multi_label).cpu().numpy()
+            scores[rows] = self.model.config.kind.scores(reading.logits.float()).cpu().numpy()
             if self.strangeness is not None:
                 found = self.strangeness(reading, inputs["input_ids"], inputs["attention_mask"])
                 strangeness[rows] = found.cpu().numpy()

@@ -126,7 +126,7 @@ def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
     if section_of(recipe.backbone.model) != "encoder":
         return Choice(recipe, candidates)
     # Without a head start, a frozen encoder would be left with a classifier that is barely trained.
-    rows = len(corpus.train) if has_head_start(recipe, corpus.task.multi_label) else None
+    rows = len(corpus.train) if has_head_start(recipe, corpus.task.kind) else None
     return Choice(
         recipe.with_backbone(trained_layers=layers_worth_training(recipe, rows)), candidates
     )

@@ -95,7 +95,7 @@ def label_with(
     if unlabelled is None:
         return corpus, scores
     rows = zip(others, map(task.label_of, unlabelled.predicted), strict=True)
-    stored = store_rows(rows, scratch / "unlabelled.arrow", task.has_pairs, task.multi_label)
+    stored = store_rows(rows, scratch / "unlabelled.arrow", task.has_pairs, task.kind)
     train = concatenate_datasets([corpus.train, corpus.with_extra(stored).extra])
     return replace(corpus, train=train), np.concatenate([scores, unlabelled.scores])
 
@@ -118,7 +118,7 @@ def with_teachers_scores(
         scores = np.concatenate([scores, _ask(teacher, altered, recipe).scores])
         texts += altered
         groups += [groups[row] for row, _ in copies]
-    targets = corpus.task.soften(scores, recipe.distill.teacher_temperature)
+    targets = corpus.task.kind.soften(scores, recipe.distill.teacher_temperature)
     parts = (slice(at, at + TEXTS_PER_CHUNK) for at in range(0, len(texts), TEXTS_PER_CHUNK))
     taught = concatenate_datasets(
         [with_targets(encode(texts[part], tokenizer, config), targets[part]) for part in parts]

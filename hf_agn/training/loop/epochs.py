@@ -3,14 +3,15 @@
 import math
 from typing import cast
 
+import numpy as np
 import torch
 from transformers import EvalPrediction
 
 from hf_agn.errors import InputError
 from hf_agn.evaluation.measures.accuracy import label_metrics
-from hf_agn.models.logits import to_scores
+from hf_agn.inference.backends.pytorch import task_of
+from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.task import Task
-from hf_agn.task.label_thresholds import best_threshold
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.setup.head_start import has_head_start
 
@@ -25,9 +26,9 @@ MULTI_LABEL_STEPS_FACTOR = 4
 def planned_epochs(recipe: Recipe, rows: int, task: Task, rows_in_a_step: int | None = None) -> int:
     """A small file gets more epochs, until the model has had `min_steps` updates."""
     settings = recipe.loop
-    steps = settings.min_steps * (MULTI_LABEL_STEPS_FACTOR if task.multi_label else 1)
+    steps = settings.min_steps * (1 if task.kind.is_exclusive else MULTI_LABEL_STEPS_FACTOR)
     most = MAX_STRETCHED_EPOCHS
-    if has_head_start(recipe, task.multi_label):
+    if has_head_start(recipe, task.kind):
         most = MAX_EPOCHS_AFTER_A_HEAD_START
         if settings.steps_per_label is not None:
             steps = min(steps, settings.steps_per_label * len(task.labels))
@@ -50,22 +51,21 @@ def require_finite(loss: float) -> None:
         )
 
 
-def epoch_metrics(prediction: EvalPrediction, best_epoch_by: str) -> dict[str, float]:
-    """With several labels to a row, micro F1 at its best threshold takes the place of accuracy."""
-    logits, labels = torch.tensor(prediction.predictions), torch.tensor(prediction.label_ids)
-    multi_label = labels.dim() > 1
-    if multi_label:
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, labels.float()).item()
-        require_finite(loss)
-        scores = to_scores(logits, multi_label)
-        reached = scores >= best_threshold(scores.numpy(), labels.numpy())
-        predicted, expected = (
-            [row.nonzero()[:, 0].tolist() for row in t] for t in (reached, labels)
-        )
-    else:
-        require_finite(loss := torch.nn.functional.cross_entropy(logits, labels).item())
-        predicted, expected = logits.argmax(-1, keepdim=True).tolist(), labels[:, None].tolist()
-    metrics = cast(dict[str, float], label_metrics(predicted, expected, None, multi_label))
-    headline = "micro_f1" if multi_label else "accuracy"
+def epoch_metrics(
+    prediction: EvalPrediction, config: BaseConfig, best_epoch_by: str
+) -> dict[str, float]:
+    """Return an epoch's headline metric, and the `selection_metric` by which the best is chosen."""
+    logits = torch.tensor(prediction.predictions)
+    targets = torch.tensor(prediction.label_ids)
+    loss = config.kind.loss(logits, targets).item()
+    require_finite(loss)
+    kind = task_of(config).kind
+    scores = config.kind.scores(logits).numpy()
+    truth = config.kind.multi_hot(targets, scores.shape[1]).numpy()
+    predicted, _ = kind.decide(scores, kind.choose_thresholds(scores, truth, each_label=False))
+    answers = [np.flatnonzero(row).tolist() for row in predicted]
+    references = [np.flatnonzero(row).tolist() for row in truth]
+    metrics = cast(dict[str, float], label_metrics(answers, references, None, kind))
+    headline = kind.headline_metric
     chosen = metrics[headline if best_epoch_by == "accuracy" else best_epoch_by]
     return {headline: metrics[headline], "selection_metric": chosen - TIE_BREAK * loss}

@@ -16,7 +16,6 @@ from transformers import (
 
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.models.backbones import RANDOM_VECTORS
-from hf_agn.models.configuration_base import MULTI_LABEL
 from hf_agn.models.families import classifier_for, section_of, word_vector_models
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner
@@ -192,7 +191,7 @@ def build_backbone(
             tokenizer,
             label_names=corpus.task.labels,
             word_vectors=vectors,
-            problem_type=MULTI_LABEL if corpus.task.multi_label else None,
+            problem_type=corpus.task.kind.problem_type,
             marks_second_text=corpus.task.has_pairs,
             **architecture,
         )

@@ -9,8 +9,10 @@ from transformers import PreTrainedTokenizerBase
 
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.gate import AdaptiveGate
+from hf_agn.models.kinds import ModelKind
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.label_means import name_features, pooled_features
+from hf_agn.task import Kind
 from hf_agn.tokenization.batches import label_column, labels_of
 from hf_agn.training.config.recipe import Recipe
 
@@ -23,8 +25,8 @@ LABELS_FOR_FULL_SCALE = 50
 QUIET_GATE = 0.01
 
 
-def has_head_start(recipe: Recipe, multi_label: bool) -> bool:
-    return recipe.head.head_start and not (multi_label or recipe.architecture["dense_size"])
+def has_head_start(recipe: Recipe, kind: Kind | ModelKind) -> bool:
+    return recipe.head.head_start and kind.is_exclusive and not recipe.architecture["dense_size"]
 
 
 def _rows_of_each(config: BaseConfig) -> int:
@@ -40,7 +42,7 @@ def head_scale(recipe: Recipe, config: BaseConfig, rows: int) -> float:
 
     A head that is sure of a few rows from the start leaves the encoder nothing to learn from them.
     """
-    if not (has_head_start(recipe, config.multi_label) and _are_few(config, rows)):
+    if not (has_head_start(recipe, config.kind) and _are_few(config, rows)):
         return 1.0
     if recipe.backbone.trained_layers == 0:
         return 1.0

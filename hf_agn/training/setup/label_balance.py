@@ -16,7 +16,7 @@ RARE_SHARE = 0.5
 def _rows_by_label(train: Dataset, config: BaseConfig) -> np.ndarray:
     rows = torch.zeros(len(config.label_names), dtype=torch.long)
     for _, labels in labelled_batches(train, config):
-        rows += labels.sum(0) if config.multi_label else labels.bincount(minlength=len(rows))
+        rows += config.kind.multi_hot(labels, len(rows)).sum(0)
     return rows.numpy()
 
 
@@ -31,7 +31,7 @@ def balance_labels(model: BaseClassifier, train: Dataset, settings: LoopSettings
     config = model.config
     counted = _rows_by_label(train, config)
     rows = counted.clip(min=1)
-    if config.multi_label:  # Here it is the thresholds that favour rare labels.
+    if not config.kind.is_exclusive:  # Here it is the thresholds that favour rare labels.
         odds = rows / (len(train) - rows).clip(min=1)
         if settings.class_weights == "balanced":
             config.label_weights = (1 / odds).tolist()

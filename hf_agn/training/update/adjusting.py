@@ -49,7 +49,7 @@ def _old_means(
 def _rows_to_fit(model: BaseClassifier, rows: Dataset, kept: int, seed: int) -> list[Targets]:
     """Return the given rows of the old labels, if any. A new label learns in its own way."""
     truth = as_multi_hot(model.config, labels_of(rows, model.config))
-    usable = np.flatnonzero(truth[:, :kept].any(1) | model.config.multi_label)
+    usable = np.flatnonzero(truth[:, :kept].any(1) | (not model.config.kind.is_exclusive))
     chosen = np.sort(np.random.default_rng(seed).permutation(usable)[:MOST_ROWS])
     if len(chosen) == 0:
         return []

@@ -70,7 +70,7 @@ def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
     model = trained.model
     if not validation:
         model.calibration.load_state_dict(backbone.model.calibration.state_dict())
-    elif job.new_names and not model.config.multi_label:
+    elif job.new_names and model.config.kind.is_exclusive:
         set_new_biases(model, job, None, most_raised=0)
     if model.label_means is not None:
         rows = as_multi_hot(model.config, labels_of(data.labelled, model.config))

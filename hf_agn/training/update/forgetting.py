@@ -81,7 +81,7 @@ def from_validation(before: Predictions, after: Predictions, kept: int) -> Evide
     truth = _multi_hot(before.references, kept)
     if not truth.any():
         return None
-    old = np.arange(len(truth)) if before.multi_label else np.flatnonzero(truth.any(1))
+    old = np.flatnonzero(truth.any(1)) if before.task.kind.is_exclusive else np.arange(len(truth))
     was, now = ((_multi_hot(side.predicted, kept) == truth).all(1) for side in (before, after))
     return Evidence("validation rows", truth[old], was[old], now[old])
 

@@ -16,7 +16,7 @@ from hf_agn.models.configuration_base import ALL_ROWS
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import MIN_TEXTS
 from hf_agn.statistics.label_means import in_words
-from hf_agn.task import USUAL_THRESHOLD, Task, Text, names_in
+from hf_agn.task import Task, Text, names_in
 from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS, Corpus
 from hf_agn.training.update.label_changes import LabelChanges, Renamed
 from hf_agn.training.update.relabelling import relabelled
@@ -125,13 +125,10 @@ class UpdateJob:
     def task(self) -> Task:
         """That of the updated model. It keeps the columns that the source remembers."""
         old, read = self.changes.applied_to(self.source.task), self.corpus.task
-        thresholds = old.thresholds
-        if old.multi_label:
-            thresholds += (USUAL_THRESHOLD,) * len(self.new_names)
         return replace(
             old,
             labels=read.labels,
-            thresholds=thresholds,
+            thresholds=old.thresholds + old.kind.usual_thresholds(len(self.new_names)),
             columns=old.columns if old.columns.text else read.columns,
             data_sets=read.data_sets,
             none_label=read.none_label,
@@ -148,7 +145,7 @@ class UpdateJob:
     def likenesses(self) -> np.ndarray:
         """The source's mean scores for each new label's texts, `[new labels, its labels]`."""
         labels = len(self.source.task.labels)
-        if self.task.multi_label or not self.new_names:  # Among several, a label has no rivals.
+        if not (self.task.kind.is_exclusive and self.new_names):  # It has no rivals.
             return np.full((len(self.new_names), labels), 1 / labels)
         named = zip(self.new_names, self.wordings, strict=True)
         texts: dict[str, list[Text]] = {name: list(own) for name, own in named}
@@ -164,7 +161,7 @@ class UpdateJob:
     def _loans(self, likeness: np.ndarray) -> dict[str, float]:
         """The part of each old label's counts that a new one borrows."""
         rows = self.old_rows.clip(min=BORROWED_ROWS)
-        if self.source.task.multi_label:
+        if not self.task.kind.is_exclusive:
             return {ALL_ROWS: BORROWED_ROWS / float(rows.sum())}
         lenders = np.argsort(-likeness * (self.old_rows > 0))[:LENDERS]
         parts = BORROWED_ROWS * likeness[lenders] / likeness[lenders].sum() / rows[lenders]

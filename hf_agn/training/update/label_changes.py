@@ -98,7 +98,7 @@ class Renamed:
         return self.scorer.token_counts()
 
     def combined(self, scores: np.ndarray) -> np.ndarray:
-        return self.changes.combined(scores, np.maximum if self.task.multi_label else np.add)
+        return self.changes.combined(scores, self.task.kind.merge_scores)
 
     def answer(self, texts: list[Text]) -> Answers:
         found = self.scorer.answer(texts)
@@ -138,7 +138,7 @@ def label_changes(task: Task, options: UpdateOptions) -> LabelChanges:
         if old in staying or new not in staying
     )
     places = {name: place for place, name in enumerate(dict.fromkeys(in_order))}
-    if len(places) < 2 <= len(names) and not task.multi_label:
+    if len(places) < 2 <= len(names) and task.kind.is_exclusive:
         raise InputError("--rename would leave only one label, and a model needs two or more.")
     taken, descriptions = set(map(label_key, places)), {}
     for name, description in assigned_pairs(options.add_label, ()):

@@ -133,7 +133,7 @@ def _leads(model: BaseClassifier, rows: Dataset, kept: int) -> np.ndarray:
     config = model.config
     old, new = np.split(outputs_of(model, rows).logits, [kept], axis=1)
     truth = as_multi_hot(config, labels_of(rows, config)).astype(bool)
-    if config.multi_label:
+    if not config.kind.is_exclusive:
         leads = (new - logit((config.thresholds or [])[kept:])).max(1)
         return np.asarray(leads[~truth[:, kept:].any(1)])
     is_right = truth[np.arange(len(truth)), old.argmax(1)]

@@ -31,9 +31,7 @@ def corpus_without_rows(
         opener = pick_split(find_splits(data, options.encoding), split, "train")
         rows = LabelledRows(opener, request.for_task(task), keep_empty_texts=True)
         named = ((text, labels.named(label)) for text, label in rows)
-        found[split] = store_rows(
-            named, scratch / f"{split}.arrow", task.has_pairs, task.multi_label
-        )
+        found[split] = store_rows(named, scratch / f"{split}.arrow", task.has_pairs, task.kind)
         left_out[split] = rows.left_out.total()
     validation = found.get("validation", empty)
     return Corpus(empty, validation, found.get("test"), task, left_out=left_out)

@@ -11,7 +11,6 @@ import torch
 from datasets import Dataset
 from scipy import sparse
 
-from hf_agn.models.logits import to_scores
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.outlier_score import Strangeness
 from hf_agn.statistics.linear_path import MAX_WEIGHTS, TermWeights, term_matrix
@@ -41,7 +40,7 @@ def outputs_of(model: BaseClassifier, rows: Dataset) -> Outputs:
         strangeness = torch.zeros_like(reading.logits[:, 0])
         if config.strangeness_weights:
             strangeness = measure(reading, inputs["input_ids"], inputs["attention_mask"])
-        scores = to_scores(reading.logits, config.multi_label)
+        scores = config.kind.scores(reading.logits)
         return torch.cat([reading.logits, scores, reading.features, strangeness[:, None]], dim=1)
 
     found = map_inputs(in_one_row, rows, model.device).double().numpy()
@@ -119,6 +118,6 @@ def add_to_linear_path(model: BaseClassifier, path: TermWeights, change: np.ndar
     """Add `change`, `[terms, labels]`, to a path that `open_linear_path` gave."""
     if len(path.keys):
         weights = path.weights + change / path.trust
-        if not model.config.multi_label:
+        if model.config.kind.is_exclusive:
             weights = top_scores_kept(path.weights, weights)
         model.set_linear_path(path._replace(weights=weights).as_path())

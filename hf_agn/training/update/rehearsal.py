@@ -135,7 +135,7 @@ def make_rehearsal(
         return None
     truth = np.eye(len(task.labels), dtype=bool)[labels]
     named = zip(texts, map(task.label_of, truth), strict=True)
-    stored = store_rows(named, file, task.has_pairs, task.multi_label)
+    stored = store_rows(named, file, task.has_pairs, task.kind)
     identities = list(map(text_identity, texts))
     rows = tokenize_rows(
         with_groups(stored, identities, identities), source.tokenizer, model.config
@@ -146,13 +146,11 @@ def make_rehearsal(
     new_labels = (0, 0), (0, len(job.new_names))
     scores = np.pad(job.renamed_source.combined(outputs.scores), new_labels)
     predicted = job.task.answers(scores, np.zeros(len(rows))).predicted
-    if task.multi_label:  # A row that was drawn for one label has its companions' terms too.
-        truth = predicted
-        ids = truth.astype(int)
-    else:
+    if task.kind.is_exclusive:
         truth = np.pad(job.changes.combined(truth, np.logical_or), new_labels)
-        ids = truth.argmax(1)
-    rows = rows.remove_columns("labels").add_column("labels", ids.tolist())
+    else:  # A row that was drawn for one label has its companions' terms too.
+        truth = predicted
+    rows = rows.remove_columns("labels").add_column("labels", task.kind.targets(truth).tolist())
     return Rehearsal(rows, truth, scores, predicted, outputs.strangeness)
 
 

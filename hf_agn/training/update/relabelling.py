@@ -40,7 +40,7 @@ def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) 
     layer, labels = statistics.vnet.hidden, len(statistics.config.label_names)
     weight = layer.weight.unflatten(1, (-1, len(columns) + 1))
     by_label = weight[..., :-1]
-    if old.count_scaling == "log_ratio" and not old.multi_label:
+    if old.count_scaling == "log_ratio" and old.kind.is_exclusive:
         by_label = by_label - by_label.mean(-1, keepdim=True)  # The ratios are centred anew.
     moved = weight.new_zeros(*weight.shape[:2], labels).index_add(-1, columns, by_label)
     layer.weight = torch.cat([moved, weight[..., -1:]], dim=-1).flatten(1)

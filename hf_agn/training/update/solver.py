@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from datasets import Dataset
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
 
 from hf_agn.models.label_means import LabelMeans, whitening
 from hf_agn.models.modeling_base import BaseClassifier
@@ -76,21 +76,12 @@ def _term_steps(
     return path, sparse.diags(1 / norms) @ counts, steps
 
 
-def _cross_entropy(
-    logits: np.ndarray, scores: np.ndarray, multi_label: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's loss, and its gradient."""
-    if multi_label:
-        return (np.logaddexp(0, logits) - scores * logits).sum(1), expit(logits) - scores
-    logs = log_softmax(logits, axis=1)
-    return -(scores * logs).sum(1), np.exp(logs) - scores
-
-
 def fit_last_layers(
     model: BaseClassifier, targets: Sequence[Targets], means: LabelMeans | None, kept: int
 ) -> None:
     """Bring the model's scores for the first `kept` labels nearer to the targets."""
     labels = len(model.config.label_names)
+    kind = model.config.kind
     texts = [ids for part in targets for ids in part.rows[:]["input_ids"]]
     given = [ids for part in targets if part.may_move_terms for ids in part.rows[:]["input_ids"]]
     terms = sparse.csr_matrix((len(texts), 0))
@@ -113,16 +104,17 @@ def fit_last_layers(
         return
     logits = np.concatenate([part.logits for part in outputs])
     logits[:, kept:] = ABSENT
-    scores = np.concatenate([part.scores for part in targets]) * (np.arange(labels) < kept)
+    scores = np.concatenate([part.scores for part in targets]).astype(float)
+    scores[:, kept:] = 0
     weights = np.concatenate([np.full(len(part.rows), part.weight) for part in targets])
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         steps = point.reshape(is_free.shape)
-        moved = logits + dense @ steps[:size] + terms @ steps[size:]
-        losses, errors = _cross_entropy(moved, scores, model.config.multi_label)
-        errors *= weights[:, None]
+        moved = torch.from_numpy(logits + dense @ steps[:size] + terms @ steps[size:])
+        losses = kind.loss(moved, torch.from_numpy(scores), reduction="none").numpy()
+        errors = (kind.scores(moved).numpy() - scores) * weights[:, None]
         gradient = (np.concatenate([dense.T @ errors, terms.T @ errors]) + steps) * is_free
-        return weights @ losses + point @ point / 2, gradient.ravel()
+        return np.sum(weights @ losses) + point @ point / 2, gradient.ravel()
 
     best = minimize(objective, np.zeros(is_free.size), jac=True, method="L-BFGS-B", options=SEARCH)
     along_features, along_terms = np.split(best.x.reshape(is_free.shape), [size])

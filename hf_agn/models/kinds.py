@@ -1,0 +1,127 @@
+"""What a network computes differently for one label to a row and for several.
+
+`config.kind` is one of these objects. `hf_agn/task/kinds.py` has their other halves, from scores to
+answers and metrics. They are apart because this folder is copied into saved models, and because an
+export is served without torch.
+"""
+
+import torch
+from torch import Tensor, nn
+
+MULTI_LABEL = "multi_label_classification"
+
+
+class SingleLabel:
+    """Each text has one label, so the labels compete in a softmax. Targets are label ids."""
+
+    is_exclusive = True
+
+    def scores(self, logits: Tensor) -> Tensor:
+        """Turn `[..., labels]` logits into probabilities."""
+        return logits.softmax(-1)
+
+    def loss(
+        self,
+        logits: Tensor,
+        targets: Tensor,
+        weights: list[float] | None = None,
+        reduction: str = "mean",
+    ) -> Tensor:
+        """Return the cross-entropy.
+
+        Args:
+            logits: `[texts, labels]`.
+            targets: Label ids, or probabilities such as a teacher's.
+            weights: A weight for each label.
+            reduction: `mean`, `sum`, or `none` for each text's own loss.
+        """
+        targets = targets.to(logits.dtype) if targets.shape == logits.shape else targets.view(-1)
+        if weights is None or reduction != "mean":
+            weight = None if weights is None else logits.new_tensor(weights)
+            return nn.functional.cross_entropy(logits, targets, weight, reduction=reduction)
+        # A plain mean, since dividing by each batch's own weights would undo them for rare labels.
+        return self.loss(logits, targets, weights, "none").mean()
+
+    def multi_hot(self, targets: Tensor, labels: int) -> Tensor:
+        """Turn targets into `[texts, labels]` booleans."""
+        return targets[:, None] == torch.arange(labels)
+
+    def table_cells(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Return a row's number and a column of the count table, for each count of a row."""
+        return torch.arange(len(targets)), targets
+
+    def term_totals(self, counts: Tensor) -> Tensor:
+        """Return how often each term was counted, `[..., 1]`, from `[..., columns]`."""
+        return counts.sum(-1, keepdim=True)
+
+    def mixture(self, logits: Tensor, log_weights: Tensor) -> Tensor:
+        """Return the logits of a weighted mean of the scores of `[parts, texts, labels]`."""
+        return (log_weights + logits.log_softmax(-1)).logsumexp(0)
+
+    def margin_and_lead(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the log odds of each answer, and its logit's lead over the mean logit."""
+        top = logits.amax(1)
+        shares = (logits - top[:, None]).exp()
+        # Taking 1 from the sum of all the shares would round the small ones away.
+        is_top = (shares >= 1).float()
+        others = (shares * (1 - is_top)).sum(1) + (is_top.sum(1) - 1)
+        return -others.clamp(min=1e-30).log(), top - logits.mean(1)
+
+
+class MultiLabel:
+    """Each label is a yes-or-no question, with its own sigmoid. Targets are zeros and ones.
+
+    The count table has one more column, under which every row is counted once.
+    """
+
+    is_exclusive = False
+
+    def scores(self, logits: Tensor) -> Tensor:
+        """Turn `[..., labels]` logits into probabilities."""
+        return logits.sigmoid()
+
+    def loss(
+        self,
+        logits: Tensor,
+        targets: Tensor,
+        weights: list[float] | None = None,
+        reduction: str = "mean",
+    ) -> Tensor:
+        """Return the binary cross-entropy. `weights` apply where a label is present."""
+        return nn.functional.binary_cross_entropy_with_logits(
+            logits,
+            targets.to(logits.dtype),
+            pos_weight=None if weights is None else logits.new_tensor(weights),
+            reduction=reduction,
+        )
+
+    def multi_hot(self, targets: Tensor, labels: int) -> Tensor:
+        """Turn targets into `[texts, labels]` booleans."""
+        return targets.bool()
+
+    def table_cells(self, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Return a row's number and a column of the count table, for each count of a row."""
+        rows, columns = nn.functional.pad(targets, (0, 1), value=1).nonzero().unbind(1)
+        return rows, columns
+
+    def term_totals(self, counts: Tensor) -> Tensor:
+        """Return how often each term was counted, `[..., 1]`, from `[..., columns]`."""
+        return counts[..., -1:]
+
+    def mixture(self, logits: Tensor, log_weights: Tensor) -> Tensor:
+        """Return the logits of a weighted mean of the scores of `[parts, texts, labels]`."""
+        present = log_weights + nn.functional.logsigmoid(logits)
+        absent = log_weights + nn.functional.logsigmoid(-logits)
+        return present.logsumexp(0) - absent.logsumexp(0)
+
+    def margin_and_lead(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Return how far each text's least decided logit is from zero, and its top logit."""
+        return logits.abs().amin(1), logits.amax(1)
+
+
+ModelKind = SingleLabel | MultiLabel
+
+
+def kind_of(problem_type: str | None) -> ModelKind:
+    """Return the kind that a config's `problem_type` names."""
+    return MultiLabel() if problem_type == MULTI_LABEL else SingleLabel()

@@ -1,0 +1,35 @@
+"""The types of a row's text and label, and small functions on them."""
+
+import re
+from collections.abc import Sequence
+
+Text = str | tuple[str, str]  # one text, or a pair
+Label = str | list[str]  # one label, or a row's set of labels
+
+BLANK = ""  # the name of the label that `--none-label ""` gives to rows without one
+ONLY_INVISIBLE = re.compile(r"[\s\x00-\x1f\xad\u200b-\u200f\u2060\ufeff]*")
+
+
+def halves(text: Text) -> tuple[str, ...]:
+    """Return the two texts of a pair, or a single text as a tuple of one."""
+    return (text,) if isinstance(text, str) else text
+
+
+def from_halves(parts: Sequence[str]) -> Text:
+    """Return a single text or a pair, from what `halves` gave."""
+    return parts[0] if len(parts) == 1 else (parts[0], parts[1])
+
+
+def is_empty(text: Text) -> bool:
+    """Whether a text, or both halves of a pair, show nothing."""
+    return ONLY_INVISIBLE.fullmatch(text if isinstance(text, str) else "".join(text)) is not None
+
+
+def names_in(label: Label) -> Sequence[str]:
+    """Return a row's label names as a sequence, whether it has one label or several."""
+    return (label,) if isinstance(label, str) else label
+
+
+def shown(label: str) -> str:
+    """Return a label's name for a person to read: `(none)` for the blank one."""
+    return "(none)" if label == BLANK else label

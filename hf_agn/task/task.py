@@ -1,0 +1,274 @@
+"""What a model is for: its labels, its columns, and how its scores become an answer."""
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple, Self, TypedDict
+
+import numpy as np
+
+from hf_agn.errors import InputError
+from hf_agn.results import Prediction
+from hf_agn.task.baseline import Baseline
+from hf_agn.task.kinds import SINGLE_LABEL, Kind
+from hf_agn.task.nesting import Parents
+from hf_agn.task.policy import Policy, check_share
+from hf_agn.task.rows import BLANK, Label, Text, is_empty
+
+BY_TIME = -1  # a data set's seed, if its latest rows were set aside
+
+
+class DataSet(TypedDict):
+    """What a model remembers of one whole set of rows that it was trained on."""
+
+    digest: str  # of the texts
+    labelled_digest: str  # of the texts with their labels
+    training_rows: int
+    # What repeats the split. A share of 0 means that every row was trained on.
+    seed: int
+    validation_share: float
+    group_column: str | None
+
+
+def are_data_sets(values: object) -> bool:
+    """Whether a saved file's value is a list of `DataSet`."""
+    kinds = DataSet.__annotations__.items()
+    return isinstance(values, list) and all(
+        isinstance(value, dict) and all(isinstance(value.get(k, ...), kind) for k, kind in kinds)
+        for value in values
+    )
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a model's rows were read from, as far as they are known, and how."""
+
+    text: tuple[str, ...] = ()
+    pair: str | None = None
+    label: str | None = None
+    group: str | None = None
+    html_to_text: bool = False  # Models from 0.2.0 and earlier were trained on the markup itself.
+
+
+class StoredTask(TypedDict):
+    """A task as a model's config and an export's manifest spell it, apart from its labels."""
+
+    text_columns: list[str] | None
+    text_pair_column: str | None
+    label_column: str | None
+    html_to_text: bool
+    data_sets: list[DataSet]
+    none_label: str | None
+    policy: dict[str, object] | None
+    strangeness_quantiles: list[float] | None
+    baseline: dict[str, object] | None
+
+
+class Answers(NamedTuple):
+    scores: np.ndarray  # [texts, labels]
+    predicted: np.ndarray  # [texts, labels], True for each label of the answer
+    confidence: np.ndarray  # [texts]: how likely the answer is to be right
+    lengths: np.ndarray  # [texts], in tokens
+    familiarity: np.ndarray  # [texts], NaN from a model that cannot tell
+
+    def with_empty_texts_unfamiliar(self, texts: Sequence[Text]) -> Self:
+        """Set an empty text's familiarity to 0. With no strange word in it, it could get 1."""
+        for row in itertools.compress(itertools.count(), map(is_empty, texts)):
+            self.familiarity[row] *= 0  # NaN stays.
+        return self
+
+
+@dataclass(frozen=True)
+class Task:
+    """A model's labels in the order of their ids, and what it was trained on.
+
+    `kind` says whether a text gets one label or several. `none_label` means "none of these".
+    `strangeness_quantiles` are those of the validation rows, at even steps from the most familiar
+    to the strangest.
+    """
+
+    labels: tuple[str, ...]
+    kind: Kind = SINGLE_LABEL
+    thresholds: tuple[float, ...] = ()
+    columns: Columns = Columns()
+    data_sets: tuple[DataSet, ...] = ()
+    none_label: str | None = None
+    policy: Policy | None = None
+    strangeness_quantiles: tuple[float, ...] = ()
+    baseline: Baseline | None = None
+
+    @classmethod
+    def from_stored(
+        cls,
+        labels: Sequence[str],
+        kind: Kind,
+        thresholds: Sequence[float] | None,
+        stored: Mapping[str, Any],
+    ) -> Self:
+        """`stored` is a config's or a manifest's fields, which include those of `StoredTask`."""
+        data_sets = tuple(stored["data_sets"] or ())
+        columns = Columns(
+            text=tuple(stored["text_columns"] or ()),
+            pair=stored["text_pair_column"],
+            label=stored["label_column"],
+            group=next(
+                filter(None, (known["group_column"] for known in reversed(data_sets))), None
+            ),
+            html_to_text=stored["html_to_text"],
+        )
+        return cls(
+            tuple(labels),
+            kind,
+            tuple(thresholds or kind.usual_thresholds(len(labels))),
+            columns,
+            data_sets,
+            stored["none_label"],
+            Policy.from_stored(stored["policy"]),
+            tuple(stored["strangeness_quantiles"] or ()),
+            Baseline.from_stored(stored["baseline"]),
+        )
+
+    def stored(self) -> StoredTask:
+        return StoredTask(
+            text_columns=list(self.columns.text) or None,
+            text_pair_column=self.columns.pair,
+            label_column=self.columns.label,
+            html_to_text=self.columns.html_to_text,
+            data_sets=list(self.data_sets),
+            none_label=self.none_label,
+            policy=None if self.policy is None else asdict(self.policy),
+            strangeness_quantiles=list(self.strangeness_quantiles) or None,
+            baseline=None if self.baseline is None else asdict(self.baseline),
+        )
+
+    def with_thresholds(self, min_confidence: float | None, min_familiarity: float | None) -> Self:
+        """The same, with any of these in place of the policy's own."""
+        if min_confidence is None and min_familiarity is None:
+            return self
+        check_share(min_confidence, "--min-confidence")
+        check_share(min_familiarity, "--min-familiarity")
+        if min_familiarity and not self.strangeness_quantiles:
+            raise InputError(
+                "This model gives no familiarity, so --min-familiarity cannot apply. Leave it out, "
+                "or train the model again."
+            )
+        policy = (self.policy or Policy()).unproved()
+        if min_confidence is not None:
+            policy = replace(policy, min_confidence=min_confidence, per_label=None)
+        if min_familiarity is not None:
+            policy = replace(policy, min_familiarity=min_familiarity)
+        return replace(self, policy=policy)
+
+    def without_promise(self) -> Self:
+        """The same, for a model that no longer reads texts as it did when its policy was proved."""
+        return self if self.policy is None else replace(self, policy=self.policy.unproved())
+
+    @property
+    def multi_label(self) -> bool:
+        """The kind as options and JSON results spell it."""
+        return not self.kind.is_exclusive
+
+    @property
+    def may_be_unsure(self) -> bool:
+        return self.policy is not None or self.none_label is not None
+
+    @property
+    def has_pairs(self) -> bool:
+        return self.columns.pair is not None
+
+    def data_set(self, digest: str | None) -> DataSet | None:
+        """The record of the set with this digest. Of several, the one with most training rows."""
+        found = (data_set for data_set in self.data_sets if data_set["digest"] == digest)
+        return max(found, key=lambda data_set: data_set["training_rows"], default=None)
+
+    @functools.cached_property
+    def _familiarity_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        quantiles = np.array(self.strangeness_quantiles, dtype=float)
+        return quantiles, np.linspace(1, 0, len(quantiles))
+
+    def _familiarity(self, strangeness: np.ndarray | None, texts: int) -> np.ndarray:
+        if strangeness is None or not self.strangeness_quantiles:
+            return np.full(texts, np.nan)
+        familiarity: np.ndarray = np.interp(strangeness, *self._familiarity_scale)
+        return familiarity
+
+    def answers(
+        self, scores: np.ndarray, lengths: np.ndarray, strangeness: np.ndarray | None = None
+    ) -> Answers:
+        """What follows from `[texts, labels]` scores. A set of labels is right if each part is."""
+        familiarity = self._familiarity(strangeness, len(scores))
+        predicted, confidence = self.kind.decide(scores, self.thresholds)
+        return Answers(scores, predicted, confidence, lengths, familiarity)
+
+    def fit_no_label(self, answers: Answers) -> np.ndarray:
+        """The texts that are turned away however confident the answer is."""
+        found = answers.familiarity < (self.policy or Policy()).min_familiarity
+        if self.none_label in self.labels:
+            found |= answers.predicted[:, self.labels.index(self.none_label)]
+        elif self.none_label == BLANK:
+            found |= ~answers.predicted.any(1)
+        return np.asarray(found)
+
+    def unsure(self, answers: Answers) -> np.ndarray:
+        """The texts that should go to a person."""
+        policy = self.policy or Policy()
+        needed = np.array(policy.min_confidence)
+        if policy.per_label is not None:
+            by_label = np.array([policy.per_label.get(label, np.inf) for label in self.labels])
+            needed = by_label[answers.predicted.argmax(1)]
+        return np.asarray(self.fit_no_label(answers) | (answers.confidence.astype(float) < needed))
+
+    @functools.cached_property
+    def nesting(self) -> Parents:
+        return Parents(self.labels)
+
+    @property
+    def gives_parents(self) -> bool:
+        return self.policy is not None and self.kind.is_exclusive and self.nesting.depth > 1
+
+    def parents(self, answers: Answers) -> list[str | None]:
+        """For each unsure answer, any parent that is sure, at the promised accuracy too."""
+        found: list[str | None] = [None] * len(answers.scores)
+        if self.policy is not None and self.gives_parents:
+            rows = np.flatnonzero(self.unsure(answers) & ~self.fit_no_label(answers))
+            needed = max(self.policy.min_confidence, self.policy.accuracy or 0)
+            for row, name in zip(
+                rows, self.nesting.sure_ones(answers.scores[rows], needed), strict=True
+            ):
+                found[row] = name
+        return found
+
+    def label_of(self, predicted: np.ndarray) -> Label:
+        """One row of `Answers.predicted`, as a row's label."""
+        names = [self.labels[label] for label in np.flatnonzero(predicted)]
+        return self.kind.label(names)
+
+    def prediction_keys(self, top_k: int | None) -> list[str]:
+        """The keys that `predictions` gives."""
+        keys = list(self.kind.answer_keys)
+        if top_k is not None:
+            keys.append("top")
+        if self.may_be_unsure:
+            keys.append("unsure")
+        keys.append("familiarity")
+        return [*keys, "parent"] if self.gives_parents else keys
+
+    def predictions(self, answers: Answers, top_k: int | None = None) -> list[Prediction]:
+        """The answers as `predict` returns them."""
+        scores = answers.scores
+        found = self.kind.predictions(self.labels, scores, answers.predicted)
+        if top_k is not None:
+            ranked = np.argsort(-scores, axis=1, kind="stable")[:, :top_k].tolist()
+            for prediction, row, top in zip(found, scores, ranked, strict=True):
+                prediction["top"] = [{"label": self.labels[i], "score": float(row[i])} for i in top]
+        if self.may_be_unsure:
+            for prediction, unsure in zip(found, self.unsure(answers).tolist(), strict=True):
+                prediction["unsure"] = unsure
+        familiarities = answers.familiarity.tolist()
+        for prediction, familiarity in zip(found, familiarities, strict=True):
+            prediction["familiarity"] = familiarity if self.strangeness_quantiles else None
+        if self.gives_parents:
+            for prediction, parent in zip(found, self.parents(answers), strict=True):
+                prediction["parent"] = parent
+        return found
