@@ -5,16 +5,13 @@ Every peer comes from its own package, and keeps the settings that do best on th
 
 import copy
 import itertools
-import json
 import math
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from public_sets import ROOT, Classify, Rows
+from public_sets import Classify, Rows
 from tfidf import Tfidf
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -45,35 +42,6 @@ class Ours:
 
         self.predictor = hf_agn.load(folder)
         return lambda texts: [result["label"] for result in self.predictor.predict(texts)]
-
-
-class Release(Ours):
-    """The default of an earlier commit, run from that commit's own code."""
-
-    PROGRAM = """
-import json, sys, time
-from datasets import Dataset
-import hf_agn.api.training, hf_agn.training.assembly, hf_agn.training.loop
-train, validation, seed, folder = json.load(sys.stdin)
-train, validation = (Dataset.from_dict({"text": t, "label": l}) for t, l in (train, validation))
-began = time.process_time()
-found = hf_agn.train(train, folder, validation=validation or None, seed=seed)
-print(json.dumps([found["validation"]["accuracy"], time.process_time() - began]))
-"""
-
-    def __init__(self, commit: str) -> None:
-        super().__init__()
-        self.commit = commit
-        self.encoder = ENCODER
-
-    def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
-        with tempfile.TemporaryDirectory() as code:
-            archive = subprocess.check_output(["git", "archive", self.commit], cwd=ROOT)
-            subprocess.run(["tar", "x"], input=archive, cwd=code, check=True)
-            job = json.dumps([train, validation, seed, str(folder)])
-            command = [sys.executable, "-c", self.PROGRAM]
-            printed = subprocess.check_output(command, input=job, cwd=code, text=True)
-        self.validation_accuracy, self.seconds = json.loads(printed.splitlines()[-1])
 
 
 class FastText:
@@ -281,51 +249,15 @@ class Stock:
         ]
 
 
-LAST_STEP = {"weight_averaging": False}
-# One set of word vectors and an unweighted loss, so that the small models differ in nothing else.
-SMALL = {"word_vectors": ENCODER, "class_weights": "none"}
-WHOLE = {
-    "trained_layers": "all",
-    "own_prompt_and_pooling": False,
-    "cross_validate_below": 0,
-    "class_weights": "none",
-    "epochs": 4,
-    "min_steps": 200,
-    "vnet_steps": 500,
-}
-
-
-def whole(model: str = ENCODER, **settings) -> Ours:
-    """Fine-tuning every layer of one encoder, on which the parts of our training were measured."""
-    return Ours(model=model, settings=WHOLE | settings)
-
-
 CONTENDERS = {
     "default": Ours(),
     "default-unlabelled": Ours(reads_the_rest=True),
-    "default-unweighted": Ours(settings={"class_weights": "none"}),
-    "none": Ours(fusion="none"),
-    "0.1.0": Release("5aa14a2"),
+    "default-without-statistics": Ours(fusion="none"),
     "fast": Ours(recipe="fast"),
-    "fast-minilm": Ours(recipe="fast", settings=SMALL),
     "accurate": Ours(recipe="accurate", settings={"class_weights": "none", "vnet_steps": 500}),
-    **{name: Ours(model=name, settings=SMALL) for name in ("cnn", "lstm", "transformer")},
-    **{
-        f"{name}-none": Ours(model=name, fusion="none", settings=SMALL)
-        for name in ("cnn", "lstm", "transformer")
-    },
-    "cnn-last": Ours(model="cnn", settings=SMALL | LAST_STEP),
-    "whole": whole(),
-    "whole-none": whole(fusion="none"),
-    "whole-last": whole(**LAST_STEP),
-    "whole-none-last": whole(fusion="none", **LAST_STEP),
-    "whole-unscaled-last": whole(head_start_scale=1, **LAST_STEP),
-    "whole-nameless": whole(label_name_weight=0),
-    "whole-minilm-l12": whole("sentence-transformers/all-MiniLM-L12-v2"),
-    "whole-e5-small": whole(E5),
-    "stock": Stock(),
-    "stock-e5": Stock(E5, "query: "),
-    "stock-multilingual": Stock(MULTILINGUAL),
+    "fine-tuning": Stock(),
+    "fine-tuning-e5": Stock(E5, "query: "),
+    "fine-tuning-multilingual": Stock(MULTILINGUAL),
     "setfit": SetFit(),
     "setfit-e5": SetFit(E5, "query: "),
     "setfit-multilingual": SetFit(MULTILINGUAL),

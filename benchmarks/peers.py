@@ -64,21 +64,15 @@ def spare_rows(run: Run, data: Path, train: Rows) -> Rows:
 
 
 def our_answers(predictor, test: Rows) -> tuple[np.ndarray, dict[str, float]]:
-    """Also what only our models can say: their calibration, and their linear path's share."""
+    """Return the answers, and their calibration error, which only our models have."""
     from hf_agn.evaluation.measures.confidence import calibration_error
 
     names = np.array(predictor.task.labels)
     scores = predictor.scores(test.texts)
-    model, tokenizer = predictor.scorer.model, predictor.scorer.tokenizer
     answers = names[scores.argmax(1)]
     found = {
         "calibration_error": calibration_error(scores.max(1), answers == np.array(test.labels))
     }
-    if model.linear_path is not None:
-        batch = tokenizer(test.texts, padding=True, truncation=True, return_tensors="pt")
-        linear = model.linear_scores(batch.to(model.device).input_ids, batch.attention_mask)
-        muted = np.log(scores.clip(min=1e-37)) - (model.linear_path.trust * linear).cpu().numpy()
-        found["muted_accuracy"] = test.accuracy(names[muted.argmax(1)])
     return answers, found
 
 
@@ -92,7 +86,7 @@ def measure(run: Run, data: Path, keep: Path | None, batch: str, folder: Path) -
         contender.options["unlabelled"] = rest
     began = time.process_time()
     contender.fit(train, validation, run.seed, folder)
-    seconds = getattr(contender, "seconds", time.process_time() - began)
+    seconds = time.process_time() - began
     cost = {"megabytes": megabytes(folder)}
     if hasattr(contender, "encoder"):
         cost["encoder"] = contender.encoder
@@ -104,9 +98,6 @@ def measure(run: Run, data: Path, keep: Path | None, batch: str, folder: Path) -
     if hasattr(contender, "predictor"):
         answers, rates = our_answers(contender.predictor, test)
         rates["validation_accuracy"] = contender.validation_accuracy
-        if run.contender.startswith("whole") and (spare := spare_rows(run, data, train)).texts:
-            spare = Rows(spare.texts[:2000], spare.labels[:2000])
-            rates["spare_accuracy"] = spare.accuracy(classify(spare.texts))
     else:  # By length, which spares the stock pipeline its padding.
         test = as_rows(sorted(zip(*test, strict=True), key=lambda row: len(row[0])))
         answers, rates = list(classify(test.texts)), {}
