@@ -1,4 +1,3 @@
-import functools
 import gc
 import io
 import itertools
@@ -14,6 +13,7 @@ import pytest
 import tiny
 import torch
 import transformers.trainer
+from filelock import FileLock
 from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
@@ -84,37 +84,52 @@ def python(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def encoder(tmp_path_factory):
+def shared(tmp_path_factory):
+    """Return a folder that `build` has filled, once for all the workers. No test may change it."""
+    root = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        root = root.parent
+
+    def folder(name, build):
+        path, done = root / f"shared-{name}", root / f"shared-{name}.done"
+        with FileLock(root / f"shared-{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(path, ignore_errors=True)
+                path.mkdir()
+                build(path)
+                done.touch()
+        return path
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def encoder(shared):
     """The folder of a tiny encoder of the given kind; `None` for a model that needs none."""
 
-    @functools.cache
     def folder(kind):
-        return (
-            tiny.save_encoder(kind, tmp_path_factory.mktemp(kind))
-            if kind in tiny.ENCODERS
-            else None
-        )
+        if kind not in tiny.ENCODERS:
+            return None
+        return str(shared(kind, lambda path: tiny.save_encoder(kind, path)))
 
     return folder
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory, encoder):
-    """The folder of a tiny model that `hf_agn.train` made. Tests must not change it."""
+def trained(shared, encoder):
+    """The folder of a tiny model that `hf_agn.train` made."""
 
-    @functools.cache
     def folder(name="cnn"):
-        output = tmp_path_factory.mktemp("trained") / name
-        hf_agn.train(tiny.EXAMPLE, output, model=encoder(name) or name, settings=tiny.QUICK)
-        return output
+        def build(path):
+            model = encoder(name) or name
+            hf_agn.train(tiny.EXAMPLE, path / name, model=model, settings=tiny.QUICK)
+
+        return shared(f"trained-{name}", build) / name
 
     return folder
 
 
-@pytest.fixture(scope="session")
-def router(tmp_path_factory):
-    """The folder of a model of `tiny.made_up` rows, whose vocabulary has every topic's words."""
-    folder = tmp_path_factory.mktemp("router")
+def build_router(folder):
     words = [*tiny.COMMON_WORDS, *itertools.chain(*tiny.TOPICS.values())]
     vectors = torch.randn(len(words), 16, generator=torch.Generator().manual_seed(0)).tolist()
     lines = (" ".join(map(str, [word, *row])) for word, row in zip(words, vectors, strict=True))
@@ -129,19 +144,26 @@ def router(tmp_path_factory):
     hf_agn.train(
         tiny.dataset(rows), folder / "model", model="cnn", validation=validation, settings=settings
     )
-    return folder / "model"
 
 
 @pytest.fixture(scope="session")
-def student(tmp_path_factory):
-    """A folder with a tiny student on a tokenizer like BERT's: `saved`, and its int8 `export`."""
-    folder = tmp_path_factory.mktemp("student")
+def router(shared):
+    """The folder of a model of `tiny.made_up` rows, whose vocabulary has every topic's words."""
+    return shared("router", build_router) / "model"
+
+
+def build_student(folder):
     vectors = tiny.save_encoder("bert", folder / "vectors")
     tiny.word_pieces().save_pretrained(vectors)
     settings = tiny.QUICK | {"word_vectors": vectors, "max_tokens": 64, "max_counted_tokens": 64}
     hf_agn.train(tiny.EXAMPLE, folder / "saved", recipe="student", settings=settings)
     hf_agn.export(folder / "saved", folder / "export", int8=True)
-    return folder
+
+
+@pytest.fixture(scope="session")
+def student(shared):
+    """A folder with a tiny student on a tokenizer like BERT's: `saved`, and its int8 `export`."""
+    return shared("student", build_student)
 
 
 @pytest.fixture

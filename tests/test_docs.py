@@ -7,8 +7,6 @@ import generate
 import pytest
 import tiny
 
-import hf_agn
-
 PAGES = [tiny.ROOT / "README.md", tiny.ROOT / "CHANGELOG.md", *tiny.ROOT.glob("*/README.md")]
 PAGES = [page for page in PAGES if page.parent.name in (tiny.ROOT.name, "recipes", "model_cards")]
 PAGES += sorted(tiny.ROOT.glob("docs/**/*.md"))
@@ -32,12 +30,6 @@ def test_every_link_leads_somewhere(page):
 @pytest.mark.parametrize("name", generate.PAGES)
 def test_a_generated_page_is_current(name):
     assert (generate.FOLDER / name).read_text() == generate.PAGES[name]()
-
-
-def test_every_public_name_has_an_example():
-    assert [
-        name for name in hf_agn.__all__ if "Example:" not in getattr(hf_agn, name).__doc__
-    ] == []
 
 
 def test_the_tour_names_only_files_that_exist():

@@ -11,6 +11,8 @@ import hf_agn
 def test_a_plain_trainer_script_saves_a_model_that_has_learnt(
     script, encoder, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(sys, "argv", [script, str(tiny.EXAMPLE), str(tmp_path), encoder("bert")])
+    rows, model = tmp_path / "rows.csv", tmp_path / "model"
+    tiny.dataset(tiny.made_up(300, seed=0)).to_csv(rows)
+    monkeypatch.setattr(sys, "argv", [script, str(rows), str(model), encoder("bert")])
     runpy.run_path(str(tiny.ROOT / "recipes" / script), run_name="__main__")
-    assert hf_agn.evaluate(tmp_path, tiny.EXAMPLE)["accuracy"] > 0.6
+    assert hf_agn.evaluate(model, tiny.made_up(200, seed=1))["accuracy"] > 0.8
