@@ -1,1 +1,1 @@
-"""Writing outputs so that they appear whole, and so that nothing else is lost."""
+"""Write outputs atomically: each appears whole or not at all, and no other file is lost."""

@@ -1,4 +1,7 @@
-"""The file or folder that a user asks for. Its path is resolved once, and that path is checked."""
+"""Check that the file or folder that a user asks for may be written, and put it in place.
+
+Its path is resolved once, so that the path that is checked is the path that is written.
+"""
 
 import itertools
 import os
@@ -26,21 +29,29 @@ ASK_TO_OVERWRITE = "Give another --output, or pass --overwrite to replace it."
 
 
 def resolved(path: str | os.PathLike[str]) -> Path:
+    """Return the absolute path, with `~` expanded and symbolic links followed."""
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
 def require_outside(output: str | os.PathLike[str], source: Path) -> None:
+    """Refuse an output that is `source`, or lies inside it, since that must not change."""
     if resolved(output).is_relative_to(resolved(source)):
         raise InputError(f"{source} is never changed. Give an --output outside it.")
 
 
 def _version(path: Path) -> tuple[int, int, int]:
+    """Return a file's inode, size and modification time, which show whether it was changed."""
     status = path.lstat()
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class Output:
-    """`name` is as the user gave it, and `path` is what will be written."""
+    """The base of `OutputFile` and `OutputFolder`: locks an output, and notices changes to it.
+
+    Attributes:
+        name: The path as the user gave it, for messages.
+        path: The resolved path, which is what will be written.
+    """
 
     def __init__(self, given: str | os.PathLike[str]) -> None:
         self.name = os.fspath(given)
@@ -48,10 +59,12 @@ class Output:
         self._as_checked = self._state()
 
     def _state(self) -> object:
+        """Return a value that changes whenever something writes to the output."""
         return _version(self.path) if self.path.exists() else None
 
     @property
     def work_folder(self) -> Path:
+        """The hidden folder that holds this output's lock and its unfinished files."""
         return beside(self.path)
 
     def _check_writable(self) -> None:
@@ -60,14 +73,17 @@ class Output:
 
     @contextmanager
     def claimed(self) -> Iterator[Path]:
-        """Keep other runs from writing this output, and yield a scratch folder to build it in."""
+        """Lock the output against other runs, and yield an empty scratch folder to build it in."""
         with locked_scratch(self.work_folder, self.name) as scratch:
             if self._state() != self._as_checked:
                 raise InputError(f"Something else has just written {self.name}. Run this again.")
             yield scratch
 
     def _require_unchanged(self, finished: Path) -> None:
-        """If something else wrote the output meanwhile, keep both that and `finished`."""
+        """Raise if something else changed the output since it was checked.
+
+        Both results are kept: `finished` is first moved to a free name, such as `model-2`.
+        """
         if self._state() == self._as_checked:
             return
         names = (f"{self.path.stem}-{number}{self.path.suffix}" for number in itertools.count(2))
@@ -80,7 +96,13 @@ class Output:
 
 
 class OutputFile(Output):
-    """A file that may be written. `source` is the input, or `-` for standard input."""
+    """An output file, checked on creation to be safe to write. Write it through `staged`.
+
+    Args:
+        given: The path as the user gave it.
+        overwrite: Whether an existing file may be replaced.
+        source: The input, which is never replaced. `-` is standard input.
+    """
 
     def __init__(
         self, given: str | os.PathLike[str], overwrite: bool, source: Path | None = None
@@ -97,6 +119,7 @@ class OutputFile(Output):
         self._check_writable()
 
     def _is_read_from(self, source: Path) -> bool:
+        """Return whether the output is the same file as `source`, under whatever name."""
         with suppress(OSError):  # Standard input may be no file at all.
             read = os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.stat()
             return os.path.samestat(read, self.path.stat())
@@ -104,7 +127,7 @@ class OutputFile(Output):
 
     @contextmanager
     def staged(self) -> Iterator[Path]:
-        """A path to write to, which takes the output's place if all goes well."""
+        """Yield a temporary path to write to, which replaces the output if the block succeeds."""
         with self.claimed() as scratch:
             finished = scratch / Path(self.name).name
             yield finished
@@ -113,9 +136,15 @@ class OutputFile(Output):
 
 
 class OutputFolder(Output):
-    """A folder that may be written: a new or empty one, or with `overwrite` one of hf-agn's own.
+    """An output folder, checked on creation to be safe to write.
 
-    `inputs` are what the run reads. Those that are paths must not lie in the folder.
+    Build its content in the scratch folder from `claimed`, and then call `publish`.
+
+    Args:
+        given: The path as the user gave it.
+        overwrite: Whether a model or an export that hf-agn wrote may be replaced. Without it the
+            folder must be new or empty. Other files are never replaced.
+        inputs: What the run reads. Those that are paths must not lie in the folder.
     """
 
     def __init__(
@@ -138,7 +167,7 @@ class OutputFolder(Output):
         self._check_writable()
 
     def _protect_inputs(self, inputs: Iterable[object]) -> None:
-        """Refuse to replace anything that the run itself stands on."""
+        """Refuse an output that is or holds an input, the current folder or the home folder."""
         needed = {Path.cwd(): "the current folder", Path.home(): "the home folder"}
         paths = (Path(item).expanduser() for item in inputs if isinstance(item, str | os.PathLike))
         needed |= {path: f"the input {path}" for path in paths if os.path.exists(path)}
@@ -150,13 +179,17 @@ class OutputFolder(Output):
                 )
 
     def _entries(self) -> list[str]:
+        """Return the sorted names in the folder, without those that the system adds."""
         if not self.path.is_dir():
             return []
         ignored = (CLUTTER | {"lost+found"}) if os.path.ismount(self.path) else CLUTTER
         return sorted(set(os.listdir(self.path)) - ignored)
 
     def _files(self) -> list[str]:
-        """The paths in the folder. Of its subfolders, only a cascade's fallback is looked into."""
+        """Return the sorted relative paths in the folder.
+
+        A subfolder is listed as `name/`. Only a cascade's `fallback` is listed file by file.
+        """
         files, waiting = [], [self.path / name for name in self._entries()]
         while waiting:
             path = waiting.pop()
@@ -168,6 +201,7 @@ class OutputFolder(Output):
         return sorted(files)
 
     def _foreign_files(self) -> list[str]:
+        """Return the paths in the folder that hf-agn did not write."""
         files = self._files()
         if (self.path / INSIDE / REPLACED).exists():  # A kill came between the old and new config.
             own = own_files([*files, CONFIG, MANIFEST])
@@ -184,12 +218,16 @@ class OutputFolder(Output):
 
     @property
     def work_folder(self) -> Path:
-        """Inside a mount point, which cannot be renamed and is often all that outlasts a run."""
+        """The hidden folder that holds this output's lock and its unfinished files.
+
+        It lies beside the output, or inside it if the parent is read-only or the output is a mount
+        point. A mount point cannot be renamed, and is often all that outlasts a run.
+        """
         is_fixed = os.path.ismount(self.path) or not os.access(self.path.parent, os.W_OK)
         return self.path / INSIDE if is_fixed and self.path.is_dir() else beside(self.path)
 
     def publish(self, finished: Path) -> None:
-        """Put a folder that was built in the claimed scratch folder in the output's place."""
+        """Replace the output with `finished`, a folder built in the `claimed` scratch folder."""
         release_mapped_files()
         self._require_unchanged(finished)
         replace_folder(finished, self.path, self._entries())

@@ -1,4 +1,4 @@
-"""Telling the files of a saved model or an export from whatever else lies beside them."""
+"""Tell the files of a saved model or an export from any others in the same folder."""
 
 import json
 import re
@@ -25,13 +25,14 @@ CODE_FILES = {path.name for path in Path(__file__).parents[1].glob("models/*.py"
 
 
 def _is_model_file(name: str, names: Collection[str]) -> bool:
+    """Return whether a saved model has a file called `name`, in a folder that holds `names`."""
     if MODEL_FILE.fullmatch(name) or name in CODE_FILES:
         return True
     return "tokenizer.json" not in names and VOCABULARY_FILE.fullmatch(name) is not None
 
 
 def own_files(names: Collection[str]) -> set[str]:
-    """Those of the paths in a folder or a repository that belong to its model or its export."""
+    """Return the paths that belong to a model or an export, of those in a folder or a repo."""
     found: set[str] = set()
     if CONFIG in names:
         found.update(name for name in names if _is_model_file(name, names))
@@ -43,6 +44,7 @@ def own_files(names: Collection[str]) -> set[str]:
 
 
 def _fields(path: Path) -> dict[str, object]:
+    """Return the JSON object in a file, or `{}` if it is unreadable or holds something else."""
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -51,12 +53,12 @@ def _fields(path: Path) -> dict[str, object]:
 
 
 def is_foreign_card(path: Path) -> bool:
-    """Whether a model's `README.md` was written by someone else."""
+    """Return whether `path` is an existing model card that hf-agn did not write."""
     return path.is_file() and b"A text classifier made with hf-agn" not in path.read_bytes()
 
 
 def holds_own_model(folder: Path) -> bool:
-    """Whether the folder's config or manifest is hf-agn's, and not another program's."""
+    """Return whether a folder's config or export manifest was written by hf-agn."""
     if (folder / CONFIG).exists():
         return _fields(folder / CONFIG).get("model_type") in MODEL_TYPES
     return {"format_version", "label_names", "sha256"} <= _fields(folder / MANIFEST).keys()

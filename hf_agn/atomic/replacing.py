@@ -1,4 +1,4 @@
-"""Moving a finished file or folder into place, so that it appears whole or not at all."""
+"""Move a finished file or folder into place, so that it appears whole or not at all."""
 
 import ctypes
 import errno
@@ -22,7 +22,10 @@ IS_MOUNTED = (errno.EBUSY, errno.EXDEV)
 
 
 def flush_to_disk(paths: Iterable[Path]) -> None:
-    """Without this, a power cut soon after a rename can leave the new name on empty files."""
+    """Call `fsync` on each of the paths that is a file.
+
+    Without this, a power cut soon after a rename can leave the new name on empty files.
+    """
     for path in paths:
         if path.is_file():
             with path.open("rb+") as file:
@@ -30,7 +33,7 @@ def flush_to_disk(paths: Iterable[Path]) -> None:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    """The mode and access lists, and the owner and group as far as this user may give them."""
+    """Give `new` the mode and access lists of `old`, and its owner and group if allowed."""
     status = old.stat()
     if hasattr(os, "chown"):
         with suppress(OSError):
@@ -42,7 +45,10 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 
 def _inherit_permissions(finished: Path, target: Path) -> None:
-    """Give each path those of the one that it replaces, or else those of the old config."""
+    """Give each path in `finished` the permissions of the one in `target` that it replaces.
+
+    A new file gets those of the old config or manifest, and a new folder those of `target`.
+    """
     files = [path for path in finished.rglob("*") if path.is_file()]
     # safetensors writes files that only their owner can read, which a server's user could not open.
     for file in files:
@@ -55,6 +61,10 @@ def _inherit_permissions(finished: Path, target: Path) -> None:
 
 
 def replace_file(finished: Path, target: Path) -> None:
+    """Move `finished` to `target` atomically, keeping the permissions of any old file.
+
+    A target that is a mount point cannot be renamed over, so it is overwritten by copying.
+    """
     flush_to_disk([finished])
     if target.exists():
         _copy_permissions(target, finished)
@@ -68,7 +78,11 @@ def replace_file(finished: Path, target: Path) -> None:
 
 @contextmanager
 def staged_file(output: Path) -> Iterator[Path]:
-    """A path to write one of our own files to. It takes the place of `output` if all goes well."""
+    """Yield a temporary path to write to, which replaces `output` if the block succeeds.
+
+    This is for hf-agn's own files. Unlike `OutputFile` it always overwrites, and it waits for any
+    other run that is writing the same file.
+    """
     target = output.resolve()
     with locked_scratch(beside(target), str(output), wait=True) as scratch:
         yield scratch / output.name
@@ -76,7 +90,7 @@ def staged_file(output: Path) -> Iterator[Path]:
 
 
 def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, where the system and the file system can."""
+    """Swap two folders atomically. Return `False` if the system cannot, or the call fails."""
     if sys.platform not in ("linux", "darwin"):
         return False
     library = ctypes.CDLL(None)
@@ -90,6 +104,10 @@ def _exchange(first: Path, second: Path) -> bool:
 
 
 def _swap(finished: Path, target: Path) -> None:
+    """Replace the folder `target` with `finished`: atomically, or else by two renames.
+
+    If the second rename fails, the old folder is put back.
+    """
     if _exchange(finished, target):
         return
     # Outside the scratch folder, so that no clean-up can take the only copy with it.
@@ -104,11 +122,16 @@ def _swap(finished: Path, target: Path) -> None:
 
 
 def _opens_the_model(name: str) -> bool:
+    """Return whether a file is the config or the manifest, without which a model cannot load."""
     return name in (CONFIG, MANIFEST)
 
 
 def _replace_contents(finished: Path, target: Path, old_names: Iterable[str]) -> None:
-    """The old config leaves first and the new one comes last, so a mix of files never opens."""
+    """Move the entries `old_names` out of `target`, and those of `finished` in, one by one.
+
+    The old config leaves first and the new one comes last, so a mix of old and new files never
+    loads. After an error, every move is undone.
+    """
     inside = target / INSIDE
     old, new = inside / REPLACED, inside / "new"
     inside.mkdir(mode=0o700, exist_ok=True)
@@ -137,9 +160,14 @@ def _replace_contents(finished: Path, target: Path, old_names: Iterable[str]) ->
 
 
 def replace_folder(finished: Path, target: Path, old_names: Iterable[str]) -> None:
-    """Move a finished folder into place. The old one, of `old_names`, stays until that has worked.
+    """Move a finished folder into place. Any old one is kept until that has worked.
 
     A mount point cannot be renamed, so it gets the new files one by one.
+
+    Args:
+        finished: The new folder.
+        target: Where it goes.
+        old_names: The entries of `target` to remove, if the files go in one by one.
     """
     flush_to_disk(finished.rglob("*"))
     _inherit_permissions(finished, target)

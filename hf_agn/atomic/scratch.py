@@ -1,4 +1,7 @@
-"""The hidden folder in which an output is built. It may hold users' texts."""
+"""Lock and clean up the hidden folder in which an output is built.
+
+It may hold users' texts, so only its owner can read it.
+"""
 
 import gc
 import shutil
@@ -20,7 +23,7 @@ PATIENCE_SECONDS = 1
 
 
 def release_mapped_files(error: BaseException | None = None) -> None:
-    """Let go of datasets and weights that are no longer in use.
+    """Free the memory-mapped datasets and weights that are no longer in use.
 
     Windows neither deletes nor moves a mapped file. Reference cycles keep them mapped, and so do
     the frames that `error` passed through.
@@ -34,7 +37,7 @@ def release_mapped_files(error: BaseException | None = None) -> None:
 
 
 def _clear(folder: Path, lock: FileLock) -> None:
-    """Remove the scratch files, and the folder too unless something else lasts in it."""
+    """Remove the scratch files and release the lock. Remove `folder` too, if it is then empty."""
     shutil.rmtree(folder / SCRATCH, ignore_errors=True)
     with suppress(OSError):  # Windows deletes the lock's file only when it is released.
         (folder / LOCK).unlink()
@@ -44,7 +47,7 @@ def _clear(folder: Path, lock: FileLock) -> None:
 
 
 def clear_abandoned(parent: Path) -> None:
-    """Clear the scratch files of the killed runs in `parent`. Their checkpoints stay."""
+    """Remove the scratch files that killed runs left in `parent`. Their checkpoints stay."""
     for folder in parent.glob(f".*{SUFFIX}"):
         with suppress(OSError):  # Its run is alive, or it is another user's.
             if not folder.is_symlink() and (folder / LOCK).is_file():
@@ -54,6 +57,7 @@ def clear_abandoned(parent: Path) -> None:
 
 
 def _acquire(folder: Path, output: str, wait: bool) -> FileLock:
+    """Create and lock a work folder with an empty scratch folder in it, and return the lock."""
     lock = FileLock(folder / LOCK, timeout=-1 if wait else PATIENCE_SECONDS)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -77,9 +81,12 @@ def _acquire(folder: Path, output: str, wait: bool) -> FileLock:
 
 @contextmanager
 def locked_scratch(folder: Path, output: str, wait: bool = False) -> Iterator[Path]:
-    """Hold `folder` against other runs, and yield an empty one in it that only its owner can read.
+    """Lock a work folder, and yield an empty, private scratch folder that is removed afterwards.
 
-    `output` names what is being built, for messages.
+    Args:
+        folder: The work folder. It is created if need be.
+        output: The name of what is being built, for messages.
+        wait: Whether to wait for another run that holds the lock, and not raise an `InputError`.
     """
     lock = _acquire(folder, output, wait)
     try:
@@ -92,13 +99,16 @@ def locked_scratch(folder: Path, output: str, wait: bool = False) -> Iterator[Pa
 
 
 def beside(output: Path) -> Path:
-    """The work folder of an output: on its file system, so that a rename is atomic."""
+    """Return the path of an output's hidden work folder.
+
+    It lies next to the output, and so on the same file system, where a rename is atomic.
+    """
     return output.with_name(f".{output.name}{SUFFIX}")
 
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
-    """A private folder among the system's temporary files. After a kill, a later run clears it."""
+    """Yield a private temporary folder. If this process is killed, a later run removes it."""
     folder = beside(Path(tempfile.gettempdir(), f"hf-agn-{uuid.uuid4().hex}"))
     with locked_scratch(folder, "temporary files") as scratch:
         yield scratch

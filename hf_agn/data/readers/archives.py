@@ -1,4 +1,4 @@
-"""Opening a zip, with its files' names as they were on the machine that packed them."""
+"""Open zip archives, and decode the names of their members correctly."""
 
 import logging
 import unicodedata
@@ -17,7 +17,10 @@ UTF8_FLAG = 0x800
 
 
 def _mend_names(archive: zipfile.ZipFile, name: str) -> None:
-    """Folders name labels, so their names must come out as the same labels do in a CSV file."""
+    """Decode the members' names in place, and normalise their accents and slashes.
+
+    Folder names become labels, so they must come out as the same labels do in a CSV file.
+    """
     unmarked = {
         member.filename: member.filename.encode("cp437")
         for member in archive.infolist()
@@ -43,6 +46,7 @@ def _mend_names(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def open_zip(path: Path) -> zipfile.Path:
+    """Open a zip as a folder, after checking the size that it unpacks to."""
     archive = zipfile.ZipFile(path)
     check_archive(archive, str(path))
     _mend_names(archive, str(path))

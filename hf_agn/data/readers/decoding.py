@@ -1,4 +1,4 @@
-"""From a file's bytes to lines of text, whatever the encoding, gzipped or in a zip or not."""
+"""Turn a file's bytes into lines of text: unpack it, detect its encoding, and decode it."""
 
 import gzip
 import io
@@ -34,7 +34,7 @@ TELLING_BYTE = re.compile(rb"[\x00\x80-\xff]")
 
 @contextmanager
 def reading(path: File) -> Iterator[None]:
-    """Turn a failure to read or unpack a file into a message."""
+    """Turn a failure to read or unpack `path` inside this block into an `InputError`."""
     try:
         yield
     except READING_ERRORS as error:
@@ -65,7 +65,12 @@ def _lines_to_sample(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def _sample(file: IO[bytes]) -> bytes:
-    """The lines that are not plain ASCII, after the first few, which show the language."""
+    """Return the bytes to detect a file's encoding from, or `b""` if it is plain ASCII.
+
+    These are the first few lines, which show the language, and then the lines with non-ASCII or
+    zero bytes. chardet reads only the start of what it is given, and the first accent may come
+    late.
+    """
     head, telling = bytearray(), bytearray()
     scanned = 0
     for line in _lines_to_sample(file):
@@ -80,6 +85,7 @@ def _sample(file: IO[bytes]) -> bytes:
 
 
 def _ask_chardet(sample: bytes) -> str | None:
+    """Return the encoding that chardet detects, or `None` for binary data."""
     import chardet  # It takes a tenth of a second, which a typed text need not wait.
 
     # A charset that a ticket's own HTML declares says nothing of the file.
@@ -88,11 +94,11 @@ def _ask_chardet(sample: bytes) -> str | None:
 
 
 def guess_encoding(sample: bytes) -> str | None:
-    """Return chardet's answer, which is `None` for binary data.
+    """Guess the encoding of some bytes, or return `None` for binary data.
 
     One stray byte rules UTF-8 out for a whole sample, and chardet then names an encoding that
-    garbles every other line. Its confidence does not show this, so it is also asked of single
-    lines. If it takes half of them for UTF-8, that stands, and decoding names the stray line.
+    garbles every other line. Its confidence does not show this, so single lines are tried too. If
+    at least half of them are UTF-8, that is the answer, and decoding reports the stray line.
     """
     encoding = _ask_chardet(sample)
     if encoding is None or encoding.startswith("utf"):
@@ -104,6 +110,7 @@ def guess_encoding(sample: bytes) -> str | None:
 
 
 def detect_encoding(file: IO[bytes], name: str) -> str:
+    """Detect the encoding of a seekable file, and refuse one that is not text."""
     check_first_bytes(file.read(16), name)
     file.seek(0)
     encoding = guess_encoding(_sample(file))
@@ -113,12 +120,13 @@ def detect_encoding(file: IO[bytes], name: str) -> str:
 
 
 def decode_text(content: bytes, encoding: str | None) -> str:
-    """Decode one text that declares no encoding. A byte that does not fit becomes U+FFFD."""
+    """Decode one text, guessing the `encoding` if it is `None`. Invalid bytes become U+FFFD."""
     encoding = encoding or guess_encoding(_sample(io.BytesIO(content))) or "utf-8"
     return content.decode(encoding, "replace").removeprefix("\ufeff")
 
 
 def _undecodable(error: UnicodeError, lines_read: int, encoding: str, name: str) -> InputError:
+    """Return the error for a byte that is invalid in `encoding`, with its line number."""
     line, shown = lines_read + 1, ""
     if isinstance(error, UnicodeDecodeError):  # It has the block that follows the lines read.
         before = error.object[: error.start].decode(error.encoding, "replace")
@@ -131,6 +139,7 @@ def _undecodable(error: UnicodeError, lines_read: int, encoding: str, name: str)
 
 
 def _decode(file: IO[bytes], encoding: str, name: str) -> Iterator[str]:
+    """Yield a stream's decoded lines, without a byte order mark, and leave the stream open."""
     number = 0
     text = io.TextIOWrapper(file, encoding, newline="")
     try:
@@ -145,7 +154,7 @@ def _decode(file: IO[bytes], encoding: str, name: str) -> Iterator[str]:
 
 
 def whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
-    """Join the pieces of long lines, and refuse a line that no row could fill."""
+    """Join the pieces from `open_pieces` into lines. Refuse a line past the limit for a row."""
     longest = limits.max_row_characters()
     for number, line in enumerate(pieces, start=1):
         if len(line) >= PIECE_SIZE - 1:  # The first may have lost its byte order mark.
@@ -161,9 +170,13 @@ def whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
 def open_pieces(
     path: File, encoding: str | None = None, guesses: set[str] | None = None
 ) -> Iterator[str]:
-    """Yield a file's lines with their endings, a very long line in several pieces.
+    """Yield a file's decoded lines with their endings, a very long line in several pieces.
 
-    A guess at a legacy encoding is named in a warning, or else added to `guesses`.
+    Args:
+        path: A file, a member of a zip, or a named pipe.
+        encoding: The file's encoding, or `None` to detect it.
+        guesses: A set to add the detected encoding to, so that the caller can warn once for many
+            files. Without it, a detected encoding other than Unicode is logged here.
     """
     with reading(path):
         if not path.is_file():  # A named pipe, as from the shell's <(...), cannot be rewound.
@@ -182,6 +195,7 @@ def open_pieces(
 
 
 def report_guesses(name: str, encodings: set[str]) -> None:
+    """Warn if any of the encodings detected in the input `name` is not a Unicode one."""
     if legacy := sorted(encoding for encoding in encodings if not encoding.startswith("utf")):
         logger.warning(
             f"{name} is not UTF-8. Reading it as {' and '.join(legacy)}; if letters come out "
@@ -190,7 +204,13 @@ def report_guesses(name: str, encodings: set[str]) -> None:
 
 
 def stream_pieces(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
-    """Yield a pipe's lines as they arrive. Only what has come first can tell its encoding."""
+    """Yield a pipe's decoded lines as they arrive, a very long line in several pieces.
+
+    Args:
+        stream: The open pipe.
+        name: The pipe's name, for messages.
+        encoding: Its encoding, or `None` to detect that from the bytes that have come so far.
+    """
     if encoding is None:
         head = stream.peek(HEAD_BYTES) if isinstance(stream, io.BufferedReader) else b""
         encoding = detect_encoding(io.BytesIO(head), name)

@@ -1,4 +1,4 @@
-"""Reading CSV and TSV. Every cell stays the text that it is in the file."""
+"""Read CSV and TSV files. Cells stay strings: none is converted to a number or a date."""
 
 import csv
 import itertools
@@ -39,11 +39,18 @@ HEAD_CHARACTERS = 10**6
 
 
 def _too_wide(name: str, line: int) -> InputError:
+    """Return the error for a line that is past the limit on columns."""
     return limits.COLUMNS.refusal(f"{name}, line {line},", "Look for missing line breaks")
 
 
 def take_head(lines: Iterator[str], name: str, taken: int = 0) -> list[str]:
-    """Take the lines that the format is told from. `taken` lines were read before them."""
+    """Consume and return a file's first lines, from which its format is detected.
+
+    Args:
+        lines: The lines that have not been read yet.
+        name: The file's name, for messages.
+        taken: How many lines were read before, so that a message has the right line number.
+    """
     head: list[str] = []
     size, most_cells = 0, limits.max_row_parts()
     for line in itertools.islice(lines, SAMPLE_ROWS):
@@ -57,7 +64,11 @@ def take_head(lines: Iterator[str], name: str, taken: int = 0) -> list[str]:
 
 
 def is_a_table(head: list[str], request: ColumnRequest) -> bool:
-    """Whether most lines have as many cells as the header, or the first line is a lone header."""
+    """Return whether a file's first lines are a delimited table, and not one text a line.
+
+    They are if at least half the rows have as many cells as the header, if the header has known
+    column names, or if they split at the separator that the user gave.
+    """
     known = usual_names(request)
     dialect = choose_dialect(head, request)
     rows = dialect.filled_rows(head)
@@ -71,7 +82,7 @@ def is_a_table(head: list[str], request: ColumnRequest) -> bool:
 
 
 def _is_padded(head: list[str], dialect: Dialect) -> bool:
-    """Whether a space after a separator is only for the eye. Otherwise it belongs to the cell."""
+    """Return whether spaces after a separator are padding, and not part of the cell."""
     delimiter, quote = dialect
     rows = [row for row in dialect.reader(head, padded=False) if len(row) > 1]
     spaced = sum(all(cell.startswith(" ") for cell in row[1:]) for row in rows)
@@ -82,7 +93,16 @@ def _is_padded(head: list[str], dialect: Dialect) -> bool:
 
 
 class _Splitter:
-    """Spreadsheets quote cells, and many programs do not: their texts may hold stray quotes."""
+    """Splits the lines of a delimited file into cells, and copes with stray quotes.
+
+    Spreadsheets quote cells, but many programs do not. A quote in one of their texts would make
+    `csv.reader` swallow the rows that follow it.
+
+    Args:
+        head: The file's first lines, which show what its rows look like.
+        dialect: The separator and the quote.
+        name: The file's name, for messages.
+    """
 
     def __init__(self, head: list[str], dialect: Dialect, name: str) -> None:
         self.dialect = dialect
@@ -97,10 +117,11 @@ class _Splitter:
         self.ends = [{row[side].strip() for row in whole} - {""} for side in (0, -1)]
 
     def _split(self, line: str) -> Row:
+        """Split a line at every separator, ignoring quotes."""
         return line.rstrip("\r\n").split(self.delimiter)
 
     def _are_whole_rows(self, lines: list[str]) -> bool:
-        """Whether what reads as one quoted cell is several rows between two stray quotes."""
+        """Return whether lines that parse as one row are several rows between two stray quotes."""
         rows = list(map(self._split, lines))
         if self.width < 2 or any(len(row) < self.width for row in rows):
             return False
@@ -110,9 +131,15 @@ class _Splitter:
         )
 
     def advice(self) -> str:
+        """Return a sentence that names the flags to try if the rows split wrongly."""
         return advice_on(self.dialect, self.head)
 
     def rows(self, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
+        """Yield each row's first line number and its cells. A quoted cell may span lines.
+
+        After a stray quote, that line is split as if nothing were quoted, and parsing starts again
+        on the next one.
+        """
         number = 1
         is_tabbed = self.delimiter == "\t"
         longest = limits.max_row_characters()
@@ -168,6 +195,13 @@ class _Splitter:
 
 
 def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> Table:
+    """Read the lines of a CSV or TSV file as a table, detecting its dialect and header.
+
+    Args:
+        lines: The file's lines, with their endings.
+        name: The file's name, for messages.
+        request: The columns and reading options that the user gave.
+    """
     lines = without_code_fence(lines)
     head = take_head(lines, name)
     check_first_lines(head, name)
@@ -185,5 +219,6 @@ def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> T
 
 
 def read_delimited_file(path: File, request: ColumnRequest) -> Table:
+    """Open a CSV or TSV file as a table."""
     lines = whole_lines(open_pieces(path, request.encoding), str(path))
     return read_delimited(lines, str(path), request)

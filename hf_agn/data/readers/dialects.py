@@ -31,11 +31,19 @@ csv.field_size_limit(2**31 - 1)
 
 
 class Dialect(NamedTuple):
+    """The characters that separate and quote the cells of a delimited file."""
+
     delimiter: str
     quote: str = '"'
 
     def reader(self, lines: Iterable[str], strict: bool = False, padded: bool = True) -> "Reader":
-        """With `padded`, the spaces after a separator are no part of the next cell."""
+        """Return a `csv.reader` over `lines` in this dialect.
+
+        Args:
+            lines: The lines to parse.
+            strict: Whether bad quoting raises `csv.Error`.
+            padded: Whether to drop the spaces after a separator.
+        """
         return csv.reader(
             lines,
             delimiter=self.delimiter,
@@ -45,10 +53,19 @@ class Dialect(NamedTuple):
         )
 
     def filled_rows(self, lines: Iterable[str]) -> list[Row]:
+        """Parse `lines`, and return the rows that are not blank."""
         return [row for row in self.reader(lines) if filled(row)]
 
 
 def _character(given: object, names: dict[str, str], flag: str, examples: str) -> str | None:
+    """Return the one character that a flag's value stands for, or `None` if it is not set.
+
+    Args:
+        given: The value as the user typed it.
+        names: Words that stand for a character, such as "tab".
+        flag: The flag's name, for the error message.
+        examples: Valid values, for the error message.
+    """
     if given is None:
         return None
     character = names.get(str(given).lower(), str(given))
@@ -69,7 +86,16 @@ def given_dialect(request: ColumnRequest) -> tuple[str | None, str | None]:
 
 
 def _guess_delimiter(head: list[str], quote: str, known: Collection[str]) -> str:
-    """Prefer the one that reveals known column names, then the one that gives even rows."""
+    """Guess the separator, or return `NO_DELIMITER` for a file of one column.
+
+    The one that reveals the most known column names wins, and then the one that gives the most rows
+    as wide as the header.
+
+    Args:
+        head: The file's first lines.
+        quote: The quote character.
+        known: The `name_key` of each name that a column is expected to have.
+    """
 
     def score(delimiter: str) -> tuple[bool, int, float, int]:
         rows = Dialect(delimiter, quote).filled_rows(head) or [[""]]
@@ -87,7 +113,7 @@ def _guess_delimiter(head: list[str], quote: str, known: Collection[str]) -> str
 
 
 def _is_single_quoted(head: list[str], dialect: Dialect) -> bool:
-    """Whether single quotes enclose every cell but the numbers, in each row below the first."""
+    """Return whether single quotes enclose every cell but the numbers, below the first row."""
     if "'" not in "".join(head):
         return False
     # With the text inside the quotes taken out, a line must have nothing but numbers left.
@@ -98,7 +124,13 @@ def _is_single_quoted(head: list[str], dialect: Dialect) -> bool:
 
 
 def choose_dialect(head: list[str], request: ColumnRequest, declared: str | None = None) -> Dialect:
-    """What the user gave wins, then the separator that a `sep=` line `declared`, then a guess."""
+    """Return a file's separator and quote: those that the user gave, or else a guess.
+
+    Args:
+        head: The file's first lines.
+        request: The columns and reading options that the user gave.
+        declared: The separator in the file's `sep=` line, if it has one. It replaces the guess.
+    """
     separator, quote = given_dialect(request)
     separator = separator or declared
 
@@ -115,7 +147,7 @@ def choose_dialect(head: list[str], request: ColumnRequest, declared: str | None
 
 
 def advice_on(dialect: Dialect, head: list[str]) -> str:
-    """Name the flags that may mend a file whose rows do not split evenly."""
+    """Return a sentence that names the flags to try when a file's rows split unevenly."""
     if dialect.quote == '"':
         for delimiter in dict.fromkeys(dialect.delimiter + DELIMITERS):
             widths = set(map(len, Dialect(delimiter, "'").filled_rows(head)))

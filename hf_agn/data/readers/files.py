@@ -1,4 +1,4 @@
-"""Opening one file, or standard input, as a table."""
+"""Open one file, or standard input, as a table, with the reader for its format."""
 
 import io
 import itertools
@@ -46,11 +46,12 @@ SUFFIXES = (*READERS, *mail.MAIL_SUFFIXES, ".txt")
 
 
 def suffix_of(path: File) -> str:
-    """The extension that tells the format, before any `.gz`."""
+    """Return a file's extension in lower case, ignoring a final `.gz`."""
     return PurePath(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _may_be_a_header(line: str, request: ColumnRequest) -> bool:
+    """Return whether a line has the usual column names, or is a `sep=` line."""
     cells = {name_key(cell) for cell in re.split(f"[{DELIMITERS}]", line)}
     if cells & {"text", *map(name_key, request.usual.text)} or line.startswith("sep="):
         return True
@@ -58,7 +59,12 @@ def _may_be_a_header(line: str, request: ColumnRequest) -> bool:
 
 
 def _read_unmarked(pieces: Iterator[str], name: str, request: ColumnRequest) -> Table:
-    """For texts alone, the first line must tell the format if it can: a pipe may be live."""
+    """Read text whose extension gives no format, by detecting one from its first lines.
+
+    It may be JSON Lines, fastText, a delimited table, lines that start with a label, or plain
+    lines. Where only texts are wanted, the first line decides if it can, since a live pipe must be
+    answered before more lines arrive.
+    """
     lines, plain = whole_lines(pieces, name), request.texts_only
     head = list(itertools.islice(lines, 1))
     while not plain and head and not head[-1].strip() and len(head) < SAMPLE_ROWS:
@@ -91,12 +97,16 @@ def _read_unmarked(pieces: Iterator[str], name: str, request: ColumnRequest) -> 
 
 
 def _standard_input() -> IO[bytes]:
-    """A reader of our own: Python aborts at exit if a thread still waits on the shared one."""
+    """Return standard input as a new buffered stream.
+
+    Python aborts at exit if a thread is still waiting on the shared `sys.stdin.buffer`.
+    """
     shared = sys.stdin.buffer
     return io.BufferedReader(shared.raw) if isinstance(shared, io.BufferedReader) else shared
 
 
 def _read_pipe(pipe: IO[bytes], name: str, request: ColumnRequest) -> Table:
+    """Read a stream that cannot be rewound, as mail or as whichever text format it holds."""
     if isinstance(pipe, io.BufferedReader) and (
         table := mail.read_mail_stream(pipe, name, request)
     ):
@@ -105,7 +115,7 @@ def _read_pipe(pipe: IO[bytes], name: str, request: ColumnRequest) -> Table:
 
 
 def open_file(path: File, request: ColumnRequest) -> Table:
-    """Read a file by its extension, or else by how it starts. `-` is standard input."""
+    """Open a file as a table, by its extension or else its content. `-` is standard input."""
     if str(path) == "-":
         return _read_pipe(_standard_input(), "standard input", request)
     suffix = suffix_of(path)

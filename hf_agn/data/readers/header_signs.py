@@ -1,4 +1,7 @@
-"""Judging whether a row is a header, by comparing each cell with the cells under it."""
+"""Decide whether a row is a header, by comparing each of its cells with the column below.
+
+The word lists and the thresholds in these rules were set by hand, not tuned on a data set.
+"""
 
 import enum
 import re
@@ -31,7 +34,7 @@ FEW_CELLS = 4
 
 
 class Sign(enum.Enum):
-    """What one cell says of its row."""
+    """The evidence that one cell gives on whether its row is a header or data."""
 
     KNOWN_NAME = enum.auto()  # a usual column name, or one that the user or the model gave
     NAME = enum.auto()  # words above numbers
@@ -43,14 +46,17 @@ class Sign(enum.Enum):
 
 
 def _column(rows: Sequence[list[str]], index: int) -> list[str]:
+    """Return the cells at `index` that are not blank, stripped of spaces."""
     return [text for row in rows if index < len(row) and (text := row[index].strip())]
 
 
 def _holds_categories(column: list[str]) -> bool:
+    """Return whether a column looks categorical: every value in it occurs at least twice."""
     return len(column) >= FEW_CELLS and min(Counter(column).values()) > 1
 
 
 def _sign_above_texts(cell: str, column: list[str]) -> Sign | None:
+    """Return the evidence of a cell above a column of free text, or `None` if it gives none."""
     words = [word.lower() for word in WORD.findall(cell)]
     if IDENTIFIER.fullmatch(cell) and words[-1] in TEXT_NAMES:
         return Sign.KNOWN_NAME
@@ -61,6 +67,7 @@ def _sign_above_texts(cell: str, column: list[str]) -> Sign | None:
 
 
 def _sign_above_categories(cell: str, column: list[str]) -> Sign:
+    """Return the evidence of a cell above a categorical column that lacks its value."""
     is_code = IDENTIFIER.fullmatch(cell) and not any(map(IDENTIFIER.fullmatch, column))
     is_usual = any(word.lower() in LABEL_NAMES for word in WORD.findall(cell)[-1:])
     has_capital = cell[0].isupper() and all(map(str.islower, column))
@@ -68,6 +75,14 @@ def _sign_above_categories(cell: str, column: list[str]) -> Sign:
 
 
 def _sign(cell: str, column: list[str], known: Collection[str], labels: set[str]) -> Sign | None:
+    """Return the evidence that one cell gives of being a column name or data, if any.
+
+    Args:
+        cell: A cell of the row that may be the header.
+        column: The cells below it.
+        known: The `name_key` of each name that a column is expected to have.
+        labels: The `label_key` of each of the model's labels, if there is a model.
+    """
     if cell in column:
         return Sign.DATA
     if name_key(cell) in known:
@@ -86,7 +101,10 @@ def _sign(cell: str, column: list[str], known: Collection[str], labels: set[str]
 
 
 def _is_cased_like_data(cells: list[str], columns: list[list[str]]) -> bool:
-    """Whether the cells start in different cases, each as its column does. A header has one."""
+    """Return whether a row's cells start in mixed cases, each in one that its column has too.
+
+    The names in a header usually all start in the same case.
+    """
     cased = [(cell, column) for cell, column in zip(cells, columns, strict=True) if cell and column]
     is_mixed = len({cell[0].isupper() for cell, _ in cased}) > 1
     return is_mixed and all(
@@ -97,10 +115,13 @@ def _is_cased_like_data(cells: list[str], columns: list[list[str]]) -> bool:
 def is_header(
     first: list[str], below: Sequence[list[str]], known: Collection[str], request: ColumnRequest
 ) -> bool | None:
-    """Whether `first` names the columns of the rows `below`. `None` if it could be either.
+    """Return whether a row names the columns of the rows below, or `None` if that is unclear.
 
     Args:
+        first: The row that may be the header.
+        below: A sample of the rows after it.
         known: The `name_key` of each name that a column is expected to have.
+        request: Gives the model's labels, and whether only texts are wanted.
     """
     cells = [cell.strip() for cell in first]
     if (numbered := list(filter(None, cells))) == list(map(str, range(max(len(numbered), 2)))):
@@ -137,7 +158,11 @@ def _is_question(text: str) -> bool:
 
 
 def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
-    """Whether a row has words above every column of numbers or dates, and none of the labels."""
+    """Return whether a row looks like a second header row, as survey tools write one.
+
+    Such a row repeats no value of its columns. It has words above every column of numbers or dates
+    or, if there is no such column, a question above a categorical one.
+    """
     above_numbers, above_categories = [], []
     asks_a_question = False
     for cell, column in zip(map(str.strip, row), columns, strict=False):
@@ -157,7 +182,11 @@ def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
 
 
 def extra_header_rows(header: list[str], below: Sequence[list[str]]) -> tuple[int, bool]:
-    """Count the rows under a header that are more of it, and tell whether that is certain."""
+    """Count the rows at the top of `below` that continue the header.
+
+    Returns:
+        The count, and whether a survey tool's own marker makes it certain.
+    """
     top = below[:MAX_EXTRA_HEADER_ROWS]
     for count, row in enumerate(top, start=1):
         if any(SURVEY_MARK.fullmatch(cell.strip()) for cell in row):

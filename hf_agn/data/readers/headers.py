@@ -1,4 +1,4 @@
-"""Telling a table's header from a title above it and from the rows below, if it has one."""
+"""Find a table's header, skip any title above it, and name the cells of the rows below."""
 
 import itertools
 import logging
@@ -18,27 +18,38 @@ MAX_TITLE_ROWS = 20
 
 
 class TextLayout(NamedTuple):
-    """How a text file's rows were split, and a way to get advice if that went wrong."""
+    """How a delimited file's lines were split into cells.
+
+    Attributes:
+        separator: The character between cells.
+        advice: Returns a sentence for error messages, on the flags to try.
+    """
 
     separator: str
     advice: Callable[[], str]
 
 
 def filled(row: Row) -> int:
+    """Count a row's cells that are not blank."""
     return sum(map(bool, map(str.strip, filter(None, row))))
 
 
 def usual_names(request: ColumnRequest) -> set[str]:
+    """Return the `name_key` of each expected column name: the common ones and those requested."""
     named = (name for name in request.names() if not name.isdecimal())
     return {*TEXT_NAMES, *LABEL_NAMES, *map(name_key, named)}
 
 
 def known_names(row: Row, known: Collection[str]) -> int:
+    """Count the distinct names in a row whose `name_key` is in `known`."""
     return len({key for cell in row if (key := name_key(cell)) in known})
 
 
 def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
-    """The index of the first row with several cells, unless a later one is plainly the header."""
+    """Return the index of the row that is likeliest to be the header. Rows above are titles.
+
+    It is the first row with several cells, unless a later one has more of the `known` column names.
+    """
     top = rows[:MAX_TITLE_ROWS]
     header = next((index for index, row in enumerate(top) if filled(row) > 1), 0)
     for index in range(header + 1, len(top)):
@@ -50,7 +61,14 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
 
 
 class _Rows:
-    """Names the cells of the rows."""
+    """Turns lists of cells into records, whose cells are keyed by column name.
+
+    Args:
+        place: The start of a message about a row, such as "data.csv, line".
+        header: The header row, or `None` if there is none.
+        sample: The first rows of data.
+        layout: How the lines were split, for a delimited file.
+    """
 
     def __init__(
         self, place: str, header: Row | None, sample: list[Row], layout: TextLayout | None
@@ -73,6 +91,11 @@ class _Rows:
         self.joiner = layout.separator if layout and holds_prose(cells_at(len(names) - 1)) else None
 
     def records(self, rows: Iterable[tuple[int, Row]]) -> Iterator[Record]:
+        """Yield a record for each numbered row, skipping blank rows and repeats of the header.
+
+        A short row is padded. The extra cells of a long row are joined to its last column if they
+        are a text that spilled over, and are an error otherwise.
+        """
         columns, width, spilled = self.columns, len(self.columns), list[int]()
         second = self.header[1] if self.header and width > 1 else None
         for number, row in rows:
@@ -108,7 +131,15 @@ class _Rows:
 def _last_header_row(
     number: int, header: Row, below: list[tuple[int, Row]], name: str, unit: str
 ) -> int:
-    """The number of the header's last row. Survey tools write two or three."""
+    """Return the number of the header's last row. Survey tools write two or three.
+
+    Args:
+        number: The number of the header's first row.
+        header: That row's cells.
+        below: A sample of the numbered rows after it.
+        name: The file's name, for messages.
+        unit: What messages call a row, such as "line".
+    """
     count, is_certain = extra_header_rows(header, [row for _, row in below])
     if not count:
         return number
@@ -131,7 +162,18 @@ def read_headed(
     unit: str,
     layout: TextLayout | None = None,
 ) -> Table:
-    """Find any header among numbered rows of cells, and name the cells of the other rows."""
+    """Build a table from rows of cells, taking the column names from the header if it has one.
+
+    Args:
+        rows: Each row's number and its cells.
+        name: The file's name, for messages.
+        request: The columns and reading options that the user gave.
+        unit: What messages call a row, such as "line".
+        layout: How the lines were split, for a delimited file.
+
+    Raises:
+        InputError: If it is unclear whether the first row is a header or data.
+    """
     sample: list[tuple[int, Row]] = []
     blanks: list[tuple[int, Row]] = []  # In a file of one column, each is an empty text.
     for number, row in rows:

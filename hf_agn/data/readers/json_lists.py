@@ -1,4 +1,4 @@
-"""Finding the texts in JSON that has several lists, or that lists the texts of each label.
+"""Find the texts in JSON that has several lists, or that groups its texts by label.
 
 Chatbot builders such as Watson Assistant and LUIS export their intents in these ways.
 """
@@ -28,24 +28,30 @@ EXAMPLE_NAMES = (
 
 
 def _text_keys(request: ColumnRequest) -> set[str]:
+    """Return the `name_key` of each key that marks an object as having a text."""
     asked = (name.partition(".")[0] for name in (*request.text, *request.usual.text))
     return {*TEXT_NAMES, *map(name_key, asked)} - DESCRIBING_NAMES
 
 
 def _has_prose(rows: Sequence[Cells]) -> bool:
+    """Return whether the strings under any one key of these objects are free text."""
     keys = {key for row in rows for key in row}
     return any(holds_prose([c for row in rows if isinstance(c := row.get(k), str)]) for k in keys)
 
 
 def _example_text(example: object) -> str | None:
-    """An example is a text, or an object with one. A message of a chat is none."""
+    """Return the text of an example, a string or an object. A chat's message gives `None`."""
     if isinstance(example, dict) and "role" not in example:
         example = example.get("text", example.get("utterance"))
     return example if isinstance(example, str) else None
 
 
 def _group_keys(rows: Sequence[Cells], request: ColumnRequest) -> tuple[str, str] | None:
-    """The keys of the label and of its list of texts, if each row is a label with such a list."""
+    """Return the keys of the label and of its list of texts, if rows group texts by label.
+
+    For rows such as `{"intent": "bye", "examples": [...]}` they are "intent" and "examples". Any
+    other kind of row gives `None`.
+    """
     keys = {name_key(key): key for row in rows for key in row}
     own_texts = _text_keys(request).intersection(keys)
     if any(isinstance(row.get(keys[key]), str | dict) for row in rows for key in own_texts):
@@ -70,7 +76,10 @@ def _group_keys(rows: Sequence[Cells], request: ColumnRequest) -> tuple[str, str
 
 
 def with_a_row_for_each_example(table: Table, request: ColumnRequest) -> Table:
-    """Turn rows such as `{"intent": "bye", "examples": [...]}` into a row for each example."""
+    """Expand rows such as `{"intent": "bye", "examples": [...]}` into a row for each example.
+
+    Any other table is returned as it is.
+    """
     keys = _group_keys([record.cells for record in table.sample], request)
     if keys is None:
         return table
@@ -96,7 +105,10 @@ def with_a_row_for_each_example(table: Table, request: ColumnRequest) -> Table:
 
 
 def are_texts_by_label(fields: Mapping[str, object], request: ColumnRequest) -> bool:
-    """Whether an object is like `{"billing": [texts], "delivery": [texts]}`, and not columns."""
+    """Return whether an object maps labels to their texts, and not column names to cells.
+
+    An example is `{"billing": [texts], "delivery": [texts]}`.
+    """
     lists = [value for value in fields.values() if isinstance(value, list)]
     column_names = {*TEXT_NAMES, *LABEL_KEYS, *map(name_key, request.names())}
     if len(lists) < max(len(fields), 2) or not all(type(t) is str for ts in lists for t in ts):
@@ -107,7 +119,7 @@ def are_texts_by_label(fields: Mapping[str, object], request: ColumnRequest) -> 
 
 
 def holds_labelled_texts(items: Sequence[object], request: ColumnRequest) -> bool:
-    """Whether a list plainly holds the rows: texts with labels, or labels with their texts."""
+    """Return whether a list's objects are texts with labels, or labels with lists of texts."""
     rows = objects_in(list(items[:SAMPLE_ROWS]))
     keys = {name_key(key) for row in rows for key in row}
     label_keys = {*LABEL_KEYS, *(name_key(name.partition(".")[0]) for name in request.label)}
@@ -117,7 +129,7 @@ def holds_labelled_texts(items: Sequence[object], request: ColumnRequest) -> boo
 
 
 def holds_texts(items: Sequence[object], request: ColumnRequest) -> bool:
-    """Whether a list's objects have a text, going by the keys' names or by what they hold."""
+    """Return whether a list's objects have a text, going by their keys or their values."""
     rows = objects_in(list(items[:SAMPLE_ROWS]))
     keys = {key for row in rows for key in row}
     return bool(set(map(name_key, keys)) & _text_keys(request)) or _has_prose(rows)

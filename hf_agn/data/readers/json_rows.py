@@ -1,4 +1,4 @@
-"""Reading JSON Lines and JSON, a row at a time."""
+"""Read JSON Lines and JSON documents, streaming them a row at a time where possible."""
 
 import itertools
 import json
@@ -36,10 +36,12 @@ Event = tuple[str, Any]
 
 
 def _too_deep(place: str) -> InputError:
+    """Return the error for JSON that is nested past the limit."""
     return limits.JSON_DEPTH.refusal(f"{place}, is nested too deeply: it", "Flatten it")
 
 
 def _check_depth(value: object, place: str) -> None:
+    """Refuse a parsed value that is nested past the limit. `place` is for the message."""
     level = [value]
     for _ in range(limits.JSON_DEPTH.size + 1):
         nested = (item for item in level if isinstance(item, dict | list))
@@ -51,6 +53,7 @@ def _check_depth(value: object, place: str) -> None:
 
 
 def _parse_line(text: str, name: str, line: int) -> object:
+    """Parse the `text` of one line of JSON Lines. The file's `name` and `line` are for errors."""
     try:
         value = DECODER.decode(text.lstrip("\ufeff").rstrip())
     except RecursionError as error:
@@ -64,7 +67,12 @@ def _parse_line(text: str, name: str, line: int) -> object:
 
 
 class Document:
-    """Walks a JSON document's outer list or object, and builds their values one by one."""
+    """A streaming JSON parser, which builds the values of a list or an object one at a time.
+
+    Args:
+        pieces: The document's text, as `open_pieces` yields it.
+        name: The file's name, for messages.
+    """
 
     def __init__(self, pieces: Iterator[str], name: str) -> None:
         self.name = name
@@ -74,6 +82,7 @@ class Document:
         self.events = self._events(pieces)
 
     def _events(self, pieces: Iterator[str]) -> Iterator[Event]:
+        """Yield ijson's parsing events, and refuse invalid JSON or a row past the size limit."""
         found, longest, ending = ijson.sendable_list(), limits.max_row_characters(), "\n"
         parser = ijson.basic_parse_coro(found)
         try:
@@ -96,6 +105,7 @@ class Document:
         yield from found
 
     def value(self, event: Event, depth: int = 1) -> Any:
+        """Build the whole value that starts with `event`, at nesting level `depth`."""
         kind, value = event
         if kind in ("start_map", "start_array"):
             if depth > self.deepest:
@@ -110,20 +120,24 @@ class Document:
         return value.replace(NAN, "NaN") if isinstance(value, str) else value
 
     def _until(self, end: str) -> Iterator[Event]:
+        """Yield the events before the next one of the kind `end`, and consume that one."""
         return itertools.takewhile(lambda event: event[0] != end, self.events)
 
     def keys(self) -> Iterator[str]:
-        """Of an object that has begun. Take each one's value before the next."""
+        """Yield the keys of the object just opened. Read each key's value before the next key."""
         return map(self.value, self._until("end_map"))
 
     def items(self) -> Iterator[object]:
-        """Of a list that has begun."""
+        """Yield the items of the list just opened."""
         for event in self._until("end_array"):
             yield self.value(event)
             self.unused = 0
 
     def fields(self) -> Iterator[tuple[str, Any]]:
-        """Of an object that has begun. A list comes as an iterator, which need not be used up."""
+        """Yield the keys and values of the object just opened.
+
+        A list comes as an iterator. Whatever the caller leaves of it is skipped.
+        """
         for key in self.keys():
             event = next(self.events)
             items = self.items() if event[0] == "start_array" else None
@@ -133,12 +147,16 @@ class Document:
 
 
 def _has_own_text(fields: dict[str, Any]) -> bool:
-    """Whether an object is a row itself, whatever lists it has."""
+    """Return whether an object has a "text" string, which makes it a row despite any lists."""
     return any(name_key(key) == "text" and isinstance(cell, str) for key, cell in fields.items())
 
 
 def _rows_of_object(fields: dict[str, Any], request: ColumnRequest) -> Iterable[object]:
-    """A table written column by column, as pandas does, each label's texts, or else one row."""
+    """Return the rows of a JSON object that was read whole.
+
+    It may map labels to their texts, hold the rows one level down, or be a table in one of pandas'
+    layouts or with a list for each column. Anything else is a single row.
+    """
     values = list(fields.values())
     if are_texts_by_label(fields, request):
         return ({"text": text, "label": label} for label in fields for text in fields[label])
@@ -163,6 +181,7 @@ def _rows_of_object(fields: dict[str, Any], request: ColumnRequest) -> Iterable[
 
 
 def _two_lists(name: str, first: str, second: str) -> InputError:
+    """Return the error for a document in which either of two keys could hold the rows."""
     return InputError(
         f'{name} has two lists of rows, "{first}" and "{second}". Save each as a file of its own, '
         "or name them train, validation and test."
@@ -170,7 +189,11 @@ def _two_lists(name: str, first: str, second: str) -> InputError:
 
 
 def _object_rows(document: Document, request: ColumnRequest) -> Iterator[object]:
-    """Stream the list that holds the texts, such as "data". Other layouts are read whole."""
+    """Yield the rows of the object just opened, finding the key that holds them.
+
+    A list of labelled texts, or any very long list of objects, is streamed. Other layouts are read
+    whole.
+    """
     fields: dict[str, Any] = {}
     lists: dict[str, list[object]] = {}  # of objects, which are not plainly the rows
     streamed = None
@@ -206,6 +229,7 @@ def _object_rows(document: Document, request: ColumnRequest) -> Iterator[object]
 
 
 def _document_rows(document: Document, key: str | None, request: ColumnRequest) -> Iterator[object]:
+    """Yield the rows of a whole document, or only those under its top-level `key`."""
     event = next(document.events)
     if event[0] == "start_array":
         yield from document.items()
@@ -221,7 +245,15 @@ def _document_rows(document: Document, key: str | None, request: ColumnRequest) 
 
 
 def keys_of_splits(path: File, encoding: str | None, splits: Iterable[str]) -> list[str]:
-    """The keys under which a JSON object has rows, if the first such key names a split."""
+    """Return the top-level keys of a JSON object that name splits, such as "train".
+
+    The list is empty if the file is no object, or if another list of objects comes first.
+
+    Args:
+        path: The file.
+        encoding: Its encoding, or `None` to detect it.
+        splits: The names that a split may have, in lower case.
+    """
     document, found = Document(open_pieces(path, encoding, set()), str(path)), list[str]()
     try:
         is_object = next(document.events)[0] == "start_map"
@@ -242,7 +274,15 @@ def keys_of_splits(path: File, encoding: str | None, splits: Iterable[str]) -> l
 def _table(
     values: Iterator[tuple[int, object]], name: str, request: ColumnRequest, unit: str, ahead: int
 ) -> Table:
-    """Rows are objects or texts. Or they are all lists of cells, as in a CSV file."""
+    """Build a table from parsed rows: objects or strings, or else all lists of cells.
+
+    Args:
+        values: Each row's number and its value.
+        name: The file's name, for messages.
+        request: The columns and reading options that the user gave.
+        unit: What messages call a row, such as "line".
+        ahead: How many rows to read in advance, to find the columns.
+    """
     first = list(itertools.islice(values, 1))
     are_lists = any(isinstance(value, list) for _, value in first)
 
@@ -265,12 +305,21 @@ def _table(
 def read_json_lines(
     lines: Iterator[str], name: str, request: ColumnRequest, look_ahead: int = SAMPLE_ROWS
 ) -> Table:
+    """Read JSON Lines as a table, skipping blank lines.
+
+    Args:
+        lines: The file's lines.
+        name: The file's name, for messages.
+        request: The columns and reading options that the user gave.
+        look_ahead: How many rows to read in advance, to find the columns.
+    """
     numbered = enumerate(lines, start=1)
     values = ((n, _parse_line(line, name, n)) for n, line in numbered if line.strip())
     return _table(values, name, request, "line", look_ahead)
 
 
 def is_whole_row(line: str, kind: type | tuple[type, ...] = dict) -> bool:
+    """Return whether a line is, by itself, a complete JSON value of the type `kind`."""
     try:
         return isinstance(DECODER.decode(line), kind)
     except (RecursionError, ValueError):
@@ -280,7 +329,14 @@ def is_whole_row(line: str, kind: type | tuple[type, ...] = dict) -> bool:
 def read_json(
     pieces: Iterator[str], name: str, request: ColumnRequest, key: str | None = None
 ) -> Table:
-    """Read a document, or JSON Lines, whichever the file holds: extensions often mislead."""
+    """Read a JSON document or JSON Lines as a table. The content decides: extensions mislead.
+
+    Args:
+        pieces: The file's text, as `open_pieces` yields it.
+        name: The file's name, for messages.
+        request: The columns and reading options that the user gave.
+        key: The top-level key that holds the rows, such as "train", or `None` to find it.
+    """
     pieces = without_code_fence(pieces)
     head: list[str] = []
     content: list[str] = []
@@ -297,4 +353,5 @@ def read_json(
 
 
 def read_json_file(path: File, request: ColumnRequest, key: str | None = None) -> Table:
+    """Open a JSON or JSON Lines file as a table, or only the rows under a top-level `key`."""
     return read_json(open_pieces(path, request.encoding), str(path), request, key)

@@ -1,4 +1,4 @@
-"""Reading mail: one row for each message of an .eml file or an mbox mailbox."""
+"""Read mail as a table, with one row for each message of an .eml file or an mbox mailbox."""
 
 import codecs
 import email
@@ -65,32 +65,36 @@ BYTE_ORDER_MARKS = {
 
 
 def _marked_encoding(head: bytes) -> str | None:
+    """Return the encoding that a byte order mark at the start declares, if there is one."""
     return next((name for mark, name in BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
 
 
 def _plain(content: bytes) -> bytes:
-    """Without a byte order mark, and with line endings that `mailbox` knows."""
+    """Convert bytes with a byte order mark to plain UTF-8, and CR line endings to LF."""
     if encoding := _marked_encoding(content):
         content = content.decode(encoding, "replace").encode()
     return content if b"\n" in content else content.replace(b"\r", b"\n")
 
 
 def starts_a_mailbox(head: bytes) -> bool:
+    """Return whether a file's first bytes are an mbox "From " line and then a header."""
     return ENVELOPE.match(_plain(head)) is not None
 
 
 def starts_a_message(head: bytes) -> bool:
+    """Return whether a file's first bytes are mail headers that a program wrote."""
     headers = HEADERS.match(_plain(head))
     return headers is not None and MACHINE_HEADER.search(headers[0]) is not None
 
 
 def head_of(path: File) -> bytes:
+    """Return a file's first bytes, unpacked, for detecting its format."""
     with reading(path), open_bytes(path) as file:
         return file.read(HEAD_BYTES)
 
 
 def read_whole(file: IO[bytes], place: str) -> bytes:
-    """Read one message, unless it is past the limit."""
+    """Read a stream that holds one message. Past the size limit, refuse it, naming `place`."""
     content, most = bytearray(), limits.MAIL.size
     while block := file.read(2**20):
         content += block
@@ -100,25 +104,37 @@ def read_whole(file: IO[bytes], place: str) -> bytes:
 
 
 def _superset(charset: str) -> str:
+    """Return the wider encoding that senders who declare `charset` really use, or `charset`."""
     return SUPERSETS.get(charset.lower(), charset)
 
 
 class _Parser:
-    """Turns a message's bytes into cells. `encoding` is for text that declares none."""
+    """Turns the bytes of a message into the cells of a row.
+
+    Args:
+        place: The file and the message's number, for errors.
+        encoding: The encoding of text that declares none, or `None` to detect it.
+    """
 
     def __init__(self, place: str, encoding: str | None) -> None:
         self.place = place
         self.encoding = encoding
 
     def _decoded(self, content: bytes, charset: str | None) -> str:
-        """Decode by the declared `charset`. ASCII is what many programs declare for any text."""
+        """Decode by the declared `charset`, or else by the user's encoding or a detected one.
+
+        A declaration of ASCII is ignored, since many programs make it for any text.
+        """
         if charset and charset != "us-ascii":
             with suppress(LookupError, ValueError):
                 return content.decode(_superset(charset), "replace")
         return decode_text(content, self.encoding)
 
     def header(self, message: Message, name: str) -> str:
-        """Decode a header's encoded words, and any bytes that should have been encoded."""
+        """Return the decoded header with the lower-case `name`, or "" if there is none.
+
+        This handles RFC 2047's encoded words, and raw bytes that should have been encoded.
+        """
         raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
         written = raw.encode(errors="surrogateescape")
         try:
@@ -130,14 +146,17 @@ class _Parser:
         return str(email.policy.default.header_factory("subject", raw))
 
     def _best_alternative(self, parts: list[Message]) -> str:
-        """The plain text, unless it is a stub such as "Your program cannot show HTML"."""
+        """Return the text of one part of a multipart/alternative message.
+
+        Plain text is preferred, unless it is a stub such as "Your program cannot show HTML".
+        """
         parts = sorted(parts, key=lambda part: part.get_content_type() != "text/plain")
         texts = list(map(self.body, parts))
         longest = max(map(len, texts), default=0)
         return next((text for text in texts if 3 * len(text) > longest), "")
 
     def body(self, part: Message) -> str:
-        """The text that a mail program shows, with that of any message forwarded in it."""
+        """Return the text that a mail program shows, with forwarded mail but no attached files."""
         kind, content = part.get_content_type(), part.get_payload()
         if isinstance(content, list):
             inner = [child for child in content if isinstance(child, Message)]
@@ -160,9 +179,11 @@ class _Parser:
         return (visible_text(text) if kind == "text/html" else text).strip()
 
     def text(self, message: Message) -> str:
+        """Return a message's subject and then its body, as one text."""
         return "\n".join(filter(None, [self.header(message, "subject"), self.body(message)]))
 
     def date(self, message: Message) -> str:
+        """Return a message's date in ISO 8601, or as it is written if it cannot be parsed."""
         written = self.header(message, "date")
         try:
             return email.utils.parsedate_to_datetime(written).isoformat()
@@ -170,6 +191,7 @@ class _Parser:
             return written
 
     def cells(self, content: bytes) -> Cells:
+        """Parse a message into its `text`, `subject`, `body`, `from`, `to` and `date`."""
         try:
             message = email.message_from_bytes(content.lstrip(), policy=email.policy.default)
             subject, body = self.header(message, "subject"), self.body(message)
@@ -191,7 +213,13 @@ class _Parser:
 
 
 def message_cells(file: IO[bytes], name: str, encoding: str | None) -> Iterator[Cells]:
-    """Yield the cells of a file's one message, unless it is empty."""
+    """Yield the one row of a stream that holds a single message, or none if it is empty.
+
+    Args:
+        file: The open stream.
+        name: Its name, for errors and for recognising Apple Mail's .emlx.
+        encoding: The encoding of text that declares none, or `None` to detect it.
+    """
     content = _plain(read_whole(file, name))
     if name.lower().endswith(".emlx"):  # Apple Mail: the length, the message, and its own notes.
         length, _, rest = content.partition(b"\n")
@@ -201,6 +229,7 @@ def message_cells(file: IO[bytes], name: str, encoding: str | None) -> Iterator[
 
 
 def _is_plain_file(path: File | None, head: bytes) -> bool:
+    """Return whether `mailbox` can open `path` as it is, with no unpacking or converting."""
     if not (isinstance(path, Path) and path.is_file() and head == _plain(head)):
         return False
     with path.open("rb") as file:
@@ -209,7 +238,13 @@ def _is_plain_file(path: File | None, head: bytes) -> bool:
 
 @contextmanager
 def _mailbox(file: IO[bytes], path: File | None, head: bytes) -> Iterator[mailbox.mbox]:
-    """Open a mailbox. The library needs a plain file, so any other is copied to one for a while."""
+    """Open a stream as a `mailbox.mbox`, through a temporary copy if it is no plain file.
+
+    Args:
+        file: The open stream.
+        path: Where it was opened from, or `None` for a pipe.
+        head: Its first bytes.
+    """
     with ExitStack() as stack:
         if not _is_plain_file(path, head):
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "mailbox")
@@ -222,7 +257,10 @@ def _mailbox(file: IO[bytes], path: File | None, head: bytes) -> Iterator[mailbo
 
 
 def _messages(box: mailbox.mbox, name: str) -> Iterator[bytes]:
-    """Yield each message. The library also splits at a body's line that starts with "From "."""
+    """Yield the bytes of each message in a mailbox.
+
+    `mailbox` also splits at a body's line that starts with "From ", so such parts are joined again.
+    """
     parts: list[bytes] = []
     for key in box.iterkeys():
         with closing(box.get_file(key, from_=True)) as file:
@@ -238,7 +276,14 @@ def _messages(box: mailbox.mbox, name: str) -> Iterator[bytes]:
 def mailbox_cells(
     file: IO[bytes], path: File | None, name: str, encoding: str | None
 ) -> Iterator[Cells]:
-    """Yield the cells of each message. `path` is where the open `file` lies, if anywhere."""
+    """Yield a row for each message of an mbox mailbox.
+
+    Args:
+        file: The open, buffered stream.
+        path: Where it was opened from, or `None` for a pipe.
+        name: Its name, for errors.
+        encoding: The encoding of text that declares none, or `None` to detect it.
+    """
     head = cast(io.BufferedReader, file).peek(HEAD_BYTES)
     start = _plain(head).lstrip(b"\r\n")
     if start.strip() and not start.startswith(b"From "):
@@ -253,12 +298,13 @@ def mailbox_cells(
 
 
 def is_mailbox(path: File) -> bool:
+    """Return whether a file is an mbox mailbox, going by its extension or its first bytes."""
     is_named_so = path.name.lower().removesuffix(".gz").endswith(MAILBOX_SUFFIXES)
     return is_named_so or starts_a_mailbox(head_of(path))
 
 
 def file_cells(path: File, encoding: str | None) -> Iterator[Cells]:
-    """Yield the cells of each message of a file, of either kind."""
+    """Yield a row for each message in a file, which is a mailbox or a single message."""
     has_several = is_mailbox(path)
     with reading(path), open_bytes(path) as file:
         if has_several:
@@ -268,20 +314,25 @@ def file_cells(path: File, encoding: str | None) -> Iterator[Cells]:
 
 
 def label_of(name: str) -> str:
-    """The label that a mailbox's or a folder's name stands for."""
+    """Turn a mailbox's or a mail folder's name into a label: `Billing.mbox` gives `Billing`."""
     name = re.sub(r"(?i)(\.mbox|\.mbx|\.sbd)?(\.gz)?$", "", name)
     return unicodedata.normalize("NFC", name.removeprefix("."))
 
 
 def mailbox_label(name: str) -> str:
+    """Return the label that a mailbox's name gives, or "" for a name such as `train.mbox`."""
     label = label_of(name)
     return "" if NO_LABEL.fullmatch(label) else label
 
 
 def mail_table(rows: Iterable[Cells], name: str, request: ColumnRequest) -> Table:
-    """Make a table of messages, each of which has a `label` cell, blank where nothing names one.
+    """Build a table from parsed messages.
 
-    Without that cell, a column such as the sender would be taken for the label.
+    Args:
+        rows: Each message's cells. They must include `label`, blank if there is none, or else a
+            column such as the sender would be taken for the label.
+        name: The file's name, for messages.
+        request: The columns and reading options that the user gave.
     """
     hidden = set()
     usual = set(map(name_key, request.usual.text))
@@ -298,13 +349,14 @@ def mail_table(rows: Iterable[Cells], name: str, request: ColumnRequest) -> Tabl
 
 
 def read_mail_file(path: File, request: ColumnRequest) -> Table:
+    """Open a message or a mailbox as a table. A mailbox's name is its messages' label."""
     label = mailbox_label(path.name) if is_mailbox(path) else ""
     rows = (cells | {"label": label} for cells in file_cells(path, request.encoding))
     return mail_table(rows, str(path), request)
 
 
 def read_mail_stream(stream: io.BufferedReader, name: str, request: ColumnRequest) -> Table | None:
-    """Read a pipe as mail, if that is what it starts with."""
+    """Read a pipe as mail. If it holds something else, consume nothing and return `None`."""
     head = stream.peek(HEAD_BYTES)
     if starts_a_mailbox(head):
         found = mailbox_cells(stream, None, name, request.encoding)

@@ -21,6 +21,7 @@ ROW_ENDS = (b"row>", b"si>")
 
 
 def check_ratio(name: str, unpacked: int, packed: int) -> None:
+    """Refuse the file `name` if its `unpacked` size in bytes is too many times its `packed` one."""
     if unpacked > max(SMALL_UNPACKED, packed * limits.PACKING_RATIO.size):
         raise limits.PACKING_RATIO.refusal(
             f"{name}, once unpacked,", "It repeats itself as no real data does. Check what it holds"
@@ -28,7 +29,10 @@ def check_ratio(name: str, unpacked: int, packed: int) -> None:
 
 
 def check_archive(archive: zipfile.ZipFile, name: str) -> None:
-    """Check the sizes that a zip declares, past which `zipfile` gives no byte."""
+    """Refuse a zip that unpacks to too much, in any one member or in all.
+
+    The sizes that it declares are enough, since `zipfile` reads no byte past them.
+    """
     members = archive.infolist()
     for member in members:
         check_ratio(name, member.file_size, member.compress_size)
@@ -37,6 +41,7 @@ def check_archive(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _check_rows(part: IO[bytes], name: str) -> None:
+    """Refuse an XML part of a workbook in which one row or string is past the size limit."""
     longest, most_tags = limits.max_row_characters(), limits.max_row_parts()
     size = tags = 0
     while block := part.read(BLOCK_SIZE):
@@ -51,7 +56,7 @@ def _check_rows(part: IO[bytes], name: str) -> None:
 
 
 def check_workbook(file: IO[bytes], name: str) -> None:
-    """Refuse a huge row or cell before openpyxl builds it in memory."""
+    """Refuse a workbook that unpacks to too much or has a huge row, before openpyxl loads it."""
     with zipfile.ZipFile(file) as archive:
         check_archive(archive, name)
         for member in archive.infolist():

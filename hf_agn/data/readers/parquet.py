@@ -1,4 +1,4 @@
-"""Reading Parquet and Arrow, in files or in memory."""
+"""Read Parquet and Arrow data, from files or from memory."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,7 +19,7 @@ ARROW_SIGNATURE = b"ARROW1"
 
 
 def class_names(features: Settings) -> dict[str, list[str]]:
-    """The names of each `ClassLabel` column, from `datasets` features in their JSON form."""
+    """Return the class names of each `ClassLabel` column, from `datasets` features as JSON."""
     found = {}
     for column, kind in features.items():
         kind = kind[0] if isinstance(kind, list) else kind.get("feature", kind)
@@ -29,6 +29,7 @@ def class_names(features: Settings) -> dict[str, list[str]]:
 
 
 def _named(value: object, names: list[str]) -> object:
+    """Replace a class id, or each in a list, by its name. A negative id means no label."""
     if isinstance(value, list):
         return [_named(item, names) for item in value]
     if isinstance(value, int) and value < len(names):
@@ -39,6 +40,7 @@ def _named(value: object, names: list[str]) -> object:
 def arrow_records(
     batches: Iterable[pyarrow.RecordBatch], names: Mapping[str, list[str]]
 ) -> Iterator[Record]:
+    """Yield a record for each row. `names` has the class names of the columns that hold ids."""
     rows = (row for batch in batches for row in batch.to_pylist())
     for number, row in enumerate(rows, start=1):
         for column in names.keys() & row.keys():
@@ -47,6 +49,7 @@ def arrow_records(
 
 
 def _table(batches: Iterable[pyarrow.RecordBatch], schema: pyarrow.Schema, name: str) -> Table:
+    """Build a table from record batches, with the column types and class names of `schema`."""
     described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     names = class_names(described.get("info", {}).get("features", {}))
     table = Table.from_records(name, arrow_records(batches, names), unit="row")
@@ -57,6 +60,7 @@ def _table(batches: Iterable[pyarrow.RecordBatch], schema: pyarrow.Schema, name:
 
 @contextmanager
 def _whole(path: File, kind: str) -> Iterator[None]:
+    """Turn a failure to parse `path` as the format `kind` into an `InputError`."""
     try:
         yield
     except (pyarrow.ArrowException, json.JSONDecodeError, *READING_ERRORS) as error:
@@ -66,11 +70,13 @@ def _whole(path: File, kind: str) -> Iterator[None]:
 def _batches(
     batches: Iterable[pyarrow.RecordBatch], path: File, kind: str
 ) -> Iterator[pyarrow.RecordBatch]:
+    """Yield `batches`, reporting damage that shows only while they are read as an `InputError`."""
     with _whole(path, kind):
         yield from batches
 
 
 def read_parquet(path: File, request: ColumnRequest) -> Table:
+    """Open a Parquet file as a table that streams its rows."""
     with _whole(path, "Parquet"):
         file = pyarrow.parquet.ParquetFile(open_bytes(path), pre_buffer=False, buffer_size=2**20)
         batches = _batches(file.iter_batches(ROWS_PER_BATCH), path, "Parquet")
@@ -78,7 +84,7 @@ def read_parquet(path: File, request: ColumnRequest) -> Table:
 
 
 def read_arrow(path: File, request: ColumnRequest) -> Table:
-    """Read a stream, as `save_to_disk` writes it, or Arrow's file format, also called Feather."""
+    """Open an Arrow file as a table: a stream, as `save_to_disk` writes it, or Feather."""
     with _whole(path, "Arrow"):
         with open_bytes(path) as file:
             is_stream = file.read(len(ARROW_SIGNATURE)) != ARROW_SIGNATURE
@@ -91,7 +97,7 @@ def read_arrow(path: File, request: ColumnRequest) -> Table:
 
 
 def arrow_table(rows: Any, name: str) -> Table:
-    """An Arrow table or batch, or a `Dataset`."""
+    """Wrap an Arrow table, a record batch or a `Dataset` as a table called `name`."""
     if not hasattr(rows, "features"):
         return _table(pyarrow.table(rows).to_batches(ROWS_PER_BATCH), rows.schema, name)
     schema = rows.features.arrow_schema if rows.features else pyarrow.schema([])

@@ -1,4 +1,4 @@
-"""The sources that have no columns: lines of text, with or without labels, and folders of texts."""
+"""Read the sources that have no columns: lines of text, labelled or not, and folders of texts."""
 
 import itertools
 import logging
@@ -23,7 +23,10 @@ NOT_ROWS = re.compile(r"[._].*|(readme|license|licence|notice|makefile)(\..*)?|t
 
 
 def without_code_fence(lines: Iterator[str]) -> Iterator[str]:
-    """Blank the marks around a file that was copied from a chat or a page."""
+    """Blank the lines of a Markdown code fence around a file, keeping the line numbers.
+
+    A file that was copied from a chat or a web page often has one.
+    """
     first = next(lines, None)
     if first is None or not CODE_FENCE.fullmatch(first):
         return itertools.chain(filter(None, [first]), lines)
@@ -31,13 +34,15 @@ def without_code_fence(lines: Iterator[str]) -> Iterator[str]:
 
 
 def is_fasttext(line: str) -> bool:
+    """Return whether a line has a label in fastText's form, such as `__label__billing`."""
     return FASTTEXT_LABEL.search(line) is not None
 
 
 def _label_separator(lines: list[str]) -> str | None:
-    """The character that ends the label on nearly every line, as in `__label__billing,My card`.
+    """Return the character between label and text, as in `__label__billing,My card`, if any.
 
-    It is part of the labels instead where each has its own ending, as in `__label__Austin,TX`.
+    Nearly every line must have one. It counts as part of the labels instead if each label has its
+    own ending, as in `__label__Austin,TX`.
     """
     words = [labels[-1] for line in lines if (labels := FASTTEXT_LABEL.findall(line))]
     splits = [re.split(f"([{CELL_SEPARATORS}])", word, maxsplit=1) for word in words]
@@ -51,6 +56,13 @@ def _label_separator(lines: list[str]) -> str | None:
 
 
 def _fasttext_cells(line: str, label_pattern: re.Pattern[str], separator: str | None) -> Cells:
+    """Split a line of a fastText file into its text and its label, or list of labels.
+
+    Args:
+        line: The line.
+        label_pattern: Matches one label, with its name as the first group.
+        separator: The character between label and text, or `None` for a space.
+    """
     labels = label_pattern.findall(line)
     text = label_pattern.sub("", line).strip()
     if line.lstrip().startswith("__label__"):  # fastText's own examples have `__label__1 , text`.
@@ -63,7 +75,13 @@ def _fasttext_cells(line: str, label_pattern: re.Pattern[str], separator: str | 
 
 
 def read_fasttext(lines: Iterator[str], name: str, look_ahead: int = SAMPLE_ROWS) -> Table:
-    """As in fastText, a label may stand anywhere on its line, and a line may have several."""
+    """Read fastText's format as a table. A line may have several labels, anywhere in it.
+
+    Args:
+        lines: The file's lines.
+        name: The file's name, for messages.
+        look_ahead: How many lines to read in advance, to find the separator.
+    """
     head = list(itertools.islice(lines, look_ahead))
     pattern = FASTTEXT_LABEL
     if separator := _label_separator(head):
@@ -78,13 +96,17 @@ def read_fasttext(lines: Iterator[str], name: str, look_ahead: int = SAMPLE_ROWS
 
 
 def start_with_labels(head: list[str]) -> bool:
-    """Whether each line is plainly a label, a space and a text."""
+    """Return whether each line is a label code such as `card_lost`, a space and a text.
+
+    There must be several labels, with two or more lines to a label on average.
+    """
     words = [line.partition(" ")[0] for line in head if line.strip()]
     is_coded = all(map(LABEL_CODE.fullmatch, words))
     return is_coded and 2 * len(set(words)) <= len(words) and len(set(words)) > 1
 
 
 def read_labels_first(lines: Iterator[str], name: str) -> Table:
+    """Read lines as a table, with the first word as the label and the rest as the text."""
     logger.info(f"{name} has no header. The first word of each line is read as its label.")
     parts = ((n, line.strip().partition(" ")) for n, line in enumerate(lines, start=1))
     records = (Record(n, {"label": label, "text": text}) for n, (label, _, text) in parts if label)
@@ -92,6 +114,7 @@ def read_labels_first(lines: Iterator[str], name: str) -> Table:
 
 
 def read_lines(lines: Iterator[str], name: str) -> Table:
+    """Read each line as one text without a label. Blank lines are rows too."""
     texts = (Record(n, {"text": line.rstrip("\r\n")}) for n, line in enumerate(lines, start=1))
     table = Table.from_records(name, texts, look_ahead=1)
     table.has_header = False
@@ -99,26 +122,38 @@ def read_lines(lines: Iterator[str], name: str) -> Table:
 
 
 def entries_of(folder: File) -> list[File]:
-    """Without what is hidden, or only describes the rest."""
+    """Return a folder's sorted entries, without hidden files, READMEs, licences and the like."""
     return sorted((path for path in folder.iterdir() if not NOT_ROWS.fullmatch(path.name)), key=str)
 
 
 def is_text_file(path: File) -> bool:
+    """Return whether a path is a file with the extension `.txt`, a numeric one, or none."""
     suffix = PurePath(path.name.lower().removesuffix(".gz")).suffix
     return (suffix in ("", ".txt") or suffix[1:].isdecimal()) and path.is_file()
 
 
 def _label_folders(folder: File) -> list[File]:
-    """A label may be called `license`, or start with an underscore."""
+    """Return the sorted subfolders that are not hidden, each of which may name a label.
+
+    This keeps more than `entries_of`: a label may be called `license`, or start with an underscore.
+    """
     inner = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
     return sorted((path for path in inner if path.is_dir()), key=str)
 
 
 def has_label_folders(folder: File) -> bool:
+    """Return whether any subfolder holds a text file, so that the subfolders name labels."""
     return any(is_text_file(file) for path in _label_folders(folder) for file in entries_of(path))
 
 
 def _files_below(folder: File, place: str, deep: bool) -> Iterator[tuple[str, File]]:
+    """Yield the relative name and the path of each entry of a folder that is not hidden.
+
+    Args:
+        folder: The folder to list.
+        place: What to put before each name, such as "billing/".
+        deep: Whether to descend into subfolders. Links to folders are never followed.
+    """
     paths: list[File] = list(folder.iterdir())
     for path in sorted(paths, key=str):
         if path.name.startswith((".", "__MACOSX")):
@@ -130,6 +165,7 @@ def _files_below(folder: File, place: str, deep: bool) -> Iterator[tuple[str, Fi
 
 
 def _read_text(path: File, encoding: str | None, guesses: set[str]) -> str:
+    """Read a whole file as one text, and add its detected encoding to `guesses`."""
     parts, room = [], limits.TEXT.size + 2
     for piece in open_pieces(path, encoding, guesses):
         parts.append(piece)
@@ -139,6 +175,7 @@ def _read_text(path: File, encoding: str | None, guesses: set[str]) -> str:
 
 
 def _folder_records(folder: File, encoding: str | None) -> Iterator[Record]:
+    """Yield a record for each text file, and then warn of skipped files and guessed encodings."""
     groups = {"": _files_below(folder, "", deep=False)}
     if has_label_folders(folder):
         groups = {p.name: _files_below(p, f"{p.name}/", deep=True) for p in _label_folders(folder)}
@@ -161,5 +198,5 @@ def _folder_records(folder: File, encoding: str | None) -> Iterator[Record]:
 
 
 def read_text_folder(folder: File, encoding: str | None) -> Table:
-    """Each text file is a row, and the folder that it is in names its label."""
+    """Open a folder as a table. Each text file is a row, and its subfolder is its label."""
     return Table.from_records(str(folder), _folder_records(folder, encoding), unit="file")

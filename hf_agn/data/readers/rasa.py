@@ -1,4 +1,4 @@
-"""Reading the intents' examples from Rasa's YAML."""
+"""Read the example texts of each intent from Rasa's YAML training data."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,13 @@ ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\])"
 
 
 def _examples(block: object, place: str) -> Iterator[str]:
-    """Lines that start with a dash, or objects with a `text` and metadata."""
+    """Yield the texts of an intent's `examples`, without their entity annotations.
+
+    Args:
+        block: A string of lines that start with a dash, or a list of strings or of objects with a
+            `text`.
+        place: The file and the intent, for errors.
+    """
     if not isinstance(block, list):  # YAML keeps the comments inside a block of text.
         lines = (line.strip() for line in str(block).splitlines())
         block = [line.removeprefix("-") for line in lines if not line.startswith("#")]
@@ -27,6 +33,7 @@ def _examples(block: object, place: str) -> Iterator[str]:
 
 
 def _rows(entries: list[object], name: str) -> Iterator[Cells]:
+    """Yield a row with a text and its intent for each example in the `nlu` section's entries."""
     for entry in entries:  # The others are synonyms, patterns and tables of words.
         if isinstance(entry, dict) and isinstance(intent := entry.get("intent"), str):
             for text in _examples(entry.get("examples", ""), f'{name}: the intent "{intent}"'):
@@ -34,6 +41,7 @@ def _rows(entries: list[object], name: str) -> Iterator[Cells]:
 
 
 def read_rasa(path: File, request: ColumnRequest) -> Table:
+    """Open a Rasa NLU file as a table with the columns `text` and `intent`."""
     content = load_yaml_rows(path, request.encoding)
     entries = content.get("nlu") if isinstance(content, dict) else None
     if not isinstance(entries, list):

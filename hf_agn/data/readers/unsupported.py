@@ -1,4 +1,4 @@
-"""The kinds of file that have no reader: what each is, and what to save it as."""
+"""Recognise the file formats that have no reader, and say what to save them as instead."""
 
 import re
 
@@ -52,22 +52,26 @@ BY_FIRST_LINES = {
 
 
 def refusal(name: str, kind: tuple[str, str]) -> InputError:
+    """Return the error for an unsupported file. `kind` is what the file is, and the advice."""
     what, advice = kind
     return InputError(f"{name} is {what}. {advice}")
 
 
 def check_suffix(suffix: str, name: str) -> None:
+    """Refuse the file `name` if its extension is that of an unsupported format."""
     if suffix in BY_SUFFIX:
         raise refusal(name, BY_SUFFIX[suffix])
 
 
 def check_first_bytes(head: bytes, name: str) -> None:
+    """Refuse the file `name` if it starts with the signature of a format such as PDF."""
     for pattern, kind in BY_CONTENT.items():
         if re.match(pattern, head):
             raise refusal(name, kind)
 
 
 def check_first_lines(lines: list[str], name: str) -> None:
+    """Refuse the file `name` if its first lines show it to be XML or ARFF."""
     start = "".join(lines)
     for pattern, kind in BY_FIRST_LINES.items():
         if re.match(pattern, start):

@@ -1,4 +1,4 @@
-"""Reading Excel workbooks."""
+"""Read Excel workbooks."""
 
 import functools
 import itertools
@@ -36,12 +36,13 @@ ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
 
 
 class Cell(str):
-    """A cell's text, for finding the header, with the number or date that it stands for."""
+    """A cell's text, which header detection needs, with its typed `value`, such as a date."""
 
     value: object
 
 
 def _cell(value: object) -> Cell:
+    """Wrap a value as a `Cell`, undoing Excel's escapes in a string."""
     if type(value) is str:
         value = ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
     cell = Cell(value if isinstance(value, Unusable) else cell_text(value))
@@ -50,6 +51,7 @@ def _cell(value: object) -> Cell:
 
 
 def _open(path: File, saved_results: bool) -> "Workbook":
+    """Open a workbook for streaming, with its formulas' `saved_results` or else the formulas."""
     import openpyxl
 
     try:
@@ -67,12 +69,17 @@ def _open(path: File, saved_results: bool) -> "Workbook":
 
 
 def _numbered(sheet: "Worksheet") -> Iterator[tuple[int, Sequence[Any]]]:
+    """Yield each row of a sheet with its number, from 1."""
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut rows off.
     return enumerate(sheet.iter_rows(), start=1)
 
 
 class _Formulas:
-    """openpyxl gives either results or formulas, so a sheet that lacks a result is read twice."""
+    """Finds the formulas behind the empty cells of the sheet `title`.
+
+    openpyxl gives either results or formulas, so the sheet is opened a second time, but only once a
+    cell lacks a result.
+    """
 
     def __init__(self, path: File, title: str) -> None:
         self.path = path
@@ -81,9 +88,14 @@ class _Formulas:
 
     @functools.cached_property
     def rows(self) -> Iterator[tuple[int, Sequence[Any]]]:
+        """The sheet's numbered rows, with formulas in place of results."""
         return _numbered(_open(self.path, saved_results=False)[self.title])
 
     def at(self, row: int, column: int) -> Unusable | None:
+        """Return a cell's formula, marked as unusable, or `None` if the cell is really empty.
+
+        `row` and `column` count from 1, and rows must be asked for in order.
+        """
         while self.row[0] < row:
             self.row = next(self.rows)
         formula = self.row[1][column - 1].value
@@ -93,6 +105,10 @@ class _Formulas:
 
 
 def _value(cell: Any, formulas: _Formulas) -> object:
+    """Return an openpyxl cell's value, with its number format if it has a special one.
+
+    An error such as #N/A, or a formula without a saved result, comes back as `Unusable`.
+    """
     if cell.value is None:
         is_stored = hasattr(cell, "row") and cell.data_type == "n"
         return formulas.at(cell.row, cell.column) if is_stored else None
@@ -103,6 +119,7 @@ def _value(cell: Any, formulas: _Formulas) -> object:
 
 
 def _rows(sheet: "Worksheet", path: File) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the `Cell`s of each row that a sheet stores."""
     formulas = _Formulas(path, sheet.title)
     blank_rows, most_blank_rows = 0, limits.BLANK_LINES.size
     try:
@@ -118,13 +135,17 @@ def _rows(sheet: "Worksheet", path: File) -> Iterator[tuple[int, list[str]]]:
 
 
 def _with_values(record: Record) -> Record:
+    """Return a record with each `Cell` replaced by its typed value."""
     return Record(
         record.number, {k: getattr(cell, "value", cell) for k, cell in record.cells.items()}
     )
 
 
 def read_workbook(path: File, request: ColumnRequest) -> Table:
-    """Read the visible sheet whose header has the most usual column names, or else the first."""
+    """Open one sheet of a workbook as a table.
+
+    It is the visible sheet whose header has the most known column names, or the first in a tie.
+    """
     if isinstance(path, Path) and path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Give a file with a header and some rows.")
     workbook = _open(path, saved_results=True)

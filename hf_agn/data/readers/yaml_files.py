@@ -1,4 +1,4 @@
-"""Reading a recipe's or a study's YAML."""
+"""Parse YAML, such as a recipe or a study, with errors that name the line."""
 
 from pathlib import Path
 
@@ -11,6 +11,13 @@ from hf_agn.options import Settings
 def parse_yaml(
     content: str | bytes, name: str, loader: type[yaml.SafeLoader | yaml.BaseLoader]
 ) -> object:
+    """Parse YAML, and turn a syntax error into an `InputError` that names the line.
+
+    Args:
+        content: The document.
+        name: The file's name, for messages.
+        loader: `SafeLoader` for typed values, or `BaseLoader` to keep every value a string.
+    """
     try:
         return yaml.load(content, loader)
     except (yaml.YAMLError, RecursionError) as error:
@@ -21,6 +28,7 @@ def parse_yaml(
 
 
 def read_yaml(path: Path) -> Settings:
+    """Read a YAML file whose top level must be a mapping, such as a recipe or a study."""
     content = parse_yaml(path.read_bytes(), str(path), yaml.SafeLoader)
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold settings, one `key: value` on each line.")

@@ -1,4 +1,4 @@
-"""Loading a YAML file of rows. It cannot stream, so its size is checked before it is built."""
+"""Load a YAML file of rows. It cannot be streamed, so its size is checked before it is built."""
 
 import contextlib
 
@@ -13,6 +13,7 @@ ADVICE = "Split it, or save its rows as CSV or JSON Lines"
 
 
 def _read(path: File, encoding: str | None) -> str:
+    """Read a whole file as one string, and refuse one that is past the size limit."""
     pieces, room, most_lines = [], limits.max_row_characters(), limits.max_row_parts()
     for piece in without_code_fence(open_pieces(path, encoding)):
         pieces.append(piece)
@@ -23,7 +24,10 @@ def _read(path: File, encoding: str | None) -> str:
 
 
 def _check_values(content: str, name: str) -> None:
-    """Count the values without building them. An alias counts for all that it repeats."""
+    """Refuse YAML that has too many values or is nested too deeply, without building it.
+
+    An alias counts as all the values that it repeats.
+    """
     most, deepest = limits.YAML_VALUES.size, limits.JSON_DEPTH.size
     values = 0
     unfinished: list[tuple[str | None, int]] = []  # each open list's anchor, and the count before
@@ -46,7 +50,7 @@ def _check_values(content: str, name: str) -> None:
 
 
 def load_yaml_rows(path: File, encoding: str | None) -> object:
-    """Return a file's content with every value as a text, so that a label `no` stays one."""
+    """Load a YAML file with every value as a string, so that a label `no` is not `False`."""
     content = _read(path, encoding)
     with contextlib.suppress(yaml.YAMLError):  # Parsing it below names the place and the cause.
         _check_values(content, str(path))

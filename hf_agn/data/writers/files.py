@@ -1,4 +1,4 @@
-"""Writing rows to a file, so that users' text stays text."""
+"""Write rows as CSV, TSV, JSON Lines, Parquet or a workbook, keeping every text as text."""
 
 import itertools
 import json
@@ -28,6 +28,7 @@ Block = list[Column]  # some rows, by column
 
 
 def check_format(path: Path) -> None:
+    """Refuse an output path whose extension is not that of a format that can be written."""
     if path.suffix.lower() not in OUTPUT_SUFFIXES:
         raise InputError(
             f"Cannot write {path}. Give a file that ends in {listing(OUTPUT_SUFFIXES)}."
@@ -35,7 +36,11 @@ def check_format(path: Path) -> None:
 
 
 def _json(value: object) -> str:
-    """Unlike `json.dumps`, it keeps a number's digits, and writes null for what JSON lacks."""
+    """Serialise a value as JSON.
+
+    Unlike `json.dumps`, this keeps a number's digits as they were read, and writes null for NaN and
+    infinity.
+    """
     if isinstance(value, str):
         return encode_basestring(value)
     if isinstance(value, WrittenNumber):
@@ -53,10 +58,12 @@ def _json(value: object) -> str:
 
 
 def json_line(row: Cells) -> str:
+    """Return a row as one line of JSON Lines, without the line ending."""
     return valid_unicode(_json(row))
 
 
 def _written(value: object) -> str:
+    """Return a value as the text of a CSV cell, before quoting. NaN becomes an empty cell."""
     if type(value) is float:
         return repr(value) if value == value else ""
     if isinstance(value, str):
@@ -65,9 +72,13 @@ def _written(value: object) -> str:
 
 
 def _delimited_cells(column: Column, delimiter: str) -> tuple[list[str], int]:
-    """The cells as they stand in the file, and how many got an apostrophe.
+    """Quote a column's cells for CSV or TSV, and escape any that could run as a formula.
 
-    `csv.writer` takes longer to quote a text than a student takes to classify it.
+    `csv.writer` is not used, since it takes longer to quote a text than a student takes to classify
+    it.
+
+    Returns:
+        The cells as they go into the file, and how many were escaped with a leading apostrophe.
     """
     if set(map(type, column)) == {float} and all(map(math.isfinite, column)):
         return list(map(repr, column)), 0
@@ -85,6 +96,7 @@ def _delimited_cells(column: Column, delimiter: str) -> tuple[list[str], int]:
 
 
 def _write_delimited(path: Path, blocks: Iterable[Block], encoding: str) -> None:
+    """Write blocks of rows as CSV or TSV, and warn if any cell had to be escaped."""
     delimiter, escaped = DELIMITER_OF[path.suffix.lower()], 0
     with path.open("w", encoding=encoding, newline="") as file:
         for block in blocks:
@@ -100,7 +112,10 @@ def _write_delimited(path: Path, blocks: Iterable[Block], encoding: str) -> None
 
 
 def _blocks(columns: Sequence[str], rows: Iterator[Cells]) -> Iterator[Block]:
-    """The header, and then the rows in their order."""
+    """Yield the header and then the rows in blocks, each block as a list of columns.
+
+    A row with a key that is not in `columns` is refused, since the header is already written.
+    """
     yield [[name] for name in columns]
     known, done = set(columns), 0
     while some := list(itertools.islice(rows, ROWS_PER_BLOCK)):
@@ -122,7 +137,18 @@ def write_rows(
     types: Mapping[str, object] | None = None,
     encoding: str = "utf-8",
 ) -> int:
-    """Stream rows into a file in a scratch folder, and count them. `types` are for Parquet."""
+    """Stream rows into a file, in the format that its extension names.
+
+    Args:
+        path: The file. It must lie in a scratch folder, since temporary files are left beside it.
+        columns: The column names, in order. JSON Lines and Parquet also keep any others.
+        rows: Each row's cells, by column name.
+        types: The Arrow types of the columns whose type is known. Only Parquet uses them.
+        encoding: The encoding of a CSV or TSV file.
+
+    Returns:
+        The number of rows written.
+    """
     counter = itertools.count()
     rows = map(operator.itemgetter(0), zip(rows, counter, strict=False))
     suffix = path.suffix.lower()

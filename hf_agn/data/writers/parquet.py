@@ -1,4 +1,4 @@
-"""Writing Parquet."""
+"""Write rows as a Parquet file."""
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,10 +15,15 @@ CONVERSION_ERRORS = (pyarrow.ArrowException, OverflowError, UnicodeError, TypeEr
 
 
 def _as_texts(values: Iterable[object]) -> pyarrow.Array:
+    """Return values as an Arrow array of strings, keeping `None` as null."""
     return pyarrow.array([None if v is None else cell_text(v) for v in values], pyarrow.string())
 
 
 def _array(values: list[object], kind: pyarrow.DataType) -> pyarrow.Array:
+    """Return values as an Arrow array of the type `kind`, or of strings if they do not fit.
+
+    If `kind` is `None`, Arrow infers the type.
+    """
     values = [value.plain() if isinstance(value, Formatted) else value for value in values]
     try:
         return pyarrow.array(values, kind)
@@ -27,6 +32,7 @@ def _array(values: list[object], kind: pyarrow.DataType) -> pyarrow.Array:
 
 
 def _common_type(kinds: Iterable[pyarrow.DataType]) -> pyarrow.DataType:
+    """Return the Arrow type that can hold all of `kinds`, or string if there is none."""
     schemas = [pyarrow.schema([("column", kind)]) for kind in kinds]
     try:
         return pyarrow.unify_schemas(schemas, promote_options="permissive").types[0]
@@ -35,6 +41,7 @@ def _common_type(kinds: Iterable[pyarrow.DataType]) -> pyarrow.DataType:
 
 
 def _converted(part: pyarrow.Table, field: pyarrow.Field) -> pyarrow.Array:
+    """Return the column `field` of `part` in the field's type, or nulls if `part` lacks it."""
     if field.name not in part.column_names:
         return pyarrow.nulls(len(part), field.type)
     column = part[field.name]
@@ -48,7 +55,16 @@ def _converted(part: pyarrow.Table, field: pyarrow.Field) -> pyarrow.Array:
 def write_parquet(
     path: Path, columns: Sequence[str], rows: Iterable[Cells], types: Mapping[str, object]
 ) -> None:
-    """A column's type is known only after its last row, so the rows wait in parts beside `path`."""
+    """Write rows as Parquet, holding only one row group in memory at a time.
+
+    A column's type is known only after its last row, so the rows first go to temporary Arrow files.
+
+    Args:
+        path: The file. The temporary files are left beside it, for the caller to remove.
+        columns: The first columns, in order. Any others that the rows have follow them.
+        rows: Each row's cells, by column name.
+        types: The Arrow types of the columns whose type is known. The others are inferred.
+    """
     kinds: dict[str, set[pyarrow.DataType]] = {column: set() for column in columns}
     remaining, parts = iter(rows), list[Path]()
     while batch := list(itertools.islice(remaining, ROWS_PER_GROUP)):

@@ -1,4 +1,4 @@
-"""Writing Excel workbooks."""
+"""Write rows as an Excel workbook."""
 
 import datetime
 import decimal
@@ -35,6 +35,7 @@ def cut_to_length(text: str, length: int) -> str:
 
 
 def _fits_a_cell(value: object) -> bool:
+    """Return whether Excel can store a value exactly as a number, a date or an empty cell."""
     if isinstance(value, datetime.datetime | datetime.time):
         return value.tzinfo is None
     if isinstance(value, WrittenNumber | decimal.Decimal):
@@ -48,7 +49,14 @@ def _fits_a_cell(value: object) -> bool:
 
 
 class Form(NamedTuple):
-    """What makes a workbook fit to be filled in by hand."""
+    """The layout of a sheet that a person fills in, with a drop-down list in one column.
+
+    Attributes:
+        widths: Each column's width, in characters.
+        choice_column: The column with the drop-down list, counted from 1.
+        choices: What the list offers.
+        rows: The number of rows below the header.
+    """
 
     widths: Sequence[int]
     choice_column: int  # from 1
@@ -57,7 +65,10 @@ class Form(NamedTuple):
 
 
 def _lay_out(workbook: Any, sheet: Any, form: Form) -> None:
-    """The choices have a hidden sheet, since a list in the rule itself holds 255 characters."""
+    """Set a sheet's column widths, freeze its header, and add a filter and the drop-down list.
+
+    The choices get a hidden sheet, since a list in the rule itself holds only 255 characters.
+    """
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
 
@@ -81,7 +92,13 @@ def _lay_out(workbook: Any, sheet: Any, form: Form) -> None:
 
 
 def write_workbook(path: Path, rows: Iterable[Sequence[object]], form: Form | None = None) -> None:
-    """Write the header and the rows. A text is stored as a text, so that none is a formula."""
+    """Write rows as a workbook. Every text is stored as a string, so that none is a formula.
+
+    Args:
+        path: The file. openpyxl's temporary files go beside it.
+        rows: The header, and then each row's values.
+        form: The layout, if a person is to fill the sheet in.
+    """
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Alignment
@@ -93,6 +110,7 @@ def write_workbook(path: Path, rows: Iterable[Sequence[object]], form: Form | No
         _lay_out(workbook, sheet, form)
 
     def stored(value: object, number: int) -> object:
+        """Return the cell, or the plain value, that stores `value` in the row `number`."""
         if isinstance(value, Formatted):
             cell = WriteOnlyCell(sheet, value.value)
             cell.number_format = value.number_format
