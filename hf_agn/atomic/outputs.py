@@ -19,12 +19,12 @@ from hf_agn.atomic.own_files import (
     is_foreign_card,
     own_files,
 )
-from hf_agn.atomic.replacing import INSIDE, REPLACED, replace_file, replace_folder
-from hf_agn.atomic.scratch import beside, locked_scratch, release_mapped_files
+from hf_agn.atomic.replacing import INNER_WORK_FOLDER, REPLACED, replace_file, replace_folder
+from hf_agn.atomic.scratch import locked_scratch, release_mapped_files, work_folder_beside
 from hf_agn.errors import InputError, listing
 
-# What systems put into a folder unasked.
-CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__", INSIDE}
+# What operating systems, Python and hf-agn itself put into a folder. It does not count as content.
+IGNORED_NAMES = {".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__", INNER_WORK_FOLDER}
 ASK_TO_OVERWRITE = "Give another --output, or pass --overwrite to replace it."
 
 
@@ -39,7 +39,7 @@ def require_outside(output: str | os.PathLike[str], source: Path) -> None:
         raise InputError(f"{source} is never changed. Give an --output outside it.")
 
 
-def _version(path: Path) -> tuple[int, int, int]:
+def _file_signature(path: Path) -> tuple[int, int, int]:
     """Return a file's inode, size and modification time, which show whether it was changed."""
     status = path.lstat()
     return status.st_ino, status.st_size, status.st_mtime_ns
@@ -56,16 +56,16 @@ class Output:
     def __init__(self, given: str | os.PathLike[str]) -> None:
         self.name = os.fspath(given)
         self.path = resolved(given)
-        self._as_checked = self._state()
+        self._checked_state = self._state()
 
     def _state(self) -> object:
         """Return a value that changes whenever something writes to the output."""
-        return _version(self.path) if self.path.exists() else None
+        return _file_signature(self.path) if self.path.exists() else None
 
     @property
     def work_folder(self) -> Path:
         """The hidden folder that holds this output's lock and its unfinished files."""
-        return beside(self.path)
+        return work_folder_beside(self.path)
 
     def _check_writable(self) -> None:
         if self.path.exists() and not os.access(self.path, os.W_OK):
@@ -75,7 +75,7 @@ class Output:
     def claimed(self) -> Iterator[Path]:
         """Lock the output against other runs, and yield an empty scratch folder to build it in."""
         with locked_scratch(self.work_folder, self.name) as scratch:
-            if self._state() != self._as_checked:
+            if self._state() != self._checked_state:
                 raise InputError(f"Something else has just written {self.name}. Run this again.")
             yield scratch
 
@@ -84,7 +84,7 @@ class Output:
 
         Both results are kept: `finished` is first moved to a free name, such as `model-2`.
         """
-        if self._state() == self._as_checked:
+        if self._state() == self._checked_state:
             return
         names = (f"{self.path.stem}-{number}{self.path.suffix}" for number in itertools.count(2))
         spare = next(p for p in map(self.work_folder.with_name, names) if not os.path.lexists(p))
@@ -182,7 +182,7 @@ class OutputFolder(Output):
         """Return the sorted names in the folder, without those that the system adds."""
         if not self.path.is_dir():
             return []
-        ignored = (CLUTTER | {"lost+found"}) if os.path.ismount(self.path) else CLUTTER
+        ignored = (IGNORED_NAMES | {"lost+found"}) if os.path.ismount(self.path) else IGNORED_NAMES
         return sorted(set(os.listdir(self.path)) - ignored)
 
     def _files(self) -> list[str]:
@@ -190,12 +190,13 @@ class OutputFolder(Output):
 
         A subfolder is listed as `name/`. Only a cascade's `fallback` is listed file by file.
         """
-        files, waiting = [], [self.path / name for name in self._entries()]
+        files: list[str] = []
+        waiting = [self.path / name for name in self._entries()]
         while waiting:
             path = waiting.pop()
             is_folder = path.is_dir() and not path.is_symlink()
             if is_folder and path.name == "fallback":
-                waiting += (inner for inner in path.iterdir() if inner.name not in CLUTTER)
+                waiting += (inner for inner in path.iterdir() if inner.name not in IGNORED_NAMES)
             else:
                 files.append(path.relative_to(self.path).as_posix() + ("/" if is_folder else ""))
         return sorted(files)
@@ -203,7 +204,8 @@ class OutputFolder(Output):
     def _foreign_files(self) -> list[str]:
         """Return the paths in the folder that hf-agn did not write."""
         files = self._files()
-        if (self.path / INSIDE / REPLACED).exists():  # A kill came between the old and new config.
+        # After a kill between the old config and the new one, the folder has neither.
+        if (self.path / INNER_WORK_FOLDER / REPLACED).exists():
             own = own_files([*files, CONFIG, MANIFEST])
         else:
             own = own_files(files) if holds_own_model(self.path) else set()
@@ -213,8 +215,8 @@ class OutputFolder(Output):
 
     def _state(self) -> object:
         if self.path.is_file():
-            return _version(self.path)
-        return {name: _version(self.path / name) for name in self._files()}
+            return _file_signature(self.path)
+        return {name: _file_signature(self.path / name) for name in self._files()}
 
     @property
     def work_folder(self) -> Path:
@@ -224,7 +226,9 @@ class OutputFolder(Output):
         point. A mount point cannot be renamed, and is often all that outlasts a run.
         """
         is_fixed = os.path.ismount(self.path) or not os.access(self.path.parent, os.W_OK)
-        return self.path / INSIDE if is_fixed and self.path.is_dir() else beside(self.path)
+        if is_fixed and self.path.is_dir():
+            return self.path / INNER_WORK_FOLDER
+        return work_folder_beside(self.path)
 
     def publish(self, finished: Path) -> None:
         """Replace the output with `finished`, a folder built in the `claimed` scratch folder."""

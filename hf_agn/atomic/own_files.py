@@ -5,7 +5,9 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-CONFIG, MANIFEST, RECIPE_FILE = "config.json", "export.json", "recipe.yaml"
+CONFIG = "config.json"
+MANIFEST = "export.json"
+RECIPE_FILE = "recipe.yaml"
 CARD_FILE = "README.md"
 # What `push` adds for Inference Endpoints.
 ENDPOINT_CODE = "hf_agn.tar"
@@ -43,7 +45,7 @@ def own_files(names: Collection[str]) -> set[str]:
     return found
 
 
-def _fields(path: Path) -> dict[str, object]:
+def _read_json_object(path: Path) -> dict[str, object]:
     """Return the JSON object in a file, or `{}` if it is unreadable or holds something else."""
     try:
         content = json.loads(path.read_bytes())
@@ -60,5 +62,6 @@ def is_foreign_card(path: Path) -> bool:
 def holds_own_model(folder: Path) -> bool:
     """Return whether a folder's config or export manifest was written by hf-agn."""
     if (folder / CONFIG).exists():
-        return _fields(folder / CONFIG).get("model_type") in MODEL_TYPES
-    return {"format_version", "label_names", "sha256"} <= _fields(folder / MANIFEST).keys()
+        return _read_json_object(folder / CONFIG).get("model_type") in MODEL_TYPES
+    manifest = _read_json_object(folder / MANIFEST)
+    return {"format_version", "label_names", "sha256"} <= manifest.keys()

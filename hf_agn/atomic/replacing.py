@@ -11,14 +11,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hf_agn.atomic.own_files import CONFIG, MANIFEST
-from hf_agn.atomic.scratch import SUFFIX, beside, locked_scratch
+from hf_agn.atomic.scratch import SUFFIX, locked_scratch, work_folder_beside
 
 # The work folder inside an output that cannot itself be renamed, and its part for the old files.
-INSIDE, REPLACED = f".hf-agn{SUFFIX}", "replaced"
+INNER_WORK_FOLDER = f".hf-agn{SUFFIX}"
+REPLACED = "replaced"
 # Linux's constants. The second is also macOS's RENAME_SWAP.
-AT_FDCWD, RENAME_EXCHANGE = -100, 2
+AT_FDCWD = -100
+RENAME_EXCHANGE = 2
 # What a rename of a mount point gives.
-IS_MOUNTED = (errno.EBUSY, errno.EXDEV)
+MOUNT_POINT_ERRORS = (errno.EBUSY, errno.EXDEV)
 
 
 def flush_to_disk(paths: Iterable[Path]) -> None:
@@ -71,7 +73,7 @@ def replace_file(finished: Path, target: Path) -> None:
     try:
         finished.replace(target)
     except OSError as error:
-        if error.errno not in IS_MOUNTED:
+        if error.errno not in MOUNT_POINT_ERRORS:
             raise
         shutil.copyfile(finished, target)
 
@@ -84,7 +86,7 @@ def staged_file(output: Path) -> Iterator[Path]:
     other run that is writing the same file.
     """
     target = output.resolve()
-    with locked_scratch(beside(target), str(output), wait=True) as scratch:
+    with locked_scratch(work_folder_beside(target), str(output), wait=True) as scratch:
         yield scratch / output.name
         replace_file(scratch / output.name, target)
 
@@ -121,7 +123,7 @@ def _swap(finished: Path, target: Path) -> None:
         shutil.rmtree(aside, ignore_errors=True)
 
 
-def _opens_the_model(name: str) -> bool:
+def _is_config_or_manifest(name: str) -> bool:
     """Return whether a file is the config or the manifest, without which a model cannot load."""
     return name in (CONFIG, MANIFEST)
 
@@ -132,16 +134,18 @@ def _replace_contents(finished: Path, target: Path, old_names: Iterable[str]) ->
     The old config leaves first and the new one comes last, so a mix of old and new files never
     loads. After an error, every move is undone.
     """
-    inside = target / INSIDE
-    old, new = inside / REPLACED, inside / "new"
+    inside = target / INNER_WORK_FOLDER
+    old = inside / REPLACED
+    new = inside / "new"
     inside.mkdir(mode=0o700, exist_ok=True)
     for left_over in (old, new):
         shutil.rmtree(left_over, ignore_errors=True)
     shutil.move(finished, new)
     old.mkdir()
-    leaving = sorted(old_names, key=_opens_the_model, reverse=True)
+    leaving = sorted(old_names, key=_is_config_or_manifest, reverse=True)
+    arriving = sorted(os.listdir(new), key=_is_config_or_manifest)
     moves = [(target / name, old / name) for name in leaving]
-    moves += [(new / name, target / name) for name in sorted(os.listdir(new), key=_opens_the_model)]
+    moves += [(new / name, target / name) for name in arriving]
     done = []
     try:
         for source, destination in moves:
@@ -179,6 +183,6 @@ def replace_folder(finished: Path, target: Path, old_names: Iterable[str]) -> No
         try:
             _swap(finished, target)
         except OSError as error:
-            if error.errno not in IS_MOUNTED:
+            if error.errno not in MOUNT_POINT_ERRORS:
                 raise
             _replace_contents(finished, target, old_names)

@@ -17,9 +17,10 @@ from filelock import FileLock, Timeout
 from hf_agn.errors import InputError
 
 SUFFIX = ".unfinished"
-LOCK, SCRATCH = "lock", "scratch"
-# Long enough for another run to finish clearing the folder.
-PATIENCE_SECONDS = 1
+LOCK = "lock"
+SCRATCH = "scratch"
+# Long enough for another run to finish clearing the folder. Set by hand, not tuned.
+LOCK_TIMEOUT_SECONDS = 1
 
 
 def release_mapped_files(error: BaseException | None = None) -> None:
@@ -58,7 +59,7 @@ def clear_abandoned(parent: Path) -> None:
 
 def _acquire(folder: Path, output: str, wait: bool) -> FileLock:
     """Create and lock a work folder with an empty scratch folder in it, and return the lock."""
-    lock = FileLock(folder / LOCK, timeout=-1 if wait else PATIENCE_SECONDS)
+    lock = FileLock(folder / LOCK, timeout=-1 if wait else LOCK_TIMEOUT_SECONDS)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         clear_abandoned(folder.parent)
@@ -98,7 +99,7 @@ def locked_scratch(folder: Path, output: str, wait: bool = False) -> Iterator[Pa
         _clear(folder, lock)
 
 
-def beside(output: Path) -> Path:
+def work_folder_beside(output: Path) -> Path:
     """Return the path of an output's hidden work folder.
 
     It lies next to the output, and so on the same file system, where a rename is atomic.
@@ -109,7 +110,7 @@ def beside(output: Path) -> Path:
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
     """Yield a private temporary folder. If this process is killed, a later run removes it."""
-    folder = beside(Path(tempfile.gettempdir(), f"hf-agn-{uuid.uuid4().hex}"))
+    folder = work_folder_beside(Path(tempfile.gettempdir(), f"hf-agn-{uuid.uuid4().hex}"))
     with locked_scratch(folder, "temporary files") as scratch:
         yield scratch
         release_mapped_files()

@@ -185,7 +185,8 @@ def mount_point(request, monkeypatch):
     """A folder that the system refuses to rename, as it does a mount point."""
     folder = Path("volume").resolve()
     folder.mkdir()
-    rename, ismount = os.rename, os.path.ismount
+    rename = os.rename
+    ismount = os.path.ismount
 
     def guarded(source, target, **options):
         inside = [Path(path).resolve().is_relative_to(folder) for path in (source, target)]
@@ -216,7 +217,8 @@ def test_a_mount_point_takes_a_model_and_then_its_replacement(cli, trained, moun
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists the mapped files")
 @pytest.mark.parametrize("flags", [[], ["--set=learning_rate=1e30"]], ids=["finished", "failed"])
 def test_no_file_is_deleted_while_it_is_mapped(cli, monkeypatch, flags):
-    rmtree, still_mapped = shutil.rmtree, []
+    rmtree = shutil.rmtree
+    still_mapped = []
 
     def watched(folder, **options):
         lines = Path("/proc/self/maps").read_text().splitlines()

@@ -317,7 +317,7 @@ DAYS = st.lists(st.dates(datetime.date(2001, 1, 1), datetime.date(2040, 1, 1)), 
 
 
 @given(DAYS, st.sampled_from(list(FORMS)), st.sampled_from("-/. "))
-def test_short_dates_are_read_rightly_or_asked_about(days, order, mark):
+def test_short_dates_are_read_correctly_or_asked_about(days, order, mark):
     texts = [day.strftime(FORMS[order].format(mark)) for day in days]
     found = read_dates(texts, order, "here")
     with contextlib.suppress(AmbiguousDates):

@@ -128,7 +128,8 @@ def test_a_thousand_labels_are_dense_for_only_a_few_tokens_at_a_time(monkeypatch
 
     long_text = torch.tensor([tokenizer(" ".join(tiny.TEXTS[:20]))["input_ids"]])
     at_once = model.term_statistics(long_text, None)
-    sizes, lookup = [], CountTable.lookup
+    sizes = []
+    lookup = CountTable.lookup
     monkeypatch.setattr(CountTable, "lookup", lambda t, k: sizes.append(k.numel()) or lookup(t, k))
     monkeypatch.setattr(term_statistics, "CELLS_PER_LOOKUP", 7000)
 

@@ -189,7 +189,8 @@ def test_what_the_standard_library_stores_reads_back(bodies, transfer):
     assert texts_of("a.mbox") == [f"Größe\n{body}" for body in bodies]
 
 
-BILL, LATE = message("Bill", "Too high"), message("Late", "Not here")
+BILL = message("Bill", "Too high")
+LATE = message("Late", "Not here")
 LAYOUTS = {
     "messages": {"billing/001.eml": BILL, "dev/002.EML": LATE},
     "by month": {"mail/billing/2025/03/1.eml": BILL, "mail/dev/2025/04/1.eml": LATE},

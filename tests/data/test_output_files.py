@@ -109,7 +109,9 @@ cells = st.text(' ,\t"\r\naé', max_size=4) | st.floats(allow_nan=False, allow_i
 @given(st.lists(st.tuples(cells, cells), max_size=4), st.integers(1, 2), st.sampled_from(",\t"))
 def test_delimited_files_are_those_of_the_csv_module(tmp_path_factory, rows, width, delimiter):
     path = tmp_path_factory.getbasetemp() / ("rows.csv" if delimiter == "," else "rows.tsv")
-    columns, rows, expected = ["a", "b"][:width], [row[:width] for row in rows], io.StringIO()
+    columns = ["a", "b"][:width]
+    rows = [row[:width] for row in rows]
+    expected = io.StringIO()
     write_rows(path, columns, (dict(zip(columns, row, strict=True)) for row in rows))
     csv.writer(expected, delimiter=delimiter).writerows([columns, *rows])
     assert path.read_bytes().decode() == expected.getvalue()

@@ -11,12 +11,12 @@ from hf_agn.errors import listing
 
 logger = logging.getLogger(__name__)
 
-# Without this flag `zipfile` reads a name as cp437. But a Mac writes UTF-8 and leaves the flag out,
-# and Windows writes in the code page of its language.
+# The zip format's flag for a UTF-8 name. Without it `zipfile` reads a name as cp437, but a Mac
+# writes UTF-8 and leaves the flag out, and Windows writes in the code page of its language.
 UTF8_FLAG = 0x800
 
 
-def _mend_names(archive: zipfile.ZipFile, name: str) -> None:
+def _decode_names(archive: zipfile.ZipFile, name: str) -> None:
     """Decode the members' names in place, and normalise their accents and slashes.
 
     Folder names become labels, so they must come out as the same labels do in a CSV file.
@@ -29,7 +29,9 @@ def _mend_names(archive: zipfile.ZipFile, name: str) -> None:
         and member.filename == member.orig_filename  # Or else `zipfile` has found a better one.
     }
     words = {word for raw in unmarked.values() for word in raw.split(b"/") if not word.isascii()}
-    encoding = (guess_encoding(b"\n".join(sorted(words))) if words else "utf-8") or "cp437"
+    encoding = "utf-8"
+    if words:
+        encoding = guess_encoding(b"\n".join(sorted(words))) or "cp437"
     if not encoding.startswith("utf-8"):
         shown = listing(word.decode(encoding, "replace") for word in sorted(words)[:3])
         logger.warning(
@@ -37,11 +39,11 @@ def _mend_names(archive: zipfile.ZipFile, name: str) -> None:
             "come out wrong, unpack it and give the folder."
         )
     for member in archive.infolist():
-        mended = member.filename
-        if not member.flag_bits & UTF8_FLAG and mended in unmarked:
-            mended = unmarked[mended].decode(encoding, "replace")
+        decoded = member.filename
+        if not member.flag_bits & UTF8_FLAG and decoded in unmarked:
+            decoded = unmarked[decoded].decode(encoding, "replace")
         # A Mac writes a letter and its accent apart, and PowerShell writes backslashes.
-        member.filename = unicodedata.normalize("NFC", mended).replace("\\", "/")
+        member.filename = unicodedata.normalize("NFC", decoded).replace("\\", "/")
     archive.NameToInfo = {member.filename: member for member in archive.infolist()}
 
 
@@ -49,5 +51,5 @@ def open_zip(path: Path) -> zipfile.Path:
     """Open a zip as a folder, after checking the size that it unpacks to."""
     archive = zipfile.ZipFile(path)
     check_archive(archive, str(path))
-    _mend_names(archive, str(path))
+    _decode_names(archive, str(path))
     return zipfile.Path(archive)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from hf_agn import limits
-from hf_agn.data.readers.packed import BLOCK_SIZE, Unpacking
+from hf_agn.data.readers.packed import BLOCK_SIZE, LimitedStream
 from hf_agn.data.readers.unsupported import check_first_bytes
 from hf_agn.errors import InputError, first_line
 
@@ -23,13 +23,16 @@ File = Path | zipfile.Path
 GZIP_SIGNATURE = b"\x1f\x8b"
 # zipfile raises a `RuntimeError` for a password, or for a way of packing that it lacks.
 READING_ERRORS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError)
+SAMPLE_BYTES = 200_000  # chardet reads no more.
+# The next five were set by hand, not tuned.
+BUFFER_SIZE = 2**16
 # Lines are read in pieces of at most this size, so that an endless one cannot fill the memory.
 PIECE_SIZE = 2**20
-LONGEST_SCANNED_LINE = 2**28
-HEAD_BYTES = 2048
-SAMPLE_BYTES = 200_000  # chardet reads no more.
-SINGLE_LINES = 8
-TELLING_BYTE = re.compile(rb"[\x00\x80-\xff]")
+LONGEST_SCANNED_LINE = 2**28  # Detecting the encoding stops at a line of this many bytes.
+HEAD_BYTES = 2048  # How much of a file's start is looked at, to tell its format or language.
+SINGLE_LINES = 8  # About how many lines `guess_encoding` tries one by one.
+# A byte that plain ASCII text lacks. The zero bytes are those of UTF-16.
+NON_ASCII_BYTE = re.compile(rb"[\x00\x80-\xff]")
 
 
 @contextmanager
@@ -41,15 +44,20 @@ def reading(path: File) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {first_line(error)}.") from error
 
 
+def is_gzipped(path: File) -> bool:
+    """Return whether a file starts with gzip's signature, whatever it is called."""
+    with path.open("rb") as file:
+        return file.read(len(GZIP_SIGNATURE)) == GZIP_SIGNATURE
+
+
 def open_bytes(path: File) -> IO[bytes]:
     """Open a file, unpacked if it is gzipped or in a zip."""
-    with path.open("rb") as file:
-        is_gzipped = file.read(2) == GZIP_SIGNATURE
+    gzipped = is_gzipped(path)
     stored: IO[bytes] = path.open("rb")
-    if isinstance(path, Path) and not is_gzipped:
+    if isinstance(path, Path) and not gzipped:
         return stored
-    unpacked = cast(IO[bytes], gzip.open(stored)) if is_gzipped else stored  # noqa: SIM115
-    return io.BufferedReader(Unpacking(unpacked, stored, str(path)), 2**16)
+    unpacked = cast(IO[bytes], gzip.open(stored)) if gzipped else stored  # noqa: SIM115
+    return io.BufferedReader(LimitedStream(unpacked, stored, str(path)), BUFFER_SIZE)
 
 
 def _lines_to_sample(file: IO[bytes]) -> Iterator[bytes]:
@@ -64,27 +72,28 @@ def _lines_to_sample(file: IO[bytes]) -> Iterator[bytes]:
         line_size = 0 if b"\n" in block or b"\r" in block else line_size + len(block)
 
 
-def _sample(file: IO[bytes]) -> bytes:
+def _encoding_sample(file: IO[bytes]) -> bytes:
     """Return the bytes to detect a file's encoding from, or `b""` if it is plain ASCII.
 
     These are the first few lines, which show the language, and then the lines with non-ASCII or
     zero bytes. chardet reads only the start of what it is given, and the first accent may come
     late.
     """
-    head, telling = bytearray(), bytearray()
+    head = bytearray()
+    evidence = bytearray()
     scanned = 0
     for line in _lines_to_sample(file):
-        if (not line.isascii() or 0 in line) and (found := TELLING_BYTE.search(line)):
-            telling += line[max(found.start() - HEAD_BYTES, 0) :]
-            if len(telling) >= SAMPLE_BYTES:
+        if (not line.isascii() or 0 in line) and (found := NON_ASCII_BYTE.search(line)):
+            evidence += line[max(found.start() - HEAD_BYTES, 0) :]
+            if len(evidence) >= SAMPLE_BYTES:
                 break
         elif scanned < HEAD_BYTES:
-            (telling or head).extend(line[:HEAD_BYTES])
+            (evidence or head).extend(line[:HEAD_BYTES])
         scanned += len(line)
-    return bytes(head + telling) if telling else b""
+    return bytes(head + evidence) if evidence else b""
 
 
-def _ask_chardet(sample: bytes) -> str | None:
+def _chardet_encoding(sample: bytes) -> str | None:
     """Return the encoding that chardet detects, or `None` for binary data."""
     import chardet  # It takes a tenth of a second, which a typed text need not wait.
 
@@ -100,12 +109,12 @@ def guess_encoding(sample: bytes) -> str | None:
     garbles every other line. Its confidence does not show this, so single lines are tried too. If
     at least half of them are UTF-8, that is the answer, and decoding reports the stray line.
     """
-    encoding = _ask_chardet(sample)
+    encoding = _chardet_encoding(sample)
     if encoding is None or encoding.startswith("utf"):
         return encoding
     lines = [line for line in sample.splitlines() if not line.isascii()]
     spread = lines[:: max(len(lines) // SINGLE_LINES, 1)]
-    utf8_lines = sum(_ask_chardet(line) == "utf-8" for line in spread)
+    utf8_lines = sum(_chardet_encoding(line) == "utf-8" for line in spread)
     return "utf-8" if utf8_lines and 2 * utf8_lines >= len(spread) else encoding
 
 
@@ -113,7 +122,7 @@ def detect_encoding(file: IO[bytes], name: str) -> str:
     """Detect the encoding of a seekable file, and refuse one that is not text."""
     check_first_bytes(file.read(16), name)
     file.seek(0)
-    encoding = guess_encoding(_sample(file))
+    encoding = guess_encoding(_encoding_sample(file))
     if encoding is None:
         raise InputError(f"{name} is a binary file, not a text file. Save it as UTF-8 text.")
     return encoding
@@ -121,13 +130,14 @@ def detect_encoding(file: IO[bytes], name: str) -> str:
 
 def decode_text(content: bytes, encoding: str | None) -> str:
     """Decode one text, guessing the `encoding` if it is `None`. Invalid bytes become U+FFFD."""
-    encoding = encoding or guess_encoding(_sample(io.BytesIO(content))) or "utf-8"
+    encoding = encoding or guess_encoding(_encoding_sample(io.BytesIO(content))) or "utf-8"
     return content.decode(encoding, "replace").removeprefix("\ufeff")
 
 
-def _undecodable(error: UnicodeError, lines_read: int, encoding: str, name: str) -> InputError:
+def _decoding_error(error: UnicodeError, lines_read: int, encoding: str, name: str) -> InputError:
     """Return the error for a byte that is invalid in `encoding`, with its line number."""
-    line, shown = lines_read + 1, ""
+    line = lines_read + 1
+    shown = ""
     if isinstance(error, UnicodeDecodeError):  # It has the block that follows the lines read.
         before = error.object[: error.start].decode(error.encoding, "replace")
         line += len(re.findall("\r\n|\r|\n", before))
@@ -147,7 +157,7 @@ def _decode(file: IO[bytes], encoding: str, name: str) -> Iterator[str]:
             yield piece if number else piece.removeprefix("\ufeff")
             number += len(piece) < PIECE_SIZE
     except UnicodeError as error:
-        raise _undecodable(error, number, encoding, name) from error
+        raise _decoding_error(error, number, encoding, name) from error
     finally:
         if not file.closed:
             text.detach()

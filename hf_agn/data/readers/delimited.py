@@ -14,16 +14,16 @@ from hf_agn.data.readers.dialects import (
     DELIMITERS,
     NO_DELIMITER,
     Dialect,
-    advice_on,
     choose_dialect,
+    dialect_advice,
 )
 from hf_agn.data.readers.headers import (
     Row,
     TextLayout,
+    count_known_names,
+    expected_names,
     find_header,
-    known_names,
-    read_headed,
-    usual_names,
+    table_from_rows,
 )
 from hf_agn.data.readers.plain_texts import read_fasttext, without_code_fence
 from hf_agn.data.readers.unsupported import check_first_lines
@@ -32,13 +32,14 @@ from hf_agn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+# Both limits were set by hand, not tuned.
 # How far a quote in a tab-separated file is followed before it is taken as a plain character.
 MAX_LINES_IN_A_CELL = 1000
-# The first lines are split once for each separator, so very long ones count for several.
+# The first lines are split once for each possible separator, so fewer are taken if they are long.
 HEAD_CHARACTERS = 10**6
 
 
-def _too_wide(name: str, line: int) -> InputError:
+def _too_many_columns(name: str, line: int) -> InputError:
     """Return the error for a line that is past the limit on columns."""
     return limits.COLUMNS.refusal(f"{name}, line {line},", "Look for missing line breaks")
 
@@ -52,11 +53,12 @@ def take_head(lines: Iterator[str], name: str, taken: int = 0) -> list[str]:
         taken: How many lines were read before, so that a message has the right line number.
     """
     head: list[str] = []
-    size, most_cells = 0, limits.max_row_parts()
+    size = 0
+    most_cells = limits.max_row_parts()
     for line in itertools.islice(lines, SAMPLE_ROWS):
         head.append(line)
         if len(line) > most_cells and max(map(line.count, DELIMITERS)) > most_cells:
-            raise _too_wide(name, taken + len(head))
+            raise _too_many_columns(name, taken + len(head))
         size += len(line)
         if size > HEAD_CHARACTERS and len(head) > 2:
             break
@@ -69,16 +71,17 @@ def is_a_table(head: list[str], request: ColumnRequest) -> bool:
     They are if at least half the rows have as many cells as the header, if the header has known
     column names, or if they split at the separator that the user gave.
     """
-    known = usual_names(request)
+    known = expected_names(request)
     dialect = choose_dialect(head, request)
     rows = dialect.filled_rows(head)
     header, *below = rows[find_header(rows, known) :] or [[]]
     if dialect.delimiter == NO_DELIMITER or len(header) == 1:
-        return known_names(header, known) > 0
+        return count_known_names(header, known) > 0
     if request.separator is not None:
         return True
     even = sum(len(row) == len(header) for row in below)
-    return 2 * even >= len(below) or (known_names(header, known) > 1 and even > 0)
+    # Half is a convention, not tuned.
+    return 2 * even >= len(below) or (count_known_names(header, known) > 1 and even > 0)
 
 
 def _is_padded(head: list[str], dialect: Dialect) -> bool:
@@ -114,7 +117,8 @@ class _Splitter:
         rows = dialect.filled_rows(head) or [[""]]
         self.width = Counter(map(len, rows)).most_common(1)[0][0]
         whole = [row for row in rows if len(row) == self.width and row in plain]
-        self.ends = [{row[side].strip() for row in whole} - {""} for side in (0, -1)]
+        # The values seen in the first and in the last column of rows that have no quotes.
+        self.edge_values = [{row[side].strip() for row in whole} - {""} for side in (0, -1)]
 
     def _split(self, line: str) -> Row:
         """Split a line at every separator, ignoring quotes."""
@@ -127,12 +131,12 @@ class _Splitter:
             return False
         # Commas are common in texts, so the rows must also begin or end as other rows do.
         return self.delimiter == "\t" or any(
-            all(row[side].strip() in self.ends[side] for row in rows) for side in (0, -1)
+            all(row[side].strip() in self.edge_values[side] for row in rows) for side in (0, -1)
         )
 
     def advice(self) -> str:
         """Return a sentence that names the flags to try if the rows split wrongly."""
-        return advice_on(self.dialect, self.head)
+        return dialect_advice(self.dialect, self.head)
 
     def rows(self, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
         """Yield each row's first line number and its cells. A quoted cell may span lines.
@@ -145,10 +149,11 @@ class _Splitter:
         longest = limits.max_row_characters()
         most_parts = limits.max_row_parts()
         most_columns = limits.COLUMNS.size
-        unread: list[str] = []
-        taken: list[str] = []
+        unread: list[str] = []  # lines to parse again after a stray quote, last first
+        taken: list[str] = []  # the lines of the current row
 
         def feed() -> Iterator[str]:
+            """Yield lines to `csv.reader`, recording them and checking the row's size."""
             length = 0
             while (line := unread.pop() if unread else next(lines, None)) is not None:
                 length = length + len(line) if taken else len(line)
@@ -157,12 +162,12 @@ class _Splitter:
                     if length > longest or len(taken) > most_parts:
                         raise limits.row_too_long(f"{self.name}, line {number}")
                     if len(line) > most_parts and line.count(self.delimiter) > most_parts:
-                        raise _too_wide(self.name, number)
+                        raise _too_many_columns(self.name, number)
                 if is_tabbed and len(taken) > MAX_LINES_IN_A_CELL:
                     raise csv.Error
                 yield line
 
-        reader = self.dialect.reader(feed(), True, self.padded)
+        reader = self.dialect.reader(feed(), strict=True, padded=self.padded)
         while True:
             taken.clear()
             try:
@@ -187,9 +192,9 @@ class _Splitter:
                 unread.extend(reversed(taken[1:]))
                 del taken[1:]
                 row = self._split(taken[0])
-                reader = self.dialect.reader(feed(), True, self.padded)
+                reader = self.dialect.reader(feed(), strict=True, padded=self.padded)
             if len(row) > most_columns:
-                raise _too_wide(self.name, number)
+                raise _too_many_columns(self.name, number)
             yield number, row
             number += len(taken)
 
@@ -215,7 +220,8 @@ def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> T
     dialect = choose_dialect(head, request, declared[1] if declared else None)
     splitter = _Splitter(head, dialect, name)
     rows = splitter.rows(itertools.chain(head, lines))
-    return read_headed(rows, name, request, "line", TextLayout(dialect.delimiter, splitter.advice))
+    layout = TextLayout(dialect.delimiter, splitter.advice)
+    return table_from_rows(rows, name, request, "line", layout)
 
 
 def read_delimited_file(path: File, request: ColumnRequest) -> Table:

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hf_agn.data.columns import ColumnRequest, name_key
 from hf_agn.data.readers.header_signs import NUMBER
-from hf_agn.data.readers.headers import Row, filled, find_header, known_names, usual_names
+from hf_agn.data.readers.headers import (
+    Row,
+    count_filled,
+    count_known_names,
+    expected_names,
+    find_header,
+)
 from hf_agn.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,6 +33,7 @@ SEPARATOR_NAMES = {
 }
 QUOTE_NAMES = {"none": NO_QUOTE, "": NO_QUOTE}
 
+# The largest value that every platform accepts. Rows are checked against `limits` instead.
 csv.field_size_limit(2**31 - 1)
 
 
@@ -54,10 +61,10 @@ class Dialect(NamedTuple):
 
     def filled_rows(self, lines: Iterable[str]) -> list[Row]:
         """Parse `lines`, and return the rows that are not blank."""
-        return [row for row in self.reader(lines) if filled(row)]
+        return [row for row in self.reader(lines) if count_filled(row)]
 
 
-def _character(given: object, names: dict[str, str], flag: str, examples: str) -> str | None:
+def _parse_character(given: object, names: dict[str, str], flag: str, examples: str) -> str | None:
     """Return the one character that a flag's value stands for, or `None` if it is not set.
 
     Args:
@@ -76,8 +83,8 @@ def _character(given: object, names: dict[str, str], flag: str, examples: str) -
 
 def given_dialect(request: ColumnRequest) -> tuple[str | None, str | None]:
     """Return the separator and the quote that the user gave, each as one character or `None`."""
-    separator = _character(request.separator, SEPARATOR_NAMES, "--separator", '";", or "tab"')
-    quote = _character(request.quote, QUOTE_NAMES, "--quote", '"\'", or "none"')
+    separator = _parse_character(request.separator, SEPARATOR_NAMES, "--separator", '";", or "tab"')
+    quote = _parse_character(request.quote, QUOTE_NAMES, "--quote", '"\'", or "none"')
     if quote is not None and quote in f" {DELIMITERS}":
         raise InputError(f'--quote is "{quote}", which separates cells. Give another, or "none".')
     if separator == (quote or '"'):
@@ -101,9 +108,10 @@ def _guess_delimiter(head: list[str], quote: str, known: Collection[str]) -> str
         rows = Dialect(delimiter, quote).filled_rows(head) or [[""]]
         header, *below = rows[find_header(rows, known) :]
         even = sum(len(row) == len(header) for row in below) / len(below) if below else 1.0
-        names = known_names(header, known)
-        plausible = filled(header) > 1 and (names > 1 or even > 0.5 or header is rows[0])
-        return plausible, names, even, filled(header)
+        names = count_known_names(header, known)
+        # A majority of even rows is a convention, not tuned.
+        plausible = count_filled(header) > 1 and (names > 1 or even > 0.5 or header is rows[0])
+        return plausible, names, even, count_filled(header)
 
     scores = {delimiter: score(delimiter) for delimiter in DELIMITERS}
     best = max(scores, key=scores.__getitem__)
@@ -135,7 +143,7 @@ def choose_dialect(head: list[str], request: ColumnRequest, declared: str | None
     separator = separator or declared
 
     def with_quote(quote: str) -> Dialect:
-        return Dialect(separator or _guess_delimiter(head, quote, usual_names(request)), quote)
+        return Dialect(separator or _guess_delimiter(head, quote, expected_names(request)), quote)
 
     if quote is not None:
         return with_quote(quote)
@@ -146,7 +154,7 @@ def choose_dialect(head: list[str], request: ColumnRequest, declared: str | None
     return with_quote('"')
 
 
-def advice_on(dialect: Dialect, head: list[str]) -> str:
+def dialect_advice(dialect: Dialect, head: list[str]) -> str:
     """Return a sentence that names the flags to try when a file's rows split unevenly."""
     if dialect.quote == '"':
         for delimiter in dict.fromkeys(dialect.delimiter + DELIMITERS):

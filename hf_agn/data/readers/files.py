@@ -14,7 +14,7 @@ from hf_agn.data.readers import mail
 from hf_agn.data.readers.decoding import File, open_pieces, reading, stream_pieces, whole_lines
 from hf_agn.data.readers.delimited import is_a_table, read_delimited, take_head
 from hf_agn.data.readers.dialects import DELIMITERS, given_dialect
-from hf_agn.data.readers.json_rows import is_whole_row, read_json_lines
+from hf_agn.data.readers.json_rows import is_json_row, read_json_lines
 from hf_agn.data.readers.plain_texts import (
     is_fasttext,
     read_fasttext,
@@ -25,7 +25,8 @@ from hf_agn.data.readers.plain_texts import (
 from hf_agn.data.readers.unsupported import check_first_lines, check_suffix
 from hf_agn.data.table import SAMPLE_ROWS, NoRowsError, Table
 
-# Each takes a path and a `ColumnRequest`, and gives a `Table`. It is imported when it is needed.
+# The reader for each extension, as "module:function", imported only when it is needed. It takes a
+# path and a `ColumnRequest`, and returns a `Table`.
 READERS = {
     ".csv": "delimited:read_delimited_file",
     ".tsv": "delimited:read_delimited_file",
@@ -58,19 +59,21 @@ def _may_be_a_header(line: str, request: ColumnRequest) -> bool:
     return bool(cells.intersection(TEXT_NAMES) and cells.intersection(LABEL_NAMES))
 
 
-def _read_unmarked(pieces: Iterator[str], name: str, request: ColumnRequest) -> Table:
+def _read_by_content(pieces: Iterator[str], name: str, request: ColumnRequest) -> Table:
     """Read text whose extension gives no format, by detecting one from its first lines.
 
     It may be JSON Lines, fastText, a delimited table, lines that start with a label, or plain
     lines. Where only texts are wanted, the first line decides if it can, since a live pipe must be
     answered before more lines arrive.
     """
-    lines, plain = whole_lines(pieces, name), request.texts_only
+    lines = whole_lines(pieces, name)
+    texts_only = request.texts_only
     head = list(itertools.islice(lines, 1))
-    while not plain and head and not head[-1].strip() and len(head) < SAMPLE_ROWS:
+    while not texts_only and head and not head[-1].strip() and len(head) < SAMPLE_ROWS:
         head.append(next(lines, ""))
-    first, look_ahead = "".join(head[-1:]), 1 if plain else SAMPLE_ROWS
-    if is_whole_row(first):
+    first = "".join(head[-1:])
+    look_ahead = 1 if texts_only else SAMPLE_ROWS
+    if is_json_row(first):
         return read_json_lines(itertools.chain(head, lines), name, request, look_ahead)
     if is_fasttext(first):
         return read_fasttext(itertools.chain(head, lines), name, look_ahead)
@@ -79,15 +82,16 @@ def _read_unmarked(pieces: Iterator[str], name: str, request: ColumnRequest) -> 
     if separator is not None and separator in first:
         return read_delimited(itertools.chain(head, lines), name, request)
     names_columns = bool(request.text or request.pair or request.label)
-    if plain and not names_columns and (request.no_header or not _may_be_a_header(first, request)):
+    is_headless = request.no_header or not _may_be_a_header(first, request)
+    if texts_only and not names_columns and is_headless:
         return read_lines(itertools.chain(head, lines), name)
 
     head += take_head(lines, name, len(head))
     check_first_lines(head, name)
     lines = itertools.chain(head, lines)
-    if not first.strip() and not plain:
+    if not first.strip() and not texts_only:
         raise NoRowsError(f"{name} is empty. Give a file with some texts in it.")
-    if not plain and start_with_labels(head):
+    if not texts_only and start_with_labels(head):
         return read_labels_first(lines, name)
     if first.startswith("sep=") or is_a_table(head, request):
         return read_delimited(lines, name, request)
@@ -111,7 +115,7 @@ def _read_pipe(pipe: IO[bytes], name: str, request: ColumnRequest) -> Table:
         table := mail.read_mail_stream(pipe, name, request)
     ):
         return table
-    return _read_unmarked(stream_pieces(pipe, name, request.encoding), name, request)
+    return _read_by_content(stream_pieces(pipe, name, request.encoding), name, request)
 
 
 def open_file(path: File, request: ColumnRequest) -> Table:
@@ -129,4 +133,4 @@ def open_file(path: File, request: ColumnRequest) -> Table:
     head = mail.head_of(path)
     if suffix in mail.MAIL_SUFFIXES or mail.starts_a_mailbox(head) or mail.starts_a_message(head):
         return mail.read_mail_file(path, request)
-    return _read_unmarked(open_pieces(path, request.encoding), str(path), request)
+    return _read_by_content(open_pieces(path, request.encoding), str(path), request)

@@ -28,9 +28,10 @@ NAMING_WORDS = {
 }
 # What Qualtrics and SurveyMonkey write in the last row of their headers.
 SURVEY_MARK = re.compile(r"""\{\s*["']ImportId["']\s*:.*\}|Open-Ended Response""")
+# The most rows below a header that may continue it. Survey tools write one or two.
 MAX_EXTRA_HEADER_ROWS = 3
 # With fewer cells than this, a column shows no pattern.
-FEW_CELLS = 4
+MIN_CELLS_FOR_A_PATTERN = 4
 
 
 class Sign(enum.Enum):
@@ -52,7 +53,7 @@ def _column(rows: Sequence[list[str]], index: int) -> list[str]:
 
 def _holds_categories(column: list[str]) -> bool:
     """Return whether a column looks categorical: every value in it occurs at least twice."""
-    return len(column) >= FEW_CELLS and min(Counter(column).values()) > 1
+    return len(column) >= MIN_CELLS_FOR_A_PATTERN and min(Counter(column).values()) > 1
 
 
 def _sign_above_texts(cell: str, column: list[str]) -> Sign | None:
@@ -138,8 +139,8 @@ def is_header(
     if Sign.KNOWN_NAME in signs:
         return True
     if Sign.DATA in signs:
-        doubts = signs[Sign.NEW_CATEGORY] + signs[Sign.LIKE_A_NAME] + signs[Sign.SHORT]
-        is_contested = doubts >= signs[Sign.DATA] and Sign.LIKE_DATA not in signs
+        weak_name_signs = signs[Sign.NEW_CATEGORY] + signs[Sign.LIKE_A_NAME] + signs[Sign.SHORT]
+        is_contested = weak_name_signs >= signs[Sign.DATA] and Sign.LIKE_DATA not in signs
         return None if is_contested or Sign.NAME in signs else False
     if Sign.NAME in signs:
         return True
@@ -147,10 +148,10 @@ def is_header(
         return None
     if Sign.LIKE_A_NAME in signs or signs[Sign.NEW_CATEGORY] > 1:
         return True
-    # Nothing speaks for either. In training this could only be a row whose label has no other. But
-    # a model owes every row an answer, and would have known the names of its own columns.
-    owes_answers = request.texts_only or bool(labels)
-    return None if owes_answers or _is_cased_like_data(cells, columns) else True
+    # No evidence either way. If this row is data, training loses at most a label's only example.
+    # But a model must answer every row, and would have recognised the names of its own columns.
+    must_answer_every_row = request.texts_only or bool(labels)
+    return None if must_answer_every_row or _is_cased_like_data(cells, columns) else True
 
 
 def _is_question(text: str) -> bool:
@@ -163,12 +164,14 @@ def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
     Such a row repeats no value of its columns. It has words above every column of numbers or dates
     or, if there is no such column, a question above a categorical one.
     """
-    above_numbers, above_categories = [], []
+    above_numbers = []
+    above_categories = []
     asks_a_question = False
     for cell, column in zip(map(str.strip, row), columns, strict=False):
         if cell in column:
             return False
-        if len(column) >= FEW_CELLS and all(text.lstrip("-")[:1].isdigit() for text in column):
+        starts_with_digits = all(text.lstrip("-")[:1].isdigit() for text in column)
+        if len(column) >= MIN_CELLS_FOR_A_PATTERN and starts_with_digits:
             above_numbers.append(cell)
         elif cell and _holds_categories(column):
             above_categories.append(cell)

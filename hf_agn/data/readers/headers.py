@@ -14,6 +14,7 @@ from hf_agn.errors import InputError
 logger = logging.getLogger(__name__)
 
 Row = list[str]
+# The header is looked for in this many rows. Set by hand, not tuned.
 MAX_TITLE_ROWS = 20
 
 
@@ -29,18 +30,18 @@ class TextLayout(NamedTuple):
     advice: Callable[[], str]
 
 
-def filled(row: Row) -> int:
+def count_filled(row: Row) -> int:
     """Count a row's cells that are not blank."""
     return sum(map(bool, map(str.strip, filter(None, row))))
 
 
-def usual_names(request: ColumnRequest) -> set[str]:
+def expected_names(request: ColumnRequest) -> set[str]:
     """Return the `name_key` of each expected column name: the common ones and those requested."""
     named = (name for name in request.names() if not name.isdecimal())
     return {*TEXT_NAMES, *LABEL_NAMES, *map(name_key, named)}
 
 
-def known_names(row: Row, known: Collection[str]) -> int:
+def count_known_names(row: Row, known: Collection[str]) -> int:
     """Count the distinct names in a row whose `name_key` is in `known`."""
     return len({key for cell in row if (key := name_key(cell)) in known})
 
@@ -51,16 +52,16 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
     It is the first row with several cells, unless a later one has more of the `known` column names.
     """
     top = rows[:MAX_TITLE_ROWS]
-    header = next((index for index, row in enumerate(top) if filled(row) > 1), 0)
+    header = next((index for index, row in enumerate(top) if count_filled(row) > 1), 0)
     for index in range(header + 1, len(top)):
-        names = known_names(top[index], known)
-        wider = filled(top[index]) > filled(top[header])
-        if names > known_names(top[header], known) and (names > 1 or wider):
+        names = count_known_names(top[index], known)
+        wider = count_filled(top[index]) > count_filled(top[header])
+        if names > count_known_names(top[header], known) and (names > 1 or wider):
             header = index
     return header
 
 
-class _Rows:
+class _RecordBuilder:
     """Turns lists of cells into records, whose cells are keyed by column name.
 
     Args:
@@ -76,12 +77,16 @@ class _Rows:
         self.place = place
         self.header = header
         self.layout = layout
-        self.stated = len(header) if header else Counter(map(len, sample)).most_common(1)[0][0]
-        names = list(header or [""] * self.stated)
+        if header:
+            self.declared_width = len(header)
+        else:
+            self.declared_width = Counter(map(len, sample)).most_common(1)[0][0]
+        names = list(header or [""] * self.declared_width)
 
         def cells_at(index: int) -> list[str]:
             return [row[index] for row in sample if index < len(row) and row[index].strip()]
 
+        # Drop unnamed columns at the end, unless most rows fill them (a convention, not tuned).
         while len(names) > 1 and not names[-1].strip():
             if 2 * len(cells_at(len(names) - 1)) > len(sample):
                 break
@@ -96,7 +101,9 @@ class _Rows:
         A short row is padded. The extra cells of a long row are joined to its last column if they
         are a text that spilled over, and are an error otherwise.
         """
-        columns, width, spilled = self.columns, len(self.columns), list[int]()
+        columns = self.columns
+        width = len(self.columns)
+        spilled: list[int] = []
         second = self.header[1] if self.header and width > 1 else None
         for number, row in rows:
             if not row or (width > 1 and not "".join(row).strip()):
@@ -110,8 +117,8 @@ class _Rows:
                 continue
             if len(row) < width:
                 row = [*row, *[""] * width]
-            elif len(row) > width and filled(row[width:]):
-                if self.joiner is None or filled(row[self.stated :]):
+            elif len(row) > width and count_filled(row[width:]):
+                if self.joiner is None or count_filled(row[self.declared_width :]):
                     raise InputError(
                         f"{self.place} {number}, has {len(row)} cells, but there are {width} "
                         "columns. Name every column, and in a text file put quotes around a cell "
@@ -155,7 +162,7 @@ def _last_header_row(
     return last
 
 
-def read_headed(
+def table_from_rows(
     rows: Iterator[tuple[int, Row]],
     name: str,
     request: ColumnRequest,
@@ -186,7 +193,8 @@ def read_headed(
     if not sample:
         raise NoRowsError(f"{name} is empty: it has only separators. Give a file with some rows.")
     rows = itertools.chain(sorted(sample + blanks), rows)
-    cells, known = [row for _, row in sample], usual_names(request)
+    cells = [row for _, row in sample]
+    known = expected_names(request)
     start = find_header(cells, known)
     number, header = sample[start]
     has_header = not request.no_header and is_header(header, cells[start + 1 :], known, request)
@@ -202,14 +210,15 @@ def read_headed(
                 f"{name}: the header is on {unit} {number}; what is above it is left out."
             )
         end = _last_header_row(number, header, sample[start + 1 :], name, unit)
-        named = _Rows(f"{name}, {unit}", header, [row for n, row in sample if n > end], layout)
+        below = [row for n, row in sample if n > end]
+        builder = _RecordBuilder(f"{name}, {unit}", header, below, layout)
         rows = (row for row in rows if row[0] > end)
     else:
         if not request.no_header:
             logger.info(f"{name} has no header, so {unit} {number} is read as a row.")
-        named = _Rows(f"{name}, {unit}", None, cells, layout)
+        builder = _RecordBuilder(f"{name}, {unit}", None, cells, layout)
     try:
-        table = Table.from_records(name, named.records(rows), unit)
+        table = Table.from_records(name, builder.records(rows), unit)
     except NoRowsError:
         raise NoRowsError(
             f"{name} has a header but no rows. Give a file with some texts."

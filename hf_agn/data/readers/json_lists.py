@@ -64,18 +64,19 @@ def _group_keys(rows: Sequence[Cells], request: ColumnRequest) -> tuple[str, str
         if isinstance(cell, list) and cell:
             texts.setdefault(key, []).extend(map(_example_text, cell))
     texts.pop(label_key, None)
+    # A list counts if most of its items are texts: a convention, not tuned.
     lists = [key for key, found in texts.items() if 2 * found.count(None) < len(found)]
     labels = [cell_text(row.get(label_key)) for row in rows]
     found = [key for key in lists if name_key(key) in EXAMPLE_NAMES]
     if not found and len(set(labels)) == len(labels) and not holds_prose(labels):
-        said = (key for key in lists if name_key(key) != "responses")
-        found = [key for key in said if holds_prose(list(filter(None, texts[key])))]
+        candidates = (key for key in lists if name_key(key) != "responses")
+        found = [key for key in candidates if holds_prose(list(filter(None, texts[key])))]
     if len(found) != 1 or (len(set(labels)) < len(labels) and _has_prose(rows)):
         return None
     return label_key, found[0]
 
 
-def with_a_row_for_each_example(table: Table, request: ColumnRequest) -> Table:
+def expand_grouped_examples(table: Table, request: ColumnRequest) -> Table:
     """Expand rows such as `{"intent": "bye", "examples": [...]}` into a row for each example.
 
     Any other table is returned as it is.

@@ -13,12 +13,12 @@ from hf_agn import limits
 from hf_agn.data.cells import WrittenNumber, cell_text, objects_in
 from hf_agn.data.columns import TEXT_NAMES, ColumnRequest, name_key
 from hf_agn.data.readers.decoding import File, open_pieces, whole_lines
-from hf_agn.data.readers.headers import read_headed
+from hf_agn.data.readers.headers import table_from_rows
 from hf_agn.data.readers.json_lists import (
     are_texts_by_label,
+    expand_grouped_examples,
     holds_labelled_texts,
     holds_texts,
-    with_a_row_for_each_example,
 )
 from hf_agn.data.readers.plain_texts import without_code_fence
 from hf_agn.data.table import SAMPLE_ROWS, Record, Table
@@ -27,15 +27,16 @@ from hf_agn.errors import InputError, first_line, listing
 logger = logging.getLogger(__name__)
 
 DECODER = json.JSONDecoder(strict=False, parse_float=WrittenNumber)
-# Python writes NaN, which ijson refuses. This number stands in for it, and no one writes it.
-NAN = "-0e-77777"
-# A list this long is taken for the rows, and streams. Shorter ones wait for a likelier list.
+# Python writes NaN, which ijson refuses. It is replaced by this number, which no one writes.
+NAN_PLACEHOLDER = "-0e-77777"
+# A longer list cannot be one of labels, so it is taken for the rows and streamed. A shorter one is
+# held back, in case a likelier list follows.
 LONG_LIST = limits.LABELS.default
 
 Event = tuple[str, Any]
 
 
-def _too_deep(place: str) -> InputError:
+def _too_deep_error(place: str) -> InputError:
     """Return the error for JSON that is nested past the limit."""
     return limits.JSON_DEPTH.refusal(f"{place}, is nested too deeply: it", "Flatten it")
 
@@ -49,7 +50,7 @@ def _check_depth(value: object, place: str) -> None:
         if not parts:
             return
         level = [item for part in parts for item in part]
-    raise _too_deep(place)
+    raise _too_deep_error(place)
 
 
 def _parse_line(text: str, name: str, line: int) -> object:
@@ -57,7 +58,7 @@ def _parse_line(text: str, name: str, line: int) -> object:
     try:
         value = DECODER.decode(text.lstrip("\ufeff").rstrip())
     except RecursionError as error:
-        raise _too_deep(f"{name}, line {line}") from error
+        raise _too_deep_error(f"{name}, line {line}") from error
     except ValueError as error:
         cause = str(error).replace("line 1 column", "column")
         raise InputError(f"{name}, line {line}, is not valid JSON: {cause}. Fix it.") from error
@@ -77,22 +78,24 @@ class Document:
     def __init__(self, pieces: Iterator[str], name: str) -> None:
         self.name = name
         self.line = 0
-        self.unused = 0  # the characters read since the last row
-        self.deepest = limits.JSON_DEPTH.size
+        self.row_characters = 0
+        self.max_depth = limits.JSON_DEPTH.size
         self.events = self._events(pieces)
 
     def _events(self, pieces: Iterator[str]) -> Iterator[Event]:
         """Yield ijson's parsing events, and refuse invalid JSON or a row past the size limit."""
-        found, longest, ending = ijson.sendable_list(), limits.max_row_characters(), "\n"
+        found = ijson.sendable_list()
+        longest = limits.max_row_characters()
+        ending = "\n"
         parser = ijson.basic_parse_coro(found)
         try:
             for piece in pieces:
                 self.line += ending in "\r\n"
                 ending = piece[-1:]
-                self.unused += len(piece)
-                if self.unused > longest:
+                self.row_characters += len(piece)
+                if self.row_characters > longest:
                     raise limits.row_too_long(f"{self.name}, line {self.line}")
-                parser.send(piece.replace("NaN", NAN).encode() or b" ")
+                parser.send(piece.replace("NaN", NAN_PLACEHOLDER).encode() or b" ")
                 yield from found
                 found.clear()
             parser.close()
@@ -108,16 +111,15 @@ class Document:
         """Build the whole value that starts with `event`, at nesting level `depth`."""
         kind, value = event
         if kind in ("start_map", "start_array"):
-            if depth > self.deepest:
-                raise _too_deep(f"{self.name}, line {self.line}")
+            if depth > self.max_depth:
+                raise _too_deep_error(f"{self.name}, line {self.line}")
             if kind == "start_array":
                 return [self.value(item, depth + 1) for item in self._until("end_array")]
             return {key: self.value(next(self.events), depth + 1) for key in self.keys()}
         if isinstance(value, Decimal):
-            return (
-                None if value.as_tuple() == Decimal(NAN).as_tuple() else WrittenNumber(str(value))
-            )
-        return value.replace(NAN, "NaN") if isinstance(value, str) else value
+            is_nan = value.as_tuple() == Decimal(NAN_PLACEHOLDER).as_tuple()
+            return None if is_nan else WrittenNumber(str(value))
+        return value.replace(NAN_PLACEHOLDER, "NaN") if isinstance(value, str) else value
 
     def _until(self, end: str) -> Iterator[Event]:
         """Yield the events before the next one of the kind `end`, and consume that one."""
@@ -131,7 +133,7 @@ class Document:
         """Yield the items of the list just opened."""
         for event in self._until("end_array"):
             yield self.value(event)
-            self.unused = 0
+            self.row_characters = 0
 
     def fields(self) -> Iterator[tuple[str, Any]]:
         """Yield the keys and values of the object just opened.
@@ -168,9 +170,9 @@ def _rows_of_object(fields: dict[str, Any], request: ColumnRequest) -> Iterable[
     if isinstance(fields.get("columns"), list) and isinstance(fields.get("data"), list):
         names = list(map(str, fields["columns"]))
         fitting = all(isinstance(row, list) and len(row) == len(names) for row in fields["data"])
-        return (
-            [dict(zip(names, row, strict=True)) for row in fields["data"]] if fitting else [fields]
-        )
+        if not fitting:
+            return [fields]
+        return [dict(zip(names, row, strict=True)) for row in fields["data"]]
     if values and all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values):
         if any(name_key(key) in (*TEXT_NAMES, "fields") for key in values[0]):
             return values  # rows under their ids
@@ -180,7 +182,7 @@ def _rows_of_object(fields: dict[str, Any], request: ColumnRequest) -> Iterable[
     return [fields]
 
 
-def _two_lists(name: str, first: str, second: str) -> InputError:
+def _two_lists_error(name: str, first: str, second: str) -> InputError:
     """Return the error for a document in which either of two keys could hold the rows."""
     return InputError(
         f'{name} has two lists of rows, "{first}" and "{second}". Save each as a file of its own, '
@@ -209,7 +211,7 @@ def _object_rows(document: Document, request: ColumnRequest) -> Iterator[object]
         if not (are_rows := holds_labelled_texts(head, request)):
             head += itertools.islice(value, LONG_LIST)
         if are_rows and streamed is not None:
-            raise _two_lists(document.name, streamed, key)
+            raise _two_lists_error(document.name, streamed, key)
         if streamed is None and (are_rows or len(head) > LONG_LIST):
             streamed = key
             yield from itertools.chain(head, value)
@@ -223,7 +225,7 @@ def _object_rows(document: Document, request: ColumnRequest) -> Iterator[object]
                 f"{listing(with_texts)}."
             )
     elif len(keys := with_texts or list(lists)) > 1:
-        raise _two_lists(document.name, keys[0], keys[1])
+        raise _two_lists_error(document.name, keys[0], keys[1])
     else:
         yield from lists[keys[0]] if keys else _rows_of_object(fields, request)
 
@@ -254,7 +256,8 @@ def keys_of_splits(path: File, encoding: str | None, splits: Iterable[str]) -> l
         encoding: Its encoding, or `None` to detect it.
         splits: The names that a split may have, in lower case.
     """
-    document, found = Document(open_pieces(path, encoding, set()), str(path)), list[str]()
+    document = Document(open_pieces(path, encoding, set()), str(path))
+    found: list[str] = []
     try:
         is_object = next(document.events)[0] == "start_map"
         for key, value in document.fields() if is_object else ():
@@ -262,17 +265,19 @@ def keys_of_splits(path: File, encoding: str | None, splits: Iterable[str]) -> l
                 found.append(key)
             elif not found and isinstance(value, Iterator) and isinstance(next(value, ""), dict):
                 break
-    except (
-        InputError,
-        LookupError,
-    ):  # It may be JSON Lines. If something is wrong, reading its rows says so.
+    except (InputError, LookupError):
+        # It may be JSON Lines. If something is wrong, reading its rows says so.
         if found:
             raise
     return found
 
 
 def _table(
-    values: Iterator[tuple[int, object]], name: str, request: ColumnRequest, unit: str, ahead: int
+    values: Iterator[tuple[int, object]],
+    name: str,
+    request: ColumnRequest,
+    unit: str,
+    look_ahead: int,
 ) -> Table:
     """Build a table from parsed rows: objects or strings, or else all lists of cells.
 
@@ -281,7 +286,7 @@ def _table(
         name: The file's name, for messages.
         request: The columns and reading options that the user gave.
         unit: What messages call a row, such as "line".
-        ahead: How many rows to read in advance, to find the columns.
+        look_ahead: How many rows to read in advance, to find the columns.
     """
     first = list(itertools.islice(values, 1))
     are_lists = any(isinstance(value, list) for _, value in first)
@@ -297,9 +302,9 @@ def _table(
 
     if are_lists:
         rows = ((number, list(map(cell_text, cells))) for number, cells in checked())
-        return read_headed(rows, name, request, unit)
+        return table_from_rows(rows, name, request, unit)
     records = (Record(n, {"text": row} if isinstance(row, str) else row) for n, row in checked())
-    return with_a_row_for_each_example(Table.from_records(name, records, unit, ahead), request)
+    return expand_grouped_examples(Table.from_records(name, records, unit, look_ahead), request)
 
 
 def read_json_lines(
@@ -318,7 +323,7 @@ def read_json_lines(
     return _table(values, name, request, "line", look_ahead)
 
 
-def is_whole_row(line: str, kind: type | tuple[type, ...] = dict) -> bool:
+def is_json_row(line: str, kind: type | tuple[type, ...] = dict) -> bool:
     """Return whether a line is, by itself, a complete JSON value of the type `kind`."""
     try:
         return isinstance(DECODER.decode(line), kind)
@@ -345,7 +350,7 @@ def read_json(
         content += [piece.strip()] if piece.strip() else []
     pieces = itertools.chain(head, pieces)
     is_named_so = name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    by_lines = not content or (len(content) > 1 and is_whole_row(content[0], (dict, list)))
+    by_lines = not content or (len(content) > 1 and is_json_row(content[0], (dict, list)))
     if by_lines or (is_named_so and not content[0].startswith("[")):
         return read_json_lines(whole_lines(pieces, name), name, request)
     values = enumerate(_document_rows(Document(pieces, name), key, request), start=1)

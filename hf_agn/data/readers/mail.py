@@ -20,13 +20,14 @@ from hf_agn import limits
 from hf_agn.data.columns import ColumnRequest, name_key
 from hf_agn.data.markup import visible_text
 from hf_agn.data.readers.decoding import (
-    GZIP_SIGNATURE,
     HEAD_BYTES,
     File,
     decode_text,
+    is_gzipped,
     open_bytes,
     reading,
 )
+from hf_agn.data.readers.packed import BLOCK_SIZE
 from hf_agn.data.table import Cells, Record, Table
 from hf_agn.errors import InputError, first_line
 
@@ -56,7 +57,7 @@ SUPERSETS = {
     "euc-kr": "cp949",
     "ks_c_5601-1987": "cp949",
 }
-# Of a mail that an editor or a shell has saved again.
+# A mail has one of these if an editor or a shell has saved it again.
 BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -69,7 +70,7 @@ def _marked_encoding(head: bytes) -> str | None:
     return next((name for mark, name in BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
 
 
-def _plain(content: bytes) -> bytes:
+def _normalised(content: bytes) -> bytes:
     """Convert bytes with a byte order mark to plain UTF-8, and CR line endings to LF."""
     if encoding := _marked_encoding(content):
         content = content.decode(encoding, "replace").encode()
@@ -78,12 +79,12 @@ def _plain(content: bytes) -> bytes:
 
 def starts_a_mailbox(head: bytes) -> bool:
     """Return whether a file's first bytes are an mbox "From " line and then a header."""
-    return ENVELOPE.match(_plain(head)) is not None
+    return ENVELOPE.match(_normalised(head)) is not None
 
 
 def starts_a_message(head: bytes) -> bool:
     """Return whether a file's first bytes are mail headers that a program wrote."""
-    headers = HEADERS.match(_plain(head))
+    headers = HEADERS.match(_normalised(head))
     return headers is not None and MACHINE_HEADER.search(headers[0]) is not None
 
 
@@ -95,8 +96,9 @@ def head_of(path: File) -> bytes:
 
 def read_whole(file: IO[bytes], place: str) -> bytes:
     """Read a stream that holds one message. Past the size limit, refuse it, naming `place`."""
-    content, most = bytearray(), limits.MAIL.size
-    while block := file.read(2**20):
+    content = bytearray()
+    most = limits.MAIL.size
+    while block := file.read(BLOCK_SIZE):
         content += block
         if len(content) > most:
             raise limits.MAIL.refusal(f"{place}: the message", "Remove its attachments")
@@ -108,7 +110,7 @@ def _superset(charset: str) -> str:
     return SUPERSETS.get(charset.lower(), charset)
 
 
-class _Parser:
+class _MessageParser:
     """Turns the bytes of a message into the cells of a row.
 
     Args:
@@ -153,11 +155,13 @@ class _Parser:
         parts = sorted(parts, key=lambda part: part.get_content_type() != "text/plain")
         texts = list(map(self.body, parts))
         longest = max(map(len, texts), default=0)
+        # A stub has at most a third of the longest part's length. Set by hand, not tuned.
         return next((text for text in texts if 3 * len(text) > longest), "")
 
     def body(self, part: Message) -> str:
         """Return the text that a mail program shows, with forwarded mail but no attached files."""
-        kind, content = part.get_content_type(), part.get_payload()
+        kind = part.get_content_type()
+        content = part.get_payload()
         if isinstance(content, list):
             inner = [child for child in content if isinstance(child, Message)]
             if kind == "multipart/alternative":
@@ -194,7 +198,8 @@ class _Parser:
         """Parse a message into its `text`, `subject`, `body`, `from`, `to` and `date`."""
         try:
             message = email.message_from_bytes(content.lstrip(), policy=email.policy.default)
-            subject, body = self.header(message, "subject"), self.body(message)
+            subject = self.header(message, "subject")
+            body = self.body(message)
         except InputError:
             raise
         except Exception as error:  # The parsers of headers let many kinds through.
@@ -220,20 +225,19 @@ def message_cells(file: IO[bytes], name: str, encoding: str | None) -> Iterator[
         name: Its name, for errors and for recognising Apple Mail's .emlx.
         encoding: The encoding of text that declares none, or `None` to detect it.
     """
-    content = _plain(read_whole(file, name))
+    content = _normalised(read_whole(file, name))
     if name.lower().endswith(".emlx"):  # Apple Mail: the length, the message, and its own notes.
         length, _, rest = content.partition(b"\n")
         content = rest[: int(length)] if length.strip().isdigit() else content
     if content.strip():
-        yield _Parser(name, encoding).cells(content)
+        yield _MessageParser(name, encoding).cells(content)
 
 
 def _is_plain_file(path: File | None, head: bytes) -> bool:
     """Return whether `mailbox` can open `path` as it is, with no unpacking or converting."""
-    if not (isinstance(path, Path) and path.is_file() and head == _plain(head)):
+    if not isinstance(path, Path) or not path.is_file():
         return False
-    with path.open("rb") as file:
-        return file.read(2) != GZIP_SIGNATURE
+    return head == _normalised(head) and not is_gzipped(path)
 
 
 @contextmanager
@@ -248,7 +252,7 @@ def _mailbox(file: IO[bytes], path: File | None, head: bytes) -> Iterator[mailbo
     with ExitStack() as stack:
         if not _is_plain_file(path, head):
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "mailbox")
-            # Latin-1 passes any byte through, and the text streams mend the line endings.
+            # Latin-1 passes any byte through, and the text streams convert the line endings.
             marked = _marked_encoding(head)
             source = io.TextIOWrapper(file, marked or "latin-1", errors="replace")
             with path.open("w", encoding="utf-8" if marked else "latin-1") as copy:
@@ -285,7 +289,7 @@ def mailbox_cells(
         encoding: The encoding of text that declares none, or `None` to detect it.
     """
     head = cast(io.BufferedReader, file).peek(HEAD_BYTES)
-    start = _plain(head).lstrip(b"\r\n")
+    start = _normalised(head).lstrip(b"\r\n")
     if start.strip() and not start.startswith(b"From "):
         raise InputError(
             f'{name} is no mailbox: it does not start with a "From " line. If it is one message, '
@@ -293,7 +297,7 @@ def mailbox_cells(
         )
     with _mailbox(file, path, head) as box:
         for number, content in enumerate(_messages(box, name), start=1):
-            parser = _Parser(f"{name}, message {number}", encoding)
+            parser = _MessageParser(f"{name}, message {number}", encoding)
             yield parser.cells(ESCAPED_FROM.sub(rb"\1", content))
 
 

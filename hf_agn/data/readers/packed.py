@@ -11,8 +11,9 @@ from typing import IO, Any
 from hf_agn import limits
 
 # Up to this size the ratio has no limit: a sheet's million empty rows pack very well.
+# Set by hand. benchmarks/packed_files.py measures how soon larger files are refused.
 SMALL_UNPACKED = 64 * 10**6
-BLOCK_SIZE = 2**20
+BLOCK_SIZE = 2**20  # Bytes read at a time: a convention, not tuned.
 # What a blank line may hold. UTF-16 adds the zero bytes.
 FILLER = b" \t\r\n,;|\"'\0"
 # The parts of a workbook that openpyxl parses, and the end of a row or of a shared string in them.
@@ -42,7 +43,8 @@ def check_archive(archive: zipfile.ZipFile, name: str) -> None:
 
 def _check_rows(part: IO[bytes], name: str) -> None:
     """Refuse an XML part of a workbook in which one row or string is past the size limit."""
-    longest, most_tags = limits.max_row_characters(), limits.max_row_parts()
+    longest = limits.max_row_characters()
+    most_tags = limits.max_row_parts()
     size = tags = 0
     while block := part.read(BLOCK_SIZE):
         last_end = max(map(block.rfind, ROW_ENDS))
@@ -65,7 +67,7 @@ def check_workbook(file: IO[bytes], name: str) -> None:
                     _check_rows(part, name)
 
 
-class Unpacking(io.RawIOBase):
+class LimitedStream(io.RawIOBase):
     """A file's unpacked bytes, which are checked against the limits as they are read.
 
     Args:
@@ -80,24 +82,29 @@ class Unpacking(io.RawIOBase):
         self.packed = packed
         self.name = name
         self.most_blank_lines = limits.BLANK_LINES.size
-        # Lines less the characters in them: at least this many are blank. Counting the blank ones
-        # themselves would be slow, and would refuse a large file that has one after each row.
+        # A lower bound on the blank lines: the lines read, less the characters in them. An exact
+        # count would be slow, and would refuse a large file that has a blank line after each row.
         self.blank_lines = 0
 
     def readable(self) -> bool:
+        """Return `True`, as `io.BufferedReader` requires."""
         return True
 
     def seekable(self) -> bool:
+        """Return `True`: a file is rewound once its encoding is detected."""
         return True
 
     def tell(self) -> int:
+        """Return the position in the unpacked bytes."""
         return self.unpacked.tell()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Move within the unpacked bytes, and start counting blank lines again."""
         self.blank_lines = 0
         return self.unpacked.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
+        """Fill `buffer`, and refuse a file past the limit on its ratio or its blank lines."""
         block = self.unpacked.read(min(len(buffer), BLOCK_SIZE))
         check_ratio(self.name, self.unpacked.tell(), self.packed.tell())
         lines = max(block.count(b"\n"), block.count(b"\r"))
@@ -108,6 +115,7 @@ class Unpacking(io.RawIOBase):
         return len(block)
 
     def close(self) -> None:
+        """Close both streams."""
         self.unpacked.close()
         self.packed.close()
         super().close()

@@ -10,15 +10,15 @@ import pyarrow.parquet
 
 from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers.decoding import READING_ERRORS, File, open_bytes
+from hf_agn.data.readers.packed import BLOCK_SIZE
 from hf_agn.data.table import Record, Table
 from hf_agn.errors import InputError, first_line
-from hf_agn.options import Settings
 
-ROWS_PER_BATCH = 1024
+ROWS_PER_BATCH = 1024  # A convention, not tuned.
 ARROW_SIGNATURE = b"ARROW1"
 
 
-def class_names(features: Settings) -> dict[str, list[str]]:
+def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
     """Return the class names of each `ClassLabel` column, from `datasets` features as JSON."""
     found = {}
     for column, kind in features.items():
@@ -28,10 +28,10 @@ def class_names(features: Settings) -> dict[str, list[str]]:
     return found
 
 
-def _named(value: object, names: list[str]) -> object:
+def _with_class_names(value: object, names: list[str]) -> object:
     """Replace a class id, or each in a list, by its name. A negative id means no label."""
     if isinstance(value, list):
-        return [_named(item, names) for item in value]
+        return [_with_class_names(item, names) for item in value]
     if isinstance(value, int) and value < len(names):
         return names[value] if value >= 0 else None
     return value
@@ -44,7 +44,7 @@ def arrow_records(
     rows = (row for batch in batches for row in batch.to_pylist())
     for number, row in enumerate(rows, start=1):
         for column in names.keys() & row.keys():
-            row[column] = _named(row[column], names[column])
+            row[column] = _with_class_names(row[column], names[column])
         yield Record(number, row)
 
 
@@ -59,7 +59,7 @@ def _table(batches: Iterable[pyarrow.RecordBatch], schema: pyarrow.Schema, name:
 
 
 @contextmanager
-def _whole(path: File, kind: str) -> Iterator[None]:
+def _parsing(path: File, kind: str) -> Iterator[None]:
     """Turn a failure to parse `path` as the format `kind` into an `InputError`."""
     try:
         yield
@@ -67,25 +67,27 @@ def _whole(path: File, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is not a whole {kind} file: {first_line(error)}") from error
 
 
-def _batches(
+def _checked_batches(
     batches: Iterable[pyarrow.RecordBatch], path: File, kind: str
 ) -> Iterator[pyarrow.RecordBatch]:
     """Yield `batches`, reporting damage that shows only while they are read as an `InputError`."""
-    with _whole(path, kind):
+    with _parsing(path, kind):
         yield from batches
 
 
 def read_parquet(path: File, request: ColumnRequest) -> Table:
     """Open a Parquet file as a table that streams its rows."""
-    with _whole(path, "Parquet"):
-        file = pyarrow.parquet.ParquetFile(open_bytes(path), pre_buffer=False, buffer_size=2**20)
-        batches = _batches(file.iter_batches(ROWS_PER_BATCH), path, "Parquet")
+    with _parsing(path, "Parquet"):
+        file = pyarrow.parquet.ParquetFile(
+            open_bytes(path), pre_buffer=False, buffer_size=BLOCK_SIZE
+        )
+        batches = _checked_batches(file.iter_batches(ROWS_PER_BATCH), path, "Parquet")
         return _table(batches, file.schema_arrow, str(path))
 
 
 def read_arrow(path: File, request: ColumnRequest) -> Table:
     """Open an Arrow file as a table: a stream, as `save_to_disk` writes it, or Feather."""
-    with _whole(path, "Arrow"):
+    with _parsing(path, "Arrow"):
         with open_bytes(path) as file:
             is_stream = file.read(len(ARROW_SIGNATURE)) != ARROW_SIGNATURE
         if is_stream:
@@ -93,7 +95,7 @@ def read_arrow(path: File, request: ColumnRequest) -> Table:
         else:
             reader = pyarrow.ipc.open_file(open_bytes(path))
             batches = map(reader.get_batch, range(reader.num_record_batches))
-        return _table(_batches(batches, path, "Arrow"), reader.schema, str(path))
+        return _table(_checked_batches(batches, path, "Arrow"), reader.schema, str(path))
 
 
 def arrow_table(rows: Any, name: str) -> Table:

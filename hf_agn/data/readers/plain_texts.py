@@ -16,9 +16,13 @@ logger = logging.getLogger(__name__)
 
 FASTTEXT_LABEL = re.compile(r"(?<![^\s,;|])__label__(\S+?)(?:[,;|](?=__label__)|(?!\S)[ \t]?)")
 CELL_SEPARATORS = ",;|"
+# The share of fastText lines that must have a separator for it to count. Set by hand, not tuned.
+MIN_SEPARATED_SHARE = 0.9
 # No sentence starts with such a word: DESC:manner, card_lost, SPAM, -1.
 LABEL_CODE = re.compile(r"\w+([:_]\w+)+|[A-Z]{2,}|[+-]?\d+")
 CODE_FENCE = re.compile(r"```\w*\s*")
+HIDDEN_PREFIXES = (".", "__MACOSX")
+# Files that are hidden, or that only describe the others.
 NOT_ROWS = re.compile(r"[._].*|(readme|license|licence|notice|makefile)(\..*)?|thumbs\.db", re.I)
 
 
@@ -47,7 +51,7 @@ def _label_separator(lines: list[str]) -> str | None:
     words = [labels[-1] for line in lines if (labels := FASTTEXT_LABEL.findall(line))]
     splits = [re.split(f"([{CELL_SEPARATORS}])", word, maxsplit=1) for word in words]
     parts = [split for split in splits if len(split) > 1]
-    if not parts or len(parts) < 0.9 * len(words):
+    if not parts or len(parts) < MIN_SEPARATED_SHARE * len(words):
         return None
     names, separators, endings = zip(*parts, strict=True)
     if 1 < len(set(names)) == len(set(words)) < len(words) and len(set(endings)) > 1:
@@ -102,6 +106,7 @@ def start_with_labels(head: list[str]) -> bool:
     """
     words = [line.partition(" ")[0] for line in head if line.strip()]
     is_coded = all(map(LABEL_CODE.fullmatch, words))
+    # Two lines to a label is a convention, not tuned.
     return is_coded and 2 * len(set(words)) <= len(words) and len(set(words)) > 1
 
 
@@ -137,7 +142,7 @@ def _label_folders(folder: File) -> list[File]:
 
     This keeps more than `entries_of`: a label may be called `license`, or start with an underscore.
     """
-    inner = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    inner = (path for path in folder.iterdir() if not path.name.startswith(HIDDEN_PREFIXES))
     return sorted((path for path in inner if path.is_dir()), key=str)
 
 
@@ -156,7 +161,7 @@ def _files_below(folder: File, place: str, deep: bool) -> Iterator[tuple[str, Fi
     """
     paths: list[File] = list(folder.iterdir())
     for path in sorted(paths, key=str):
-        if path.name.startswith((".", "__MACOSX")):
+        if path.name.startswith(HIDDEN_PREFIXES):
             continue
         if deep and path.is_dir() and not (isinstance(path, Path) and path.is_symlink()):
             yield from _files_below(path, f"{place}{path.name}/", deep)
@@ -166,7 +171,8 @@ def _files_below(folder: File, place: str, deep: bool) -> Iterator[tuple[str, Fi
 
 def _read_text(path: File, encoding: str | None, guesses: set[str]) -> str:
     """Read a whole file as one text, and add its detected encoding to `guesses`."""
-    parts, room = [], limits.TEXT.size + 2
+    parts = []
+    room = limits.TEXT.size + len("\r\n")
     for piece in open_pieces(path, encoding, guesses):
         parts.append(piece)
         if (room := room - len(piece)) < 0:
@@ -179,7 +185,9 @@ def _folder_records(folder: File, encoding: str | None) -> Iterator[Record]:
     groups = {"": _files_below(folder, "", deep=False)}
     if has_label_folders(folder):
         groups = {p.name: _files_below(p, f"{p.name}/", deep=True) for p in _label_folders(folder)}
-    number, skipped, guesses = 0, [], set[str]()
+    number = 0
+    skipped = []
+    guesses: set[str] = set()
     for folder_name, files in groups.items():
         label = unicodedata.normalize("NFC", folder_name)  # A Mac stores accents apart.
         for place, path in files:

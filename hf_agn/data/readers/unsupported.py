@@ -8,6 +8,7 @@ AS_TABLE = "Save its rows as CSV or JSON Lines, with a column for the text and o
 UNPACK = "Unpack it, or pack it again as .zip or .gz."
 AS_MAIL = "Save its messages as .eml files, or export them as mbox."
 
+# Each kind of file is a pair: what it is, and what to do about it.
 ARFF = "a Weka ARFF file", f"{AS_TABLE} Weka's Explorer can save CSV."
 XML = "an XML file", AS_TABLE
 HTML = "an HTML page", AS_TABLE

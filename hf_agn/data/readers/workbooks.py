@@ -16,10 +16,10 @@ from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers.decoding import File, open_bytes
 from hf_agn.data.readers.headers import (
     MAX_TITLE_ROWS,
-    filled,
-    known_names,
-    read_headed,
-    usual_names,
+    count_filled,
+    count_known_names,
+    expected_names,
+    table_from_rows,
 )
 from hf_agn.data.readers.packed import check_workbook
 from hf_agn.data.table import Record, Table
@@ -121,7 +121,8 @@ def _value(cell: Any, formulas: _Formulas) -> object:
 def _rows(sheet: "Worksheet", path: File) -> Iterator[tuple[int, list[str]]]:
     """Yield the number and the `Cell`s of each row that a sheet stores."""
     formulas = _Formulas(path, sheet.title)
-    blank_rows, most_blank_rows = 0, limits.BLANK_LINES.size
+    blank_rows = 0
+    most_blank_rows = limits.BLANK_LINES.size
     try:
         for number, row in _numbered(sheet):
             if row:
@@ -149,17 +150,18 @@ def read_workbook(path: File, request: ColumnRequest) -> Table:
     if isinstance(path, Path) and path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Give a file with a header and some rows.")
     workbook = _open(path, saved_results=True)
-    known = usual_names(request)
-    merits = {}
+    known = expected_names(request)
+    known_counts = {}
     for sheet in (sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"):
-        rows = (row for _, row in _rows(sheet, path) if filled(row))
+        rows = (row for _, row in _rows(sheet, path) if count_filled(row))
         if top := list(itertools.islice(rows, MAX_TITLE_ROWS)):
-            merits[sheet.title] = max(known_names(row, known) for row in top)
-    if not merits:
+            known_counts[sheet.title] = max(count_known_names(row, known) for row in top)
+    if not known_counts:
         raise InputError(f"{path} is empty. Give a file with a header and some rows.")
-    title = max(merits, key=merits.__getitem__)
-    if others := [other for other in merits if other != title]:
+    title = max(known_counts, key=known_counts.__getitem__)
+    if others := [other for other in known_counts if other != title]:
         logger.warning(f'{path}: reading the sheet "{title}", and not {listing(others)}.')
-    table = read_headed(_rows(workbook[title], path), str(path), request, "row")
-    sample, records = list(map(_with_values, table.sample)), map(_with_values, table.records)
+    table = table_from_rows(_rows(workbook[title], path), str(path), request, "row")
+    sample = list(map(_with_values, table.sample))
+    records = map(_with_values, table.records)
     return replace(table, sample=sample, records=records)

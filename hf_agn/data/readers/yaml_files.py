@@ -1,11 +1,11 @@
 """Parse YAML, such as a recipe or a study, with errors that name the line."""
 
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from hf_agn.errors import InputError, first_line
-from hf_agn.options import Settings
 
 
 def parse_yaml(
@@ -27,7 +27,7 @@ def parse_yaml(
         raise InputError(f"{place} is not valid YAML: {cause}.") from error
 
 
-def read_yaml(path: Path) -> Settings:
+def read_yaml(path: Path) -> dict[str, Any]:
     """Read a YAML file whose top level must be a mapping, such as a recipe or a study."""
     content = parse_yaml(path.read_bytes(), str(path), yaml.SafeLoader)
     if not isinstance(content, dict):

@@ -14,7 +14,9 @@ ADVICE = "Split it, or save its rows as CSV or JSON Lines"
 
 def _read(path: File, encoding: str | None) -> str:
     """Read a whole file as one string, and refuse one that is past the size limit."""
-    pieces, room, most_lines = [], limits.max_row_characters(), limits.max_row_parts()
+    pieces = []
+    room = limits.max_row_characters()
+    most_lines = limits.max_row_parts()
     for piece in without_code_fence(open_pieces(path, encoding)):
         pieces.append(piece)
         room -= len(piece)
@@ -23,12 +25,13 @@ def _read(path: File, encoding: str | None) -> str:
     return "".join(pieces)
 
 
-def _check_values(content: str, name: str) -> None:
+def _check_size(content: str, name: str) -> None:
     """Refuse YAML that has too many values or is nested too deeply, without building it.
 
     An alias counts as all the values that it repeats.
     """
-    most, deepest = limits.YAML_VALUES.size, limits.JSON_DEPTH.size
+    most = limits.YAML_VALUES.size
+    deepest = limits.JSON_DEPTH.size
     values = 0
     unfinished: list[tuple[str | None, int]] = []  # each open list's anchor, and the count before
     anchored: dict[str | None, int] = {}
@@ -53,5 +56,5 @@ def load_yaml_rows(path: File, encoding: str | None) -> object:
     """Load a YAML file with every value as a string, so that a label `no` is not `False`."""
     content = _read(path, encoding)
     with contextlib.suppress(yaml.YAMLError):  # Parsing it below names the place and the cause.
-        _check_values(content, str(path))
+        _check_size(content, str(path))
     return parse_yaml(content, str(path), yaml.BaseLoader)

@@ -21,10 +21,10 @@ logger = logging.getLogger(__name__)
 
 DELIMITER_OF = {".csv": ",", ".tsv": "\t"}
 OUTPUT_SUFFIXES = (*DELIMITER_OF, ".jsonl", ".parquet", ".xlsx")
-ROWS_PER_BLOCK = 1024
+ROWS_PER_BLOCK = 1024  # A convention, not tuned.
 
 Column = list[Any]
-Block = list[Column]  # some rows, by column
+Block = list[Column]  # several rows, by column
 
 
 def check_format(path: Path) -> None:
@@ -62,7 +62,7 @@ def json_line(row: Cells) -> str:
     return valid_unicode(_json(row))
 
 
-def _written(value: object) -> str:
+def _csv_text(value: object) -> str:
     """Return a value as the text of a CSV cell, before quoting. NaN becomes an empty cell."""
     if type(value) is float:
         return repr(value) if value == value else ""
@@ -82,7 +82,7 @@ def _delimited_cells(column: Column, delimiter: str) -> tuple[list[str], int]:
     """
     if set(map(type, column)) == {float} and all(map(math.isfinite, column)):
         return list(map(repr, column)), 0
-    texts = [cell if type(cell) is str and cell.isascii() else _written(cell) for cell in column]
+    texts = [cell if type(cell) is str and cell.isascii() else _csv_text(cell) for cell in column]
     formulas = formulas_among(texts)
     for row in formulas:
         texts[row] = f"'{texts[row]}"
@@ -97,7 +97,8 @@ def _delimited_cells(column: Column, delimiter: str) -> tuple[list[str], int]:
 
 def _write_delimited(path: Path, blocks: Iterable[Block], encoding: str) -> None:
     """Write blocks of rows as CSV or TSV, and warn if any cell had to be escaped."""
-    delimiter, escaped = DELIMITER_OF[path.suffix.lower()], 0
+    delimiter = DELIMITER_OF[path.suffix.lower()]
+    escaped = 0
     with path.open("w", encoding=encoding, newline="") as file:
         for block in blocks:
             columns, counts = zip(*(_delimited_cells(c, delimiter) for c in block), strict=True)
@@ -117,17 +118,18 @@ def _blocks(columns: Sequence[str], rows: Iterator[Cells]) -> Iterator[Block]:
     A row with a key that is not in `columns` is refused, since the header is already written.
     """
     yield [[name] for name in columns]
-    known, done = set(columns), 0
-    while some := list(itertools.islice(rows, ROWS_PER_BLOCK)):
-        if not known.issuperset(itertools.chain.from_iterable(some)):
-            place, row = next(pair for pair in enumerate(some, 1) if pair[1].keys() - known)
+    known = set(columns)
+    done = 0
+    while batch := list(itertools.islice(rows, ROWS_PER_BLOCK)):
+        if not known.issuperset(itertools.chain.from_iterable(batch)):
+            place, row = next(pair for pair in enumerate(batch, 1) if pair[1].keys() - known)
             raise InputError(
                 f"Row {done + place:,} has columns that the first rows lack: "
                 f"{listing(row.keys() - known)}. Give a .jsonl or .parquet file for --output, "
                 "which keeps them."
             )
-        done += len(some)
-        yield [[row.get(name) for row in some] for name in columns]
+        done += len(batch)
+        yield [[row.get(name) for row in batch] for name in columns]
 
 
 def write_rows(

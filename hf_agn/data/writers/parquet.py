@@ -10,7 +10,7 @@ from hf_agn.data.cells import Formatted, cell_text
 from hf_agn.data.table import Cells
 from hf_agn.errors import InputError, first_line
 
-ROWS_PER_GROUP = 16_384
+ROWS_PER_GROUP = 16_384  # Set by hand, not tuned.
 CONVERSION_ERRORS = (pyarrow.ArrowException, OverflowError, UnicodeError, TypeError)
 
 
@@ -66,7 +66,8 @@ def write_parquet(
         types: The Arrow types of the columns whose type is known. The others are inferred.
     """
     kinds: dict[str, set[pyarrow.DataType]] = {column: set() for column in columns}
-    remaining, parts = iter(rows), list[Path]()
+    remaining = iter(rows)
+    parts: list[Path] = []
     while batch := list(itertools.islice(remaining, ROWS_PER_GROUP)):
         names = dict.fromkeys(name for row in batch for name in row)
         arrays = {name: _array([row.get(name) for row in batch], types.get(name)) for name in names}

@@ -19,7 +19,10 @@ from hf_agn.data.cells import (
 )
 from hf_agn.errors import InputError
 
-MAX_ROWS, MAX_CELL_CHARACTERS, MAX_EXACT_DIGITS = 1_048_576, 32_767, 15
+# Excel's own limits.
+MAX_ROWS = 1_048_576
+MAX_CELL_CHARACTERS = 32_767
+MAX_EXACT_DIGITS = 15
 # XML cannot hold these, so Excel writes them as _x001B_, and escapes text that looks like that.
 UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -59,7 +62,7 @@ class Form(NamedTuple):
     """
 
     widths: Sequence[int]
-    choice_column: int  # from 1
+    choice_column: int
     choices: Sequence[str]
     rows: int
 
@@ -140,13 +143,14 @@ def write_workbook(path: Path, rows: Iterable[Sequence[object]], form: Form | No
     rows = iter(rows)
     header = [stored(name, 0) for name in next(rows)]
     # With its first row, openpyxl opens a temporary file for them all, which a kill leaves behind.
-    usual, tempfile.tempdir = tempfile.tempdir, str(path.parent.absolute())
+    usual_tempdir = tempfile.tempdir
+    tempfile.tempdir = str(path.parent.absolute())
     try:
         sheet.append(header)
         for choice in form.choices if form is not None else ():
             workbook["labels"].append([stored(choice, 0)])
     finally:
-        tempfile.tempdir = usual
+        tempfile.tempdir = usual_tempdir
     try:
         for number, row in enumerate(rows, start=1):
             if number == MAX_ROWS:
