@@ -250,6 +250,6 @@ def test_a_model_trains_on_mail_by_its_date(cli):
 def test_what_is_no_mail_or_too_large_is_named(monkeypatch):
     write({"a.mbox": BILL, "b.mbox": b"", "c.eml": message("a", "b " * 1000)})
     monkeypatch.setenv("HF_AGN_MAX_MAIL_MB", "0.001")
-    for name, cause in {"a.mbox": "is no mailbox", "b.mbox": "is empty", "c.eml": "limit"}.items():
+    for name, cause in {"a.mbox": "not a mailbox", "b.mbox": "is empty", "c.eml": "limit"}.items():
         with pytest.raises(InputError, match=f"{name}.*{cause}"):
             texts_of(name)

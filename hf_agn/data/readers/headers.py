@@ -154,11 +154,11 @@ def _last_header_row(
     rows = f"{unit} {first}" if count == 1 else f"{unit}s {first} to {last}"
     if not is_certain:
         raise InputError(
-            f"{name}, {rows}, could be more of the header: words stand where the other rows have "
+            f"{name}, {rows}, could be more of the header: it has words where other rows have "
             "dates, numbers or labels. If so, delete that part. If it is data, move it further "
             "down."
         )
-    logger.warning(f"{name}: the header goes on in {rows}; that part is left out.")
+    logger.warning(f"{name}: the header continues in {rows}; that part is left out.")
     return last
 
 

@@ -292,8 +292,8 @@ def mailbox_cells(
     start = _normalised(head).lstrip(b"\r\n")
     if start.strip() and not start.startswith(b"From "):
         raise InputError(
-            f'{name} is no mailbox: it does not start with a "From " line. If it is one message, '
-            "end its name in .eml. Otherwise export it again as mbox."
+            f'{name} is not a mailbox: it does not start with a "From " line. If it is one '
+            "message, end its name in .eml. Otherwise export it again as mbox."
         )
     with _mailbox(file, path, head) as box:
         for number, content in enumerate(_messages(box, name), start=1):

@@ -25,7 +25,7 @@ def check_ratio(name: str, unpacked: int, packed: int) -> None:
     """Refuse the file `name` if its `unpacked` size in bytes is too many times its `packed` one."""
     if unpacked > max(SMALL_UNPACKED, packed * limits.PACKING_RATIO.size):
         raise limits.PACKING_RATIO.refusal(
-            f"{name}, once unpacked,", "It repeats itself as no real data does. Check what it holds"
+            f"{name}, once unpacked,", "It is more repetitive than real data. Check what it holds"
         )
 
 
