@@ -1,4 +1,4 @@
-"""From a file's bytes to lines of text, whatever the encoding, gzipped or in a zip or not."""
+"""Turn a file's bytes into lines of text: unpack it, detect its encoding, and decode it."""
 
 import gzip
 import io
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from hf_agn import limits
-from hf_agn.data.readers.packed import BLOCK_SIZE, Unpacking
+from hf_agn.data.readers.packed import BLOCK_SIZE, LimitedStream
 from hf_agn.data.readers.unsupported import check_first_bytes
 from hf_agn.errors import InputError, first_line
 
@@ -23,33 +23,41 @@ File = Path | zipfile.Path
 GZIP_SIGNATURE = b"\x1f\x8b"
 # zipfile raises a `RuntimeError` for a password, or for a way of packing that it lacks.
 READING_ERRORS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError)
+SAMPLE_BYTES = 200_000  # chardet reads no more.
+# The next five were set by hand, not tuned.
+BUFFER_SIZE = 2**16
 # Lines are read in pieces of at most this size, so that an endless one cannot fill the memory.
 PIECE_SIZE = 2**20
-LONGEST_SCANNED_LINE = 2**28
-HEAD_BYTES = 2048
-SAMPLE_BYTES = 200_000  # chardet reads no more.
-SINGLE_LINES = 8
-TELLING_BYTE = re.compile(rb"[\x00\x80-\xff]")
+LONGEST_SCANNED_LINE = 2**28  # Detecting the encoding stops at a line of this many bytes.
+HEAD_BYTES = 2048  # How much of a file's start is looked at, to tell its format or language.
+SINGLE_LINES = 8  # About how many lines `guess_encoding` tries one by one.
+# A byte that plain ASCII text lacks. The zero bytes are those of UTF-16.
+NON_ASCII_BYTE = re.compile(rb"[\x00\x80-\xff]")
 
 
 @contextmanager
 def reading(path: File) -> Iterator[None]:
-    """Turn a failure to read or unpack a file into a message."""
+    """Turn a failure to read or unpack `path` inside this block into an `InputError`."""
     try:
         yield
     except READING_ERRORS as error:
         raise InputError(f"{path} cannot be read: {first_line(error)}.") from error
 
 
+def is_gzipped(path: File) -> bool:
+    """Return whether a file starts with gzip's signature, whatever it is called."""
+    with path.open("rb") as file:
+        return file.read(len(GZIP_SIGNATURE)) == GZIP_SIGNATURE
+
+
 def open_bytes(path: File) -> IO[bytes]:
     """Open a file, unpacked if it is gzipped or in a zip."""
-    with path.open("rb") as file:
-        is_gzipped = file.read(2) == GZIP_SIGNATURE
+    gzipped = is_gzipped(path)
     stored: IO[bytes] = path.open("rb")
-    if isinstance(path, Path) and not is_gzipped:
+    if isinstance(path, Path) and not gzipped:
         return stored
-    unpacked = cast(IO[bytes], gzip.open(stored)) if is_gzipped else stored  # noqa: SIM115
-    return io.BufferedReader(Unpacking(unpacked, stored, str(path)), 2**16)
+    unpacked = cast(IO[bytes], gzip.open(stored)) if gzipped else stored  # noqa: SIM115
+    return io.BufferedReader(LimitedStream(unpacked, stored, str(path)), BUFFER_SIZE)
 
 
 def _lines_to_sample(file: IO[bytes]) -> Iterator[bytes]:
@@ -64,22 +72,29 @@ def _lines_to_sample(file: IO[bytes]) -> Iterator[bytes]:
         line_size = 0 if b"\n" in block or b"\r" in block else line_size + len(block)
 
 
-def _sample(file: IO[bytes]) -> bytes:
-    """The lines that are not plain ASCII, after the first few, which show the language."""
-    head, telling = bytearray(), bytearray()
+def _encoding_sample(file: IO[bytes]) -> bytes:
+    """Return the bytes to detect a file's encoding from, or `b""` if it is plain ASCII.
+
+    These are the first few lines, which show the language, and then the lines with non-ASCII or
+    zero bytes. chardet reads only the start of what it is given, and the first accent may come
+    late.
+    """
+    head = bytearray()
+    evidence = bytearray()
     scanned = 0
     for line in _lines_to_sample(file):
-        if (not line.isascii() or 0 in line) and (found := TELLING_BYTE.search(line)):
-            telling += line[max(found.start() - HEAD_BYTES, 0) :]
-            if len(telling) >= SAMPLE_BYTES:
+        if (not line.isascii() or 0 in line) and (found := NON_ASCII_BYTE.search(line)):
+            evidence += line[max(found.start() - HEAD_BYTES, 0) :]
+            if len(evidence) >= SAMPLE_BYTES:
                 break
         elif scanned < HEAD_BYTES:
-            (telling or head).extend(line[:HEAD_BYTES])
+            (evidence or head).extend(line[:HEAD_BYTES])
         scanned += len(line)
-    return bytes(head + telling) if telling else b""
+    return bytes(head + evidence) if evidence else b""
 
 
-def _ask_chardet(sample: bytes) -> str | None:
+def _chardet_encoding(sample: bytes) -> str | None:
+    """Return the encoding that chardet detects, or `None` for binary data."""
     import chardet  # It takes a tenth of a second, which a typed text need not wait.
 
     # A charset that a ticket's own HTML declares says nothing of the file.
@@ -88,38 +103,41 @@ def _ask_chardet(sample: bytes) -> str | None:
 
 
 def guess_encoding(sample: bytes) -> str | None:
-    """Return chardet's answer, which is `None` for binary data.
+    """Guess the encoding of some bytes, or return `None` for binary data.
 
     One stray byte rules UTF-8 out for a whole sample, and chardet then names an encoding that
-    garbles every other line. Its confidence does not show this, so it is also asked of single
-    lines. If it takes half of them for UTF-8, that stands, and decoding names the stray line.
+    garbles every other line. Its confidence does not show this, so single lines are tried too. If
+    at least half of them are UTF-8, that is the answer, and decoding reports the stray line.
     """
-    encoding = _ask_chardet(sample)
+    encoding = _chardet_encoding(sample)
     if encoding is None or encoding.startswith("utf"):
         return encoding
     lines = [line for line in sample.splitlines() if not line.isascii()]
     spread = lines[:: max(len(lines) // SINGLE_LINES, 1)]
-    utf8_lines = sum(_ask_chardet(line) == "utf-8" for line in spread)
+    utf8_lines = sum(_chardet_encoding(line) == "utf-8" for line in spread)
     return "utf-8" if utf8_lines and 2 * utf8_lines >= len(spread) else encoding
 
 
 def detect_encoding(file: IO[bytes], name: str) -> str:
+    """Detect the encoding of a seekable file, and refuse one that is not text."""
     check_first_bytes(file.read(16), name)
     file.seek(0)
-    encoding = guess_encoding(_sample(file))
+    encoding = guess_encoding(_encoding_sample(file))
     if encoding is None:
         raise InputError(f"{name} is a binary file, not a text file. Save it as UTF-8 text.")
     return encoding
 
 
 def decode_text(content: bytes, encoding: str | None) -> str:
-    """Decode one text that declares no encoding. A byte that does not fit becomes U+FFFD."""
-    encoding = encoding or guess_encoding(_sample(io.BytesIO(content))) or "utf-8"
+    """Decode one text, guessing the `encoding` if it is `None`. Invalid bytes become U+FFFD."""
+    encoding = encoding or guess_encoding(_encoding_sample(io.BytesIO(content))) or "utf-8"
     return content.decode(encoding, "replace").removeprefix("\ufeff")
 
 
-def _undecodable(error: UnicodeError, lines_read: int, encoding: str, name: str) -> InputError:
-    line, shown = lines_read + 1, ""
+def _decoding_error(error: UnicodeError, lines_read: int, encoding: str, name: str) -> InputError:
+    """Return the error for a byte that is invalid in `encoding`, with its line number."""
+    line = lines_read + 1
+    shown = ""
     if isinstance(error, UnicodeDecodeError):  # It has the block that follows the lines read.
         before = error.object[: error.start].decode(error.encoding, "replace")
         line += len(re.findall("\r\n|\r|\n", before))
@@ -131,6 +149,7 @@ def _undecodable(error: UnicodeError, lines_read: int, encoding: str, name: str)
 
 
 def _decode(file: IO[bytes], encoding: str, name: str) -> Iterator[str]:
+    """Yield a stream's decoded lines, without a byte order mark, and leave the stream open."""
     number = 0
     text = io.TextIOWrapper(file, encoding, newline="")
     try:
@@ -138,14 +157,14 @@ def _decode(file: IO[bytes], encoding: str, name: str) -> Iterator[str]:
             yield piece if number else piece.removeprefix("\ufeff")
             number += len(piece) < PIECE_SIZE
     except UnicodeError as error:
-        raise _undecodable(error, number, encoding, name) from error
+        raise _decoding_error(error, number, encoding, name) from error
     finally:
         if not file.closed:
             text.detach()
 
 
 def whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
-    """Join the pieces of long lines, and refuse a line that no row could fill."""
+    """Join the pieces from `open_pieces` into lines. Refuse a line past the limit for a row."""
     longest = limits.max_row_characters()
     for number, line in enumerate(pieces, start=1):
         if len(line) >= PIECE_SIZE - 1:  # The first may have lost its byte order mark.
@@ -161,9 +180,13 @@ def whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
 def open_pieces(
     path: File, encoding: str | None = None, guesses: set[str] | None = None
 ) -> Iterator[str]:
-    """Yield a file's lines with their endings, a very long line in several pieces.
+    """Yield a file's decoded lines with their endings, a very long line in several pieces.
 
-    A guess at a legacy encoding is named in a warning, or else added to `guesses`.
+    Args:
+        path: A file, a member of a zip, or a named pipe.
+        encoding: The file's encoding, or `None` to detect it.
+        guesses: A set to add the detected encoding to, so that the caller can warn once for many
+            files. Without it, a detected encoding other than Unicode is logged here.
     """
     with reading(path):
         if not path.is_file():  # A named pipe, as from the shell's <(...), cannot be rewound.
@@ -182,6 +205,7 @@ def open_pieces(
 
 
 def report_guesses(name: str, encodings: set[str]) -> None:
+    """Warn if any of the encodings detected in the input `name` is not a Unicode one."""
     if legacy := sorted(encoding for encoding in encodings if not encoding.startswith("utf")):
         logger.warning(
             f"{name} is not UTF-8. Reading it as {' and '.join(legacy)}; if letters come out "
@@ -190,7 +214,13 @@ def report_guesses(name: str, encodings: set[str]) -> None:
 
 
 def stream_pieces(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
-    """Yield a pipe's lines as they arrive. Only what has come first can tell its encoding."""
+    """Yield a pipe's decoded lines as they arrive, a very long line in several pieces.
+
+    Args:
+        stream: The open pipe.
+        name: The pipe's name, for messages.
+        encoding: Its encoding, or `None` to detect that from the bytes that have come so far.
+    """
     if encoding is None:
         head = stream.peek(HEAD_BYTES) if isinstance(stream, io.BufferedReader) else b""
         encoding = detect_encoding(io.BytesIO(head), name)

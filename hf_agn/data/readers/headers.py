@@ -1,4 +1,4 @@
-"""Telling a table's header from a title above it and from the rows below, if it has one."""
+"""Find a table's header, skip any title above it, and name the cells of the rows below."""
 
 import itertools
 import logging
@@ -14,43 +14,62 @@ from hf_agn.errors import InputError
 logger = logging.getLogger(__name__)
 
 Row = list[str]
+# The header is looked for in this many rows. Set by hand, not tuned.
 MAX_TITLE_ROWS = 20
 
 
 class TextLayout(NamedTuple):
-    """How a text file's rows were split, and a way to get advice if that went wrong."""
+    """How a delimited file's lines were split into cells.
+
+    Attributes:
+        separator: The character between cells.
+        advice: Returns a sentence for error messages, on the flags to try.
+    """
 
     separator: str
     advice: Callable[[], str]
 
 
-def filled(row: Row) -> int:
+def count_filled(row: Row) -> int:
+    """Count a row's cells that are not blank."""
     return sum(map(bool, map(str.strip, filter(None, row))))
 
 
-def usual_names(request: ColumnRequest) -> set[str]:
+def expected_names(request: ColumnRequest) -> set[str]:
+    """Return the `name_key` of each expected column name: the common ones and those requested."""
     named = (name for name in request.names() if not name.isdecimal())
     return {*TEXT_NAMES, *LABEL_NAMES, *map(name_key, named)}
 
 
-def known_names(row: Row, known: Collection[str]) -> int:
+def count_known_names(row: Row, known: Collection[str]) -> int:
+    """Count the distinct names in a row whose `name_key` is in `known`."""
     return len({key for cell in row if (key := name_key(cell)) in known})
 
 
 def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
-    """The index of the first row with several cells, unless a later one is plainly the header."""
+    """Return the index of the row that is likeliest to be the header. Rows above are titles.
+
+    It is the first row with several cells, unless a later one has more of the `known` column names.
+    """
     top = rows[:MAX_TITLE_ROWS]
-    header = next((index for index, row in enumerate(top) if filled(row) > 1), 0)
+    header = next((index for index, row in enumerate(top) if count_filled(row) > 1), 0)
     for index in range(header + 1, len(top)):
-        names = known_names(top[index], known)
-        wider = filled(top[index]) > filled(top[header])
-        if names > known_names(top[header], known) and (names > 1 or wider):
+        names = count_known_names(top[index], known)
+        wider = count_filled(top[index]) > count_filled(top[header])
+        if names > count_known_names(top[header], known) and (names > 1 or wider):
             header = index
     return header
 
 
-class _Rows:
-    """Names the cells of the rows."""
+class _RecordBuilder:
+    """Turns lists of cells into records, whose cells are keyed by column name.
+
+    Args:
+        place: The start of a message about a row, such as "data.csv, line".
+        header: The header row, or `None` if there is none.
+        sample: The first rows of data.
+        layout: How the lines were split, for a delimited file.
+    """
 
     def __init__(
         self, place: str, header: Row | None, sample: list[Row], layout: TextLayout | None
@@ -58,12 +77,16 @@ class _Rows:
         self.place = place
         self.header = header
         self.layout = layout
-        self.stated = len(header) if header else Counter(map(len, sample)).most_common(1)[0][0]
-        names = list(header or [""] * self.stated)
+        if header:
+            self.declared_width = len(header)
+        else:
+            self.declared_width = Counter(map(len, sample)).most_common(1)[0][0]
+        names = list(header or [""] * self.declared_width)
 
         def cells_at(index: int) -> list[str]:
             return [row[index] for row in sample if index < len(row) and row[index].strip()]
 
+        # Drop unnamed columns at the end, unless most rows fill them (a convention, not tuned).
         while len(names) > 1 and not names[-1].strip():
             if 2 * len(cells_at(len(names) - 1)) > len(sample):
                 break
@@ -73,7 +96,14 @@ class _Rows:
         self.joiner = layout.separator if layout and holds_prose(cells_at(len(names) - 1)) else None
 
     def records(self, rows: Iterable[tuple[int, Row]]) -> Iterator[Record]:
-        columns, width, spilled = self.columns, len(self.columns), list[int]()
+        """Yield a record for each numbered row, skipping blank rows and repeats of the header.
+
+        A short row is padded. The extra cells of a long row are joined to its last column if they
+        are a text that spilled over, and are an error otherwise.
+        """
+        columns = self.columns
+        width = len(self.columns)
+        spilled: list[int] = []
         second = self.header[1] if self.header and width > 1 else None
         for number, row in rows:
             if not row or (width > 1 and not "".join(row).strip()):
@@ -87,8 +117,8 @@ class _Rows:
                 continue
             if len(row) < width:
                 row = [*row, *[""] * width]
-            elif len(row) > width and filled(row[width:]):
-                if self.joiner is None or filled(row[self.stated :]):
+            elif len(row) > width and count_filled(row[width:]):
+                if self.joiner is None or count_filled(row[self.declared_width :]):
                     raise InputError(
                         f"{self.place} {number}, has {len(row)} cells, but there are {width} "
                         "columns. Name every column, and in a text file put quotes around a cell "
@@ -108,7 +138,15 @@ class _Rows:
 def _last_header_row(
     number: int, header: Row, below: list[tuple[int, Row]], name: str, unit: str
 ) -> int:
-    """The number of the header's last row. Survey tools write two or three."""
+    """Return the number of the header's last row. Survey tools write two or three.
+
+    Args:
+        number: The number of the header's first row.
+        header: That row's cells.
+        below: A sample of the numbered rows after it.
+        name: The file's name, for messages.
+        unit: What messages call a row, such as "line".
+    """
     count, is_certain = extra_header_rows(header, [row for _, row in below])
     if not count:
         return number
@@ -116,22 +154,33 @@ def _last_header_row(
     rows = f"{unit} {first}" if count == 1 else f"{unit}s {first} to {last}"
     if not is_certain:
         raise InputError(
-            f"{name}, {rows}, could be more of the header: words stand where the other rows have "
+            f"{name}, {rows}, could be more of the header: it has words where other rows have "
             "dates, numbers or labels. If so, delete that part. If it is data, move it further "
             "down."
         )
-    logger.warning(f"{name}: the header goes on in {rows}; that part is left out.")
+    logger.warning(f"{name}: the header continues in {rows}; that part is left out.")
     return last
 
 
-def read_headed(
+def table_from_rows(
     rows: Iterator[tuple[int, Row]],
     name: str,
     request: ColumnRequest,
     unit: str,
     layout: TextLayout | None = None,
 ) -> Table:
-    """Find any header among numbered rows of cells, and name the cells of the other rows."""
+    """Build a table from rows of cells, taking the column names from the header if it has one.
+
+    Args:
+        rows: Each row's number and its cells.
+        name: The file's name, for messages.
+        request: The columns and reading options that the user gave.
+        unit: What messages call a row, such as "line".
+        layout: How the lines were split, for a delimited file.
+
+    Raises:
+        InputError: If it is unclear whether the first row is a header or data.
+    """
     sample: list[tuple[int, Row]] = []
     blanks: list[tuple[int, Row]] = []  # In a file of one column, each is an empty text.
     for number, row in rows:
@@ -144,7 +193,8 @@ def read_headed(
     if not sample:
         raise NoRowsError(f"{name} is empty: it has only separators. Give a file with some rows.")
     rows = itertools.chain(sorted(sample + blanks), rows)
-    cells, known = [row for _, row in sample], usual_names(request)
+    cells = [row for _, row in sample]
+    known = expected_names(request)
     start = find_header(cells, known)
     number, header = sample[start]
     has_header = not request.no_header and is_header(header, cells[start + 1 :], known, request)
@@ -160,14 +210,15 @@ def read_headed(
                 f"{name}: the header is on {unit} {number}; what is above it is left out."
             )
         end = _last_header_row(number, header, sample[start + 1 :], name, unit)
-        named = _Rows(f"{name}, {unit}", header, [row for n, row in sample if n > end], layout)
+        below = [row for n, row in sample if n > end]
+        builder = _RecordBuilder(f"{name}, {unit}", header, below, layout)
         rows = (row for row in rows if row[0] > end)
     else:
         if not request.no_header:
             logger.info(f"{name} has no header, so {unit} {number} is read as a row.")
-        named = _Rows(f"{name}, {unit}", None, cells, layout)
+        builder = _RecordBuilder(f"{name}, {unit}", None, cells, layout)
     try:
-        table = Table.from_records(name, named.records(rows), unit)
+        table = Table.from_records(name, builder.records(rows), unit)
     except NoRowsError:
         raise NoRowsError(
             f"{name} has a header but no rows. Give a file with some texts."

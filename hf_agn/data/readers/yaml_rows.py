@@ -1,4 +1,4 @@
-"""Loading a YAML file of rows. It cannot stream, so its size is checked before it is built."""
+"""Load a YAML file of rows. It cannot be streamed, so its size is checked before it is built."""
 
 import contextlib
 
@@ -13,7 +13,10 @@ ADVICE = "Split it, or save its rows as CSV or JSON Lines"
 
 
 def _read(path: File, encoding: str | None) -> str:
-    pieces, room, most_lines = [], limits.max_row_characters(), limits.max_row_parts()
+    """Read a whole file as one string, and refuse one that is past the size limit."""
+    pieces = []
+    room = limits.max_row_characters()
+    most_lines = limits.max_row_parts()
     for piece in without_code_fence(open_pieces(path, encoding)):
         pieces.append(piece)
         room -= len(piece)
@@ -22,9 +25,13 @@ def _read(path: File, encoding: str | None) -> str:
     return "".join(pieces)
 
 
-def _check_values(content: str, name: str) -> None:
-    """Count the values without building them. An alias counts for all that it repeats."""
-    most, deepest = limits.YAML_VALUES.size, limits.JSON_DEPTH.size
+def _check_size(content: str, name: str) -> None:
+    """Refuse YAML that has too many values or is nested too deeply, without building it.
+
+    An alias counts as all the values that it repeats.
+    """
+    most = limits.YAML_VALUES.size
+    deepest = limits.JSON_DEPTH.size
     values = 0
     unfinished: list[tuple[str | None, int]] = []  # each open list's anchor, and the count before
     anchored: dict[str | None, int] = {}
@@ -46,8 +53,8 @@ def _check_values(content: str, name: str) -> None:
 
 
 def load_yaml_rows(path: File, encoding: str | None) -> object:
-    """Return a file's content with every value as a text, so that a label `no` stays one."""
+    """Load a YAML file with every value as a string, so that a label `no` is not `False`."""
     content = _read(path, encoding)
     with contextlib.suppress(yaml.YAMLError):  # Parsing it below names the place and the cause.
-        _check_values(content, str(path))
+        _check_size(content, str(path))
     return parse_yaml(content, str(path), yaml.BaseLoader)
