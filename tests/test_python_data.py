@@ -44,7 +44,8 @@ def predictor(tmp_path_factory):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_frame_is_read_by_the_models_columns(predictor, kind):
     texts = ["\n".join(filter(None, [row["subject"], row["body"]])) for row in ROWS]
-    expected, frame = predictor.predict(texts), KINDS[kind](ROWS)
+    expected = predictor.predict(texts)
+    frame = KINDS[kind](ROWS)
     assert predictor.predict(frame) == hf_agn.predict_file(predictor, frame) == expected
     right = sum(found["label"] == row["queue"] for found, row in zip(expected, ROWS, strict=True))
     assert hf_agn.evaluate(predictor, frame)["accuracy"] == right / len(ROWS)

@@ -1,4 +1,4 @@
-"""A cell's value, and the text that it stands for."""
+"""Special types of cell, and converting any cell to text or to a parsed value."""
 
 import ast
 import json
@@ -15,10 +15,15 @@ ERROR_VALUES = {
 # An object with one of these keys describes one answer, and its keys are no labels.
 FIELD_NAMES = {"label", "confidence", "probability", "score"}
 WRITTEN_VALUE = re.compile(r"\s*(\[.*\]|\{.*\})\s*", re.DOTALL)
+# A longer cell is not tried as a list or an object. Set by hand, to bound the cost of parsing.
+MAX_PARSED_CHARACTERS = 100_000
 
 
 class Unusable(str):
-    """A cell with no text or label in it, such as a rejected one. It is written back as it is."""
+    """A cell that gives no text or label, such as a rejected annotation.
+
+    Its row is left out and counted under `reason`. As a `str` it is written back unchanged.
+    """
 
     reason: str  # completes "left out 3 rows with ..."
 
@@ -29,7 +34,7 @@ class Unusable(str):
 
 
 class WrittenNumber(float):
-    """A number from JSON, with all its digits."""
+    """A float from JSON that keeps its original digits in `written`."""
 
     written: str
 
@@ -46,31 +51,39 @@ class Formatted(NamedTuple):
     number_format: str
 
     def plain(self) -> object:
-        """The value, unless leading zeros make it a code, such as a postcode."""
+        """Return the value, or a zero-padded string if the format makes it a code (a postcode)."""
         if type(self.value) is int and re.fullmatch("00+", self.number_format):
             return str(self.value).zfill(len(self.number_format))
         return self.value
 
 
 class Choices(list[object]):
-    """What was ticked in a labelling tool. If no row has more than one, each row has one label."""
+    """The options that were selected in a labelling tool.
+
+    Unlike a plain list, it makes a task multi-label only if some row has more than one.
+    """
 
 
 def valid_unicode(text: str) -> str:
-    """Replace half an emoji, which JSON can hold but neither UTF-8 nor a tokenizer can."""
+    """Replace lone surrogates (half an emoji), which JSON allows but UTF-8 does not."""
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def cell_text(value: object) -> str:
-    """A cell as a person would type it. Only a true null is empty: "NA" and "null" are texts."""
+    """Convert a cell to the text that a person would type for it, such as "3" for 3.0.
+
+    `None`, NaN and `Unusable` cells give "". The strings "NA" and "null" stay as they are.
+    """
     if type(value) is str:
         return valid_unicode(value)
     if value is None or isinstance(value, Unusable):
         return ""
     if isinstance(value, float):
-        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+        if math.isnan(value):
+            return ""
+        return str(int(value) if value.is_integer() else value)
     if isinstance(value, Formatted):
         return cell_text(value.plain())
     if isinstance(value, bytes):
@@ -81,12 +94,12 @@ def cell_text(value: object) -> str:
 
 
 def objects_in(value: object) -> list[dict[str, Any]]:
-    """The objects in a JSON list. Any other value has none."""
+    """Return the dicts in a list, or an empty list if `value` is not a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _as_python_literal(text: str) -> str:
-    """Put back what NumPy leaves out when it prints an array: the commas between its items."""
+    """Rewrite a printed NumPy array as a Python literal, with commas between its items."""
     text = re.sub(r"\b(?:array|list)\((\[[^\[\]]*\])(?:,\s*dtype=[^()]+)?\)", r"\1", text)
     has_commas = "," in re.sub(r"'[^']*'|\"[^\"]*\"", "", text)
     text = re.sub(r"\]\s+\[", "],[", text)
@@ -98,8 +111,12 @@ def _as_python_literal(text: str) -> str:
 
 
 def parsed_cell(cell: object) -> object:
-    """A list or an object that was saved into a cell as text, or else the cell."""
-    if type(cell) is not str or len(cell) > 100_000 or not WRITTEN_VALUE.fullmatch(cell):
+    """Parse a string that holds a JSON or Python list or dict. Return other cells unchanged."""
+    if (
+        type(cell) is not str
+        or len(cell) > MAX_PARSED_CHARACTERS
+        or not WRITTEN_VALUE.fullmatch(cell)
+    ):
         return cell
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
@@ -110,7 +127,11 @@ def parsed_cell(cell: object) -> object:
 
 
 def label_scores(value: object) -> dict[str, float | None] | None:
-    """A score from 0 to 1 for each label, as in spaCy's `cats`. `None` for any other value."""
+    """Read a dict as a score from 0 to 1 for each label, as in spaCy's `cats`.
+
+    Returns:
+        The scores, with `None` for an empty one. `None` if `value` is not such a dict.
+    """
     scores = value.get("cats", value) if isinstance(value, dict) else None
     if not isinstance(scores, dict) or (scores is value and scores.keys() & FIELD_NAMES):
         return None

@@ -24,16 +24,44 @@ LABEL_NAMES = (
 )
 PLURAL_NAMES = {"label": ("tags", "categories", "topics", "intents", "classes")}
 UNSPACED_LETTER = re.compile(f"[{UNSPACED_RANGES}\uac00-\ud7a3]")
-TICKS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
+BOOLEAN_WORDS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "": False}
+# A text counts as prose from this many words, or characters in a script without spaces. These
+# three numbers were set by hand. Every other rule here goes by a simple majority of the sample.
+MIN_PROSE_WORDS = 3
+MIN_PROSE_CHARACTERS = 8
+MAX_STRAY_SHARE = 0.25  # of the cells of a 0/1 column that may hold something else
 
 
 class NoLabelsError(InputError):
-    """The rows have no labels, as in the hidden test split of a competition."""
+    """Raised for rows that have no labels, as in the hidden test split of a competition."""
 
 
 @dataclass(frozen=True)
 class ColumnRequest:
-    """The columns that the user named, and the `usual` ones, which a model was trained on."""
+    """How to read a table: which columns the user named, and the options for parsing it.
+
+    A column is given by its name, or by its position from 1. One that is not given is inferred.
+
+    Args:
+        text: The columns that are joined to make the text.
+        pair: The column of the second text of a pair.
+        label: The label column, or one 0/1 column for each label.
+        group: The column whose equal values keep rows in the same split.
+        noted: A further column to read, such as the time.
+        noted_flag: The flag that named `noted`, for messages.
+        id: The column of row ids.
+        multi_label: Whether a row can have several labels. `None` leaves it to the data.
+        usual: The columns that a model was trained on, which are tried before inferring any.
+        label_names: The labels of that model.
+        none_label: The label that means "none of these". With "", a blank cell means that.
+        renamed: New label names, by the `label_key` of the old name.
+        encoding: The file's encoding. It is detected if `None`, as are the next two.
+        separator: The separator of a delimited file.
+        quote: Its quote character.
+        no_header: Whether the first row is data.
+        texts_only: Whether the labels are not needed.
+        html_to_text: Whether HTML is converted to its visible text.
+    """
 
     text: Sequence[str] = ()
     pair: str | None = None
@@ -56,7 +84,7 @@ class ColumnRequest:
 
     @classmethod
     def from_options(cls, options: object) -> Self:
-        """Take whichever column options a command, or a study's data set, has."""
+        """Build a request from the column options of a command, or of a study's data set."""
         chosen = vars(options)
         try:
             "".encode(chosen.get("encoding") or "utf-8")
@@ -82,7 +110,7 @@ class ColumnRequest:
         )
 
     def for_task(self, task: Task) -> Self:
-        """The same, falling back on the columns of a model's task."""
+        """Return a copy that falls back on the columns and labels of a model's task."""
         return replace(
             self,
             multi_label=task.multi_label,
@@ -93,7 +121,7 @@ class ColumnRequest:
         )
 
     def names(self) -> list[str]:
-        """Every column that is named here."""
+        """Return every column name in the request, including the model's own."""
         given = (*self.text, *self.label, self.pair, self.group, self.noted, self.id)
         usual = (*self.usual.text, self.usual.pair, self.usual.label, self.usual.group)
         return [name for name in (*given, *usual) if name]
@@ -102,7 +130,8 @@ class ColumnRequest:
 Opener = Callable[[ColumnRequest], Table]
 
 
-def _matches(table: Table, name: str) -> list[str]:
+def _matching_columns(table: Table, name: str) -> list[str]:
+    """Return the columns that `name` can mean: exactly, as a position, or by its `name_key`."""
     if name in table.columns:
         return [name]
     if name.isdecimal():  # a position, from 1
@@ -110,7 +139,8 @@ def _matches(table: Table, name: str) -> list[str]:
     return [column for column in table.columns if name_key(column) == name_key(name)]
 
 
-def _advice(table: Table, candidates: list[str], role: str) -> str:
+def _column_advice(table: Table, candidates: list[str], role: str) -> str:
+    """Return advice on how to name the column for `role`, when there is no single candidate."""
     if len(table.columns) == 1 and role == "label":
         if table.has_header:
             return "Add a column of labels. If the cells were not split, give --separator."
@@ -135,7 +165,14 @@ def _advice(table: Table, candidates: list[str], role: str) -> str:
     return advice
 
 
-def _only(table: Table, candidates: list[str], role: str, name: str) -> str:
+def _single_candidate(table: Table, candidates: list[str], role: str, name: str) -> str:
+    """Return the only candidate, or raise an error that says how to choose a column.
+
+    Args:
+        candidates: The columns that could have the role.
+        role: What the column is for, as in its flag: "text", "label", "text-pair" or "group".
+        name: The name that was looked for.
+    """
     if len(candidates) == 1:
         return candidates[0]
     problem = f'has no column named "{name}"'
@@ -146,53 +183,68 @@ def _only(table: Table, candidates: list[str], role: str, name: str) -> str:
     kind = NoLabelsError if role == "label" and not candidates else InputError
     raise kind(
         f"{table.name} {problem}. Its columns are: {listing(table.columns)}.\n"
-        + _advice(table, candidates, role)
+        + _column_advice(table, candidates, role)
     )
 
 
 def sampled_values(table: Table, column: str) -> list[str]:
+    """Return a column's non-empty values in the sampled rows, as stripped strings."""
     return [text for row in table.sample if (text := cell_text(row.cells.get(column)).strip())]
 
 
 def holds_prose(values: list[str]) -> bool:
+    """Return whether most values are several words long, and most are distinct."""
     wordy = sum(
-        len(text.split()) >= 3 or (len(text) >= 8 and UNSPACED_LETTER.search(text) is not None)
+        len(text.split()) >= MIN_PROSE_WORDS
+        or (len(text) >= MIN_PROSE_CHARACTERS and UNSPACED_LETTER.search(text) is not None)
         for text in values
     )
     return wordy > len(values) / 2 and len(set(values)) > len(values) / 2
 
 
 def holds_categories(values: list[str]) -> bool:
+    """Return whether the values repeat as labels do: twice or more, on average."""
     return len(set(values)) <= len(values) / 2
 
 
 def _holds_ids(column: str, values: list[str]) -> bool:
+    """Return whether a column is named `id`, or holds only distinct whole numbers."""
     numbered = all(text.isdecimal() for text in values) and len(values) > 2
     return name_key(column) == "id" or (numbered and len(set(values)) == len(values))
 
 
-def indicator(cell: object) -> bool | None:
-    """Whether a cell of a 0/1 column is ticked, or `None` if it holds something else."""
+def parse_indicator(cell: object) -> bool | None:
+    """Read a cell of a 0/1 column, which may also say yes, no, true, false or x.
+
+    Returns:
+        Its truth value, which is false if it is empty. `None` if it holds anything else.
+    """
     text = cell_text(cell).strip().casefold()
     try:
         return {0.0: False, 1.0: True}.get(float(text.replace(",", ".")))
     except ValueError:
-        return TICKS.get(text)
+        return BOOLEAN_WORDS.get(text)
 
 
-def _holds_ticks(values: list[str]) -> bool:
-    """A few stray cells do not count against it, so that they are reported and no label is lost."""
-    return sum(indicator(text) is None for text in values) <= len(values) / 4
+def _holds_indicators(values: list[str]) -> bool:
+    """Return whether the values are those of a 0/1 column.
+
+    A few stray cells are allowed, so that they are reported later and the label is not lost.
+    """
+    return sum(parse_indicator(text) is None for text in values) <= MAX_STRAY_SHARE * len(values)
 
 
 def _indicator_columns(table: Table, taken: Sequence[str]) -> list[str]:
-    """A rare label's column may be empty in the first rows, where the others' are too."""
+    """Return the 0/1 columns among those that are not `taken`.
+
+    An empty column counts only if the file leaves cells blank for 0: it may be a rare label's.
+    """
     free = {
         column: sampled_values(table, column) for column in table.columns if column not in taken
     }
-    ticked = [column for column, values in free.items() if _holds_ticks(values)]
-    has_zeros = any(indicator(text) is False for column in ticked for text in free[column])
-    return [column for column in ticked if free[column] or not has_zeros]
+    binary = [column for column, values in free.items() if _holds_indicators(values)]
+    has_zeros = any(parse_indicator(text) is False for column in binary for text in free[column])
+    return [column for column in binary if free[column] or not has_zeros]
 
 
 def _without_repeats(columns: list[str]) -> list[str]:
@@ -202,17 +254,27 @@ def _without_repeats(columns: list[str]) -> list[str]:
 
 
 def _holds_objects(table: Table, column: str) -> bool:
+    """Return whether most sampled rows have a dict in this column."""
     return table.most_rows(lambda cells: isinstance(cells.get(column), dict))
 
 
-def _infer(
+def _infer_column(
     table: Table,
     role: str,
     names: Sequence[str],
     fits: Callable[[list[str]], bool],
     taken: Sequence[str],
 ) -> str:
-    """The role's own name wins, then its usual names, then what the first rows look like."""
+    """Infer the text or the label column, or raise an error if it is ambiguous.
+
+    A column named as the role wins, then one with a common name, then one whose values fit.
+
+    Args:
+        role: "text" or "label".
+        names: Common names for such a column.
+        fits: Tells whether a column's sampled values suit the role.
+        taken: The columns that already have another role.
+    """
     free = [column for column in table.columns if column not in taken]
     if role == "label":  # Columns that repeat a header count as one.
         free = _without_repeats(free)
@@ -229,7 +291,7 @@ def _infer(
         or [column for column in free if name_key(column) in PLURAL_NAMES.get(role, ())]
         or (filled if len(filled) == 1 else [c for c in filled if fits(values[c])])
     )
-    if not table.has_header and len(table.columns) > 1:  # Nothing is taken for want of another.
+    if not table.has_header and len(table.columns) > 1:  # No column wins by elimination.
         is_plain = fits if role == "text" else lambda cells: not holds_prose(cells)
         candidates = [column for column in candidates if is_plain(values[column])]
     elif len(candidates) == 1 and name_key(candidates[0]) != role:
@@ -237,26 +299,35 @@ def _infer(
         full = [c for c in filled if 2 * len(values[c]) > len(table.sample) and fits(values[c])]
         if 2 * len(values[candidates[0]]) < len(table.sample):
             candidates += full
-    return _only(table, candidates, role, role)
+    return _single_candidate(table, candidates, role, role)
 
 
 def named_column(table: Table, name: str, role: str) -> str:
-    found = _matches(table, name)
-    return _only(table, _without_repeats(found) if role == "label" else found, role, name)
+    """Return the column that `name` means, or raise an error that names the flag for `role`."""
+    found = _matching_columns(table, name)
+    return _single_candidate(
+        table, _without_repeats(found) if role == "label" else found, role, name
+    )
 
 
-def _usual(table: Table, name: str | None) -> str | None:
-    return name if name is not None and _matches(table, name) else None
+def _if_present(table: Table, name: str | None) -> str | None:
+    """Return `name` if the table has such a column, and otherwise `None`."""
+    return name if name is not None and _matching_columns(table, name) else None
 
 
 def choose_group_column(table: Table, request: ColumnRequest) -> str | None:
-    name = request.group or _usual(table, request.usual.group)
+    """Return the group column that was named, or else the model's own if the table has it."""
+    name = request.group or _if_present(table, request.usual.group)
     return None if name is None else named_column(table, name, "group")
 
 
 def column_for(table: Table, name: str, flag: str) -> str:
-    """A column that plays no part in a row's text or label."""
-    if len(found := _matches(table, name)) != 1:
+    """Return the column that `name` means, for a use other than the text or the label.
+
+    Args:
+        flag: The flag that gave the name, for the error if no single column matches.
+    """
+    if len(found := _matching_columns(table, name)) != 1:
         raise InputError(
             f'{table.name} has {"several columns" if found else "no column"} named "{name}". Its '
             f"columns are: {listing(table.columns)}.\nChoose one with {flag}."
@@ -265,7 +336,10 @@ def column_for(table: Table, name: str, flag: str) -> str:
 
 
 def _model_columns(table: Table, own: Columns) -> TextColumns | None:
-    """Find a model's own columns. Without a header, the same position may hold something else."""
+    """Find a model's own text columns in a table, or return `None`.
+
+    Without a header, the same position may hold something else, so the columns must hold prose.
+    """
     found = match_columns(own, table.columns) if own.text else None
     if found is None or table.has_header:
         return found
@@ -275,9 +349,9 @@ def _model_columns(table: Table, own: Columns) -> TextColumns | None:
 
 def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
     """Choose a table's text columns: those that were named, a model's own, or the likeliest."""
-    pair = request.pair or _usual(table, request.usual.pair)
+    pair = request.pair or _if_present(table, request.usual.pair)
     if pair is None and request.usual.pair is not None:
-        pair = _usual(table, "text_pair") or request.usual.pair
+        pair = _if_present(table, "text_pair") or request.usual.pair
     second = None if pair is None else named_column(table, pair, "text-pair")
     missing: Sequence[str] = ()
     if request.text:
@@ -288,26 +362,30 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
         if missing:
             logger.warning(own.missing_message(table.name))
     else:
-        asked = [column for name in request.label for column in _matches(table, name)]
+        asked = [column for name in request.label for column in _matching_columns(table, name)]
         taken = asked or [column for column in table.columns if name_key(column) in LABEL_NAMES]
         taken += table.label_candidates if not asked else []
         taken += filter(None, [second, choose_group_column(table, request)])
-        taken += _matches(table, request.noted) if request.noted else []
-        first = [_infer(table, "text", TEXT_NAMES, holds_prose, taken)]
+        taken += _matching_columns(table, request.noted) if request.noted else []
+        first = [_infer_column(table, "text", TEXT_NAMES, holds_prose, taken)]
     if second in first:
         raise InputError(f'"{second}" cannot be both texts of a pair. Change --text-pair-column.')
     return TextColumns(first, second, request.html_to_text, missing)
 
 
 def _sampled_labels(table: Table, column: str) -> list[str]:
-    """As `sampled_values`, with each of a labelling tool's choices as a value of its own."""
+    """Return a column's sampled values, with each item of a `Choices` as a value of its own."""
     cells = (record.cells.get(column) for record in table.sample)
     values = (value for cell in cells for value in (cell if type(cell) is Choices else [cell]))
     return [text for value in values if (text := cell_text(value).strip())]
 
 
-def _can_stand_in(table: Table, column: str, request: ColumnRequest) -> bool:
-    """Whether a column other than a model's own is named like a label, and holds its labels."""
+def _holds_model_labels(table: Table, column: str, request: ColumnRequest) -> bool:
+    """Return whether a column can replace a model's own label column.
+
+    It must be named like a label, unless there are no names to go by, and at least half of its
+    values must be labels of the model.
+    """
     key = name_key(column)
     if request.usual.label is None and key in ("label", "labels"):
         return True
@@ -325,8 +403,15 @@ def _can_stand_in(table: Table, column: str, request: ColumnRequest) -> bool:
 def choose_label_columns(
     table: Table, request: ColumnRequest, taken: Sequence[str]
 ) -> tuple[list[str], bool]:
-    """The label's column; or a 0/1 column for each label, which the second value tells."""
-    usual = _usual(table, request.usual.label)
+    """Choose a table's label columns: those that were named, a model's own, or the likeliest.
+
+    Args:
+        taken: The columns that already have another role, such as the text.
+
+    Returns:
+        The columns, and whether each is a 0/1 column for one label. If not, there is only one.
+    """
+    usual = _if_present(table, request.usual.label)
     if not table.has_header and usual in taken:
         usual = None
     if names := request.label or list(filter(None, [usual])):
@@ -350,19 +435,20 @@ def choose_label_columns(
             and not has_list
             and any(sampled_values(table, c) for c in indicators)
         ):
-            if rivals := [rest[key] for key in rest if key in LABEL_NAMES and not wanted]:
+            alternatives = [rest[key] for key in rest if key in LABEL_NAMES and not wanted]
+            if alternatives:
                 raise InputError(
-                    f"The labels of {table.name} could be in {listing(rivals)}, or in the 0/1 "
-                    f"columns {listing(indicators)}. Give --label-column, once for each column."
+                    f"The labels of {table.name} could be in {listing(alternatives)}, or in the "
+                    f"0/1 columns {listing(indicators)}. Give --label-column, once for each column."
                 )
             return indicators, True
     if answers := [column for column in table.label_candidates if column not in taken]:
         if len(answers) > 1 and request.label_names:
-            answers = [c for c in answers if _can_stand_in(table, c, request)] or answers
-        column = _only(table, answers, "label", "label")
+            answers = [c for c in answers if _holds_model_labels(table, c, request)] or answers
+        column = _single_candidate(table, answers, "label", "label")
     else:
-        column = _infer(table, "label", LABEL_NAMES, holds_categories, taken)
-    if request.label_names and not _can_stand_in(table, column, request):
+        column = _infer_column(table, "label", LABEL_NAMES, holds_categories, taken)
+    if request.label_names and not _holds_model_labels(table, column, request):
         own = "" if request.usual.label is None else f', "{request.usual.label}"'
         raise NoLabelsError(
             f"{table.name} lacks the model's label column{own}, and no other is plainly the "

@@ -32,13 +32,19 @@ logger = logging.getLogger(__name__)
 
 
 class Decision(NamedTuple):
+    """What a person wrote in the decision column of a sheet, and the text that it is about."""
+
     number: int  # its line in the sheet
     text: Text
     written: str
 
 
 class Row(NamedTuple):
-    """A row of the data. A sheet may have been made from its text with or without any markup."""
+    """A row of the data, with its text and its label.
+
+    `other_form` is the text with the opposite `html_to_text`, since a sheet may have been made from
+    the text with or without its markup.
+    """
 
     record: Record
     text: Text
@@ -47,7 +53,7 @@ class Row(NamedTuple):
 
 
 class Sheet:
-    """One sheet's decisions, by key, and the keys that some row of the data has had."""
+    """One review sheet's decisions by row key, and which of those keys the data has matched."""
 
     def __init__(self, table: Table) -> None:
         require_sheet(table)
@@ -62,17 +68,24 @@ class Sheet:
             self.keys_by_text.setdefault(exact_identity(decision.text), []).append(key)
 
     def _add(self, record: Record, written: str) -> None:
-        place, key = self.table.place(record.number), key_in(record)
+        """Store a row's decision. Raise an error if it has no key or contradicts another."""
+        place = self.table.place(record.number)
+        key = key_in(record)
         if key is None:
             raise InputError(f"{place} has lost its key. Restore it.")
         earlier = self.decisions.setdefault(key, Decision(record.number, text_in(record), written))
-        if _words(earlier.written) != _words(written):
+        if _label_keys(earlier.written) != _label_keys(written):
             raise InputError(
                 f"{place} and {earlier.number} decide the same text differently. Make them agree."
             )
 
     def decision_on(self, texts: Collection[Text], labels: Sequence[Label | None]) -> str | None:
-        """Return what was decided for a row that has, or once had, one of these `labels`."""
+        """Return the decision on a row of the data, if there is one, and mark its key as found.
+
+        Args:
+            texts: The row's text, with and without its markup.
+            labels: Its label in the data, then any that earlier sheets gave it.
+        """
         if labels[0] is not None:  # The data may have been corrected or labelled since.
             for text in texts:
                 self.found.update(self.keys_by_text.get(exact_identity(text), ()))
@@ -84,15 +97,17 @@ class Sheet:
 
     @property
     def corrected_rows(self) -> list[str]:
+        """The keys of the decisions on labelled rows, as opposed to new texts."""
         return [key for key in self.decisions if not key.startswith(NEW)]
 
     def lost_rows(self) -> list[Decision]:
-        """Return the corrections of rows that the data lacks. A removed row may well be gone."""
+        """Return the decisions on rows that the data lacks. Removals are not counted."""
         lost = (self.decisions[key] for key in self.corrected_rows if key not in self.found)
         return [decision for decision in lost if not is_removal(decision.written)]
 
 
-def _words(written: str) -> set[str]:
+def _label_keys(written: str) -> set[str]:
+    """Return the keys of the labels in a decision, to compare it whatever its spelling."""
     return {label_key(part) for part in written.split(BAR)}
 
 
@@ -118,11 +133,11 @@ class Corrections:
             logger.warning(f"{name} has no decisions yet.")
 
     def has_settled(self, text: Text, label: Label | None) -> bool:
-        """Whether a person has decided or confirmed this row. Ask once `apply` has finished."""
+        """Return whether a person has decided or confirmed this row. Call it after `apply`."""
         return row_key(text, label) in self.settled
 
     def _decision_on(self, row: Row, request: ColumnRequest) -> str | None:
-        """Return the last decision. A later sheet may show the label that an earlier one gave."""
+        """Return the last decision on a row. A sheet may show the label from an earlier sheet."""
         if isinstance(row.label, Unusable):
             return None
         last = None
@@ -135,6 +150,7 @@ class Corrections:
         return last
 
     def _decided(self, row: Row, written: str, request: ColumnRequest) -> Row:
+        """Return the row with the label that the decision gives, and record it as settled."""
         if is_removal(written):
             return row._replace(label=REMOVED)
         label = decided_label(written, request, self.known)
@@ -159,6 +175,7 @@ class Corrections:
                     yield self._decided(row, written or decision.written, request)
 
     def _check_rows_were_found(self, data_name: str) -> None:
+        """Warn of corrected rows that the data lacks, or raise an error if it lacks most."""
         problems = []
         lost_rows = 0
         for sheet in self.sheets:
@@ -175,6 +192,7 @@ class Corrections:
             logger.warning(problem)
 
     def _check(self, data_name: str, request: ColumnRequest) -> None:
+        """Check that the sheets belong to the data, and that their decisions are labels."""
         if self.must_apply:
             self._check_rows_were_found(data_name)
         decided: Counter[str] = Counter()
@@ -186,6 +204,7 @@ class Corrections:
 
     @property
     def name(self) -> str:
+        """The names of the sheets, for messages."""
         return listing(sheet.table.name for sheet in self.sheets)
 
     def apply(self, rows: Iterable[Row], request: ColumnRequest, data_name: str) -> Iterator[Row]:

@@ -1,17 +1,21 @@
-"""What a model remembers of the data that it was trained on: one digest for each whole set."""
+"""The digest by which a model recognises a whole data set that it was trained on."""
 
 import hashlib
 from collections.abc import Iterable
 
 import numpy as np
 
-# The digest of a smaller set would let anyone test a guess at its texts.
-FEWEST_TEXTS = 10
+# The digest of a smaller set would let anyone test a guess at its texts. Set by hand.
+MIN_DIGEST_TEXTS = 10
 
 
 def digest_of(identities: Iterable[int]) -> str | None:
-    """The same for the same texts, in any order and format and under any labels."""
+    """Hash a set of text identities, ignoring their order and any repeats.
+
+    Returns:
+        The digest in hex, or `None` if there are fewer than `MIN_DIGEST_TEXTS` distinct texts.
+    """
     distinct = np.unique(np.fromiter(identities, "<i8"))
-    if len(distinct) < FEWEST_TEXTS:
+    if len(distinct) < MIN_DIGEST_TEXTS:
         return None
     return hashlib.blake2b(distinct.tobytes(), digest_size=16).hexdigest()

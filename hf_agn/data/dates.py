@@ -1,4 +1,4 @@
-"""Reading a column of dates as people write them. One order of day and month holds for all."""
+"""Parsing a column of dates as people write them, with one order of day and month for all."""
 
 import datetime
 import re
@@ -10,7 +10,7 @@ from hf_agn.errors import InputError
 
 ORDERS = ("dmy", "mdy", "ymd")
 # Three numbers, of which the first is no year of four digits.
-IN_DOUBT = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?!\d)")
+AMBIGUOUS_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?!\d)")
 SPACED = re.compile(r"^(\d\d?) (\d\d?) (\d\d|\d{4})(?![\d:])")
 # The year, the month and the day, each followed by its name in Chinese, Japanese or Korean.
 NAMED_PARTS = re.compile(r"(\d+)\s*[年년]\s*(\d+)\s*[月월]\s*(\d+)\s*[日일]?")
@@ -26,24 +26,27 @@ ZONES = {
 }
 UNKNOWN_ZONE = "unknown "
 NUMBER = re.compile(r"\d+(\.\d+)?")
-NO_YEAR = datetime.datetime(4, 1, 1)
+NO_YEAR = datetime.datetime(4, 1, 1)  # fills in what a date lacks, so a missing year shows
 EXCEL_EPOCH = datetime.datetime(1899, 12, 30, tzinfo=datetime.UTC)
-# Excel's days from 1954 to 2119, and the seconds since 1970 that have nine digits or more.
-EXCEL_DAYS, FEWEST_SECONDS, MOST_SECONDS = range(20_000, 80_000), 10**8, 10**10
+# Excel's days from 1954 to 2119, and the seconds since 1970 that have nine or ten digits.
+# Round numbers, set by hand to keep the two kinds of number apart.
+EXCEL_DAYS = range(20_000, 80_000)
+MIN_TIMESTAMP = 10**8
+MAX_TIMESTAMP = 10**10
 
 
 class AmbiguousDates(InputError):
-    """They are dates, but their order is not known."""
+    """Raised for dates whose order of day, month and year, or whose time zone, is unclear."""
 
 
 def date_text(cell: object) -> str:
-    """A workbook's or a frame's own dates come out in ISO form."""
+    """Convert a cell to text. A workbook's or a frame's own dates come out in ISO form."""
     value = cell.value if isinstance(cell, Formatted) else cell
     return cell_text(value).strip()
 
 
-def _in_usual_form(text: str) -> str:
-    """Rewrite the forms that dateutil lacks or misreads."""
+def _normalized(text: str) -> str:
+    """Rewrite the forms of date that dateutil lacks or misreads."""
 
     def offset(found: re.Match[str]) -> str:
         sign = "+" if found[1] == "+" else "-"
@@ -58,8 +61,12 @@ def _in_usual_form(text: str) -> str:
 
 
 def _readings(text: str) -> dict[str, tuple[int, int, int]] | None:
-    """The year, month and day under each order that gives a date, if the order is in doubt."""
-    found = IN_DOUBT.search(_in_usual_form(text))
+    """Return the year, month and day under each order that gives a valid date.
+
+    Returns:
+        `None` if the text has no three numbers whose order could be ambiguous.
+    """
+    found = AMBIGUOUS_DATE.search(_normalized(text))
     if found is None:
         return None
     readings = {}
@@ -71,10 +78,11 @@ def _readings(text: str) -> dict[str, tuple[int, int, int]] | None:
     return readings
 
 
-def _order(texts: Iterable[str], place: str) -> str:
-    """The one order in which every text is a date. If several are left, they must agree."""
+def _infer_order(texts: Iterable[str], place: str) -> str:
+    """Return the order under which every text is a date. If several fit, they must agree."""
     readings = {text: found for text in texts if (found := _readings(text))}
-    orders, shown_by = list(ORDERS), ""
+    orders = list(ORDERS)
+    shown_by = ""  # the last text that ruled an order out
     for text, found in readings.items():
         left = [order for order in orders if order in found]
         if not left:
@@ -82,21 +90,25 @@ def _order(texts: Iterable[str], place: str) -> str:
                 f'{place} has both "{shown_by}" and "{text}". Write all the dates in one order.'
             )
         if left != orders:
-            orders, shown_by = left, text
+            orders = left
+            shown_by = text
     for text, found in readings.items():
         if len({found[order] for order in orders}) > 1:
-            doubt = "the year could be first or last"
+            ambiguity = "the year could be first or last"
             if "ymd" not in orders:
-                doubt = "day and month could be either way round"
+                ambiguity = "day and month could be either way round"
             flags = " or ".join(f"--date-order {order}" for order in orders)
             raise AmbiguousDates(
-                f'{place} has dates such as "{text}", where {doubt}. Give {flags}.'
+                f'{place} has dates such as "{text}", where {ambiguity}. Give {flags}.'
             )
     return orders[0]
 
 
 def _zone(name: str | None, offset: int | None) -> datetime.tzinfo | None:
-    """A name that is unknown, or that has several meanings as IST does, counts as UTC for now."""
+    """Resolve a time zone for dateutil, from its offset in seconds or its name.
+
+    A name that is unknown, or has several meanings as IST does, is marked and counts as UTC.
+    """
     if offset is not None:
         return datetime.timezone(datetime.timedelta(seconds=offset))
     if name is None:
@@ -107,7 +119,10 @@ def _zone(name: str | None, offset: int | None) -> datetime.tzinfo | None:
 
 
 def _check_zones(dates: dict[str, datetime.datetime], place: str) -> None:
-    """An unknown zone does no harm if every date has it, since their order stays the same."""
+    """Raise an error if a date in an unknown time zone is among dates in other zones.
+
+    An unknown zone does no harm if every date has it, since their order stays the same.
+    """
     text_of_zone = {str(date.tzname()): text for text, date in dates.items()}
     for zone, text in text_of_zone.items():
         if zone.startswith(UNKNOWN_ZONE) and len(text_of_zone) > 1:
@@ -118,17 +133,18 @@ def _check_zones(dates: dict[str, datetime.datetime], place: str) -> None:
 
 
 def _from_number(number: float) -> datetime.datetime:
+    """Read a number as an Excel day, or as a Unix timestamp in seconds or a finer unit."""
     if int(number) in EXCEL_DAYS:
         return EXCEL_EPOCH + datetime.timedelta(days=number)
-    if number < FEWEST_SECONDS:
+    if number < MIN_TIMESTAMP:
         raise ValueError("too small for a date")
-    while number > MOST_SECONDS:  # milliseconds, or finer
+    while number > MAX_TIMESTAMP:  # milliseconds, or finer
         number /= 1000
     return datetime.datetime.fromtimestamp(number, datetime.UTC)
 
 
 def _parse(text: str, order: str) -> datetime.datetime:
-    """Raise a `ValueError` for what is no date."""
+    """Parse one date in the given order. Raise a `ValueError` if it is not a date."""
     with suppress(ValueError):
         if not NUMBER.fullmatch(text) or len(text) == len("20250131"):
             return datetime.datetime.fromisoformat(text)
@@ -136,7 +152,7 @@ def _parse(text: str, order: str) -> datetime.datetime:
         return _from_number(float(text))
     from dateutil import parser
 
-    text = _in_usual_form(text)
+    text = _normalized(text)
     readings = _readings(text)
     if readings is not None and order not in readings:
         raise ValueError("not in that order")
@@ -155,16 +171,25 @@ def _parse(text: str, order: str) -> datetime.datetime:
 
 
 def read_dates(texts: Iterable[str], order: str | None, place: str) -> dict[str, datetime.datetime]:
-    """The date of each text that is not empty. One without a zone counts as UTC."""
+    """Parse a column of dates. A date without a time zone counts as UTC.
+
+    Args:
+        order: "dmy", "mdy" or "ymd", or `None` to infer it from all the texts.
+        place: Names the column in an error.
+
+    Returns:
+        The date of each distinct text that is not empty.
+    """
     if order not in (None, *ORDERS):
         raise InputError(f'--date-order is "{order}". Give dmy, mdy or ymd.')
     distinct = list(dict.fromkeys(filter(None, texts)))
-    order, dates = order or _order(distinct, place), {}
+    order = order or _infer_order(distinct, place)
+    dates = {}
     for text in distinct:
         try:
             date = _parse(text, order)
         except (ValueError, OverflowError, OSError) as error:
-            in_order = f" in the order {order}" if IN_DOUBT.search(text) else ""
+            in_order = f" in the order {order}" if AMBIGUOUS_DATE.search(text) else ""
             raise InputError(
                 f'{place} has "{text[:60]}", which is not a date{in_order}. Write it as 2025-01-31.'
             ) from error
@@ -174,7 +199,14 @@ def read_dates(texts: Iterable[str], order: str | None, place: str) -> dict[str,
 
 
 def as_months(texts: list[str], order: str | None, place: str) -> list[str]:
-    """Each text's month if they are all dates, or else the texts. Plain numbers are no dates."""
+    """Replace each text by its month, such as "2025-01", if all of them are dates.
+
+    Otherwise the texts are returned unchanged. A column of plain numbers is not taken for dates.
+
+    Args:
+        order: As for `read_dates`. If it is given, a text that is not a date is an error.
+        place: Names the column in an error.
+    """
     if all(NUMBER.fullmatch(text) or not text for text in texts):
         return texts
     try:

@@ -14,6 +14,7 @@ _ABSENT = object()
 
 
 def _annotator(item: object) -> str:
+    """Return the id of the annotator that a list's item names, or "" if it names none."""
     if not isinstance(item, Mapping):
         return ""
     return next((cell_text(item[key]) for key in ANNOTATOR_KEYS if key in item), "")
@@ -40,6 +41,7 @@ def _in_list(items: list[object], name: str) -> object:
 
 
 def _follow(value: object, name: str) -> object:
+    """Return the value at a dotted name within `value`, or `_ABSENT`."""
     value = parsed_cell(plain_value(value))
     if isinstance(value, list):
         return _in_list(value, name)
@@ -72,7 +74,7 @@ def value_at(record: Mapping[Any, object], name: str, default: object = None) ->
 
 
 def _names_within(value: object, name: str) -> Iterator[str]:
-    """The dotted name of each plain value. The first item of a list stands for the rest."""
+    """Yield the dotted name of each leaf under `name`. Only a list's first item is looked at."""
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = value[0]
     if not isinstance(value, dict):
@@ -83,7 +85,7 @@ def _names_within(value: object, name: str) -> Iterator[str]:
 
 
 def nested_names(cells: Cells) -> list[str]:
-    """The dotted names that a user could give for the values inside a row's objects."""
+    """Return the dotted names that a user could give for the values inside a row's objects."""
     names = (name for column, cell in cells.items() for name in _names_within(cell, column))
     return [name for name in names if name not in cells]
 

@@ -38,30 +38,36 @@ SPLIT_NAME = re.compile(
 # Any other name that speaks of a split: train_extra, more-train, training.
 MENTIONS_SPLIT = re.compile(rf"(?<![a-z])({SPLIT_WORDS})(?:ing)?(?![a-z])")
 SHARD_NAME = re.compile(r"(\w+[-_.])?\d{3,}([-_.].*)?|part[-_.]?\d.*")
-# How deep mail is looked for: a label may have a folder for each year and month.
+# How deep mail is looked for: a label may have a folder for each year and month. Set by hand.
 MAIL_DEPTH = 4
 # What `save_to_disk` writes beside the rows.
 DESCRIPTIONS = re.compile(r"(dataset_dict|dataset_infos?|state)\.json|cache-.*\.arrow")
 
 
 class Shard(NamedTuple):
+    """One of the files that together hold a table."""
+
     path: File
     cells: Cells  # the columns that Spark writes as folders, such as `label=spam`
 
 
 def _stem(path: File) -> str:
+    """Return a file's name in lower case, without its extension or `.gz`."""
     return path.name.lower().removesuffix(".gz").removesuffix(suffix_of(path))
 
 
 def _contents(folder: File) -> list[File]:
+    """List a folder, without the metadata and cache files that `datasets` writes."""
     return [path for path in entries_of(folder) if not DESCRIPTIONS.fullmatch(path.name)]
 
 
 def _is_table(path: File) -> bool:
+    """Return whether a path is a file in a format that has a reader."""
     return suffix_of(path) in READERS and path.is_file()
 
 
 def _shards(folder: File, cells: Cells) -> Iterator[Shard]:
+    """Yield the tables in a folder, and those in its Hive partitions (`column=value` folders)."""
     for path in _contents(folder):
         column, equals, value = map(unquote, path.name.partition("="))
         if equals and path.is_dir():
@@ -72,7 +78,10 @@ def _shards(folder: File, cells: Cells) -> Iterator[Shard]:
 
 
 def read_shards(shards: list[Shard], name: str, request: ColumnRequest) -> Table:
-    """One table, whose rows are numbered through. Spark also writes shards without rows."""
+    """Read several files as one table called `name`, with its rows numbered consecutively.
+
+    Shards without rows, which Spark writes, are skipped.
+    """
 
     def tables() -> Iterator[tuple[Table, Cells]]:
         asked = request
@@ -107,11 +116,15 @@ def read_shards(shards: list[Shard], name: str, request: ColumnRequest) -> Table
 
 
 def _read_texts(folder: File, request: ColumnRequest) -> Table:
+    """Open a folder that has a file for each text."""
     return read_text_folder(folder, request.encoding)
 
 
 def file_splits(path: File, encoding: str | None) -> dict[str, Opener]:
-    """A JSON object may hold several. Any other file counts as `train`."""
+    """Return an opener for each split of a file.
+
+    A JSON object may hold several splits. Any other file counts as `train`.
+    """
     if suffix_of(path) == ".json" and path.is_file():
         keys = keys_of_splits(path, encoding, [*SPLITS, *SPLIT_ALIASES])
         named = {SPLIT_ALIASES.get(key.lower(), key.lower()): key for key in keys}
@@ -121,12 +134,16 @@ def file_splits(path: File, encoding: str | None) -> dict[str, Opener]:
 
 
 def _is_split(path: File) -> bool:
-    """Whether a file or folder is named as a whole split is."""
+    """Return whether a file or folder is named as a whole split, such as `train` or `dev`."""
     return re.fullmatch(SPLIT_WORDS, _stem(path)) is not None
 
 
 def _split_of(path: File, contents: list[File]) -> str | None:
-    """The split that a file or folder is, or is a part of."""
+    """Return the split that a file or folder is, or is a part of, going by its name.
+
+    Args:
+        contents: The whole splits beside it.
+    """
     named = SPLIT_NAME.fullmatch(path.name.lower() if path.is_dir() else _stem(path))
     if not named or not (path.is_dir() or suffix_of(path) in SUFFIXES):
         return None
@@ -138,6 +155,7 @@ def _split_of(path: File, contents: list[File]) -> str | None:
 
 
 def _columns_of(path: File, request: ColumnRequest) -> set[str] | None:
+    """Return a file's columns, or `None` if it cannot be read."""
     try:
         return set(open_file(path, request).columns)
     except InputError:
@@ -145,7 +163,11 @@ def _columns_of(path: File, request: ColumnRequest) -> set[str] | None:
 
 
 def _read_split(opener: Opener, split: str, others: list[File], request: ColumnRequest) -> Table:
-    """Open a split, and make sure that none of the `others` beside it is more of its rows."""
+    """Open a split, and check that no other file beside it looks like more of its rows.
+
+    Args:
+        others: The data files in the folder that belong to no split.
+    """
     table = opener(request)
     for path in others:
         named = MENTIONS_SPLIT.search(_stem(path))
@@ -163,10 +185,12 @@ def _read_split(opener: Opener, split: str, others: list[File], request: ColumnR
 
 
 def _numbers_in(path: File) -> list[int]:
+    """Return the numbers in a file's name, to sort `train_2` before `train_10`."""
     return list(map(int, re.findall(r"\d+", _stem(path))))
 
 
 def _open_parts(folder: File, split: str, paths: list[File], encoding: str | None) -> Opener:
+    """Return an opener for the `paths` of one split: its files, or its one folder."""
     wholes = list(filter(_is_split, paths))
     if len(wholes) > 1 or (len(paths) > 1 and any(path.is_dir() for path in paths)):
         first, second = (wholes if len(wholes) > 1 else paths)[:2]
@@ -182,13 +206,15 @@ def _open_parts(folder: File, split: str, paths: list[File], encoding: str | Non
 
 
 def _named_splits(folder: File, contents: list[File], encoding: str | None) -> dict[str, Opener]:
+    """Return an opener for each split that a folder's `contents` are named after."""
     parts: dict[str, list[File]] = {}
     others: list[File] = []
     wholes = list(filter(_is_split, contents))
     for path in contents:
         split = _split_of(path, wholes)
         if split is None:
-            others += [path] if suffix_of(path) in SUFFIXES and path.is_file() else []
+            if suffix_of(path) in SUFFIXES and path.is_file():
+                others.append(path)
         elif not path.is_dir() or _contents(path):
             parts.setdefault(split, []).append(path)
     return {
@@ -198,21 +224,28 @@ def _named_splits(folder: File, contents: list[File], encoding: str | None) -> d
 
 
 def _is_shard(shard: Shard) -> bool:
+    """Return whether a file is in a partition, or is numbered as one part of a table."""
     name = _stem(shard.path)
     is_part = (named := SPLIT_NAME.fullmatch(name)) is not None and named["shard"]
     return bool(shard.cells or is_part or SHARD_NAME.fullmatch(name))
 
 
 def _holds_mail(folder: File, depth: int = 1) -> bool:
-    """Whether mail files outnumber the tables: one table is not passed over for a stray mail."""
+    """Return whether mail files outnumber tables, so that a stray mail hides no table."""
     tables = sum(map(_is_table, _contents(folder)))
     return count_mail(folder, tables, depth) > tables
 
 
 def _unnamed_rows(folder: File, encoding: str | None) -> dict[str, Opener] | None:
+    """Return openers for a folder without named splits: mail, shards, texts or a single file.
+
+    Returns:
+        `None` if it holds none of those.
+    """
     if _holds_mail(folder):
         return {"train": partial(read_mail_folder, folder)}
-    contents, shards = _contents(folder), list(_shards(folder, {}))
+    contents = _contents(folder)
+    shards = list(_shards(folder, {}))
     are_shards = any(map(_is_shard, shards)) and all(
         _is_shard(shard) or _is_split(shard.path) for shard in shards
     )
@@ -232,6 +265,8 @@ def _unnamed_rows(folder: File, encoding: str | None) -> dict[str, Opener] | Non
 
 
 def _refuse_folder(folder: File, request: ColumnRequest | None = None) -> NoReturn:
+    """Raise the error for a folder without rows. It takes `request` to serve as an opener."""
+    # A few entries are enough for a message. The limits were set by hand.
     contents = _contents(folder)[:100]
     below = [file for path in contents[:10] if path.is_dir() for file in _contents(path)[:10]]
     files = [path for path in contents + below if path.is_file()]
@@ -245,6 +280,7 @@ def _refuse_folder(folder: File, request: ColumnRequest | None = None) -> NoRetu
 
 
 def folder_splits(folder: File, encoding: str | None) -> dict[str, Opener]:
+    """Return an opener for each split of a folder. Rows without a split count as `train`."""
     contents = _contents(folder)
     inner = [path for path in contents if path.is_dir()]
     if (folder / "intents").is_dir() and (folder / "agent.json").is_file():
@@ -275,7 +311,10 @@ def folder_splits(folder: File, encoding: str | None) -> dict[str, Opener]:
 
 
 def zip_splits(path: Path, encoding: str | None) -> dict[str, Opener]:
-    """Nothing is unpacked: each file streams, under the usual limits."""
+    """Return an opener for each split of a zip archive.
+
+    Nothing is unpacked: each file is streamed, under the usual limits.
+    """
     try:
         return folder_splits(open_zip(path), encoding)
     except READING_ERRORS as error:

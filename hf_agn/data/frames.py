@@ -1,6 +1,6 @@
-"""Reading the rows that a program holds: a DataFrame, an Arrow table, or a list of records.
+"""Reading rows that are in memory: a DataFrame, an Arrow table, or a list of records.
 
-They are told by their methods, so that none of their libraries is imported, or even needed.
+They are recognised by their methods, so that none of their libraries is imported or needed.
 """
 
 import itertools
@@ -15,14 +15,14 @@ from hf_agn.errors import InputError
 
 
 def is_missing(value: object) -> bool:
-    """`None`, NaN, or one of pandas' own marks."""
+    """Return whether a value is `None`, NaN, or pandas' `NA` or `NaT`."""
     if isinstance(value, float | np.floating):
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def plain_value(value: object) -> object:
-    """A cell in Python's own types."""
+    """Convert a cell to built-in types: collections to lists, and missing values to `None`."""
     if type(value) is str:
         return value
     if is_missing(value):
@@ -35,25 +35,27 @@ def plain_value(value: object) -> object:
 
 
 def is_sequence(value: object) -> bool:
+    """Return whether a value has a length, and is not a string, bytes or a mapping."""
     return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
 
 
 def is_frame(data: object) -> bool:
-    """Whether it has named columns. A mapping has, if each of its values is a column."""
+    """Return whether `data` has named columns: a frame, a `Dataset` or a dict of columns."""
     if isinstance(data, Mapping):
         columns = list(data.values())
         return bool(columns) and all(is_sequence(c) and not is_frame(c) for c in columns)
-    marks = "itertuples", "iter_rows", "collect_schema", "column_names"
-    return any(hasattr(type(data), mark) for mark in marks)
+    attributes = "itertuples", "iter_rows", "collect_schema", "column_names"
+    return any(hasattr(type(data), name) for name in attributes)
 
 
 def values_of(column: Any) -> Iterable[object]:
-    """Arrow's arrays would give their values wrapped."""
+    """Return a column's values, unwrapped into Python objects if it is an Arrow array."""
     values: Iterable[object] = column.to_pylist() if hasattr(column, "to_pylist") else column
     return values
 
 
 def _names_and_rows(frame: Any) -> tuple[Iterable[object], Iterable[Iterable[object]]]:
+    """Return the column names and the rows of a dict of columns, or a pandas or Polars frame."""
     if isinstance(frame, Mapping):
         if len(set(map(len, frame.values()))) > 1:
             raise InputError("The columns have different lengths. Give each a value for every row.")
@@ -65,12 +67,14 @@ def _names_and_rows(frame: Any) -> tuple[Iterable[object], Iterable[Iterable[obj
 
 
 def _frame_cells(frame: object) -> Iterator[Cells]:
+    """Yield the cells of each row of a frame."""
     names, rows = _names_and_rows(frame)
     columns = distinct_names(list(map(str, names)))
     return (dict(zip(columns, map(plain_value, row), strict=True)) for row in rows)
 
 
 def _record_cells(records: Iterable[object]) -> Iterator[Cells]:
+    """Yield the cells of each record: a mapping, a text, a named tuple or `(text, label)`."""
     for number, record in enumerate(records, start=1):
         if isinstance(record, Mapping):
             yield {str(name): plain_value(value) for name, value in record.items()}
@@ -88,7 +92,7 @@ def _record_cells(records: Iterable[object]) -> Iterator[Cells]:
 
 
 def open_rows(data: Any, name: str) -> Table:
-    """A frame, a `Dataset`, or any series of records or texts."""
+    """Open a frame, a `Dataset`, or an iterable of records or texts as a table called `name`."""
     if hasattr(type(data), "column_names"):
         from hf_agn.data.readers.parquet import arrow_table
 

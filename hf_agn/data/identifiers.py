@@ -7,7 +7,8 @@ from hf_agn.data.scripts import UNSPACED_RANGES
 
 Span = tuple[int, int]
 
-# Seven digits or more, with anything but letters between them.
+# Seven digits or more, with anything but letters between them. Seven is a convention: the
+# length of a local phone number.
 LONG_NUMBER = re.compile(r"\d(?:[\W_]*+\d){6,}+")
 
 # Accents, invisible characters, an escape, and U+FFFD for a letter that a tokenizer has cut in two.
@@ -17,11 +18,13 @@ _JOINT = r"(?:[.+%'-]++|[^\S\r\n]*+[._+-][^\S\r\n]*+)"
 _NAMES = rf"{_NAME}(?:{_JOINT}{_NAME})*+"
 AT_SIGN = re.compile(r"[@\uff20]|[(\[]at[)\]]|%40|&(?:#0*64|#x0*40|commat);", re.IGNORECASE)
 NAMES_BESIDE = re.compile(rf"\s*+{_NAMES}")
-# The standard allows 64 characters before the sign and 255 after. Spaces may double them.
-LONGEST_NAME, LONGEST_DOMAIN = 128, 510
+# RFC 5321 allows 64 characters before the sign and 255 after. Spaces may double them.
+LONGEST_NAME = 128
+LONGEST_DOMAIN = 510
 
 
 def _addresses(text: str) -> Iterator[Span]:
+    """Yield the span of each e-mail address, including disguised ones such as `ann(at)acme`."""
     for sign in AT_SIGN.finditer(text):
         start, end = sign.span()
         # Read backwards from the sign, since trying every start would take quadratic time.
@@ -35,7 +38,7 @@ def _addresses(text: str) -> Iterator[Span]:
 
 
 def identifier_spans(text: str) -> list[Span]:
-    """The start and end of each address and long number, in order. No two overlap."""
+    """Return the spans of the e-mail addresses and long numbers, in order. No two overlap."""
     numbers = (number.span() for number in LONG_NUMBER.finditer(text))
     spans: list[Span] = []
     for start, end in sorted([*numbers, *_addresses(text)]):
@@ -57,7 +60,10 @@ def masked(text: str, mask: str) -> str:
 
 
 def quotable(text: str, characters: int) -> str:
-    """The start of a text, masked, for a page or a message that may be handed on."""
+    """Return the first `characters` of a text, with addresses and long numbers masked.
+
+    Use it to quote a text in a page or a message that may be shared.
+    """
     # An address that the cut goes through can be recognised only with its other half.
     start = masked(text[: characters + LONGEST_NAME + LONGEST_DOMAIN], "\N{BULLET}")[:characters]
     return start if len(start) == len(text) else f"{start}\N{HORIZONTAL ELLIPSIS}"

@@ -1,4 +1,4 @@
-"""Telling when two texts, lines or groups are the same."""
+"""Hashes that tell when two texts, lines or groups are duplicates."""
 
 import hashlib
 import re
@@ -7,9 +7,10 @@ import unicodedata
 
 from hf_agn.task import Text, halves
 
+# Four digits or more count as a ticket number. Set by hand: short codes, such as 404, are kept.
 TICKET_NUMBER = re.compile(r"\d{4,}")
 NUMBER = re.compile(r"\d+")
-# A review sheet may show no more of a long text.
+# Numbers are read only this far into a text, since a review sheet may show no more of a long one.
 CHARACTERS_WITH_NUMBERS = 15_000
 
 
@@ -27,12 +28,13 @@ WITHOUT_PUNCTUATION = _WithoutPunctuation()
 
 
 def fingerprint(text: str) -> int:
-    """A hash that fits a signed 64-bit integer, and is never 0."""
+    """Return a stable hash of a string that fits a signed 64-bit integer, and is never 0."""
     digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little") >> 1 or 1
 
 
-def _essence(text: str) -> str:
+def _normalized(text: str) -> str:
+    """Fold a text's case, and drop its spaces, punctuation and ticket numbers."""
     plain = unicodedata.normalize("NFKC", text).casefold()
     # Whole numbers go first, lest they swallow a short one beside them. Then the spaced ones go.
     words = TICKET_NUMBER.sub("", TICKET_NUMBER.sub("", plain).translate(WITHOUT_PUNCTUATION))
@@ -41,16 +43,16 @@ def _essence(text: str) -> str:
 
 
 def text_identity(text: Text) -> int:
-    """A number that copies share, whatever their case, spaces, punctuation and ticket numbers."""
-    return fingerprint("\n".join(map(_essence, halves(text))))
+    """Hash a text or a pair, ignoring case, spaces, punctuation and ticket numbers."""
+    return fingerprint("\n".join(map(_normalized, halves(text))))
 
 
 def numbers_identity(text: Text) -> int:
-    """A number that texts share if they hold the same numbers, such as error codes or amounts."""
+    """Hash only the numbers in a text, such as error codes or amounts."""
     found = (NUMBER.findall(half[:CHARACTERS_WITH_NUMBERS]) for half in halves(text))
     return fingerprint(" ".join(number.lstrip("0") for numbers in found for number in numbers))
 
 
 def exact_identity(text: Text) -> int:
-    """As `text_identity`, but "error 4012" and "error 5003" are two texts."""
+    """Hash a text as `text_identity` does, but keep "error 4012" and "error 5003" apart."""
     return text_identity(text) ^ numbers_identity(text)

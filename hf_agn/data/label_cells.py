@@ -1,9 +1,9 @@
-"""From a row's cells to its label, or to its set of labels."""
+"""Reading a row's label, or its set of labels, from its cells."""
 
 import logging
 from collections.abc import Iterable, Sequence
 
-from hf_agn.data.adapters.label_studio import ticked_in
+from hf_agn.data.adapters.label_studio import choices_in
 from hf_agn.data.cells import (
     ERROR_VALUES,
     SPREADSHEET_ERROR,
@@ -13,7 +13,7 @@ from hf_agn.data.cells import (
     label_scores,
     parsed_cell,
 )
-from hf_agn.data.columns import ColumnRequest, choose_label_columns, indicator
+from hf_agn.data.columns import ColumnRequest, choose_label_columns, parse_indicator
 from hf_agn.data.dotted import nested_names
 from hf_agn.data.label_separators import Splitter, looks_like_several
 from hf_agn.data.labels import is_yes_or_no, negated
@@ -23,36 +23,51 @@ from hf_agn.task import BLANK, Label
 
 logger = logging.getLogger(__name__)
 
-OWN_MODEL = "each target needs its own model: train once for each, with one --label-column."
+ONE_MODEL_PER_TARGET = (
+    "each target needs its own model: train once for each, with one --label-column."
+)
+# A label applies from this score on, as in spaCy's `cats`. A convention, not tuned.
+MIN_SCORE = 0.5
 
 
-def _is_vector(cell: object) -> bool:
+def _is_multi_hot(cell: object) -> bool:
+    """Return whether a cell is a list of two or more 0s and 1s."""
     return isinstance(cell, list) and all(item in (0, 1) for item in cell) and len(cell) > 1
 
 
-def _are_vectors(cells: list[object]) -> bool:
-    """Lists of label ids differ in length. And they name no label twice, or in both orders."""
+def _are_multi_hot(cells: list[object]) -> bool:
+    """Return whether the lists among the cells are multi-hot vectors, and not lists of label ids.
+
+    Lists of ids differ in length, and never name a label twice or in both orders.
+    """
     lists = [cell for cell in cells if isinstance(cell, list)]
     return (
-        all(map(_is_vector, lists))
+        all(map(_is_multi_hot, lists))
         and len(set(map(len, lists))) == 1
         and any(cell != [0, 1] for cell in lists)
     )
 
 
-def _ticked_names(names: Iterable[object]) -> list[object]:
-    """The names as `Choices`. Having none gives a plain list, which makes the task multi-label."""
-    return Choices(ticked) if (ticked := list(names)) else []
+def _as_choices(names: Iterable[object]) -> list[object]:
+    """Return the names as `Choices`. No names give a plain list, which implies multi-label."""
+    return Choices(chosen) if (chosen := list(names)) else []
 
 
 def _scored_names(table: Table, column: str) -> set[str]:
-    """The labels that have a score in the sampled rows, as in spaCy's `cats`."""
+    """Return the labels that have a score in the sampled rows, as in spaCy's `cats`."""
     cells = (parsed_cell(record.cells.get(column)) for record in table.sample)
     return {name for cell in cells for name in label_scores(cell) or ()}
 
 
 class LabelCells:
-    """Reads one label from a column; or several from a list, a separated cell or 0/1 columns."""
+    """Finds a table's label columns, and reads each row's label from them.
+
+    Several labels may come as a list, a cell with separators, a multi-hot vector, scores, or 0/1
+    columns. Unless the request says so, the sampled rows decide whether the task is multi-label.
+
+    Args:
+        taken: The columns that already have another role, such as the text.
+    """
 
     def __init__(self, table: Table, request: ColumnRequest, taken: Sequence[str]) -> None:
         self.table = table
@@ -67,7 +82,7 @@ class LabelCells:
         cells = [row.cells.get(column) for row in table.sample]
         parsed = list(map(parsed_cell, cells))
         lists = [cell for cell in parsed if isinstance(cell, list)]
-        self.vector_size = len(lists[0]) if _are_vectors(parsed) else None
+        self.vector_size = len(lists[0]) if _are_multi_hot(parsed) else None
         self.multi_label = bool(request.multi_label)
         if request.multi_label is None:
             found = map(self._unpacked, cells)
@@ -77,10 +92,10 @@ class LabelCells:
             [cell for cell in cells if type(cell) is str], request.label_names, bool(self.repeats)
         )
         if self.are_indicators and not self.multi_label:
-            raise InputError(f"This model gives one label to a row, and {OWN_MODEL}")
+            raise InputError(f"This model gives one label to a row, and {ONE_MODEL_PER_TARGET}")
 
     def _repeats(self, request: ColumnRequest, taken: Sequence[str]) -> list[str]:
-        """The later columns with the label column's header. Jira writes a label into each."""
+        """Return the other columns with the label column's header. Jira puts a label in each."""
         column = self.columns[0]
         by_position = len(request.label) == 1 and request.label[0].isdecimal()
         if self.are_indicators or by_position or request.multi_label is False:
@@ -88,47 +103,51 @@ class LabelCells:
         others = (name for name in self.table.columns if name != column and name not in taken)
         return [name for name in others if header_of(name) == column]
 
-    def _refusal(self, record: Record, column: str, problem: str) -> InputError:
+    def _cell_error(self, record: Record, column: str, problem: str) -> InputError:
+        """Build an error that names a cell's row and column, followed by `problem`."""
         return InputError(f'{self.table.place(record.number)}: "{column}" {problem}')
 
-    def _ticked(self, record: Record) -> list[str]:
-        ticks = {column: indicator(record.cells.get(column)) for column in self.columns}
-        for column, tick in ticks.items():
-            if tick is None:
+    def _indicated_labels(self, record: Record) -> list[str]:
+        """Return the names of the 0/1 columns in which the row has a 1."""
+        values = {column: parse_indicator(record.cells.get(column)) for column in self.columns}
+        for column, value in values.items():
+            if value is None:
                 held = cell_text(record.cells[column])[:60]
                 advice = "Write 1 or 0, or repeat --label-column for each label."
                 if self.were_named:
                     advice = (
                         "With several label columns, each stands for one label and holds 1 or 0. "
-                        f"If they are different things to predict, {OWN_MODEL}"
+                        f"If they are different things to predict, {ONE_MODEL_PER_TARGET}"
                     )
-                raise self._refusal(record, column, f'holds "{held}". {advice}')
-        return [column for column, tick in ticks.items() if tick]
+                raise self._cell_error(record, column, f'holds "{held}". {advice}')
+        return [column for column, value in values.items() if value]
 
-    def _from_a_tool(self, value: object) -> object:
-        """Label Studio's choices, or the labels with a score of 0.5 or more, or else the value."""
+    def _from_tool_export(self, value: object) -> object:
+        """Return the labels in a Label Studio result or a dict of scores, or else the value."""
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
-            return ticked_in(value[0]) or value
-        if isinstance(value, dict) and (ticked := ticked_in(value)) is not None:
-            return ticked
+            return choices_in(value[0]) or value
+        if isinstance(value, dict) and (choices := choices_in(value)) is not None:
+            return choices
         if (scores := label_scores(value)) is None:
             return value
         given = {name: score for name, score in scores.items() if score is not None}
         if self.yes_or_no:
-            return Choices(name if score >= 0.5 else negated(name) for name, score in given.items())
-        return _ticked_names(name for name, score in given.items() if score >= 0.5)
+            return Choices(
+                name if score >= MIN_SCORE else negated(name) for name, score in given.items()
+            )
+        return _as_choices(name for name, score in given.items() if score >= MIN_SCORE)
 
     def _unpacked(self, cell: object) -> object:
-        """A cell with labels in any structure, as a list of them."""
+        """Return a structured cell's labels as a list, and any other cell as it is."""
         parsed = parsed_cell(cell)
-        if isinstance(parsed, list) and len(parsed) == self.vector_size and _is_vector(parsed):
-            return _ticked_names(position for position, tick in enumerate(parsed) if tick)
-        found = self._from_a_tool(parsed)
+        if isinstance(parsed, list) and len(parsed) == self.vector_size and _is_multi_hot(parsed):
+            return _as_choices(position for position, bit in enumerate(parsed) if bit)
+        found = self._from_tool_export(parsed)
         # A plain list in a text is split only when asked.
         return cell if found is parsed and type(found) is list and not self.multi_label else found
 
     def _names(self, record: Record, column: str) -> list[str]:
-        """The labels in one cell."""
+        """Return the label names in one cell, or raise an error if it holds something else."""
         cell = self._unpacked(record.cells.get(column))
         if not isinstance(cell, list | dict):
             return self.splitter.split(cell_text(cell)) if self.multi_label else [cell_text(cell)]
@@ -136,18 +155,23 @@ class LabelCells:
             advice = "Flatten it."
             if inner := nested_names({column: cell}):
                 advice = f"Give --label-column the part that is: {listing(inner)}."
-            raise self._refusal(record, column, f"is not a label or a list of labels. {advice}")
-        is_vector = self.vector_size or (len(cell) > 2 and _is_vector(cell))
+            raise self._cell_error(record, column, f"is not a label or a list of labels. {advice}")
+        is_vector = self.vector_size or (len(cell) > 2 and _is_multi_hot(cell))
         if cell and type(cell) is list and is_vector:
-            raise self._refusal(
+            raise self._cell_error(
                 record, column, "does not fit the others. Give each row as many 0s and 1s."
             )
         return list(map(cell_text, cell))
 
     def read(self, record: Record) -> Label | Unusable | None:
-        """`None` for a row without a label. Among several, an empty cell is the empty set."""
+        """Return a row's label, or its list of labels if the task is multi-label.
+
+        Returns:
+            `None` for a row without a label, and an `Unusable` for one that must be left out. In a
+            multi-label task, an empty string is the empty list.
+        """
         if self.are_indicators:
-            return self._ticked(record)
+            return self._indicated_labels(record)
         column = self.columns[0]
         cell = record.cells.get(column)
         if isinstance(cell, Unusable):
@@ -169,11 +193,11 @@ class LabelCells:
                     "column's position, from 1, as --label-column."
                 )
             problem = "holds several labels, where each row needs exactly one label."
-            raise self._refusal(record, column, f"{problem} {advice}")
+            raise self._cell_error(record, column, f"{problem} {advice}")
         return names[0] if names else self.blank
 
-    def hint(self, spellings: Sequence[str]) -> None:
-        """Point out single labels that look like several."""
+    def warn_if_unsplit(self, spellings: Sequence[str]) -> None:
+        """Warn of the first label that looks like several labels in one cell."""
         names = set(spellings)
         for spelling in spellings:
             if looks_like_several(spelling, names):

@@ -12,10 +12,11 @@ HASH_SEPARATOR = re.compile(r"(?<=[^\s,])#(?=[^\s#,./+)-])")
 
 
 def looks_like_several(spelling: str, names: Collection[str]) -> bool:
-    """Whether a label looks like several in one cell.
+    """Return whether a label looks like several labels in one cell.
 
     Args:
-        names: all the labels. A comma is a sign only if it is beside one of them.
+        spelling: The label as it was written.
+        names: All the labels. A comma counts as a separator only if it is beside one of them.
     """
     if STRONG_SEPARATOR.search(spelling) or HASH_SEPARATOR.search(spelling):
         return True
@@ -30,9 +31,9 @@ class Splitter:
     unless everything that it separates is known to be a label.
 
     Args:
-        first_cells: the column's cells in the sampled rows.
-        model_labels: the labels of the model that the file is read for, if there is one.
-        one_to_a_cell: whether the file has a column for each of a row's labels.
+        first_cells: The column's cells in the sampled rows.
+        model_labels: The labels of the model that the file is read for, if there is one.
+        one_to_a_cell: Whether the file has a column for each of a row's labels.
     """
 
     def __init__(
@@ -44,10 +45,11 @@ class Splitter:
         self.has_hashes = any(len(self._at_hashes(cell)) > 1 for cell in first_cells)
 
     def _are_known(self, parts: list[str]) -> bool:
+        """Return whether every part has been seen as a label."""
         return self.known.issuperset(map(str.strip, parts))
 
     def _at_hashes(self, text: str) -> list[str]:
-        """A number after a `#` is more often part of a name, as in `Line#2`."""
+        """Split a cell at `#`, unless that is probably part of a name, as in `Line#2`."""
         parts = HASH_SEPARATOR.split(text)
         is_numbered = {part.strip().isdecimal() for part in parts} == {True, False}
         if (self.has_strong or is_numbered) and not self._are_known(parts):
@@ -55,6 +57,7 @@ class Splitter:
         return parts
 
     def split(self, text: str) -> list[str]:
+        """Return the labels in a cell, and remember them and the separator for later cells."""
         if text.strip() in self.model_labels:
             parts = [text]
         elif STRONG_SEPARATOR.search(text):

@@ -1,4 +1,4 @@
-"""Reading a table as labelled texts, and keeping a tally of what it held."""
+"""Reading a table as labelled texts, while counting what it holds."""
 
 import functools
 import itertools
@@ -37,18 +37,31 @@ from hf_agn.task import BLANK, Columns, Kind, Label, Text, halves, kind_for, nam
 
 logger = logging.getLogger(__name__)
 
-# An existing model may get this many from one row each.
+# If more than this share of its labels are distinct, a column is probably the wrong one. An
+# existing model may still get `FEW_NEW_LABELS` from one row each. Both were set by hand.
+MAX_DISTINCT_SHARE = 0.8
 FEW_NEW_LABELS = 5
 BLANK_ADVICE = ' If a blank means that no label fits, pass --none-label "".'
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=4096)  # The size was set by hand, and affects only speed.
 def _label_hash(names: tuple[str, ...]) -> int:
+    """Hash a row's set of labels, whatever their order and spelling."""
     return fingerprint("\n".join(sorted(set(map(label_key, names)))))
 
 
 class LabelledRows:
-    """Yields each row's text and label once. The tallies are complete when it has finished."""
+    """A table's rows as `(text, label)` pairs, which can be iterated over once.
+
+    The columns are chosen on construction. Rows without a usable label are left out, with a
+    warning. The length, counts, digests and summary are complete only after the iteration.
+
+    Args:
+        opener: Opens the table.
+        request: The columns that were named, and how to read them.
+        keep_empty_texts: Yield rows with an empty text too, as evaluation needs.
+        corrections: Review sheets whose decisions are applied to the rows.
+    """
 
     def __init__(
         self,
@@ -93,18 +106,22 @@ class LabelledRows:
 
     @property
     def multi_label(self) -> bool:
+        """Whether a row can have several labels."""
         return self.labels.multi_label
 
     @property
     def kind(self) -> Kind:
+        """The kind of task that the rows are for."""
         return kind_for(self.multi_label)
 
     @property
     def label_column(self) -> str | None:
+        """The label column, or `None` if each label has a 0/1 column of its own."""
         return None if self.labels.are_indicators else self.labels.columns[0]
 
     @property
     def columns(self) -> Columns:
+        """The chosen columns, in the form that a model stores."""
         return Columns(
             text=tuple(self.texts.first),
             pair=self.texts.second,
@@ -114,7 +131,7 @@ class LabelledRows:
         )
 
     def request_for_more(self, label_names: Sequence[str]) -> ColumnRequest:
-        """How to read other rows for the same task, such as the test rows."""
+        """Return the request that reads other rows of the same task, such as the test rows."""
         return ColumnRequest(
             multi_label=self.multi_label,
             usual=self.columns,
@@ -129,10 +146,12 @@ class LabelledRows:
         )
 
     def _renamed(self, label: Label) -> Label:
+        """Apply the request's renamings to a row's label or labels."""
         names = [self.request.renamed.get(label_key(name), name) for name in names_in(label)]
         return names[0] if isinstance(label, str) else list(dict.fromkeys(names))
 
-    def _what_it_lacks(self, record: Record, label: object) -> str:
+    def _reason_left_out(self, record: Record, label: object) -> str:
+        """Return why a row is left out, in words that complete "left out 3 rows with ..."."""
         cells = [label, *map(record.cells.get, self.texts.names)]
         reasons = (cell.reason for cell in cells if isinstance(cell, Unusable))
         return next(reasons, "no label" if label is None else "no text")
@@ -156,14 +175,14 @@ class LabelledRows:
             yield row.record, row.text, row.label
 
     def __iter__(self) -> Iterator[tuple[Text, Label]]:
-        first_lacking: dict[str, int] = {}
+        first_left_out: dict[str, int] = {}
         max_labels = limits.LABELS.size
         for record, text, label in self._corrected():
             words = sum(map(count_words, halves(text)))
             if label is None or isinstance(label, Unusable) or not (words or self.keep_empty_texts):
-                lacking = self._what_it_lacks(record, label)
-                self.left_out[lacking] += 1
-                first_lacking.setdefault(lacking, record.number)
+                cause = self._reason_left_out(record, label)
+                self.left_out[cause] += 1
+                first_left_out.setdefault(cause, record.number)
                 continue
             if self.request.renamed:
                 label = self._renamed(label)
@@ -192,12 +211,12 @@ class LabelledRows:
                 f"{listing(self.labels.columns)}. They have {listing(self.left_out) or 'none'}. "
                 "Check --text-column and --label-column."
             )
-        self.labels.hint(list(self.spellings))
-        for lacking, rows in self.left_out.items():
+        self.labels.warn_if_unsplit(list(self.spellings))
+        for cause, rows in self.left_out.items():
             logger.warning(
                 f"{self.table.name}: left out {rows:,} {'row' if rows == 1 else 'rows'} with "
-                f"{lacking}, the first at {self.table.unit} {first_lacking[lacking]}."
-                + (BLANK_ADVICE if lacking == "no label" else "")
+                f"{cause}, the first at {self.table.unit} {first_left_out[cause]}."
+                + (BLANK_ADVICE if cause == "no label" else "")
             )
         if self.groups_were_asked_for and not any(self.groups):
             raise InputError(
@@ -206,23 +225,28 @@ class LabelledRows:
             )
 
     def digest(self) -> str | None:
-        """Of the texts that training would read."""
+        """Return the digest of the non-empty texts, or `None` if there are too few."""
         return digest_of(itertools.compress(self.identities, self.lengths))
 
     def labelled_digest(self) -> str:
-        """Unlike `digest`, it changes when a label is corrected. The rows must have a `digest`."""
+        """Return a digest of the texts and their labels. `digest` must not be `None`."""
         rows = map(operator.xor, self.identities, self.label_hashes)
         return str(digest_of(itertools.compress(rows, self.lengths)))
 
     def label_set(self, keep_spellings: bool, known: Sequence[str] = ()) -> LabelSet:
-        """The `known` labels and then these rows' own. A `ClassLabel` keeps its ids."""
+        """Return the `known` labels, followed by the new ones of these rows.
+
+        Args:
+            keep_spellings: Make each spelling a label of its own.
+            known: An existing model's labels. Without any, a `ClassLabel` column keeps its ids.
+        """
         declared = self.table.class_names.get(self.label_column or "", ())
         if len(declared) > limits.LABELS.size:
             raise limits.LABELS.refusal(self._label_place(), "Give it fewer names")
         return LabelSet(known or declared).extended(self.spellings, keep_spellings)
 
     def none_label_among(self, labels: LabelSet) -> str | None:
-        """The name of the label that was said to mean "none of these", which must exist."""
+        """Return the label that means "none of these", if any. Raise an error if it is absent."""
         if self.none_label is None:
             return BLANK if BLANK in labels.names else None  # from the decision "(none)"
         if self.none_label == BLANK and self.multi_label:
@@ -236,22 +260,30 @@ class LabelledRows:
         )
 
     def rows_by_label(self, labels: LabelSet) -> dict[str, int]:
+        """Return the number of rows with each label, the commonest first."""
         counts: Counter[str] = Counter()
         for spelling, rows in self.spellings.items():
             counts[labels.name_of(spelling)] += rows
         return dict(counts.most_common())
 
     def _label_place(self) -> str:
+        """Name the label column and its table, to open a message."""
         return f'The column "{listing(self.labels.columns)}" of {self.table.name}'
 
     def obstacle_to_training(self, labels: LabelSet, known: int = 0) -> str | None:
-        """Why these rows cannot train a classifier that has the first `known` labels already."""
+        """Return a message on why these rows cannot train a classifier, or `None` if they can.
+
+        Args:
+            known: How many of the first `labels` an existing model already has.
+        """
         place = self._label_place()
         advice = "If it is the wrong column, choose another with --label-column."
         new = sorted(self.rows_by_label(labels).keys() - labels.names[:known])
         if len(new) == 1 and not known:
             return f'{place} has only one label, "{new[0]}"; it needs two or more. {advice}'
-        if len(new) > max(0.8 * self.spellings.total(), FEW_NEW_LABELS if known else 0):
+        if len(new) > max(
+            MAX_DISTINCT_SHARE * self.spellings.total(), FEW_NEW_LABELS if known else 0
+        ):
             return (
                 f"{place} has {len(self.spellings):,} different labels in {len(self):,} rows; each "
                 f"label needs several rows. {advice}"
@@ -259,6 +291,7 @@ class LabelledRows:
         return None
 
     def summary(self, labels: LabelSet) -> DataSummary:
+        """Summarise the rows: their number, columns, labels, lengths and duplicates."""
         found = describe_texts(self.table, self.texts, self.identities, self.lengths)
         found["label_column"] = self.label_column or self.labels.columns
         found["labels"] = self.rows_by_label(labels)
@@ -273,7 +306,12 @@ class LabelledRows:
 def describe_texts(
     table: Table, columns: TextColumns, identities: Sequence[int], lengths: Sequence[int]
 ) -> DataSummary:
-    """The summary of rows that have no labels."""
+    """Summarise a table's texts, leaving the fields about labels empty.
+
+    Args:
+        identities: Each row's `text_identity`.
+        lengths: Each row's number of words.
+    """
     found: DataSummary = {
         "rows": len(lengths),
         "text_column": columns.first[0] if len(columns.first) == 1 else columns.first,

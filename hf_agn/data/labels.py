@@ -17,7 +17,10 @@ FINAL_PUNCTUATION = ".,;:!?\u3002\u3001"
 
 
 def label_key(spelling: str) -> str:
-    """`Spam`, `spam ` and `spam.` share a key, as do `1` and `1.0`. Not so `01`, or `C#`."""
+    """Return the normalised form that all the spellings of one label share.
+
+    `Spam`, `spam ` and `spam.` share a key, as do `1` and `1.0`. `01` and `C#` keep their own.
+    """
     plain = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
     unspaced = re.sub(r"(?<!\d) | (?!\d)", "", plain)
     bare = unspaced.rstrip(FINAL_PUNCTUATION) or unspaced
@@ -25,15 +28,16 @@ def label_key(spelling: str) -> str:
 
 
 def negated(name: str) -> str:
-    """The label for "no" in a yes-or-no task whose file names only the label for "yes"."""
+    """Return the negative label of a binary task whose file names only the positive one."""
     return f"not {name}"
 
 
 def is_yes_or_no(names: Collection[str], model_labels: Collection[str]) -> bool:
-    """Whether a file that says yes or no to these labels is a task of one label and its negation.
+    """Return whether a file of yes-or-no answers is a binary task: one label and its negation.
 
     Args:
-        model_labels: those of the model that the file is read for, if there is one.
+        names: The labels that the file asks about.
+        model_labels: The labels of the model that the file is read for, if there is one.
     """
     if len(names) != 1:
         return False
@@ -42,7 +46,7 @@ def is_yes_or_no(names: Collection[str], model_labels: Collection[str]) -> bool:
 
 
 class LabelSet:
-    """Label names in the order of their ids, and the name that any spelling stands for."""
+    """Label names in the order of their ids, with a look-up from any spelling to its name."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)
@@ -51,7 +55,12 @@ class LabelSet:
 
     @classmethod
     def from_spellings(cls, spellings: Counter[str], keep_apart: bool = False) -> Self:
-        """Name each label by its commonest spelling."""
+        """Build a sorted label set, in which each label is named by its commonest spelling.
+
+        Args:
+            spellings: The number of rows with each spelling.
+            keep_apart: Make each spelling a label of its own.
+        """
         groups = defaultdict(list)
         for spelling, _ in spellings.most_common():
             groups[spelling if keep_apart else label_key(spelling)].append(spelling)
@@ -67,19 +76,19 @@ class LabelSet:
         return cls(names)
 
     def extended(self, spellings: Counter[str], keep_apart: bool = False) -> Self:
-        """These labels, and after them those of the spellings that are new."""
+        """Return a set of these labels, then the new ones, as `from_spellings` names them."""
         same = str if keep_apart else self.name_of
         new = Counter({s: rows for s, rows in spellings.items() if same(s) not in self._exact})
         return type(self)([*self.names, *self.from_spellings(new, keep_apart).names])
 
     def name_of(self, spelling: str) -> str:
-        """The label's name, or the spelling itself for a label that is not in the set."""
+        """Return the name for a spelling, or the stripped spelling if the label is unknown."""
         if spelling in self._exact:
             return spelling
         return self._by_key.get(label_key(spelling), spelling.strip())
 
     def named(self, label: Label) -> Label:
-        """A row's label, or its labels, under their own names."""
+        """Apply `name_of` to a row's label, or to its list of labels, which comes back sorted."""
         if isinstance(label, str):
             return self.name_of(label)
         return sorted(set(map(self.name_of, label)))

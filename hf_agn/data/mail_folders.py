@@ -20,11 +20,12 @@ INDEXES = (".msf", ".plist", "table_of_contents")
 
 
 def _is_maildir(folder: File) -> bool:
+    """Return whether a folder has the `cur` and `new` of a Maildir."""
     return all((folder / part).is_dir() for part in MAILDIR_PARTS)
 
 
 def _entries(folder: File) -> list[File]:
-    """Without what is hidden, except a Maildir's own folders, whose names start with a dot."""
+    """List a folder without hidden entries. Maildirs stay, as their names may start with a dot."""
     paths: list[File] = list(folder.iterdir())
     return [
         path
@@ -34,7 +35,10 @@ def _entries(folder: File) -> list[File]:
 
 
 def _is_mail(path: File) -> bool:
-    """Many mail programs give their files no extension, or an id as one, so the start must tell."""
+    """Return whether a file is a message or a mailbox.
+
+    Many mail programs give files no extension, or an id as one, so their first bytes are checked.
+    """
     suffix = suffix_of(path)
     if suffix in SUFFIXES or path.name.isdecimal() or not path.is_file():
         return suffix in mail.MAIL_SUFFIXES and path.is_file()
@@ -43,7 +47,12 @@ def _is_mail(path: File) -> bool:
 
 
 def count_mail(folder: File, most: int, depth: int = 1) -> int:
-    """Count the mail files in a folder and `depth` levels below it, and stop once past `most`."""
+    """Count the mail files in a folder.
+
+    Args:
+        most: Counting may stop once it has passed this number.
+        depth: How many levels of subfolders to search.
+    """
     if _is_maildir(folder):
         return sum(len(_entries(folder / part)) for part in MAILDIR_PARTS)
     found = 0
@@ -58,9 +67,13 @@ def count_mail(folder: File, most: int, depth: int = 1) -> int:
 
 
 def _files(folder: File, place: str, label: str) -> Iterator[tuple[str, File, str, bool]]:
-    """Yield each file's place, path and label, and whether it is mail.
+    """Yield each file's relative name, path and label, and whether it is mail.
 
     The outermost folder names the label, or else the mailbox does.
+
+    Args:
+        place: The path of `folder` from the top, with a final slash. "" at the top.
+        label: The label that an outer folder has given, or "".
     """
     is_maildir = _is_maildir(folder)
     for path in _entries(folder):
@@ -81,7 +94,7 @@ def _files(folder: File, place: str, label: str) -> Iterator[tuple[str, File, st
 
 
 def _text_cells(path: File, encoding: str | None) -> Cells:
-    """A text file among the mail is a message without headers."""
+    """Read a plain text file as the cells of a message without headers."""
     with reading(path), open_bytes(path) as file:
         content = mail.read_whole(file, str(path))
     text = decode_text(content, encoding).replace("\r\n", "\n").strip()
@@ -89,6 +102,7 @@ def _text_cells(path: File, encoding: str | None) -> Cells:
 
 
 def _rows(folder: File, encoding: str | None) -> Iterator[Cells]:
+    """Yield the cells of each message or text file, and then warn of any other files."""
     skipped = []
     for place, path, label, is_mail in _files(folder, "", ""):
         if is_mail:
@@ -108,4 +122,5 @@ def _rows(folder: File, encoding: str | None) -> Iterator[Cells]:
 
 
 def read_mail_folder(folder: File, request: ColumnRequest) -> Table:
+    """Open a folder of mail as a table with a row for each message."""
     return mail.mail_table(_rows(folder, request.encoding), str(folder), request)

@@ -16,9 +16,10 @@ UNSEEN = (
     "head,noscript,script,style,template,title,[hidden],"
     '[style*="display:none" i],[style*="display: none" i]'
 )
-# A browser's parser takes quadratic time on deeply nested tags, so it gets so many at a time.
+# A browser's parser takes quadratic time on deeply nested tags, so it gets 2,000 tags at a time.
+# That number was set by hand.
 PIECE = re.compile(r"[^<]*+(?:<[^<]*+){0,2000}")
-# They stand for the breaks while the source's own white space is collapsed.
+# Placeholders for the breaks, while the source's own white space is collapsed.
 BLOCK_EDGE = "\u2029"
 LINE_BREAK = "\u2028"
 
@@ -38,9 +39,9 @@ FIRST_LINE_ENDS_IN_TAG = re.compile(
 
 
 def is_html(text: str) -> bool:
-    """Tell an HTML document or fragment from a plain text, which may mention some markup.
+    """Return whether a text is HTML, as opposed to plain text that mentions some markup.
 
-    In doubt it is plain, since taking a bug report for HTML would delete its example.
+    An unclear text counts as plain, since taking a bug report for HTML would delete its example.
     """
     if "<" not in text or not TAG.search(text):
         return False
@@ -56,12 +57,14 @@ def is_html(text: str) -> bool:
 
 
 def _keep_line_breaks(preformatted: "LexborNode") -> None:
+    """Replace the newlines in a `<pre>` element by `LINE_BREAK`, so that they survive."""
     for node in list(preformatted.traverse(include_text=True)):
         if "\n" in (node.text_content or ""):
             node.replace_with(str(node.text_content).replace("\n", LINE_BREAK))
 
 
 def _text_with_breaks(html: str) -> str:
+    """Return the visible text of some HTML, with `BLOCK_EDGE` and `LINE_BREAK` at its breaks."""
     from selectolax.lexbor import LexborHTMLParser  # Most runs meet no HTML.
 
     page = LexborHTMLParser(html)

@@ -7,19 +7,30 @@ from hf_agn.data.identity import text_identity
 
 
 class SharedWords:
-    """A word is shared once `needed` sources have it, each in a different line."""
+    """The set of words that occur in enough different texts to give none of them away.
+
+    Args:
+        needed: How many sources must have a word, each in a different line. The default of three is
+            the rule in docs/guides/sharing.md, and is a convention.
+    """
 
     def __init__(self, needed: int = 3) -> None:
         self.needed = needed
-        self.witnesses: dict[str, dict[int, Hashable]] = defaultdict(dict)  # a source for each line
+        # For each word, the identity of each line that had it, and that line's source.
+        self.source_by_line: dict[str, dict[int, Hashable]] = defaultdict(dict)
 
     def add(self, words: Iterable[str], line: str, source: Hashable) -> None:
-        """`source` stands for the line's text, or for its group."""
+        """Record that these words occur in a line.
+
+        Args:
+            line: The line that has the words. Copies of a line count once.
+            source: Identifies the text or the group that the line is from.
+        """
         identity = text_identity(line)
         for word in words:
-            seen = self.witnesses[word]
+            seen = self.source_by_line[word]
             if len(seen) < self.needed and source not in seen.values():
                 seen.setdefault(identity, source)
 
     def __contains__(self, word: str) -> bool:
-        return len(self.witnesses.get(word, ())) == self.needed
+        return len(self.source_by_line.get(word, ())) == self.needed

@@ -17,7 +17,7 @@ from hf_agn.options import Data, each_source
 
 
 def _natural_order(path: Path) -> list[str]:
-    """Sort `week-9` before `week-10`."""
+    """Return a sort key that puts `week-9` before `week-10`."""
     return [
         part.zfill(20) if part.isdecimal() else part
         for part in re.split(r"(\d+)", path.stem.casefold())
@@ -25,7 +25,7 @@ def _natural_order(path: Path) -> list[str]:
 
 
 def _sheets_in(source: Data) -> list[Data]:
-    """A folder's tables, without the lock files of a spreadsheet program; or the source itself."""
+    """Return a folder's tables in order, without lock files. Any other source is one sheet."""
     if not isinstance(source, str | os.PathLike) or not Path(source).expanduser().is_dir():
         return [source]
     paths = [
@@ -37,14 +37,19 @@ def _sheets_in(source: Data) -> list[Data]:
 
 
 def sheet_files(corrections: Data) -> list[Path]:
-    """Return those of the sheets that are files."""
+    """Return the paths of the sheets that `corrections` names and that are local files."""
     sheets = (sheet for source in each_source(corrections) for sheet in _sheets_in(source))
     paths = (Path(sheet).expanduser() for sheet in sheets if isinstance(sheet, str | os.PathLike))
     return [path for path in paths if path.is_file()]
 
 
 def find_sheets(corrections: Data, may_be_empty: bool = False) -> list[Opener]:
-    """Return a way to open each sheet. `corrections` is a sheet, a folder, or a list of those."""
+    """Return an opener for each sheet, in the order in which they apply.
+
+    Args:
+        corrections: A sheet, a folder of sheets, or a list of those.
+        may_be_empty: Accept folders that have no sheet in them.
+    """
     sources = each_source(corrections)
     sheets = [sheet for source in sources for sheet in _sheets_in(source)]
     if sources and not sheets and not may_be_empty:

@@ -54,21 +54,29 @@ REMARKS = {
     "\u2713",
     "\u2714",
 }
-TYPO_LIKENESS = 0.85
+# A new label that is this similar to a known one, by difflib's ratio, may be a typo. Set by hand.
+TYPO_SIMILARITY = 0.85
+# The lengths of a key's two parts. They were set by hand, and existing sheets depend on them.
+WORDS_PART_LENGTH = 14
+NUMBERS_PART_LENGTH = 8
 
 
-def _letters(number: int, most: int) -> str:
-    return str(number % 10**most).translate(AS_LETTERS)
+def _letters(number: int, max_length: int) -> str:
+    """Write a number's last `max_length` digits as the letters a to j."""
+    return str(number % 10**max_length).translate(AS_LETTERS)
 
 
 def _numbers_part(text: Text) -> str:
-    return f"-{_letters(numbers_identity(text), 8)}"
+    """Return the last part of a row's key, which is a hash of the numbers in its text."""
+    return f"-{_letters(numbers_identity(text), NUMBERS_PART_LENGTH)}"
 
 
 def row_key(text: Text, label: Label | None) -> str:
     """Return the key that a text's copies with one label share. A new text has the label `None`."""
     names = sorted(map(label_key, names_in(label or [])))
-    words = _letters(fingerprint(f"{text_identity(text)} {list(filter(None, names))}"), 14)
+    words = _letters(
+        fingerprint(f"{text_identity(text)} {list(filter(None, names))}"), WORDS_PART_LENGTH
+    )
     return f"{NEW if label is None else LABELLED}-{words}{_numbers_part(text)}"
 
 
@@ -78,7 +86,10 @@ def as_cell(label: Label) -> str:
 
 
 def _written(record: Record) -> dict[str, str]:
-    """A row's cells under lower-case headings, without the quote that keeps one from running."""
+    """Return a row's original cells as strings, by lower-case column name.
+
+    The quote that was put before a formula, to keep it from running, is taken off.
+    """
     found = {}
     for name, cell in (record.original or record.cells).items():
         text = cell_text(cell)
@@ -87,10 +98,12 @@ def _written(record: Record) -> dict[str, str]:
 
 
 def decision_in(record: Record) -> str:
+    """Return what is written in a row's decision column, or "" if nothing is."""
     return _written(record).get(DECISION, "").strip()
 
 
 def text_in(record: Record) -> Text:
+    """Return the text, or the pair of texts, that a sheet's row shows."""
     cells = _written(record)
     return from_halves(
         [cells.get("text", ""), *([cells["text_pair"]] if "text_pair" in cells else [])]
@@ -110,6 +123,7 @@ def key_in(record: Record) -> str | None:
 
 
 def is_removal(written: str) -> bool:
+    """Return whether a decision says to remove the row."""
     return written.lower() == REMOVE
 
 
@@ -128,7 +142,12 @@ def _split(written: str, known: Collection[str]) -> list[str]:
 
 
 def decided_label(written: str, request: ColumnRequest, known: Collection[str]) -> Label:
-    """Return the label that a decision gives, or with several labels to a row the list of them."""
+    """Return the label that a decision gives: a list, unless the task is known as single-label.
+
+    Args:
+        written: The content of the decision cell.
+        known: The labels so far. A `|` within one of their names is not a separator.
+    """
     if request.multi_label is False:
         is_none = written.lower() == shown(BLANK)
         return (request.none_label or BLANK) if is_none else written
@@ -136,7 +155,7 @@ def decided_label(written: str, request: ColumnRequest, known: Collection[str]) 
 
 
 def adapt_sheet(table: Table, request: ColumnRequest) -> Table | None:
-    """An adapter, so that a filled sheet is labelled rows like any others."""
+    """Turn a review sheet into rows that are labelled by its decisions. `None` for other tables."""
     if not table.most_rows(lambda cells: key_in(Record(0, cells)) is not None):
         return None
 
@@ -157,10 +176,12 @@ def adapt_sheet(table: Table, request: ColumnRequest) -> Table | None:
 
 
 def is_sheet(table: Table) -> bool:
+    """Return whether a table is a review sheet that `adapt_sheet` has adapted."""
     return any(record.original and key_in(record) for record in table.sample)
 
 
 def require_sheet(table: Table) -> None:
+    """Raise an `InputError` unless the table is a review sheet."""
     if not is_sheet(table):
         raise InputError(
             f'{table.name} is not a sheet from `hf-agn review`: it needs its "{KEY}" and '
@@ -169,7 +190,13 @@ def require_sheet(table: Table) -> None:
 
 
 def check_decisions(decided: Counter[str], known: Collection[str], name: str) -> None:
-    """Refuse a remark or a slip of the hand, and warn of the new labels that remain."""
+    """Raise an error for a decision that is a remark or a likely typo, and warn of new labels.
+
+    Args:
+        decided: The number of decisions that give each label.
+        known: The labels of the data or the model.
+        name: The sheet's name, for messages.
+    """
     keys = {label_key(label): label for label in known}
     new = [label for label in decided if label_key(label) not in keys and label != BLANK]
     for label in new:
@@ -178,7 +205,7 @@ def check_decisions(decided: Counter[str], known: Collection[str], name: str) ->
                 f'{name} has several labels in the decision "{label}", where each row needs one. '
                 "Choose."
             )
-        close = difflib.get_close_matches(label_key(label), keys, 1, TYPO_LIKENESS)
+        close = difflib.get_close_matches(label_key(label), keys, 1, TYPO_SIMILARITY)
         if label_key(label) in REMARKS or (close and decided[label] == 1):
             guess = f'Is it "{keys[close[0]]}"? ' if close else ""
             raise InputError(

@@ -1,4 +1,4 @@
-"""Finding the splits of a file, a folder, a Hub dataset, or what a program holds."""
+"""Finding the splits of a file, a folder, a Hub dataset, or data in memory."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -28,16 +28,20 @@ from hf_agn.options import Data
 from hf_agn.utils.local_paths import HUB_ID, is_hub_id, why_not_on_the_hub
 
 
-def _open_held(rows: object, name: str, request: ColumnRequest) -> Table:
+def _open_in_memory(rows: object, name: str, request: ColumnRequest) -> Table:
+    """Open rows in memory as a table. It takes `request` only to serve as an opener."""
     return open_rows(rows, name)
 
 
-def _held_splits(data: Any, name: str) -> dict[str, Opener]:
+def _in_memory_splits(data: Any, name: str) -> dict[str, Opener]:
+    """Return an opener for each split of a dict of splits, or for one frame or iterable."""
     if isinstance(data, Mapping) and data:
         are_splits = all(SPLIT_ALIASES.get(key, key) in SPLITS for key in data)
         if are_splits or all(map(is_frame, data.values())):
             return {
-                SPLIT_ALIASES.get(split, str(split)): partial(_open_held, rows, f"{name} ({split})")
+                SPLIT_ALIASES.get(split, str(split)): partial(
+                    _open_in_memory, rows, f"{name} ({split})"
+                )
                 for split, rows in data.items()
             }
     is_series = isinstance(data, Iterable) and not isinstance(data, bytes | Mapping)
@@ -46,28 +50,36 @@ def _held_splits(data: Any, name: str) -> dict[str, Opener]:
             f"The data is a {type(data).__name__}. Give a path, a Hub id, a DataFrame, a Dataset "
             "or a list of records."
         )
-    return {"train": partial(_open_held, data, name)}
+    return {"train": partial(_open_in_memory, data, name)}
 
 
 def _hub_splits(data: str, repo: str, configuration: str | None) -> dict[str, Opener]:
-    """CSV goes through our own reader, since that of `datasets` turns `NA` into nothing."""
+    """Download a Hub dataset, and return an opener for each split.
+
+    Plain CSV goes through our own reader, since that of `datasets` reads `NA` as missing.
+
+    Args:
+        data: The id as the user wrote it, for messages.
+        repo: The repository in that id.
+        configuration: The configuration in that id, if any.
+    """
     from datasets import load_dataset, load_dataset_builder
     from huggingface_hub import HfFileSystem, hf_hub_download
 
     def shard(url: str) -> Shard:
         file: Any = HfFileSystem().resolve_path(url)
-        name, revision = file.path_in_repo, file.revision
-        return Shard(Path(hf_hub_download(repo, name, repo_type="dataset", revision=revision)), {})
+        path = hf_hub_download(repo, file.path_in_repo, repo_type="dataset", revision=file.revision)
+        return Shard(Path(path), {})
 
     try:
         builder = load_dataset_builder(repo, configuration)
         if builder.name != "csv":
-            return _held_splits(load_dataset(repo, configuration), data)
+            return _in_memory_splits(load_dataset(repo, configuration), data)
         files = builder.config.data_files
         is_plain = all(suffix_of(Path(url)) in SUFFIXES for urls in files.values() for url in urls)
         if builder.info.features or builder.config.column_names or not is_plain:
             only_blanks = {"keep_default_na": False, "na_values": [""]}
-            return _held_splits(load_dataset(repo, configuration, **only_blanks), data)
+            return _in_memory_splits(load_dataset(repo, configuration, **only_blanks), data)
         return {
             SPLIT_ALIASES.get(split, str(split)): partial(
                 read_shards, list(map(shard, urls)), f"{data} ({split})"
@@ -83,8 +95,9 @@ def _hub_splits(data: str, repo: str, configuration: str | None) -> dict[str, Op
 
 
 def _splits(data: Data, encoding: str | None) -> dict[str, Opener]:
+    """Return an opener for each split of any kind of source, without the adapters."""
     if not isinstance(data, str | os.PathLike):
-        return _held_splits(data, "the data")
+        return _in_memory_splits(data, "the data")
     path = Path(data).expanduser()
     if path.is_dir():
         return folder_splits(path, encoding)
@@ -99,17 +112,23 @@ def _splits(data: Data, encoding: str | None) -> dict[str, Opener]:
 
 
 def _open_adapted(opener: Opener, request: ColumnRequest) -> Table:
+    """Open a table, and apply the adapter that fits it, if any does."""
     given_dialect(request)  # A wrong --separator or --quote is a mistake, whatever the format.
     return adapted(opener(request), request)
 
 
 def find_splits(data: Data, encoding: str | None = None) -> dict[str, Opener]:
-    """A way to open each split. A single file or frame counts as `train`."""
-    return {split: partial(_open_adapted, way) for split, way in _splits(data, encoding).items()}
+    """Return an opener for each split, by name. A single file or frame counts as `train`.
+
+    An opener is a function that takes a `ColumnRequest` and returns a `Table`.
+    """
+    return {
+        split: partial(_open_adapted, opener) for split, opener in _splits(data, encoding).items()
+    }
 
 
 def pick_split(splits: Mapping[str, Opener], *preferred: str) -> Opener:
-    """The first of the preferred splits that exists."""
+    """Return the opener of the first `preferred` split that exists, or raise an error."""
     for split in preferred:
         if (name := SPLIT_ALIASES.get(split, split)) in splits:
             return splits[name]
@@ -119,7 +138,13 @@ def pick_split(splits: Mapping[str, Opener], *preferred: str) -> Opener:
 
 
 def open_texts(data: Data, request: ColumnRequest, *preferred: str) -> Table:
-    """Rows whose labels are not wanted. A file with neither JSON nor a header has a text a line."""
+    """Open rows whose labels are not needed.
+
+    A file with neither JSON nor a header is read as one text per line.
+
+    Args:
+        preferred: The splits to try first. If none is given, the data must have only one.
+    """
     splits = find_splits(data, request.encoding)
     if len(splits) > 1 and not preferred:
         raise InputError(f"The data has several splits: {listing(splits)}. Give the file to use.")

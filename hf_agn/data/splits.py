@@ -1,8 +1,8 @@
-"""Setting validation rows aside, and cutting folds.
+"""Stratified, grouped splits: a validation set, at random or by time, and cross-validation folds.
 
-Both deal out units: rows that must stay together, as the copies of a text or a group's rows do.
-scikit-learn's splitters cannot keep a row of every label in training, and its grouped one is too
-slow for large files.
+All of them assign whole units. A unit is a set of rows that must stay together, as the copies of a
+text or a group's rows do. scikit-learn's splitters cannot keep a row of every label in training,
+and its grouped one is too slow for large files.
 """
 
 import logging
@@ -24,14 +24,21 @@ NONE_TO_SPARE = (
     "No rows can be set aside for validation, since no label has two different texts in "
     "different groups. Add rows, or give --validation."
 )
-# A split by time looks back over at most `REACH` times the share that it wants, and must find at
-# least `SMALLEST_PART` of that share there. Both are conventions, and were not tuned.
-REACH = 2
-SMALLEST_PART = 0.25
+# A split by time looks back over at most `MAX_LOOKBACK` times the share that it wants, and must
+# find at least `MIN_SHARE_FOUND` of that share there. Both are conventions, and were not tuned.
+MAX_LOOKBACK = 2
+MIN_SHARE_FOUND = 0.25
 
 
 def find_units(identities: Sequence[int], groups: Sequence[int] = ()) -> np.ndarray:
-    """Give the rows that share a text or a group (other than 0) one of their hashes to share."""
+    """Return a unit id for each row. Rows that are linked by a text or a group share one.
+
+    If copies of texts would link most rows into one unit, only the groups are kept whole.
+
+    Args:
+        identities: Each row's `text_identity`.
+        groups: The hash of each row's group, or 0 for a row without one. It may be empty.
+    """
     texts = np.array(identities, np.int64)
     if not any(groups):
         return texts
@@ -55,7 +62,7 @@ def find_units(identities: Sequence[int], groups: Sequence[int] = ()) -> np.ndar
 
 
 def _strata(labels: Sequence[Label]) -> list[str]:
-    """A row with several labels stands for its rarest."""
+    """Return the label to stratify each row by: its only label, or its rarest."""
     rows = Counter(name for label in labels for name in names_in(label))
     return [
         label if isinstance(label, str) else min(label, key=rows.__getitem__, default="")
@@ -63,61 +70,76 @@ def _strata(labels: Sequence[Label]) -> list[str]:
     ]
 
 
-def _in_proportion(order: Sequence[int], strata: Sequence[str], share: float) -> list[int]:
-    """The first `share` of each label's units, but never all of them."""
+def _stratified_sample(order: Sequence[int], strata: Sequence[str], share: float) -> list[int]:
+    """Return the first `share` of each label's units, but never all of them.
+
+    Args:
+        order: The units to choose from, in order of preference.
+        strata: The label of each unit.
+    """
     units_of_label = defaultdict(list)
     for unit in order:
         units_of_label[strata[unit]].append(unit)
     chosen = []
-    owed = 1 - 1e-9  # Fractions carry over, so that many small labels still give their share.
+    quota = 1 - 1e-9  # Fractions carry over, so that many small labels still give their share.
     for _, found in sorted(units_of_label.items()):
-        owed += share * len(found)
-        taken = min(int(owed), len(found) - 1)
+        quota += share * len(found)
+        taken = min(int(quota), len(found) - 1)
         chosen += found[:taken]
-        owed -= taken
+        quota -= taken
     return chosen
 
 
 class _Split:
-    """Units move to the validation side, as long as every label keeps one in training."""
+    """A split in the making, in which every label keeps at least one unit in training."""
 
     def __init__(self, unit_of_row: np.ndarray, labels: Sequence[Label]) -> None:
         self.labels_of: list[tuple[str, ...]] = [()] * (unit_of_row.max() + 1)
         for unit, label in zip(unit_of_row.tolist(), labels, strict=True):
             self.labels_of[unit] = tuple({*self.labels_of[unit], *names_in(label)})
         self.training_units = Counter(name for names in self.labels_of for name in names)
-        self.unmeasured = set(self.training_units)
+        self.not_in_validation = set(self.training_units)
         self.held_out = np.zeros(len(self.labels_of), dtype=bool)
 
     def hold_out(self, unit: int) -> None:
+        """Move a unit to validation, unless it is the last in training with one of its labels."""
         names = self.labels_of[unit]
         if all(self.training_units[name] > 1 for name in names):
             self.held_out[unit] = True
             self.training_units.subtract(names)
-            self.unmeasured.difference_update(names)
+            self.not_in_validation.difference_update(names)
 
 
 def validation_rows(
     units: np.ndarray, labels: Sequence[Label], share: float, seed: int
 ) -> np.ndarray:
-    """Mark about `share` of each label's rows, and at least one of each label that can spare it.
+    """Choose a stratified validation set, with a row of every label that can spare one.
 
     A unit's chance depends on its own hash and the seed, so a file that has since grown or shrunk
     sets nearly the same rows aside.
+
+    Args:
+        units: Each row's unit, from `find_units`.
+        labels: Each row's label or labels.
+        share: About what share of each label's rows to hold out.
+
+    Returns:
+        A boolean mask of the validation rows.
     """
     hashes, first_rows, unit_of_row, sizes = np.unique(
         units, return_index=True, return_inverse=True, return_counts=True
     )
     order = np.argsort([fingerprint(f"{seed} {unit}") for unit in hashes.tolist()])
-    largest = max(2 * share * len(units), sizes.min())  # that the validation rows can hold
+    # A unit of over twice the wanted number of rows stays in training. A convention, not tuned.
+    largest = max(2 * share * len(units), sizes.min())
     small = order[sizes[order] <= largest].tolist()
     strata = _strata(labels)
 
     split = _Split(unit_of_row, labels)
-    for unit in _in_proportion(small, [strata[row] for row in first_rows], share):
+    for unit in _stratified_sample(small, [strata[row] for row in first_rows], share):
         split.hold_out(unit)
     for unit in small:
-        if split.unmeasured.intersection(split.labels_of[unit]):
+        if split.not_in_validation.intersection(split.labels_of[unit]):
             split.hold_out(unit)
     for unit in np.argsort(sizes, kind="stable").tolist():
         if split.held_out.any():
@@ -130,7 +152,7 @@ def validation_rows(
 
 
 def _start_of_latest(times: np.ndarray, share: float) -> float:
-    """The time at which the latest `share` of these times begins."""
+    """Return the time at which the latest `share` of these times begins."""
     count = min(max(math.ceil(share * len(times) - 1e-9), 1), len(times))
     return float(np.sort(times)[-count])
 
@@ -138,21 +160,33 @@ def _start_of_latest(times: np.ndarray, share: float) -> float:
 def latest_rows(
     units: np.ndarray, labels: Sequence[Label], times: np.ndarray, share: float
 ) -> np.ndarray:
-    """Mark about `share` of the rows: the units that began last. Each label keeps one in training.
+    """Choose a validation set by time: the units that began last.
 
-    A unit that began early stays in training with all its rows. Where that holds for nearly all
-    the latest rows, as with regular customers, no split is both by time and by group.
+    Each label keeps a unit in training, and a unit that began early stays there with all its rows.
+    Where that holds for nearly all the latest rows, as with regular customers, no split is both by
+    time and by group, and an error is raised.
+
+    Args:
+        units: Each row's unit, from `find_units`.
+        labels: Each row's label or labels.
+        times: Each row's timestamp.
+        share: About what share of the rows to hold out.
+
+    Returns:
+        A boolean mask of the validation rows.
     """
     unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)[1:]
     began = np.full(len(sizes), np.inf)
     np.minimum.at(began, unit_of_row, times)
-    cut = max(_start_of_latest(began[unit_of_row], share), _start_of_latest(times, REACH * share))
+    cut = max(
+        _start_of_latest(began[unit_of_row], share), _start_of_latest(times, MAX_LOOKBACK * share)
+    )
     # Rows of one moment, such as a day without its hours, are not parted.
     if 2 * sizes[began >= cut].sum() > len(units):
         cut = np.nextafter(cut, np.inf)
     is_late = began >= cut
     late_rows = int((times >= cut).sum())
-    if sizes[is_late].sum() < SMALLEST_PART * min(share * len(units), late_rows):
+    if sizes[is_late].sum() < MIN_SHARE_FOUND * min(share * len(units), late_rows):
         raise InputError(
             f"Validation rows cannot both be the latest and be new: of the latest {late_rows:,} "
             f"rows, {late_rows - sizes[is_late].sum():,} share their group or their text with an "
@@ -173,9 +207,13 @@ def latest_rows(
 
 
 def assign_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> np.ndarray:
-    """Deal the rows into `folds` parts with the same mix of labels.
+    """Return each row's fold, from 0 to `folds - 1`, stratified by label and with units whole.
 
     Units are taken in the order of their hashes, which is as good as a shuffle and needs no seed.
+
+    Args:
+        units: Each row's unit, from `find_units`.
+        labels: Each row's label or labels.
     """
     _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
     order = np.argsort(np.array(_strata(labels))[first_rows], kind="stable")
@@ -184,9 +222,10 @@ def assign_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> np.n
 
 
 def held_out_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> list[np.ndarray]:
-    """Mark the rows that each fold of a cross-validation holds out. Empty folds are dropped.
+    """Return a boolean mask of the held-out rows for each fold of a cross-validation.
 
-    A fold leaves every label a unit to train on, so a label with only one is never held out.
+    A fold leaves every label a unit to train on, so a label with only one is never held out. Empty
+    folds are dropped. The arguments are those of `assign_folds`.
     """
     unit_of_row = np.unique(units, return_inverse=True)[1]
     fold_of_row = assign_folds(units, labels, folds)

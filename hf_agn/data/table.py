@@ -10,28 +10,39 @@ from typing import NamedTuple, Self
 
 from hf_agn.errors import InputError
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200  # the first rows, from which columns and formats are inferred. Set by hand.
 
 Cells = dict[str, object]  # a row's values, by column
 
 
 class NoRowsError(InputError):
-    """A table without any rows."""
+    """Raised for a table without any rows."""
 
 
 class Record(NamedTuple):
+    """One row of a table: where it is, and its cells."""
+
     number: int  # its first line in a text file, otherwise its row, from 1
     cells: Cells
     original: Cells | None = None  # the row as it was written, if an adapter has changed it
 
 
 def _columns_of(records: Iterable[Record]) -> list[str]:
+    """Return every column that some record has, in order of first appearance."""
     return list(dict.fromkeys(column for record in records for column in record.cells))
 
 
 @dataclass
 class Table:
-    """Rows that can be read once. `sample` holds the first few, and `records` still gives them."""
+    """A stream of rows that can be read once, with its first rows kept for inspection.
+
+    Args:
+        name: What messages call the table.
+        columns: The columns of the sampled rows.
+        sample: The first rows.
+        records: All the rows, including the sampled ones.
+        unit: What a record's number counts, for messages: "line" or "row", say.
+    """
 
     name: str
     columns: list[str]
@@ -48,17 +59,18 @@ class Table:
     def from_records(
         cls, name: str, records: Iterator[Record], unit: str = "line", look_ahead: int = SAMPLE_ROWS
     ) -> Self:
+        """Build a table with the first `look_ahead` records as its sample. There must be one."""
         sample = list(itertools.islice(records, look_ahead))
         if not sample:
             raise NoRowsError(f"{name} is empty: it has no rows. Give some texts.")
         return cls(name, _columns_of(sample), sample, itertools.chain(sample, records), unit)
 
     def most_rows(self, test: Callable[[Cells], bool]) -> bool:
-        """Whether more than half of the sampled rows pass a test."""
+        """Return whether more than half of the sampled rows pass a test."""
         return 2 * sum(test(record.cells) for record in self.sample) > len(self.sample)
 
     def with_cells(self, change: Callable[[Cells], Cells]) -> Self:
-        """The table with each row's cells changed as it is read. A row keeps its `original`."""
+        """Return a table that applies `change` to each row as it is read, keeping its original."""
 
         def changed(record: Record) -> Record:
             return Record(record.number, change(record.cells), record.original or record.cells)
@@ -74,26 +86,28 @@ class Table:
         self.columns = _columns_of(self.sample)
 
     def with_rows(self, records: Iterable[Record]) -> Self:
-        """The table with these rows instead. They are held in memory, and all are its sample."""
+        """Return a table with these rows instead. They are held in memory, all as its sample."""
         rows = list(records)
         return replace(self, columns=_columns_of(rows), sample=rows, records=iter(rows))
 
     @property
     def original_columns(self) -> list[str]:
+        """The columns of the sampled rows, before any adapter changed them."""
         return list(dict.fromkeys(c for row in self.sample for c in row.original or row.cells))
 
     def place(self, number: int) -> str:
+        """Name a row for a message, such as "tickets.csv, line 7"."""
         return f"{self.name}, {self.unit} {number}"
 
 
 def name_key(name: str) -> str:
-    """Ignore case, spaces, punctuation, and the number that tells twin headers apart."""
+    """Normalise a column's name: drop case, spaces, punctuation, and a repeat's " (2)"."""
     plain = unicodedata.normalize("NFKC", re.sub(r" \(\d+\)$", "", name)).casefold()
     return re.sub(r"[\W_]+", "", plain) or plain
 
 
 def header_of(column: str) -> str:
-    """A column's name without the number that `distinct_names`, or pandas, gives to a repeat."""
+    """Return a column's name without the number that `distinct_names` or pandas gives a repeat."""
     return re.sub(r"( \(\d+\)|\.\d+)$", "", column)
 
 

@@ -1,4 +1,4 @@
-"""From a record's cells to the text that a model reads.
+"""Building the text that a model reads from a record's cells.
 
 Files, frames, records and requests all come this way, so they cannot disagree.
 """
@@ -25,8 +25,8 @@ TEXT_NAMES = (
 _ABSENT = object()
 
 
-class UnfitCellError(InputError):
-    """A cell that cannot be part of a text."""
+class NotTextError(InputError):
+    """Raised for a cell that cannot be part of a text: a list, a dict or binary data."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,12 @@ class TextColumns:
 
     @property
     def names(self) -> list[str]:
+        """All the columns, including the second of a pair."""
         return self.first if self.second is None else [*self.first, self.second]
 
     @property
     def found(self) -> list[str]:
+        """The columns of `first` that are not missing."""
         return [name for name in self.first if name not in self.missing]
 
     def text_of(self, cells: Cells, place: str) -> Text:
@@ -66,18 +68,17 @@ class TextColumns:
             return valid_unicode(cell)  # The usual row needs none of the checks.
         try:
             return self.text_of(record.cells, table.place(record.number))
-        except UnfitCellError as error:
+        except NotTextError as error:
             raise InputError(f"{error} Choose another column with --text-column.") from None
 
     def _joined(self, cells: Cells, names: Sequence[str], place: str) -> str:
+        """Join the non-empty cells of `names` by line breaks, checking their types and size."""
         parts = []
         for name in names:
             cell = cells.get(name)
             is_binary = isinstance(cell, bytes) and "\ufffd" in cell.decode(errors="replace")
             if is_binary or isinstance(cell, list | dict):
-                raise UnfitCellError(
-                    f'{place}: "{name}" holds a {type(cell).__name__}, not a text.'
-                )
+                raise NotTextError(f'{place}: "{name}" holds a {type(cell).__name__}, not a text.')
             parts.append(cell_text(cell))
         limits.check_text("\n".join(filter(None, parts)), place)
         if self.html_to_text:
@@ -85,6 +86,7 @@ class TextColumns:
         return "\n".join(filter(None, parts))
 
     def missing_message(self, place: str) -> str:
+        """Return the warning that a table or a record lacks some of the model's columns."""
         return (
             f"{place} lacks {listing(self.missing)}, which the model was trained with, so its "
             f"answers may be worse. The text is made from {listing(self.found)}."
@@ -96,13 +98,14 @@ class TextColumns:
 
 
 def _column_named(name: str, columns: Collection[str]) -> str | None:
+    """Return the column called `name`, exactly or by its `name_key`, or `None`."""
     if name in columns:
         return name
     return next((column for column in columns if name_key(column) == name_key(name)), None)
 
 
-def _stand_in(missing: str, unused: Collection[str]) -> str | None:
-    """Return the column that holds a missing one's text: `text`, or `message` for `body`."""
+def _substitute_column(missing: str, unused: Collection[str]) -> str | None:
+    """Return an unused column to read for a missing one: `text`, or `message` for `body`."""
     if plain := _column_named(TEXT, unused):
         return plain
     usual = [column for column in unused if name_key(column) in TEXT_NAMES]
@@ -110,7 +113,10 @@ def _stand_in(missing: str, unused: Collection[str]) -> str | None:
 
 
 def _pair_column(own: Columns, columns: Collection[str]) -> str | None:
-    """Find the second text. A model that knows nothing of its columns may take pairs or not."""
+    """Return the column of a pair's second text, or `None`.
+
+    A model that has stored no column names takes `text_pair` if it is there.
+    """
     if own.pair is not None:
         return _column_named(own.pair, columns) or _column_named(TEXT_PAIR, columns)
     return None if own.text else _column_named(TEXT_PAIR, columns)
@@ -136,7 +142,7 @@ def match_columns(own: Columns, columns: Collection[str]) -> TextColumns | None:
     for name, column in matches.items():
         if column is None:
             taken = {*matches.values(), *first, second, own.label, own.group}
-            column = _stand_in(name, [other for other in columns if other not in taken])
+            column = _substitute_column(name, [other for other in columns if other not in taken])
         if column is None:
             missing.append(name)
         first.append(column or name)
@@ -144,7 +150,12 @@ def match_columns(own: Columns, columns: Collection[str]) -> TextColumns | None:
 
 
 def read_record(record: Mapping[Any, object], own: Columns, place: str) -> tuple[Text, TextColumns]:
-    """Return a single record's text, and the columns that it was made from."""
+    """Return a single record's text, and the columns that it was made from.
+
+    Args:
+        own: The columns that the model was trained on.
+        place: Names the record in an error.
+    """
     cells = {str(name): plain_value(value) for name, value in record.items()}
     for name in (*own.text, own.pair or ""):
         if "." in name and (value := value_at(cells, name, _ABSENT)) is not _ABSENT:
@@ -160,7 +171,12 @@ def read_record(record: Mapping[Any, object], own: Columns, place: str) -> tuple
 
 
 def read_raw(text: str, own: Columns, place: str) -> str:
-    """Return what a model reads of a text that was given directly."""
+    """Check and clean a text that was given directly, as a cell of a file would be.
+
+    Args:
+        own: The model's columns, which say whether HTML is converted.
+        place: Names the text in an error.
+    """
     limits.check_text(text, place)
     text = valid_unicode(text)
     return without_markup(text) if own.html_to_text else text

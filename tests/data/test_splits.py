@@ -1,3 +1,5 @@
+"""Validation sets and folds are stratified, and keep copies and groups together."""
+
 from collections import Counter
 from itertools import compress
 
@@ -11,7 +13,7 @@ from hf_agn.data.splits import assign_folds, find_units, validation_rows
 
 
 def split(rows, share=0.1, seed=0):
-    """Rows of text, label and maybe group."""
+    """Split rows of a text, a label and maybe a group into training and validation rows."""
     texts, labels, *groups = zip(*rows, strict=True)
     aside = validation_rows(
         find_units(list(map(text_identity, texts)), *groups), labels, share, seed

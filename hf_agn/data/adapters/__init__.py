@@ -12,7 +12,6 @@ from hf_agn.data.table import Table
 
 TEXTS_ONLY = ColumnRequest(texts_only=True)
 
-
 ADAPTERS = (
     adapt_sheet,
     label_studio.adapt_tasks,

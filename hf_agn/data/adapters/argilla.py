@@ -20,15 +20,17 @@ Response = dict[str, Any]  # a `value`, and perhaps a `user_id` and a `status`
 
 
 def _is_nested(cells: Cells) -> bool:
+    """Return whether a row is a nested record, with `fields` and `responses`."""
     return "responses" in cells and isinstance(cells.get("fields"), dict)
 
 
 def _is_response_list(cell: object) -> bool:
-    """Argilla 1 puts a question's responses into a column of the question's name."""
+    """Return whether a cell is a list of responses, as Argilla 1 has for each question."""
     return any(response.keys() >= {"user_id", "value"} for response in objects_in(cell))
 
 
 def _is_record(cells: Cells, request: ColumnRequest) -> bool:
+    """Return whether a row is an Argilla record, in any of its layouts."""
     if _is_nested(cells):
         return True
     has_plain_label = isinstance(cells.get("label"), str | int)
@@ -42,7 +44,7 @@ def _is_record(cells: Cells, request: ColumnRequest) -> bool:
 
 
 def _flat_responses(cells: Cells, column: str) -> Iterator[Response]:
-    """A flat record has parallel lists of the values, the users and the statuses."""
+    """Yield one question's responses from the parallel lists of values, users and statuses."""
     lists = {"value": column, "user_id": f"{column}.users", "status": f"{column}.status"}
     parts = {key: parsed_cell(cells.get(name)) for key, name in lists.items()}
     parts_found = {key: part for key, part in parts.items() if isinstance(part, list)}
@@ -51,7 +53,7 @@ def _flat_responses(cells: Cells, column: str) -> Iterator[Response]:
 
 
 def _responses(cells: Cells) -> dict[str, list[Response]]:
-    """A record's responses, by question."""
+    """Return a record's responses, by question."""
     if _is_nested(cells):
         nested = cells["responses"]
         return {q: objects_in(nested[q]) for q in nested} if isinstance(nested, dict) else {}
@@ -63,6 +65,7 @@ def _responses(cells: Cells) -> dict[str, list[Response]]:
 
 
 def _annotations(cells: Cells) -> list[Annotation]:
+    """Return one annotation for each user who submitted a response to the record."""
     by_user: dict[str, Annotation] = {}
     for question, responses in _responses(cells).items():
         for index, response in enumerate(responses):
@@ -79,7 +82,7 @@ def _annotations(cells: Cells) -> list[Annotation]:
 
 
 def _plain(cells: Cells, asked: list[str]) -> Cells:
-    """A nested record's fields get their dotted names, unless their own were `asked` for."""
+    """Flatten a nested record. A field is called `fields.name`, unless `name` was `asked` for."""
     fields = cells.get("fields")
     if not isinstance(fields, dict):
         return cells
@@ -88,11 +91,13 @@ def _plain(cells: Cells, asked: list[str]) -> Cells:
 
 
 def _other_names(question: str) -> list[str]:
+    """Return the dotted names by which a user may also refer to a question."""
     nested = f"responses.{question}"
     return [question + RESPONSES, nested, f"{nested}.value", f"{question}.value"]
 
 
 def adapt(table: Table, request: ColumnRequest) -> Table | None:
+    """Turn Argilla's records into a column for each question. Return `None` for other tables."""
     if not any(_is_record(record.cells, request) for record in table.sample):
         return None
     asked = request.names()

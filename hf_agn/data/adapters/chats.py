@@ -22,12 +22,13 @@ FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 class Exchange(NamedTuple):
     """What the user said, and the reply to it."""
 
-    said: str
+    prompt: str
     reply: str | None
     is_trained_on: bool  # A reply with a `weight` of 0 is only context, and may well be wrong.
 
 
 def _content(message: dict[str, Any]) -> str:
+    """Return a message's text, or the arguments of its first tool call if it has no content."""
     content = message.get("content") or message.get("value") or message.get("parts")
     if isinstance(content, list):
         parts = (part.get("text") if isinstance(part, dict) else part for part in content)
@@ -38,16 +39,17 @@ def _content(message: dict[str, Any]) -> str:
 
 
 def _key(cells: Cells) -> str:
+    """Return the name of the column that holds a row's messages."""
     return next((key for key in KEYS if key in cells), KEYS[0])
 
 
 def _exchanges(cells: Cells) -> list[Exchange]:
-    """A chat, up to the last reply that is trained on or an unanswered message after it."""
+    """Return a chat's exchanges, up to the last that is trained on or unanswered."""
     found: list[Exchange] = []
     for message in objects_in(cells.get(_key(cells))):
         role = name_key(cell_text(message.get("role", message.get("from"))))
         if role in USERS:
-            unanswered = [found.pop().said] if found and found[-1].reply is None else []
+            unanswered = [found.pop().prompt] if found and found[-1].reply is None else []
             found.append(Exchange("\n".join([*unanswered, _content(message)]), None, True))
         elif role in ASSISTANTS and found:
             reply = _content(message).strip()
@@ -55,44 +57,49 @@ def _exchanges(cells: Cells) -> list[Exchange]:
                 reply = fenced[1].strip()
             is_trained_on = message.get("weight") != 0
             if is_trained_on or found[-1].reply is None:
-                found[-1] = Exchange(found[-1].said, reply, is_trained_on)
+                found[-1] = Exchange(found[-1].prompt, reply, is_trained_on)
     ends = [end for end, exchange in enumerate(found, start=1) if exchange.is_trained_on]
     return found[: ends[-1]] if ends else found
 
 
 def _is_structured(reply: object) -> bool:
-    """Whether a reply is a JSON object of fields, as opposed to a score for each label."""
+    """Return whether a reply is a JSON object of fields, and not a score for each label."""
     value = parsed_cell(reply)
     return isinstance(value, dict) and len(label_scores(value) or ()) < 2
 
 
 class _Chats:
-    """Makes a text and a label of each chat, with what the first chats show of the file."""
+    """Converts chats to texts and labels.
+
+    The sampled chats show which replies are labels, and which last messages are stock phrases.
+    """
 
     def __init__(self, table: Table, request: ColumnRequest) -> None:
         chats = [chat for record in table.sample if (chat := _exchanges(record.cells))]
         replies = (chat[-1].reply for chat in chats if chat[-1].reply)
         self.labels = set(map(label_key, [*replies, *request.label_names]))
-        last_words = Counter(chat[-1].said for chat in set(map(tuple, chats)) if len(chat) > 1)
-        self.stock_phrases = {said for said, count in last_words.items() if count > 1}
+        last_words = Counter(chat[-1].prompt for chat in set(map(tuple, chats)) if len(chat) > 1)
+        self.stock_phrases = {prompt for prompt, count in last_words.items() if count > 1}
 
     def _is_example(self, exchange: Exchange) -> bool:
-        """Whether an earlier exchange is a few-shot example: another text, with its own label."""
+        """Return whether an earlier exchange is a few-shot example, with a label of its own."""
         reply = exchange.reply or ""
         return exchange.is_trained_on and (label_key(reply) in self.labels or _is_structured(reply))
 
     def plain(self, cells: Cells) -> Cells:
+        """Replace a row's chat by `text`, the user's messages, and `label`, the last reply."""
         if not (chat := _exchanges(cells)):
             return cells
         *earlier, last = chat
-        if last.said not in self.stock_phrases:  # "Try again." is about what came before it.
+        if last.prompt not in self.stock_phrases:  # "Try again." is about what came before it.
             earlier = [exchange for exchange in earlier if not self._is_example(exchange)]
-        text = "\n".join(exchange.said for exchange in [*earlier, last])
+        text = "\n".join(exchange.prompt for exchange in [*earlier, last])
         rest = {name: cell for name, cell in cells.items() if name != _key(cells)}
         return {"text": text, "label": last.reply if last.is_trained_on else None} | rest
 
 
 def _may_be_a_label(name: str, value: object) -> bool:
+    """Return whether a reply's field could be a label: it is neither nested nor a confidence."""
     if isinstance(value, dict) or objects_in(value):
         return False
     is_fraction = isinstance(value, float) and 0 < value < 1
@@ -100,7 +107,7 @@ def _may_be_a_label(name: str, value: object) -> bool:
 
 
 def _fields(reply: object) -> Annotation:
-    """The fields of a JSON reply that may be labels, by their dotted names."""
+    """Return the fields of a JSON reply that may be labels, by their dotted names."""
     value = parsed_cell(reply)
     if not isinstance(value, dict):
         return {}
@@ -109,7 +116,10 @@ def _fields(reply: object) -> Annotation:
 
 
 def _items(table: Table) -> Iterator[Item]:
-    """Each field of the replies is a question. Bare replies are the question `reply`."""
+    """Yield an item for each row, with its reply's fields as answers to questions.
+
+    A reply without fields answers the question `reply`.
+    """
     rows = [(record, record.cells.get("label")) for record in table.records]
     fields = [_fields(reply) for _, reply in rows]
     questions = {answer: name for found in fields for name, answer in found.items()}
@@ -121,6 +131,7 @@ def _items(table: Table) -> Iterator[Item]:
 
 
 def adapt(table: Table, request: ColumnRequest) -> Table | None:
+    """Turn chats into rows with a text and a label. Return `None` for other tables."""
     if not table.most_rows(lambda cells: bool(_exchanges(cells))):
         return None
     table = table.with_cells(_Chats(table, request).plain)

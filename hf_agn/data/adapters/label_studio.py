@@ -20,11 +20,11 @@ OWN_COLUMNS = {
     *("annotator", "annotation_id", "lead_time", "created_at", "updated_at"),
     *("agreement", "history", "was_cancelled"),
 }
-SPELLINGS = {name_key(name): name for name in ("id", *OWN_COLUMNS)}
+OWN_NAME_BY_KEY = {name_key(name): name for name in ("id", *OWN_COLUMNS)}
 
 
-def ticked_in(value: dict[str, Any]) -> Choices | None:
-    """The choices of one of Label Studio's results. A path in a taxonomy is a nested label."""
+def choices_in(value: dict[str, Any]) -> Choices | None:
+    """Return the choices in a Label Studio result, or `None`. A taxonomy path becomes `a > b`."""
     if isinstance(value.get("choices"), list):
         return Choices(value["choices"])
     if isinstance(paths := value.get("taxonomy"), list):
@@ -33,24 +33,29 @@ def ticked_in(value: dict[str, Any]) -> Choices | None:
 
 
 def _answer_in(value: object) -> Answer | None:
-    """A result's choices or rating. `None` for any other result, such as a marked span."""
+    """Return a result's choices or rating, or `None` for any other result, such as a span."""
     if not isinstance(value, dict) or value.get("start") is not None:
         return None
-    if (ticked := ticked_in(value)) is not None:
-        return as_answer(ticked)
+    if (choices := choices_in(value)) is not None:
+        return as_answer(choices)
     return None if value.get("rating") is None else as_answer(value["rating"])
 
 
 def _annotations(cells: Cells) -> object:
+    """Return a task's annotations, which older exports call completions."""
     return cells.get("annotations", cells.get("completions"))
 
 
 def _is_task(cells: Cells) -> bool:
+    """Return whether a row is a task of the full JSON export."""
     return isinstance(cells.get("data"), dict) and isinstance(_annotations(cells), list)
 
 
 def _imported(cells: Cells) -> Cells:
-    """What a task was imported with. A `label` among it is no annotator's, so it is renamed."""
+    """Return the data that a task was imported with, as plain columns.
+
+    A `label` among them is no annotator's answer, so it is renamed to `data.label`.
+    """
     data = cells.get("data")
     if not isinstance(data, dict):
         return cells
@@ -60,6 +65,7 @@ def _imported(cells: Cells) -> Cells:
 
 
 def _annotation(results: object) -> Annotation:
+    """Collect one annotator's results into an answer for each question."""
     answers: Annotation = {}
     for result in objects_in(results):
         if (answer := _answer_in(result.get("value"))) is not None:
@@ -69,7 +75,7 @@ def _annotation(results: object) -> Annotation:
 
 
 def _item(record: Record) -> Item:
-    """If some of a task's annotations are marked as the ground truth, only those count."""
+    """Build an item from a task's finished annotations, or only its ground truth if it has any."""
     given = objects_in(_annotations(record.cells))
     done = [a for a in given if not (a.get("was_cancelled") or a.get("skipped"))]
     counted = [a for a in done if a.get("ground_truth")] or done
@@ -78,7 +84,10 @@ def _item(record: Record) -> Item:
 
 
 def adapt_tasks(table: Table, request: ColumnRequest) -> Table | None:
-    """Read the full JSON, where each question is named and kept apart from the imported data."""
+    """Turn the full JSON export into a row for each task. Return `None` for other tables.
+
+    In this format, each question is named and kept apart from the imported data.
+    """
     if not table.most_rows(_is_task):
         return None
     if request.texts_only:
@@ -96,17 +105,21 @@ def adapt_tasks(table: Table, request: ColumnRequest) -> Table | None:
 
 
 def _without_own_columns(cells: Cells) -> Cells:
+    """Drop Label Studio's bookkeeping columns from a row."""
     return {name: cell for name, cell in cells.items() if name not in OWN_COLUMNS}
 
 
 def _is_annotated(cells: Cells) -> bool:
-    """A task that no one has opened is exported too, with these cells empty."""
+    """Return whether a row is a finished annotation. Unopened tasks are exported too."""
     has_author = any(cell_text(cells.get(name)).strip() for name in ("annotation_id", "annotator"))
     return has_author and cell_text(cells.get("was_cancelled")).casefold() != "true"
 
 
 def _answer_in_cell(cell: object) -> Answer | None:
-    """A single choice is written bare, commas and all, and any other answer as JSON."""
+    """Return the answer in a cell, or `None` if it holds something else, such as spans.
+
+    A single choice is written bare, commas and all, and any other answer as JSON.
+    """
     value = parsed_cell(cell)
     if isinstance(value, dict):
         return _answer_in(value)
@@ -117,7 +130,7 @@ def _answer_in_cell(cell: object) -> Answer | None:
 
 
 def _text_column(table: Table) -> str | None:
-    """The column that most plainly holds what the annotators were shown."""
+    """Return the column that most likely holds the text that was annotated, or `None`."""
     one_row_each = {cell_text(record.cells.get("id")): record for record in table.sample}
     tasks = table.with_rows(one_row_each.values())
     values = {column: sampled_values(tasks, column) for column in table.columns}
@@ -141,7 +154,7 @@ def _rows_by_task(table: Table, text_column: str | None) -> list[list[Record]]:
 
 
 def _holds_answers(table: Table, column: str) -> bool:
-    """Whether annotators may have filled in a column, which they did not for an unopened task."""
+    """Return whether annotators may have filled in a column: it is empty for unopened tasks."""
     if column == "id" or column.startswith("_data_"):
         return False
     cells = [record.cells for record in table.sample]
@@ -152,8 +165,9 @@ def _holds_answers(table: Table, column: str) -> bool:
 
 
 def _possible_questions(tasks: list[Cells], columns: list[str]) -> list[str]:
-    """The columns that look like labels. Nothing tells an imported one from the annotators'."""
-    possible, likely = [], []
+    """Return the columns that look like labels. Imported ones cannot be told from answers."""
+    possible = []
+    likely = []
     for column in columns:
         answers = [_answer_in_cell(cells.get(column)) or () for cells in tasks]
         names = [name for answer in answers for name in answer]
@@ -168,8 +182,11 @@ def _possible_questions(tasks: list[Cells], columns: list[str]) -> list[str]:
 
 
 def adapt_rows(table: Table, request: ColumnRequest) -> Table | None:
-    """Read CSV or JSON-MIN, where imported columns and questions stand side by side."""
-    own = {c: SPELLINGS[name_key(c)] for c in table.columns if name_key(c) in SPELLINGS}
+    """Turn a CSV or JSON-MIN export into a row for each task. Return `None` for other tables.
+
+    In these formats, imported columns and questions stand side by side.
+    """
+    own = {c: OWN_NAME_BY_KEY[name_key(c)] for c in table.columns if name_key(c) in OWN_NAME_BY_KEY}
     if not {"annotator", "annotation_id"} <= set(own.values()):
         return None
     table = table.with_cells(lambda cells: {own.get(name, name): cells[name] for name in cells})

@@ -13,6 +13,7 @@ BULKY_KEYS = ("tokens", "options")
 
 
 def _answer(cells: Cells) -> str:
+    """Return a row's `answer` in lower case, such as "accept", or "" if it has none."""
     answer = cells.get("answer")
     return answer.strip().lower() if isinstance(answer, str) else ""
 
@@ -26,6 +27,7 @@ class _Votes:
     margins: Counter[str] = field(default_factory=Counter)  # each label's accepts less its rejects
 
     def add(self, cells: Cells) -> None:
+        """Count one row: its chosen options, or a vote for or against its label."""
         answer = _answer(cells)
         if isinstance(accepted := cells.get("accept"), list):
             if answer == "accept":
@@ -35,7 +37,12 @@ class _Votes:
                 self.margins[name] += 1 if answer == "accept" else -1
 
     def label(self, all_labels: set[str], yes_or_no: bool) -> list[object] | Unusable:
-        """The accepted labels. Rejecting some of `all_labels` does not say which one is right."""
+        """Return the accepted labels, or an `Unusable` if the votes do not settle them.
+
+        Args:
+            all_labels: Every label of the task. Rejecting only some does not say which is right.
+            yes_or_no: Whether the task is binary, so that a rejection gives the negated label.
+        """
         if self.choices:
             return majority(self.choices)
         if 0 in self.margins.values():
@@ -48,23 +55,28 @@ class _Votes:
 
 
 def _is_task(cells: Cells) -> bool:
+    """Return whether a row is an answered Prodigy task."""
     has_answer = _answer(cells) in ("accept", "reject", "ignore")
     return has_answer and ("label" in cells or "accept" in cells)
 
 
 def _option_names(accepted: list[object], cells: Cells) -> Answer:
-    """An option whose id is a number is called by its text."""
+    """Return the names of the accepted options. One with a numeric id is named by its text."""
     options = objects_in(cells.get("options"))
     texts = {o["id"]: o.get("text", o["id"]) for o in options if type(o.get("id")) is int}
     return as_answer([texts.get(item, item) if type(item) is int else item for item in accepted])
 
 
 def _without_ignored(cells: Cells) -> Cells:
+    """Mark the answer of an ignored task as unusable, so that it does not become a label."""
     return cells | {"answer": SKIPPED} if _answer(cells) == "ignore" else cells
 
 
 def adapt(table: Table, request: ColumnRequest) -> Table | None:
-    """Merge the rows of each text, unless the answer itself is to be the label."""
+    """Merge Prodigy's rows into one for each text. Return `None` for other tables.
+
+    Rows are not merged if only texts are wanted, or if `answer` itself is the label column.
+    """
     if not table.most_rows(_is_task):
         return None
     label_columns = request.label or [request.usual.label or ""]

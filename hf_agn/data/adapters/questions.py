@@ -1,4 +1,4 @@
-"""From annotators' answers to a column for each question, and which question is the label.
+"""Turning annotators' answers into a column for each question, and finding which is the label.
 
 An export is read whole for this, since its first rows need not show every question.
 """
@@ -28,8 +28,8 @@ class Item(NamedTuple):
     annotations: list[Annotation]
 
 
-def verdict(item: Item, question: str) -> list[object] | Unusable:
-    """The majority's answer. An annotator who ticked nothing votes for no label."""
+def _majority_answer(item: Item, question: str) -> list[object] | Unusable:
+    """Return the majority's answer to a question. Choosing nothing is a vote for no label."""
     return majority(annotation.get(question, ()) for annotation in item.annotations)
 
 
@@ -39,7 +39,7 @@ def _likely_labels(items: Sequence[Item], answered: Counter[str]) -> list[str]:
     Free text is no label, and a follow-up question gives way to one that most texts answer.
 
     Args:
-        answered: for each question, the number of items that have an answer to it.
+        answered: For each question, the number of items that have an answer to it.
     """
 
     def is_free_text(question: str) -> bool:
@@ -69,10 +69,12 @@ def answered_table(
     """Make a row of each item, with the majority's answer to each question in a column.
 
     The label is one of the questions, and never a column that was imported with the texts. The
-    likeliest question also answers to the name `label`.
+    likeliest question can also be asked for as `label`.
 
     Args:
-        other_names: the further names that a user may give for a question's column.
+        table: The export, whose rows are replaced.
+        items: Its texts, with their annotations.
+        other_names: Gives the further names that a user may use for a question's column.
     """
     answered: Counter[str] = Counter()
     for item in items:
@@ -87,7 +89,7 @@ def answered_table(
         question_in.setdefault("label", likely[0])
 
     def row(item: Item) -> Record:
-        cells = {name: verdict(item, question) for name, question in question_in.items()}
+        cells = {name: _majority_answer(item, question) for name, question in question_in.items()}
         unanswered = {"label": item.cells.get("label", UNANNOTATED)}
         return Record(item.number, item.cells | (cells or unanswered))
 
