@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -456,3 +456,43 @@ def choose_label_columns(
             "labels, name it with --label-column."
         )
     return [column], False
+
+
+def _inferred(columns: Sequence[str], expected: Iterable[str]) -> str:
+    """Quote the columns for a message, or return "" if all of them have an expected name."""
+    keys = set(map(name_key, expected))
+    if keys.issuperset(map(name_key, columns)):
+        return ""
+    return listing(f'"{column}"' for column in columns)
+
+
+def log_inferred_columns(
+    table: Table,
+    request: ColumnRequest,
+    texts: TextColumns,
+    label_columns: Sequence[str] = (),
+    multi_label: bool = False,
+) -> None:
+    """Tell the user which columns were inferred, so that a wrong guess is noticed.
+
+    Nothing is said of a column that the user named, that is a model's own, that is called `text`,
+    `label` or `labels`, or that is the table's only one.
+
+    Args:
+        request: What the columns were chosen with.
+        texts: The chosen text columns.
+        label_columns: The chosen label columns, if labels are read.
+        multi_label: Whether a row can have several labels.
+    """
+    if len(table.columns) == 1:
+        return
+    parts = []
+    if not request.text and (names := _inferred(texts.found, ["text", *request.usual.text])):
+        parts.append(f"the text from {names}")
+    expected = ["label", "labels", *filter(None, [request.usual.label])]
+    if len(label_columns) > 1:  # A model's own 0/1 columns are named after its labels.
+        expected += request.label_names
+    if not request.label and (names := _inferred(label_columns, expected)):
+        parts.append(f"the {'labels' if multi_label else 'label'} from {names}")
+    if parts:
+        logger.info(f"Reading {' and '.join(parts)}.")

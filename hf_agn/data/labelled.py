@@ -20,6 +20,7 @@ from hf_agn.data.columns import (
     choose_group_column,
     choose_texts,
     column_for,
+    log_inferred_columns,
 )
 from hf_agn.data.corrections import Corrections, Row
 from hf_agn.data.data_sets import digest_of
@@ -96,10 +97,7 @@ class LabelledRows:
         self.lengths = array("L")
         self.record = table.sample[0]  # of the row that was yielded last
         self.left_out: Counter[str] = Counter()
-        logger.info(
-            f"{table.name}: the text is in {self.texts} and the "
-            f"{'labels' if self.multi_label else 'label'} in {listing(self.labels.columns)}."
-        )
+        log_inferred_columns(table, request, self.texts, self.labels.columns, self.multi_label)
 
     def __len__(self) -> int:
         return len(self.identities)

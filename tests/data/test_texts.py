@@ -14,6 +14,9 @@ from transformers import pipeline
 
 import hf_agn
 from hf_agn import InputError
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.sources import find_splits
 from hf_agn.data.texts import read_record
 from hf_agn.task import Columns
 
@@ -135,6 +138,35 @@ def test_html_bodies_are_read_as_a_mail_program_shows_them(trained):
     assert not any(mark in text for text in texts for mark in ("<", "&", "margin"))
     assert hf_agn.inspect(path)["words"]["max"] == max(len(text.split()) for text in texts)
     assert hf_agn.predict_file(trained(), path) == hf_agn.load(trained()).predict(texts)
+
+
+BOTH_INFERRED = 'Reading the text from "message" and the label from "queue".'
+OWN_COLUMNS = {"usual": Columns(("message",), label="queue")}
+
+
+@pytest.mark.parametrize(
+    ("header", "asked", "message"),
+    [
+        ("text,label", {}, None),
+        ("Text,Labels", {}, None),
+        ("message,queue", {"text": ["message"], "label": ["2"]}, None),
+        ("message,queue", OWN_COLUMNS, None),
+        ("text,a,b", {"multi_label": True, "label_names": ["a", "b"]}, None),
+        ("message,queue", {}, BOTH_INFERRED),
+        ("text,queue", {}, 'Reading the label from "queue".'),
+        ("message,queue", {"label": ["queue"]}, 'Reading the text from "message".'),
+        ("body,queue", OWN_COLUMNS, 'Reading the text from "body".'),
+        ("text,a,b", {"multi_label": True}, 'Reading the labels from "a", "b".'),
+    ],
+)
+def test_only_columns_that_were_inferred_are_announced(caplog, header, asked, message):
+    caplog.set_level("INFO", "hf_agn")
+    names = header.split(",")
+    rows = [dict(zip(names, [f"ticket number {n}", n % 2, 1], strict=False)) for n in range(8)]
+
+    LabelledRows(find_splits(rows)["train"], ColumnRequest(**asked), keep_empty_texts=False)
+
+    assert caplog.messages == ([message] if message else [])
 
 
 def test_a_dotted_name_reaches_into_a_record():
