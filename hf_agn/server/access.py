@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
-from hf_agn.server.requests import Refusal
+from hf_agn.server.refusals import Refusal
 
 # A probe needs no key, and the page asks for it.
 OPEN_PATHS = ("/", "/health")

@@ -22,8 +22,9 @@ from hf_agn.server.batching import Batcher
 from hf_agn.server.gate import Gate, json_response
 from hf_agn.server.metrics import Metrics
 from hf_agn.server.openapi import describe
+from hf_agn.server.refusals import overloaded
 from hf_agn.server.reloading import ServedModel
-from hf_agn.server.requests import NO_ID, Query, label_of, overloaded, read_query, top_k_of
+from hf_agn.server.requests import NO_ID, Query, label_of, read_query, top_k_of
 from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)

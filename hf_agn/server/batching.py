@@ -1,7 +1,6 @@
 """Letting concurrent requests share batches. On an idle server, none waits for company."""
 
 import asyncio
-import logging
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -9,10 +8,8 @@ from typing import NamedTuple
 from hf_agn import limits
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
 from hf_agn.results import Prediction
-from hf_agn.server.requests import Refusal, overloaded
+from hf_agn.server.refusals import Refusal, failure, overloaded
 from hf_agn.task import Answers, Text
-
-logger = logging.getLogger(__name__)
 
 # A student's table is done with a batch of so many bytes sooner than a thread could take it over.
 BYTES_WITHOUT_A_THREAD = 16_000
@@ -25,12 +22,6 @@ class Job(NamedTuple):
     top_k: int | None
     size: int  # of the request, in bytes
     done: "asyncio.Future[list[Prediction] | Refusal]"
-
-
-def failure(error: Exception) -> Refusal:
-    """Only its kind is told, since an error's message may quote a text."""
-    logger.error(f"A request failed with {type(error).__name__}.")
-    return Refusal(500, f"The model failed on these inputs, with {type(error).__name__}.")
 
 
 def _predict(jobs: list[Job]) -> list[list[Prediction] | Refusal]:

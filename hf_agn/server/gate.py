@@ -10,9 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hf_agn import limits
 from hf_agn.server.access import Access
-from hf_agn.server.batching import failure
 from hf_agn.server.metrics import Metrics
-from hf_agn.server.requests import Refusal, overloaded
+from hf_agn.server.refusals import Refusal, failure, overloaded
 
 SECONDS_FOR_A_BODY = 30
 # Any request takes about this much memory, so that small ones are bounded too.

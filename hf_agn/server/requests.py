@@ -2,28 +2,14 @@
 
 import json
 import math
-from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
 from hf_agn.data.texts import read_raw, read_record
 from hf_agn.errors import InputError, listing
+from hf_agn.server.refusals import Refusal
 from hf_agn.task import Task, Text
 
-Headers = Sequence[tuple[str, str]]
 NO_ID = object()
-
-
-class Refusal(Exception):
-    """A request that gets no answer. The client gets the message, and no log does."""
-
-    def __init__(self, status: int, message: str, headers: Headers = ()) -> None:
-        self.status = status
-        self.message = message
-        self.headers = dict(headers)
-
-
-def overloaded() -> Refusal:
-    return Refusal(503, "The server is overloaded. Try again shortly.", [("Retry-After", "1")])
 
 
 class Query(NamedTuple):

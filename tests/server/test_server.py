@@ -19,7 +19,7 @@ import hf_agn
 from hf_agn.server import batching
 from hf_agn.server.access import Access
 from hf_agn.server.batching import Batcher
-from hf_agn.server.requests import Refusal
+from hf_agn.server.refusals import Refusal
 
 FORMATS = tiny.ROOT / "tests" / "formats"
 ROUTER = FORMATS / "export-v2" / "int8"
