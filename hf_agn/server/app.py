@@ -21,10 +21,10 @@ from hf_agn.server.access import Access
 from hf_agn.server.batching import Batcher
 from hf_agn.server.gate import Gate, json_response
 from hf_agn.server.metrics import Metrics
-from hf_agn.server.openapi import describe
+from hf_agn.server.openapi import Info, describe
 from hf_agn.server.refusals import overloaded
 from hf_agn.server.reloading import ServedModel
-from hf_agn.server.requests import NO_ID, Query, label_of, read_query, top_k_of
+from hf_agn.server.requests import NO_ID, Query, RequestModels, read_query
 from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
@@ -52,11 +52,17 @@ class Endpoints:
         self.needs_key = needs_key
         self.batcher = Batcher()
         self.metrics = Metrics(model, self.batcher)
-        self.most_texts = limits.REQUEST_TEXTS.size
-        self.most_explained = limits.EXPLAINED_TEXTS.size
+        self.request_models = RequestModels(model.predictor.task)
         self.explainer = ThreadPoolExecutor(1)
         self.explanations = asyncio.Semaphore(MOST_EXPLANATIONS_WAITING)
         self.reported_missing: set[str] = set()
+
+    def _current_request_models(self) -> RequestModels:
+        """Return the request models of the served task, building them again after a reload."""
+        task = self.model.predictor.task
+        if self.request_models.task is not task:
+            self.request_models = RequestModels(task)
+        return self.request_models
 
     def _reply(self, results: Sequence[Mapping[str, object]], query: Query) -> Response:
         """Give each result its input's id, and name any missing columns to client and log."""
@@ -73,20 +79,21 @@ class Endpoints:
         return reply
 
     async def predict(self, request: Request) -> Response:
-        scorer, body = self.model.predictor.scorer, request.scope["body"]
-        query = read_query(body, scorer.task, self.most_texts, "top_k")
-        found = await self.batcher.predict(scorer, query.texts, top_k_of(query), len(body))
+        scorer = self.model.predictor.scorer
+        body = request.scope["body"]
+        query = read_query(body, self._current_request_models().predict, scorer.task)
+        found = await self.batcher.predict(scorer, query.texts, query.top_k, len(body))
         self.metrics.count_answers(found)
         return self._reply(found, query)
 
     async def explain(self, request: Request) -> Response:
-        predictor = self.model.predictor
-        query = read_query(request.scope["body"], predictor.task, self.most_explained, "label")
-        label = label_of(query, predictor.task)
+        scorer = self.model.predictor.scorer
+        body = request.scope["body"]
+        query = read_query(body, self._current_request_models().explain, scorer.task)
         if self.explanations.locked():
             raise overloaded()
         async with self.explanations:
-            work = self.explainer.submit(explain_texts, predictor.scorer, query.texts, label)
+            work = self.explainer.submit(explain_texts, scorer, query.texts, query.label)
             found = await asyncio.wrap_future(work)
         # The counts of the training rows are for whoever holds the model, and not for its clients.
         for word in (word for explanation in found for word in explanation["words"]):
@@ -98,29 +105,28 @@ class Endpoints:
 
     async def info(self, request: Request) -> Response:
         task = self.model.predictor.task
-        return json_response(
-            {
-                "model": short_name(self.model.options.model),
-                "version": __version__,
-                "labels": task.labels,
-                "multi_label": task.multi_label,
-                "text_columns": task.columns.text or ["text"],
-                "text_pair_column": task.columns.pair,
-                "policy": task.stored()["policy"],
-                "loads": self.model.loads,
-                "limits": {
-                    "bytes": limits.REQUEST.size,
-                    "texts": self.most_texts,
-                    "explained_texts": self.most_explained,
-                },
-            }
+        info = Info(
+            model=short_name(self.model.options.model),
+            version=__version__,
+            labels=list(task.labels),
+            multi_label=task.multi_label,
+            text_columns=list(task.columns.text or ["text"]),
+            text_pair_column=task.columns.pair,
+            policy=task.stored()["policy"],
+            loads=self.model.loads,
+            limits={
+                "bytes": limits.REQUEST.size,
+                "texts": limits.REQUEST_TEXTS.size,
+                "explained_texts": limits.EXPLAINED_TEXTS.size,
+            },
         )
+        return json_response(info.model_dump())
 
     async def prometheus(self, request: Request) -> Response:
         return Response(generate_latest(self.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def openapi(self, request: Request) -> Response:
-        return json_response(describe(self.model.predictor.task, self.needs_key))
+        return json_response(describe(self._current_request_models(), self.needs_key))
 
     async def page(self, request: Request) -> Response:
         return _page()

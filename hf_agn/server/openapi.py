@@ -1,19 +1,15 @@
-"""The OpenAPI description of a server. It names the columns and labels of the model in hand."""
+"""A server's OpenAPI document, made from its request models and the types of its replies."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
+from typing import Any, get_type_hints
 
-from hf_agn import __version__, limits
-from hf_agn.data.texts import TEXT, TEXT_PAIR
-from hf_agn.task import Task
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
 
-Schema = dict[str, object]
+from hf_agn import __version__
+from hf_agn.results import Explanation, Prediction, PyramidView, RankedLabel, Word
+from hf_agn.server.requests import ID, RequestModels
 
-STRING: Schema = {"type": "string"}
-NUMBER: Schema = {"type": "number"}
-INTEGER: Schema = {"type": "integer"}
-BOOLEAN: Schema = {"type": "boolean"}
-ID: Schema = {"type": ["string", "number", "null"]}
-CELL: Schema = {"type": ["string", "number", "boolean", "null"]}
+JSON = "application/json"
 REFUSALS = {
     "401": "The API key is missing or wrong.",
     "403": "The request came from a page of another origin.",
@@ -30,122 +26,111 @@ BODY_REFUSALS = {
 }
 
 
-def _list(items: Schema, **more: object) -> Schema:
-    return {"type": "array", "items": items, **more}
+class Info(BaseModel):
+    """The served model, and the server's limits."""
+
+    model: str
+    version: str
+    labels: list[str]
+    multi_label: bool
+    text_columns: list[str]
+    text_pair_column: str | None
+    policy: dict[str, Any] | None
+    loads: int
+    limits: dict[str, int]
 
 
-def _object(required: Schema, optional: Schema | None = None, is_closed: bool = False) -> Schema:
-    return {
-        "type": "object",
-        "properties": (optional or {}) | required,
-        "required": list(required),
-        "additionalProperties": not is_closed,
+def _result_model(
+    result: Any, required: Collection[str] = (), without: Collection[str] = (), **types: Any
+) -> Any:
+    """Return a pydantic model of a TypedDict. Before Python 3.12, `TypeAdapter` refuses those.
+
+    Args:
+        result: A TypedDict of `hf_agn.results`.
+        required: Keys that it leaves optional, but that this server always sends.
+        without: Keys that this server never sends.
+        types: The types of added keys, and of those that are narrower here or hold a TypedDict.
+    """
+    always = {*result.__required_keys__, *required}
+    fields: dict[str, Any] = {
+        # Unlike a default, a factory makes a key optional and puts no value in the schema.
+        key: (hint, Field() if key in always else Field(default_factory=lambda: None))
+        for key, hint in (get_type_hints(result) | types).items()
+        if key not in without
     }
+    return create_model(result.__name__, __config__=ConfigDict(extra="forbid"), **fields)
 
 
-def _text_keys(own: Sequence[str], stand_in: str) -> Schema:
-    """A record has all of these columns, or else some of them or `stand_in`, which is then read."""
-    any_key = [{"required": [name]} for name in dict.fromkeys([*own, stand_in])]
-    partial = {"properties": {stand_in: CELL}, "anyOf": any_key}
-    return {"anyOf": [{"required": list(own)}, partial]}
+def _list_of(item: Any) -> Any:
+    return list[item]
 
 
-def _record(task: Task) -> Schema:
-    first = task.columns.text or (TEXT,)
-    second = () if task.columns.pair is None else (task.columns.pair,)
-    needed = [_text_keys(first, TEXT)]
-    if second:
-        needed.append(_text_keys(second, TEXT_PAIR))
-    cells: Schema = dict.fromkeys([*first, *second], CELL)
-    return _object({}, cells | {"id": ID}) | {"allOf": needed}
+def _prediction_model(models: RequestModels) -> Any:
+    keys = models.task.prediction_keys(None)
+    return _result_model(
+        Prediction,
+        required=keys,
+        without=Prediction.__annotations__.keys() - {*keys, "top"},
+        id=ID,
+        label=models.label,
+        labels=_list_of(models.label),
+        top=_list_of(_result_model(RankedLabel, label=models.label)),
+    )
 
 
-def _body(task: Task, most: int, option: Schema) -> Schema:
-    record = _record(task)
-    pair = _list(STRING, minItems=2, maxItems=2)
-    several = _list({"anyOf": [pair if task.has_pairs else STRING, record]}, maxItems=most)
-    forms = [record, several] if task.has_pairs else [STRING, record, several]
-    schema = _object({"inputs": {"anyOf": forms}}, option, is_closed=True)
-    return {"required": True, "content": {"application/json": {"schema": schema}}}
+def _explanation_model() -> Any:
+    word = _result_model(Word, ("word", "start", "end", "contribution"), without=["counts"])
+    return _result_model(
+        Explanation, id=ID, words=_list_of(word), pyramid=_result_model(PyramidView)
+    )
 
 
-def _prediction(task: Task) -> Schema:
-    label: Schema = {"type": "string", "enum": list(task.labels)}
-    kinds: Schema = {
-        "label": label,
-        "score": NUMBER,
-        "labels": _list(label),
-        "scores": _list(NUMBER),
-        "unsure": BOOLEAN,
-        "parent": {"type": ["string", "null"]},
-        "familiarity": {"type": ["number", "null"]},
+def describe(models: RequestModels, needs_key: bool) -> dict[str, Any]:
+    """Return the OpenAPI document, with the columns and labels of the served model."""
+    types: dict[str, Any] = {
+        "predict": models.predict,
+        "explain": models.explain,
+        "predictions": _list_of(_prediction_model(models)),
+        "explanations": _list_of(_explanation_model()),
+        "info": Info,
+        "health": create_model("Health", status=str),
+        "refusal": create_model("Refusal", detail=str),
+        "text": str,
     }
-    optional: Schema = {"id": ID, "top": _list(_object({"label": label, "score": NUMBER}))}
-    return _object({key: kinds[key] for key in task.prediction_keys(None)}, optional, True)
-
-
-def _explanation() -> Schema:
-    word = _object(
-        {"word": STRING, "start": INTEGER, "end": INTEGER, "contribution": NUMBER},
-        {"part": INTEGER},
-    )
-    required: Schema = {"text": STRING, "label": STRING, "score": NUMBER, "words": _list(word)}
-    return _object(required, {"id": ID, "text_pair": STRING, "labels": _list(STRING)})
-
-
-def _info() -> Schema:
-    return _object(
-        {
-            "model": STRING,
-            "version": STRING,
-            "labels": _list(STRING),
-            "multi_label": BOOLEAN,
-            "text_columns": _list(STRING),
-            "text_pair_column": {"type": ["string", "null"]},
-            "policy": {"type": ["object", "null"]},
-            "loads": INTEGER,
-            "limits": {"type": "object", "additionalProperties": INTEGER},
-        }
+    schemas, shared = TypeAdapter.json_schemas(
+        [(name, "validation", TypeAdapter(annotation)) for name, annotation in types.items()],
+        ref_template="#/components/schemas/{model}",
     )
 
+    def content(name: str, media_type: str = JSON) -> dict[str, Any]:
+        return {"content": {media_type: {"schema": schemas[name, "validation"]}}}
 
-def _operation(
-    summary: str, answer: Schema, media: str = "application/json", **more: object
-) -> Schema:
-    refusal = {"application/json": {"schema": _object({"detail": STRING})}}
-    refusals = REFUSALS | (BODY_REFUSALS if "requestBody" in more else {})
-    responses = {"200": {"description": summary, "content": {media: {"schema": answer}}}}
-    responses |= {
-        status: {"description": why, "content": refusal} for status, why in refusals.items()
-    }
-    return {"summary": summary, "responses": responses, **more}
+    def get(summary: str, reply: str, media_type: str = JSON, **more: object) -> dict[str, Any]:
+        responses = {"200": {"description": summary, **content(reply, media_type)}}
+        return {"get": {"summary": summary, "responses": responses | refusals(REFUSALS), **more}}
 
+    def post(summary: str, reply: str, body: str) -> dict[str, Any]:
+        operation = get(summary, reply, requestBody={"required": True, **content(body)})["get"]
+        operation["responses"] |= refusals(BODY_REFUSALS)
+        return {"post": operation}
 
-def describe(task: Task, needs_key: bool) -> Schema:
-    top_k: Schema = {"top_k": {"type": ["integer", "null"], "minimum": 1}}
-    label: Schema = {"label": {"enum": [*task.labels, None]}}
-    predict = _operation(
-        "An answer for each input, in order.",
-        _list(_prediction(task)),
-        requestBody=_body(task, limits.REQUEST_TEXTS.size, top_k),
-    )
-    explain = _operation(
-        "Each word's part in the answer to each input.",
-        _list(_explanation()),
-        requestBody=_body(task, limits.EXPLAINED_TEXTS.size, label),
-    )
-    health = _operation("The server is up.", _object({"status": STRING}), security=[])
+    def refusals(causes: dict[str, str]) -> dict[str, Any]:
+        return {code: {"description": why, **content("refusal")} for code, why in causes.items()}
+
     return {
         "openapi": "3.1.0",
         "info": {"title": "hf-agn", "version": __version__},
         "paths": {
-            "/predict": {"post": predict},
-            "/explain": {"post": explain},
-            "/health": {"get": health},
-            "/info": {"get": _operation("The model's labels, columns and policy.", _info())},
-            "/metrics": {"get": _operation("Metrics for Prometheus.", STRING, "text/plain")},
-            "/": {"get": _operation("A page to try the model.", STRING, "text/html", security=[])},
+            "/predict": post("An answer for each input, in order.", "predictions", "predict"),
+            "/explain": post("Each word's part in each answer.", "explanations", "explain"),
+            "/health": get("The server is up.", "health", security=[]),
+            "/info": get("The model's labels, columns and policy.", "info"),
+            "/metrics": get("Metrics for Prometheus.", "text", "text/plain"),
+            "/": get("A page to try the model.", "text", "text/html", security=[]),
         },
-        "components": {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+        "components": {
+            "schemas": shared["$defs"],
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+        },
         "security": [{"key": []}] if needs_key else [],
     }

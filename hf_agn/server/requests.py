@@ -1,10 +1,30 @@
-"""Reading a request's JSON. `openapi.py` describes what is accepted here."""
+"""The bodies of requests, as pydantic models that both validate them and give their schema."""
 
 import json
 import math
-from typing import NamedTuple, NoReturn
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple, NoReturn, Union
 
-from hf_agn.data.texts import read_raw, read_record
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+    create_model,
+)
+from pydantic_core.core_schema import custom_error_schema
+
+from hf_agn import limits
+from hf_agn.data.texts import TEXT, TEXT_PAIR, read_raw, read_record
 from hf_agn.errors import InputError, listing
 from hf_agn.server.refusals import Refusal
 from hf_agn.task import Task, Text
@@ -12,84 +32,194 @@ from hf_agn.task import Task, Text
 NO_ID = object()
 
 
+def _must_be(annotation: Any, wanted: str) -> Any:
+    """Return the type `annotation`, with "must be `wanted`" in place of pydantic's errors."""
+    message = f"must be {wanted}"
+    return Annotated[
+        annotation,
+        GetPydanticSchema(
+            lambda source, handler: custom_error_schema(
+                handler(source), "must_be", custom_error_message=message
+            )
+        ),
+    ]
+
+
+def _union_by_type(members: dict[type, Any], wanted: str) -> Any:
+    """Return a union that validates a value only against the member for its Python type."""
+    tagged = tuple(Annotated[member, Tag(key.__name__)] for key, member in members.items())
+    discriminator = Discriminator(
+        lambda value: type(value).__name__,
+        custom_error_type="must_be",
+        custom_error_message=f"must be {wanted}",
+    )
+    union: Any = Union
+    return Annotated[union[tagged], discriminator]
+
+
+def _whole_float_as_int(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+ID = _must_be(StrictStr | StrictInt | StrictFloat | None, "a string, a number or null")
+CELL = _must_be(StrictStr | StrictInt | StrictFloat | StrictBool | None, "a text")
+PAIR = _must_be(
+    Annotated[list[StrictStr], Field(min_length=2, max_length=2)], "a list of two strings"
+)
+TOP_K = _must_be(
+    Annotated[StrictInt, Field(ge=1), BeforeValidator(_whole_float_as_int)] | None,
+    "a whole number, 1 or more",
+)
+
+
+def _required_columns(columns: Sequence[str], fallback: str) -> dict[str, Any]:
+    """Return the schema of `read_record`'s rule: all of `columns`, or some, or else `fallback`."""
+    any_key = [{"required": [name]} for name in dict.fromkeys([*columns, fallback])]
+    some = {"properties": {fallback: TypeAdapter(CELL).json_schema()}, "anyOf": any_key}
+    return {"anyOf": [{"required": list(columns)}, some]}
+
+
+def _record_model(task: Task) -> type[BaseModel]:
+    """Return the model of a record: the task's text columns and an `id`, among any other keys."""
+    columns = list(task.columns.text or [TEXT])
+    rules: list[Any] = [_required_columns(columns, TEXT)]
+    if task.columns.pair is not None:
+        columns.append(task.columns.pair)
+        rules.append(_required_columns([task.columns.pair], TEXT_PAIR))
+    types = dict.fromkeys(columns, CELL) | {"id": ID}
+    # A column may have a name that a field cannot, so each is an alias.
+    fields: dict[str, Any] = {
+        f"field_{number}": (annotation, Field(None, alias=name))
+        for number, (name, annotation) in enumerate(types.items())
+    }
+    config = ConfigDict(json_schema_extra={"allOf": rules})
+    return create_model("Record", __config__=config, **fields)
+
+
+def _body_model(
+    name: str, task: Task, record: type[BaseModel], max_inputs: int, **options: Any
+) -> type[BaseModel]:
+    """Return the model of an endpoint's body.
+
+    Args:
+        name: The model's name in the schema.
+        task: The served model's task.
+        record: The model of one record.
+        max_inputs: The longest list that `inputs` may be.
+        options: The type of each optional key besides `inputs`.
+    """
+    single: dict[type, Any]
+    if task.has_pairs:
+        single = {dict: record}
+        wanted = "a record or a list of two strings, since this model reads pairs"
+        item = _union_by_type({list: PAIR, **single}, wanted)
+    else:
+        single = {str: StrictStr, dict: record}
+        wanted = "a string or a record"
+        item = _union_by_type(single, wanted)
+    several = Annotated[list[item], Field(max_length=max_inputs)]  # type: ignore[valid-type]
+    fields: dict[str, Any] = {"inputs": _union_by_type({**single, list: several}, wanted)}
+    fields |= {key: (annotation, None) for key, annotation in options.items()}
+    return create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+class RequestModels:
+    """The models of the bodies for one task. They take milliseconds to build, so keep them."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.label: Any = Literal[tuple(task.labels)]
+        record = _record_model(task)
+        self.predict = _body_model(
+            "PredictRequest", task, record, limits.REQUEST_TEXTS.size, top_k=TOP_K
+        )
+        label = _must_be(self.label | None, f"one of: {listing(task.labels)}")
+        self.explain = _body_model(
+            "ExplainRequest", task, record, limits.EXPLAINED_TEXTS.size, label=label
+        )
+
+
 class Query(NamedTuple):
+    """A valid request, with its inputs read as texts."""
+
     texts: list[Text]
     ids: list[object]  # `NO_ID` for an input without one
-    option: object
     missing: list[str]  # the model's columns that some record lacks
+    top_k: int | None
+    label: str | None
 
 
-def _no_constant(name: str) -> NoReturn:
+def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
 
-def _finite(written: str) -> float:
+def _finite_float(written: str) -> float:
     if math.isinf(number := float(written)):
         raise ValueError("a number is too large")
     return number
 
 
-DECODER = json.JSONDecoder(parse_constant=_no_constant, parse_float=_finite)
+# Pydantic's own parser refuses the lone surrogate that a text cut inside an emoji ends with.
+DECODER = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite_float)
 
 
-def _record_text(record: dict[str, object], task: Task, place: str, missing: set[str]) -> Text:
-    if type(record.get("id")) not in (str, int, float, type(None)):
-        raise Refusal(422, f"The id of {place} must be a string, a number or null.")
-    text, columns = read_record(record, task.columns, place)
-    missing.update(columns.missing)
-    return text
-
-
-def _text(given: object, task: Task, place: str, missing: set[str]) -> Text:
-    """Return one input's text, and add to `missing` the model's columns that it lacks."""
-    if isinstance(given, dict):
-        return _record_text(given, task, place, missing)
-    if isinstance(given, str) and not task.has_pairs:
-        return read_raw(given, task.columns, place)
-    if task.has_pairs and isinstance(given, list) and list(map(type, given)) == [str, str]:
-        return read_raw(given[0], task.columns, place), read_raw(given[1], task.columns, place)
-    wanted = (
-        "a list of two strings, since this model reads pairs," if task.has_pairs else "a string"
-    )
-    raise Refusal(422, f"{place} must be {wanted} or a record.")
-
-
-def read_query(body: bytes, task: Task, most: int, option: str) -> Query:
-    """`option` is the one key that the body may have besides `inputs`."""
+def _decode(body: bytes) -> object:
     try:
-        content = DECODER.decode(body.decode("utf-8-sig"))
+        return DECODER.decode(body.decode("utf-8-sig"))
     except RecursionError:
         raise Refusal(400, "The body is nested too deeply.") from None
     except ValueError as error:
         raise Refusal(400, f"The body is not JSON in UTF-8: {error}.") from None
+
+
+def _first_problem(error: ValidationError) -> str:
+    """Return the place and cause of a body's first error, without the value at fault."""
+    found = error.errors()[0]
+    key, *path = found["loc"]
+    steps = path[1::2]  # A union's tag comes before each index or column.
+    place = str(key) + "".join(f"[{json.dumps(step, ensure_ascii=False)}]" for step in steps)
+    if found["type"] == "too_long":
+        limit = found["ctx"]["max_length"]
+        return f"{place} has {len(found['input']):,} entries, and the limit is {limit:,}."
+    return f"{place} {found['msg']}."
+
+
+def _read_input(given: Any, task: Task, place: str, missing: set[str]) -> Text:
+    """Return a valid input's text, and add to `missing` the model's columns that it lacks."""
+    if isinstance(given, str):
+        return read_raw(given, task.columns, place)
+    if isinstance(given, list):
+        return read_raw(given[0], task.columns, place), read_raw(given[1], task.columns, place)
+    text, columns = read_record(given, task.columns, place)
+    missing.update(columns.missing)
+    return text
+
+
+def read_query(body: bytes, model: type[BaseModel], task: Task) -> Query:
+    """Validate a body against one of the task's `RequestModels`, and read its inputs as texts.
+
+    Raises:
+        Refusal: With status 400 if the body is not JSON, or 422 if it does not fit.
+    """
+    content = _decode(body)
     if not isinstance(content, dict) or "inputs" not in content:
         raise Refusal(422, 'The body must be an object with "inputs", as in {"inputs": "A text"}.')
-    if unknown := content.keys() - {"inputs", option}:
-        raise Refusal(422, f"The body may have only inputs and {option}, not {listing(unknown)}.")
+    # Pydantic would build an error for each unknown key, and a body can hold half a million.
+    known = model.__pydantic_fields__
+    if unknown := content.keys() - known.keys():
+        raise Refusal(422, f"The body may have only {' and '.join(known)}, not {listing(unknown)}.")
+    try:
+        fields = vars(model.model_validate(content))
+    except ValidationError as error:
+        raise Refusal(422, _first_problem(error)) from None
+    # Records are read as they were sent, since other keys may stand for the model's columns.
     inputs = content["inputs"]
-    if isinstance(inputs, list) and len(inputs) > most:
-        raise Refusal(422, f"inputs has {len(inputs):,} entries, and the limit is {most:,}.")
     place = "inputs[{}]" if isinstance(inputs, list) else "inputs"
     inputs = inputs if isinstance(inputs, list) else [inputs]
     missing: set[str] = set()
     try:
-        texts = [_text(given, task, place.format(n), missing) for n, given in enumerate(inputs)]
+        texts = [_read_input(one, task, place.format(n), missing) for n, one in enumerate(inputs)]
     except InputError as error:
         raise Refusal(422, str(error)) from None
     ids = [given.get("id", NO_ID) if isinstance(given, dict) else NO_ID for given in inputs]
-    return Query(texts, ids, content.get(option), sorted(missing))
-
-
-def top_k_of(query: Query) -> int | None:
-    value = query.option
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, int | float) or value < 1 or value % 1:
-        raise Refusal(422, "top_k must be a whole number, 1 or more.")
-    return int(value)
-
-
-def label_of(query: Query, task: Task) -> str | None:
-    if query.option is not None and query.option not in task.labels:
-        raise Refusal(422, f"label must be one of: {listing(task.labels)}.")
-    return None if query.option is None else str(query.option)
+    return Query(texts, ids, sorted(missing), fields.get("top_k"), fields.get("label"))

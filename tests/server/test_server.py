@@ -62,6 +62,7 @@ def test_texts_and_records_get_predicts_answers_with_the_policy(server):
         [expected[0] | {"id": 2**70}, expected[2] | {"id": "b"}]
     )
     assert len(server.predict("hello", top_k=2)[0]["top"]) == 2
+    assert len(server.predict("hello", top_k=2.0)[0]["top"]) == 2
 
 
 def test_a_saved_model_of_pairs_is_served_and_explained_without_its_counts():
@@ -88,7 +89,10 @@ def test_a_saved_model_of_pairs_is_served_and_explained_without_its_counts():
         ({"text": "a"}, {}, 422, '"inputs'),
         ({"inputs": ["a", 7]}, {}, 422, "inputs[1]"),
         ({"inputs": {"body": "a"}}, {}, 422, "has no text"),
+        ({"inputs": ["a", {"text": ["a"]}]}, {}, 422, 'inputs[1]["text"] must be a text'),
+        ({"inputs": {"text": "a", "id": True}}, {}, 422, 'inputs["id"] must be a string, a num'),
         ({"inputs": "a", "top_k": 0}, {}, 422, "top_k"),
+        ({"inputs": "a", "top_k": "2"}, {}, 422, "top_k must be a whole number"),
         ({"inputs": "a", "topk": 1}, {}, 422, "topk"),
         ({"inputs": ["a"] * 1001}, {}, 422, "1,000"),
         (b"", {"Content_Length": "5000001"}, 413, "5,000,000 bytes"),
@@ -254,6 +258,9 @@ def test_a_replaced_folder_is_taken_up_and_a_damaged_one_is_not(trained, student
         hf_agn.export(student / "export", folder, overwrite=True)
         keeps_answering_until("loads_total", 2)
         assert server.predict("refund") == close_to(new)
+        schemas = server.ask("/openapi.json").json()["components"]["schemas"]
+        labels = schemas["Prediction"]["properties"]["label"]["enum"]
+        assert labels == list(hf_agn.load(folder).task.labels)
         assert "The earlier model goes on serving" in server.stop()
 
 
