@@ -31,7 +31,7 @@ class Server(NamedTuple):
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
 
     def ask(self, path, body=None, **headers):
-        """A body that is not bytes is sent as JSON. Underscores in a header's name are hyphens."""
+        """GET, or POST a body, as JSON unless it is bytes. In a header's name, _ is a hyphen."""
         content = body if isinstance(body, bytes | None) else json.dumps(body)
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         connection = self.connect()
@@ -53,13 +53,14 @@ class Server(NamedTuple):
         )
 
     def stop(self):
-        """Return what it logged."""
+        """Stop the server with SIGTERM, and return what it logged."""
         self.process.terminate()
         return "".join(self.process.communicate(timeout=120))
 
 
 @contextmanager
 def serving(*arguments, program=("-m", "hf_agn"), **variables):
+    """Run `hf-agn serve` with these arguments and environment variables, on a free port."""
     with subprocess.Popen(
         [sys.executable, *program, "serve", *map(str, arguments), "--port=0"],
         stdout=subprocess.PIPE,

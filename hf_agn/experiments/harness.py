@@ -1,4 +1,4 @@
-"""Carrying out many runs, each in its own process, and keeping a line for each that has finished.
+"""Running many jobs, each in its own process, and logging a row for each that finishes.
 
 `hf-agn experiment` and the scripts in `benchmarks/` both run on this.
 """
@@ -24,7 +24,7 @@ Row = dict[str, Any]
 
 
 def source_commit() -> str | None:
-    """The commit of the running code, marked `-dirty` if it was edited since, or `None`."""
+    """Return the running code's commit, with `-dirty` if it was edited, or `None` if unknown."""
 
     def git(*arguments: str) -> str:
         package = Path(__file__).parents[1]
@@ -46,7 +46,10 @@ def source_commit() -> str | None:
 
 
 class RunLog:
-    """JSON Lines that are only appended to, a row in one write, so a kill spoils at most one."""
+    """A JSON Lines file of finished runs, read into `rows`.
+
+    It is only appended to, a row in one write, so a killed process spoils at most one row.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -58,6 +61,7 @@ class RunLog:
                 logger.warning(f"{path}, line {number}, is not a whole row. Skipping it.")
 
     def append(self, row: Row) -> None:
+        """Add a row and sync it to disk, on a new line even if the last one was cut short."""
         self.rows.append(row)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as file:
@@ -69,7 +73,7 @@ class RunLog:
 
 
 class Job(NamedTuple):
-    """`work` gets an empty folder, in a process of its own, and returns the run's findings."""
+    """One run. `work` is called in its own process with an empty folder, and returns a row."""
 
     description: str
     work: Callable[[Path], Row]
@@ -78,9 +82,14 @@ class Job(NamedTuple):
 def carry_out(
     jobs: Sequence[Job], at_once: int, preload: str
 ) -> Generator[Outcome[int], None, None]:
-    """Yield each job's outcome under its index as it ends. A failed job stops no other.
+    """Run the jobs, and yield each outcome as it ends. A failed job stops no other.
 
-    The findings gain the code's `commit`. The module `preload` is imported once for all the jobs.
+    An outcome's key is its job's index, and its row gains the code's `commit`.
+
+    Args:
+        jobs: What to run, in order.
+        at_once: How many jobs run in parallel.
+        preload: A module that is imported once for all the jobs.
     """
     commit = source_commit()
     with temporary_folder() as scratch:

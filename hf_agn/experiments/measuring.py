@@ -1,4 +1,4 @@
-"""Carrying out one run. This happens in a process of its own."""
+"""Training and scoring one run of a study. This happens in a process of its own."""
 
 import logging
 import os
@@ -37,38 +37,44 @@ from hf_agn.training.corpus import Corpus, Sources, gather_corpus
 from hf_agn.training.setup.backbone import build_backbone
 from hf_agn.training.train import train
 
-MAX_POINTS = 2000
+# Both were set by hand.
+MAX_POINTS = 2000  # in a plot of representations
+BATCH_SIZE = 32
 
 
-def _corpus(run: Run, files: dict[str, Path], request: ColumnRequest, scratch: Path) -> Corpus:
-    """The rows exactly as `train` would split them."""
+def _load_corpus(run: Run, files: dict[str, Path], request: ColumnRequest, scratch: Path) -> Corpus:
+    """Return the run's rows, split exactly as `train` would split them."""
     openers = {split: find_splits(path)["train"] for split, path in files.items()}
     sources = Sources(openers["train"], openers.get("validation"), openers.get("test"))
     share = run.settings.get("validation_share", LoopSettings.validation_share)
     return gather_corpus(sources, request, scratch, validation_share=share, seed=run.seed)
 
 
-def _headline(metrics: Metrics) -> Row:
+def _scalar_metrics(metrics: Metrics) -> Row:
+    """Return the metrics that are single numbers, rounded."""
     return {
         key: round(value, 6) for key, value in metrics.items() if isinstance(value, int | float)
     }
 
 
-def _baseline(run: Run, corpus: Corpus) -> Row:
+def _score_baseline(run: Run, corpus: Corpus) -> Row:
+    """Fit naive Bayes or NB-SVM, and return its metrics for each split."""
     if not corpus.task.kind.is_exclusive or corpus.task.has_pairs:
         raise InputError(f"{run.settings['model']} takes only one text and one label to a row.")
     classify = fit_baseline(run.settings["model"], corpus.train, corpus.validation)
     found = {}
     for split, rows in (("validation", corpus.validation), ("test", corpus.test)):
         if rows is not None:
-            answers, labels = classify(rows["text"]), list(rows["label"])
+            answers = classify(rows["text"])
+            labels = list(rows["label"])
             ids = {name: index for index, name in enumerate(sorted({*answers, *labels}))}
             predicted, references = ([[ids[name]] for name in side] for side in (answers, labels))
-            found[split] = _headline(label_metrics(predicted, references, None, SINGLE_LABEL))
+            found[split] = _scalar_metrics(label_metrics(predicted, references, None, SINGLE_LABEL))
     return found
 
 
-def _counting(run: Run, corpus: Corpus, copies: int) -> Row:
+def _time_counting(run: Run, corpus: Corpus, copies: int) -> Row:
+    """Time the counting of term statistics over `copies` copies of the training rows."""
     recipe = load_recipe("default", run.settings)
     model, tokenizer, _ = build_backbone(corpus, choose_backbone(corpus, recipe).recipe)
     rows = tokenize_rows(corpus.train, tokenizer, model.config)
@@ -80,13 +86,16 @@ def _counting(run: Run, corpus: Corpus, copies: int) -> Row:
 
 
 @torch.inference_mode()
-def _points(model: Path, rows: datasets.Dataset) -> list[Point]:
-    """Each text's vector along the two directions of most variance, with its label."""
+def _project_texts(model: Path, rows: datasets.Dataset) -> list[Point]:
+    """Return a sample of the texts' vectors on two principal components, with their labels."""
     scorer = load_saved(model)
     sample = rows.shuffle(seed=0, keep_in_memory=True)[:MAX_POINTS]
     encoded = encode(texts_of(sample), scorer.tokenizer, scorer.model.config)
-    base, count = scorer.model.base_model, len(sample["label"])
-    batches = (range(start, min(start + 32, count)) for start in range(0, count, 32))
+    base = scorer.model.base_model
+    count = len(sample["label"])
+    batches = (
+        range(start, min(start + BATCH_SIZE, count)) for start in range(0, count, BATCH_SIZE)
+    )
     vectors = [base(**model_inputs(encoded, rows, base.device)).pooler_output for rows in batches]
     places = PCA(2, random_state=0).fit_transform(torch.cat(vectors).cpu().double()).round(3)
     names = (" + ".join(names_in(label)) for label in sample["label"])
@@ -94,13 +103,14 @@ def _points(model: Path, rows: datasets.Dataset) -> list[Point]:
 
 
 def _measure(run: Run, data: dict[str, StagedData], with_points: bool, scratch: Path) -> Row:
+    """Time the counting, fit a baseline or train a model, whichever the run asks for."""
     files = files_for(run, data[run.data], scratch)
     request = data[run.data].request
-    corpus = partial(_corpus, run, files, request, scratch)
+    corpus = partial(_load_corpus, run, files, request, scratch)
     if run.count_copies is not None:
-        return _counting(run, corpus(), run.count_copies)
+        return _time_counting(run, corpus(), run.count_copies)
     if run.settings["model"] in BASELINES:
-        return _baseline(run, corpus())
+        return _score_baseline(run, corpus())
     # As a saved recipe, since a run names every setting, also those that its model does not use.
     recipe = scratch / RECIPE_FILE
     recipe.write_text(yaml.safe_dump({"format_version": RECIPE_FORMAT_VERSION, **run.settings}))
@@ -116,22 +126,35 @@ def _measure(run: Run, data: dict[str, StagedData], with_points: bool, scratch: 
         extra_counts=data[run.extra_counts].files["train"] if run.extra_counts else None,
     )
     splits = {"validation": result["validation"], "test": result["test"]}
-    found: Row = {split: _headline(metrics) for split, metrics in splits.items() if metrics}
+    found: Row = {split: _scalar_metrics(metrics) for split, metrics in splits.items() if metrics}
     found["training"] = result["training"]
     if with_points:
         rows = getattr(corpus(), run.split)
-        return found | {"points": _points(scratch / "model", rows)}
+        return found | {"points": _project_texts(scratch / "model", rows)}
     return found
 
 
 def measure_run(
     run: Run, data: dict[str, StagedData], with_points: bool, threads: int, scratch: Path
 ) -> Row:
-    """What the run found, with its `warnings`, which most runs on the same data would repeat."""
+    """Carry out a run, and return its row of results.
+
+    Warnings are returned under `warnings` and not logged, since most runs on the same data would
+    repeat them.
+
+    Args:
+        run: What to run.
+        data: The study's data sets, by name.
+        with_points: Whether to add `points`, for a plot of representations.
+        threads: How many threads torch may use.
+        scratch: An empty folder.
+    """
     torch.set_num_threads(threads)
     datasets.disable_progress_bars()
-    logger, collector = logging.getLogger("hf_agn"), BufferingHandler(capacity=1000)
-    logger.handlers, logger.propagate = [collector], False
+    logger = logging.getLogger("hf_agn")
+    collector = BufferingHandler(capacity=1000)
+    logger.handlers = [collector]
+    logger.propagate = False
     logger.setLevel(logging.WARNING)
     found = _measure(run, data, with_points, scratch)
     warnings = [record.getMessage() for record in collector.buffer]

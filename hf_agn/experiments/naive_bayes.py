@@ -1,4 +1,4 @@
-"""The two baselines of AdaSent's table that have no network (Wang and Manning, 2012)."""
+"""Naive Bayes and NB-SVM (Wang and Manning, 2012): two baselines in AdaSent's table."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -12,35 +12,46 @@ from sklearn.svm import LinearSVC
 Classifier = Callable[[csr_matrix], np.ndarray]
 
 
+# The values to try on the validation rows. The grids were set by hand.
+SMOOTHINGS = (0.1, 0.3, 1.0, 3.0)
+SVM_COSTS = (0.01, 0.03, 0.1, 0.3, 1.0)
+INTERPOLATIONS = (0.25, 0.5, 1.0)  # the paper's beta: 1 is the SVM alone
+
+
 def _naive_bayes(features: csr_matrix, labels: np.ndarray) -> Iterator[Classifier]:
-    for smoothing in (0.1, 0.3, 1.0, 3.0):
+    """Yield a multinomial naive Bayes classifier for each smoothing."""
+    for smoothing in SMOOTHINGS:
         yield MultinomialNB(alpha=smoothing).fit(features, labels).predict
 
 
 def log_count_ratios(features: csr_matrix, inside: np.ndarray) -> np.ndarray:
-    """How much likelier each term is in the rows `inside` than in the others, as a logarithm."""
+    """Return the log of how much likelier each term is in the rows `inside` than in the others."""
     within, without = (1 + np.ravel(features[rows].sum(0)) for rows in (inside, ~inside))
     ratios: np.ndarray = np.log(within / within.sum()) - np.log(without / without.sum())
     return ratios
 
 
 def _nb_svm(features: csr_matrix, labels: np.ndarray) -> Iterator[Classifier]:
-    """An SVM for each label, on terms weighted by their ratios, and drawn towards naive Bayes."""
+    """Yield an NB-SVM classifier for each cost and interpolation.
+
+    Each label has a linear SVM on terms scaled by their log-count ratios, whose weights are
+    interpolated towards naive Bayes.
+    """
     names = np.unique(labels)
     ratios = np.stack([log_count_ratios(features, labels == name) for name in names])
-    for cost in (0.01, 0.03, 0.1, 0.3, 1.0):
-        machines = [
+    for cost in SVM_COSTS:
+        svms = [
             LinearSVC(C=cost, random_state=0).fit(features.multiply(ratio).tocsr(), labels == name)
             for name, ratio in zip(names, ratios, strict=True)
         ]
-        learnt = np.concatenate([machine.coef_ for machine in machines])
-        bias = np.concatenate([machine.intercept_ for machine in machines])
-        for share in (0.25, 0.5, 1.0):
-            weights = ratios * (share * learnt + (1 - share) * abs(learnt).mean(1, keepdims=True))
-            yield _linear(names, weights, share * bias)
+        learnt = np.concatenate([svm.coef_ for svm in svms])
+        bias = np.concatenate([svm.intercept_ for svm in svms])
+        for beta in INTERPOLATIONS:
+            weights = ratios * (beta * learnt + (1 - beta) * abs(learnt).mean(1, keepdims=True))
+            yield _linear_classifier(names, weights, beta * bias)
 
 
-def _linear(names: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> Classifier:
+def _linear_classifier(names: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> Classifier:
     return lambda features: names[(features @ weights.T + bias).argmax(1)]
 
 
@@ -50,10 +61,15 @@ BASELINES = {"naive-bayes": _naive_bayes, "nb-svm": _nb_svm}
 def fit_baseline(
     name: str, train: Dataset, validation: Dataset
 ) -> Callable[[Sequence[str]], Sequence[str]]:
-    """Fit on the presence of words and word pairs, and keep the best on the validation rows."""
+    """Fit one of `BASELINES`, and return a function from texts to labels.
+
+    The features are the presence of words and word pairs. The hyperparameters are those with the
+    best accuracy on `validation`.
+    """
     vectorizer = CountVectorizer(ngram_range=(1, 2), binary=True, token_pattern=r"\w+|\S")
     features = vectorizer.fit_transform(train["text"])
-    held_out, expected = vectorizer.transform(validation["text"]), np.array(validation["label"])
+    held_out = vectorizer.transform(validation["text"])
+    expected = np.array(validation["label"])
     candidates = BASELINES[name](features, np.array(train["label"]))
     best = max(candidates, key=lambda classify: (classify(held_out) == expected).mean())
     return lambda texts: best(vectorizer.transform(texts)).tolist()

@@ -23,8 +23,8 @@ UNUSED_BY_FUSION = {"self-attention": {"statistics"}, "none": {"statistics", "at
 
 
 @functools.cache
-def _values_before_they_were_settings() -> Settings:
-    """What a recorded run that lacks a setting must have had."""
+def _implied_settings() -> Settings:
+    """Return the value that each setting had in a recorded run that does not name it."""
     values = {key: default_of(field) for key, field in config_fields().items()}
     for added in ADDED_IN_VERSION.values():
         values |= added
@@ -32,12 +32,27 @@ def _values_before_they_were_settings() -> Settings:
 
 
 def _only_for(key: str) -> str | None:
+    """Return the kind of model that alone uses a setting, or `None` if all do."""
     return rules_of(DECLARED_FIELDS[key]).only_for if key in DECLARED_FIELDS else None
 
 
 @dataclass(frozen=True)
 class Run:
-    """Everything that decides a result. Studies that need the same run share it."""
+    """One training or measurement, with everything that decides its result.
+
+    Studies that need the same run share it.
+
+    Args:
+        data: The data set's name.
+        seed: The random seed.
+        settings: Every setting of the recipe but the seed.
+        split: The rows to report on: "test" or "validation".
+        fold: In k-fold cross-validation, the fold that is tested.
+        k_fold: The number of folds.
+        extra_counts: Another data set, whose rows are added to the term statistics.
+        count_copies: If given, nothing is trained: counting so many copies of the rows is timed.
+        timed: Whether it must run alone, so that its times can be compared.
+    """
 
     data: str
     seed: int
@@ -51,8 +66,8 @@ class Run:
 
     @functools.cached_property
     def id(self) -> str:
-        """Leaves out what is unused or as it used to be, so that a new setting changes no id."""
-        defaults = _values_before_they_were_settings()
+        """A hash of the run, without unused or implied settings, so a new one changes no id."""
+        defaults = _implied_settings()
         unused = {*UNUSED_BY_FUSION.get(self.settings.get("fusion", ""), ())}
         if section_of(model := self.settings.get("model", AUTO)) != "encoder":
             unused.add("encoder")
@@ -69,6 +84,7 @@ class Run:
 
     @property
     def data_names(self) -> list[str]:
+        """The names of the data sets that the run reads."""
         return [self.data] if self.extra_counts is None else [self.data, self.extra_counts]
 
 
@@ -80,16 +96,20 @@ class Cell:
     runs: list[Run]
 
     def has(self, labels: Labels) -> bool:
+        """Return whether the cell has all of these labels, such as `{"fusion": "agn"}`."""
         return all(self.labels.get(key) == value for key, value in labels.items())
 
     def labels_of(self, run: Run) -> Labels:
+        """Return the cell's labels, with the run's seed and fold."""
         return self.labels | {"seed": run.seed} | ({} if run.fold is None else {"fold": run.fold})
 
     def describe(self, run: Run) -> str:
+        """Return a run's name for messages, such as "data trec, fusion agn, seed 0"."""
         return ", ".join(f"{key} {value}" for key, value in self.labels_of(run).items())
 
 
 def _combinations(grid: Grid) -> Iterator[Labels]:
+    """Yield the labels of each cell in a grid: the product of its axes."""
     axes: dict[str, Sequence[object]] = {
         "data": grid.data,
         "model": grid.model,
@@ -106,10 +126,12 @@ def _combinations(grid: Grid) -> Iterator[Labels]:
 
 
 def _runs(study: Study, grid: Grid, labels: Labels) -> Iterator[Run]:
+    """Yield the runs of the cell with these labels, one for each seed and fold."""
     chosen = {key: value for key, value in labels.items() if value is not None or key in grid.vary}
     chosen = grid.settings | chosen
     outside = {key: chosen.pop(key, None) for key in ("extra_counts", "count_copies", "k_fold")}
-    data, variant = chosen.pop("data"), grid.variants.get(chosen.pop("variant", ""), {})
+    data = chosen.pop("data")
+    variant = grid.variants.get(chosen.pop("variant", ""), {})
     overrides = study.settings | chosen | variant
     if "seed" in overrides:
         raise InputError("seed is not set like other settings. Give seeds, a number or a list.")
@@ -126,6 +148,7 @@ def _runs(study: Study, grid: Grid, labels: Labels) -> Iterator[Run]:
 
 
 def plan(study: Study) -> list[Cell]:
+    """Return a study's cells with their runs. Grids that have the same cell share it."""
     cells: dict[str, Cell] = {}
     for number, grid in enumerate(study.grids, start=1):
         for labels in _combinations(grid):

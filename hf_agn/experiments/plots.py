@@ -14,14 +14,14 @@ from hf_agn.experiments.results import Results
 from hf_agn.experiments.study import Plot, Study
 from hf_agn.experiments.summary import (
     METRIC_NAMES,
-    Line,
+    CellSummary,
     cell_name,
     published_name,
     summarise,
     varying_keys,
 )
-from hf_agn.options import Settings
 
+# These and the sizes below are layout, set by hand.
 PANELS_IN_A_ROW = 3
 MAX_LEGEND_ENTRIES = 12
 STYLE: dict[Any, Any] = {
@@ -34,15 +34,28 @@ STYLE: dict[Any, Any] = {
 
 
 def _panels(count: int, height: float = 3.4) -> tuple[Figure, list[Axes]]:
-    columns, rows = min(count, PANELS_IN_A_ROW), math.ceil(count / PANELS_IN_A_ROW)
+    """Return a figure and its `count` panels, each `height` inches tall."""
+    columns = min(count, PANELS_IN_A_ROW)
+    rows = math.ceil(count / PANELS_IN_A_ROW)
     figure = Figure((max(4.8 * columns, 6), height * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def _scores(axes: Axes, lines: list[Line], keys: list[str], study: Study, measured: str) -> None:
+def _draw_scores(
+    axes: Axes, lines: list[CellSummary], keys: list[str], study: Study, metric_name: str
+) -> None:
+    """Draw each cell's mean and standard deviation, beside any published figure.
+
+    Args:
+        axes: The panel.
+        lines: The cells of one data set.
+        keys: The labels that name a cell.
+        study: The study, which tells whether the data set is only a sample of the published one.
+        metric_name: The title of the axis.
+    """
     places = range(len(lines))
-    spreads = [line.spread or 0 for line in lines]
-    axes.errorbar([line.mean for line in lines], places, xerr=spreads, fmt="o", label="ours")
+    stds = [line.std or 0 for line in lines]
+    axes.errorbar([line.mean for line in lines], places, xerr=stds, fmt="o", label="ours")
     published = [(line.published, at) for at, line in enumerate(lines) if line.published]
     if published and published_name(study, lines[0].cell) == lines[0].cell.labels["data"]:
         axes.plot(*zip(*published, strict=True), "x", label="published")
@@ -51,30 +64,31 @@ def _scores(axes: Axes, lines: list[Line], keys: list[str], study: Study, measur
             axes.figure.legend(*entries, loc="outside lower center", ncols=2)
     axes.set_yticks(places, [cell_name(line.cell, keys) for line in lines])
     axes.set_ylim(len(lines) - 0.5, -0.5)
-    axes.set_xlabel(measured)
+    axes.set_xlabel(metric_name)
     axes.grid(axis="y", alpha=0.2)
 
 
-def _sweep(axes: Axes, lines: list[Line], x: str, measured: str) -> None:
-    """A curve for the cells that set `x`, and a level line for each one that does not."""
+def _draw_sweep(axes: Axes, lines: list[CellSummary], x: str, metric_name: str) -> None:
+    """Draw the metric against the setting `x`. A cell that does not set it is a level line."""
     keys = [key for key in varying_keys([line.cell for line in lines]) if key != x]
     curves = defaultdict(list)
     for line in lines:
         curves[x in line.cell.labels, cell_name(line.cell, keys)].append(line)
     for index, ((swept, name), points) in enumerate(curves.items()):
-        style: Settings = {"color": f"C{index}", "label": name or None}
+        style: dict[str, Any] = {"color": f"C{index}", "label": name or None}
         if swept:
             places = [point.cell.labels[x] for point in points]
-            spreads = [point.spread or 0 for point in points]
-            axes.errorbar(places, [p.mean for p in points], spreads, fmt="o-", capsize=2, **style)
+            stds = [point.std or 0 for point in points]
+            axes.errorbar(places, [p.mean for p in points], stds, fmt="o-", capsize=2, **style)
         else:
             axes.axhline(points[0].mean, linestyle="--", **style)
     if len(curves) > 1:
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
-    axes.set(xlabel=x, ylabel=measured)
+    axes.set(xlabel=x, ylabel=metric_name)
 
 
-def _representations(cells: list[Cell], results: Results) -> Figure | None:
+def _draw_representations(cells: list[Cell], results: Results) -> Figure | None:
+    """Draw each cell's text vectors, coloured by label, or return `None` if none has any."""
     drawn = [(cell, points) for cell in cells if (points := results.points(cell.runs[0]))]
     if not drawn:
         return None
@@ -91,10 +105,10 @@ def _representations(cells: list[Cell], results: Results) -> Figure | None:
 
 
 def draw(plot: Plot, study: Study, cells: list[Cell], results: Results) -> Figure | None:
-    """A panel for each data set, or `None` while there is nothing to show."""
+    """Return a figure with a panel for each data set, or `None` while there is nothing to show."""
     with matplotlib.rc_context(STYLE):
         if plot.kind == "representations":
-            return _representations(cells, results)
+            return _draw_representations(cells, results)
         by_data = defaultdict(list)
         for line in summarise(study, cells, results, plot.metric):
             if line.values:
@@ -105,9 +119,9 @@ def draw(plot: Plot, study: Study, cells: list[Cell], results: Results) -> Figur
         figure, panels = _panels(len(by_data), 3.8 if plot.x else 1.6 + 0.22 * tallest)
         for axes, (name, lines) in zip(panels, by_data.items(), strict=True):
             if plot.kind == "sweep" and plot.x:
-                _sweep(axes, lines, plot.x, METRIC_NAMES[plot.metric])
+                _draw_sweep(axes, lines, plot.x, METRIC_NAMES[plot.metric])
             else:
                 keys = varying_keys([cell for cell in cells if cell.labels["data"] == name])
-                _scores(axes, lines, keys, study, METRIC_NAMES[plot.metric])
+                _draw_scores(axes, lines, keys, study, METRIC_NAMES[plot.metric])
             axes.set_title(name)
         return figure

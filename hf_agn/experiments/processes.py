@@ -14,6 +14,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Outcome(NamedTuple, Generic[Key]):
+    """How a task ended: with its `value`, or with an `error` whose first line is the cause."""
+
     key: Key
     value: Any
     error: str | None
@@ -21,13 +23,15 @@ class Outcome(NamedTuple, Generic[Key]):
 
 
 def _end_with_parent() -> None:
+    """Wait until the parent process ends, even by a kill, and then end this one."""
     parent = multiprocessing.parent_process()
     if parent is not None:
         parent.join()
         os._exit(1)
 
 
-def _serve(task: Callable[[], object], connection: Connection) -> None:
+def _run_in_child(task: Callable[[], object], connection: Connection) -> None:
+    """Run the task in this child process, and send the parent its value or its traceback."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     multiprocessing.current_process().daemon = False  # A task may start processes of its own.
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -40,7 +44,15 @@ def _serve(task: Callable[[], object], connection: Connection) -> None:
 def run_tasks(
     tasks: Iterable[tuple[Key, Callable[[], object]]], jobs: int, preload: str
 ) -> Generator[Outcome[Key], None, None]:
-    """Yield each task's outcome as it ends. The module `preload` is imported once for them all."""
+    """Run each task in its own process, and yield its outcome as it ends.
+
+    Closing the generator kills the tasks that are still running.
+
+    Args:
+        tasks: Pairs of a key and a function that can be pickled.
+        jobs: How many tasks run in parallel.
+        preload: A module that is imported once for all the tasks, where processes can be forked.
+    """
     can_fork = "forkserver" in multiprocessing.get_all_start_methods()
     context: Any = multiprocessing.get_context("forkserver" if can_fork else "spawn")
     if can_fork:
@@ -51,7 +63,7 @@ def run_tasks(
         while True:
             while len(running) < jobs and (item := next(waiting, None)):
                 receiver, sender = context.Pipe(duplex=False)
-                process = context.Process(target=_serve, args=(item[1], sender), daemon=True)
+                process = context.Process(target=_run_in_child, args=(item[1], sender), daemon=True)
                 process.start()
                 sender.close()
                 running[receiver] = item[0], process, time.perf_counter()
@@ -64,12 +76,10 @@ def run_tasks(
                     value, error = receiver.recv()
                 except EOFError:
                     process.join()
-                    value, error = (
-                        None,
-                        (
-                            f"Its process ended with status {process.exitcode}. If memory ran out, "
-                            "give fewer --jobs."
-                        ),
+                    value = None
+                    error = (
+                        f"Its process ended with status {process.exitcode}. If memory ran out, "
+                        "give fewer --jobs."
                     )
                 process.join()
                 receiver.close()

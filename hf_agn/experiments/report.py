@@ -14,7 +14,7 @@ from hf_agn.experiments.study import Metric, Study
 from hf_agn.experiments.summary import (
     METRIC_NAMES,
     RATES,
-    Line,
+    CellSummary,
     label_text,
     published_name,
     summarise,
@@ -32,33 +32,39 @@ BASELINE_LEGEND = (
 )
 
 
-def _number(value: float, metric: Metric, sign: str = "") -> str:
+def _format_number(value: float, metric: Metric, sign: str = "") -> str:
     return f"{value:{sign},.{0 if metric == 'parameters' else 2}f}"
 
 
-def _runs(line: Line) -> str:
+def _runs_text(line: CellSummary) -> str:
+    """Return how many of a cell's runs are finished, such as "3 of 4 seeds"."""
     planned = line.cell.runs
     done = f"{len(line.values)} of " if len(line.values) < len(planned) else ""
     unit = "fold" if planned[0].k_fold else "seed"
     return f"{done}{len(planned)} {unit}{'s' if len(planned) > 1 else ''}"
 
 
-def _figures(study: Study, line: Line, metric: Metric) -> dict[str, str]:
-    found = {"runs": _runs(line), METRIC_NAMES[metric]: "not run"}
+def _result_columns(study: Study, line: CellSummary, metric: Metric) -> dict[str, str]:
+    """Return a table row's results by heading. One that does not apply is empty."""
+    found = {"runs": _runs_text(line), METRIC_NAMES[metric]: "not run"}
     found |= dict.fromkeys(["published", "difference", "ratio", "p", "published difference"], "")
     if line.published is not None:
         sampled = published_name(study, line.cell) != line.cell.labels["data"]
-        found["published"] = _number(line.published, metric) + (" (full corpus)" if sampled else "")
+        found["published"] = _format_number(line.published, metric) + (
+            " (full corpus)" if sampled else ""
+        )
     baseline = line.baseline
     if baseline and line.published is not None and baseline.published is not None:
-        found["published difference"] = _number(line.published - baseline.published, metric, "+")
+        found["published difference"] = _format_number(
+            line.published - baseline.published, metric, "+"
+        )
     if not line.values:
         return found
-    exact = line.spread is None or metric == "parameters"
-    spread = "" if exact else f" ± {_number(line.spread or 0, metric)}"
-    found[METRIC_NAMES[metric]] = _number(line.mean, metric) + spread
+    exact = line.std is None or metric == "parameters"
+    std = "" if exact else f" ± {_format_number(line.std or 0, metric)}"
+    found[METRIC_NAMES[metric]] = _format_number(line.mean, metric) + std
     if baseline:
-        found["difference"] = _number(line.mean - baseline.mean, metric, "+")
+        found["difference"] = _format_number(line.mean - baseline.mean, metric, "+")
         if metric not in RATES:
             found["ratio"] = f"{line.mean / baseline.mean:.2f}"
         if (p := line.p_value()) is not None:
@@ -66,21 +72,23 @@ def _figures(study: Study, line: Line, metric: Metric) -> dict[str, str]:
     return found
 
 
-def _table(study: Study, lines: Sequence[Line], metric: Metric) -> str:
+def _table(study: Study, lines: Sequence[CellSummary], metric: Metric) -> str:
+    """Return the Markdown table of one metric, without its empty columns."""
     keys = list(dict.fromkeys(["data", *varying_keys([line.cell for line in lines])]))
     rows = [
         {
             key: label_text(line.cell.labels.get(key) if key in line.cell.labels else "")
             for key in keys
         }
-        | _figures(study, line, metric)
+        | _result_columns(study, line, metric)
         for line in lines
     ]
     columns = [column for column in rows[0] if any(row[column] for row in rows)]
     return markdown_table(columns, [[row[column] for column in columns] for row in rows])
 
 
-def _not_run(study: Study, cells: list[Cell]) -> Iterator[list[str]]:
+def _published_but_not_run(study: Study, cells: list[Cell]) -> Iterator[list[str]]:
+    """Yield a table row of the published figures for which the study has no cell."""
     for entry in study.published:
         run_on = {published_name(study, cell) for cell in cells if cell.has(entry.where)}
         for metric, figures in entry.figures.items():
@@ -98,6 +106,7 @@ def check_report(study: Study, results: Results) -> None:
 
 
 def write_report(study: Study, cells: list[Cell], results: Results) -> Path:
+    """Write the study's page and plots into the results folder, and return the page's path."""
     legend = LEGEND.format(split=study.split)
     if study.baseline is not None:
         named = ", ".join(f"{key} {label_text(value)}" for key, value in study.baseline.items())
@@ -118,7 +127,7 @@ def write_report(study: Study, cells: list[Cell], results: Results) -> Path:
         if lines := summarise(study, cells, results, metric):
             heading = METRIC_NAMES[metric]
             parts += [f"## {heading[0].upper()}{heading[1:]}", _table(study, lines, metric)]
-    if rest := list(_not_run(study, cells)):
+    if rest := list(_published_but_not_run(study, cells)):
         width = 4 if any(row[3] for row in rest) else 3
         headings = ["model", "metric", "published", "note"][:width]
         parts += ["## Published, and not run", markdown_table(headings, [r[:width] for r in rest])]

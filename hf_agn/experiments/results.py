@@ -15,7 +15,7 @@ RUN_FIELDS = [field.name for field in dataclasses.fields(Run)]
 
 
 class Results:
-    """The rows by their runs' ids, and the files beside them."""
+    """A results folder: `rows` has each finished run's row, by the run's id."""
 
     def __init__(self, folder: Path) -> None:
         if folder.exists() and not folder.is_dir():
@@ -28,13 +28,16 @@ class Results:
                 self.rows[Run(**{name: row[name] for name in RUN_FIELDS if name in row}).id] = row
 
     def _side_file(self, kind: str, run: Run) -> Path:
+        """Return the path of a run's file in the subfolder `kind`: "points" or "failures"."""
         return self.folder / kind / f"{run.id}.{'json' if kind == 'points' else 'txt'}"
 
     def points(self, run: Run) -> list[Point] | None:
+        """Return a run's points for a plot of representations, or `None` if it saved none."""
         path = self._side_file("points", run)
         return json.loads(path.read_bytes()) if path.exists() else None
 
     def add(self, run: Run, found: Row) -> None:
+        """Record a finished run with its results, and delete any log of an earlier failure."""
         if "points" in found:
             with staged_file(self._side_file("points", run)) as path:
                 path.write_text(json.dumps(found.pop("points")), encoding="utf-8")
@@ -47,6 +50,7 @@ class Results:
         self._side_file("failures", run).unlink(missing_ok=True)
 
     def add_failure(self, run: Run, description: str) -> Path:
+        """Write why a run failed into a file, and return its path."""
         with staged_file(self._side_file("failures", run)) as path:
             path.write_text(description, encoding="utf-8")
         return self._side_file("failures", run)

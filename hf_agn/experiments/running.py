@@ -1,4 +1,4 @@
-"""Running studies: whatever of their runs is missing, and then their reports."""
+"""`hf-agn experiment`: running what is missing of some studies, and writing their reports."""
 
 import logging
 import os
@@ -27,27 +27,35 @@ from hf_agn.utils.cores import usable_cores
 logger = logging.getLogger(__name__)
 
 # Each run holds a model in memory, so many cores do not mean as many runs unless asked.
+# Set by hand.
 MAX_DEFAULT_JOBS = 4
 
 
 @dataclass
-class Planned:
+class PlannedRun:
+    """A run, the first study that needs it, and whether a plot needs its text vectors."""
+
     run: Run
     study: Study
     description: str
     with_points: bool = False
 
 
-def _jobs(plans: Sequence[tuple[Study, list[Cell]]], only: Mapping[str, object]) -> list[Planned]:
-    """Every cell's first run comes before any second, so an unfinished study is still even."""
-    jobs: dict[str, Planned] = {}
+def _select_runs(
+    plans: Sequence[tuple[Study, list[Cell]]], only: Mapping[str, object]
+) -> list[PlannedRun]:
+    """Return the studies' distinct runs that have the labels in `only`, in the order to run them.
+
+    Every cell's first run comes before any second, so an unfinished study is still even.
+    """
+    jobs: dict[str, PlannedRun] = {}
     for study, cells in plans:
         draws_points = any(plot.kind == "representations" for plot in study.plots)
         turns = [(turn, cell, run) for cell in cells for turn, run in enumerate(cell.runs)]
         for turn, cell, run in sorted(turns, key=lambda item: item[0]):
             if any(cell.labels_of(run).get(key) != value for key, value in only.items()):
                 continue
-            job = jobs.setdefault(run.id, Planned(run, study, cell.describe(run)))
+            job = jobs.setdefault(run.id, PlannedRun(run, study, cell.describe(run)))
             has_vectors = run.settings["model"] not in BASELINES and run.count_copies is None
             job.with_points |= draws_points and has_vectors and turn == 0
     if not jobs:
@@ -56,8 +64,16 @@ def _jobs(plans: Sequence[tuple[Study, list[Cell]]], only: Mapping[str, object])
 
 
 def _stage_data(
-    jobs: Sequence[Planned], folder: Path | None, results: Results, scratch: Path
+    jobs: Sequence[PlannedRun], folder: Path | None, results: Results, scratch: Path
 ) -> dict[str, StagedData]:
+    """Read each data set that the runs need into `scratch`, and return them by name.
+
+    Args:
+        jobs: The runs.
+        folder: The user's folder of data sets.
+        results: The earlier runs. A data set that has changed since them is refused.
+        scratch: An empty folder.
+    """
     staged: dict[str, StagedData] = {}
     for job in jobs:
         for name in job.run.data_names:
@@ -81,19 +97,21 @@ def _stage_data(
     return staged
 
 
-def _carry_out(
-    planned: Sequence[Planned], data: dict[str, StagedData], results: Results, at_once: int
+def _run_and_record(
+    planned: Sequence[PlannedRun], data: dict[str, StagedData], results: Results, at_once: int
 ) -> list[dict[str, str]]:
-    """Record each run as it ends, and return the failures."""
+    """Carry out the runs, `at_once` in parallel, record each as it ends, and return failures."""
     threads = max(usable_cores() // at_once, 1)
     jobs = [
         Job(one.description, partial(measure_run, one.run, data, one.with_points, threads))
         for one in planned
     ]
-    failures, warned = [], set[str]()
+    failures = []
+    warned: set[str] = set()
     with closing(carry_out(jobs, at_once, measure_run.__module__)) as outcomes:
         for index, found, error, seconds in outcomes:
-            run, description = planned[index].run, planned[index].description
+            run = planned[index].run
+            description = planned[index].description
             if error is not None:
                 log = results.add_failure(run, f"{description}\n{error}")
                 logger.info(f"The details are in {log}.")
@@ -123,7 +141,8 @@ def experiment(options: ExperimentOptions) -> ExperimentResult:
     Example:
         >>> hf_agn.experiment("agn-epsilon", "results", data="datasets")["reports"]
     """
-    recipes, jobs = options.recipes, options.jobs
+    recipes = options.recipes
+    jobs = options.jobs
     folder = None if options.data is None else Path(options.data).expanduser()
     if folder is not None and not folder.is_dir():
         raise InputError(
@@ -138,7 +157,7 @@ def experiment(options: ExperimentOptions) -> ExperimentResult:
     results = Results(Path(options.output).expanduser())
     for study, _ in plans:
         check_report(study, results)
-    wanted = _jobs(plans, options.only or {})
+    wanted = _select_runs(plans, options.only or {})
     missing = [
         job
         for job in wanted
@@ -149,10 +168,10 @@ def experiment(options: ExperimentOptions) -> ExperimentResult:
     if not options.report_only:
         with temporary_folder() as scratch:
             staged = _stage_data(wanted, folder, results, scratch)
-            width = jobs or min(usable_cores(), MAX_DEFAULT_JOBS)
-            for timed, at_once in ((False, width), (True, 1)):
+            parallel_jobs = jobs or min(usable_cores(), MAX_DEFAULT_JOBS)
+            for timed, at_once in ((False, parallel_jobs), (True, 1)):
                 batch = [job for job in missing if job.run.timed == timed]
-                failures += _carry_out(batch, staged, results, at_once)
+                failures += _run_and_record(batch, staged, results, at_once)
         results = Results(results.folder)  # Another command may have added rows meanwhile.
     return {
         "runs": len(wanted),

@@ -36,7 +36,7 @@ class StagedData:
 
 
 def locate(name: str, data_set: StudyData, folder: Path | None) -> str:
-    """The user's folder wins over the recipe's source."""
+    """Return where a data set is: in the user's `folder` if it is there, or else at its source."""
     if folder is not None:
         for path in sorted(folder.iterdir()):
             stem = path.name.removesuffix(".gz").rpartition(".")[0]
@@ -51,8 +51,12 @@ def locate(name: str, data_set: StudyData, folder: Path | None) -> str:
     return data_set.source
 
 
-def _request(data_set: StudyData, is_source: bool) -> ColumnRequest:
-    """The recipe's columns are those of its source. The user's own copy may have others."""
+def _column_request(data_set: StudyData, is_source: bool) -> ColumnRequest:
+    """Return the columns to read.
+
+    The recipe names those of its own source. A user's copy may have others, so unless `is_source`
+    they are only preferred.
+    """
     named = ColumnRequest.from_options(data_set)
     if is_source or len(named.label) > 1:
         return named
@@ -60,7 +64,8 @@ def _request(data_set: StudyData, is_source: bool) -> ColumnRequest:
     return replace(named, text=(), label=(), usual=usual)
 
 
-def _lines(rows: LabelledRows, renamed: dict[str, str]) -> Iterator[bytes]:
+def _json_lines(rows: LabelledRows, renamed: dict[str, str]) -> Iterator[bytes]:
+    """Yield each row as a line of JSON, with its labels mapped through `renamed`."""
     for text, label in rows:
         names = [renamed.get(name, name) for name in names_in(label)]
         row: dict[str, object] = dict(zip(("text", PAIR), halves(text), strict=False))
@@ -71,12 +76,21 @@ def _lines(rows: LabelledRows, renamed: dict[str, str]) -> Iterator[bytes]:
 
 
 def stage(name: str, data_set: StudyData, folder: Path | None, target: Path) -> StagedData:
+    """Find a data set, and write each of its splits as JSON Lines.
+
+    Args:
+        name: The data set's name in the study.
+        data_set: What the study says of its source and columns.
+        folder: The user's folder of data sets.
+        target: The folder to create and write into.
+    """
     location = locate(name, data_set, folder)
     splits = find_splits(location)
-    request = _request(data_set, data_set.source in (None, location))
+    request = _column_request(data_set, data_set.source in (None, location))
     train = LabelledRows(pick_split(splits, "train"), request, keep_empty_texts=False)
     target.mkdir()
-    files, digest = {}, hashlib.blake2b(digest_size=6)
+    files = {}
+    digest = hashlib.blake2b(digest_size=6)
     for split in (split for split in SPLITS if split in splits):
         path = target / f"{split}.jsonl"
         try:
@@ -85,7 +99,7 @@ def stage(name: str, data_set: StudyData, folder: Path | None, target: Path) -> 
                 like_train = train.request_for_more(list(train.spellings))
                 rows = LabelledRows(splits[split], like_train, keep_empty_texts=True)
             with path.open("wb") as file:
-                for line in _lines(rows, data_set.rename_labels):
+                for line in _json_lines(rows, data_set.rename_labels):
                     file.write(line)
                     digest.update(split.encode() + line)
         except NoLabelsError:
@@ -101,7 +115,11 @@ def stage(name: str, data_set: StudyData, folder: Path | None, target: Path) -> 
 
 
 def files_for(run: Run, data: StagedData, scratch: Path) -> dict[str, Path]:
-    """The given splits, or with k-fold all rows joined and one fold set aside as the test rows."""
+    """Return a run's file for each split. A run on validation rows gets no test file.
+
+    With k-fold cross-validation, all splits are joined and written again into `scratch`, with the
+    run's fold as the test rows.
+    """
     files = data.files
     if run.k_fold is not None:
         lines = [line for path in files.values() for line in path.read_bytes().splitlines(True)]

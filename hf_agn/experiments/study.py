@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -19,6 +19,7 @@ OneOrMore = Annotated[
     BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
     Field(min_length=1),
 ]
+# A list of seeds, which NumPy limits to 32 bits, or a count. The limit on that was set by hand.
 Seeds = Annotated[
     list[Annotated[int, Field(ge=0, lt=2**32)]],
     BeforeValidator(lambda value: range(value) if type(value) is int and value < 10_000 else value),
@@ -33,14 +34,18 @@ Metric = Literal[
     "seconds_per_epoch",
     "counting_seconds",
 ]
-Labels = Settings
+Labels = dict[str, Any]  # a cell's value on each axis of its grid, such as {"fusion": "agn"}
 
 
 class Section(BaseModel):
+    """A part of a study's YAML, in which an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
 class StudyData(Section):
+    """A data set's source and columns. `sample_of` names a published corpus that it is part of."""
+
     source: str | None = None
     text_column: OneOrMore[str] | None = None
     text_pair_column: str | None = None
@@ -52,7 +57,7 @@ class StudyData(Section):
 
 
 class Grid(Section):
-    """One run for every combination of its values."""
+    """A grid of runs: one for every combination of its values."""
 
     data: OneOrMore[str]
     model: OneOrMore[str | None] = [None]
@@ -67,7 +72,7 @@ class Grid(Section):
 
 
 class Published(Section):
-    """Figures by metric and then by data set, for the runs that have these labels."""
+    """A paper's figures by metric and then by data set, for the cells that match `where`."""
 
     where: Labels
     figures: dict[Metric, dict[str, float]]
@@ -75,12 +80,16 @@ class Published(Section):
 
 
 class Plot(Section):
+    """One figure of the report. `x` is the setting that a sweep runs along."""
+
     kind: Literal["scores", "sweep", "representations"] = "scores"
     metric: Metric = "accuracy"
     x: str | None = None
 
 
 class Study(Section):
+    """An experiment recipe: the grids to run, their data sets, and what to report."""
+
     name: str
     title: str = ""
     description: str = ""
@@ -100,14 +109,17 @@ class Study(Section):
     plots: list[Plot] = [Plot()]
 
     def data_set(self, name: str) -> StudyData:
+        """Return what the study says of a data set, or the defaults if it says nothing."""
         return self.datasets.get(name, StudyData())
 
 
 def built_in_studies() -> list[str]:
+    """Return the names of the studies that come with the package."""
     return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
 
 
-def _explain(error: ValidationError) -> str:
+def _validation_message(error: ValidationError) -> str:
+    """Return the place and cause of the first error in a study's YAML."""
     found = error.errors()[0]
     place = ", ".join(f"item {key + 1}" if isinstance(key, int) else key for key in found["loc"])
     if found["type"] == "extra_forbidden":
@@ -116,7 +128,12 @@ def _explain(error: ValidationError) -> str:
 
 
 def load_study(recipe: str | os.PathLike[str], full: bool = False) -> Study:
-    """Read a built-in study or a YAML file, whose own paths are relative to it."""
+    """Read and check a study.
+
+    Args:
+        recipe: A built-in study's name, or a YAML file, whose own paths are relative to it.
+        full: Whether to use its `full_grids` in place of its `grids`.
+    """
     path = BUILT_IN / f"{recipe}.yaml" if recipe in built_in_studies() else Path(recipe)
     if not path.is_file():
         raise InputError(
@@ -130,13 +147,14 @@ def load_study(recipe: str | os.PathLike[str], full: bool = False) -> Study:
     try:
         study = Study.model_validate({**content, "name": path.stem})
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error)}") from error
+        raise InputError(f"{path}: {_validation_message(error)}") from error
     if any(plot.kind == "sweep" and plot.x is None for plot in study.plots):
         raise InputError(f"{path}: a sweep plot needs x, the setting that it runs along.")
     if full:
         if study.full_grids is None:
             raise InputError(f"{path} has no full_grids. Add them, or leave out --full.")
-        study.name, study.grids = f"{study.name}-full", study.full_grids
+        study.name = f"{study.name}-full"
+        study.grids = study.full_grids
     if study.recipe not in built_in_recipes():
         study.recipe = str(path.parent / study.recipe)
     for data_set in study.datasets.values():

@@ -25,27 +25,33 @@ METRIC_NAMES = {
 
 
 @dataclass
-class Line:
-    """A cell's values by seed and fold. Rates are percentages, as papers print them."""
+class CellSummary:
+    """A cell's values of one metric, by seed and fold. Rates are percentages, as in papers."""
 
     cell: Cell
     values: dict[tuple[int, int | None], float]
     published: float | None
-    baseline: "Line | None" = None
+    baseline: "CellSummary | None" = None
 
     @property
     def mean(self) -> float:
+        """The mean over the finished runs."""
         return statistics.fmean(self.values.values())
 
     @property
-    def spread(self) -> float | None:
+    def std(self) -> float | None:
+        """The sample standard deviation, or `None` for fewer than two runs."""
         return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
 
     def p_value(self) -> float | None:
-        """Two-sided: paired where both sides ran the same folds, and otherwise Welch's."""
-        if self.baseline is None or None in (self.spread, self.baseline.spread):
+        """Return the p-value of a two-sided t-test against the baseline, if one can be made.
+
+        The test is paired where both sides ran the same folds, and otherwise Welch's.
+        """
+        if self.baseline is None or None in (self.std, self.baseline.std):
             return None
-        ours, theirs = self.values, self.baseline.values
+        ours = self.values
+        theirs = self.baseline.values
         with warnings.catch_warnings(action="ignore"):  # Runs often tie on small test sets.
             if "k_fold" in self.cell.labels and ours.keys() == theirs.keys():
                 found = stats.ttest_rel(list(ours.values()), [theirs[key] for key in ours])
@@ -55,6 +61,7 @@ class Line:
 
 
 def _value(row: Row, run: Run, metric: Metric) -> float | None:
+    """Return a metric from a run's row, or `None` if the row lacks it."""
     if metric in RATES:
         return 100 * row[run.split][metric] if metric in row.get(run.split, ()) else None
     value: float | None = row.get("training", row).get(metric)
@@ -62,18 +69,26 @@ def _value(row: Row, run: Run, metric: Metric) -> float | None:
 
 
 def published_name(study: Study, cell: Cell) -> str:
+    """Return the name under which papers report the cell's data set, or the one it samples."""
     name: str = cell.labels["data"]
     return study.data_set(name).sample_of or name
 
 
 def _published(study: Study, cell: Cell, metric: Metric) -> float | None:
+    """Return the first published figure that matches the cell, if there is one."""
     figures = (entry.figures.get(metric, {}) for entry in study.published if cell.has(entry.where))
     name = published_name(study, cell)
     return next((by_data[name] for by_data in figures if name in by_data), None)
 
 
-def _baseline_of(line: Line, lines: list[Line], baseline: Labels) -> Line | None:
-    """The baseline that shares the most with `line`, and differs in nothing else that it sets."""
+def _baseline_of(
+    line: CellSummary, lines: list[CellSummary], baseline: Labels
+) -> CellSummary | None:
+    """Return the summary among `lines` to compare `line` with, or `None`.
+
+    It has the labels in `baseline`, and agrees with `line` on all its other labels. Of several, it
+    is the one with the most labels.
+    """
 
     def fits(other: Cell) -> bool:
         rest = {key: value for key, value in other.labels.items() if key not in baseline}
@@ -86,15 +101,17 @@ def _baseline_of(line: Line, lines: list[Line], baseline: Labels) -> Line | None
     return max(candidates, key=lambda other: len(other.cell.labels), default=None)
 
 
-def summarise(study: Study, cells: list[Cell], results: Results, metric: Metric) -> list[Line]:
-    """A line for each cell that measures `metric`, grouped by data set."""
+def summarise(
+    study: Study, cells: list[Cell], results: Results, metric: Metric
+) -> list[CellSummary]:
+    """Return a summary of each cell that measures `metric`, grouped by data set."""
     order = list(dict.fromkeys(cell.labels["data"] for cell in cells))
     lines = []
     for cell in sorted(cells, key=lambda cell: order.index(cell.labels["data"])):
         if (cell.runs[0].count_copies is not None) == (metric == "counting_seconds"):
             found = ((run, _value(results.rows.get(run.id, {}), run, metric)) for run in cell.runs)
             values = {(run.seed, run.fold): value for run, value in found if value is not None}
-            lines.append(Line(cell, values, _published(study, cell, metric)))
+            lines.append(CellSummary(cell, values, _published(study, cell, metric)))
     if study.baseline is not None:
         for line in lines:
             line.baseline = _baseline_of(line, lines, study.baseline)
@@ -102,17 +119,18 @@ def summarise(study: Study, cells: list[Cell], results: Results, metric: Metric)
 
 
 def label_text(value: object) -> str:
+    """Return a label's value as it is shown: a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def varying_keys(cells: list[Cell]) -> list[str]:
-    """The labels that tell these cells apart."""
+    """Return the keys of the labels that tell these cells apart."""
     keys = dict.fromkeys(key for cell in cells for key in cell.labels if key != "k_fold")
     return [key for key in keys if len({repr(cell.labels.get(key, ...)) for cell in cells}) > 1]
 
 
 def cell_name(cell: Cell, keys: list[str]) -> str:
-    """A name for a plot, in which a model, a fusion or a variant speaks for itself."""
+    """Return a cell's name in a plot, from its labels in `keys`, such as "cnn, epsilon 0.2"."""
     plain = ("data", "model", "fusion", "variant")
     parts = (
         label_text(cell.labels[key]) if key in plain else f"{key} {label_text(cell.labels[key])}"

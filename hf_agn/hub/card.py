@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
@@ -39,10 +39,11 @@ METRICS: dict[MetricKey, tuple[str, str]] = {
     "micro_f1": ("f1", "Micro F1"),
     "macro_f1": ("f1", "Macro F1"),
 }
-MAX_LABELS_LISTED = 200
-NAME_LINE = re.compile(r'^model_id = ".*"$', re.MULTILINE)
+MAX_LABELS_LISTED = 200  # set by hand, to keep the page readable
+MAX_ID_LENGTH = 96  # the Hub's limit for a repository's name
+MODEL_ID_LINE = re.compile(r'^model_id = ".*"$', re.MULTILINE)
 
-Described = BaseConfig | Manifest
+ModelConfig = BaseConfig | Manifest  # a saved model's, or an export's
 
 
 class Origin(NamedTuple):
@@ -68,22 +69,25 @@ class History:
 
     @property
     def scored(self) -> dict[str, Metrics]:
+        """The metrics of each split that has any."""
         return {split: found for split, found in self.metrics.items() if found}
 
 
-def _as_id(name: str) -> str:
-    """The Hub takes only a repository's id, or what looks like one, as a data set's type."""
+def _as_repo_id(name: str) -> str:
+    """Return `name` in the form of a repository's id, which the Hub needs for a data set's type."""
     parts = (re.findall(r"[A-Za-z0-9_]+", part) for part in name.split("/", 1))
-    slug = "/".join("-".join(words)[:96].strip("-") or "data" for words in parts)
-    return name if re.fullmatch(r"\w+([./-]\w+)*", name, re.ASCII) and len(name) <= 96 else slug
+    slug = "/".join("-".join(words)[:MAX_ID_LENGTH].strip("-") or "data" for words in parts)
+    is_valid = re.fullmatch(r"\w+([./-]\w+)*", name, re.ASCII) and len(name) <= MAX_ID_LENGTH
+    return name if is_valid else slug
 
 
-def _metadata(name: str, model: Described, history: History) -> ModelCardData:
+def _metadata(name: str, model: ModelConfig, history: History) -> ModelCardData:
+    """Return the card's YAML header: its tags, base model, data set and results."""
     data = history.data
     results = [
         EvalResult(
             task_type=TASK,
-            dataset_type=_as_id(hub_id(data) or short_name(data)),
+            dataset_type=_as_repo_id(hub_id(data) or short_name(data)),
             dataset_name=short_name(data),
             dataset_split=split,
             metric_type=kind,
@@ -105,40 +109,45 @@ def _metadata(name: str, model: Described, history: History) -> ModelCardData:
     )
 
 
-def _name_line(name: str) -> str:
+def _model_id_line(name: str) -> str:
+    """Return the snippet's line that names the model, which `MODEL_ID_LINE` finds again."""
     return f"model_id = {json.dumps(name)}"
 
 
-def _figure(metrics: Metrics, key: MetricKey) -> str:
+def _format_metric(metrics: Metrics, key: MetricKey) -> str:
     return with_interval(metrics) if key == "accuracy" else f"{metrics[key]:.1%}"
 
 
 def _snippet(name: str, task: Task, is_export: bool) -> str:
+    """Return the Python code that loads the model and classifies a text."""
     if is_export:
         text = '("First text", "Second text")' if task.has_pairs else '"Your text here"'
         return (
-            f"import hf_agn\n\n{_name_line(name)}\nprint(hf_agn.load(model_id).predict([{text}]))"
+            f"import hf_agn\n\n{_model_id_line(name)}\n"
+            f"print(hf_agn.load(model_id).predict([{text}]))"
         )
     pair = '{"text": "First text", "text_pair": "Second text"}'
     text = pair if task.has_pairs else '"Your text here"'
     every_label = "" if task.kind.is_exclusive else ", top_k=None"
     return (
-        f"from transformers import pipeline\n\n{_name_line(name)}\n"
+        f"from transformers import pipeline\n\n{_model_id_line(name)}\n"
         f'classify = pipeline("{TASK}", model=model_id, trust_remote_code=True)\n'
         f"print(classify({text}{every_label}))"
     )
 
 
 def _results_table(history: History) -> str:
+    """Return a Markdown table with a row for each split, of the metrics that all splits have."""
     keys = [key for key in METRICS if all(key in found for found in history.scored.values())]
     rows = (
-        [split, f"{found['rows']:,}", *(_figure(found, key) for key in keys)]
+        [split, f"{found['rows']:,}", *(_format_metric(found, key) for key in keys)]
         for split, found in history.scored.items()
     )
     return markdown_table(["Split", "Rows", *(METRICS[key][1] for key in keys)], rows)
 
 
 def _labels_table(names: Sequence[str], history: History) -> str:
+    """Return a Markdown table of the labels, with their F1 on the last split that was scored."""
     if not history.scored:
         return markdown_table(["Label"], ([shown(name)] for name in names))
     split, found = list(history.scored.items())[-1]
@@ -154,29 +163,39 @@ def _labels_table(names: Sequence[str], history: History) -> str:
     return markdown_table(["Label", f"{split.capitalize()} rows", "F1"], rows)
 
 
-def _of_saved_model(config: BaseConfig, history: History) -> dict[str, str]:
-    """The template's `network` and `settings`."""
+def _network_and_settings(config: BaseConfig, history: History) -> dict[str, str]:
+    """Return a saved model's network in words, and its settings as YAML without local paths."""
     kind = config.network
     source = history.origin.model if history.origin.how == "trained" else None
     base = markdown_text(short_name(source or ""))
-    network = NETWORKS.get(kind, kind) + (f" on the word vectors of {base}" if base else "")
+    if kind == "encoder":
+        network = base or "an encoder"
+    else:
+        network = NETWORKS.get(kind, kind) + (f" on the word vectors of {base}" if base else "")
     own = {key: getattr(config, key) for key in config.tunable_fields()}
     settings = cast(Settings, without_local_paths(history.settings | own))
     for key in settings.keys() & {"model", "word_vectors"}:
         settings[key] = short_name(settings[key])
     listed = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    return {"network": (base or "an encoder") if kind == "encoder" else network, "settings": listed}
+    return {"network": network, "settings": listed}
 
 
 def make_card(
-    name: str, model: Described, history: History, own_text: str | None = None
+    name: str, model: ModelConfig, history: History, own_text: str | None = None
 ) -> ModelCard:
-    """Fill in the template. With `own_text`, it adds only the snippet and the limits to that."""
+    """Return a model's card, filled in from the template.
+
+    Args:
+        name: The card's title, and the folder or repository that its snippet loads.
+        model: A saved model's config, or an export's manifest.
+        history: How the model was made.
+        own_text: A card that someone else wrote. Only the snippet and the limits are added to it.
+    """
     task = model.task if isinstance(model, Manifest) else task_of(model)
     helpers = markdown_text, markdown_code, short_name, caveats, rows_were
-    values: Settings = {helper.__name__: helper for helper in helpers}
+    values: dict[str, Any] = {helper.__name__: helper for helper in helpers}
     if not isinstance(model, Manifest):
-        values |= _of_saved_model(model, history)
+        values |= _network_and_settings(model, history)
     card: ModelCard = ModelCard.from_template(
         _metadata(name, model, history),
         template_path=str(TEMPLATE),
@@ -197,8 +216,12 @@ def make_card(
     return card
 
 
-def card_for_repository(folder: Path, model: Described, repo_id: str) -> ModelCard:
-    """The folder's own card, whoever wrote it, with whatever it lacks and a snippet that works."""
+def card_for_repository(folder: Path, model: ModelConfig, repo_id: str) -> ModelCard:
+    """Return the card to upload to `repo_id`, with a snippet that loads that repository.
+
+    It is the folder's own card, whoever wrote it, with any missing metadata added. A folder without
+    a card gets a new one.
+    """
     if not (folder / CARD_FILE).is_file():
         return make_card(repo_id, model, History())
     try:
@@ -211,7 +234,9 @@ def card_for_repository(folder: Path, model: Described, repo_id: str) -> ModelCa
     for key, usual in {"pipeline_tag": TASK, "library_name": "transformers"}.items():
         card.data[key] = card.data.get(key) or usual
     for result in card.data.get("eval_results") or ():
-        result.dataset_type = _as_id(result.dataset_type)
-    text, snippets = NAME_LINE.subn(lambda _: _name_line(repo_id), card.text.strip(), count=1)
+        result.dataset_type = _as_repo_id(result.dataset_type)
+    text, snippets = MODEL_ID_LINE.subn(
+        lambda _: _model_id_line(repo_id), card.text.strip(), count=1
+    )
     card.text = f"\n{text}\n" if snippets else make_card(repo_id, model, History(), text).text
     return card

@@ -38,7 +38,10 @@ FOR_A_SAVED_MODEL = ["accelerate>=1.16", "datasets>=5.2", "torch>=2.9", "transfo
 
 
 def _write_code(path: Path) -> None:
-    """Without owners or times, so that the same code gives the same file."""
+    """Write the package's serving code as a tar file.
+
+    Entries have no owners or times, so that the same code gives the same file.
+    """
     with tarfile.open(path, "w") as archive:
         for source in sorted([*PACKAGE.rglob("*.py"), PACKAGE / "__init__.pyi"]):
             if source.relative_to(PACKAGE).parts[0] not in NOT_FOR_SERVING:
@@ -49,6 +52,7 @@ def _write_code(path: Path) -> None:
 
 
 def write_endpoint_files(folder: Path, is_export: bool) -> None:
+    """Write the handler, its requirements and the package's serving code into `folder`."""
     handler, requirements, _ = (folder / name for name in ENDPOINT_FILES)
     handler.write_bytes(Path(__file__).with_name("handler.py").read_bytes())
     needed = [*REQUIREMENTS, *(FOR_AN_EXPORT if is_export else FOR_A_SAVED_MODEL)]

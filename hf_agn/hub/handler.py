@@ -12,6 +12,11 @@ PARAMETERS = ("top_k", "min_confidence", "min_familiarity")
 
 
 class EndpointHandler:
+    """Inference Endpoints create this with the model's folder, and call it for each request.
+
+    Unless hf-agn is installed, it is unpacked from the archive in that folder.
+    """
+
     def __init__(self, path: str = "") -> None:
         if importlib.util.find_spec("hf_agn") is None:
             self.code = tempfile.TemporaryDirectory()
@@ -21,7 +26,12 @@ class EndpointHandler:
         self.predictor = importlib.import_module("hf_agn").load(Path(path))
 
     def __call__(self, data: dict[str, Any]) -> list[dict[str, Any]]:
-        """`inputs` is a text, a record or a list of those. A record's `id` comes back."""
+        """Return a prediction for each input. A record's `id` comes back with it.
+
+        Args:
+            data: The request. `inputs` is a text, a record or a list of those, and `parameters`
+                may hold any of `PARAMETERS`.
+        """
         inputs = data["inputs"] if isinstance(data["inputs"], list) else [data["inputs"]]
         given = data.get("parameters") or {}
         parameters = {name: given[name] for name in PARAMETERS if name in given}

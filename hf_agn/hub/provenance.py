@@ -13,19 +13,23 @@ PATHS = {"model", "word_vectors", "recipe", "output"}
 
 
 def _assignment(key: str, value: object) -> str:
+    """Return a setting as `key=value`, without local paths."""
     shown = short_name(value) if key in PATHS else without_local_paths(value)
     return f"{key}={shown if isinstance(shown, str) else json.dumps(shown)}"
 
 
 def command_line(options: RunOptions) -> str:
-    """It leaves out the options that are at their default."""
+    """Return the `hf-agn` command for a run, with the options that shape its model.
+
+    Options at their default are left out, and paths are cut to their names.
+    """
     words = ["hf-agn", type(options).__name__.removesuffix("Options").lower()]
     defaults = {field.name: field.default for field in dataclasses.fields(options)}
     for name, flag in flags_of(options).items():
         value = getattr(options, name)
         spelled = flag.spelling(name)
-        is_usual = type(value) is type(defaults[name]) and value == defaults[name]
-        if not flag.shapes_model or value is None or value is False or is_usual:
+        is_default = type(value) is type(defaults[name]) and value == defaults[name]
+        if not flag.shapes_model or value is None or value is False or is_default:
             continue
         if flag.positional:
             words.append(short_name(value))

@@ -12,7 +12,7 @@ from hf_agn.atomic.own_files import CARD_FILE, ENDPOINT_FILES, RECIPE_FILE, own_
 from hf_agn.atomic.scratch import temporary_folder
 from hf_agn.data.readers.yaml_files import read_yaml
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.hub.card import Described, card_for_repository
+from hf_agn.hub.card import ModelConfig, card_for_repository
 from hf_agn.hub.endpoint import write_endpoint_files
 from hf_agn.inference.backends.pytorch import load_saved, save_model
 from hf_agn.inference.loading import is_export
@@ -28,7 +28,7 @@ LOG_IN = "Run `hf auth login`, or set HF_TOKEN, with a token that may write."
 
 
 def check_destination(repo_id: str, token: str | None) -> None:
-    """What can be known without asking the Hub."""
+    """Check, without asking the Hub, that `repo_id` is a valid name and that there is a token."""
     try:
         validate_repo_id(repo_id)
     except HFValidationError as error:
@@ -40,9 +40,11 @@ def check_destination(repo_id: str, token: str | None) -> None:
         raise InputError(f"There is no Hugging Face token to publish {repo_id} with. {LOG_IN}")
 
 
-def _failure(error: Exception, repo_id: str) -> str:
+def _failure_message(error: Exception, repo_id: str) -> str:
+    """Return the cause of a failed upload, and what to do about it."""
     if isinstance(error, HfHubHTTPError):
-        status, reason = error.response.status_code, error.server_message or "no reason given"
+        status = error.response.status_code
+        reason = error.server_message or "no reason given"
         advice = f"Check the owner's name. {LOG_IN}" if status in (401, 403, 404) else "Try again."
         return f"The Hub refused {repo_id} ({status}): {reason}\n{advice}"
     if isinstance(error, ValueError) and CARD_FILE in str(error):  # It has a line for each reason.
@@ -50,8 +52,11 @@ def _failure(error: Exception, repo_id: str) -> str:
     return f"The upload to {repo_id} failed: {first_line(error)}\nCheck the connection."
 
 
-def _stage(folder: Path, staged: Path) -> Described:
-    """A model is saved afresh, so nothing else that lies in its folder can be uploaded."""
+def _stage(folder: Path, staged: Path) -> ModelConfig:
+    """Write the model in `folder` into `staged`, and return its config.
+
+    It is saved afresh, so nothing else that lies in its folder can be uploaded.
+    """
     if is_export(folder):
         copy_export(folder, staged)
         return Manifest.read(folder)
@@ -59,13 +64,23 @@ def _stage(folder: Path, staged: Path) -> Described:
     save_model(scorer.model, scorer.tokenizer, staged)
     if (folder / RECIPE_FILE).is_file():
         save_settings(read_yaml(folder / RECIPE_FILE), staged / RECIPE_FILE)
-    config: Described = scorer.model.config
+    config: ModelConfig = scorer.model.config
     return config
 
 
 def _upload(
-    api: HfApi, folder: Path, staged: Path, config: Described, repo_id: str, public: bool
+    api: HfApi, folder: Path, staged: Path, config: ModelConfig, repo_id: str, public: bool
 ) -> PushResult:
+    """Create the repository if need be, and replace its model in one commit.
+
+    Args:
+        api: The Hub's client.
+        folder: The user's folder, whose card is used.
+        staged: The files to upload. The card and the endpoint's files are added to it.
+        config: The model's config.
+        repo_id: The repository.
+        public: Whether anyone may download the model. If not, a public repository is refused.
+    """
     repo_id = api.create_repo(repo_id, private=not public, exist_ok=True).repo_id
     repository = api.model_info(repo_id)
     if not (public or repository.private):
@@ -81,7 +96,7 @@ def _upload(
     card_for_repository(folder, config, repo_id).save(staged / CARD_FILE)
     held = [file.rfilename for file in repository.siblings or ()]
     if foreign := sorted(set(ENDPOINT_FILES).intersection(held) - own_files(held)):
-        logger.warning(f"{repo_id} keeps its own {listing(foreign)}, and gets no handler of ours.")
+        logger.warning(f"{repo_id} keeps its own {listing(foreign)}, so no handler is added.")
     else:
         write_endpoint_files(staged, is_export(staged))
     paths = (path for path in staged.rglob("*") if path.is_file())
@@ -113,8 +128,9 @@ def push(options: PushOptions) -> PushResult:
         >>> hf_agn.push("ticket-model", "acme/ticket-model")["url"]
     """
     folder = Path(options.model).expanduser()
-    repo_id, public, token = options.repo_id, options.public, options.token
-    check_destination(repo_id, token)
+    repo_id = options.repo_id
+    public = options.public
+    check_destination(repo_id, options.token)
     if not folder.is_dir():
         raise InputError(f"There is no folder at {folder}. Give the one that holds the model.")
     with temporary_folder() as staged:
@@ -124,12 +140,12 @@ def push(options: PushOptions) -> PushResult:
         # A faulty card must leave no empty repository.
         card_for_repository(folder, config, repo_id)
         try:
-            return _upload(HfApi(token=token), folder, staged, config, repo_id, public)
+            return _upload(HfApi(token=options.token), folder, staged, config, repo_id, public)
         except InputError:
             raise
-        except Exception as error:  # The client, its HTTP library and its uploaders each have some.
+        except Exception as error:  # The client's errors have no common class.
             again = ["hf-agn", "push", str(folder), repo_id, *(["--public"] if public else [])]
             raise InputError(
-                f"{_failure(error, repo_id)} The model in {folder} is as it was; to publish it, "
-                f"run `{shlex.join(again)}`."
+                f"{_failure_message(error, repo_id)} The model in {folder} is as it was; to "
+                f"publish it, run `{shlex.join(again)}`."
             ) from error

@@ -1,4 +1,4 @@
-"""Who may use a server: its key, the names that it answers to, and its own origin."""
+"""Who may use a server: checks of the API key and of the Host and Origin headers."""
 
 import functools
 import hmac
@@ -9,19 +9,20 @@ from urllib.parse import urlsplit
 
 from hf_agn.server.refusals import Refusal
 
-# A probe needs no key, and the page asks for it.
+# These need no key: a health check has none, and the page asks its user for it.
 OPEN_PATHS = ("/", "/health")
 
 
 @functools.lru_cache(maxsize=64)
-def _name_in(host: str) -> str | None:
+def _hostname(host: str) -> str | None:
+    """Return the name in a Host header without its port, or `None` if it is malformed."""
     try:
         return None if "@" in host or "/" in host else urlsplit(f"//{host}").hostname
     except ValueError:
         return None
 
 
-def _is_address(name: str | None) -> bool:
+def _is_ip_address(name: str | None) -> bool:
     try:
         ipaddress.ip_address(name or "")
     except ValueError:
@@ -30,24 +31,36 @@ def _is_address(name: str | None) -> bool:
 
 
 class Access:
-    """A foreign page can point a name of its own at this server, so unknown names are refused."""
+    """The checks that a request's headers must pass.
+
+    Unknown host names are refused, since a foreign page can point a name of its own at this server
+    (DNS rebinding).
+
+    Args:
+        key: The API key, or `None` if none is needed.
+        names: The host names to accept, besides `localhost`.
+        is_loopback: Whether the server listens only on loopback. If not, the machine's name and
+            any IP address are accepted too.
+    """
 
     def __init__(self, key: str | None, names: Iterable[str], is_loopback: bool) -> None:
         self.key = None if key is None else key.encode()
         self.is_loopback = is_loopback
         own = [] if is_loopback else [socket.gethostname()]
-        given = (name if _is_address(name) else _name_in(name) for name in [*names, *own])
+        given = (name if _is_ip_address(name) else _hostname(name) for name in [*names, *own])
         self.names = {"localhost", "127.0.0.1", "::1", *filter(None, given)}
 
     def _has_key(self, key: bytes, headers: Mapping[bytes, bytes]) -> bool:
+        """Return whether the headers hold `key`, as a bearer token or in X-API-Key."""
         scheme, _, bearer = headers.get(b"authorization", b"").partition(b" ")
         sent = bearer.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
         return hmac.compare_digest(sent, key)
 
     def check(self, path: str, headers: Mapping[bytes, bytes]) -> None:
+        """Raise a `Refusal` for an unknown host (421), another origin (403) or a bad key (401)."""
         host = headers.get(b"host", b"").lower()
-        name = _name_in(host.decode("latin-1"))
-        if name not in self.names and (self.is_loopback or not _is_address(name)):
+        name = _hostname(host.decode("latin-1"))
+        if name not in self.names and (self.is_loopback or not _is_ip_address(name)):
             raise Refusal(
                 421, "The Host header does not name this server. Start it with --allow-host NAME."
             )

@@ -1,4 +1,4 @@
-"""The endpoints."""
+"""The server's endpoints, and the FastAPI app that routes to them."""
 
 import asyncio
 import base64
@@ -30,12 +30,12 @@ from hf_agn.utils.local_paths import short_name
 logger = logging.getLogger(__name__)
 
 MISSING_HEADER = "X-Missing-Columns"
-# An explanation asks the model about a hundred times, so few may wait.
-MOST_EXPLANATIONS_WAITING = 8
+# An explanation asks the model about a hundred times, so few may wait. Set by hand.
+MAX_WAITING_EXPLANATIONS = 8
 
 
-def _page() -> Response:
-    """Its policy lets only its own script run, and reach only this server."""
+def _page_response() -> Response:
+    """Return the page for trying the model. Only its own script may run, and reach only here."""
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     [script] = re.findall("<script>(.*)</script>", page, re.DOTALL)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -47,6 +47,8 @@ def _page() -> Response:
 
 
 class Endpoints:
+    """The handler of each route, and the state that they share."""
+
     def __init__(self, model: ServedModel, needs_key: bool) -> None:
         self.model = model
         self.needs_key = needs_key
@@ -54,7 +56,7 @@ class Endpoints:
         self.metrics = Metrics(model, self.batcher)
         self.request_models = RequestModels(model.predictor.task)
         self.explainer = ThreadPoolExecutor(1)
-        self.explanations = asyncio.Semaphore(MOST_EXPLANATIONS_WAITING)
+        self.explanations = asyncio.Semaphore(MAX_WAITING_EXPLANATIONS)
         self.reported_missing: set[str] = set()
 
     def _current_request_models(self) -> RequestModels:
@@ -79,6 +81,7 @@ class Endpoints:
         return reply
 
     async def predict(self, request: Request) -> Response:
+        """Reply with a prediction for each input. Concurrent requests share a batch."""
         scorer = self.model.predictor.scorer
         body = request.scope["body"]
         query = read_query(body, self._current_request_models().predict, scorer.task)
@@ -87,6 +90,7 @@ class Endpoints:
         return self._reply(found, query)
 
     async def explain(self, request: Request) -> Response:
+        """Reply with each word's contribution to the answer for each input."""
         scorer = self.model.predictor.scorer
         body = request.scope["body"]
         query = read_query(body, self._current_request_models().explain, scorer.task)
@@ -101,9 +105,11 @@ class Endpoints:
         return self._reply(found, query)
 
     async def health(self, request: Request) -> Response:
+        """Reply that the server is up."""
         return json_response({"status": "ok"})
 
     async def info(self, request: Request) -> Response:
+        """Reply with the model's labels, columns and policy, and the server's limits."""
         task = self.model.predictor.task
         info = Info(
             model=short_name(self.model.options.model),
@@ -123,18 +129,23 @@ class Endpoints:
         return json_response(info.model_dump())
 
     async def prometheus(self, request: Request) -> Response:
+        """Reply with the metrics, in Prometheus's text format."""
         return Response(generate_latest(self.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def openapi(self, request: Request) -> Response:
+        """Reply with the OpenAPI document for the model that is served now."""
         return json_response(describe(self._current_request_models(), self.needs_key))
 
     async def page(self, request: Request) -> Response:
-        return _page()
+        """Reply with the page for trying the model."""
+        return _page_response()
 
 
 def build_app(model: ServedModel, access: Access) -> FastAPI:
+    """Return the app that serves `model`, and reloads it when its folder changes."""
+
     @asynccontextmanager
-    async def watching(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         watcher = asyncio.create_task(model.watch())
         yield
         watcher.cancel()
@@ -150,7 +161,7 @@ def build_app(model: ServedModel, access: Access) -> FastAPI:
         "/": ("GET", endpoints.page),
     }
     # FastAPI's own description cannot follow a model that changes, and its pages load scripts.
-    app = FastAPI(openapi_url=None, lifespan=watching, redirect_slashes=False)
+    app = FastAPI(openapi_url=None, lifespan=lifespan, redirect_slashes=False)
     for path, (method, endpoint) in routes.items():
         app.add_route(path, endpoint, methods=[method])
     app.add_middleware(Gate, access=access, metrics=endpoints.metrics, paths=routes.keys())

@@ -1,4 +1,4 @@
-"""Letting concurrent requests share batches. On an idle server, none waits for company."""
+"""Dynamic batching: concurrent requests share a batch. On an idle server, none waits."""
 
 import asyncio
 from collections import deque
@@ -11,12 +11,15 @@ from hf_agn.results import Prediction
 from hf_agn.server.refusals import Refusal, failure, overloaded
 from hf_agn.task import Answers, Text
 
-# A student's table is done with a batch of so many bytes sooner than a thread could take it over.
+# Both were set by hand. A student's table scores a batch of so many bytes sooner than a thread
+# could take it over.
 BYTES_WITHOUT_A_THREAD = 16_000
-SECONDS_BETWEEN_REQUESTS = 0.001
+SECONDS_BETWEEN_REQUESTS = 0.001  # After a longer gap, a batch waits for no more requests.
 
 
 class Job(NamedTuple):
+    """One request's texts, and the future that gets their predictions."""
+
     scorer: Scorer
     texts: list[Text]
     top_k: int | None
@@ -25,7 +28,10 @@ class Job(NamedTuple):
 
 
 def _predict(jobs: list[Job]) -> list[list[Prediction] | Refusal]:
-    """If the batch fails, each request is tried alone."""
+    """Score the jobs as one batch, and return each one's predictions or refusal.
+
+    If the batch fails, each job is tried alone, so that only the one at fault is refused.
+    """
     scorer = jobs[0].scorer
     try:
         answers = scorer.answer([text for job in jobs for text in job.texts])
@@ -45,10 +51,12 @@ def _predict(jobs: list[Job]) -> list[list[Prediction] | Refusal]:
 
 
 class Batcher:
+    """A queue of requests, and one worker that scores them in batches."""
+
     def __init__(self) -> None:
         self.waiting: deque[Job] = deque()
         self.texts = 0  # waiting, or being scored
-        self.most_texts = limits.WAITING_TEXTS.size
+        self.max_texts = limits.WAITING_TEXTS.size
         self.batches = 0
         self.worker: asyncio.Task[None] | None = None
         self.thread = ThreadPoolExecutor(1)  # A scorer spreads its batch over the cores itself.
@@ -56,9 +64,20 @@ class Batcher:
     async def predict(
         self, scorer: Scorer, texts: list[Text], top_k: int | None, size: int
     ) -> list[Prediction]:
+        """Queue the texts, and return their predictions once their batch is scored.
+
+        Args:
+            scorer: The model that the request was read for.
+            texts: The request's inputs.
+            top_k: How many of the likeliest labels to add to each prediction.
+            size: The request's size in bytes, which decides whether it is worth a thread.
+
+        Raises:
+            Refusal: If too many texts are waiting (503), or the model fails on these (500).
+        """
         if not texts:
             return []
-        if self.texts and self.texts + len(texts) > self.most_texts:
+        if self.texts and self.texts + len(texts) > self.max_texts:
             raise overloaded()
         job = Job(scorer, texts, top_k, size, asyncio.get_running_loop().create_future())
         self.waiting.append(job)
@@ -70,7 +89,10 @@ class Batcher:
         return found
 
     def _next_batch(self) -> list[Job]:
-        """After a reload, the earlier requests still go to the model that they were read for."""
+        """Take from the queue the first job, and those after it that fit in a batch.
+
+        A batch has one scorer: after a reload, earlier requests still go to the earlier model.
+        """
         jobs = [self.waiting.popleft()]
         room = TEXTS_PER_CHUNK - len(jobs[0].texts)
         while self.waiting and self.waiting[0].scorer is jobs[0].scorer:
@@ -80,14 +102,19 @@ class Batcher:
             jobs.append(self.waiting.popleft())
         return jobs
 
-    async def _let_clients_return(self, answered: int) -> None:
-        """Wait while requests keep coming. Otherwise the first would get a batch to itself."""
-        expected, seen = len(self.waiting) + answered, -1
+    async def _wait_for_next_requests(self, answered: int) -> None:
+        """Wait while requests keep arriving, for at most one from each client just `answered`.
+
+        Otherwise the first client to come back would get a batch to itself.
+        """
+        expected = len(self.waiting) + answered
+        seen = -1
         while seen < len(self.waiting) < expected and self.texts < TEXTS_PER_CHUNK:
             seen = len(self.waiting)
             await asyncio.sleep(SECONDS_BETWEEN_REQUESTS)
 
     async def _work(self) -> None:
+        """Score batches until the queue is empty."""
         while self.waiting:
             jobs = self._next_batch()
             if jobs[0].scorer.is_instant and sum(j.size for j in jobs) <= BYTES_WITHOUT_A_THREAD:
@@ -100,4 +127,4 @@ class Batcher:
                 if not job.done.cancelled():
                     job.done.set_result(result)
             if len(jobs) > 1 and not jobs[0].scorer.is_instant:
-                await self._let_clients_return(len(jobs))
+                await self._wait_for_next_requests(len(jobs))

@@ -13,19 +13,30 @@ from hf_agn.server.access import Access
 from hf_agn.server.metrics import Metrics
 from hf_agn.server.refusals import Refusal, failure, overloaded
 
-SECONDS_FOR_A_BODY = 30
-# Any request takes about this much memory, so that small ones are bounded too.
+SECONDS_FOR_A_BODY = 30  # a convention, not tuned
+# The memory counted for a request besides its body, so that small ones are bounded too. An
+# estimate, set by hand.
 BYTES_FOR_A_REQUEST = 20_000
 
 
 def json_response(
     content: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
+    """Return `content` as JSON in ASCII, which can hold even a lone surrogate."""
     return Response(json.dumps(content), status, headers, "application/json")
 
 
 class Gate:
-    """ASGI middleware. It leaves a POST's body in `scope["body"]`."""
+    """ASGI middleware that checks access, bounds bodies, sends refusals and counts requests.
+
+    It leaves a POST's body in `scope["body"]`.
+
+    Args:
+        app: The app behind it.
+        access: The checks on each request's headers.
+        metrics: Where requests are counted.
+        paths: The app's routes. Any other path is counted as "other".
+    """
 
     def __init__(
         self, app: ASGIApp, access: Access, metrics: Metrics, paths: Collection[str]
@@ -36,25 +47,30 @@ class Gate:
         self.paths = paths
         self.largest_body = limits.REQUEST.size
         # One request of the largest size always fits.
-        self.room = max(limits.WAITING.size, self.largest_body + BYTES_FOR_A_REQUEST)
+        self.free_bytes = max(limits.WAITING.size, self.largest_body + BYTES_FOR_A_REQUEST)
 
     def _check_size(self, size: int) -> None:
         if size > self.largest_body:
             raise Refusal(413, f"The body is past the limit of {self.largest_body:,} bytes.")
 
     def _reserve(self, scope: Scope, size: int) -> None:
-        if size > self.room:
+        """Count `size` bytes against the memory for all bodies, until this request ends."""
+        if size > self.free_bytes:
             raise overloaded()
-        self.room -= size
+        self.free_bytes -= size
         scope["reserved"] += size
 
-    async def _body(self, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive) -> bytes:
+    async def _read_body(
+        self, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive
+    ) -> bytes:
+        """Receive a JSON body, and refuse it as soon as it is too large or too slow."""
         self._check_size(int(headers.get(b"content-length", 0)))
         kind = headers.get(b"content-type", b"application/json").partition(b";")[0]
         if kind.strip().lower() != b"application/json":
             raise Refusal(415, "Send JSON, with the header Content-Type: application/json.")
         self._reserve(scope, BYTES_FOR_A_REQUEST)
-        body, has_more = bytearray(), True
+        body = bytearray()
+        has_more = True
         try:
             async with asyncio.timeout(SECONDS_FOR_A_BODY):
                 while has_more:
@@ -71,10 +87,12 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        began, status = time.perf_counter(), 0
-        path, headers = scope["path"], dict(scope["headers"])
+        began = time.perf_counter()
+        status = 0
+        path = scope["path"]
+        headers = dict(scope["headers"])
 
-        async def noting_status(message: Message) -> None:
+        async def send_and_note_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
@@ -83,16 +101,16 @@ class Gate:
         try:
             self.access.check(path, headers)
             if scope["method"] == "POST" and path in ("/predict", "/explain"):
-                scope["body"] = await self._body(scope, headers, receive)
-            await self.app(scope, receive, noting_status)
+                scope["body"] = await self._read_body(scope, headers, receive)
+            await self.app(scope, receive, send_and_note_status)
         except Exception as error:  # Uvicorn would log its message.
             refusal = error if isinstance(error, Refusal) else failure(error)
             if not status:
                 response = json_response(
                     {"detail": refusal.message}, refusal.status, refusal.headers
                 )
-                await response(scope, receive, noting_status)
+                await response(scope, receive, send_and_note_status)
         finally:
-            self.room += scope["reserved"]
+            self.free_bytes += scope["reserved"]
         seconds = time.perf_counter() - began
         self.metrics.count_request(path if path in self.paths else "other", status, seconds)

@@ -1,4 +1,4 @@
-"""What a server tells Prometheus. Plain tallies cost a request less than the client's own types."""
+"""A server's Prometheus metrics. Plain counts cost a request less than the client's own types."""
 
 import bisect
 import itertools
@@ -16,11 +16,12 @@ from hf_agn.results import Prediction
 from hf_agn.server.batching import Batcher
 from hf_agn.server.reloading import ServedModel
 
+# Bounds of latency in seconds: the usual steps of 1, 2.5 and 5. A convention, not tuned.
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
 
 
 class Metrics:
-    """Only the event loop's thread may use it."""
+    """A Prometheus collector of requests and answers. Only the event loop's thread may use it."""
 
     def __init__(self, model: ServedModel, batcher: Batcher) -> None:
         self.model = model
@@ -33,11 +34,13 @@ class Metrics:
         self.unsure = 0
 
     def count_request(self, path: str, status: int, seconds: float) -> None:
+        """Count a finished request and its latency."""
         self.requests[path, status] += 1
         self.seconds[path] += seconds
         self.buckets[path][bisect.bisect_left(BUCKETS, seconds)] += 1
 
     def count_answers(self, predictions: list[Prediction]) -> None:
+        """Count the texts of a reply, their labels, and those marked unsure."""
         self.texts += len(predictions)
         for prediction in predictions:
             for label in prediction["labels"] if "labels" in prediction else [prediction["label"]]:
@@ -45,6 +48,7 @@ class Metrics:
             self.unsure += prediction.get("unsure", False)
 
     def collect(self) -> Iterator[Metric]:
+        """Yield every metric. `prometheus_client` calls this for each scrape."""
         requests = CounterMetricFamily("hf_agn_requests", "Requests.", labels=["path", "status"])
         for (path, status), count in self.requests.items():
             requests.add_metric([path, str(status)], count)
@@ -62,5 +66,7 @@ class Metrics:
         share = self.unsure / max(self.texts, 1)
         yield GaugeMetricFamily("hf_agn_unsure_share", "The unsure share since the start.", share)
         yield CounterMetricFamily("hf_agn_batches", "Batches scored.", self.batcher.batches)
-        yield CounterMetricFamily("hf_agn_loads", "Models taken up.", self.model.loads)
-        yield CounterMetricFamily("hf_agn_failed_loads", "Models refused.", self.model.failed_loads)
+        yield CounterMetricFamily("hf_agn_loads", "Models loaded.", self.model.loads)
+        yield CounterMetricFamily(
+            "hf_agn_failed_loads", "Models that failed to load.", self.model.failed_loads
+        )

@@ -1,4 +1,4 @@
-"""Holding the model that is served, and taking up a new one when its folder is replaced."""
+"""The model that is served, and reloading it when its folder is replaced."""
 
 import asyncio
 import copy
@@ -17,17 +17,22 @@ from hf_agn.options import ServeOptions
 
 logger = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_LOOKS = 0.5
+POLL_SECONDS = 0.5  # set by hand
 
 
-def _set_lasting_objects_aside() -> None:
-    """Otherwise each full garbage collection goes through every library, while requests wait."""
+def _freeze_live_objects() -> None:
+    """Collect garbage, and hide the objects that remain from later collections.
+
+    Otherwise each full collection goes through every library, while requests wait.
+    """
     gc.unfreeze()
     gc.collect()
     gc.freeze()
 
 
 class ServedModel:
+    """Holds the current `predictor`, which `watch` replaces when the model's folder changes."""
+
     def __init__(self, options: ServeOptions) -> None:
         self.options = options
         source = options.model
@@ -36,22 +41,23 @@ class ServedModel:
         self.folder = Path(str(source)).expanduser() if is_folder else None
         self.version = None if self.folder is None else folder_version(self.folder)
         self.predictor = self._load()
-        _set_lasting_objects_aside()
+        _freeze_live_objects()
         self.loads = 1
         self.failed_loads = 0
 
     def _load(self) -> ExplainingPredictor:
+        """Load the model, and check that it gives finite scores."""
         predictor = load(self.options.model, revision=self.options.revision)
         if self.folder is not None and not is_export(self.folder):
             # Saved weights are mapped from their file, which someone may write over.
             predictor = copy.deepcopy(predictor)
-        if not np.isfinite(
-            predictor.scores([("a", "b") if predictor.task.has_pairs else "a"])
-        ).all():
+        scores = predictor.scores([("a", "b") if predictor.task.has_pairs else "a"])
+        if not np.isfinite(scores).all():
             raise InputError("The model's scores are not numbers. Copy it again, or retrain it.")
         return predictor
 
-    async def _take_up(self, folder: Path, version: object) -> None:
+    async def _reload(self, folder: Path, version: object) -> None:
+        """Switch to the model in `folder`, if it loads and the folder is still at `version`."""
         try:
             predictor = await asyncio.to_thread(self._load)
         except Exception as error:  # Whatever is wrong with it, the earlier one still serves.
@@ -61,16 +67,20 @@ class ServedModel:
             if folder_version(folder) != version:  # It may be half of one, and half of the next.
                 return
             self.predictor = predictor
-            _set_lasting_objects_aside()
+            _freeze_live_objects()
             self.loads += 1
             logger.info(f"Serving the new model in {folder}.")
         self.version = version
 
     async def watch(self) -> None:
-        """A changed folder is loaded once it has stood still between two looks."""
+        """Poll the folder, and reload it once it has changed and then stood still for one poll.
+
+        For a model from the Hub, this returns at once.
+        """
         seen = self.version
         while self.folder is not None:
-            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
-            before, seen = seen, folder_version(self.folder)
+            await asyncio.sleep(POLL_SECONDS)
+            before = seen
+            seen = folder_version(self.folder)
             if seen == before and seen != self.version:
-                await self._take_up(self.folder, seen)
+                await self._reload(self.folder, seen)

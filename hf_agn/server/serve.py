@@ -14,23 +14,26 @@ from hf_agn.server.reloading import ServedModel
 logger = logging.getLogger(__name__)
 
 KEY_VARIABLE = "HF_AGN_API_KEY"
-SECONDS_TO_FINISH = 60
+SECONDS_TO_FINISH = 60  # for running requests, after SIGTERM. A convention, not tuned
+BACKLOG = 2048  # connections that wait to be accepted: uvicorn's default
 
 
 def _api_key(options: ServeOptions) -> str | None:
+    """Return the key from the options or else the environment, or `None` if it is blank."""
     key = (options.api_key or os.environ.get(KEY_VARIABLE, "")).strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(
-            "The API key has to fit a header. Use only letters, digits and ASCII signs."
+            "The API key is sent in a header, so it may have only printable ASCII characters."
         )
     return key or None
 
 
 def _address(options: ServeOptions) -> tuple[socket.AddressFamily, str]:
+    """Resolve the host to an address family and an IP address, preferring IPv4."""
     try:
         found = socket.getaddrinfo(options.host.strip("[]"), None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
-        raise InputError(f'"{options.host}" is no address. Correct --host.') from error
+        raise InputError(f'"{options.host}" is not a known address. Correct --host.') from error
     family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
     return family, str(address[0])
 
@@ -42,8 +45,10 @@ def serve(options: ServeOptions) -> None:
     Example:
         >>> hf_agn.serve("ticket-model", port=8000)
     """
-    uvicorn, endpoints = from_extra("uvicorn", "serve"), from_extra("hf_agn.server.app", "serve")
-    key, (family, address) = _api_key(options), _address(options)
+    uvicorn = from_extra("uvicorn", "serve")
+    endpoints = from_extra("hf_agn.server.app", "serve")
+    key = _api_key(options)
+    family, address = _address(options)
     is_loopback = ipaddress.ip_address(address).is_loopback
     if key is None and not is_loopback:
         raise InputError(
@@ -53,7 +58,7 @@ def serve(options: ServeOptions) -> None:
     access = Access(key, [options.host, *as_names(options.allow_host)], is_loopback)
     app = endpoints.build_app(ServedModel(options), access)
     try:
-        listener = socket.create_server((address, options.port), family=family, backlog=2048)
+        listener = socket.create_server((address, options.port), family=family, backlog=BACKLOG)
     except OSError as error:
         raise InputError(
             f"Cannot listen on port {options.port} of {options.host}: "
@@ -61,7 +66,7 @@ def serve(options: ServeOptions) -> None:
         ) from error
     config = uvicorn.Config(
         app,
-        access_log=False,  # An address may hold a text.
+        access_log=False,  # A URL may hold a text.
         log_config=None,
         log_level="error",
         server_header=False,

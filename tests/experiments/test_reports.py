@@ -19,13 +19,15 @@ from hf_agn.experiments.study import built_in_studies, load_study
 from hf_agn.experiments.summary import summarise
 
 COMMITTED = tiny.ROOT / "benchmarks" / "results" / "papers"
-PLAIN, GATED = [80.0, 81.0, 79.5], [82.0, 84.0, 81.0]
+PLAIN = [80.0, 81.0, 79.5]
+GATED = [82.0, 84.0, 81.0]
 
 
 def study_with(folder, scores, **keys):
     """A study whose cells, in order, have these accuracies."""
     (folder / "study.yaml").write_text(yaml.safe_dump({"metrics": "accuracy", **keys}))
-    study, results = load_study(folder / "study.yaml"), Results(folder)
+    study = load_study(folder / "study.yaml")
+    results = Results(folder)
     cells = plan(study)
     for cell, values in zip(cells, scores, strict=True):
         for run, value in zip(cell.runs, values, strict=False):

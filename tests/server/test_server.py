@@ -67,7 +67,8 @@ def test_texts_and_records_get_predicts_answers_with_the_policy(server):
 
 def test_a_saved_model_of_pairs_is_served_and_explained_without_its_counts():
     model = FORMATS / "v2" / "cnn-pairs"
-    predictor, pair = hf_agn.load(model), ["my card", "was charged twice"]
+    predictor = hf_agn.load(model)
+    pair = ["my card", "was charged twice"]
     columns = predictor.task.columns
     record = {columns.text[0]: pair[0], columns.pair: pair[1]}
     with serving(model) as server:
@@ -130,7 +131,8 @@ def test_concurrent_requests_share_batches_and_each_gets_its_own_answer(server):
 
 def test_a_failing_request_spares_its_batch_and_overload_is_refused(monkeypatch, caplog):
     monkeypatch.setenv("HF_AGN_MAX_WAITING_TEXTS", "3")
-    scorer, batches = hf_agn.load(ROUTER).scorer, []
+    scorer = hf_agn.load(ROUTER).scorer
+    batches = []
     usual = scorer.answer
 
     def answer(texts):
@@ -153,7 +155,8 @@ def test_a_failing_request_spares_its_batch_and_overload_is_refused(monkeypatch,
 
 
 def test_clients_that_were_answered_together_stay_in_one_batch(monkeypatch):
-    scorer, sizes = hf_agn.load(ROUTER).scorer, []
+    scorer = hf_agn.load(ROUTER).scorer
+    sizes = []
     answer = scorer.answer
     monkeypatch.setattr(scorer, "answer", lambda texts: sizes.append(len(texts)) or answer(texts))
     monkeypatch.setattr(scorer, "is_instant", False)
@@ -216,7 +219,8 @@ def test_a_port_in_use_is_named(cli, server):
 
 
 def test_an_open_address_answers_to_numbers_and_to_the_names_that_it_was_given():
-    access, key = Access("k", ["0.0.0.0", "Tickets.example:443"], False), {b"x-api-key": b"k"}
+    access = Access("k", ["0.0.0.0", "Tickets.example:443"], False)
+    key = {b"x-api-key": b"k"}
     for host in (b"192.0.2.7:8000", b"[2001:db8::1]", b"tickets.example"):
         access.check("/info", key | {b"host": host})
     for host in (b"other.example", b"other.example@localhost", b"", b"[x"):
@@ -279,7 +283,8 @@ def test_schemathesis_finds_the_description_true(tickets, python):
 def test_the_page_shows_labels_and_words_as_text(tickets, browser):
     text = f"🙂 card invoice charged {MARKUP}"
     with serving(tickets, "--api-key=k") as server:
-        page, requests = browser.new_page(), []
+        page = browser.new_page()
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(server.url)
         page.get_by_label("API key").fill("k")
