@@ -1,4 +1,4 @@
-"""The endpoints."""
+"""The server's endpoints, and the FastAPI app that routes to them."""
 
 import asyncio
 import base64
@@ -21,20 +21,21 @@ from hf_agn.server.access import Access
 from hf_agn.server.batching import Batcher
 from hf_agn.server.gate import Gate, json_response
 from hf_agn.server.metrics import Metrics
-from hf_agn.server.openapi import describe
+from hf_agn.server.openapi import Info, describe
+from hf_agn.server.refusals import overloaded
 from hf_agn.server.reloading import ServedModel
-from hf_agn.server.requests import NO_ID, Query, label_of, overloaded, read_query, top_k_of
+from hf_agn.server.requests import NO_ID, Query, RequestModels, read_query
 from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
 
 MISSING_HEADER = "X-Missing-Columns"
-# An explanation asks the model about a hundred times, so few may wait.
-MOST_EXPLANATIONS_WAITING = 8
+# An explanation asks the model about a hundred times, so few may wait. Set by hand.
+MAX_WAITING_EXPLANATIONS = 8
 
 
-def _page() -> Response:
-    """Its policy lets only its own script run, and reach only this server."""
+def _page_response() -> Response:
+    """Return the page for trying the model. Only its own script may run, and reach only here."""
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     [script] = re.findall("<script>(.*)</script>", page, re.DOTALL)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -46,16 +47,24 @@ def _page() -> Response:
 
 
 class Endpoints:
+    """The handler of each route, and the state that they share."""
+
     def __init__(self, model: ServedModel, needs_key: bool) -> None:
         self.model = model
         self.needs_key = needs_key
         self.batcher = Batcher()
         self.metrics = Metrics(model, self.batcher)
-        self.most_texts = limits.REQUEST_TEXTS.size
-        self.most_explained = limits.EXPLAINED_TEXTS.size
+        self.request_models = RequestModels(model.predictor.task)
         self.explainer = ThreadPoolExecutor(1)
-        self.explanations = asyncio.Semaphore(MOST_EXPLANATIONS_WAITING)
+        self.explanations = asyncio.Semaphore(MAX_WAITING_EXPLANATIONS)
         self.reported_missing: set[str] = set()
+
+    def _current_request_models(self) -> RequestModels:
+        """Return the request models of the served task, building them again after a reload."""
+        task = self.model.predictor.task
+        if self.request_models.task is not task:
+            self.request_models = RequestModels(task)
+        return self.request_models
 
     def _reply(self, results: Sequence[Mapping[str, object]], query: Query) -> Response:
         """Give each result its input's id, and name any missing columns to client and log."""
@@ -72,20 +81,23 @@ class Endpoints:
         return reply
 
     async def predict(self, request: Request) -> Response:
-        scorer, body = self.model.predictor.scorer, request.scope["body"]
-        query = read_query(body, scorer.task, self.most_texts, "top_k")
-        found = await self.batcher.predict(scorer, query.texts, top_k_of(query), len(body))
+        """Reply with a prediction for each input. Concurrent requests share a batch."""
+        scorer = self.model.predictor.scorer
+        body = request.scope["body"]
+        query = read_query(body, self._current_request_models().predict, scorer.task)
+        found = await self.batcher.predict(scorer, query.texts, query.top_k, len(body))
         self.metrics.count_answers(found)
         return self._reply(found, query)
 
     async def explain(self, request: Request) -> Response:
-        predictor = self.model.predictor
-        query = read_query(request.scope["body"], predictor.task, self.most_explained, "label")
-        label = label_of(query, predictor.task)
+        """Reply with each word's contribution to the answer for each input."""
+        scorer = self.model.predictor.scorer
+        body = request.scope["body"]
+        query = read_query(body, self._current_request_models().explain, scorer.task)
         if self.explanations.locked():
             raise overloaded()
         async with self.explanations:
-            work = self.explainer.submit(explain_texts, predictor.scorer, query.texts, label)
+            work = self.explainer.submit(explain_texts, scorer, query.texts, query.label)
             found = await asyncio.wrap_future(work)
         # The counts of the training rows are for whoever holds the model, and not for its clients.
         for word in (word for explanation in found for word in explanation["words"]):
@@ -93,41 +105,47 @@ class Endpoints:
         return self._reply(found, query)
 
     async def health(self, request: Request) -> Response:
+        """Reply that the server is up."""
         return json_response({"status": "ok"})
 
     async def info(self, request: Request) -> Response:
+        """Reply with the model's labels, columns and policy, and the server's limits."""
         task = self.model.predictor.task
-        return json_response(
-            {
-                "model": short_name(self.model.options.model),
-                "version": __version__,
-                "labels": task.labels,
-                "multi_label": task.multi_label,
-                "text_columns": task.columns.text or ["text"],
-                "text_pair_column": task.columns.pair,
-                "policy": task.stored()["policy"],
-                "loads": self.model.loads,
-                "limits": {
-                    "bytes": limits.REQUEST.size,
-                    "texts": self.most_texts,
-                    "explained_texts": self.most_explained,
-                },
-            }
+        info = Info(
+            model=short_name(self.model.options.model),
+            version=__version__,
+            labels=list(task.labels),
+            multi_label=task.multi_label,
+            text_columns=list(task.columns.text or ["text"]),
+            text_pair_column=task.columns.pair,
+            policy=task.stored()["policy"],
+            loads=self.model.loads,
+            limits={
+                "bytes": limits.REQUEST.size,
+                "texts": limits.REQUEST_TEXTS.size,
+                "explained_texts": limits.EXPLAINED_TEXTS.size,
+            },
         )
+        return json_response(info.model_dump())
 
     async def prometheus(self, request: Request) -> Response:
+        """Reply with the metrics, in Prometheus's text format."""
         return Response(generate_latest(self.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def openapi(self, request: Request) -> Response:
-        return json_response(describe(self.model.predictor.task, self.needs_key))
+        """Reply with the OpenAPI document for the model that is served now."""
+        return json_response(describe(self._current_request_models(), self.needs_key))
 
     async def page(self, request: Request) -> Response:
-        return _page()
+        """Reply with the page for trying the model."""
+        return _page_response()
 
 
 def build_app(model: ServedModel, access: Access) -> FastAPI:
+    """Return the app that serves `model`, and reloads it when its folder changes."""
+
     @asynccontextmanager
-    async def watching(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         watcher = asyncio.create_task(model.watch())
         yield
         watcher.cancel()
@@ -143,7 +161,7 @@ def build_app(model: ServedModel, access: Access) -> FastAPI:
         "/": ("GET", endpoints.page),
     }
     # FastAPI's own description cannot follow a model that changes, and its pages load scripts.
-    app = FastAPI(openapi_url=None, lifespan=watching, redirect_slashes=False)
+    app = FastAPI(openapi_url=None, lifespan=lifespan, redirect_slashes=False)
     for path, (method, endpoint) in routes.items():
         app.add_route(path, endpoint, methods=[method])
     app.add_middleware(Gate, access=access, metrics=endpoints.metrics, paths=routes.keys())

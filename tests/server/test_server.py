@@ -19,7 +19,7 @@ import hf_agn
 from hf_agn.server import batching
 from hf_agn.server.access import Access
 from hf_agn.server.batching import Batcher
-from hf_agn.server.requests import Refusal
+from hf_agn.server.refusals import Refusal
 
 FORMATS = tiny.ROOT / "tests" / "formats"
 ROUTER = FORMATS / "export-v2" / "int8"
@@ -62,11 +62,13 @@ def test_texts_and_records_get_predicts_answers_with_the_policy(server):
         [expected[0] | {"id": 2**70}, expected[2] | {"id": "b"}]
     )
     assert len(server.predict("hello", top_k=2)[0]["top"]) == 2
+    assert len(server.predict("hello", top_k=2.0)[0]["top"]) == 2
 
 
 def test_a_saved_model_of_pairs_is_served_and_explained_without_its_counts():
     model = FORMATS / "v2" / "cnn-pairs"
-    predictor, pair = hf_agn.load(model), ["my card", "was charged twice"]
+    predictor = hf_agn.load(model)
+    pair = ["my card", "was charged twice"]
     columns = predictor.task.columns
     record = {columns.text[0]: pair[0], columns.pair: pair[1]}
     with serving(model) as server:
@@ -88,7 +90,10 @@ def test_a_saved_model_of_pairs_is_served_and_explained_without_its_counts():
         ({"text": "a"}, {}, 422, '"inputs'),
         ({"inputs": ["a", 7]}, {}, 422, "inputs[1]"),
         ({"inputs": {"body": "a"}}, {}, 422, "has no text"),
+        ({"inputs": ["a", {"text": ["a"]}]}, {}, 422, 'inputs[1]["text"] must be a text'),
+        ({"inputs": {"text": "a", "id": True}}, {}, 422, 'inputs["id"] must be a string, a num'),
         ({"inputs": "a", "top_k": 0}, {}, 422, "top_k"),
+        ({"inputs": "a", "top_k": "2"}, {}, 422, "top_k must be a whole number"),
         ({"inputs": "a", "topk": 1}, {}, 422, "topk"),
         ({"inputs": ["a"] * 1001}, {}, 422, "1,000"),
         (b"", {"Content_Length": "5000001"}, 413, "5,000,000 bytes"),
@@ -126,7 +131,8 @@ def test_concurrent_requests_share_batches_and_each_gets_its_own_answer(server):
 
 def test_a_failing_request_spares_its_batch_and_overload_is_refused(monkeypatch, caplog):
     monkeypatch.setenv("HF_AGN_MAX_WAITING_TEXTS", "3")
-    scorer, batches = hf_agn.load(ROUTER).scorer, []
+    scorer = hf_agn.load(ROUTER).scorer
+    batches = []
     usual = scorer.answer
 
     def answer(texts):
@@ -149,7 +155,8 @@ def test_a_failing_request_spares_its_batch_and_overload_is_refused(monkeypatch,
 
 
 def test_clients_that_were_answered_together_stay_in_one_batch(monkeypatch):
-    scorer, sizes = hf_agn.load(ROUTER).scorer, []
+    scorer = hf_agn.load(ROUTER).scorer
+    sizes = []
     answer = scorer.answer
     monkeypatch.setattr(scorer, "answer", lambda texts: sizes.append(len(texts)) or answer(texts))
     monkeypatch.setattr(scorer, "is_instant", False)
@@ -212,7 +219,8 @@ def test_a_port_in_use_is_named(cli, server):
 
 
 def test_an_open_address_answers_to_numbers_and_to_the_names_that_it_was_given():
-    access, key = Access("k", ["0.0.0.0", "Tickets.example:443"], False), {b"x-api-key": b"k"}
+    access = Access("k", ["0.0.0.0", "Tickets.example:443"], False)
+    key = {b"x-api-key": b"k"}
     for host in (b"192.0.2.7:8000", b"[2001:db8::1]", b"tickets.example"):
         access.check("/info", key | {b"host": host})
     for host in (b"other.example", b"other.example@localhost", b"", b"[x"):
@@ -254,6 +262,9 @@ def test_a_replaced_folder_is_taken_up_and_a_damaged_one_is_not(trained, student
         hf_agn.export(student / "export", folder, overwrite=True)
         keeps_answering_until("loads_total", 2)
         assert server.predict("refund") == close_to(new)
+        schemas = server.ask("/openapi.json").json()["components"]["schemas"]
+        labels = schemas["Prediction"]["properties"]["label"]["enum"]
+        assert labels == list(hf_agn.load(folder).task.labels)
         assert "The earlier model goes on serving" in server.stop()
 
 
@@ -272,7 +283,8 @@ def test_schemathesis_finds_the_description_true(tickets, python):
 def test_the_page_shows_labels_and_words_as_text(tickets, browser):
     text = f"🙂 card invoice charged {MARKUP}"
     with serving(tickets, "--api-key=k") as server:
-        page, requests = browser.new_page(), []
+        page = browser.new_page()
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(server.url)
         page.get_by_label("API key").fill("k")
