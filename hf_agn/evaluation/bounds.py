@@ -51,7 +51,8 @@ class _Binomials:
 
     def chances(self, rows: int) -> tuple[int, np.ndarray]:
         """Return the fewest errors that are not all but impossible, and the chances from there."""
-        rate, logs = self.error_rate, self.log_factorials
+        rate = self.error_rate
+        logs = self.log_factorials
         reach = DEVIATIONS * (math.sqrt(rows * rate * (1 - rate)) + 1)
         fewest = max(int(rows * rate - reach), 0)
         errors = np.arange(fewest, min(int(rows * rate + reach), rows) + 1)

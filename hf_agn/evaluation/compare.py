@@ -31,7 +31,8 @@ from hf_agn.utils.local_paths import short_name
 logger = logging.getLogger(__name__)
 
 FEWEST_ROWS = 20
-FLIPS_KEPT, CHARACTERS_QUOTED = 100, 300
+FLIPS_KEPT = 100
+CHARACTERS_QUOTED = 300
 # A new label takes a few rows of the old ones, so it may cost them one point.
 LOSS_FOR_NEW_LABELS = 0.01
 VERDICTS = {
@@ -80,7 +81,8 @@ class Tally:
         if len(rows) == 0:
             return None
         distinct = rows[first_of_copies(self.cases[row] for row in rows)]
-        old_right, new_right = np.array(self.old_right), np.array(self.new_right)
+        old_right = np.array(self.old_right)
+        new_right = np.array(self.new_right)
         found = paired_difference(old_right[rows], new_right[rows])
         evidence = paired_difference(old_right[distinct], new_right[distinct])
         return found | {"interval": evidence["interval"], "verdict": evidence["verdict"]}
@@ -118,7 +120,8 @@ def _new_names(options: CompareOptions, old: Task, new: Task) -> dict[str, str]:
     if old.none_label in only_old and new.none_label in only_new:
         names[old.none_label] = new.none_label  # Both mean "none of these".
     for before, after in assigned_pairs(options.rename, old.labels):
-        old_name, new_name = _label_called(before, old), _label_called(after, new)
+        old_name = _label_called(before, old)
+        new_name = _label_called(after, new)
         if old_name is None or new_name is None:
             raise InputError(
                 f'--rename needs a label of each model, and not "{before}={after}". The old one '
@@ -243,7 +246,8 @@ def compare(options: CompareOptions) -> Comparison:
     wanted = [options.split] if options.split else ["test", "validation", "train"]
     opener = pick_split(find_splits(options.data, options.encoding), *wanted)
     page = None if options.report is None else page_at(options.report)
-    old, new = Predictor(load_scorer(options.old)), Predictor(load_scorer(options.new))
+    old = Predictor(load_scorer(options.old))
+    new = Predictor(load_scorer(options.new))
     names = _new_names(options, old.task, new.task)
     known = list(dict.fromkeys([*new.task.labels, *names.values()]))
     renamed = {label_key(a): b for a, b in names.items() if a not in new.task.labels}

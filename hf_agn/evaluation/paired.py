@@ -29,7 +29,8 @@ def _interval(fixed: int, broken: int, rows: int) -> tuple[float, float]:
     The exact one holds 0 just when McNemar's exact test finds nothing, but takes the number of
     flipped rows as given. Agresti and Min's (2005) allows for the luck in that number.
     """
-    flipped, padded = fixed + broken, rows + 2
+    flipped = fixed + broken
+    padded = rows + 2
     centre = (fixed - broken) / padded
     reach = Z * math.sqrt(flipped + 1 - (fixed - broken) ** 2 / padded) / padded
     low = (1 - 2 * _highest_share(broken, flipped)) * flipped / rows
@@ -39,7 +40,8 @@ def _interval(fixed: int, broken: int, rows: int) -> tuple[float, float]:
 
 def paired_difference(old_right: np.ndarray, new_right: np.ndarray) -> Difference:
     rows = len(old_right)
-    fixed, broken = int((new_right & ~old_right).sum()), int((old_right & ~new_right).sum())
+    fixed = int((new_right & ~old_right).sum())
+    broken = int((old_right & ~new_right).sum())
     low, high = _interval(fixed, broken, rows)
     verdict: Literal["better", "worse", "unclear"] = "unclear"
     if low > 0 or high < 0:

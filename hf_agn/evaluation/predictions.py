@@ -121,7 +121,8 @@ def predict_rows(
     labels = LabelSet([*task.labels, *filter(None, [task.none_label])])
     remaining = iter(rows)
     while chunk := list(itertools.islice(remaining, TEXTS_PER_CHUNK)):
-        texts, first = [text for text, _ in chunk], len(found.references)
+        texts = [text for text, _ in chunk]
+        first = len(found.references)
         found.add(scorer.answer(texts), ((text, labels.named(label)) for text, label in chunk))
         mistakes = found.surest_mistakes + [
             (row, text)

@@ -21,7 +21,8 @@ def _lowest_confidence(student: Predictions, teacher: Predictions, max_loss: flo
     wins are not set against those, so losses only grow as it answers more, and one test will do.
     """
     order, sizes = ranking(np.array(student.confidence))
-    ranked, rows = np.array(student.confidence)[order], len(order)
+    ranked = np.array(student.confidence)[order]
+    rows = len(order)
     is_lost = (teacher.correct & ~student.correct)[order]
     bearable = most_errors(rows, max_loss)
     if max_loss == 1:

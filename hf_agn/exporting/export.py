@@ -95,7 +95,8 @@ def export(options: ExportOptions) -> ExportResult:
         require_new_rows(teacher, sample, "The fallback", labelled.table.name)
 
     with output.claimed() as scratch:
-        staged, cascade = scratch / "export", None
+        staged = scratch / "export"
+        cascade = None
         _place(student, source, staged, options.int8)
         if options.fallback is not None:
             _place(teacher, teacher_source, staged / FALLBACK, options.int8)

@@ -85,7 +85,8 @@ def write_export(original: TorchScorer, folder: Path, int8: bool) -> None:
             manifest.batching = "equal_lengths"
         differences = comparison.differences(OnnxScorer(ExportFiles.read(folder, manifest)))
         _require_agreement(differences.mean(), INT8_TOLERANCE, "Leave out --int8.")
-    manifest.int8, manifest.tolerance = int8, float(f"{differences.max():.2g}")
+    manifest.int8 = int8
+    manifest.tolerance = float(f"{differences.max():.2g}")
     if table is not None:
         manifest = with_fast_path(folder, manifest, in_8_bits(table) if int8 else table, comparison)
     manifest.save(folder)

@@ -88,7 +88,8 @@ class Outputs(nn.Module):
 @contextmanager
 def quietly() -> Iterator[None]:
     """The tools warn of much that may go wrong. The check that follows shows what did."""
-    fused_attention, muted = torch.backends.mha.get_fastpath_enabled(), logging.root.manager.disable
+    fused_attention = torch.backends.mha.get_fastpath_enabled()
+    muted = logging.root.manager.disable
     torch.backends.mha.set_fastpath_enabled(False)
     logging.disable(logging.WARNING)
     try:

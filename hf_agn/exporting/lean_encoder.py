@@ -38,7 +38,8 @@ class LeanLayer(nn.Module):
     def __init__(self, layer: Any) -> None:
         super().__init__()
         self.layer = layer
-        own, dense = layer.attention.self, layer.attention.output.dense
+        own = layer.attention.self
+        dense = layer.attention.output.dense
         scale = own.attention_head_size**-0.5
         self.query_weight = nn.Parameter(own.query.weight * scale)
         self.query_bias = nn.Parameter(own.query.bias * scale)
@@ -47,7 +48,8 @@ class LeanLayer(nn.Module):
 
     def forward(self, hidden: Tensor, layout: Layout) -> Tensor:
         layer = self.layer
-        own, block = layer.attention.self, layer.attention.output
+        own = layer.attention.self
+        block = layer.attention.output
 
         def pick(values: Tensor, rows: Tensor) -> Tensor:
             return nn.functional.embedding(rows, values.view(-1, own.attention_head_size))
@@ -59,7 +61,8 @@ class LeanLayer(nn.Module):
         attended = pick(weights @ values, layout.results).view(-1, own.all_head_size)
         hidden = block.LayerNorm(attended @ block.dense.weight.T + self.attended_bias + hidden)
 
-        dense, block = layer.intermediate.dense, layer.output
+        dense = layer.intermediate.dense
+        block = layer.output
         inner = layer.intermediate.intermediate_act_fn(hidden @ dense.weight.T + dense.bias)
         output: Tensor = block.LayerNorm(inner @ block.dense.weight.T + block.dense.bias + hidden)
         return output
@@ -85,7 +88,8 @@ class LeanEncoder(nn.Module):
         real = attention_mask.flatten().nonzero()[:, 0]
         heads = torch.arange(self.heads)
         keys = key_rows[:, None] * self.heads + heads[:, None]
-        text_of, place_of = (real // length)[:, None], (real % length)[:, None]
+        text_of = (real // length)[:, None]
+        place_of = (real % length)[:, None]
         layout = Layout(
             queries=keys[:, :, :length],
             keys=keys,

@@ -51,7 +51,9 @@ class DenseStatistics(TermStatistics):
 
     def __init__(self, original: TermStatistics) -> None:
         nn.Module.__init__(self)
-        self.config, self.vnet, self.table = original.config, original.vnet, original.table
+        self.config = original.config
+        self.vnet = original.vnet
+        self.table = original.table
         self.known = original.table.keys.tolist()
         step = max(CELLS_PER_LOOKUP // len(self.config.count_columns), 1)
         terms = (keys[:, None, None] for keys in original.table.keys.split(step))
@@ -75,7 +77,9 @@ class HashedLinearPath(nn.Module):
 
     def __init__(self, original: LinearPath) -> None:
         super().__init__()
-        self.known, self.bias, self.trust = original.keys.tolist(), original.bias, original.trust
+        self.known = original.keys.tolist()
+        self.bias = original.bias
+        self.trust = original.trust
         self.register_buffer("weights", _after_zeros(original.weights * original.unit))
         self.register_buffer("squares", _after_zeros(original.squares))
 

@@ -20,22 +20,26 @@ def _levels(pyramid: Pyramid, nodes: Tensor, mask: Tensor, depth: int) -> Iterat
     longest = mask.sum(1).max()
     for height in range(1, depth):
         phrases = (longest - height).clamp(min=1)
-        left, right = nodes[:, :phrases], nodes[:, -1:]
+        left = nodes[:, :phrases]
+        right = nodes[:, -1:]
         right = torch.cat([nodes[:, 1:], right], dim=1)[:, :phrases]
         composed = pyramid.composition(torch.cat([left, right], dim=-1))
-        candidate, weights = composed[..., :-3].tanh(), composed[..., -3:].softmax(-1)
+        candidate = composed[..., :-3].tanh()
+        weights = composed[..., -3:].softmax(-1)
         nodes = weights[..., :1] * left + weights[..., 1:2] * right + weights[..., 2:] * candidate
         yield nodes
 
 
 class PaddedAdaSent(AdaSentModel):
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
-        config, mask = self.config, tokens.mask
+        config = self.config
+        mask = tokens.mask
         nodes = self.projection(self.word_vectors.embed(tokens))
         if self.gate is not None and statistics is not None:
             nodes = nodes + self.gate(nodes, self.gate.spread(statistics.latents, mask.shape[1]))
         depth = min(config.max_levels or config.max_tokens, config.max_tokens)
-        lengths, pooled = mask.sum(1, keepdim=True), []
+        lengths = mask.sum(1, keepdim=True)
+        pooled = []
         for height, level in enumerate(_levels(self.pyramid, nodes, mask, depth)):
             present = torch.arange(level.shape[1]) < lengths - height
             pooled.append(pool(level, present, config.level_pooling))
@@ -50,7 +54,8 @@ class PaddedGrConv(nn.Module):
         self.depth = depth
 
     def forward(self, tokens: Tokens) -> Tensor:
-        words, mask = CBoWExtractor.forward(self.original, tokens), tokens.mask
+        words = CBoWExtractor.forward(self.original, tokens)
+        mask = tokens.mask
         tokens_after = mask.sum(1, keepdim=True) - 1 - torch.arange(mask.shape[1])
         features = torch.zeros_like(words)
         for height, level in enumerate(_levels(self.original.pyramid, words, mask, self.depth)):

@@ -21,14 +21,16 @@ SMALLEST_MATRIX = 50_000
 # A scale for each row would outweigh the saving.
 NARROWEST_TABLE = 16
 # Sums of products with full 8-bit weights overflow on x86 CPUs without VNNI.
-LARGEST_WEIGHT, LARGEST_VALUE = 63, 127
+LARGEST_WEIGHT = 63
+LARGEST_VALUE = 127
 # These take a row for each text, and the last bit of such a row can depend on the batch's size.
 FLOAT_PRODUCTS = re.compile(r"classifier|vnet|gating_network|strangeness")
 RUNTIME_DOMAIN = "com.microsoft"
 # A node with this in its name takes a matrix with one row for each token.
 FLAT_LAYERS = "flat_layers"
 # Neither GELU nor ReLU falls further below zero, so their lowest value need not be looked for.
-ACTIVATION, DEEPEST_ACTIVATION = "intermediate_act_fn", 0.171
+ACTIVATION = "intermediate_act_fn"
+DEEPEST_ACTIVATION = 0.171
 
 
 def round_to_8_bits(values: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
@@ -41,7 +43,8 @@ class Quantiser:
     """Copies a graph's nodes, and replaces those that read a large matrix."""
 
     def __init__(self, onnx: ModuleType, graph: "GraphProto") -> None:
-        self.onnx, self.graph = onnx, graph
+        self.onnx = onnx
+        self.graph = graph
         self.weights = {tensor.name: tensor for tensor in graph.initializer}
         self.nodes: list[NodeProto] = []
         self.rounded_inputs: dict[str, tuple[str, str]] = {}
@@ -68,7 +71,8 @@ class Quantiser:
 
     def look_up(self, node: "NodeProto", table: np.ndarray) -> None:
         """Each row has its own scale, since one for the whole table wipes out the faint rows."""
-        name, rows = node.output[0], node.input[1]
+        name = node.output[0]
+        rows = node.input[1]
         rounded, scales = round_to_8_bits(table, 1, LARGEST_VALUE)
         self.scaled_back(
             self.add("Gather", [self.constant(f"{name}/table", rounded), rows], f"{name}/rounded"),
@@ -130,7 +134,8 @@ class Quantiser:
         """A `MatMul`, or a `Gemm` as torch writes a dense layer, in integers."""
         if any(setting.name == "transB" and setting.i for setting in node.attribute):
             matrix = matrix.T
-        name, bias = node.output[0], node.input[2:]
+        name = node.output[0]
+        bias = node.input[2:]
         tokens, token_scales = self.tokens_in_8_bits(node.input[0])
         rounded, scales = round_to_8_bits(matrix, 0, LARGEST_WEIGHT)
         weights = self.constant(f"{name}/weights", rounded)

@@ -57,7 +57,8 @@ def obstacle_to_a_table(model: BaseClassifier) -> str | None:
 
 def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
     """For `[rows, 2]` keys of a token and a pair: their three addends, and their squared norm."""
-    base, path = cast(AGNModel, model.base_model), model.linear_path
+    base = cast(AGNModel, model.base_model)
+    path = model.linear_path
     counts = cast(TermStatistics, model.term_statistics)
     mask = torch.ones(len(keys), 1, dtype=torch.bool)
     features, ratios = counts.scale_terms(keys[:, None], mask, None)
@@ -68,7 +69,8 @@ def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
     evidence = LogitParts(zeros)
     if model.direct_path is not None:
         evidence = LogitParts(model.direct_path(ratios), ratios)
-    linear, squares = zeros, torch.zeros(len(keys))
+    linear = zeros
+    squares = torch.zeros(len(keys))
     if path is not None:
         rows = find_rows(path.keys, keys)
         known = path.keys[rows] == keys
@@ -83,7 +85,8 @@ def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def build_term_table(model: BaseClassifier) -> TermTable:
     """For a model on the CPU that has no `obstacle_to_a_table`."""
-    config, pairs = model.config, _known_pairs(model)
+    config = model.config
+    pairs = _known_pairs(model)
     ids = torch.cat([pairs % TOKEN_STRIDE, torch.arange(config.vocab_size)])
     token_keys = TERM_KINDS["token"] * KIND_STRIDE + ids
     keys = torch.stack([token_keys, nn.functional.pad(pairs, (0, config.vocab_size))], dim=1)

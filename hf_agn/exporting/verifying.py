@@ -30,7 +30,8 @@ class Comparison:
     """Texts made of the model's own terms, from empty to past its limits, and their scores."""
 
     def __init__(self, original: TorchScorer) -> None:
-        config, random = original.model.config, np.random.default_rng(0)
+        config = original.model.config
+        random = np.random.default_rng(0)
         ids = np.arange(config.vocab_size)
         if (statistics := original.model.term_statistics) is not None:
             keys = statistics.table.keys.cpu().numpy()

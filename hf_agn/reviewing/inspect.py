@@ -44,7 +44,9 @@ def _suspects(
 
 def _without_labels(table: Table, request: ColumnRequest, why: NoLabelsError) -> DataSummary:
     columns = choose_texts(table, request)
-    identities, lengths, empty = array("q"), array("L"), 0
+    identities = array("q")
+    lengths = array("L")
+    empty = 0
     for record in table.records:
         text = columns.read(table, record)
         if words := sum(map(count_words, halves(text))):
@@ -67,10 +69,8 @@ def inspect(options: InspectOptions) -> DataSummary:
     Example:
         >>> hf_agn.inspect("tickets.csv", suspects=True)["suspects"][:10]
     """
-    splits, request = (
-        find_splits(options.data, options.encoding),
-        ColumnRequest.from_options(options),
-    )
+    splits = find_splits(options.data, options.encoding)
+    request = ColumnRequest.from_options(options)
     opener = pick_split(splits, "train", *splits)
     table = opener(request)
     try:

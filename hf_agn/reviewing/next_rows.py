@@ -46,7 +46,8 @@ def guesses_from(
 
 
 def _reason(guesses: Guesses, row: int) -> str:
-    answer, rival = guesses.answers[row], shown(guesses.rivals[row])
+    answer = guesses.answers[row]
+    rival = shown(guesses.rivals[row])
     if guesses.familiarity[row] < UNFAMILIAR:
         return "New text, unlike the training rows. It may need a new label."
     if isinstance(answer, str):
@@ -62,9 +63,11 @@ def choose_next(texts: Sequence[Text], guesses: Guesses, count: int) -> list[tup
     place[ranked] = np.minimum(place[ranked], np.arange(len(ranked)) / SHARE_FOR_STRANGERS)
     candidates = np.argsort(place, kind="stable")[: CANDIDATES_FOR_A_ROW * count]
     features = word_features([texts[row] for row in candidates])
-    by_word, behind = features.T.tocsr(), np.linspace(0, 1, len(candidates))
+    by_word = features.T.tocsr()
+    behind = np.linspace(0, 1, len(candidates))
 
-    likeness, chosen = np.zeros(len(candidates)), list[int]()
+    likeness = np.zeros(len(candidates))
+    chosen = list[int]()
     while len(chosen) < count and likeness.min() < NEAR_COPY:
         best = int(np.where(likeness < NEAR_COPY, behind + VARIETY * likeness, np.inf).argmin())
         chosen.append(int(candidates[best]))

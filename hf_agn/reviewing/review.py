@@ -110,9 +110,11 @@ def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
     """The different texts that the labelled rows lack. Of too many, a sample by their hashes."""
     request = source.request_for_more(())
     table = open_texts(options.unlabelled, request, "train")
-    columns, taken = choose_texts(table, request), set(source.identities)
+    columns = choose_texts(table, request)
+    taken = set(source.identities)
     has_ids = any(name_key(c) == name_key(options.id_column or "") for c in table.columns)
-    ids, kept = Ids(table, options.id_column if has_ids else None), dict[int, Row]()
+    ids = Ids(table, options.id_column if has_ids else None)
+    kept = dict[int, Row]()
     for record in table.records:
         text = columns.read(table, record)
         identity = text_identity(text)

@@ -51,7 +51,8 @@ def _refusal(groups: list[Predictions], accuracy: float, per_label: bool) -> Inp
 
 def rows_by_answer(predictions: Predictions) -> dict[str, np.ndarray]:
     """For a model with one label to a row. The none label is never answered, and is left out."""
-    task, answers = predictions.task, np.array(predictions.predicted)[:, 0]
+    task = predictions.task
+    answers = np.array(predictions.predicted)[:, 0]
     return {
         name: np.flatnonzero(answers == label)
         for label, name in enumerate(task.labels)

@@ -27,7 +27,8 @@ FEWEST_ROWS = 30
 ALPHA = 0.01
 # With enough rows any difference is certain, so each sign must also be large enough to matter.
 # Validation rows also helped to make the model, which is a little less sure of any others.
-TOLERATED_SURPRISE, TOLERATED_SHARE = 0.05, 0.05
+TOLERATED_SURPRISE = 0.05
+TOLERATED_SHARE = 0.05
 ALARMING_TERM_SHARE = 0.05
 # In the tally of words: the familiar texts that get a label which an update added.
 OF_ADDED_LABELS = "added"
@@ -48,7 +49,8 @@ def _changed_labels(answers: dict[str, int], rows: int, usual: Baseline) -> dict
     needed = NormalDist().inv_cdf(1 - ALPHA / 2 / len(answers))
     changed: dict[str, ShareChange] = {}
     for name in (name for name in answers if name in usual.answers and rows):
-        before, now = usual.answers[name] / usual.rows, answers[name] / rows
+        before = usual.answers[name] / usual.rows
+        now = answers[name] / rows
         pooled = (before * usual.rows + now * rows) / (usual.rows + rows)
         error = math.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / usual.rows))
         if abs(now - before) > max(needed * error, TOLERATED_SHARE):
@@ -64,7 +66,9 @@ def drift(options: DriftOptions) -> DriftResult:
         >>> hf_agn.drift("ticket-model", "inbox.csv")["new_terms"]
     """
     scorer = load_scorer(options.model, options.revision)
-    task, usual, known = scorer.task, scorer.task.baseline, scorer.token_counts()
+    task = scorer.task
+    usual = scorer.task.baseline
+    known = scorer.token_counts()
     if usual is None or not task.strangeness_quantiles:
         usual = None
         if not known.counts:
@@ -84,7 +88,8 @@ def drift(options: DriftOptions) -> DriftResult:
     tokens = 0
     # The validation rows say nothing of a label that was added since, so its texts stand apart.
     is_added = np.array([usual is not None and name not in usual.answers for name in task.labels])
-    familiarities, compared = [np.empty(0)], [np.empty(0)]
+    familiarities = [np.empty(0)]
+    compared = [np.empty(0)]
     predicted = np.zeros(len(task.labels), int)
     for chunk in full_chunks((t for t in texts if "".join(halves(t)).strip()), TEXTS_PER_CHUNK):
         answers = scorer.answer(chunk)
@@ -99,7 +104,8 @@ def drift(options: DriftOptions) -> DriftResult:
             tokens += length if words.room > 0 else 0
             names = [OF_ADDED_LABELS] if expected else []
             words.add(scorer.cleaner.clean(text), text_identity(text), names)
-    familiarity, of_old_labels = np.concatenate(familiarities), np.concatenate(compared)
+    familiarity = np.concatenate(familiarities)
+    of_old_labels = np.concatenate(compared)
     rows = len(familiarity)
     if rows < FEWEST_ROWS:
         raise InputError(

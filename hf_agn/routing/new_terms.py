@@ -9,9 +9,11 @@ from hf_agn.evaluation.reporting.telling_words import WordTally
 from hf_agn.inference.predictor import TokenCounts
 
 MOST_TERMS = 20
-FEWEST_ROWS, SMALLEST_SHARE = 4, 0.005
+FEWEST_ROWS = 4
+SMALLEST_SHARE = 0.005
 # A word is new if it is this many times as frequent as in training, and that is no chance.
-GROWTH, EVIDENCE = 5, 6.0
+GROWTH = 5
+EVIDENCE = 6.0
 # A word that the counts lack may still have had a few texts, too few to be stored.
 UNSEEN_COUNT = 1
 
@@ -66,9 +68,11 @@ def new_terms(
             if ids and unknown not in ids
         )
 
-    old_tokens, evidence = sum(known.counts.values()), {}
+    old_tokens = sum(known.counts.values())
+    evidence = {}
     for word in common:
-        now, before = words.everywhere[word], max(count_of(word), UNSEEN_COUNT)
+        now = words.everywhere[word]
+        before = max(count_of(word), UNSEEN_COUNT)
         if now / tokens >= GROWTH * before / old_tokens:
             evidence[word] = _evidence(now, before, tokens / (tokens + old_tokens))
     ranked = sorted(evidence, key=lambda word: (-evidence[word], word))[:MOST_TERMS]

@@ -87,7 +87,8 @@ def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: 
 
 
 def _result(output: str, predictions: Predictions, policy: Policy) -> ThresholdResult:
-    confidence, correct = np.array(predictions.confidence), predictions.correct
+    confidence = np.array(predictions.confidence)
+    correct = predictions.correct
     answered = predictions.answerable & (confidence >= policy.min_confidence)
     per_label: dict[str, LabelPolicy] = {}
     if policy.per_label is not None:

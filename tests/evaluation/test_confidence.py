@@ -15,13 +15,15 @@ from hf_agn.evaluation.measures.confidence import calibration_error, measure
 
 
 def test_the_calibration_error_matches_a_value_worked_out_on_paper():
-    confidence, correct = np.array([1.0, 0.96, 0.5, 0.52]), np.array([True, False, True, True])
+    confidence = np.array([1.0, 0.96, 0.5, 0.52])
+    correct = np.array([True, False, True, True])
     assert calibration_error(confidence, correct) == pytest.approx((0.48 + 0.49) / 2)
 
 
 @given(st.lists(st.tuples(st.integers(1, 10), st.booleans()), min_size=1, max_size=30))
 def test_each_threshold_answers_what_it_says(rows):
-    confidence, correct = np.array([c / 10 for c, _ in rows]), np.array([hit for _, hit in rows])
+    confidence = np.array([c / 10 for c, _ in rows])
+    correct = np.array([hit for _, hit in rows])
     metrics = measure(tiny.predictions("ab", correct.astype(int), [1] * len(rows), confidence))
     for point in metrics["coverage"]:
         answered = confidence >= point["min_confidence"]
@@ -72,7 +74,8 @@ def test_early_mistakes_do_not_close_the_later_thresholds():
 
 def test_the_test_misleads_one_time_in_twenty_at_worst_and_not_much_less():
     """Every way that 14 rows can be right or wrong, each wrong at exactly the forbidden rate."""
-    confidence, misled = np.linspace(1, 0.5, 14), 0.0
+    confidence = np.linspace(1, 0.5, 14)
+    misled = 0.0
     for correct in map(np.array, itertools.product([True, False], repeat=14)):
         if correct.sum() >= 5 and lowest_safe_confidence(confidence, correct, 0.5) is not None:
             misled += 0.5**14
@@ -112,7 +115,8 @@ def test_the_bound_agrees_with_mapie():
 
 
 def test_the_threshold_that_evaluate_prints_works_in_predict(cli, router, tmp_path):
-    rows, file = tiny.made_up(280, 2, noise=0.3), tmp_path / "rows.csv"
+    rows = tiny.made_up(280, 2, noise=0.3)
+    file = tmp_path / "rows.csv"
     tiny.dataset(rows).to_csv(file)
     point = hf_agn.evaluate(router, file)["for_accuracy"]["0.95"]
     printed = cli("evaluate", router, file).out

@@ -176,7 +176,8 @@ def test_a_report_masks_each_sender_and_keeps_them_apart(router):
 
 @given(st.integers(0, 1000), st.integers(5, 300), st.floats(0, 1))
 def test_a_split_by_time_takes_only_late_rows_and_whole_groups_or_refuses(seed, groups, regulars):
-    random, times = np.random.default_rng(seed), np.arange(300.0) // 4
+    random = np.random.default_rng(seed)
+    times = np.arange(300.0) // 4
     is_regular = random.random(300) < regulars
     units = np.where(is_regular, random.integers(groups, size=300), 1000 + np.arange(300))
     late = times >= np.quantile(times, 0.8)

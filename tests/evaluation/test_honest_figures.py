@@ -59,7 +59,8 @@ def test_rows_left_out_overlap_and_the_interval_reach_the_json_the_card_and_the_
     [result] = cli(*call).json_lines()
     [again] = cli("evaluate", "m", "train.csv", "--report=report.html", "--json").json_lines()
 
-    test, card = result["test"], Path("m/README.md").read_text()
+    test = result["test"]
+    card = Path("m/README.md").read_text()
     assert (result["training"]["left_out"], test["left_out"], test["overlap"]) == (2, 1, 5)
     wilson = binomtest(round(test["accuracy"] * 45), 45).proportion_ci(method="wilson")
     assert test["accuracy_interval"] == pytest.approx(list(wilson), abs=1e-6)

@@ -56,7 +56,8 @@ def test_doubtful_dates_are_not_guessed(texts, order, message):
 
 
 def test_the_latest_rows_are_set_aside_but_no_labels_last_and_no_copy_of_an_earlier_one():
-    units, labels = np.array([*range(19), 0]), ["a"] * 18 + ["new", "a"]
+    units = np.array([*range(19), 0])
+    labels = ["a"] * 18 + ["new", "a"]
     aside = latest_rows(units, labels, np.arange(20.0), share=0.15)
     assert np.flatnonzero(aside).tolist() == [16, 17]
 

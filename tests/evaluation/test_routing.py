@@ -48,7 +48,8 @@ def test_an_export_has_its_models_familiarity_whatever_the_batch(trained, name):
 
 def test_a_student_and_its_cascade_know_strangers(router):
     quick = {"augmented_rows": 0, "epochs": 3, "vnet_steps": 20}
-    april, may = tiny.dataset(APRIL), tiny.dataset(MAY)
+    april = tiny.dataset(APRIL)
+    may = tiny.dataset(MAY)
     hf_agn.distill(router, april, "student", settings=quick)
     hf_agn.export("student", "table", int8=True)
     hf_agn.export("student", "both", fallback=router, validation=may, max_loss=0.02)
@@ -190,7 +191,8 @@ def test_each_label_keeps_the_accuracy_or_is_never_answered(cli, router, tmp_pat
     assert "at least 59" in outcome.err
 
     june = with_few_logins(tiny.made_up(2000, 5, noise=0.3))
-    labels, unsure = answers("safe", june, "label"), answers("safe", june, "unsure")
+    labels = answers("safe", june, "label")
+    unsure = answers("safe", june, "unsure")
     right = labels == [row["label"] for row in june]
     assert unsure[labels == "login"].all()
     for label in ("billing", "delivery"):

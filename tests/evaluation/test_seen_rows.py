@@ -31,7 +31,9 @@ def messages(count, seed):
     ]
 
 
-OLD, VALIDATION, NEW = messages(400, 0), messages(100, 1), messages(300, 2)
+OLD = messages(400, 0)
+VALIDATION = messages(100, 1)
+NEW = messages(300, 2)
 SEEN = {
     "grown by a row": [*OLD, NEW[0]],
     "its first rows": OLD[:100],

@@ -215,7 +215,8 @@ def test_a_worse_model_with_other_labels_fails_the_gate(cli, router, export, vis
 
     outcome = cli(*call, "--fail-if-worse", "--json", "--report=c.html")
 
-    found, billing = json.loads(outcome.out), sum(row["label"] == "billing" for row in rows)
+    found = json.loads(outcome.out)
+    billing = sum(row["label"] == "billing" for row in rows)
     assert (outcome.status, found["verdict"], found["removed_labels"]) == (3, "worse", ["billing"])
     assert found["old"] == hf_agn.evaluate(export, "rows.csv")["accuracy"]
     assert found["per_label"]["billing"]["new"] == 0
@@ -285,7 +286,8 @@ def test_the_guide_runs_as_printed(tmp_path):
         status = process.wait()
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-    printed, logged = Path("out").read_text(), Path("err").read_text()
+    printed = Path("out").read_text()
+    logged = Path("err").read_text()
     if "No candidate could be loaded" in logged:
         pytest.skip("the default's encoders cannot be downloaded")
 

@@ -39,7 +39,8 @@ def exported(trained, tmp_path_factory):
 
 
 def assert_same_answers(original, export, texts=TEXTS, tolerance=1e-4):
-    original, export = hf_agn.load(original), hf_agn.load(export)
+    original = hf_agn.load(original)
+    export = hf_agn.load(export)
     assert_close(export.scores(texts), original.scores(texts), tolerance)
     assert_close(export.scores(texts[-1:]), original.scores(texts[-1:]), tolerance)
 
@@ -91,7 +92,8 @@ def test_a_students_table_is_plain_arrays_that_numpy_can_read(tmp_path):
     settings = tiny.QUICK | {"max_counted_tokens": tiny.WINDOW}
     hf_agn.train(tiny.EXAMPLE, tmp_path, recipe="student", settings=settings)
     student = hf_agn.load(tmp_path)
-    table, text = build_term_table(student.scorer.model), "my card was charged twice zxqv"
+    table = build_term_table(student.scorer.model)
+    text = "my card was charged twice zxqv"
     ids = student.scorer.tokenizer(text)["input_ids"]
 
     row_of = {key: 1 + row for row, key in enumerate(table.pairs.tolist())}
@@ -164,7 +166,8 @@ def test_a_model_too_large_for_onnx_is_refused_before_any_work(cli, trained, mon
 def test_an_export_that_differs_is_refused_and_replaces_nothing(
     cli, exported, tmp_path, monkeypatch
 ):
-    model, output = tiny.save(tmp_path / "model"), shutil.copytree(exported, tmp_path / "served")
+    model = tiny.save(tmp_path / "model")
+    output = shutil.copytree(exported, tmp_path / "served")
     forward = graph.Outputs.forward
     monkeypatch.setattr(graph.Outputs, "forward", lambda *given: [x**2 for x in forward(*given)])
     outcome = cli("export", model, "--output", output, "--overwrite")
@@ -222,10 +225,8 @@ def test_an_export_serves_where_only_the_documented_packages_are(
     [expected] = hf_agn.load(trained()).predict(["charged twice"])
     assert run("predict", exported, "--text", "charged twice") == pytest.approx(expected, abs=1e-4)
     assert run("explain", exported, "--text", "charged twice")["label"] == expected["label"]
-    found, expected = (
-        run("evaluate", exported, tiny.EXAMPLE),
-        hf_agn.evaluate(trained(), tiny.EXAMPLE),
-    )
+    found = run("evaluate", exported, tiny.EXAMPLE)
+    expected = hf_agn.evaluate(trained(), tiny.EXAMPLE)
     assert found["per_label"] == expected["per_label"]
 
 
@@ -270,7 +271,8 @@ def test_a_missing_extra_is_named(cli, exported, trained, tmp_path, monkeypatch)
 
 def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
     reordered = {"id2label": dict(enumerate(reversed(tiny.LABELS)))}
-    model, tokenizer = hf_agn.AGNForSequenceClassification, hf_agn.train_tokenizer(tiny.TEXTS)
+    model = hf_agn.AGNForSequenceClassification
+    tokenizer = hf_agn.train_tokenizer(tiny.TEXTS)
     teacher = model.from_backbone("cnn", tokenizer, **reordered, **tiny.SMALL)
     last = len(tiny.LABELS) - 1
     rows = tiny.dataset(row | {"label": last - row["label"]} for row in tiny.tokenized(tokenizer))
@@ -291,7 +293,8 @@ def test_a_cascade_passes_on_exactly_the_unsure_texts(cli, tmp_path):
         "export", tmp_path / "alone", "--output", tmp_path / "both", *options, "--json"
     ).json_lines()
 
-    chosen, cascade = found["cascade"], hf_agn.load(tmp_path / "both")
+    chosen = found["cascade"]
+    cascade = hf_agn.load(tmp_path / "both")
     assert 0 < chosen["student_share"] < 1
     assert chosen["accuracy"] >= chosen["teacher_accuracy"] - 0.1
     alone, better = (hf_agn.load(tmp_path / n).predict(texts) for n in ("alone", "teacher"))
@@ -335,7 +338,8 @@ def test_short_of_evidence_a_cascade_asks_the_teacher(rows, caplog):
 
 def test_a_cascade_keeps_its_loss_on_new_rows():
     """The teacher is always right, and the student as often as its confidence says."""
-    random, losses = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    losses = []
     for _ in range(100):
         confidence = random.uniform(0.8, 1, 1000)
         answers = (random.random(1000) < confidence).astype(int)

@@ -13,7 +13,8 @@ EPOCHS = 2
 
 def train(on_training, folder, averaging):
     """The saved weights, those after each step, and those that each validation saw."""
-    stepped, validated = [], []
+    stepped = []
+    validated = []
 
     def weights_of(model):
         return model.get_parameter(WEIGHTS).detach().clone()

@@ -74,7 +74,8 @@ def launch(*program):
 
 
 def train(output, *flags):
-    header, rows = ("text", "label"), [(row["text"], row["label"]) for row in tiny.ROWS]
+    header = ("text", "label")
+    rows = [(row["text"], row["label"]) for row in tiny.ROWS]
     write_csv("train.csv", [header, *rows[:192]])  # Whole batches, so that no row is repeated.
     write_csv("validation.csv", [header, *rows[192:237]])
     call = ["train", "train.csv", "--validation=validation.csv", f"--output={output}", "--json"]

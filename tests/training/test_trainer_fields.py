@@ -97,7 +97,8 @@ class NoFloat64(TorchDispatchMode):
 
     def __init__(self, model):
         super().__init__()
-        self.own, self.refused = {t.data_ptr() for t in model.state_dict().values()}, []
+        self.own = {t.data_ptr() for t in model.state_dict().values()}
+        self.refused = []
 
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
         tensors = [value for value in arguments if isinstance(value, torch.Tensor)]

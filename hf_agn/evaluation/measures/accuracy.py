@@ -31,7 +31,9 @@ def label_metrics(
     kind: Kind,
 ) -> Metrics:
     """Each row is a list of ids. Macro F1 averages over the labels that occur on either side."""
-    predicted, expected, hits = Counter[int](), Counter[int](), Counter[int]()
+    predicted = Counter[int]()
+    expected = Counter[int]()
+    hits = Counter[int]()
     exact = 0
     cases = Counter(zip(map(frozenset, predictions), map(frozenset, references), strict=True))
     for (answer, truth), rows in cases.items():

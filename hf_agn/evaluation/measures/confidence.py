@@ -38,7 +38,8 @@ def _coverage_at(
 
 def coverage(predictions: Predictions, shares: Sequence[float]) -> list[CoveragePoint]:
     """The points at which about these shares of the answerable rows are answered."""
-    confidence, correct = np.array(predictions.confidence), predictions.correct
+    confidence = np.array(predictions.confidence)
+    correct = predictions.correct
     answerable = predictions.answerable
     ranked = np.sort(confidence[answerable])[::-1]
     if len(ranked) == 0:
@@ -54,7 +55,8 @@ def without_thresholds() -> Metrics:
 
 
 def measure(predictions: Predictions) -> Metrics:
-    confidence, correct = np.array(predictions.confidence), predictions.correct
+    confidence = np.array(predictions.confidence)
+    correct = predictions.correct
     answerable = predictions.answerable
     evidence = predictions.evidence()
     safe = {str(target): lowest_safe_confidence(*evidence, target) for target in TARGET_ACCURACIES}

@@ -8,7 +8,8 @@ from hf_agn.task import BLANK
 
 
 def _none_rows(predictions: Predictions) -> np.ndarray:
-    names, none_label = predictions.label_names, predictions.task.none_label
+    names = predictions.label_names
+    none_label = predictions.task.none_label
     if none_label in names:
         label = names.index(none_label)
         return np.array([label in truth for truth in predictions.references])

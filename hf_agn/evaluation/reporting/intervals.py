@@ -17,14 +17,16 @@ def intervals(predictions: Predictions) -> dict[str, tuple[float, float]]:
     """
     predictions = predictions.without_copies()
     cases = Counter(zip(predictions.predicted, predictions.references, strict=True))
-    rows, labels = cases.total(), len(predictions.label_names)
+    rows = cases.total()
+    labels = len(predictions.label_names)
     hits, mentions = (
         np.array(
             [(index, label) for index, case in enumerate(cases) for label in side(*case)], dtype=int
         ).reshape(-1, 2)
         for side in (lambda a, b: set(a) & set(b), lambda a, b: a + b)
     )
-    shares, random = np.array(list(cases.values())) / rows, np.random.default_rng(0)
+    shares = np.array(list(cases.values())) / rows
+    random = np.random.default_rng(0)
     drawn: dict[str, list[float]] = {"macro_f1": [], "micro_f1": []}
     for _ in range(RESAMPLES):
         times = random.multinomial(rows, shares)

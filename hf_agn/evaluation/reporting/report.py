@@ -21,7 +21,9 @@ from hf_agn.explaining.rendering import write_page
 from hf_agn.inference.predictor import Scorer
 from hf_agn.results import Explanation, LabelMetrics, Metrics, PartMetrics, Word
 
-PAIRS_SHOWN, TELLING_WORDS, LABELS_IN_MATRIX = 12, 6, 100
+PAIRS_SHOWN = 12
+TELLING_WORDS = 6
+LABELS_IN_MATRIX = 100
 CHARACTERS_QUOTED = 3000
 
 Point = tuple[float, float, str]
@@ -29,7 +31,8 @@ Point = tuple[float, float, str]
 
 def _confusions(predictions: Predictions) -> Counter[tuple[str, str]]:
     """Rows by true label and answer."""
-    names, cells = predictions.label_names, Counter[tuple[str, str]]()
+    names = predictions.label_names
+    cells = Counter[tuple[str, str]]()
     for truth, answer in zip(
         map(set, predictions.references), map(set, predictions.predicted), strict=True
     ):
@@ -42,7 +45,8 @@ def _confusions(predictions: Predictions) -> Counter[tuple[str, str]]:
 def _confusion_views(
     predictions: Predictions, per_label: dict[str, LabelMetrics]
 ) -> dict[str, object]:
-    cells, involved = _confusions(predictions), Counter[str]()
+    cells = _confusions(predictions)
+    involved = Counter[str]()
     wrong = [(pair, rows) for pair, rows in cells.most_common() if pair[0] != pair[1]]
     for pair, rows in wrong:
         involved.update(dict.fromkeys(pair, rows))
@@ -59,7 +63,8 @@ def _confusion_views(
 
 
 def _plots(predictions: Predictions) -> dict[str, object]:
-    confidence, correct = np.array(predictions.confidence), predictions.correct
+    confidence = np.array(predictions.confidence)
+    correct = predictions.correct
     bins = bins_of(confidence, 10)
     calibration: list[Point] = [
         (confidence[inside].mean(), correct[inside].mean(), f"{inside.sum():,} rows")
@@ -110,7 +115,8 @@ def _ranked_labels(
     per_label: dict[str, LabelMetrics], known: Sequence[str]
 ) -> list[tuple[str, LabelMetrics, str | None]]:
     """The measured labels from the weakest on, and then the others, each with why it has no F1."""
-    measured, others = [], []
+    measured = []
+    others = []
     for name, found in sorted(per_label.items(), key=lambda item: item[1]["f1"]):
         if name not in known:
             others.append((name, found, "the model lacks this label"))

@@ -13,7 +13,8 @@ from hf_agn.explaining.occlusion import find_words
 from hf_agn.task import Label, Text, halves, names_in
 
 # The first rows say enough, and keep the memory flat.
-MAX_WORDS_READ, MAX_CHARACTERS = 2_000_000, 20_000
+MAX_WORDS_READ = 2_000_000
+MAX_CHARACTERS = 20_000
 
 
 class WordTally:
@@ -21,7 +22,9 @@ class WordTally:
 
     def __init__(self, label_names: Sequence[str]) -> None:
         self.labels = LabelSet(label_names)
-        self.rows, self.everywhere, self.rows_of = 0, Counter[str](), Counter[str]()
+        self.rows = 0
+        self.everywhere = Counter[str]()
+        self.rows_of = Counter[str]()
         self.by_label: dict[str, Counter[str]] = defaultdict(Counter)
         self.room = MAX_WORDS_READ
         self.shared = SharedWords()  # A report is handed on, as a model is.
@@ -57,7 +60,8 @@ class WordTally:
 
     def telling(self, label: str, count: int) -> list[str]:
         """Ranked by how common a word is under the label, times the log of how much commoner."""
-        inside, outside = self.rows_of[label], self.rows - self.rows_of[label]
+        inside = self.rows_of[label]
+        outside = self.rows - self.rows_of[label]
 
         def tellingness(word: str) -> float:
             here = self.by_label[label][word]

@@ -8,7 +8,8 @@ from hf_agn.task import Text, from_halves, halves
 
 # A short copy teaches as much as a long one, and costs the teacher less.
 LONGEST_COPY = 48
-DROPPED, REPLACED = 0.25, 0.2
+DROPPED = 0.25
+REPLACED = 0.2
 
 
 def _units(text: str) -> tuple[list[str], str]:
@@ -21,7 +22,8 @@ def _units(text: str) -> tuple[list[str], str]:
 
 class Augmenter:
     def __init__(self, vocabulary: Sequence[str], seed: int) -> None:
-        self.vocabulary, self.random = vocabulary, random.Random(seed)
+        self.vocabulary = vocabulary
+        self.random = random.Random(seed)
 
     def _span(self, words: list[str], length: int) -> list[str]:
         start = self.random.randint(0, max(len(words) - length, 0))
@@ -34,8 +36,10 @@ class Augmenter:
 
     def alter(self, text: str, other: str) -> str:
         """Crop `text`, drop or replace some of its words, or end it as `other` ends."""
-        (words, space), others = _units(text), _units(other)[0]
-        words, chance = self._span(words, LONGEST_COPY), self.random.random
+        (words, space) = _units(text)
+        others = _units(other)[0]
+        words = self._span(words, LONGEST_COPY)
+        chance = self.random.random
         way = self.random.choice(["crop", "drop", "replace", "splice"])
         if way == "crop":
             words = self._span(words, self.random.randint(1, len(words) * 3 // 4 + 1))

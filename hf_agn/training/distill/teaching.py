@@ -104,7 +104,8 @@ def with_teachers_scores(
     data: TrainingData, corpus: Corpus, scores: np.ndarray, teacher: Scorer, recipe: Recipe
 ) -> TrainingData:
     """Train on `scores` for the corpus's rows, and on the teacher's for altered copies of them."""
-    config, tokenizer = data.model.config, data.tokenizer
+    config = data.model.config
+    tokenizer = data.tokenizer
     texts = [text for text, _ in read_rows(corpus.train)]
     groups = list(data.labelled[GROUP])
     folds = [fold_of(np.empty(0), max(config.folds, 1), group) for group in groups]

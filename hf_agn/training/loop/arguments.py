@@ -31,7 +31,9 @@ def training_arguments(
     folder: Path,
 ) -> TrainingArguments:
     """The fields that the recipe names itself win."""
-    settings, optimization, chosen = recipe.loop, recipe.optimization, recipe.trainer
+    settings = recipe.loop
+    optimization = recipe.optimization
+    chosen = recipe.trainer
     on_gpu = torch.cuda.is_available() and not chosen.get("use_cpu")
     gains = on_gpu or (section_of(recipe.backbone.model) == "encoder" and cpu_has_bf16())
     mixed = gains and settings.mixed_precision and chosen.keys().isdisjoint({"bf16", "fp16"})

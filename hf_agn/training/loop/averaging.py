@@ -23,7 +23,8 @@ class WeightAverage(TrainerCallback):
     """Step `n` counts about `n ** POWER` times, so the early ones fade however long the run."""
 
     def __init__(self, model: nn.Module, checkpoint: Path | None = None) -> None:
-        self.model, self.checkpoint = model, checkpoint
+        self.model = model
+        self.checkpoint = checkpoint
         self.learnt: dict[str, nn.Parameter] = {}
         self.averages: dict[str, Tensor] = {}
 

@@ -52,7 +52,8 @@ class ResumableTrainer(Trainer):
 
     def get_eval_dataloader(self, eval_dataset: Dataset | None = None) -> DataLoader[Batch]:
         """`dataloader_drop_last` is for training alone: every validation row counts."""
-        drops_last, self.args.dataloader_drop_last = self.args.dataloader_drop_last, False
+        drops_last = self.args.dataloader_drop_last
+        self.args.dataloader_drop_last = False
         try:
             return super().get_eval_dataloader(eval_dataset)
         finally:
@@ -91,7 +92,8 @@ class Checkpoints(TrainerCallback):
         return best_epoch(self.progress["selection_metrics"], self.tolerance)
 
     def summary(self) -> TrainingSummary:
-        epochs, seconds = self.progress["epochs"], self.progress["seconds"]
+        epochs = self.progress["epochs"]
+        seconds = self.progress["seconds"]
         return {
             "epochs": epochs[-1],
             "best_epoch": epochs[self._best if self.progress["selection_metrics"] else -1],
@@ -101,7 +103,8 @@ class Checkpoints(TrainerCallback):
     def on_epoch_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
-        self.began, self.first_step = time.perf_counter(), state.global_step
+        self.began = time.perf_counter()
+        self.first_step = state.global_step
 
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
@@ -121,7 +124,8 @@ class Checkpoints(TrainerCallback):
         is_last = state.global_step >= state.max_steps
         if is_last and args.eval_strategy == "no":  # There are no validation rows to choose by.
             self.progress["epochs"].append(math.ceil(round(state.epoch or 0, 9)))
-            self.progress["best"], self.progress["finished"] = state.global_step, True
+            self.progress["best"] = state.global_step
+            self.progress["finished"] = True
             control.should_save = True
         # Where an epoch is a step or two, its checkpoint would take longer than its training.
         stride = math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
@@ -145,7 +149,8 @@ class Checkpoints(TrainerCallback):
         if self._best == latest:
             progress["best"] = state.global_step
         progress["finished"] = since_best >= self.patience or state.global_step >= state.max_steps
-        control.should_save, control.should_training_stop = True, progress["finished"]
+        control.should_save = True
+        control.should_training_stop = progress["finished"]
 
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object

@@ -18,7 +18,8 @@ from hf_agn.training.setup.head_start import has_head_start
 # Small enough that the loss only decides between epochs with the same metric.
 TIE_BREAK = 1e-7
 # However few the rows, more passes than this only learn them by heart.
-MAX_STRETCHED_EPOCHS, MAX_EPOCHS_AFTER_A_HEAD_START = 50, 20
+MAX_STRETCHED_EPOCHS = 50
+MAX_EPOCHS_AFTER_A_HEAD_START = 20
 # Each of several labels is a question of its own, with few rows that answer yes.
 MULTI_LABEL_STEPS_FACTOR = 4
 

@@ -34,7 +34,8 @@ class Progress(TrainerCallback):
         control: TrainerControl,
         **extra: dict[str, float],
     ) -> None:
-        metrics, epoch = extra["metrics"], round(state.epoch or 0)
+        metrics = extra["metrics"]
+        epoch = round(state.epoch or 0)
         if not state.is_world_process_zero or epoch % math.ceil(state.num_train_epochs / MAX_LINES):
             return
         name, key = ("micro F1", "micro_f1") if "eval_micro_f1" in metrics else ("accuracy",) * 2

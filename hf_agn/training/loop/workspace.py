@@ -75,7 +75,8 @@ class Workspace:
                 logger.info("There is no unfinished run to resume, so this one starts afresh.")
             return
         earlier = json.loads(self.record.read_bytes())
-        before, now = earlier["identity"], self.identity
+        before = earlier["identity"]
+        now = self.identity
         changed = [key for key in before | now if before.get(key) != now.get(key)]
         if not changed:
             self.fits = earlier["fits"]
