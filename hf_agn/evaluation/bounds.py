@@ -9,22 +9,29 @@ import math
 
 import numpy as np
 
-# The chance that the rows mislead. A promise may fail one time in ten, and the other half of that
-# is left for the luck of the new rows themselves.
+# The significance level, a convention. `threshold` promises an accuracy nine times in ten, and the
+# other half of that risk is left for sampling error in the new rows.
 ALPHA = 0.05
-MOST_CUTS = 300  # the thresholds that are tested
-# A count of errors that is further than this many standard deviations from its mean is left out.
+# How many thresholds are tested. Set by hand; benchmarks/thresholds.py measures the outcome.
+MAX_THRESHOLDS = 300
+# Error counts more than this many standard deviations from the mean are ignored. Set by hand, far
+# enough out that their probability is negligible.
 DEVIATIONS = 8
 ACCURACY_STEPS = 1000  # A refusal names an accuracy to a tenth of a point.
 
 
-def rows_needed(error_rate: float, doubt: float = ALPHA) -> int:
-    """The fewest rows that can show a rate this low, which they do if none of them is wrong."""
-    return math.ceil(math.log(doubt) / math.log1p(-error_rate))
+def rows_needed(error_rate: float, alpha: float = ALPHA) -> int:
+    """Return the fewest rows that can show an error rate this low, if none of them is wrong.
+
+    Args:
+        error_rate: The highest acceptable rate.
+        alpha: The significance level of the test.
+    """
+    return math.ceil(math.log(alpha) / math.log1p(-error_rate))
 
 
 def p_value(errors: int, rows: int, error_rate: float) -> float:
-    """The chance of this few errors or fewer, if each row were wrong at that rate."""
+    """Return the binomial probability of at most `errors` errors in `rows` at `error_rate`."""
     if error_rate == 0 or errors >= rows:
         return 1.0
     if error_rate == 1:
@@ -36,7 +43,12 @@ def p_value(errors: int, rows: int, error_rate: float) -> float:
 
 
 def ranking(confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows from the surest down, and each number of them that some threshold keeps."""
+    """Sort rows by falling confidence, and find where a threshold can separate them.
+
+    Returns:
+        The row numbers in that order, and each number of rows that some threshold keeps. Rows of
+        equal confidence are kept or dropped together.
+    """
     order = np.argsort(-confidence, kind="stable")
     ranked = confidence[order]
     return order, np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True)) + 1
@@ -50,7 +62,7 @@ class _Binomials:
         self.log_factorials = np.append(0, np.log(np.arange(1, most_rows + 1)).cumsum())
 
     def chances(self, rows: int) -> tuple[int, np.ndarray]:
-        """Return the fewest errors that are not all but impossible, and the chances from there."""
+        """Return the lowest plausible error count, and the probabilities from it upwards."""
         rate = self.error_rate
         logs = self.log_factorials
         reach = DEVIATIONS * (math.sqrt(rows * rate * (1 - rate)) + 1)
@@ -72,15 +84,24 @@ class _Cut:
         self.p_value = float(self.p_values[place]) if place >= 0 else 0.0
 
     def most_errors(self, level: float) -> int:
-        """The most errors that pass at this level. It is -1 if not even none do."""
+        """Return the most errors that pass at this significance level, or -1 if even 0 fails."""
         return self.fewest + int(self.p_values.searchsorted(level, side="right")) - 1
 
 
 def _chance_that_any_passes(cuts: list[_Cut], level: float, binomials: _Binomials) -> float:
-    """The chance that some cut passes at `level`, if every row is wrong at the forbidden rate."""
+    """Return the family-wise error rate of testing every cut at `level`.
+
+    That is the probability that some cut passes when each row is wrong at exactly the highest
+    acceptable rate.
+
+    Args:
+        cuts: The thresholds, from the one that keeps the fewest rows on.
+        level: The significance level of each single test.
+        binomials: The distribution of errors at that rate.
+    """
     passed = 0.0
     # The chance of each number of errors from `fewest` on, with no cut passed so far.
-    waiting = np.ones(1)
+    not_passed = np.ones(1)
     fewest = 0
     rows = 0
     for cut in cuts:
@@ -90,18 +111,21 @@ def _chance_that_any_passes(cuts: list[_Cut], level: float, binomials: _Binomial
         more, chances = binomials.chances(cut.rows - rows)
         rows = cut.rows
         fewest += more
-        waiting = np.convolve(waiting, chances)
+        not_passed = np.convolve(not_passed, chances)
         passing = max(allowed + 1 - fewest, 0)
-        passed += float(waiting[:passing].sum())
+        passed += float(not_passed[:passing].sum())
         fewest += passing
-        waiting = waiting[passing:][: len(cut.p_values)]
-        if len(waiting) == 0:
+        not_passed = not_passed[passing:][: len(cut.p_values)]
+        if len(not_passed) == 0:
             break
     return passed
 
 
 def _highest_level(cuts: list[_Cut], binomials: _Binomials) -> float:
-    """The highest p-value of these cuts at which they can all be tested together, or else -1."""
+    """Return the highest of the cuts' p-values that keeps the family-wise error within `ALPHA`.
+
+    The result is -1 if none does.
+    """
     levels = sorted({cut.p_value for cut in cuts if cut.p_value <= ALPHA})
     # Bonferroni's level is always safe, so only higher ones need working out.
     safe = bisect.bisect(levels, ALPHA / len(cuts))
@@ -120,12 +144,17 @@ def lowest_safe_confidence(
     share most of their rows, which lets that level be far above Bonferroni's. Those that pass are
     set aside, and the others are tested again at the higher level that fewer tests allow. That is
     the step-down procedure of Westfall and Young (1993).
+
+    Args:
+        confidence: Each row's confidence.
+        correct: Whether each row was answered correctly.
+        accuracy: The accuracy that the answered rows must keep.
     """
     if len(confidence) < rows_needed(1 - accuracy):
         return None
     order, sizes = ranking(confidence)
     errors = (~correct[order]).cumsum()
-    grid = np.linspace(rows_needed(1 - accuracy), len(order), MOST_CUTS)
+    grid = np.linspace(rows_needed(1 - accuracy), len(order), MAX_THRESHOLDS)
     binomials = _Binomials(len(order), 1 - accuracy)
     cuts = [
         _Cut(rows, int(errors[rows - 1]), binomials)
@@ -139,7 +168,13 @@ def lowest_safe_confidence(
 
 
 def highest_safe_accuracy(confidence: np.ndarray, correct: np.ndarray, below: float) -> float:
-    """Return the highest accuracy under `below` for which a threshold holds, or else 0."""
+    """Return the highest accuracy under `below` for which some threshold passes, or else 0.
+
+    Args:
+        confidence: Each row's confidence.
+        correct: Whether each row was answered correctly.
+        below: An accuracy that was refused.
+    """
 
     def is_refused(step: int) -> bool:
         return lowest_safe_confidence(confidence, correct, step / ACCURACY_STEPS) is None
@@ -149,7 +184,10 @@ def highest_safe_accuracy(confidence: np.ndarray, correct: np.ndarray, below: fl
 
 
 def most_errors(rows: int, error_rate: float) -> int | None:
-    """How many of the rows may be wrong for the rate to be shown. `None` if they are too few."""
+    """Return the most errors in `rows` that still show a rate below `error_rate`.
+
+    The result is `None` if the rows are too few to show it even without an error.
+    """
     counts = range(rows + 1)
     refused = bisect.bisect(counts, ALPHA, key=lambda errors: p_value(errors, rows, error_rate))
     return refused - 1 if refused else None

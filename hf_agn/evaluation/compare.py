@@ -1,4 +1,4 @@
-"""Comparing the model in use with the one that may replace it."""
+"""The `compare` command: a paired test of the model in use against its replacement."""
 
 import logging
 from collections import Counter
@@ -30,10 +30,12 @@ from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
 
-FEWEST_ROWS = 20
+# Fewer different rows are refused. Set by hand.
+MIN_ROWS = 20
+# How many fixed and broken rows are listed, and how much of each text. Set by hand for display.
 FLIPS_KEPT = 100
 CHARACTERS_QUOTED = 300
-# A new label takes a few rows of the old ones, so it may cost them one point.
+# A new label takes a few rows of the old ones, so it may cost them one point. Set by hand.
 LOSS_FOR_NEW_LABELS = 0.01
 VERDICTS = {
     "better": "The new model is better.",
@@ -44,13 +46,14 @@ VERDICTS = {
 
 @dataclass
 class Tally:
-    """Each row's outcome, and the first rows that flipped."""
+    """Both models' results on each row and label, and the first rows fixed or broken."""
 
     shared_labels: set[str]
     old_labels: set[str]  # under the new model's names
     old_sample: RowSample = field(default_factory=RowSample)  # the texts as each model reads them
     new_sample: RowSample = field(default_factory=RowSample)
-    cases: list[tuple[int, frozenset[str]]] = field(default_factory=list)  # copies are equal
+    # Each row's text identity and labels, which are equal for duplicates.
+    cases: list[tuple[int, frozenset[str]]] = field(default_factory=list)
     old_right: list[bool] = field(default_factory=list)
     new_right: list[bool] = field(default_factory=list)
     rows_of: Counter[str] = field(default_factory=Counter)
@@ -60,6 +63,15 @@ class Tally:
     broken: list[FlippedRow] = field(default_factory=list)
 
     def add(self, line: int, text: Text, truth: Label, old: Label, new: Label) -> None:
+        """Record one row.
+
+        Args:
+            line: The row's number in its file.
+            text: Its text, as the new model reads it.
+            truth: Its label.
+            old: The old model's prediction, under the new model's label names.
+            new: The new model's prediction.
+        """
         names, old_names, new_names = (set(names_in(label)) for label in (truth, old, new))
         self.old_right.append(old_names == names)
         self.new_right.append(new_names == names)
@@ -73,9 +85,10 @@ class Tally:
             flips.append({"line": line, "text": quoted, "label": truth, "old": old, "new": new})
 
     def difference(self, labels: set[str] | None = None) -> Difference | None:
-        """Compare the models on all rows, or on any that have only these labels.
+        """Compare the models on all rows, or on those whose labels are all among `labels`.
 
-        The interval and the verdict count copies once.
+        The interval and the verdict count duplicates once. The result is `None` if there is no such
+        row.
         """
         rows = np.flatnonzero([labels is None or names <= labels for _, names in self.cases])
         if len(rows) == 0:
@@ -88,7 +101,7 @@ class Tally:
         return found | {"interval": evidence["interval"], "verdict": evidence["verdict"]}
 
     def per_label(self) -> dict[str, LabelChange]:
-        """Those that lost the most rows come first."""
+        """Return each label's recall under both models, from the label that lost the most rows."""
         names = sorted(self.rows_of, key=lambda n: (self.new_found[n] - self.old_found[n], n))
         return {
             name: {
@@ -100,14 +113,14 @@ class Tally:
         }
 
 
-def _label_called(spelling: str, task: Task) -> str | None:
-    """Return the model's label that a person means, who writes the blank one as it is shown."""
+def _find_label(spelling: str, task: Task) -> str | None:
+    """Return the model's label that a user typed, who may write the blank one as it is shown."""
     labels = {shown(name): name for name in sorted(task.labels)}
     return labels.get(LabelSet(list(labels)).name_of(spelling or shown(BLANK)))
 
 
 def _new_names(options: CompareOptions, old: Task, new: Task) -> dict[str, str]:
-    """Each old label as the new model calls it, if it has it."""
+    """Map each old label to its name in the new model, or to itself if that lacks it."""
     if (old.kind, old.has_pairs) != (new.kind, new.has_pairs):
         raise InputError(
             "Only one of the models reads pairs, or gives several labels to a row, so the same "
@@ -120,8 +133,8 @@ def _new_names(options: CompareOptions, old: Task, new: Task) -> dict[str, str]:
     if old.none_label in only_old and new.none_label in only_new:
         names[old.none_label] = new.none_label  # Both mean "none of these".
     for before, after in assigned_pairs(options.rename, old.labels):
-        old_name = _label_called(before, old)
-        new_name = _label_called(after, new)
+        old_name = _find_label(before, old)
+        new_name = _find_label(after, new)
         if old_name is None or new_name is None:
             raise InputError(
                 f'--rename needs a label of each model, and not "{before}={after}". The old one '
@@ -133,6 +146,7 @@ def _new_names(options: CompareOptions, old: Task, new: Task) -> dict[str, str]:
 
 
 def _answers(predictor: Predictor, texts: list[Text]) -> Iterator[Label]:
+    """Return the predicted label of each text."""
     return map(predictor.task.label_of, predictor.scorer.answer(texts).predicted)
 
 
@@ -143,6 +157,15 @@ def _score(
     names: dict[str, str],
     options: CompareOptions,
 ) -> Tally:
+    """Run both models over the rows, each on the columns that it was trained on.
+
+    Args:
+        rows: The labelled rows, read as the new model expects them.
+        old: The model in use.
+        new: Its replacement.
+        names: From `_new_names`.
+        options: The command's options, which may name the columns.
+    """
     tally = Tally(set(names.values()).intersection(new.task.labels), set(names.values()))
     labels = LabelSet([*new.task.labels, *names.values()])
     old_columns = replace(rows.texts, html_to_text=old.task.columns.html_to_text)
@@ -163,7 +186,8 @@ def _score(
     return tally
 
 
-def _figures(found: Difference) -> str:
+def _describe_change(found: Difference) -> str:
+    """Describe the change in accuracy, with its interval."""
     low, high = (100 * end for end in found["interval"])
     return (
         f"On {found['rows']:,} rows, accuracy goes from {found['old']:.1%} to {found['new']:.1%}: "
@@ -172,15 +196,19 @@ def _figures(found: Difference) -> str:
 
 
 def _harms_old_labels(found: Comparison) -> bool:
-    """Whether the new model is clearly worse on rows that added labels cannot make up for."""
-    bearable = LOSS_FOR_NEW_LABELS if found["added_labels"] else 0
+    """Tell whether the new model is significantly worse on the rows of the old labels.
+
+    A gain on added labels could hide that in the overall accuracy.
+    """
+    allowed_loss = LOSS_FOR_NEW_LABELS if found["added_labels"] else 0
     return any(
-        part["verdict"] == "worse" and part["difference"] < -bearable
+        part["verdict"] == "worse" and part["difference"] < -allowed_loss
         for part in filter(None, (found["shared"], found["old_labels"]))
     )
 
 
 def _headline(found: Comparison) -> str:
+    """Return the verdict as a sentence."""
     if found["trained_on"]:
         return "These rows can give no verdict, since they are not new to both models."
     if found["verdict"] != "worse" and _harms_old_labels(found):
@@ -189,10 +217,10 @@ def _headline(found: Comparison) -> str:
 
 
 def summary(found: Comparison) -> list[str]:
-    """The verdict, and then what bears it out, for the terminal and the page alike."""
+    """Return the verdict and the figures behind it, as lines for the terminal or the page."""
     lines = [
         _headline(found),
-        _figures(found),
+        _describe_change(found),
         f"It fixes {found['fixed']:,} of them and breaks {found['broken']:,}.",
     ]
     if found["copies"]:
@@ -210,10 +238,10 @@ def summary(found: Comparison) -> list[str]:
         if part is not None:
             outcome = f" There it is {part['verdict']}." if part["verdict"] != "unclear" else ""
             lines.append(
-                f"{_figures(part)} Those are the rows of the labels that {whose}.{outcome}"
+                f"{_describe_change(part)} Those are the rows of the labels that {whose}.{outcome}"
             )
     lines += [
-        f"The {model} model was trained on these rows, which flatters it."
+        f"The {model} model was trained on these rows, so its accuracy is too high."
         for model in found["trained_on"]
     ]
     return lines
@@ -222,7 +250,15 @@ def summary(found: Comparison) -> list[str]:
 def _models_trained_on(
     tally: Tally, old: Predictor, new: Predictor, names: dict[str, str], source: str
 ) -> list[str]:
-    """Return "old" and "new" for the models that have seen the rows, and warn of each."""
+    """Return which of "old" and "new" were trained on the rows, and warn of each.
+
+    Args:
+        tally: The results, with a sample of the rows for each model.
+        old: The model in use.
+        new: Its replacement.
+        names: From `_new_names`.
+        source: The name of the rows' file, for the warning.
+    """
     models = []
     sides = [("old", old, tally.old_sample, names), ("new", new, tally.new_sample, {})]
     for model, predictor, sample, renamed in sides:
@@ -259,11 +295,11 @@ def compare(options: CompareOptions) -> Comparison:
 
     tally = _score(rows, old, new, names, options)
     distinct = len(set(tally.cases))
-    if distinct < FEWEST_ROWS:
+    if distinct < MIN_ROWS:
         without_copies = " without their copies" if distinct < len(rows) else ""
         raise InputError(
             f"{rows.table.name} has too few rows to judge by: {distinct}{without_copies}. Give at "
-            f"least {FEWEST_ROWS}, and some hundreds to see a small difference."
+            f"least {MIN_ROWS}, and some hundreds to see a small difference."
         )
     if tally.rows_of.keys().isdisjoint(known):
         raise InputError(f"{rows.table.name} has none of the models' labels. Check --label-column.")
@@ -282,7 +318,7 @@ def compare(options: CompareOptions) -> Comparison:
         "trained_on": _models_trained_on(tally, old, new, names, rows.table.name),
         "failed": False,
     }
-    # Rows that flatter the new model could hide any harm, so they cannot clear it.
+    # Rows that the new model was trained on could hide any harm, so they cannot clear it.
     may_be_worse = found["verdict"] == "worse" or "new" in found["trained_on"]
     found["failed"] = options.fail_if_worse and (may_be_worse or _harms_old_labels(found))
     if found["trained_on"]:

@@ -1,4 +1,4 @@
-"""Scoring a model on a file of labelled rows."""
+"""The `evaluate` command: scoring a model on a file of labelled rows."""
 
 import logging
 from collections import Counter, defaultdict
@@ -26,17 +26,27 @@ from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
 
-MOST_PARTS = 200
+# The most values of a `--by` column that are scored apart. Set by hand, to keep the table readable.
+MAX_GROUPS = 200
 
 
 def open_labelled_rows(options: object, task: Task, opener: Opener) -> LabelledRows:
-    """Rows to score a model on, read as its training rows were unless `options` name columns."""
+    """Open rows to score a model on, read as its training rows were unless `options` name columns.
+
+    Args:
+        options: A command's options, of which those about columns are used.
+        task: The model's task.
+        opener: Opens the table.
+    """
     request = ColumnRequest.from_options(options).for_task(task)
     return LabelledRows(opener, request, keep_empty_texts=True)
 
 
 def with_none_label(task: Task, name: str | None) -> Task:
-    """Rows of that label should be turned away. The model need not have it."""
+    """Return the task with `name` as its out-of-scope label, whose rows should be turned away.
+
+    The model need not have that label. Without a name, the task is returned as it is.
+    """
     if name is None:
         return task
     name = LabelSet(task.labels).name_of(name)
@@ -50,14 +60,21 @@ def with_none_label(task: Task, name: str | None) -> Task:
 def _by_column(
     rows: LabelledRows, predictions: Predictions, date_order: str | None
 ) -> dict[str, PartMetrics]:
+    """Return the metrics for each value of the `--by` column. Dates are grouped by month.
+
+    Args:
+        rows: The rows after they have been read, with that column's values.
+        predictions: The model's answers to them.
+        date_order: The `--date-order` option, for dates that can be read in two ways.
+    """
     place = f'The column "{rows.noted_column}" of {rows.table.name}'
     values = as_months(rows.noted, date_order, place)
     spellings = Counter(values)
     names = {label_key(value): value for value, _ in reversed(spellings.most_common())}
-    if len(names) > MOST_PARTS:
+    if len(names) > MAX_GROUPS:
         raise InputError(
             f"{place} has {len(names):,} different values, too many to score each. Give --by a "
-            f"column with at most {MOST_PARTS}, or with dates."
+            f"column with at most {MAX_GROUPS}, or with dates."
         )
     parts = defaultdict(list)
     for row, value in enumerate(values):

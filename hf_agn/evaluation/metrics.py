@@ -12,7 +12,9 @@ from hf_agn.task import MULTI_LABEL, SINGLE_LABEL
 
 
 class OfflineMetric(evaluate.Metric):
-    answer: object  # the type of one prediction
+    """The base of the metrics here: an `evaluate.Metric` that keeps its rows in memory."""
+
+    prediction_type: object  # the `datasets` feature of one row
 
     def __init__(self, **options: object) -> None:
         # Its own id and no cache file, so that runs at the same time cannot collide.
@@ -22,7 +24,9 @@ class OfflineMetric(evaluate.Metric):
         return evaluate.MetricInfo(
             description="Accuracy, macro F1, and precision, recall and F1 for each label.",
             citation="",
-            features=datasets.Features({"predictions": self.answer, "references": self.answer}),
+            features=datasets.Features(
+                {"predictions": self.prediction_type, "references": self.prediction_type}
+            ),
         )
 
 
@@ -41,7 +45,7 @@ class ClassificationMetrics(OfflineMetric):
         >>> metrics.compute(predictions=[0, 1, 1], references=[0, 1, 0], label_names=["no", "yes"])
     """
 
-    answer = datasets.Value("int32")
+    prediction_type = datasets.Value("int32")
 
     def _compute(
         self,
@@ -65,7 +69,7 @@ class MultiLabelMetrics(OfflineMetric):
         >>> hf_agn.MultiLabelMetrics().compute(predictions=[[0, 2], []], references=[[0], []])
     """
 
-    answer = datasets.List(datasets.Value("int32"))
+    prediction_type = datasets.List(datasets.Value("int32"))
 
     def _compute(
         self,

@@ -19,6 +19,7 @@ from hf_agn.task import Answers, Label, Task, Text, names_in
 
 logger = logging.getLogger(__name__)
 
+# How many of the most confident mistakes the report explains. Set by hand for display.
 MISTAKES_KEPT = 10
 
 Value = TypeVar("Value")
@@ -39,15 +40,18 @@ def first_of_copies(rows: Iterable[Hashable]) -> list[int]:
 
 @dataclass
 class Predictions:
-    """Each row's answer and truth, as ids into `label_names`. Only some texts are kept."""
+    """Each row's predicted and true labels, as ids into `label_names`, with its confidence.
+
+    To bound the memory, texts are kept only in `sample` and for the most confident mistakes.
+    """
 
     task: Task  # with the policy that applies
     label_names: list[str]  # the model's, and then any that it lacks
     predicted: list[tuple[int, ...]] = field(default_factory=list)
     references: list[tuple[int, ...]] = field(default_factory=list)
     confidence: list[float] = field(default_factory=list)
-    unsure: list[bool] = field(default_factory=list)
-    fit_no_label: list[bool] = field(default_factory=list)
+    unsure: list[bool] = field(default_factory=list)  # turned away by the policy
+    fit_no_label: list[bool] = field(default_factory=list)  # judged to be out of scope
     parents: list[str | None] = field(default_factory=list)
     surest_mistakes: list[tuple[int, Text]] = field(default_factory=list)  # with their rows
     lengths: Counter[int] = field(default_factory=Counter)  # the rows by their number of tokens
@@ -56,11 +60,12 @@ class Predictions:
 
     @property
     def correct(self) -> np.ndarray:
+        """A mask of the rows whose predicted labels are exactly the true ones."""
         return np.fromiter(map(operator.eq, self.predicted, self.references), bool)
 
     @property
     def answerable(self) -> np.ndarray:
-        """The rows that some confidence would have answered."""
+        """A mask of the rows that are answered if their confidence is high enough."""
         return ~np.array(self.fit_no_label, bool)
 
     def select(self, rows: Sequence[int]) -> Self:
@@ -82,13 +87,16 @@ class Predictions:
         )
 
     def without_copies(self) -> Self:
-        """Return the rows that a bound or an interval may count. A copy is no further evidence."""
+        """Return the predictions without duplicate rows, which must not narrow an interval."""
         if len(set(self.identities)) == len(self.identities):
             return self
         return self.select(first_of_copies(zip(self.identities, self.references, strict=True)))
 
     def evidence(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the confidence and correctness of the rows on which a threshold may rest."""
+        """Return the confidence and correctness of the distinct, answerable rows.
+
+        These are the rows on which a threshold is tested.
+        """
         distinct = self.without_copies()
         answerable = distinct.answerable
         return np.array(distinct.confidence)[answerable], distinct.correct[answerable]
@@ -112,9 +120,13 @@ class Predictions:
 def predict_rows(
     scorer: Scorer, rows: Iterable[tuple[Text, Label]], task: Task | None = None, warn: bool = True
 ) -> Predictions:
-    """Answer labelled rows. A label that the model lacks counts as wrong.
+    """Run a model over labelled rows. A label that the model lacks counts as wrong.
 
-    `task` is the scorer's own, with another policy or none label.
+    Args:
+        scorer: The model.
+        rows: Texts with their labels.
+        task: The scorer's task with another policy or none label, if its own should not apply.
+        warn: Whether to warn of labels that the model lacks.
     """
     task = task or scorer.task
     found = Predictions(task, list(task.labels))

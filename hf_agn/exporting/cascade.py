@@ -11,7 +11,7 @@ from hf_agn.results import CascadeResult
 
 logger = logging.getLogger(__name__)
 
-ALWAYS = 2.0  # No confidence reaches it.
+ALWAYS_FALL_BACK = 2.0  # No confidence reaches it.
 
 
 def _lowest_confidence(student: Predictions, teacher: Predictions, max_loss: float) -> float:
@@ -24,38 +24,47 @@ def _lowest_confidence(student: Predictions, teacher: Predictions, max_loss: flo
     ranked = np.array(student.confidence)[order]
     rows = len(order)
     is_lost = (teacher.correct & ~student.correct)[order]
-    bearable = most_errors(rows, max_loss)
+    allowed_losses = most_errors(rows, max_loss)
     if max_loss == 1:
         kept = rows
-    elif bearable is None:
+    elif allowed_losses is None:
         kept = 0
-        needed = f"{rows_needed(max_loss):,} rows or more" if max_loss else "endless rows"
+        more_rows = f"{rows_needed(max_loss):,} rows or more, or " if max_loss else ""
         logger.warning(
             f"{rows:,} different validation rows cannot show that the loss stays within "
-            f"{max_loss:g}, so the fallback answers every text. That takes {needed}, or a larger "
+            f"{max_loss:g}, so the fallback answers every text. That takes {more_rows}a larger "
             "--max-loss."
         )
     else:
-        kept = int(sizes[is_lost.cumsum()[sizes - 1] <= bearable].max(initial=0))
+        kept = int(sizes[is_lost.cumsum()[sizes - 1] <= allowed_losses].max(initial=0))
     if kept == 0:
-        return ALWAYS
+        return ALWAYS_FALL_BACK
     return 0.0 if kept == rows else float(ranked[kept - 1 : kept + 1].mean())
 
 
 def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float) -> CascadeResult:
-    """Let the student answer as many rows as it can, surest first. Copies count once for that."""
+    """Choose the cascade's threshold, and return it with the cascade's metrics.
+
+    The student answers as many rows as it can, the most confident first. The threshold and the
+    interval count duplicate rows once.
+
+    Args:
+        student: The small model's predictions for the validation rows.
+        teacher: The fallback's predictions for the same rows.
+        max_loss: The share of accuracy that the cascade may lose against the fallback alone.
+    """
     distinct = student.without_copies(), teacher.without_copies()
     below = _lowest_confidence(*distinct, max_loss)
 
     def is_right(first: Predictions, second: Predictions) -> np.ndarray:
         return np.where(np.array(first.confidence) >= below, first.correct, second.correct)
 
-    evidence = is_right(*distinct)
+    distinct_right = is_right(*distinct)
     return {
         "fall_back_below": below,
         "student_share": float((np.array(student.confidence) >= below).mean()),
         "accuracy": float(is_right(student, teacher).mean()),
-        "accuracy_interval": list(wilson(int(evidence.sum()), len(evidence))),
+        "accuracy_interval": list(wilson(int(distinct_right.sum()), len(distinct_right))),
         "student_accuracy": float(student.correct.mean()),
         "teacher_accuracy": float(teacher.correct.mean()),
         "rows": len(student.correct),

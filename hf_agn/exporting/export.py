@@ -1,4 +1,4 @@
-"""Making a folder that serves without torch."""
+"""The `export` command: making a folder that serves without torch."""
 
 import logging
 from dataclasses import asdict, replace
@@ -30,11 +30,19 @@ from hf_agn.task import Label, Task, Text
 
 logger = logging.getLogger(__name__)
 
+# The default of `--max-loss`: half a point of accuracy. Set by hand.
 MAX_LOSS = 0.005
 
 
-def _place(scorer: Scorer, source: Path, folder: Path, int8: bool) -> None:
-    """Export a saved model, or copy one that is exported already."""
+def _export_or_copy(scorer: Scorer, source: Path, folder: Path, int8: bool) -> None:
+    """Export a saved model, or copy one that is exported already.
+
+    Args:
+        scorer: The loaded model.
+        source: Its folder.
+        folder: The folder to write.
+        int8: Whether the export must be in 8 bits.
+    """
     if isinstance(scorer, TorchScorer):
         write_export(scorer, folder, int8)
     elif isinstance(scorer, ExportScorer) and (scorer.manifest.int8 or not int8):
@@ -46,7 +54,13 @@ def _place(scorer: Scorer, source: Path, folder: Path, int8: bool) -> None:
 def _add_fallback(
     staged: Path, rows: list[tuple[Text, Label]], max_loss: float | None
 ) -> CascadeResult:
-    """Choose the threshold between the export in `staged` and the one in its fallback folder."""
+    """Choose the threshold of a cascade, and store it in the student's manifest.
+
+    Args:
+        staged: The student's export, with the teacher's in its fallback folder.
+        rows: The validation rows.
+        max_loss: The accuracy that may be lost, or `None` for the default.
+    """
     student = predict_rows(load_export(staged), rows)
     teacher = predict_rows(load_export(staged / FALLBACK), rows)
     cascade = choose_fallback(student, teacher, MAX_LOSS if max_loss is None else max_loss)
@@ -57,8 +71,15 @@ def _add_fallback(
     return cascade
 
 
-def _withdraw_promise(staged: Path, sources: list[Task]) -> None:
-    """An export whose scores are not its source's keeps the thresholds, but not their promise."""
+def _drop_accuracy_guarantee(staged: Path, sources: list[Task]) -> None:
+    """Keep a policy's thresholds in the export, but remove the accuracy that they promised.
+
+    Quantising or adding a fallback changes the scores that the thresholds were chosen for.
+
+    Args:
+        staged: The export's folder.
+        sources: The tasks of the models in it. The first policy among them is used.
+    """
     policy = next(filter(None, (task.policy for task in sources)), None)
     if policy is not None:
         replace(Manifest.read(staged), policy=asdict(policy.unproved())).save(staged)
@@ -97,13 +118,13 @@ def export(options: ExportOptions) -> ExportResult:
     with output.claimed() as scratch:
         staged = scratch / "export"
         cascade = None
-        _place(student, source, staged, options.int8)
+        _export_or_copy(student, source, staged, options.int8)
         if options.fallback is not None:
-            _place(teacher, teacher_source, staged / FALLBACK, options.int8)
+            _export_or_copy(teacher, teacher_source, staged / FALLBACK, options.int8)
             cascade = _add_fallback(staged, rows, options.max_loss)
-            _withdraw_promise(staged, [student.task, teacher.task])
+            _drop_accuracy_guarantee(staged, [student.task, teacher.task])
         elif options.int8 and isinstance(student, TorchScorer):
-            _withdraw_promise(staged, [student.task])
+            _drop_accuracy_guarantee(staged, [student.task])
         manifest = Manifest.read(staged)
         make_card(output.path.name, manifest, History()).save(staged / CARD_FILE)
         size = sum(path.stat().st_size for path in files_of(staged))

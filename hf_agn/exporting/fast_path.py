@@ -17,28 +17,41 @@ from hf_agn.task import Text
 
 logger = logging.getLogger(__name__)
 
+# The largest difference from the graph's scores, and the random texts that test the compiled
+# tokenizer. Both are set by hand.
 TOLERANCE = 1e-4
 TRIAL_TEXTS = 1000
-# Up to the end of ASCII, of the alphabets, and of all that stands before the surrogates.
+# Random characters lie below one of these code points: the end of ASCII, the end of the alphabets,
+# and the start of the surrogates.
 RANGES = (0x80, 0x2100, 0xD800)
 
 
 def _trial_texts(pieces: list[str]) -> list[Text]:
-    """The vocabulary's own pieces, among characters of every kind."""
-    chance = random.Random(0)
+    """Return texts that test a tokenizer: its own word pieces among random characters."""
+    generator = random.Random(0)
 
     def fragment() -> str:
-        character = chr(chance.randrange(chance.choice(RANGES)))
-        return chance.choice([" ", character, chance.choice(pieces).lstrip("#")])
+        character = chr(generator.randrange(generator.choice(RANGES)))
+        return generator.choice([" ", character, generator.choice(pieces).lstrip("#")])
 
-    lengths = (chance.randrange(16) for _ in range(TRIAL_TEXTS))
+    lengths = (generator.randrange(16) for _ in range(TRIAL_TEXTS))
     return [*ODD_TEXTS, *("".join(fragment() for _ in range(length)) for length in lengths)]
 
 
 def with_fast_path(
     folder: Path, manifest: Manifest, table: TermTable, comparison: Comparison
 ) -> Manifest:
-    """Write the table, and return the manifest that names what of the fast path can serve."""
+    """Write a student's term table, and check the compiled scorer and tokenizer on it.
+
+    Args:
+        folder: The export, which has its graph and tokenizer already.
+        manifest: Its manifest so far.
+        table: The table to add.
+        comparison: The texts on which the table must agree with the graph.
+
+    Returns:
+        The manifest, with those of the two compiled parts turned on that passed their check.
+    """
     compiled = from_onnx_extra("hf_agn.inference.backends.compiled.scorer")
     (folder / TERM_TABLE).write_bytes(save(table._asdict()))
     fast = replace(manifest, has_term_table=True, compiled_tokenizer=True)

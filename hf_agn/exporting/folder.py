@@ -18,6 +18,7 @@ from hf_agn.inference.manifest import GRAPH, TOKENIZER, ExportFiles, Manifest
 
 logger = logging.getLogger(__name__)
 
+# How far an export's scores may differ from the model's. All three limits are set by hand.
 TOLERANCE = 1e-4
 # Rounding can flip the paper's valve, which is a step.
 STEP_VALVE_TOLERANCE = 5e-3
@@ -26,6 +27,7 @@ INT8_TOLERANCE = 0.1
 
 
 def _manifest(original: TorchScorer) -> Manifest:
+    """Return the manifest of a model's export, before it is checked or quantised."""
     config = original.model.config
     return Manifest(
         network=config.network,
@@ -43,6 +45,7 @@ def _manifest(original: TorchScorer) -> Manifest:
 
 
 def _require_agreement(difference: float, tolerance: float, advice: str) -> None:
+    """Raise an `InputError` that ends in `advice` if `difference` exceeds `tolerance`."""
     if difference > tolerance:
         raise InputError(
             f"The export's scores differ from the model's by {difference:.2g}, where {tolerance:g} "
@@ -51,6 +54,15 @@ def _require_agreement(difference: float, tolerance: float, advice: str) -> None
 
 
 def write_export(original: TorchScorer, folder: Path, int8: bool) -> None:
+    """Write a model's graph, tokenizer and manifest, and check the export's scores.
+
+    It raises an `InputError` if the model cannot be exported, or the scores differ too much.
+
+    Args:
+        original: The saved model.
+        folder: The folder to write.
+        int8: Whether to quantise the large weights to 8 bits.
+    """
     check_size(original.model)
     model = original.model
     manifest = _manifest(original)

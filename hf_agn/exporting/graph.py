@@ -21,13 +21,14 @@ from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.outlier_score import Strangeness
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+# Quantising gives `ReduceMax` its axes as an input, which needs opset 18.
 OPSET = 18
 # An ONNX file is one protobuf message, which holds 2 GiB, with the graph's own nodes.
 MAX_BYTES = 2**31 - 2**24
 
 
 class TraceableAttention(nn.Module):
-    """Self-attention. Traced, torch's own would keep the example's length for good."""
+    """Self-attention for tracing. Torch's own would fix the example's length in the graph."""
 
     def __init__(self, layer: nn.MultiheadAttention) -> None:
         super().__init__()
@@ -36,6 +37,7 @@ class TraceableAttention(nn.Module):
     def forward(
         self, hidden: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: object
     ) -> tuple[Tensor, None]:
+        """Attend over `hidden`, called as `nn.MultiheadAttention` is, with an additive mask."""
         layer = self.layer
         projected = nn.functional.linear(hidden, layer.in_proj_weight, layer.in_proj_bias)
         heads = projected.view(hidden.shape[0], -1, 3, layer.num_heads, layer.head_dim)
@@ -46,25 +48,30 @@ class TraceableAttention(nn.Module):
 
 
 def copy_for_export(original: BaseClassifier) -> BaseClassifier:
+    """Return a copy of the model on the CPU, in 32 bits."""
     model = copy.deepcopy(original)
     nn.Module.to(model, "cpu", torch.float32)
     return model
 
 
 def traceable(original: BaseClassifier) -> BaseClassifier:
-    """A module with the model's logits, made of parts that a graph can hold."""
+    """Return a copy of the model whose parts are replaced by equivalents that ONNX can hold."""
     model = copy_for_export(original)
-    stand_ins = padded_pyramids(model) | lean_encoders(model)
+    replacements = padded_pyramids(model) | lean_encoders(model)
     for name, layer in model.named_modules():
         if isinstance(layer, nn.MultiheadAttention):
-            stand_ins[name] = TraceableAttention(layer)
-    for name, stand_in in (stand_ins | precomputed_lookups(model)).items():
-        model.set_submodule(name, stand_in)
+            replacements[name] = TraceableAttention(layer)
+    for name, replacement in (replacements | precomputed_lookups(model)).items():
+        model.set_submodule(name, replacement)
     return model
 
 
 class Outputs(nn.Module):
-    """The scores, the strangeness if the model has a familiarity, and any features."""
+    """The module that is traced. `names` lists its outputs.
+
+    They are the scores, the outlier score (stored as "strangeness") if the model has a familiarity,
+    and the features unless the model is a term table.
+    """
 
     def __init__(self, model: BaseClassifier, table: TermTable | None) -> None:
         super().__init__()
@@ -78,6 +85,7 @@ class Outputs(nn.Module):
             self.names.append("features")
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
+        """Return the outputs for the token ids, the attention mask and any token type ids."""
         reading = self.model.read_out(*inputs)
         outputs = [self.kind.scores(reading.logits)]
         if self.strangeness is not None:
@@ -86,8 +94,11 @@ class Outputs(nn.Module):
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
-    """The tools warn of much that may go wrong. The check that follows shows what did."""
+def _tracing_mode() -> Iterator[None]:
+    """Turn off gradients, fused attention and warnings while a model is traced.
+
+    The exporter warns of much that may go wrong. The check of the scores shows what did.
+    """
     fused_attention = torch.backends.mha.get_fastpath_enabled()
     muted = logging.root.manager.disable
     torch.backends.mha.set_fastpath_enabled(False)
@@ -101,6 +112,7 @@ def quietly() -> Iterator[None]:
 
 
 def check_size(module: nn.Module) -> None:
+    """Raise an `InputError` if the module's tensors, in 32 bits, would not fit an ONNX file."""
     tensors = (*module.parameters(), *module.buffers())
     size = sum(tensor.numel() * max(tensor.element_size(), 4) for tensor in tensors)
     if size > MAX_BYTES:
@@ -113,11 +125,19 @@ def check_size(module: nn.Module) -> None:
 def write_graph(
     model: BaseClassifier, table: TermTable | None, path: Path, with_types: bool
 ) -> None:
+    """Trace a model, and save it as an ONNX graph for any batch size and length.
+
+    Args:
+        model: The model.
+        table: A student's term table. If given, the graph reads it in place of the network.
+        path: The file to write.
+        with_types: Whether the graph takes token type ids.
+    """
     onnx = from_onnx_extra("onnx")
     ids = torch.ones(3, 7, dtype=torch.long)
     example = (ids, (torch.arange(7) < torch.tensor([[7], [4], [2]])).long(), ids * 0)
     names = INPUTS if with_types else INPUTS[:2]
-    with quietly():
+    with _tracing_mode():
         outputs = Outputs(model, table).eval()
         check_size(outputs)  # It has more tables than the model.
         # Tracing takes seconds where `torch.export` takes minutes, and it handles plain RNNs.

@@ -1,4 +1,4 @@
-"""A stand-in for BERT and its relatives, with as few steps between the products as will do.
+"""BERT and its relatives, rewritten for export with few steps between the matrix products.
 
 Beside products in 8 bits, those steps take most of a layer's time. onnxruntime's own fused
 attention and normalisation are slower on short texts than the plain operators here.
@@ -19,12 +19,15 @@ from hf_agn.models.modeling_base import BaseClassifier
 # On ARM, a softmax adds its last one to three values in another order, so padding would change it.
 KEYS_PER_BLOCK = 4
 # A padding key repeats a real one, so this leaves it a weight that no sum can show. A far lower
-# bias gives subnormal weights, which slow a softmax down severalfold.
+# bias gives subnormal weights, which slow a softmax down severalfold. Set by hand between the two.
 PADDING_BIAS = -45.0
 
 
 class Layout(NamedTuple):
-    """The rows that attention takes from a matrix with one for each token and head, and back."""
+    """Indices that move rows between the unpadded matrix of tokens and attention's padded one.
+
+    The unpadded matrix has a row for each real token and head.
+    """
 
     queries: Tensor  # [texts, heads, length]
     keys: Tensor  # [texts, heads, length in whole blocks]
@@ -33,7 +36,7 @@ class Layout(NamedTuple):
 
 
 class LeanLayer(nn.Module):
-    """It takes and gives `[real tokens, hidden]`."""
+    """A BERT layer without padding, with attention's scale and biases folded into its weights."""
 
     def __init__(self, layer: Any) -> None:
         super().__init__()
@@ -47,6 +50,7 @@ class LeanLayer(nn.Module):
         self.attended_bias = nn.Parameter(dense(own.value.bias))
 
     def forward(self, hidden: Tensor, layout: Layout) -> Tensor:
+        """Map `[real tokens, hidden]` states to those of the next layer."""
         layer = self.layer
         own = layer.attention.self
         block = layer.attention.output
@@ -69,6 +73,8 @@ class LeanLayer(nn.Module):
 
 
 class LeanEncoder(nn.Module):
+    """A BERT encoder that computes the same states as the original, but skips the padding."""
+
     def __init__(self, encoder: Any) -> None:
         super().__init__()
         self.embeddings = encoder.embeddings
@@ -79,7 +85,7 @@ class LeanEncoder(nn.Module):
     def forward(
         self, attention_mask: Tensor, return_dict: bool, **tokens: Tensor
     ) -> BaseModelOutput:
-        """Each text must start with a real token."""
+        """Return the last layer's states, padded again. Each text must start with a real token."""
         texts, length = attention_mask.shape
         extra = (KEYS_PER_BLOCK - length % KEYS_PER_BLOCK) % KEYS_PER_BLOCK
         key_mask = torch.cat([attention_mask, attention_mask.new_zeros(texts, extra)], 1)
@@ -103,7 +109,7 @@ class LeanEncoder(nn.Module):
 
 
 def packable_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
-    """The encoder, by its name, if its layers are exactly BERT's."""
+    """Return the model's encoders whose layers are exactly BERT's, by module name."""
     return {
         f"{name}.encoder": part.encoder
         for name, part in model.named_modules()
@@ -115,4 +121,5 @@ def packable_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
 
 
 def lean_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
+    """Return a `LeanEncoder` for each encoder that can be replaced, by module name."""
     return {name: LeanEncoder(encoder) for name, encoder in packable_encoders(model).items()}

@@ -1,4 +1,4 @@
-"""Stand-ins for the parts that look terms up, with whatever depends on one term precomputed."""
+"""Export versions of the modules that look terms up, with each term's values precomputed."""
 
 from typing import Any
 
@@ -10,21 +10,24 @@ from hf_agn.models.linear_path import LinearPath
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, HeldOut, TermStatistics
 
-# Past this, the graph keeps the sparse counts and scales them for each text.
+# Past this, the graph keeps the sparse counts and scales them for each text. Set by hand, to bound
+# the file's size.
 MAX_DENSE_CELLS = 16_000_000
 
 
 class RowsOf(torch.autograd.Function):
-    """Each key's row, counted from 1, or 0 for an unknown key. ONNX does this with a hash table."""
+    """A lookup of keys among known ones, which becomes a hash table in ONNX."""
 
     @staticmethod
     def forward(context: object, keys: Tensor, known: list[int]) -> Tensor:
+        """Return each key's place in the sorted `known`, counted from 1, or 0 if it is missing."""
         ascending = torch.tensor(known)
         rows = find_rows(ascending, keys)
         return (rows + 1) * (ascending[rows] == keys)
 
     @staticmethod
     def symbolic(graph: Any, keys: torch.Value, known: list[int]) -> object:
+        """Add the same lookup to an ONNX graph, as a `LabelEncoder` node."""
         rows = list(range(1, len(known) + 1))
         found = graph.op(
             "ai.onnx.ml::LabelEncoder",
@@ -37,15 +40,19 @@ class RowsOf(torch.autograd.Function):
 
 
 def _rows(keys: Tensor, mask: Tensor, known: list[int]) -> Tensor:
+    """Return the table row of each key, which is 0 for padding and for unknown keys."""
     rows: Tensor = RowsOf.apply(keys, known)
     return rows * mask[..., None]
 
 
-def _after_zeros(table: Tensor) -> Tensor:
+def _with_zero_row(table: Tensor) -> Tensor:
+    """Prepend the row of zeros that padding and unknown keys read."""
     return torch.cat([torch.zeros_like(table[:1]), table]).float()
 
 
 class DenseStatistics(TermStatistics):
+    """`TermStatistics` with every known term's scaled counts in one dense table."""
+
     features: Tensor
     ratios: Tensor | None
 
@@ -59,11 +66,12 @@ class DenseStatistics(TermStatistics):
         terms = (keys[:, None, None] for keys in original.table.keys.split(step))
         parts = [original.scale_terms(keys, torch.ones_like(keys[..., 0]), None) for keys in terms]
         features, ratios = (torch.cat(column)[:, 0] for column in zip(*parts, strict=True))
-        self.register_buffer("features", _after_zeros(features))
+        self.register_buffer("features", _with_zero_row(features))
         among_features = self.config.count_scaling == "log_ratio"
-        self.register_buffer("ratios", None if among_features else _after_zeros(ratios))
+        self.register_buffer("ratios", None if among_features else _with_zero_row(ratios))
 
     def scale_terms(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
+        """Look up what the original computes. `held_out` is ignored, as it is only for training."""
         rows = _rows(keys, mask, self.known)
         features = nn.functional.embedding(rows, self.features)
         if self.ratios is None:
@@ -72,6 +80,8 @@ class DenseStatistics(TermStatistics):
 
 
 class HashedLinearPath(nn.Module):
+    """`LinearPath` with its terms found by a hash table."""
+
     weights: Tensor
     squares: Tensor
 
@@ -80,22 +90,23 @@ class HashedLinearPath(nn.Module):
         self.known = original.keys.tolist()
         self.bias = original.bias
         self.trust = original.trust
-        self.register_buffer("weights", _after_zeros(original.weights * original.unit))
-        self.register_buffer("squares", _after_zeros(original.squares))
+        self.register_buffer("weights", _with_zero_row(original.weights * original.unit))
+        self.register_buffer("squares", _with_zero_row(original.squares))
 
     def forward(self, keys: Tensor, mask: Tensor) -> Tensor:
+        """Return the linear path's logits from each token's term keys."""
         rows = _rows(keys, mask, self.known).flatten(1)
         norms = self.squares[rows].sum(1, keepdim=True).clamp(min=1e-12).sqrt()
         return nn.functional.embedding(rows, self.weights).sum(1) / norms + self.bias
 
 
 def precomputed_lookups(model: BaseClassifier) -> dict[str, nn.Module]:
-    """A stand-in for each part that looks terms up, by the part's name."""
-    stand_ins: dict[str, nn.Module] = {}
+    """Return a replacement for each module that looks terms up, by module name."""
+    replacements: dict[str, nn.Module] = {}
     cells = model.config.num_terms * len(model.config.count_columns)
     if model.term_statistics is not None and 0 < cells <= MAX_DENSE_CELLS:
         name = f"{model.base_model_prefix}.term_statistics"
-        stand_ins[name] = DenseStatistics(model.term_statistics)
+        replacements[name] = DenseStatistics(model.term_statistics)
     if model.linear_path is not None:
-        stand_ins["linear_path"] = HashedLinearPath(model.linear_path)
-    return stand_ins
+        replacements["linear_path"] = HashedLinearPath(model.linear_path)
+    return replacements

@@ -15,7 +15,16 @@ from hf_agn.models.window import Tokens
 
 
 def _levels(pyramid: Pyramid, nodes: Tensor, mask: Tensor, depth: int) -> Iterator[Tensor]:
-    """Each is `[batch, phrases, size]`. What lies past a text's last phrase means nothing."""
+    """Yield the pyramid's levels from the words up, each as `[batch, phrases, size]`.
+
+    What lies past a text's last phrase means nothing.
+
+    Args:
+        pyramid: The module with the composition's weights.
+        nodes: The lowest level.
+        mask: True for real tokens.
+        depth: The number of levels.
+    """
     yield nodes
     longest = mask.sum(1).max()
     for height in range(1, depth):
@@ -31,7 +40,10 @@ def _levels(pyramid: Pyramid, nodes: Tensor, mask: Tensor, depth: int) -> Iterat
 
 
 class PaddedAdaSent(AdaSentModel):
+    """AdaSent computed on padded batches, so that it can be traced."""
+
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
+        """Return each level's summary and belief. The levels' nodes are not kept."""
         config = self.config
         mask = tokens.mask
         nodes = self.projection(self.word_vectors.embed(tokens))
@@ -48,12 +60,15 @@ class PaddedAdaSent(AdaSentModel):
 
 
 class PaddedGrConv(nn.Module):
+    """The GrConv extractor computed on padded batches, so that it can be traced."""
+
     def __init__(self, original: GrConvExtractor, depth: int) -> None:
         super().__init__()
         self.original = original
         self.depth = depth
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return, for each token, the node of the phrase from it to the end of its text."""
         words = CBoWExtractor.forward(self.original, tokens)
         mask = tokens.mask
         tokens_after = mask.sum(1, keepdim=True) - 1 - torch.arange(mask.shape[1])
@@ -65,12 +80,12 @@ class PaddedGrConv(nn.Module):
 
 
 def padded_pyramids(model: BaseClassifier) -> dict[str, nn.Module]:
-    """A stand-in for each part that builds a packed pyramid, by the part's name."""
-    stand_ins: dict[str, nn.Module] = {}
+    """Return a padded replacement for each module that builds a packed pyramid, by module name."""
+    replacements: dict[str, nn.Module] = {}
     for name, part in model.named_modules():
         if isinstance(part, AdaSentModel):
-            stand_ins[name] = PaddedAdaSent(part.config)
-            stand_ins[name].load_state_dict(part.state_dict())
+            replacements[name] = PaddedAdaSent(part.config)
+            replacements[name].load_state_dict(part.state_dict())
         elif isinstance(part, GrConvExtractor):
-            stand_ins[name] = PaddedGrConv(part, model.config.max_tokens)
-    return stand_ins
+            replacements[name] = PaddedGrConv(part, model.config.max_tokens)
+    return replacements

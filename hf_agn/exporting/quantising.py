@@ -16,25 +16,33 @@ from hf_agn.inference.extras import from_onnx_extra
 if TYPE_CHECKING:
     from onnx import GraphProto, NodeProto
 
-# Smaller ones take no room worth saving, and rounding their inputs costs the time that it gains.
+# The fewest weights that are quantised. Smaller matrices take no room worth saving, and rounding
+# their inputs costs the time that it gains. Set by hand.
 SMALLEST_MATRIX = 50_000
-# A scale for each row would outweigh the saving.
+# In a table with fewer columns, a scale for each row would outweigh the saving. Set by hand.
 NARROWEST_TABLE = 16
-# Sums of products with full 8-bit weights overflow on x86 CPUs without VNNI.
+# Weights get 7 bits, as sums of products with 8-bit ones overflow on x86 CPUs without VNNI.
 LARGEST_WEIGHT = 63
 LARGEST_VALUE = 127
-# These take a row for each text, and the last bit of such a row can depend on the batch's size.
+# Products in these modules stay in floats. They take a row for each text, and the last bit of such
+# a row can depend on the batch's size.
 FLOAT_PRODUCTS = re.compile(r"classifier|vnet|gating_network|strangeness")
 RUNTIME_DOMAIN = "com.microsoft"
 # A node with this in its name takes a matrix with one row for each token.
 FLAT_LAYERS = "flat_layers"
-# Neither GELU nor ReLU falls further below zero, so their lowest value need not be looked for.
+# GELU's minimum is about -0.170 and ReLU's is 0, so their lowest output need not be looked for.
 ACTIVATION = "intermediate_act_fn"
-DEEPEST_ACTIVATION = 0.171
+ACTIVATION_MIN_MAGNITUDE = 0.171
 
 
 def round_to_8_bits(values: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Integers, and the scale of each line along `axis`."""
+    """Quantise symmetrically, and return the integers and their scales.
+
+    Args:
+        values: The floats.
+        axis: The values along this axis share a scale.
+        largest: The integer that the largest magnitude becomes.
+    """
     scales = abs(values).max(axis, keepdims=True).clip(min=1e-30) / largest
     return (values / scales).round().astype(np.int8), scales.astype(np.float32)
 
@@ -51,26 +59,33 @@ class Quantiser:
         self.zeros: str | None = None
 
     def constant(self, name: str, values: object) -> str:
+        """Add an initializer unless the graph has one of that name, and return the name."""
         if name not in self.weights:
             self.weights[name] = self.onnx.numpy_helper.from_array(np.asarray(values), name)
         return name
 
     def add(self, operator: str, inputs: list[str], output: str, **attributes: object) -> str:
+        """Append a node with one output, and return that output's name."""
         self.nodes.append(self.onnx.helper.make_node(operator, inputs, [output], **attributes))
         return output
 
     def floats(self, name: str) -> np.ndarray | None:
+        """Return the initializer of this name, if there is one and it holds 32-bit floats."""
         tensor = self.weights.get(name)
         if tensor is None or tensor.data_type != self.onnx.TensorProto.FLOAT:
             return None
         return np.asarray(self.onnx.numpy_helper.to_array(tensor))
 
     def scaled_back(self, rounded: str, scales: str, output: str) -> str:
+        """Add nodes that dequantise `rounded` with `scales`, and return the name `output`."""
         cast = self.add("Cast", [rounded], f"{output}/cast", to=self.onnx.TensorProto.FLOAT)
         return self.add("Mul", [cast, scales], output)
 
     def look_up(self, node: "NodeProto", table: np.ndarray) -> None:
-        """Each row has its own scale, since one for the whole table wipes out the faint rows."""
+        """Replace a `Gather` from a float table with one from an 8-bit table.
+
+        Each row has its own scale, since one for the whole table would round small rows to zero.
+        """
         name = node.output[0]
         rows = node.input[1]
         rounded, scales = round_to_8_bits(table, 1, LARGEST_VALUE)
@@ -81,7 +96,11 @@ class Quantiser:
         )
 
     def tokens_in_8_bits(self, name: str) -> tuple[str, str]:
-        """The rounded activations and each token's scale. Several products may share them."""
+        """Quantise the activations `name` token by token, once for all products that read them.
+
+        Returns:
+            The names of the integers, and of each token's largest magnitude.
+        """
         if name not in self.rounded_inputs:
             last_axis = self.constant("int8/last_axis", [-1])
             sizes = self.add("Abs", [name], f"{name}/sizes")
@@ -96,9 +115,10 @@ class Quantiser:
         return self.rounded_inputs[name]
 
     def row_peaks(self, name: str, last_axis: str) -> str:
+        """Add nodes for the largest magnitude in each row of a matrix, and return its name."""
         highest = self.add("ReduceMax", [name, last_axis], f"{name}/highest", keepdims=0)
         if ACTIVATION in name:
-            floor = self.constant("int8/deepest", np.float32(DEEPEST_ACTIVATION))
+            floor = self.constant("int8/deepest", np.float32(ACTIVATION_MIN_MAGNITUDE))
             return self.add("Max", [highest, floor], f"{name}/peaks")
         lowest = self.add("ReduceMin", [name, last_axis], f"{name}/lowest", keepdims=0)
         depths = self.add("Neg", [lowest], f"{name}/depths")
@@ -106,7 +126,11 @@ class Quantiser:
         return self.add("Max", [highest, depths, floor], f"{name}/peaks")
 
     def rows_in_8_bits(self, name: str) -> tuple[str, str]:
-        """The same for a matrix, which takes fewer passes over it."""
+        """Quantise a matrix of activations by row, in fewer passes than `tokens_in_8_bits`.
+
+        Returns:
+            The names of the integers, and of the column of their scales.
+        """
         if name not in self.rounded_inputs:
             last_axis = self.constant("int8/last_axis", [-1])
             step = self.constant("int8/step", np.float32(1 / LARGEST_VALUE))
@@ -122,7 +146,7 @@ class Quantiser:
         return self.rounded_inputs[name]
 
     def multiply_rows(self, node: "NodeProto", matrix: np.ndarray) -> None:
-        """A `MatMul` of two matrices, in integers."""
+        """Replace a `MatMul` of two matrices with an integer product."""
         name = node.output[0]
         rows, row_steps = self.rows_in_8_bits(node.input[0])
         rounded, scales = round_to_8_bits(matrix, 0, LARGEST_WEIGHT)
@@ -131,7 +155,7 @@ class Quantiser:
         self.add("MatMulIntegerToFloat", inputs, name, domain=RUNTIME_DOMAIN)
 
     def multiply(self, node: "NodeProto", matrix: np.ndarray) -> None:
-        """A `MatMul`, or a `Gemm` as torch writes a dense layer, in integers."""
+        """Replace a `MatMul`, or a dense layer's `Gemm`, with an integer product."""
         if any(setting.name == "transB" and setting.i for setting in node.attribute):
             matrix = matrix.T
         name = node.output[0]
@@ -166,6 +190,7 @@ class Quantiser:
         self.nodes.append(node)
 
     def copy(self, node: "NodeProto") -> None:
+        """Append a node to the new graph, quantised where its weights are large enough."""
         if node.op_type == "Gather":
             table = self.floats(node.input[0])
             if table is not None and table.ndim == 2 and table.shape[1] >= NARROWEST_TABLE:
@@ -173,13 +198,15 @@ class Quantiser:
         if node.op_type in ("MatMul", "Gemm") and not FLOAT_PRODUCTS.search(node.name):
             matrix = self.floats(node.input[1])
             if matrix is not None and matrix.ndim == 2 and matrix.size >= SMALLEST_MATRIX:
-                multiply = self.multiply_rows if FLAT_LAYERS in node.name else self.multiply
-                return multiply(node, matrix)
+                if FLAT_LAYERS in node.name:
+                    return self.multiply_rows(node, matrix)
+                return self.multiply(node, matrix)
         if node.op_type in ("MatMul", "Gemm", "LSTM"):
             return self.store_only(node)
         return self.nodes.append(node)
 
     def rewrite(self) -> None:
+        """Quantise the graph in place, and drop the weights that no node reads any more."""
         for node in self.graph.node:
             self.copy(node)
         used = {name for node in self.nodes for name in node.input}
@@ -190,7 +217,7 @@ class Quantiser:
 
 
 def quantise_graph(path: Path) -> bool:
-    """Rewrite the file, and tell whether the graph now rounds its activations."""
+    """Quantise an ONNX file in place, and tell whether it now rounds its activations too."""
     onnx = from_onnx_extra("onnx")
     model = onnx.load(path)
     quantiser = Quantiser(onnx, model.graph)

@@ -1,4 +1,4 @@
-"""Working out a student's `TermTable`, and reading that in a graph."""
+"""Precomputing a student as a `TermTable`, and the module that reads the table in a graph."""
 
 from typing import cast
 
@@ -21,12 +21,15 @@ from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, Statistics, TermStat
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE, term_keys
 from hf_agn.models.window import Tokens, Window, counted_tokens
 
+# The most values in a table: 128 MB in 32 bits. Set by hand.
 MAX_CELLS = 32_000_000
 OUTPUT = "classifier.output"
+# The parts of the outlier score that a table can give, in the order of `TermTable.weights`.
 SIGNALS = ("margin", "lead", "novelty")
 
 
 def _known_pairs(model: BaseClassifier) -> Tensor:
+    """Return the sorted keys of the token pairs that the counts or the linear path know."""
     tables = (part for part in model.modules() if isinstance(part, CountTable | LinearPath))
     keys = torch.cat([table.keys for table in tables]).unique()
     pairs: Tensor = keys[keys // KIND_STRIDE == TERM_KINDS["pair"]]
@@ -34,7 +37,7 @@ def _known_pairs(model: BaseClassifier) -> Tensor:
 
 
 def obstacle_to_a_table(model: BaseClassifier) -> str | None:
-    """Why the model is not a sum over the rows of a table of a bearable size, if it is not."""
+    """Return the reason why a model cannot become a term table, or `None` if it can."""
     config = model.config
     if not (isinstance(config, AGNConfig) and config.extractor == "cbow"):
         return "it is not a student that treats each token on its own"
@@ -56,7 +59,12 @@ def obstacle_to_a_table(model: BaseClassifier) -> str | None:
 
 
 def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
-    """For `[rows, 2]` keys of a token and a pair: their three addends, and their squared norm."""
+    """Compute rows of the table from `[rows, 2]` keys, each of a token and of a pair.
+
+    Returns:
+        What each row adds to the logits through the network, the counts and the linear path, as
+        `[rows, 3, labels]`. Then what it adds to the linear path's squared norm.
+    """
     base = cast(AGNModel, model.base_model)
     path = model.linear_path
     counts = cast(TermStatistics, model.term_statistics)
@@ -84,7 +92,10 @@ def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
 
 @torch.no_grad()
 def build_term_table(model: BaseClassifier) -> TermTable:
-    """For a model on the CPU that has no `obstacle_to_a_table`."""
+    """Precompute what each token and each known pair adds to a student's logits.
+
+    The model must be on the CPU, and have no `obstacle_to_a_table`.
+    """
     config = model.config
     pairs = _known_pairs(model)
     ids = torch.cat([pairs % TOKEN_STRIDE, torch.arange(config.vocab_size)])
@@ -108,7 +119,7 @@ def build_term_table(model: BaseClassifier) -> TermTable:
 
 
 def in_8_bits(table: TermTable) -> TermTable:
-    """Rounded exactly as the graph's copy is."""
+    """Return the table quantised exactly as the graph's copy of it is."""
     if table.addends.shape[1] < NARROWEST_TABLE:
         return table
     addends, scales = round_to_8_bits(table.addends, 1, LARGEST_VALUE)
@@ -116,7 +127,7 @@ def in_8_bits(table: TermTable) -> TermTable:
 
 
 class TermSums(nn.Module):
-    """The logits that a `TermTable` gives."""
+    """A module that computes a student's logits from its `TermTable`, for tracing."""
 
     addends: Tensor
 
@@ -130,6 +141,7 @@ class TermSums(nn.Module):
         self.register_buffer("addends", torch.from_numpy(table.addends))
 
     def read_out(self, input_ids: Tensor, attention_mask: Tensor) -> Reading:
+        """Sum the table's rows for each text, and return the logits."""
         tokens = counted_tokens(self.config, input_ids, attention_mask)
         of_pair = RowsOf.apply(term_keys(tokens.ids, ["pair"])[..., 0], self.pairs)
         rows = torch.where(of_pair > 0, of_pair, tokens.ids + len(self.pairs) + 1) * tokens.mask

@@ -7,6 +7,7 @@ from hf_agn.inference.predictor import Scorer
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
 from hf_agn.task import Answers, Text
 
+# Texts that test a tokenizer and the cleaning: empty, not ASCII, special tokens, a quoted reply.
 ODD_TEXTS = [
     "",
     " ",
@@ -14,20 +15,26 @@ ODD_TEXTS = [
     "[SEP] </s> [PAD] a,b",
     "Where is it?\n> my card\nThanks,\nAnn\nOn 3 May, Bo wrote:\nhello",
 ]
+# The random texts' lengths in tokens, and the batch sizes. Set by hand, to vary the padding.
 LENGTHS = (1, 2, 3, 5, 8, 8, 13, 21, 40)
 LONGEST_PROBE = 8192
 BATCH_SIZES = (1, 3, 100)
-# A rank among close values moves further than a score does, and matters less.
+# Familiarity is a rank, which moves further among close values than a score does, and matters less.
+# Its weight is set by hand.
 FAMILIARITY_WEIGHT = 0.01
 
 
 def _compared(answers: Answers) -> np.ndarray:
+    """Return the values that must agree: each text's scores and its weighted familiarity."""
     familiarity = FAMILIARITY_WEIGHT * np.nan_to_num(answers.familiarity)
     return np.column_stack([answers.scores, familiarity])
 
 
 class Comparison:
-    """Texts made of the model's own terms, from empty to past its limits, and their scores."""
+    """Test texts for an export, with the original model's scores for them.
+
+    The texts are made of the model's own tokens, and range from empty to past its length limits.
+    """
 
     def __init__(self, original: TorchScorer) -> None:
         config = original.model.config
@@ -50,7 +57,7 @@ class Comparison:
         self.expected = self.results(original, BATCH_SIZES[-1:])
 
     def results(self, scorer: Scorer, batch_sizes: tuple[int, ...] = BATCH_SIZES) -> np.ndarray:
-        """`[batch sizes, texts, values]`."""
+        """Score the texts at each batch size, and return `[batch sizes, texts, values]`."""
 
         def in_batches(size: int) -> np.ndarray:
             batches = (
@@ -61,6 +68,6 @@ class Comparison:
         return np.stack(list(map(in_batches, batch_sizes)))
 
     def differences(self, export: Scorer) -> np.ndarray:
-        """The largest in each text's scores, for every text at every batch size."""
+        """Return the largest difference from the original, for each batch size and text."""
         found = abs(self.results(export) - self.expected).max(2)
         return np.asarray(np.nan_to_num(found, nan=1.0))

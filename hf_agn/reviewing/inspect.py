@@ -1,4 +1,4 @@
-"""Looking at how a file of rows is understood."""
+"""The `inspect` command: showing how a file's columns, labels and texts are read."""
 
 import logging
 from array import array
@@ -21,6 +21,13 @@ logger = logging.getLogger(__name__)
 def _suspects(
     rows: LabelledRows, kept: list[tuple[int, Text, Label]], labels: LabelSet
 ) -> Iterator[Suspect]:
+    """Yield the rows whose labels look wrong, the most suspect first.
+
+    Args:
+        rows: The rows after they have been read.
+        kept: Each row's number in the file, its text and its label.
+        labels: The labels' spellings.
+    """
     # These load SciPy and scikit-learn, which take longer than the rest of the command.
     from hf_agn.data.splits import find_units
     from hf_agn.reviewing.suspects import rank_suspects
@@ -43,6 +50,13 @@ def _suspects(
 
 
 def _without_labels(table: Table, request: ColumnRequest, why: NoLabelsError) -> DataSummary:
+    """Summarise the texts of a table that has no labels.
+
+    Args:
+        table: The table, not yet read.
+        request: The columns that were asked for.
+        why: The reason for having no labels. It is raised if there are no texts either.
+    """
     columns = choose_texts(table, request)
     identities = array("q")
     lengths = array("L")

@@ -1,4 +1,4 @@
-"""Choosing the unlabelled texts that would teach a model the most."""
+"""Active learning: choosing the unlabelled texts that are most worth labelling."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,20 +9,21 @@ from hf_agn.statistics.word_rule import word_features
 from hf_agn.task import Label, Text, shown
 from hf_agn.task.baseline import UNFAMILIAR
 
-CANDIDATES_FOR_A_ROW = 10
-# The cosine of two texts' words from which they are near copies.
-NEAR_COPY = 0.7
-# How far being like a chosen text sets a candidate back, where the worst candidate is 1 behind.
-VARIETY = 1.0
-# A new topic may get sure answers, so this share of the places goes to the strangest texts.
-SHARE_FOR_STRANGERS = 0.25
+# These four numbers are set by hand. benchmarks/weekly.py compares the choice with a random one.
+CANDIDATES_PER_ROW = 10
+# The cosine similarity of two texts' words from which they are near duplicates.
+NEAR_DUPLICATE = 0.7
+# The penalty for similarity to a chosen text, where that for the lowest rank is 1.
+DIVERSITY_WEIGHT = 1.0
+# A new topic may get confident answers, so this share of the ranks goes to unfamiliar texts.
+OUTLIER_SHARE = 0.25
 
 
 class Guesses(NamedTuple):
-    """What a model, or a rule on words, makes of each text."""
+    """The predictions for some texts, by a model or a rule on words, and how close each was."""
 
     answers: list[Label]
-    rivals: list[str]  # the label that came closest to changing the answer
+    runners_up: list[str]  # the label that came closest to changing the answer
     margins: np.ndarray  # how far it was from that
     familiarity: np.ndarray  # NaN if unknown
 
@@ -30,7 +31,14 @@ class Guesses(NamedTuple):
 def guesses_from(
     names: Sequence[str], scores: np.ndarray, familiarity: np.ndarray, thresholds: Sequence[float]
 ) -> Guesses:
-    """`thresholds` are for several labels to a row."""
+    """Turn scores into each text's prediction, runner-up and margin.
+
+    Args:
+        names: The labels.
+        scores: `[texts, labels]`.
+        familiarity: Each text's familiarity, or NaN.
+        thresholds: Each label's threshold in a multi-label task, and otherwise empty.
+    """
     if thresholds:
         distances = abs(scores - thresholds)
         answers: list[Label] = [
@@ -46,31 +54,45 @@ def guesses_from(
 
 
 def _reason(guesses: Guesses, row: int) -> str:
+    """Return the sheet's sentence on why a text was chosen."""
     answer = guesses.answers[row]
-    rival = shown(guesses.rivals[row])
+    runner_up = shown(guesses.runners_up[row])
     if guesses.familiarity[row] < UNFAMILIAR:
         return "New text, unlike the training rows. It may need a new label."
     if isinstance(answer, str):
-        return f"New text. It could also be {rival}."
-    return f"New text. It is unclear whether {rival} applies."
+        return f"New text. It could also be {runner_up}."
+    return f"New text. It is unclear whether {runner_up} applies."
 
 
 def choose_next(texts: Sequence[Text], guesses: Guesses, count: int) -> list[tuple[int, str]]:
-    """Each chosen text's index with the reason, the most useful first."""
-    place = np.argsort(np.argsort(guesses.margins, kind="stable")).astype(float)
-    strangers = np.flatnonzero(guesses.familiarity < UNFAMILIAR)
-    ranked = strangers[np.argsort(guesses.familiarity[strangers], kind="stable")]
-    place[ranked] = np.minimum(place[ranked], np.arange(len(ranked)) / SHARE_FOR_STRANGERS)
-    candidates = np.argsort(place, kind="stable")[: CANDIDATES_FOR_A_ROW * count]
+    """Choose texts to label: those with small margins or low familiarity, and unlike each other.
+
+    Args:
+        texts: The unlabelled texts.
+        guesses: The predictions for them.
+        count: The most texts to choose.
+
+    Returns:
+        Each chosen text's index with the reason, the most useful first.
+    """
+    rank = np.argsort(np.argsort(guesses.margins, kind="stable")).astype(float)
+    outliers = np.flatnonzero(guesses.familiarity < UNFAMILIAR)
+    ranked = outliers[np.argsort(guesses.familiarity[outliers], kind="stable")]
+    rank[ranked] = np.minimum(rank[ranked], np.arange(len(ranked)) / OUTLIER_SHARE)
+    candidates = np.argsort(rank, kind="stable")[: CANDIDATES_PER_ROW * count]
     features = word_features([texts[row] for row in candidates])
     by_word = features.T.tocsr()
-    behind = np.linspace(0, 1, len(candidates))
+    rank_penalty = np.linspace(0, 1, len(candidates))
 
-    likeness = np.zeros(len(candidates))
+    similarity = np.zeros(len(candidates))
     chosen = list[int]()
-    while len(chosen) < count and likeness.min() < NEAR_COPY:
-        best = int(np.where(likeness < NEAR_COPY, behind + VARIETY * likeness, np.inf).argmin())
+    while len(chosen) < count and similarity.min() < NEAR_DUPLICATE:
+        best = int(
+            np.where(
+                similarity < NEAR_DUPLICATE, rank_penalty + DIVERSITY_WEIGHT * similarity, np.inf
+            ).argmin()
+        )
         chosen.append(int(candidates[best]))
-        likeness = np.maximum(likeness, (features[best] @ by_word).toarray()[0])
-        likeness[best] = 1
+        similarity = np.maximum(similarity, (features[best] @ by_word).toarray()[0])
+        similarity[best] = 1
     return [(row, _reason(guesses, row)) for row in chosen]

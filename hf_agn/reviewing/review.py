@@ -1,4 +1,4 @@
-"""Writing a sheet of the rows that are most worth a person's time."""
+"""The `review` command: writing a sheet of suspect labels, and of texts to label next."""
 
 import os
 import random
@@ -34,17 +34,21 @@ from hf_agn.reviewing.suspects import rank_suspects
 from hf_agn.statistics.word_rule import MOST_ROWS, score_by_words
 from hf_agn.task import Answers, Kind, Label, Text, halves, is_empty, names_in, shown
 
-FEWEST_ROWS = 10
-# Of more unlabelled texts, a fair sample is scored.
-MOST_CANDIDATES = 20_000
-# A workbook's cell holds little more.
-LONGEST_TEXT = 30_000
+# Fewer labelled rows are refused. Set by hand.
+MIN_ROWS = 10
+# Of more unlabelled texts, a uniform sample is scored. Set by hand, to bound the time.
+MAX_CANDIDATES = 20_000
+# An Excel cell holds 32,767 characters.
+MAX_CHARACTERS = 30_000
 ID_NAMES = ("id", "ticketid", "ticket", "ticketnumber", "uuid")
+# The sheet's columns in order, with their widths in characters.
 WIDTHS = {"id": 12, "text": 70, "text_pair": 50, "label": 22, "suggestion": 22, "reason": 36}
 WIDTHS |= {DECISION: 24, KEY: 20}
 
 
 class Row(NamedTuple):
+    """A row that may go on the sheet. An unlabelled one has the label `None`."""
+
     id: str
     text: Text
     label: Label | None
@@ -59,12 +63,14 @@ class Ids:
         self.column = column_for(table, asked, "--id-column") if asked else next(usual, None)
 
     def of(self, record: Record) -> str:
+        """Return a record's id, or one such as "line 7" if it has none."""
         own = cell_text(record.cells.get(self.column or ""))
         return own or f"{self.table.unit} {record.number}"
 
 
 def _sheet_row(row: Row, suggestion: Label, reason: str) -> Cells:
-    texts = (half[:LONGEST_TEXT] for half in halves(row.text))
+    """Return the cells of one row of the sheet, with its decision left blank."""
+    texts = (half[:MAX_CHARACTERS] for half in halves(row.text))
     return {
         "id": row.id,
         **dict(zip(("text", "text_pair"), texts, strict=False)),
@@ -76,29 +82,40 @@ def _sheet_row(row: Row, suggestion: Label, reason: str) -> Cells:
     }
 
 
-def _as_read(scorer: Scorer | None, rows: list[Row]) -> list[Text]:
+def _cleaned_texts(scorer: Scorer | None, rows: list[Row]) -> list[Text]:
+    """Return the rows' texts, cleaned as the model cleans them if there is one."""
     return [row.text if scorer is None else scorer.cleaner.clean(row.text) for row in rows]
 
 
 def _is_settled(source: LabelledRows, text: Text, label: Label | None) -> bool:
+    """Tell whether an earlier sheet has a decision on this row."""
     return source.corrections is not None and source.corrections.has_settled(text, label)
 
 
 def _suspects(
     rows: list[Row], source: LabelledRows, labels: LabelSet, scorer: Scorer | None, most: int
 ) -> list[Cells]:
+    """Return the sheet's rows for the labels that look wrong, the most suspect first.
+
+    Args:
+        rows: The labelled rows.
+        source: The reader that they came from, with their groups and earlier decisions.
+        labels: The labels' spellings.
+        scorer: A model whose opinion is added to that of the words, if there is one.
+        most: The most rows to return.
+    """
     named = [list(names_in(labels.named(row.label))) for row in rows if row.label is not None]
     units = find_units(source.identities, source.groups)
     opinion = None
     if scorer is not None:
         opinion = second_opinion(scorer, [row.text for row in rows], named, labels.names)
-    judge = "Its words" if scorer is None else "Its words and the model"
+    basis = "Its words" if scorer is None else "Its words and the model"
     found: dict[object, Cells] = {}  # One decision serves all the copies of a text.
-    ranked = rank_suspects(_as_read(scorer, rows), named, units, source.kind, opinion)
+    ranked = rank_suspects(_cleaned_texts(scorer, rows), named, units, source.kind, opinion)
     for index, likelier, _ in ranked:
         if _is_settled(source, rows[index].text, rows[index].label):
             continue
-        reason = f"The label looks wrong. {judge} point to {as_cell(likelier)}."
+        reason = f"The label looks wrong. {basis} point to {as_cell(likelier)}."
         cells = _sheet_row(rows[index], likelier, reason)
         found.setdefault(cells[KEY], cells)
         if len(found) == most:
@@ -107,7 +124,10 @@ def _suspects(
 
 
 def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
-    """The different texts that the labelled rows lack. Of too many, a sample by their hashes."""
+    """Read the distinct unlabelled texts that are neither labelled already nor decided.
+
+    Of more than `MAX_CANDIDATES`, those with the lowest hashes are kept.
+    """
     request = source.request_for_more(())
     table = open_texts(options.unlabelled, request, "train")
     columns = choose_texts(table, request)
@@ -120,16 +140,24 @@ def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
         identity = text_identity(text)
         if identity not in taken and not is_empty(text) and not _is_settled(source, text, None):
             kept.setdefault(identity, Row(ids.of(record), text, None))
-        if len(kept) == 2 * MOST_CANDIDATES:
-            kept = dict(sorted(kept.items())[:MOST_CANDIDATES])
+        if len(kept) == 2 * MAX_CANDIDATES:
+            kept = dict(sorted(kept.items())[:MAX_CANDIDATES])
     if not kept:
         raise InputError("--unlabelled has no texts besides the labelled ones. Give other texts.")
-    return [row for _, row in sorted(kept.items())[:MOST_CANDIDATES]]
+    return [row for _, row in sorted(kept.items())[:MAX_CANDIDATES]]
 
 
 def _guesses(
     new: list[Row], labelled: list[tuple[Text, Label]], kind: Kind, scorer: Scorer | None
 ) -> Guesses:
+    """Predict the new rows with the model, or without one by a rule on words.
+
+    Args:
+        new: The unlabelled rows.
+        labelled: The rows that the rule is fitted on.
+        kind: The kind of task.
+        scorer: The model, if there is one.
+    """
     if scorer is not None:
         parts = map(scorer.answer, full_chunks((row.text for row in new), TEXTS_PER_CHUNK))
         answers = Answers(*map(np.concatenate, zip(*parts, strict=True)))
@@ -142,6 +170,7 @@ def _guesses(
 
 
 def _write(path: Path, sheet: list[Cells], has_pairs: bool, labels: list[str]) -> None:
+    """Write the sheet as CSV, or as a workbook whose decision cells offer the labels."""
     columns = [name for name in WIDTHS if has_pairs or name != "text_pair"]
     if path.suffix.lower() == ".csv":  # Excel takes a CSV for UTF-8 only if it has the mark.
         write_rows(path, columns, sheet, encoding="utf-8-sig")
@@ -152,6 +181,7 @@ def _write(path: Path, sheet: list[Cells], has_pairs: bool, labels: list[str]) -
 
 
 def _output(options: ReviewOptions) -> OutputFile:
+    """Check `--output`, which must not replace an input or a sheet of earlier decisions."""
     if Path(options.output).suffix.lower() not in (".xlsx", ".csv"):
         raise InputError(f"Cannot write {options.output}. Give a file that ends in .xlsx or .csv.")
     for source in (options.data, options.unlabelled):
@@ -186,9 +216,9 @@ def review(options: ReviewOptions) -> ReviewResult:
     ids = Ids(source.table, options.id_column)
     rows = [Row(ids.of(source.record), text, label) for text, label in source]
     labels = source.label_set(options.keep_label_spellings, scorer.task.labels if scorer else ())
-    if len(rows) < FEWEST_ROWS:
+    if len(rows) < MIN_ROWS:
         raise InputError(
-            f"{source.table.name} has too few rows to judge by. Give {FEWEST_ROWS} or more."
+            f"{source.table.name} has too few rows to judge by. Give {MIN_ROWS} or more."
         )
     if obstacle := source.obstacle_to_training(labels, len(scorer.task.labels) if scorer else 0):
         raise InputError(obstacle)
@@ -196,13 +226,14 @@ def review(options: ReviewOptions) -> ReviewResult:
         raise InputError(f"{source.table.name} has none of the model's labels. Check --model.")
 
     new_rows = [] if options.unlabelled is None else _unlabelled_rows(options, source)
+    # Suspect labels may take a quarter of the sheet (set by hand), and what new texts leave empty.
     room = options.rows - min(len(new_rows), options.rows - options.rows // 4)
     sheet = _suspects(rows, source, labels, scorer, room) if room else []
     suspects = len(sheet)
     if new_rows:
         labelled = [(row.text, labels.named(row.label)) for row in rows if row.label is not None]
         guesses = _guesses(new_rows, labelled, source.kind, scorer)
-        chosen = choose_next(_as_read(scorer, new_rows), guesses, options.rows - suspects)
+        chosen = choose_next(_cleaned_texts(scorer, new_rows), guesses, options.rows - suspects)
         sheet += [_sheet_row(new_rows[row], guesses.answers[row], why) for row, why in chosen]
     with output.staged() as path:
         _write(path, sheet, source.texts.second is not None, labels.names)

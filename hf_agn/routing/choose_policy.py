@@ -1,4 +1,4 @@
-"""Choosing, on labelled rows, the policy that answers the most and keeps an accuracy."""
+"""Choosing, on labelled rows, the thresholds that answer the most texts at a given accuracy."""
 
 import logging
 from dataclasses import replace
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def _refusal(groups: list[Predictions], accuracy: float, per_label: bool) -> InputError:
-    """Explain why no threshold holds, and name the accuracy for which one would.
+    """Return an error that says why no threshold passes, and for which accuracy one would.
 
     Args:
         groups: The rows of each answer with `per_label`, and otherwise all the rows as one group.
@@ -26,13 +26,14 @@ def _refusal(groups: list[Predictions], accuracy: float, per_label: bool) -> Inp
     rows = max(len(correct) for _, correct in evidence)
     needed = rows_needed(1 - accuracy)
     if rows < needed:
-        each, at_most = (" of each label", "at most ") if per_label else ("", "")
+        each = " of each label" if per_label else ""
+        at_most = "at most " if per_label else ""
         cause = (
             f"It takes at least {needed:,} answered rows{each}, and more if any is wrong. Here "
             f"{at_most}{rows:,} could be answered"
         )
     else:
-        cause = "Even the surest answers are too often wrong for so few rows to show it"
+        cause = "Even the most confident answers are too often wrong for so few rows to show it"
     if any(group.without_copies() is not group for group in groups):
         cause += ", as copies of a row count once"
     best = max(highest_safe_accuracy(*group, below=accuracy) for group in evidence)
@@ -50,7 +51,10 @@ def _refusal(groups: list[Predictions], accuracy: float, per_label: bool) -> Inp
 
 
 def rows_by_answer(predictions: Predictions) -> dict[str, np.ndarray]:
-    """For a model with one label to a row. The none label is never answered, and is left out."""
+    """Return the numbers of the rows that a single-label model assigns to each label.
+
+    The none label is never answered, and is left out.
+    """
     task = predictions.task
     answers = np.array(predictions.predicted)[:, 0]
     return {
@@ -61,6 +65,7 @@ def rows_by_answer(predictions: Predictions) -> dict[str, np.ndarray]:
 
 
 def _for_each_label(predictions: Predictions, accuracy: float) -> dict[str, float]:
+    """Return a threshold for each label that can keep `accuracy`, and warn of the others."""
     by_answer = {
         name: predictions.select(rows.tolist())
         for name, rows in rows_by_answer(predictions).items()
@@ -81,7 +86,15 @@ def _for_each_label(predictions: Predictions, accuracy: float) -> dict[str, floa
 
 
 def choose_policy(predictions: Predictions, accuracy: float, per_label: bool) -> Policy:
-    """Add confidences to the policy under which the rows were predicted."""
+    """Return the predictions' policy, with confidence thresholds that keep `accuracy`.
+
+    It raises an `InputError` if the rows support no threshold.
+
+    Args:
+        predictions: The model's answers to rows that it was not trained on.
+        accuracy: The accuracy that the answered rows must keep.
+        per_label: Whether each label gets its own threshold, and must keep the accuracy alone.
+    """
     policy = replace(predictions.task.policy or Policy(), accuracy=accuracy)
     if per_label:
         cuts = _for_each_label(predictions, accuracy)

@@ -1,4 +1,4 @@
-"""Noticing, without labels, that new texts differ from those that a model knows."""
+"""The `drift` command: detecting, without labels, that new texts differ from validation rows."""
 
 import logging
 import math
@@ -22,38 +22,52 @@ from hf_agn.task.baseline import UNFAMILIAR, Baseline, surprise_of
 
 logger = logging.getLogger(__name__)
 
-FEWEST_ROWS = 30
+# All the limits here are set by hand. benchmarks/weekly.py measures the alarms that they give.
+MIN_ROWS = 30
 # The chance of a false alarm from familiarity, and again from all the labels together.
 ALPHA = 0.01
 # With enough rows any difference is certain, so each sign must also be large enough to matter.
 # Validation rows also helped to make the model, which is a little less sure of any others.
 TOLERATED_SURPRISE = 0.05
 TOLERATED_SHARE = 0.05
+# A new word is a sign of drift if this share of the texts have it.
 ALARMING_TERM_SHARE = 0.05
 # In the tally of words: the familiar texts that get a label which an update added.
 OF_ADDED_LABELS = "added"
 
 
-def _is_stranger(familiarity: np.ndarray, usual: Baseline) -> bool:
+def _is_less_familiar(familiarity: np.ndarray, usual: Baseline) -> bool:
+    """Test whether the texts are significantly less familiar than the validation rows.
+
+    It is a one-sided z-test on the mean of `-log(familiarity)`.
+    """
     if len(familiarity) == 0:
         return False
     surprise = surprise_of(familiarity)
-    variance = max(usual.surprise_variance, 1.0)  # that of a perfect familiarity
-    error = math.sqrt(variance / len(surprise) + variance / usual.rows)
+    variance = max(usual.surprise_variance, 1.0)  # It is 1 if familiarity is uniform.
+    standard_error = math.sqrt(variance / len(surprise) + variance / usual.rows)
     excess = float(surprise.mean()) - usual.surprise - TOLERATED_SURPRISE
-    return excess > NormalDist().inv_cdf(1 - ALPHA) * error
+    return excess > NormalDist().inv_cdf(1 - ALPHA) * standard_error
 
 
 def _changed_labels(answers: dict[str, int], rows: int, usual: Baseline) -> dict[str, ShareChange]:
-    """Return the labels whose share of `rows` texts is not the usual one."""
+    """Return the labels whose share of the predictions has changed significantly.
+
+    Each gets a two-proportion z-test, with Bonferroni's correction.
+
+    Args:
+        answers: How many of the texts got each label.
+        rows: The number of texts.
+        usual: The same counts for the validation rows.
+    """
     needed = NormalDist().inv_cdf(1 - ALPHA / 2 / len(answers))
     changed: dict[str, ShareChange] = {}
     for name in (name for name in answers if name in usual.answers and rows):
         before = usual.answers[name] / usual.rows
         now = answers[name] / rows
         pooled = (before * usual.rows + now * rows) / (usual.rows + rows)
-        error = math.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / usual.rows))
-        if abs(now - before) > max(needed * error, TOLERATED_SHARE):
+        standard_error = math.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / usual.rows))
+        if abs(now - before) > max(needed * standard_error, TOLERATED_SHARE):
             changed[name] = {"usual": before, "now": now}
     return changed
 
@@ -107,9 +121,9 @@ def drift(options: DriftOptions) -> DriftResult:
     familiarity = np.concatenate(familiarities)
     of_old_labels = np.concatenate(compared)
     rows = len(familiarity)
-    if rows < FEWEST_ROWS:
+    if rows < MIN_ROWS:
         raise InputError(
-            f"{table.name} has too few texts to judge by: {rows}. Give at least {FEWEST_ROWS}, and "
+            f"{table.name} has too few texts to judge by: {rows}. Give at least {MIN_ROWS}, and "
             "some hundreds to see a small change."
         )
 
@@ -129,7 +143,7 @@ def drift(options: DriftOptions) -> DriftResult:
         found["unfamiliar_share"] = float((familiarity < UNFAMILIAR).mean())
         found["usual_unfamiliar_share"] = usual.unfamiliar / usual.rows
         found["changed_labels"] = _changed_labels(by_label, len(of_old_labels), usual)
-        if _is_stranger(of_old_labels, usual):
+        if _is_less_familiar(of_old_labels, usual):
             found["signs"].append("familiarity")
     if found["changed_labels"]:
         found["signs"].append("labels")

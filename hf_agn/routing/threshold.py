@@ -1,4 +1,4 @@
-"""Saving a copy of a model that answers only where it can keep an accuracy."""
+"""The `threshold` command: saving a model that answers only where it can keep an accuracy."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -28,12 +28,17 @@ from hf_agn.utils.local_paths import save_settings
 if TYPE_CHECKING:
     from hf_agn.inference.backends.pytorch import TorchScorer
 
+# By default, texts less familiar than 95% of the validation rows are turned away. A convention, not
+# tuned; benchmarks/routing.py measures familiarity.
 USUAL_FAMILIARITY = 0.05
 POLICY_START = "\n## Policy\n\nhf-agn marks an answer"
 
 
 def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
-    """Without its earlier policy, and with the familiarity, which is settled before any row."""
+    """Return the task without its earlier policy, and with the new familiarity threshold.
+
+    That threshold is fixed before any row is seen, so that the test of confidence stays valid.
+    """
     if options.per_label and not task.kind.is_exclusive:
         raise InputError(
             "This model gives several labels to a row, and answers or turns away the whole set. "
@@ -47,6 +52,7 @@ def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
 
 
 def _predict_new_rows(scorer: Scorer, options: ThresholdOptions) -> Predictions:
+    """Run the model over the labelled rows, and refuse them if it was trained on them."""
     task = _task_to_judge(scorer.task, options)
     opener = pick_split(find_splits(options.data, options.encoding), "validation", "train")
     rows = open_labelled_rows(options, task, opener)
@@ -56,7 +62,7 @@ def _predict_new_rows(scorer: Scorer, options: ThresholdOptions) -> Predictions:
 
 
 def _write_card(source: Path, target: Path, policy: Policy) -> None:
-    """The source's card, with a last section on the policy."""
+    """Copy the model card from `source` to `target`, with a last section on the policy."""
     if (source / CARD_FILE).is_file():
         card = (source / CARD_FILE).read_bytes().partition(POLICY_START.encode())[0]
         section = (
@@ -68,6 +74,15 @@ def _write_card(source: Path, target: Path, policy: Policy) -> None:
 
 
 def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: Policy) -> None:
+    """Write a copy of a model or an export that applies the policy.
+
+    Args:
+        scorer: The loaded model. A saved model's config is changed in place.
+        source: Its folder.
+        target: The folder to write.
+        task: The task under which the rows were scored, for its none label.
+        policy: The thresholds to store.
+    """
     # Rows that the model has no label for say nothing about what its own labels mean.
     is_empty_set = task.none_label == BLANK and not task.kind.is_exclusive
     is_an_answer = task.none_label in task.labels or is_empty_set
@@ -87,6 +102,7 @@ def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: 
 
 
 def _result(output: str, predictions: Predictions, policy: Policy) -> ThresholdResult:
+    """Return what the policy answers among the rows that chose it, and how accurately."""
     confidence = np.array(predictions.confidence)
     correct = predictions.correct
     answered = predictions.answerable & (confidence >= policy.min_confidence)

@@ -8,6 +8,7 @@ from hf_agn.results import Metrics
 
 
 def compute_metrics(predictions: Predictions) -> Metrics:
+    """Return the metrics of every module in this package, merged into one dictionary."""
     metrics: Metrics = {}
     for module in pkgutil.iter_modules(__path__):
         metrics.update(importlib.import_module(f"{__name__}.{module.name}").measure(predictions))

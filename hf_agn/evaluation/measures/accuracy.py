@@ -10,17 +10,23 @@ from hf_agn.evaluation.predictions import Predictions
 from hf_agn.results import LabelMetrics, Metrics, PartMetrics
 from hf_agn.task import SINGLE_LABEL, Kind
 
-Z = 1.959964  # for 95%
+Z = 1.959964  # the standard normal quantile for a two-sided 95% interval
 
 
 def wilson(successes: int, trials: int) -> tuple[float, float]:
-    """A 95% interval. Unlike resampling, it still shows doubt when every answer is right."""
+    """Return Wilson's 95% score interval for a proportion.
+
+    Unlike a bootstrap interval, it still has a width when every trial is a success.
+    """
     centre = (successes + Z**2 / 2) / (trials + Z**2)
-    reach = Z * (successes * (trials - successes) / trials + Z**2 / 4) ** 0.5 / (trials + Z**2)
-    return centre - reach if successes else 0.0, centre + reach if successes < trials else 1.0
+    half_width = Z * (successes * (trials - successes) / trials + Z**2 / 4) ** 0.5 / (trials + Z**2)
+    low = centre - half_width if successes else 0.0
+    high = centre + half_width if successes < trials else 1.0
+    return low, high
 
 
 def _share(part: float, whole: float) -> float:
+    """Divide, and give 0 where `whole` is 0."""
     return part / whole if whole else 0.0
 
 
@@ -30,7 +36,16 @@ def label_metrics(
     label_names: Sequence[str] | None,
     kind: Kind,
 ) -> Metrics:
-    """Each row is a list of ids. Macro F1 averages over the labels that occur on either side."""
+    """Return exact-match accuracy, F1, and each label's precision and recall.
+
+    Macro F1 averages over the labels that occur among the predictions or the references.
+
+    Args:
+        predictions: Each row's predicted label ids.
+        references: Each row's true label ids.
+        label_names: The keys of `per_label`, by id. Without them, the ids are the keys.
+        kind: The kind of task, which decides whether micro F1 is included.
+    """
     predicted = Counter[int]()
     expected = Counter[int]()
     hits = Counter[int]()
@@ -58,12 +73,13 @@ def label_metrics(
 
 
 def accuracy_interval(predictions: Predictions) -> tuple[float, float]:
-    """Wilson's 95% interval, in which copies count once."""
+    """Return Wilson's 95% interval for the accuracy, counting duplicate rows once."""
     correct = predictions.without_copies().correct
     return wilson(int(correct.sum()), len(correct))
 
 
 def part_metrics(predictions: Predictions) -> PartMetrics:
+    """Return the few metrics that are shown for a group of rows or a level of nested labels."""
     found = label_metrics(predictions.predicted, predictions.references, None, SINGLE_LABEL)
     return {
         "rows": found["rows"],
@@ -74,6 +90,7 @@ def part_metrics(predictions: Predictions) -> PartMetrics:
 
 
 def measure(predictions: Predictions) -> Metrics:
+    """Return accuracy and F1, the number of duplicate rows, and the labels that no row has."""
     names = predictions.label_names
     measured = set(itertools.chain.from_iterable(predictions.references))
     distinct = predictions.without_copies()

@@ -1,4 +1,4 @@
-"""Whether a model's confidence means what it says, and what is gained by trusting it."""
+"""Calibration, and the trade of coverage against accuracy when unsure rows go unanswered."""
 
 from collections.abc import Sequence
 
@@ -8,17 +8,20 @@ from hf_agn.evaluation.bounds import lowest_safe_confidence, rows_needed
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.results import CoveragePoint, Metrics
 
+# The usual number for the expected calibration error. A convention, not tuned.
 BINS = 15
+# The coverages and accuracies that the metrics report. Round numbers, set by hand.
 SHARES_ANSWERED = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.25)
 TARGET_ACCURACIES = (0.95, 0.99)
 
 
 def bins_of(confidence: np.ndarray, bins: int = BINS) -> np.ndarray:
+    """Return the number of each confidence's bin, among `bins` of equal width from 0 to 1."""
     return np.asarray(np.minimum((confidence * bins).astype(int), bins - 1))
 
 
 def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
-    """The expected calibration error: the gap between confidence and accuracy, in equal bins."""
+    """Return the expected calibration error: the mean gap between confidence and accuracy."""
     return float(
         abs(np.bincount(bins_of(confidence), correct - confidence)).sum() / len(confidence)
     )
@@ -27,7 +30,14 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
 def _coverage_at(
     confidence: np.ndarray, correct: np.ndarray, answerable: np.ndarray, min_confidence: float
 ) -> CoveragePoint:
-    """What `--min-confidence` would answer, and how many of those rightly."""
+    """Return the share of rows that a confidence threshold answers, and their accuracy.
+
+    Args:
+        confidence: Each row's confidence.
+        correct: Whether each row's prediction is correct.
+        answerable: False for the rows that are turned away at any threshold.
+        min_confidence: The threshold.
+    """
     answered = answerable & (confidence >= min_confidence)
     return {
         "min_confidence": min_confidence,
@@ -37,7 +47,7 @@ def _coverage_at(
 
 
 def coverage(predictions: Predictions, shares: Sequence[float]) -> list[CoveragePoint]:
-    """The points at which about these shares of the answerable rows are answered."""
+    """Return the points of the coverage curve that answer about these shares of answerable rows."""
     confidence = np.array(predictions.confidence)
     correct = predictions.correct
     answerable = predictions.answerable
@@ -50,11 +60,12 @@ def coverage(predictions: Predictions, shares: Sequence[float]) -> list[Coverage
 
 
 def without_thresholds() -> Metrics:
-    """The metrics that replace the thresholds, for rows that the model was trained on."""
+    """Return metrics that blank the advised thresholds, for rows that the model was trained on."""
     return {"trained_on": True, "for_accuracy": dict.fromkeys(map(str, TARGET_ACCURACIES))}
 
 
 def measure(predictions: Predictions) -> Metrics:
+    """Return the calibration error, the coverage curve and a threshold for each target accuracy."""
     confidence = np.array(predictions.confidence)
     correct = predictions.correct
     answerable = predictions.answerable

@@ -1,4 +1,4 @@
-"""Nested labels: the figures at each level, and for the parents that unsure answers get."""
+"""Metrics for nested (hierarchical) labels: at each level, and where only a parent is given."""
 
 from dataclasses import replace
 
@@ -8,7 +8,8 @@ from hf_agn.results import Metrics, PartMetrics
 from hf_agn.task.nesting import at_level, path_of
 
 
-def _at(level: int, predictions: Predictions) -> PartMetrics:
+def _metrics_at_level(level: int, predictions: Predictions) -> PartMetrics:
+    """Return the metrics with each label replaced by its ancestor at `level` (1 is the top)."""
     ids: dict[str, int] = {}
     ancestors = [
         ids.setdefault(at_level(name, level), len(ids)) for name in predictions.label_names
@@ -21,10 +22,13 @@ def _at(level: int, predictions: Predictions) -> PartMetrics:
 
 
 def measure(predictions: Predictions) -> Metrics:
+    """Return each level's metrics, and how often and how well unsure rows get a parent label."""
     task = predictions.task
     if task.nesting.depth == 1:
         return {}
-    found: Metrics = {"levels": [_at(n + 1, predictions) for n in range(task.nesting.depth)]}
+    found: Metrics = {
+        "levels": [_metrics_at_level(n + 1, predictions) for n in range(task.nesting.depth)]
+    }
     if task.gives_parents:
         right = [
             at_level(predictions.label_names[truth[0]], len(path_of(parent))) == parent

@@ -1,4 +1,4 @@
-"""What a model's policy answers and turns away."""
+"""Metrics of a model's policy: which rows it answers, and which it marks as unsure."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from hf_agn.task import BLANK
 
 
 def _none_rows(predictions: Predictions) -> np.ndarray:
+    """Return a mask of the out-of-scope rows, whose true label is the none label."""
     names = predictions.label_names
     none_label = predictions.task.none_label
     if none_label in names:
@@ -17,6 +18,7 @@ def _none_rows(predictions: Predictions) -> np.ndarray:
 
 
 def measure(predictions: Predictions) -> Metrics:
+    """Return the share of rows answered, their accuracy, and the out-of-scope rows turned away."""
     if not predictions.task.may_be_unsure:
         return {}
     answered = ~np.array(predictions.unsure)

@@ -19,20 +19,23 @@ Counts = dict[int, int]  # by a token's id, or by a `pair_key`
 
 # As in `models/terms.py`, which needs torch. No token's id reaches it.
 TOKEN_STRIDE = 2**28
-# A table with more entries gives only its tokens, so that an export's manifest stays small.
-MOST_ENTRIES_WITH_PAIRS = 500_000
+# A table with more entries gives only its tokens, so that an export's manifest stays small. Set by
+# hand.
+MAX_ENTRIES_WITH_PAIRS = 500_000
 
 
 def pair_key(first: int, second: int) -> int:
+    """Return the key in `Counts` of two adjacent token ids."""
     return (first + 1) * TOKEN_STRIDE + second
 
 
 def is_pair(key: int) -> bool:
+    """Tell whether a key in `Counts` is that of a pair of tokens, and not of a single one."""
     return key >= TOKEN_STRIDE
 
 
 def table_counts(scorer: "TorchScorer", with_pairs: bool) -> dict[str, Counts]:
-    """Return each label's counts of tokens in a saved model, and perhaps of pairs of tokens."""
+    """Return each label's counts of tokens in a saved model, and if asked of pairs of tokens."""
     from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS  # It needs torch.
 
     statistics = scorer.model.term_statistics
@@ -59,17 +62,18 @@ def _of_saved_model(scorer: "TorchScorer") -> dict[str, Counts]:
     config = scorer.model.config
     is_pruned = is_trained_on_data(scorer.tokenizer) and not has_rare_words(scorer.tokenizer)
     drops_rare_tokens = is_pruned or config.min_count > 1
-    return table_counts(scorer, drops_rare_tokens and config.num_entries <= MOST_ENTRIES_WITH_PAIRS)
+    return table_counts(scorer, drops_rare_tokens and config.num_entries <= MAX_ENTRIES_WITH_PAIRS)
 
 
 def _of_export(scorer: ExportScorer) -> dict[str, Counts]:
+    """Parse the counts that `for_manifest` wrote into an export's manifest."""
     found = {}
     for label, written in (scorer.manifest.label_counts or {}).items():
         entries = (entry.split(":") for entry in written.split())
         try:
             found[label] = {int(term): int(count) for term, count in entries}
         except ValueError as error:
-            raise damaged(scorer.files.folder / MANIFEST, "its label_counts are unfit") from error
+            raise damaged(scorer.files.folder / MANIFEST, "its label_counts are invalid") from error
     return found
 
 

@@ -1,4 +1,4 @@
-"""What is kept of a stream of labelled rows, to ask later whether a model has seen them."""
+"""A bounded sample of labelled rows, for checking later whether a model was trained on them."""
 
 import heapq
 from array import array
@@ -10,6 +10,7 @@ from hf_agn.data.identity import text_identity
 from hf_agn.data.scripts import count_words
 from hf_agn.task import Label, Text, halves
 
+# Set by hand. benchmarks/seen_rows.py measures the check on files of 100 and of up to 1,000 rows.
 ROWS_KEPT = 1000
 
 
@@ -28,6 +29,7 @@ class RowSample:
 
     @classmethod
     def of(cls, rows: Iterable[tuple[Text, Label]]) -> Self:
+        """Return the sample of these rows."""
         sample = cls()
         for text, label in rows:
             sample.add(text, label)
@@ -48,4 +50,5 @@ class RowSample:
         return identity
 
     def digest(self) -> str | None:
+        """Return the digest of all the texts, to compare with those of a model's data sets."""
         return digest_of(self._identities)

@@ -27,12 +27,14 @@ from hf_agn.tokenization.cleaning import NO_CLEANING
 from hf_agn.tokenization.lengths import parts_to_tokenize
 
 # Rows are seen if more than this share of their different texts were trained on. It is well above
-# zero because new rows repeat some old texts too, most of all short ones.
+# zero because new rows repeat some old texts too, most of all short ones. Set by hand;
+# benchmarks/seen_rows.py measures how often the check is right.
 SEEN_SHARE = 0.2
 # Half of the 95% quantile of chi-squared: the width of a likelihood ratio interval.
 LOG_LIKELIHOOD_DROP = 1.92
-SHARES = np.linspace(0, 1, 101)
-TOKENS_READ = 256  # of each text
+SHARES = np.linspace(0, 1, 101)  # the grid on which the likelihood is evaluated
+# How much of each text is looked up. Set by hand, to bound the time.
+TOKENS_READ = 256
 CHARACTERS_READ = 4000
 SPECIAL_TOKENS = 4  # the most that a tokenizer adds to a pair of texts
 
@@ -42,11 +44,14 @@ Chances = list[float] | None
 
 
 class Finding(NamedTuple):
+    """The outcome of checking whether a model was trained on some rows."""
+
     answer: Literal["seen", "unseen", "unknown"]
     overlap: int | None = None  # if they were seen, about how many of the rows were trained on
 
     @property
     def is_seen(self) -> bool:
+        """Whether the model was shown to have been trained on the rows."""
         return self.answer == "seen"
 
 
@@ -55,6 +60,13 @@ UNKNOWN = Finding("unknown")
 
 
 def _by_digests(task: Task, sample: RowSample, cut: DataSet | None) -> Finding:
+    """Decide from the digests of the model's data sets, if the rows or their file match one.
+
+    Args:
+        task: The model's task, with the records of its data sets.
+        sample: The rows.
+        cut: As for `has_seen`.
+    """
     if (known := task.data_set(sample.digest())) is not None:
         return Finding("seen", min(known["training_rows"], sample.rows))
     if cut is None:
@@ -69,14 +81,23 @@ def _by_digests(task: Task, sample: RowSample, cut: DataSet | None) -> Finding:
     return UNSEEN if same_file and len(same_file) == len(task.data_sets) else UNKNOWN
 
 
-def _always_cut_so(task: Task, cut: DataSet) -> bool:
-    """One seed and share set nearly the same rows aside from a file that has since grown."""
+def _always_split_alike(task: Task, cut: DataSet) -> bool:
+    """Tell whether each of the model's data sets was split with the seed and share of `cut`.
+
+    One seed and share set nearly the same rows aside, even from a file that has since grown.
+    """
     cuts = {(known["seed"], known["validation_share"]) for known in task.data_sets}
     return cut["seed"] != BY_TIME and cuts == {(cut["seed"], cut["validation_share"])}
 
 
 def _terms(text: Text, scorer: Scorer, tokenizer: Tokenizer) -> Counter[int]:
-    """The tokens and pairs at a text's start, all of which training would have counted."""
+    """Count the tokens and pairs at a text's start, all of which training would have counted.
+
+    Args:
+        text: The text, before cleaning.
+        scorer: The model, for its cleaning and its token limits.
+        tokenizer: Its tokenizer, without cleaning, truncation or padding.
+    """
     limit = scorer.token_limits.counted
     room = min((limit - SPECIAL_TOKENS) // len(halves(text)), TOKENS_READ)
     terms: Counter[int] = Counter()
@@ -101,7 +122,7 @@ def _terms(text: Text, scorer: Scorer, tokenizer: Tokenizer) -> Counter[int]:
 
 
 def _chance_of_just_enough(tables: Iterable[Counts]) -> dict[bool, float]:
-    """The chance that a rare term of a new row is counted once, as against not at all.
+    """Estimate the chance that a rare term of a new row has a count of 1 rather than 0.
 
     By Good and Turing, the odds of that are twice the number of counts of 2 to the number of
     counts of 1. Texts from a template have few counts of 1, and so tell little.
@@ -132,6 +153,7 @@ class _Counts:
         self.chance_in_totals = _chance_of_just_enough([totals])
 
     def chances_if_new(self, terms: Counter[int], label: Label) -> Chances:
+        """Return the `Chances` of one row, from the counts of its label or else the totals."""
         tables: list[Counts] = [self.by_label[n] for n in names_in(label) if n in self.by_label]
         chances = self.chance_by_label if tables else self.chance_in_totals
         found = []
@@ -149,7 +171,15 @@ class _Counts:
 def chances_if_new(
     scorer: Scorer, rows: Iterable[tuple[Text, Label]], renamed: Mapping[str, str]
 ) -> list[Chances]:
-    """Look each row up in a model's counts. A model without counts gives an empty list."""
+    """Look each row up in a model's counts, and return its `Chances`.
+
+    A model without counts gives an empty list.
+
+    Args:
+        scorer: The model.
+        rows: Texts with their labels.
+        renamed: As for `has_seen`.
+    """
     known = scorer.token_counts()
     if known.tokenizer is None or not known.counts:
         return []
@@ -164,7 +194,12 @@ def chances_if_new(
 def _plausible_shares(
     rows: Sequence[Chances], combine: Callable[[list[float]], float]
 ) -> np.ndarray:
-    """Return the likelihood ratio interval of the share that was counted, from the likeliest on."""
+    """Return the shares of trained-on rows in the likelihood ratio interval, the likeliest first.
+
+    Args:
+        rows: Each row's `Chances`.
+        combine: Turns the chances of a row's terms into that of the row.
+    """
     log_likelihood = np.zeros(len(SHARES))
     for chances in rows:
         likelihood = 1 - SHARES
@@ -208,18 +243,25 @@ def has_seen(
     """
     if isinstance(scorer, Cascade):
         both = [has_seen(half, sample, renamed, cut) for half in (scorer.student, scorer.teacher)]
-        doubtful = UNKNOWN if UNKNOWN in both else UNSEEN
-        return next((found for found in both if found.is_seen), doubtful)
+        if_not_seen = UNKNOWN if UNKNOWN in both else UNSEEN
+        return next((found for found in both if found.is_seen), if_not_seen)
     found = _by_digests(scorer.task, sample, cut)
     if found == UNKNOWN:
         found = by_counts(chances_if_new(scorer, sample.kept.values(), renamed or {}), sample.rows)
-    if found == UNKNOWN and cut is not None and _always_cut_so(scorer.task, cut):
+    if found == UNKNOWN and cut is not None and _always_split_alike(scorer.task, cut):
         found = UNSEEN
     return found
 
 
 def trained_on_message(model: str, source: str, found: Finding, sample: RowSample) -> str:
-    """Say that `model`, such as "The teacher", has seen the rows of the file named `source`."""
+    """Return the warning that a model was trained on the rows that are to judge it.
+
+    Args:
+        model: What to call the model, such as "The teacher".
+        source: The name of the rows' file.
+        found: The result of `has_seen`.
+        sample: The rows.
+    """
     return (
         f"{model} was trained on the rows of {source} (about {found.overlap:,} of the "
         f"{sample.rows:,}), so they cannot show how it does on new ones. Give labelled rows that "
@@ -228,7 +270,14 @@ def trained_on_message(model: str, source: str, found: Finding, sample: RowSampl
 
 
 def require_new_rows(scorer: Scorer, sample: RowSample, model: str, source: str) -> None:
-    """Refuse to base a promise on rows that a model has seen."""
+    """Raise an `InputError` if the model was trained on the rows.
+
+    Args:
+        scorer: The model.
+        sample: The rows.
+        model: What the message calls the model, such as "The teacher".
+        source: The name of the rows' file.
+    """
     found = has_seen(scorer, sample)
     if found.is_seen:
         raise InputError(trained_on_message(model, source, found, sample))

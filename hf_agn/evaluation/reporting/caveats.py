@@ -1,4 +1,4 @@
-"""What has to be said beside a figure, in the terminal, the report and the card alike."""
+"""Sentences about the metrics, shared by the terminal, the report and the model card."""
 
 import math
 
@@ -8,7 +8,7 @@ from hf_agn.task import shown
 
 
 def with_interval(metrics: Metrics | CascadeResult | PartMetrics) -> str:
-    """The accuracy, with its 95% interval where the metrics have one."""
+    """Format the accuracy, with its 95% interval where the metrics have one."""
     accuracy = f"{metrics['accuracy']:.1%}"
     if "accuracy_interval" not in metrics:
         return accuracy
@@ -17,11 +17,12 @@ def with_interval(metrics: Metrics | CascadeResult | PartMetrics) -> str:
 
 
 def rows_were(count: int) -> str:
+    """Return "1 row was" or "N rows were"."""
     return "1 row was" if count == 1 else f"{count:,} rows were"
 
 
 def caveats(metrics: Metrics) -> list[str]:
-    """A sentence for each thing that the figures do not cover, or that flatters them."""
+    """Return a sentence for each thing that the metrics leave out, or that inflates them."""
     found = []
     if labels := metrics.get("unmeasured_labels"):
         found.append(
@@ -45,13 +46,16 @@ def caveats(metrics: Metrics) -> list[str]:
 
 
 def as_typed(confidence: float) -> str:
-    """Typed after `--min-confidence`, it answers the same rows, or very nearly."""
+    """Format a threshold for `--min-confidence`, rounded down so that it keeps the same rows.
+
+    Rounding may let a very few more rows through.
+    """
     digits = 4 if confidence < 0.99 else 7
     return f"{math.floor(confidence * 10**digits) / 10**digits:.{digits}f}"
 
 
 def threshold_advice(metrics: Metrics) -> list[str]:
-    """A sentence for each of the usual accuracies: the threshold that holds, or why none does."""
+    """Return a sentence for each target accuracy: the threshold that keeps it, or why none does."""
     found = []
     for target, point in metrics["for_accuracy"].items():
         needed = metrics["rows_needed"][target]
@@ -69,14 +73,14 @@ def threshold_advice(metrics: Metrics) -> list[str]:
 
 
 def policy_figures(metrics: Metrics) -> list[str]:
-    """What is answered and turned away, if any answer can be unsure."""
+    """Return sentences on what the policy answers and turns away. Without one there are none."""
     found = []
     if (accuracy := metrics.get("answered_accuracy")) is not None:
-        found.append(f"{metrics['answered']:.1%} of the rows are answered, {accuracy:.1%} rightly.")
+        found.append(f"{metrics['answered']:.1%} of the rows are answered, {accuracy:.1%} correct.")
     elif "answered" in metrics:
         found.append("No row is answered.")
     if (accuracy := metrics.get("parent_accuracy")) is not None:
-        found.append(f"{metrics['parent_answered']:.1%} more get a parent, {accuracy:.1%} rightly.")
+        found.append(f"{metrics['parent_answered']:.1%} more get a parent, {accuracy:.1%} correct.")
     if rows := metrics.get("none_rows"):
         found.append(
             f"Of the {rows:,} rows that fit no label, {metrics['none_turned_away']:.1%} are unsure."
@@ -85,6 +89,6 @@ def policy_figures(metrics: Metrics) -> list[str]:
 
 
 def level_figures(metrics: Metrics) -> list[str]:
-    """The last level is the labels themselves."""
+    """Return a sentence on the accuracy at each level of nested labels, above the lowest."""
     levels = enumerate(metrics.get("levels", [])[:-1], start=1)
     return [f"At level {n} of the labels, accuracy is {with_interval(at)}." for n, at in levels]

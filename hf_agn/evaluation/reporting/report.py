@@ -21,16 +21,20 @@ from hf_agn.explaining.rendering import write_page
 from hf_agn.inference.predictor import Scorer
 from hf_agn.results import Explanation, LabelMetrics, Metrics, PartMetrics, Word
 
+# How much the page shows. All are set by hand for display.
 PAIRS_SHOWN = 12
-TELLING_WORDS = 6
+WORDS_SHOWN = 6
 LABELS_IN_MATRIX = 100
 CHARACTERS_QUOTED = 3000
 
-Point = tuple[float, float, str]
+Point = tuple[float, float, str]  # x, y and a tooltip
 
 
 def _confusions(predictions: Predictions) -> Counter[tuple[str, str]]:
-    """Rows by true label and answer."""
+    """Count the rows for each pair of a true and a predicted label.
+
+    In a multi-label row, each missed label is paired with each one that was wrongly predicted.
+    """
     names = predictions.label_names
     cells = Counter[tuple[str, str]]()
     for truth, answer in zip(
@@ -45,6 +49,7 @@ def _confusions(predictions: Predictions) -> Counter[tuple[str, str]]:
 def _confusion_views(
     predictions: Predictions, per_label: dict[str, LabelMetrics]
 ) -> dict[str, object]:
+    """Return the template's most confused pairs, and its confusion matrix."""
     cells = _confusions(predictions)
     involved = Counter[str]()
     wrong = [(pair, rows) for pair, rows in cells.most_common() if pair[0] != pair[1]]
@@ -63,6 +68,7 @@ def _confusion_views(
 
 
 def _plots(predictions: Predictions) -> dict[str, object]:
+    """Return the points of the template's calibration and coverage plots."""
     confidence = np.array(predictions.confidence)
     correct = predictions.correct
     bins = bins_of(confidence, 10)
@@ -80,7 +86,7 @@ def _plots(predictions: Predictions) -> dict[str, object]:
 
 
 def _quotable(explanation: Explanation) -> dict[str, object]:
-    """The start of an explained text, with its addresses and long numbers masked."""
+    """Return the start of an explained text, with its addresses and long numbers masked."""
     words: list[Word] = []
     quoted: dict[str, object] = {"label": explanation["label"], "words": words}
     for part, text in enumerate(texts_in(explanation)):
@@ -96,6 +102,7 @@ def _quotable(explanation: Explanation) -> dict[str, object]:
 def _mistakes(
     predictor: ExplainingPredictor, predictions: Predictions
 ) -> Iterator[dict[str, object]]:
+    """Yield the most confident mistakes, each explained for a label that it got wrong."""
     for row, text in predictions.surest_mistakes:
         truth, answer = (
             [predictions.label_names[label] for label in side[row]]
@@ -114,7 +121,15 @@ def _mistakes(
 def _ranked_labels(
     per_label: dict[str, LabelMetrics], known: Sequence[str]
 ) -> list[tuple[str, LabelMetrics, str | None]]:
-    """The measured labels from the weakest on, and then the others, each with why it has no F1."""
+    """Sort the labels by rising F1, followed by those that cannot be measured.
+
+    Args:
+        per_label: Each label's metrics.
+        known: The model's labels.
+
+    Returns:
+        Each label's name, its metrics, and the reason if it cannot be measured.
+    """
     measured = []
     others = []
     for name, found in sorted(per_label.items(), key=lambda item: item[1]["f1"]):
@@ -144,6 +159,16 @@ def write_evaluation_report(
     metrics: Metrics,
     words: WordTally,
 ) -> None:
+    """Write the HTML report of an evaluation.
+
+    Args:
+        page: The file to write.
+        title: The page's heading.
+        scorer: The model, which is run again to explain its mistakes.
+        predictions: Its answers to the rows.
+        metrics: Their metrics.
+        words: The rows' word counts, for each label's distinctive words.
+    """
     write_page(
         "report.html",
         page,
@@ -155,7 +180,9 @@ def write_evaluation_report(
         labels=_ranked_labels(metrics["per_label"], predictions.task.labels),
         routing=[*threshold_advice(metrics), *policy_figures(metrics)],
         intervals=intervals(predictions),
-        telling={label: words.telling(label, TELLING_WORDS) for label in metrics["per_label"]},
+        distinctive={
+            label: words.distinctive(label, WORDS_SHOWN) for label in metrics["per_label"]
+        },
         mistakes=list(_mistakes(ExplainingPredictor(scorer), predictions)),
         **_plots(predictions),
         **_confusion_views(predictions, metrics["per_label"]),

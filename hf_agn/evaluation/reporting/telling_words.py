@@ -1,4 +1,4 @@
-"""The words that most set a label's rows apart from the others."""
+"""Finding each label's distinctive words: those that most set its rows apart from the others."""
 
 import heapq
 import math
@@ -12,13 +12,16 @@ from hf_agn.data.shared_words import SharedWords
 from hf_agn.explaining.occlusion import find_words
 from hf_agn.task import Label, Text, halves, names_in
 
-# The first rows say enough, and keep the memory flat.
+# Limits on all the rows and on each text, which keep the memory flat. Set by hand.
 MAX_WORDS_READ = 2_000_000
 MAX_CHARACTERS = 20_000
 
 
 class WordTally:
-    """In how many of each label's rows each word stands."""
+    """Document frequencies of words, over all rows and for each label.
+
+    Counting stops after `MAX_WORDS_READ` words; `room` is what remains of those.
+    """
 
     def __init__(self, label_names: Sequence[str]) -> None:
         self.labels = LabelSet(label_names)
@@ -27,10 +30,10 @@ class WordTally:
         self.rows_of = Counter[str]()
         self.by_label: dict[str, Counter[str]] = defaultdict(Counter)
         self.room = MAX_WORDS_READ
-        self.shared = SharedWords()  # A report is handed on, as a model is.
+        self.shared = SharedWords()  # A report gets shared, so it must hide rare words.
 
     def _words(self, text: Text, source: int) -> set[str]:
-        """A text's words, outside its addresses and long numbers. `source` is its group's hash."""
+        """Return a text's words outside addresses and long numbers, and add them to `shared`."""
         found = set()
         for half in halves(text):
             start = masked(half[: 2 * MAX_CHARACTERS], " ")[:MAX_CHARACTERS]
@@ -41,7 +44,14 @@ class WordTally:
         return found
 
     def add(self, text: Text, source: int, names: Sequence[str] = ()) -> None:
-        """Count a text, unless enough have been."""
+        """Count a text's words, unless the limit has been reached.
+
+        Args:
+            text: The text.
+            source: The hash of its group or of itself. A word is shown only if several sources use
+                it.
+            names: The labels to count it under.
+        """
         if self.room > 0:
             words = self._words(text, source)
             self.rows += 1
@@ -52,18 +62,22 @@ class WordTally:
                 self.by_label[name].update(words)
 
     def watch(self, rows: LabelledRows) -> Iterator[tuple[Text, Label]]:
-        """Count the rows as they pass, since a table can be read only once."""
+        """Yield the rows and count them on the way, since a table can be read only once."""
         for text, label in rows:
             group = rows.groups[-1] if rows.groups else 0
             self.add(text, group or rows.identities[-1], names_in(self.labels.named(label)))
             yield text, label
 
-    def telling(self, label: str, count: int) -> list[str]:
-        """Ranked by how common a word is under the label, times the log of how much commoner."""
+    def distinctive(self, label: str, count: int) -> list[str]:
+        """Return up to `count` words that most set a label's rows apart.
+
+        A word scores the square root of its rows under the label, times the log ratio of its
+        frequency there to that elsewhere.
+        """
         inside = self.rows_of[label]
         outside = self.rows - self.rows_of[label]
 
-        def tellingness(word: str) -> float:
+        def score(word: str) -> float:
             here = self.by_label[label][word]
             elsewhere = (self.everywhere[word] - here + 1) / (outside + 1)
             return math.sqrt(here) * math.log(here / (inside + 1) / elsewhere)
@@ -71,5 +85,5 @@ class WordTally:
         if inside < self.shared.needed:
             return []
         common = (word for word in self.by_label[label] if word in self.shared)
-        words = sorted(w for w in common if self.by_label[label][w] > 1 and tellingness(w) > 0)
-        return heapq.nlargest(count, words, tellingness)
+        words = sorted(w for w in common if self.by_label[label][w] > 1 and score(w) > 0)
+        return heapq.nlargest(count, words, score)

@@ -1,4 +1,4 @@
-"""What the figures mean, for someone who knows none of their names."""
+"""The report's opening verdict: what the metrics mean, for a reader who knows none of them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,28 +9,31 @@ from hf_agn.results import Metrics
 from hf_agn.task import shown
 
 # With fewer different rows, a 95% interval can be wider than 20 points.
-FEWEST_ROWS = 100
+MIN_ROWS = 100
+# The accuracies from which the model is right "nearly every time" and "most of the time". These and
+# the limits below choose only the wording, and are set by hand.
 NEARLY_ALWAYS = 0.9
 MOSTLY = 0.75
 # Mistakes are called "not rare" only where the whole interval has more than one in twenty.
 RARE_MISTAKES = 0.05
-FEWEST_ROWS_OF_A_LABEL = 5
+# The weakest label is named if it has this many rows, and a recall below this.
+MIN_ROWS_PER_LABEL = 5
 WEAK_RECALL = 0.8
 
 
 def _of_100(share: float) -> int:
-    """Only none is 0, and only all are 100."""
+    """Round a share to a whole percentage, which is 0 or 100 only if it is exactly so."""
     return round(100 * share) if share in (0, 1) else min(max(round(100 * share), 1), 99)
 
 
 def _judgement(metrics: Metrics, distinct: Predictions) -> str:
-    """The headline. It rests on the `distinct` rows, which have no copies."""
+    """Return the headline, judged on the `distinct` rows, which have no duplicates."""
     low, high = metrics["accuracy_interval"]
     if metrics.get("trained_on"):
         return "The model has learnt from these very texts, so it will do worse on new ones."
-    if len(distinct.references) < FEWEST_ROWS:
+    if len(distinct.references) < MIN_ROWS:
         return "These texts are too few to tell how good the model is."
-    if low <= _guessing(distinct):
+    if low <= _majority_accuracy(distinct):
         return "The model is not shown to be better than always giving the commonest answer."
     if low >= NEARLY_ALWAYS:
         return "The model is right nearly every time."
@@ -41,8 +44,8 @@ def _judgement(metrics: Metrics, distinct: Predictions) -> str:
     return "The model is right most of the time."
 
 
-def _guessing(predictions: Predictions) -> float:
-    """The accuracy of always giving the commonest answer."""
+def _majority_accuracy(predictions: Predictions) -> float:
+    """Return the accuracy of always predicting the most common label."""
     return max(Counter(predictions.references).values()) / len(predictions.references)
 
 
@@ -51,7 +54,7 @@ def _about_labels(metrics: Metrics, known: Sequence[str]) -> list[str]:
     found = []
     labels = metrics["per_label"]
     measured = [
-        name for name in labels if name in known and labels[name]["rows"] >= FEWEST_ROWS_OF_A_LABEL
+        name for name in labels if name in known and labels[name]["rows"] >= MIN_ROWS_PER_LABEL
     ]
     weakest = min(measured, key=lambda name: labels[name]["recall"], default=None)
     if weakest is not None and labels[weakest]["recall"] < WEAK_RECALL:
@@ -66,6 +69,7 @@ def _about_labels(metrics: Metrics, known: Sequence[str]) -> list[str]:
 
 
 def _about_routing(metrics: Metrics) -> list[str]:
+    """Return a sentence on what passing the unsure texts to a person gains, or would gain."""
     point = metrics["for_accuracy"]["0.95"]
     if metrics.get("answered", 1) < 1 and (right := metrics["answered_accuracy"]) is not None:
         return [
@@ -81,7 +85,7 @@ def _about_routing(metrics: Metrics) -> list[str]:
 
 
 def verdict(predictions: Predictions, metrics: Metrics) -> list[str]:
-    """A judgement, and then the sentences that bear it out."""
+    """Return a headline, and then the sentences that support it."""
     judgement = _judgement(metrics, predictions.without_copies())
     answer = predictions.task.kind.right_answer
     here = f"It gave {answer} to {_of_100(metrics['accuracy'])} of every 100 texts here."
@@ -91,7 +95,7 @@ def verdict(predictions: Predictions, metrics: Metrics) -> list[str]:
     return [
         judgement,
         f"{here} On more texts like these, expect {low} to {high}. Always giving the commonest "
-        f"answer would get {_of_100(_guessing(predictions))} right.",
+        f"answer would get {_of_100(_majority_accuracy(predictions))} right.",
         *_about_labels(metrics, predictions.task.labels),
         *_about_routing(metrics),
     ]

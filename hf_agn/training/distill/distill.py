@@ -1,4 +1,4 @@
-"""Making a small model from a large one."""
+"""The `distill` command: training a small student on a large teacher's scores."""
 
 from pathlib import Path
 
@@ -30,9 +30,15 @@ from hf_agn.utils.local_paths import last_part
 
 
 def _student_recipe(options: DistillOptions, teacher: Scorer, folder: Path) -> Recipe:
-    """Unless other word vectors are named, the student takes the teacher's, in its language.
+    """Return the student's recipe, with the teacher's word vectors unless others are named.
 
-    `folder` holds the teacher. If it has words that the student may not store, that trains its own.
+    Those suit the teacher's language. But if the teacher's vocabulary has rare words that the
+    student may not store, the student gets random vectors and its own vocabulary.
+
+    Args:
+        options: The command's options.
+        teacher: The loaded teacher.
+        folder: The teacher's folder.
     """
     overrides = options.overrides(model=options.student)
     recipe = load_recipe(options.recipe, overrides)
@@ -47,12 +53,13 @@ def _student_recipe(options: DistillOptions, teacher: Scorer, folder: Path) -> R
         or recipe.architecture["min_count"] > texts_needed(teacher.model.config.min_count)
     )
     is_pruned = not recipe.architecture["keep_rare_terms"]
-    is_unfit = is_trained_on_data(teacher.tokenizer) and is_stricter and is_pruned
-    vectors = RANDOM_VECTORS if is_unfit else str(folder)
+    needs_own_vocabulary = is_trained_on_data(teacher.tokenizer) and is_stricter and is_pruned
+    vectors = RANDOM_VECTORS if needs_own_vocabulary else str(folder)
     return recipe.with_backbone(word_vectors=vectors)
 
 
 def _distill(run: Run, options: DistillOptions, recipe: Recipe, teacher: Scorer) -> DistillResult:
+    """Read the rows, have the teacher score them, and train and save the student."""
     corpus = run.read(known=teacher.task, repeat_split=True)
     if unknown := corpus.task.labels[len(teacher.task.labels) :]:
         raise InputError(

@@ -26,8 +26,8 @@ from hf_agn.utils.progress import Step
 
 logger = logging.getLogger(__name__)
 
-# Further copies of the same few rows teach nothing new.
-MOST_COPIES_OF_A_ROW = 30
+# Further copies of the same few rows add little. Set by hand.
+MAX_COPIES_PER_ROW = 30
 # An answer is sure if it is not among this share of the least confident, or has this confidence.
 # Neither number was tuned.
 UNSURE_SHARE = 0.25
@@ -65,7 +65,8 @@ def _require_every_label(corpus: Corpus, unlabelled: Answers | None) -> None:
     )
 
 
-def _ask(teacher: Scorer, texts: list[Text], recipe: Recipe) -> Answers:
+def _teacher_answers(teacher: Scorer, texts: list[Text], recipe: Recipe) -> Answers:
+    """Run the teacher over the texts with a progress bar, in the recipe's precision."""
     parts = []
     with closing(Step("Asking the teacher", len(texts))) as step, cpu_precision(recipe):
         for start in range(0, len(texts), TEXTS_PER_CHUNK):
@@ -75,6 +76,7 @@ def _ask(teacher: Scorer, texts: list[Text], recipe: Recipe) -> Answers:
 
 
 def _whole_words(tokenizer: PreTrainedTokenizerBase) -> list[str]:
+    """Return the vocabulary's tokens that consist of three or more letters, sorted."""
     spelled = (
         tokenizer.convert_tokens_to_string([token]).strip() for token in tokenizer.get_vocab()
     )
@@ -84,14 +86,22 @@ def _whole_words(tokenizer: PreTrainedTokenizerBase) -> list[str]:
 def label_with(
     teacher: Scorer, others: list[Text], corpus: Corpus, recipe: Recipe, scratch: Path
 ) -> tuple[Corpus, np.ndarray]:
-    """Add the `others` to the training rows, under the teacher's labels.
+    """Add unlabelled texts to the training rows, under the labels that the teacher predicts.
 
-    Also return the teacher's scores for all those rows.
+    Args:
+        teacher: The teacher.
+        others: The unlabelled texts, if any.
+        corpus: The labelled rows.
+        recipe: The student's recipe.
+        scratch: A folder in which to store the added rows.
+
+    Returns:
+        The larger corpus, and the teacher's scores for all its training rows.
     """
     task = corpus.task
-    unlabelled = _ask(teacher, others, recipe) if others else None
+    unlabelled = _teacher_answers(teacher, others, recipe) if others else None
     _require_every_label(corpus, unlabelled)
-    scores = _ask(teacher, [text for text, _ in read_rows(corpus.train)], recipe).scores
+    scores = _teacher_answers(teacher, [text for text, _ in read_rows(corpus.train)], recipe).scores
     if unlabelled is None:
         return corpus, scores
     rows = zip(others, map(task.label_of, unlabelled.predicted), strict=True)
@@ -103,20 +113,28 @@ def label_with(
 def with_teachers_scores(
     data: TrainingData, corpus: Corpus, scores: np.ndarray, teacher: Scorer, recipe: Recipe
 ) -> TrainingData:
-    """Train on `scores` for the corpus's rows, and on the teacher's for altered copies of them."""
+    """Return the training data with soft targets from the teacher, and with augmented rows.
+
+    Args:
+        data: The student's data, prepared from `corpus`.
+        corpus: The corpus from `label_with`.
+        scores: The teacher's scores for its training rows.
+        teacher: The teacher, which scores the augmented rows.
+        recipe: The student's recipe, with the temperature and the number of augmented rows.
+    """
     config = data.model.config
     tokenizer = data.tokenizer
     texts = [text for text, _ in read_rows(corpus.train)]
     groups = list(data.labelled[GROUP])
     folds = [fold_of(np.empty(0), max(config.folds, 1), group) for group in groups]
-    count = min(recipe.distill.augmented_rows, MOST_COPIES_OF_A_ROW * len(texts))
+    count = min(recipe.distill.augmented_rows, MAX_COPIES_PER_ROW * len(texts))
     own_words = list(map(teacher.cleaner.clean, texts))  # A copy has no lines to be cleaned by.
     copies = list(
         Augmenter(_whole_words(tokenizer), recipe.loop.seed).copies(own_words, folds, count)
     )
     if copies:
         altered = [text for _, text in copies]
-        scores = np.concatenate([scores, _ask(teacher, altered, recipe).scores])
+        scores = np.concatenate([scores, _teacher_answers(teacher, altered, recipe).scores])
         texts += altered
         groups += [groups[row] for row, _ in copies]
     targets = corpus.task.kind.soften(scores, recipe.distill.teacher_temperature)

@@ -30,24 +30,35 @@ def training_arguments(
     validates: bool = True,
     folder: Path,
 ) -> TrainingArguments:
-    """The fields that the recipe names itself win."""
+    """Return the `TrainingArguments` for a recipe. Fields that it sets by name take precedence.
+
+    Args:
+        recipe: The recipe.
+        rows: The number of training rows.
+        task: The task, whose kind and labels affect the number of epochs.
+        processes: The number of processes that share each batch.
+        validates: Whether there are validation rows.
+        folder: Where the `Trainer` writes its checkpoints.
+    """
     settings = recipe.loop
     optimization = recipe.optimization
-    chosen = recipe.trainer
-    on_gpu = torch.cuda.is_available() and not chosen.get("use_cpu")
-    gains = on_gpu or (section_of(recipe.backbone.model) == "encoder" and cpu_has_bf16())
-    mixed = gains and settings.mixed_precision and chosen.keys().isdisjoint({"bf16", "fp16"})
+    fields = recipe.trainer
+    on_gpu = torch.cuda.is_available() and not fields.get("use_cpu")
+    is_faster_mixed = on_gpu or (section_of(recipe.backbone.model) == "encoder" and cpu_has_bf16())
+    mixed = (
+        is_faster_mixed and settings.mixed_precision and fields.keys().isdisjoint({"bf16", "fp16"})
+    )
     bf16 = mixed and (not on_gpu or torch.cuda.is_bf16_supported(including_emulation=False))
     # Without a launcher, the `Trainer` shares each batch among all the GPUs that it sees.
     devices = torch.cuda.device_count() if on_gpu and processes == 1 else processes
-    batch = chosen.get("per_device_train_batch_size", math.ceil(settings.batch_size / devices))
-    rows_in_a_step = batch * devices * chosen.get("gradient_accumulation_steps", 1)
-    if chosen.get("dataloader_drop_last") and rows < batch * devices:
+    batch = fields.get("per_device_train_batch_size", math.ceil(settings.batch_size / devices))
+    rows_in_a_step = batch * devices * fields.get("gradient_accumulation_steps", 1)
+    if fields.get("dataloader_drop_last") and rows < batch * devices:
         raise InputError(
             f"Settings: dataloader_drop_last would drop all {rows:,} rows. Lower batch_size."
         )
-    reports = chosen.get("report_to") not in (None, "none", [])
-    usual = {
+    reports = fields.get("report_to") not in (None, "none", [])
+    defaults = {
         "output_dir": str(folder),
         "seed": settings.seed,
         "num_train_epochs": planned_epochs(recipe, rows, task, max(rows_in_a_step, 1)),
@@ -61,25 +72,30 @@ def training_arguments(
         "max_grad_norm": optimization.max_grad_norm,
         "bf16": bf16,
         "fp16": mixed and not bf16,
-        "use_cpu": not on_gpu and (processes > 1 or bf16 or bool(chosen.get("bf16"))),
+        "use_cpu": not on_gpu and (processes > 1 or bf16 or bool(fields.get("bf16"))),
         "dataloader_pin_memory": on_gpu,
         "ddp_broadcast_buffers": False,  # They start equal, and would be sent at every step.
         "train_sampling_strategy": "group_by_length",
-        "eval_strategy": "steps" if "eval_steps" in chosen else "epoch",
-        "save_strategy": "steps" if "save_steps" in chosen else "no",  # `Checkpoints` asks too.
-        "logging_strategy": "steps" if reports or "logging_steps" in chosen else "no",
+        "eval_strategy": "steps" if "eval_steps" in fields else "epoch",
+        "save_strategy": "steps" if "save_steps" in fields else "no",  # `Checkpoints` asks too.
+        "logging_strategy": "steps" if reports or "logging_steps" in fields else "no",
         "logging_steps": 10,
         "disable_tqdm": True,
         "report_to": "none",
     }
     unvalidated = {} if validates else {"eval_strategy": "no", "eval_on_start": False}
-    with explained_by_fields(chosen):
-        return TrainingArguments(**{**usual, **chosen, **unvalidated})
+    with explained_by_fields(fields):
+        return TrainingArguments(**{**defaults, **fields, **unvalidated})
 
 
 @contextmanager
 def explained_by_fields(chosen: Settings) -> Iterator[None]:
-    """While the `Trainer` is being set up, a failure is the fault of the fields that were set."""
+    """Turn a failure in setting up the `Trainer` into an `InputError` that names the user's fields.
+
+    Args:
+        chosen: The `TrainingArguments` fields that the recipe sets. With none, errors pass
+            unchanged.
+    """
     try:
         yield
     except (ValueError, TypeError, ImportError, RuntimeError) as error:
@@ -91,7 +107,10 @@ def explained_by_fields(chosen: Settings) -> Iterator[None]:
 
 @contextmanager
 def logs_beside(output: Path) -> Iterator[None]:
-    """TensorBoard would otherwise write into the scratch folder, which does not last."""
+    """Send TensorBoard's logs to `runs/` beside the output, unless the user has named a folder.
+
+    They would otherwise go to the scratch folder, which is deleted.
+    """
     if LOG_FOLDER in os.environ:
         yield
         return

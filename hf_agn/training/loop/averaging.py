@@ -15,38 +15,48 @@ from hf_agn.training.loop.checkpoints import ResumableTrainer
 
 # A checkpoint is the averaged model. Training goes on from the weights in this file beside it.
 LAST_STEP_FILE = "last_step.safetensors"
-# With a lower one the average lags behind a model that is still improving.
+# The exponent of the averaging. With a lower one the average lags behind a model that is still
+# improving. Set by hand.
 POWER = 3
 
 
 class WeightAverage(TrainerCallback):
-    """Step `n` counts about `n ** POWER` times, so the early ones fade however long the run."""
+    """A callback that keeps a polynomial-decay average of the trainable weights.
+
+    Step `n` has a weight of about `n ** POWER`, so the early steps fade however long the run is.
+
+    Args:
+        model: The model in training.
+        checkpoint: The checkpoint that the run resumes from, if any.
+    """
 
     def __init__(self, model: nn.Module, checkpoint: Path | None = None) -> None:
         self.model = model
         self.checkpoint = checkpoint
-        self.learnt: dict[str, nn.Parameter] = {}
+        self.trainable: dict[str, nn.Parameter] = {}
         self.averages: dict[str, Tensor] = {}
 
     @torch.no_grad()
     def on_train_begin(self, *_: object, **__: object) -> None:
-        self.learnt = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
-        self.averages = {name: weights.clone() for name, weights in self.learnt.items()}
+        """Start the average from the model's weights. On resuming, restore the last step's too."""
+        self.trainable = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
+        self.averages = {name: weights.clone() for name, weights in self.trainable.items()}
         if self.checkpoint is not None:
             for name, weights in load_file(self.checkpoint / LAST_STEP_FILE).items():
-                self.learnt[name].copy_(weights)
+                self.trainable[name].copy_(weights)
 
     @torch.no_grad()
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
+        """Move the average towards the new weights."""
         for name, average in self.averages.items():
-            average.lerp_(self.learnt[name], (POWER + 1) / (state.global_step + POWER))
+            average.lerp_(self.trainable[name], (POWER + 1) / (state.global_step + POWER))
 
     @contextmanager
-    def in_the_model(self) -> Iterator[dict[str, Tensor]]:
-        """Yields the last step's weights, which the model gets back afterwards."""
-        last_step = {name: weights.detach().clone() for name, weights in self.learnt.items()}
+    def applied(self) -> Iterator[dict[str, Tensor]]:
+        """Put the averaged weights in the model for a while, and yield those of the last step."""
+        last_step = {name: weights.detach().clone() for name, weights in self.trainable.items()}
         self._load(self.averages)
         try:
             yield last_step
@@ -55,23 +65,29 @@ class WeightAverage(TrainerCallback):
 
     @torch.no_grad()
     def _load(self, values: dict[str, Tensor]) -> None:
-        for name, weights in self.learnt.items():
+        """Copy these values into the model's trainable weights."""
+        for name, weights in self.trainable.items():
             weights.copy_(values[name])
 
 
 class AveragingTrainer(ResumableTrainer):
+    """A trainer that validates and saves the averaged weights, and trains the latest ones."""
+
     def train(self, resume_from_checkpoint: str | None = None) -> TrainOutput:  # type: ignore[override]
+        """Train while keeping the average."""
         checkpoint = Path(resume_from_checkpoint) if resume_from_checkpoint else None
         self.average = WeightAverage(cast(nn.Module, self.model), checkpoint)
         self.add_callback(self.average)
         return super().train(resume_from_checkpoint)
 
     def evaluate(self, *arguments: Any, **options: Any) -> dict[str, float]:
-        with self.average.in_the_model():
+        """Evaluate the averaged weights."""
+        with self.average.applied():
             return super().evaluate(*arguments, **options)
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        with self.average.in_the_model() as last_step:
+        """Save the averaged model, and beside it the last step's weights for resuming."""
+        with self.average.applied() as last_step:
             super().save_model(output_dir, _internal_call)
         if self.args.should_save and output_dir is not None:
             save_file(last_step, Path(output_dir, LAST_STEP_FILE))

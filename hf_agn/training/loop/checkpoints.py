@@ -22,11 +22,15 @@ from hf_agn.training.loop.hardware import attention_for_gradients
 from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.workspace import FitProgress, Workspace
 
-FEWEST_STEPS_BETWEEN_VALIDATIONS = 6
+# Set by hand. It applies only where epochs are compared with a tolerance.
+MIN_STEPS_BETWEEN_VALIDATIONS = 6
 
 
 class EpochSampler(LengthGroupedSampler):
-    """The stock one draws on the global random state, which a resumed epoch cannot get back."""
+    """A length-grouped sampler whose order depends only on the seed and the epoch.
+
+    The stock one draws on the global random state, which a resumed epoch cannot get back.
+    """
 
     def __init__(self, trainer: Trainer, lengths: list[int]) -> None:
         arguments = trainer.args
@@ -39,19 +43,23 @@ class EpochSampler(LengthGroupedSampler):
         epoch = int(self.trainer.state.epoch or 0)
         arguments = self.trainer.args
         seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
+        # Any factor above the number of epochs keeps the orders of different seeds apart.
         self.generator.manual_seed(seed * 1_000_003 + epoch)
         order: Iterator[int] = super().__iter__()
         return order
 
 
 class ResumableTrainer(Trainer):
+    """A `Trainer` whose batches repeat exactly on resuming, and which stops if it diverges."""
+
     def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler[int] | None:
+        """Return an `EpochSampler` in place of the stock length-grouped one."""
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
         return EpochSampler(self, lengths_of(self.train_dataset).tolist())
 
     def get_eval_dataloader(self, eval_dataset: Dataset | None = None) -> DataLoader[Batch]:
-        """`dataloader_drop_last` is for training alone: every validation row counts."""
+        """Return a loader of every validation row, even with `dataloader_drop_last`."""
         drops_last = self.args.dataloader_drop_last
         self.args.dataloader_drop_last = False
         try:
@@ -60,6 +68,7 @@ class ResumableTrainer(Trainer):
             self.args.dataloader_drop_last = drops_last
 
     def training_step(self, *arguments: Any, **options: Any) -> Tensor:
+        """Run one step, and raise an `InputError` if its loss is not finite."""
         with attention_for_gradients(self.args.device, self.args.bf16):
             loss = super().training_step(*arguments, **options)
         require_finite(self.accelerator.reduce(loss).item())  # Every process must stop, or none.
@@ -67,7 +76,17 @@ class ResumableTrainer(Trainer):
 
 
 class Checkpoints(TrainerCallback):
-    """Saves after each validation and every few minutes, and stops when they no longer improve."""
+    """A callback for checkpoints and early stopping, which remembers the best checkpoint.
+
+    It saves after each validation, and every few minutes in between.
+
+    Args:
+        workspace: Where the checkpoints and the record of them are kept.
+        processes: The run's processes.
+        patience: Training stops after this many validations without improvement.
+        minutes: The time between checkpoints within an epoch.
+        tolerance: A later epoch is preferred if its metric is within this much of the best.
+    """
 
     def __init__(
         self,
@@ -89,9 +108,11 @@ class Checkpoints(TrainerCallback):
 
     @property
     def _best(self) -> int:
+        """The index of the best validation so far."""
         return best_epoch(self.progress["selection_metrics"], self.tolerance)
 
     def summary(self) -> TrainingSummary:
+        """Return the number of epochs run, the best one, and the median time of one."""
         epochs = self.progress["epochs"]
         seconds = self.progress["seconds"]
         return {
@@ -103,12 +124,14 @@ class Checkpoints(TrainerCallback):
     def on_epoch_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
+        """Start timing the epoch."""
         self.began = time.perf_counter()
         self.first_step = state.global_step
 
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
+        """Ask for a checkpoint if one is due."""
         # After an epoch's last step the checkpoint must wait for that epoch's validation.
         ends_epoch = math.isclose(state.epoch or 0, round(state.epoch or 0), abs_tol=1e-12)
         is_due = self.processes.broadcast(time.perf_counter() - self.saved >= self.interval)
@@ -117,6 +140,10 @@ class Checkpoints(TrainerCallback):
     def on_epoch_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
+        """Record the epoch's time, and skip its validation if the epochs are very short.
+
+        In a run without validation rows, the last epoch is saved as the best.
+        """
         steps_per_epoch = state.global_step / (state.epoch or 1)
         steps = max(state.global_step - self.first_step, 1)
         seconds = (time.perf_counter() - self.began) * steps_per_epoch / steps
@@ -128,7 +155,7 @@ class Checkpoints(TrainerCallback):
             self.progress["finished"] = True
             control.should_save = True
         # Where an epoch is a step or two, its checkpoint would take longer than its training.
-        stride = math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
+        stride = math.ceil(MIN_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
         if self.tolerance and round(state.epoch or 0) % stride and not is_last:
             control.should_evaluate = False
 
@@ -139,6 +166,7 @@ class Checkpoints(TrainerCallback):
         control: TrainerControl,
         **extra: dict[str, float],
     ) -> None:
+        """Record the metric, ask for a checkpoint, and stop if patience has run out."""
         if state.global_step == 0:  # `eval_on_start`
             return
         progress = self.progress
@@ -155,6 +183,7 @@ class Checkpoints(TrainerCallback):
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
+        """Move the new checkpoint into the workspace, once every process has written its part."""
         self.processes.wait()  # Each process adds its random state to the checkpoint.
         if self.processes.leads:
             written = self.workspace.incoming / f"checkpoint-{state.global_step}"

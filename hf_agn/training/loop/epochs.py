@@ -17,15 +17,23 @@ from hf_agn.training.setup.head_start import has_head_start
 
 # Small enough that the loss only decides between epochs with the same metric.
 TIE_BREAK = 1e-7
-# However few the rows, more passes than this only learn them by heart.
+# The most epochs that a small file is stretched to, since more would only overfit. Set by hand.
 MAX_STRETCHED_EPOCHS = 50
 MAX_EPOCHS_AFTER_A_HEAD_START = 20
-# Each of several labels is a question of its own, with few rows that answer yes.
+# A multi-label task gets more steps, as each label has few positive rows. Set by hand.
 MULTI_LABEL_STEPS_FACTOR = 4
 
 
 def planned_epochs(recipe: Recipe, rows: int, task: Task, rows_in_a_step: int | None = None) -> int:
-    """A small file gets more epochs, until the model has had `min_steps` updates."""
+    """Return the recipe's number of epochs, or more if a small file needs them for `min_steps`.
+
+    Args:
+        recipe: The recipe.
+        rows: The number of training rows.
+        task: The task, whose kind and labels affect the steps needed.
+        rows_in_a_step: The rows of one update over all devices. By default, the recipe's batch
+            size.
+    """
     settings = recipe.loop
     steps = settings.min_steps * (1 if task.kind.is_exclusive else MULTI_LABEL_STEPS_FACTOR)
     most = MAX_STRETCHED_EPOCHS
@@ -38,13 +46,17 @@ def planned_epochs(recipe: Recipe, rows: int, task: Task, rows_in_a_step: int | 
 
 
 def best_epoch(values: list[float], tolerance: float) -> int:
-    """The last that is within `tolerance` of the best: an earlier one's small lead is luck."""
+    """Return the index of the last value within `tolerance` of the highest.
+
+    An earlier epoch's small lead is taken for noise. With no tolerance, the first highest wins.
+    """
     if tolerance == 0:
         return values.index(max(values))
     return max(index for index, value in enumerate(values) if value >= max(values) - tolerance)
 
 
 def require_finite(loss: float) -> None:
+    """Raise an `InputError` that says how to fix it if training has diverged."""
     if not math.isfinite(loss):
         raise InputError(
             "The loss is no longer a number, so training has diverged. Lower the learning rate "
@@ -55,7 +67,13 @@ def require_finite(loss: float) -> None:
 def epoch_metrics(
     prediction: EvalPrediction, config: BaseConfig, best_epoch_by: str
 ) -> dict[str, float]:
-    """Return an epoch's headline metric, and the `selection_metric` by which the best is chosen."""
+    """Return an epoch's headline metric, and the `selection_metric` by which the best is chosen.
+
+    Args:
+        prediction: The logits and targets of the validation rows.
+        config: The model's config.
+        best_epoch_by: The metric to choose by. "accuracy" means micro F1 in a multi-label task.
+    """
     logits = torch.tensor(prediction.predictions)
     targets = torch.tensor(prediction.label_ids)
     loss = config.kind.loss(logits, targets).item()

@@ -1,4 +1,4 @@
-"""What the machine has, and how to use it."""
+"""Detecting the hardware, and the settings that make training fast on a CPU."""
 
 import os
 from collections.abc import Iterator
@@ -11,37 +11,51 @@ from hf_agn.training.config.recipe import Recipe
 
 # On a CPU, torch keeps a bf16 kernel for each shape of batch. Its usual 1,024 come to gigabytes.
 KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
-KERNELS_KEPT = 256
+KERNELS_KEPT = 256  # set by hand
 
 
 def cpu_has_bf16() -> bool:
-    """Other CPUs imitate it, which is slower than fp32. So are small networks on any CPU."""
+    """Tell whether training would run on a CPU with native bf16 instructions.
+
+    Other CPUs emulate bf16, which is slower than fp32. Small networks are slower in it on any CPU.
+    """
     return not torch.backends.mps.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
 def trains_on_gpu(recipe: Recipe) -> bool:
+    """Tell whether there is a CUDA or Apple GPU, and the recipe allows its use."""
     has_one = torch.cuda.is_available() or torch.backends.mps.is_available()
     return has_one and not recipe.trainer.get("use_cpu")
 
 
 def bound_kernel_caches() -> None:
+    """Limit the memory of torch's CPU kernel caches, unless the user has set their sizes."""
     for variable in KERNEL_CACHES:
         os.environ.setdefault(variable, str(KERNELS_KEPT))
 
 
 def cpu_precision(recipe: Recipe, enabled: bool = True) -> torch.autocast:
-    """The precision in which an encoder is run outside the `Trainer`."""
+    """Return the autocast context for running an encoder outside the `Trainer`.
+
+    It uses bf16 if `enabled`, the recipe allows mixed precision, and the CPU has it natively.
+    """
     return torch.autocast("cpu", enabled=enabled and recipe.loop.mixed_precision and cpu_has_bf16())
 
 
 def attention_for_gradients(device: torch.device, bf16: bool) -> AbstractContextManager[object]:
-    """In bf16, the backward pass of a CPU's fused attention takes as long as the rest of a step."""
+    """Return a context that selects plain attention for training in bf16 on a CPU.
+
+    There, the backward pass of fused attention takes as long as the rest of a step.
+    """
     return sdpa_kernel(SDPBackend.MATH) if bf16 and device.type == "cpu" else nullcontext()
 
 
 @contextmanager
 def flushed_denormals() -> Iterator[None]:
-    """A sharp softmax gives gradients so small that a CPU takes many times longer over them."""
+    """Treat denormal floats as zero for a while.
+
+    A sharp softmax gives gradients so small that a CPU takes many times longer over them.
+    """
     was_flushing = (torch.tensor(1e-30) * 1e-10).item() == 0
     torch.set_flush_denormal(True)
     try:

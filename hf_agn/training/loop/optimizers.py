@@ -1,6 +1,6 @@
 """The optimizer, with a learning rate for each part of a model."""
 
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -12,14 +12,14 @@ from hf_agn.models.encoder import EncoderExtractor
 from hf_agn.models.extractors import Extractor
 from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.word_vectors import WordVectors
-from hf_agn.options import Settings
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.setup.frozen_layers import layers_worth_training
 
 
 def _optimizer(
-    groups: list[Settings], recipe: Recipe, arguments: TrainingArguments
+    groups: list[dict[str, Any]], recipe: Recipe, arguments: TrainingArguments
 ) -> torch.optim.Optimizer:
+    """Return the optimizer that the recipe names, over these parameter groups."""
     if "optim" in recipe.trainer:
         kind, options = Trainer.get_optimizer_cls_and_kwargs(arguments)
         return cast(torch.optim.Optimizer, kind(groups, **options))
@@ -33,7 +33,17 @@ def _optimizer(
 def build_optimizer(
     model: nn.Module, recipe: Recipe, arguments: TrainingArguments, gate_scale: float = 1.0
 ) -> torch.optim.Optimizer:
-    """Parts with a learning rate of 0 are frozen, which saves computing their gradients."""
+    """Return an optimizer with a learning rate for each part of the model.
+
+    Parts with a rate of 0 are frozen, which saves computing their gradients. Only matrices get
+    weight decay.
+
+    Args:
+        model: The model to train.
+        recipe: The recipe, with the rates.
+        arguments: The `Trainer`'s arguments, for the device and the optimizer's other settings.
+        gate_scale: A factor on the adaptive gate's learning rate.
+    """
     settings = recipe.optimization
     random_vectors = recipe.backbone.word_vectors == RANDOM_VECTORS  # These have all to learn.
     is_whole = layers_worth_training(recipe, None) == "all"

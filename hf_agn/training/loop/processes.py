@@ -1,7 +1,7 @@
 """The processes that `accelerate launch` or `torchrun` starts for one training.
 
-The first one leads: it alone reads the data, makes the statistics and writes files. The others wait
-for a job from it, so that all start from the very same model.
+The main process alone reads the data, makes the statistics and writes files. The others wait for a
+job from it, so that all start from the very same model.
 """
 
 import functools
@@ -15,20 +15,26 @@ from hf_agn.errors import InputError
 from hf_agn.options import Chosen
 
 Value = TypeVar("Value")
-# The others wait while the leader counts, which on a large corpus outlasts the usual limit.
-LONGEST_WAIT = timedelta(days=7)
+# The others wait while the main process counts, which on a large corpus outlasts torch's default.
+# Set by hand, so long that it never ends a run.
+TIMEOUT = timedelta(days=7)
 
 
 def process_count() -> int:
+    """Return the number of processes that the launcher started, or 1 without a launcher."""
     return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
 
 
 def is_leader() -> bool:
+    """Tell whether this is the main process, of rank 0."""
     return process_count() == 1 or os.environ.get("RANK", "0") == "0"
 
 
 class Processes:
-    """A processes of one loads no torch."""
+    """Communication among a run's processes. A single process needs none, and loads no torch.
+
+    `size` is their number, and `leads` tells whether this is the main one.
+    """
 
     def __init__(self) -> None:
         self.size = process_count()
@@ -39,10 +45,10 @@ class Processes:
 
             PartialState(cpu=not torch.cuda.is_available())
             self._network = torch.distributed
-            self._group = self._network.new_group(backend="gloo", timeout=LONGEST_WAIT)
+            self._group = self._network.new_group(backend="gloo", timeout=TIMEOUT)
 
     def broadcast(self, value: Value) -> Value:
-        """Every process calls this, and gets the value that the leader gave."""
+        """Return the value that the main process gave. Every process must call this."""
         if self.size == 1:
             return value
         box = [value]
@@ -50,26 +56,30 @@ class Processes:
         return value if self.leads else box[0]
 
     def wait(self) -> None:
+        """Block until every process has got here."""
         if self.size > 1:
             self._network.barrier(self._group)
 
     def together(self, work: Callable[..., Value], *arguments: object) -> Value:
-        """Have every process call `work(processes, *arguments)`."""
+        """From the main process, have every process call `work(processes, *arguments)`."""
         self.broadcast((work, arguments))
         return work(self, *arguments)
 
     def follow(self) -> object:
-        """Do as the leader says, and end as it does."""
-        while isinstance(order := self.broadcast(None), tuple):
-            with suppress(InputError):  # The leader has met it too, and will say so.
-                order[0](self, *order[1])
-        if isinstance(order, InputError):
-            raise order
-        return order
+        """Run the main process's jobs, and then return its result or raise its `InputError`."""
+        while isinstance(job := self.broadcast(None), tuple):
+            with suppress(InputError):  # The main process gets it too, and reports it.
+                job[0](self, *job[1])
+        if isinstance(job, InputError):
+            raise job
+        return job
 
 
 def on_main_process(lead: Callable[[Chosen, Processes], Value]) -> Callable[[Chosen], Value]:
-    """Only the leader calls `lead`. The others get its result, or the mistake that prevented it."""
+    """Decorate a command so that only the main process runs it, with `Processes` as an argument.
+
+    The others run the jobs that it sends them, and then get its result or its `InputError`.
+    """
 
     @functools.wraps(lead)
     def call(options: Chosen) -> Value:

@@ -9,12 +9,11 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.atomic.replacing import flush_to_disk, replace_file
 from hf_agn.errors import InputError, first_line, listing
-from hf_agn.options import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +22,7 @@ FAILED_WRITE = re.compile(r"os error \d+|PytorchStreamWriter|unexpected pos \d+|
 
 
 def content_digest(source: object) -> str | None:
-    """Tells whether a local file, the files of a folder or a `Dataset` have changed."""
+    """Return a digest that changes when a local file, a folder's files or a `Dataset` change."""
     if not isinstance(source, str | os.PathLike):
         return getattr(source, "_fingerprint", None)
     path = Path(source).expanduser()
@@ -35,7 +34,11 @@ def content_digest(source: object) -> str | None:
 
 
 class FitProgress(TypedDict):
-    """The steps of two checkpoints, and for each validation its metric and epoch."""
+    """How far one model's training has come.
+
+    `latest` and `best` are the steps of two checkpoints. `selection_metrics` and `epochs` have an
+    entry for each validation, and `seconds` one for each epoch.
+    """
 
     latest: int
     best: int | None
@@ -46,9 +49,14 @@ class FitProgress(TypedDict):
 
 
 class Workspace:
-    """`progress.json` names the checkpoints that are whole. It is replaced in one step.
+    """A run's checkpoints, and the record from which it can be resumed.
 
-    A run may fit several models. `fit` is the number of the one in hand.
+    The record, `progress.json`, names only complete checkpoints, and is replaced atomically. A run
+    may fit several models, and `fit` is the number of the current one.
+
+    Args:
+        scratch: The run's temporary folder. The checkpoints and the record lie beside it.
+        output: Where the finished model will go.
     """
 
     def __init__(self, scratch: Path, output: Path) -> None:
@@ -56,18 +64,22 @@ class Workspace:
         self.scratch = scratch
         self.checkpoints = scratch.with_name("checkpoints")
         self.record = scratch.with_name("progress.json")
-        self.identity: Settings = {}
+        self.identity: dict[str, Any] = {}
         self.fit = 0
         self.fits: dict[str, FitProgress] = {}
 
     @property
     def progress(self) -> FitProgress | None:
+        """The current fit's progress, or `None` before its first checkpoint."""
         return self.fits.get(str(self.fit))
 
-    def begin(self, identity: Settings, resume: bool, overwrite: bool) -> None:
-        """Go on with the unfinished run if it has this `identity`: the same data and settings.
+    def begin(self, identity: dict[str, Any], resume: bool, overwrite: bool) -> None:
+        """Start the run, or resume an unfinished one that has the same identity.
 
-        A different one is given up only with `overwrite`, and never with `resume`.
+        Args:
+            identity: The data's digests and the settings, as JSON values.
+            resume: Whether the user asked to resume. A different unfinished run is then an error.
+            overwrite: Whether a different unfinished run may be given up.
         """
         self.identity = json.loads(json.dumps(identity))
         if not self.record.exists():
@@ -92,13 +104,20 @@ class Workspace:
 
     @property
     def incoming(self) -> Path:
-        """Where the `Trainer` writes, so that a kill in mid-write spoils no checkpoint in use."""
+        """The folder that the `Trainer` writes to, so that a kill spoils no checkpoint in use."""
         return self.scratch / "incoming"
 
     def checkpoint(self, step: int | None) -> Path:
+        """Return the folder of the current fit's checkpoint at `step`."""
         return self.checkpoints / f"{self.fit}-{step}"
 
     def keep(self, written: Path, progress: FitProgress) -> None:
+        """Move a new checkpoint into place, record it, and delete all but it and the best.
+
+        Args:
+            written: The folder that the `Trainer` has just written.
+            progress: The current fit's progress, whose `latest` is that checkpoint's step.
+        """
         if not self.fits:
             self.discard()
         flush_to_disk(written.iterdir())
@@ -116,13 +135,17 @@ class Workspace:
             shutil.rmtree(folder)
 
     def discard(self) -> None:
+        """Delete the record and all the checkpoints."""
         self.record.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 
 
 @contextmanager
 def open_workspace(output: OutputFolder) -> Iterator[Workspace]:
-    """Afterwards the folder is gone, unless the run was cut short and has a checkpoint."""
+    """Claim the output, and yield the run's workspace.
+
+    Afterwards its folder is gone, unless the run was cut short and has a checkpoint.
+    """
     with output.claimed() as scratch:
         workspace = Workspace(scratch, output.path)
         try:
