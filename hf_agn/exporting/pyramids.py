@@ -15,27 +15,43 @@ from hf_agn.models.window import Tokens
 
 
 def _levels(pyramid: Pyramid, nodes: Tensor, mask: Tensor, depth: int) -> Iterator[Tensor]:
-    """Each is `[batch, phrases, size]`. What lies past a text's last phrase means nothing."""
+    """Yield the pyramid's levels from the words up, each as `[batch, phrases, size]`.
+
+    What lies past a text's last phrase means nothing.
+
+    Args:
+        pyramid: The module with the composition's weights.
+        nodes: The lowest level.
+        mask: True for real tokens.
+        depth: The number of levels.
+    """
     yield nodes
     longest = mask.sum(1).max()
     for height in range(1, depth):
         phrases = (longest - height).clamp(min=1)
-        left, right = nodes[:, :phrases], nodes[:, -1:]
+        left = nodes[:, :phrases]
+        right = nodes[:, -1:]
         right = torch.cat([nodes[:, 1:], right], dim=1)[:, :phrases]
         composed = pyramid.composition(torch.cat([left, right], dim=-1))
-        candidate, weights = composed[..., :-3].tanh(), composed[..., -3:].softmax(-1)
+        candidate = composed[..., :-3].tanh()
+        weights = composed[..., -3:].softmax(-1)
         nodes = weights[..., :1] * left + weights[..., 1:2] * right + weights[..., 2:] * candidate
         yield nodes
 
 
 class PaddedAdaSent(AdaSentModel):
+    """AdaSent computed on padded batches, so that it can be traced."""
+
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
-        config, mask = self.config, tokens.mask
+        """Return each level's summary and belief. The levels' nodes are not kept."""
+        config = self.config
+        mask = tokens.mask
         nodes = self.projection(self.word_vectors.embed(tokens))
         if self.gate is not None and statistics is not None:
             nodes = nodes + self.gate(nodes, self.gate.spread(statistics.latents, mask.shape[1]))
         depth = min(config.max_levels or config.max_tokens, config.max_tokens)
-        lengths, pooled = mask.sum(1, keepdim=True), []
+        lengths = mask.sum(1, keepdim=True)
+        pooled = []
         for height, level in enumerate(_levels(self.pyramid, nodes, mask, depth)):
             present = torch.arange(level.shape[1]) < lengths - height
             pooled.append(pool(level, present, config.level_pooling))
@@ -44,13 +60,17 @@ class PaddedAdaSent(AdaSentModel):
 
 
 class PaddedGrConv(nn.Module):
+    """The GrConv extractor computed on padded batches, so that it can be traced."""
+
     def __init__(self, original: GrConvExtractor, depth: int) -> None:
         super().__init__()
         self.original = original
         self.depth = depth
 
     def forward(self, tokens: Tokens) -> Tensor:
-        words, mask = CBoWExtractor.forward(self.original, tokens), tokens.mask
+        """Return, for each token, the node of the phrase from it to the end of its text."""
+        words = CBoWExtractor.forward(self.original, tokens)
+        mask = tokens.mask
         tokens_after = mask.sum(1, keepdim=True) - 1 - torch.arange(mask.shape[1])
         features = torch.zeros_like(words)
         for height, level in enumerate(_levels(self.original.pyramid, words, mask, self.depth)):
@@ -60,12 +80,12 @@ class PaddedGrConv(nn.Module):
 
 
 def padded_pyramids(model: BaseClassifier) -> dict[str, nn.Module]:
-    """A stand-in for each part that builds a packed pyramid, by the part's name."""
-    stand_ins: dict[str, nn.Module] = {}
+    """Return a padded replacement for each module that builds a packed pyramid, by module name."""
+    replacements: dict[str, nn.Module] = {}
     for name, part in model.named_modules():
         if isinstance(part, AdaSentModel):
-            stand_ins[name] = PaddedAdaSent(part.config)
-            stand_ins[name].load_state_dict(part.state_dict())
+            replacements[name] = PaddedAdaSent(part.config)
+            replacements[name].load_state_dict(part.state_dict())
         elif isinstance(part, GrConvExtractor):
-            stand_ins[name] = PaddedGrConv(part, model.config.max_tokens)
-    return stand_ins
+            replacements[name] = PaddedGrConv(part, model.config.max_tokens)
+    return replacements
