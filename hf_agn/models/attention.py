@@ -7,7 +7,14 @@ from torch import Tensor
 def attention_weights(
     queries: Tensor, features: Tensor, mask: Tensor, scaled: bool = True
 ) -> Tensor:
-    """`softmax(Ho C^T / sqrt(size))` over the real tokens: `[batch, width, width]`."""
+    """Return `softmax(Ho C^T / sqrt(size))` over the real tokens, `[batch, width, width]`.
+
+    Args:
+        queries: `Ho`, the gate's output, `[batch, width, size]`.
+        features: `C`, the extractor's output, of the same shape.
+        mask: `[batch, width]`, False on padding.
+        scaled: Whether to divide the scores by `sqrt(size)`.
+    """
     scores = queries @ features.transpose(1, 2) / (features.shape[-1] ** 0.5 if scaled else 1)
     weights: Tensor = scores.masked_fill(~mask[:, None], torch.finfo(scores.dtype).min).softmax(-1)
     return weights
@@ -16,8 +23,12 @@ def attention_weights(
 def pool(vectors: Tensor, mask: Tensor, method: str) -> Tensor:
     """Reduce `[batch, width, size]` to `[batch, size]`. An empty text gives zeros.
 
-    `ends` suits a bidirectional network: the first half of the features is read at the last token
-    and the second half at the first.
+    Args:
+        vectors: A vector for each token, padded on the right.
+        mask: `[batch, width]`, False on padding.
+        method: `mean`, `max`, `first`, `last` or `ends`. `ends` suits a bidirectional network: it
+            reads the first half of the features at the last token, and the second half at the
+            first.
     """
     present = mask[..., None]
     if method == "mean":

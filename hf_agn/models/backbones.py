@@ -1,4 +1,4 @@
-"""Taking encoders, word vectors and tokenizers' properties from pretrained models."""
+"""What a model takes from a pretrained tokenizer or encoder: config fields and word vectors."""
 
 import hashlib
 import json
@@ -17,13 +17,21 @@ VECTOR_SCALE = 0.25
 
 
 def vocabulary_digest(tokenizer: PreTrainedTokenizerBase) -> str:
-    """Counts are kept by token id, so they mean something only with the same vocabulary."""
+    """Return a short hash of the tokenizer's vocabulary.
+
+    Counts are kept by token id, so they mean something only with the same vocabulary.
+    """
     vocabulary = json.dumps(sorted(tokenizer.get_vocab().items()))
     return hashlib.sha256(vocabulary.encode()).hexdigest()[:16]
 
 
 def saved_tokenizer(source: str | None, digest: str | None) -> PreTrainedTokenizerBase | None:
-    """The tokenizer in a model's folder or repository, if it has the one with this digest."""
+    """Load the tokenizer saved with a model. Return `None` if it is missing or does not match.
+
+    Args:
+        source: The model's folder or Hub id.
+        digest: The `vocabulary_digest` that the tokenizer must have, or `None` to accept any.
+    """
     if not source:
         return None
     try:
@@ -34,7 +42,7 @@ def saved_tokenizer(source: str | None, digest: str | None) -> PreTrainedTokeniz
 
 
 def _separator(tokenizer: PreTrainedTokenizerBase) -> int | None:
-    """The token that the tokenizer puts after the first text of a pair, if it puts one there."""
+    """Return the id of the token that marks the end of a pair's first text, if there is one."""
     pair = tokenizer("a", "a", return_special_tokens_mask=True)
     marks = "".join(map(str, pair["special_tokens_mask"]))
     between = re.search("0(1+)0", marks)
@@ -46,7 +54,7 @@ def _separator(tokenizer: PreTrainedTokenizerBase) -> int | None:
 
 
 def tokenizer_settings(tokenizer: PreTrainedTokenizerBase) -> Fields:
-    """The config fields that follow from a tokenizer."""
+    """Return the config fields that follow from a tokenizer, such as `vocab_size`."""
     special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
     return {
         "separator_token_id": _separator(tokenizer),
@@ -60,9 +68,12 @@ def tokenizer_settings(tokenizer: PreTrainedTokenizerBase) -> Fields:
 def load_word_vectors(
     source: str | Tensor | None, tokenizer: PreTrainedTokenizerBase
 ) -> Tensor | None:
-    """Return a vector for each token id, or `None` for random ones.
+    """Return a vector for each token id, or `None` if they are to be random.
 
-    With no source, they come from the model that the tokenizer was loaded from, if there is one.
+    Args:
+        source: The vectors themselves, an encoder's id or folder, or `"random"`. With `None`, they
+            come from the model that the tokenizer was loaded from, if there is one.
+        tokenizer: The tokenizer whose ids index the vectors.
     """
     if isinstance(source, Tensor):
         return source
@@ -78,7 +89,7 @@ def load_word_vectors(
 
 
 def reduce_vectors(vectors: Tensor, size: int) -> Tensor:
-    """Keep the `size` directions in which the vectors vary most, at the standard scale.
+    """Reduce word vectors to at most `size` dimensions by PCA, and scale them to `VECTOR_SCALE`.
 
     Rows of zeros stand for words without a vector, and stay zero.
     """
@@ -92,7 +103,7 @@ def reduce_vectors(vectors: Tensor, size: int) -> Tensor:
 
 
 def prompt_settings(tokenizer: PreTrainedTokenizerBase, prompt: str | None) -> Fields:
-    """The config fields by which an encoder puts `prompt` before each text."""
+    """Return the config fields that make an encoder read `prompt` before each text."""
     if prompt is None:
         return {}
     special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]

@@ -40,6 +40,7 @@ class AdaSentConfig(BaseConfig):
     )
 
     def check(self) -> None:
+        """Raise a `ValueError` for a setting that no AdaSent can be built with."""
         super().check()
         if self.fusion == "self-attention":
             raise ValueError("AdaSent has no self-attention. For fusion, choose agn or none.")

@@ -84,6 +84,7 @@ class AGNConfig(BaseConfig):
 
     @property
     def network(self) -> str:
+        """The extractor's name, such as `cnn` or `encoder`."""
         return self.extractor
 
     def __post_init__(self, **kwargs: object) -> None:

@@ -18,11 +18,15 @@ TERMS_PER_RANGE = 250_000
 
 
 def is_exporting() -> bool:
+    """Return whether the code is being traced into a graph, as for ONNX."""
     return torch.compiler.is_exporting() or torch.jit.is_tracing()
 
 
 def find_rows(ascending: Tensor, keys: Tensor) -> Tensor:
-    """Each key's row in `ascending`, or some other row for a key that is not there."""
+    """Return each key's index in the sorted vector `ascending`, by binary search.
+
+    A key that is not there gets some other valid index, so the caller has to compare the keys.
+    """
     last = int(ascending.shape[0]) - 1
     if not is_exporting():
         return torch.searchsorted(ascending, keys).clamp(max=last)
@@ -108,6 +112,13 @@ class CountTable(nn.Module):
         label_names: Sequence[str],
         vocabulary_digest: str | None = None,
     ) -> Self:
+        """Build a table from entries in any order, adding up those with the same key and label.
+
+        Args:
+            parts: The entries, in any number of pieces.
+            label_names: The columns, which the entries' labels index.
+            vocabulary_digest: The hash of the vocabulary that the keys were made with.
+        """
         empty = cls(label_names).entries()
         return cls._from_merged([merge_entries([empty, *parts])], label_names, vocabulary_digest)
 
@@ -115,7 +126,7 @@ class CountTable(nn.Module):
     def _from_merged(
         cls, runs: Iterable[Entries], label_names: Sequence[str], vocabulary_digest: str | None
     ) -> Self:
-        """From merged entries, each run's keys above those of the one before."""
+        """Build a table from runs of merged entries, each with keys above those of the last."""
         table = cls(label_names, vocabulary_digest)
         columns = {name: [getattr(table, name)] for name in ("keys", "offsets", "labels", "counts")}
         entries = 0
@@ -132,7 +143,7 @@ class CountTable(nn.Module):
 
     @classmethod
     def add_up(cls, tables: Sequence["CountTable"]) -> Self:
-        """The sum of several tables, in little more memory than the result takes."""
+        """Return the sum of several tables, using little more memory than the result takes."""
         first = tables[0]
         for other in tables[1:]:
             first.require_compatible(other)
@@ -144,21 +155,25 @@ class CountTable(nn.Module):
         return total
 
     def all_witnesses(self) -> Tensor:
-        """`[witnesses, 3]`. A table without any, as a model's is, vouches for all that it has."""
+        """Return the occurrence records, `[records, 3]`, which `privacy.py` describes.
+
+        A table that has none, such as a model's own, gets one `ALREADY_STORED` record for each of
+        its terms and counted labels, so that all of them may be stored again.
+        """
         if self.witnesses is not None:
             return self.witnesses
         keys = torch.cat([self.label_totals.nonzero()[:, 0], self.keys]).cpu()
         return nn.functional.pad(keys[:, None], (0, 2), value=ALREADY_STORED)
 
     def entries(self, start: int = 0, stop: int | None = None) -> Entries:
-        """The entries of the terms in these rows."""
+        """Return the entries of the terms in rows `start` to `stop`, on the CPU."""
         offsets = self.offsets[start : None if stop is None else stop + 1]
         keys = self.keys[start:stop].repeat_interleave(offsets.diff())
         used = slice(int(offsets[0]), int(offsets[-1]))
         return Entries(keys.cpu(), self.labels[used].long().cpu(), self.counts[used].cpu())
 
     def only(self, kept: Tensor) -> Self:
-        """A table of the terms that `kept`, a mask over the rows, marks."""
+        """Return a table of the terms where `kept`, a mask over the rows, is True."""
         chosen = kept.cpu().repeat_interleave(self.offsets.diff().cpu())
         entries = Entries(*(column[chosen] for column in self.entries()))
         return self._from_merged([entries], self.label_names, self.vocabulary_digest)
@@ -178,7 +193,10 @@ class CountTable(nn.Module):
         return dense.scatter_add(-1, self.labels[slots].long(), self.counts[slots] * present)
 
     def _gather_entries(self, keys: Tensor, dense: Tensor) -> Tensor:
-        """Touch only the entries that exist. How many there are varies, so this cannot export."""
+        """Fill `dense` with the counts of `keys`, reading only the entries that exist.
+
+        Their number depends on the input, so this path cannot be exported.
+        """
         wanted = keys.flatten()
         rows = find_rows(self.keys, wanted)
         starts = self.offsets[rows]
@@ -190,7 +208,7 @@ class CountTable(nn.Module):
         return dense
 
     def require_compatible(self, other: "CountTable") -> None:
-        """Refuse a table whose columns or token ids mean something else."""
+        """Raise a `ValueError` unless `other` has the same labels and the same vocabulary."""
         if other.label_names != self.label_names:
             raise ValueError(
                 f"The count tables have different labels: {self.label_names} and "
@@ -237,7 +255,7 @@ class CountTable(nn.Module):
 
 
 def entries_by_range(tables: Sequence[CountTable]) -> Iterator[list[Entries]]:
-    """Every table's entries for one range of keys after another."""
+    """Yield every table's entries for one range of keys at a time, in ascending order."""
     step = max(TERMS_PER_RANGE // len(tables), 1)
     bounds = max((table.keys for table in tables), key=len)[step::step].contiguous()
     cuts = [

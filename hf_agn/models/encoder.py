@@ -1,4 +1,4 @@
-"""A pretrained encoder as an extractor: its prompt, and its lower layers run apart from the top."""
+"""A pretrained encoder as an extractor, with an optional prompt and frozen lower layers."""
 
 import inspect
 import itertools
@@ -19,6 +19,7 @@ LIKE_BERT = ("bert", "roberta", "xlm-roberta", "camembert")
 
 
 def _through(layers: Iterable[nn.Module], hidden: Tensor, mask: Tensor) -> Tensor:
+    """Run hidden states through BERT-like layers. `mask` is 1 on real tokens and 0 on padding."""
     bias = (1 - mask[:, None, None]).to(hidden.dtype) * torch.finfo(torch.float16).min
     for layer in layers:
         hidden = layer(hidden, bias)
@@ -45,11 +46,12 @@ class EncoderExtractor(Extractor, name="encoder"):
         self.frozen_layers: int | None = None
 
     def get_input_embeddings(self) -> nn.Module:
+        """Return the encoder's table of token embeddings."""
         embeddings: nn.Module = self.encoder.get_input_embeddings()
         return embeddings
 
     def max_positions(self) -> int | None:
-        """The most tokens of a text that the encoder can read, where it has a limit."""
+        """Return how many of a text's tokens fit after the prompt, or `None` for no limit."""
         limit: int | None = getattr(self.encoder.config, "max_position_embeddings", None)
         if limit is None or limit <= 0:
             return None
@@ -59,13 +61,17 @@ class EncoderExtractor(Extractor, name="encoder"):
         return limit - len(self.prompt) - (0 if padding_id is None else int(padding_id) + 1)
 
     def _layers(self) -> list[nn.Module]:
-        """Empty for an encoder whose layers are not one list, such as ALBERT."""
+        """Return the encoder's layers, or nothing if they are not one list, as in ALBERT."""
         depth = getattr(self.encoder.config, "num_hidden_layers", None)
         lists = (part for part in self.encoder.modules() if isinstance(part, nn.ModuleList))
         return next((list(layers) for layers in lists if len(layers) == depth), [])
 
     def freeze_below(self, trained_layers: int) -> None:
-        """Let only the top layers learn, and whatever follows them. This is not saved."""
+        """Freeze every parameter below the top `trained_layers` layers. This is not saved.
+
+        With 0, the whole encoder is frozen. Otherwise an encoder whose layers are not one list is
+        left as it is.
+        """
         layers = self._layers()
         if trained_layers and not layers:
             return
@@ -76,9 +82,11 @@ class EncoderExtractor(Extractor, name="encoder"):
 
     @property
     def can_keep_states(self) -> bool:
+        """Whether the frozen layers' output can be computed once, by `lower_states`, and reused."""
         return self.frozen_layers is not None and self.encoder.config.model_type in LIKE_BERT
 
     def _with_prompt(self, values: Tensor, inserted: list[int]) -> Tensor:
+        """Insert `inserted` into each row of `values`, at the prompt's position."""
         if not self.prompt:
             return values
         middle = values.new_zeros(values.shape[0], 1) + torch.tensor(inserted, device=values.device)
@@ -87,6 +95,7 @@ class EncoderExtractor(Extractor, name="encoder"):
         )
 
     def _inputs(self, tokens: Tokens) -> dict[str, Tensor]:
+        """Return the encoder's keyword arguments for a batch, with the prompt inserted."""
         size = len(self.prompt)
         inputs = {
             "input_ids": self._with_prompt(tokens.ids, self.prompt),
@@ -97,7 +106,7 @@ class EncoderExtractor(Extractor, name="encoder"):
         return inputs
 
     def lower_states(self, tokens: Tokens) -> list[Tensor]:
-        """What the frozen layers make of each text and its prompt: `[tokens, hidden]`."""
+        """Return the frozen layers' output for each text and its prompt, `[tokens, hidden]`."""
         inputs = self._inputs(tokens)
         mask = inputs.pop("attention_mask")
         lower = self._layers()[: self.frozen_layers]
@@ -105,7 +114,13 @@ class EncoderExtractor(Extractor, name="encoder"):
         return [text[:length] for text, length in zip(states, mask.sum(1).tolist(), strict=True)]
 
     def forward(self, tokens: Tokens, lower_states: Tensor | None = None) -> Tensor:
-        """With `lower_states`, padded to `[batch, tokens, hidden]`, only the top layers run."""
+        """Return the encoder's last hidden states without the prompt's, `[batch, width, hidden]`.
+
+        Args:
+            tokens: The batch.
+            lower_states: What the method of that name returned, padded to `[batch, tokens,
+                hidden]`. If it is given, only the top layers run.
+        """
         inputs = self._inputs(tokens)
         if lower_states is None:
             features: Tensor = self.encoder(**inputs, return_dict=True).last_hidden_state

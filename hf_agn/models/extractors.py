@@ -30,6 +30,7 @@ class Extractor(nn.Module):
         super().__init__()
 
     def get_input_embeddings(self) -> nn.Module:
+        """Return the module that maps token ids to vectors."""
         raise NotImplementedError
 
 
@@ -57,10 +58,18 @@ class WordVectorExtractor(Extractor):
         self.word_vectors = WordVectors(config)
 
     def get_input_embeddings(self) -> nn.Module:
+        """Return the table of word vectors."""
         return self.word_vectors
 
 
 def share_of_hidden_size(config: AGNConfig, parts: int, what: str) -> int:
+    """Return `hidden_size / parts`, or raise a `ValueError` if that is not a whole number.
+
+    Args:
+        config: The model's config.
+        parts: How many equal parts the features are split into.
+        what: The parts' name in the error, such as `attention heads`.
+    """
     if config.hidden_size % parts:
         raise ValueError(
             f"hidden_size is {config.hidden_size}, which cannot be shared among {parts} {what}. "
@@ -70,7 +79,10 @@ def share_of_hidden_size(config: AGNConfig, parts: int, what: str) -> int:
 
 
 def attendable(mask: Tensor) -> Tensor:
-    """Let an empty text attend to its first slot, since a softmax over nothing is undefined."""
+    """Return `mask` with each row's first position set to True.
+
+    An empty text then has something to attend to: a softmax over nothing is undefined.
+    """
     return mask | (torch.arange(mask.shape[1], device=mask.device) == 0)
 
 
@@ -82,7 +94,7 @@ def reverse_texts(vectors: Tensor, mask: Tensor) -> Tensor:
 
 
 class CNNExtractor(WordVectorExtractor, name="cnn"):
-    """Kim's convolutions, each centred on its token."""
+    """Kim's (2014) convolutions of several widths, each centred on its token."""
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
@@ -93,6 +105,7 @@ class CNNExtractor(WordVectorExtractor, name="cnn"):
         )
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return the ReLU of all filters' outputs at each token."""
         vectors = self.word_vectors.embed(tokens)
         batch, width, size = vectors.shape
         # A product with each token's neighbourhood is faster on a CPU than `conv1d`, and the same.
@@ -120,6 +133,7 @@ class LSTMExtractor(WordVectorExtractor, name="lstm"):
         self.leftward = self.recurrence(config.vector_size, size, batch_first=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return the two directions' states at each token, side by side."""
         vectors = self.word_vectors.embed(tokens)
         with torch.autocast("cpu", enabled=False):  # Many CPUs have no LSTM in bf16.
             rightward, _ = self.rightward(vectors)
@@ -145,6 +159,7 @@ class TransformerExtractor(WordVectorExtractor, name="transformer"):
         self.norm = nn.LayerNorm(size)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return the last block's output at each token, after a layer norm."""
         vectors = self.projection(self.word_vectors.embed(tokens))
         _, width, size = vectors.shape
         positions = torch.arange(width, device=vectors.device)[:, None]
@@ -168,6 +183,7 @@ class CBoWExtractor(WordVectorExtractor, name="cbow"):
         self.projection = nn.Linear(config.vector_size, config.hidden_size)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return each token's word vector, projected to `hidden_size`."""
         features: Tensor = self.projection(self.word_vectors.embed(tokens))
         return features
 
@@ -182,6 +198,7 @@ class RNNExtractor(WordVectorExtractor, name="rnn"):
         self.rightward = nn.RNN(config.vector_size, config.hidden_size, batch_first=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return the network's state after each token."""
         features: Tensor = self.rightward(self.word_vectors.embed(tokens))[0]
         return features
 
@@ -194,9 +211,9 @@ class BidirectionalRNNExtractor(LSTMExtractor, name="brnn"):
 
 
 class GrConvExtractor(CBoWExtractor, name="grconv"):
-    """AdaSent's pyramid at full depth, read at its top node alone.
+    """GrConv, the gated recursive convolutional network: a full pyramid, read at its top node.
 
-    A token's feature is the node that spans from it to the text's end, so the first is the top.
+    The first token's feature is that node, so the pooling is `first`.
     """
 
     pooling = "first"
@@ -206,6 +223,7 @@ class GrConvExtractor(CBoWExtractor, name="grconv"):
         self.pyramid = Pyramid(config.hidden_size)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return, for each token, the pyramid's node that spans from it to the text's end."""
         mask = tokens.mask
         words = super().forward(tokens).flatten(0, 1)
         lengths, width = mask.sum(1), mask.shape[1]
@@ -219,4 +237,5 @@ class GrConvExtractor(CBoWExtractor, name="grconv"):
 
 
 def small_extractor_names() -> list[str]:
+    """Return the names of the extractors that start from word vectors, such as `cnn`."""
     return [name for name, kind in EXTRACTORS.items() if issubclass(kind, WordVectorExtractor)]

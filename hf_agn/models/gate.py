@@ -8,10 +8,14 @@ from .term_statistics import fit_width
 
 
 def openness(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
-    """1 for the entries within `epsilon` of 0.5, where the network is unsure, and 0 for the rest.
+    """Return 1 for the entries within `epsilon` of 0.5, and 0 for the rest.
 
-    Rounding can flip a step, so `ramp` fades entries out over that distance on each side of the
-    edge. It narrows near the extremes: epsilon 0 always lets nothing in, and 0.5 everything.
+    Args:
+        confidence: `sigmoid(Hc)`. Near 0.5, the network is unsure.
+        epsilon: How far from 0.5 the valve is open.
+        ramp: Fades entries out over this distance on each side of the edge, since rounding can flip
+            a step. It narrows near the extremes: epsilon 0 always lets nothing in, and 0.5
+            everything.
     """
     if epsilon == 0:
         return torch.zeros_like(confidence)
@@ -23,12 +27,12 @@ def openness(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
 
 
 def valve(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
-    """Keep the entries where the network is unsure; zero the rest."""
+    """Keep the entries where the network is unsure, and zero the rest. See `openness`."""
     return confidence * openness(confidence, epsilon, ramp)
 
 
 class AdaptiveGate(nn.Module):
-    """`Ho = relu(Hc) + valve(sigmoid(Hc)) * Hz`."""
+    """Mixes statistics into the features: `Ho = relu(Hc) + valve(sigmoid(Hc)) * Hz`."""
 
     def __init__(self, config: BaseConfig) -> None:
         super().__init__()
@@ -39,18 +43,22 @@ class AdaptiveGate(nn.Module):
         self.statistical = nn.Linear(config.latent_size, spread)
 
     def spread(self, latents: Tensor, width: int) -> Tensor:
-        """`Hz`: a number for each feature of each token, or one for each position."""
+        """Return `Hz = Wz z + bz` for `width` tokens, from the V-Net's latents `z`.
+
+        It has a number for each feature of each token, or one for each position.
+        """
         statistical: Tensor = self.statistical(latents.to(self.statistical.weight.dtype))
         if self.over_positions:
             return fit_width(statistical.transpose(1, 2), width)  # [batch, width, 1]
         return statistical.expand(-1, width, -1)  # [batch, width, hidden]
 
     def open_share(self, features: Tensor) -> Tensor:
-        """The share of each token's features through which the statistics may enter."""
+        """Return the share of each token's features for which the valve is open."""
         confidence = self.semantic(features).sigmoid()
         return openness(confidence, self.config.epsilon, self.config.valve_ramp).mean(-1)
 
     def forward(self, features: Tensor, statistical: Tensor) -> Tensor:
+        """Return `Ho`, from the extractor's features `C` and the `Hz` that `spread` returned."""
         semantic = self.semantic(features)  # Hc
         opening = valve(semantic.sigmoid(), self.config.epsilon, self.config.valve_ramp)
         return torch.relu(semantic).addcmul(opening, statistical)

@@ -1,8 +1,8 @@
-"""What a network computes differently for one label to a row and for several.
+"""What a network computes differently for single-label and for multi-label tasks.
 
-`config.kind` is one of these objects. `hf_agn/task/kinds.py` has their other halves, from scores to
-answers and metrics. They are apart because this folder is copied into saved models, and because an
-export is served without torch.
+`config.kind` is one of these objects. `hf_agn/task/kinds.py` has the steps that follow, from scores
+to answers and metrics. The two are apart because this folder is copied into saved models, and
+because an export is served without torch.
 """
 
 import torch
@@ -47,7 +47,7 @@ class SingleLabel:
         return targets[:, None] == torch.arange(labels)
 
     def table_cells(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Return a row's number and a column of the count table, for each count of a row."""
+        """Return row numbers, and the count table's column for each: the row's label."""
         return torch.arange(len(targets)), targets
 
     def term_totals(self, counts: Tensor) -> Tensor:
@@ -87,7 +87,14 @@ class MultiLabel:
         weights: list[float] | None = None,
         reduction: str = "mean",
     ) -> Tensor:
-        """Return the binary cross-entropy. `weights` apply where a label is present."""
+        """Return the binary cross-entropy.
+
+        Args:
+            logits: `[texts, labels]`.
+            targets: Zeros and ones, or probabilities such as a teacher's, of the same shape.
+            weights: A weight for each label, which applies where the label is present.
+            reduction: `mean`, `sum`, or `none` for the loss of each text under each label.
+        """
         return nn.functional.binary_cross_entropy_with_logits(
             logits,
             targets.to(logits.dtype),
@@ -100,7 +107,7 @@ class MultiLabel:
         return targets.bool()
 
     def table_cells(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Return a row's number and a column of the count table, for each count of a row."""
+        """Return row numbers and count table columns: each label of a row, and the last column."""
         rows, columns = nn.functional.pad(targets, (0, 1), value=1).nonzero().unbind(1)
         return rows, columns
 

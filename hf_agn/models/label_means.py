@@ -1,4 +1,4 @@
-"""Where each label's training rows lie among the model's features."""
+"""The mean feature of each label, and the covariance, for Mahalanobis distances."""
 
 import torch
 from torch import Tensor, nn
@@ -24,12 +24,13 @@ class LabelMeans(nn.Module):
         self.register_buffer("covariance", torch.zeros(size, size))
 
     def reset_parameters(self) -> None:
+        """Set all the buffers to zero."""
         for tensor in self.buffers():
             tensor.zero_()
 
 
 def whitening(covariance: Tensor) -> Tensor:
-    """After `features @ whitening`, distances are Mahalanobis's."""
+    """Return the matrix `W` for which distances among `features"""
     variances, directions = torch.linalg.eigh(covariance.cpu().double())
     floor = SHRINKAGE * variances.mean().clamp(min=1e-12)
     matrix: Tensor = directions / (variances.clamp(min=0) + floor).sqrt()

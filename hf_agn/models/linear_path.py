@@ -7,8 +7,10 @@ from .count_table import find_rows, is_exporting
 
 
 class LinearPath(nn.Module):
-    """Term `keys[i]` adds `weights[i] * unit` to the scores, and `squares[i]` to the squared norm
-    that they are divided by. `trust`, which calibration fits, scales the result.
+    """A linear classifier on a text's terms, whose scores are added to the network's logits.
+
+    Term `keys[i]` adds `weights[i] * unit` to the scores, and `squares[i]` to the squared norm that
+    they are divided by. `trust`, which calibration fits, scales the result.
     """
 
     keys: Tensor
@@ -30,16 +32,25 @@ class LinearPath(nn.Module):
     def _save_to_state_dict(
         self, destination: dict[str, Tensor], prefix: str, keep_vars: bool
     ) -> None:
-        """The weights fit 16 bits, but processes that train together cannot send those."""
+        """Save the weights as 16-bit integers.
+
+        In memory they have 32 bits, because distributed training cannot send 16-bit integers.
+        """
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination[f"{prefix}weights"] = self.weights.short()
 
     def reset_parameters(self) -> None:
+        """Set all the buffers to zero."""
         for tensor in self.buffers():
             tensor.zero_()
 
     def forward(self, keys: Tensor, mask: Tensor) -> Tensor:
-        """From `[batch, tokens, kinds]` to scores, `[batch, labels]`, before `trust`."""
+        """Return the scores, `[batch, labels]`, before they are scaled by `trust`.
+
+        Args:
+            keys: The terms' keys, `[batch, tokens, kinds]`. Unknown terms are ignored.
+            mask: `[batch, tokens]`, False on padding.
+        """
         rows = find_rows(self.keys, keys)
         known = (self.keys[rows] == keys) & mask[..., None]
         if is_exporting():

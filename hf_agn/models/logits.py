@@ -1,4 +1,4 @@
-"""The one place where a model's parts are mixed into its logits, and those become scores."""
+"""The calibrated mix of the network, the counts' evidence and the linear path into logits."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class LogitParts(NamedTuple):
-    """What each part of a model says of some texts. A part that the model lacks is `None`."""
+    """The output of each part of a model for some texts. A part that the model lacks is `None`."""
 
     network: Tensor  # [texts, labels], with the direct path's share
     evidence: Tensor | None = None  # [texts, kinds, labels]
@@ -15,7 +15,7 @@ class LogitParts(NamedTuple):
 
 
 class MixWeights(NamedTuple):
-    """How far each part is trusted. Calibration fits these on validation rows."""
+    """The coefficients of `mix_logits`. Calibration fits them on validation rows."""
 
     scale: Tensor
     shift: Tensor | None
@@ -24,7 +24,7 @@ class MixWeights(NamedTuple):
 
 
 def mix_logits(parts: LogitParts, weights: MixWeights) -> Tensor:
-    """`scale * network + shift + weights . evidence + trust * linear`."""
+    """Return `scale * network + shift + weights . evidence + trust * linear`."""
     logits = weights.scale * parts.network
     if weights.shift is not None:
         logits = logits + weights.shift
@@ -52,6 +52,7 @@ class Calibration(nn.Module):
         self.register_buffer("evidence_weights", torch.zeros(kinds))
 
     def reset_parameters(self) -> None:
+        """Reset to the calibration that leaves the logits as they are."""
         nn.init.ones_(self.scale)
         nn.init.zeros_(self.evidence_weights)
         if self.shift is not None:

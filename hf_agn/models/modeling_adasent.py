@@ -28,7 +28,8 @@ from .word_vectors import WordVectors
 
 @dataclass
 class AdaSentModelOutput(ModelOutput):
-    """
+    """The output of `AdaSentModel`.
+
     Attributes:
         last_hidden_state: `[batch, tokens, hidden]`, the pyramid's first level.
         pooler_output: `[batch, hidden]`, the levels' summaries weighted by belief.
@@ -45,9 +46,10 @@ class AdaSentModelOutput(ModelOutput):
 
 @dataclass
 class AdaSentClassifierOutput(ModelOutput):
-    """`logits` are the mixture's log probabilities, or with several labels its log odds.
+    """The output of `AdaSentForSequenceClassification`.
 
-    The rest is as in `AdaSentModelOutput`.
+    `logits` are the mixture's log probabilities, or for multi-label its log odds. The other fields
+    are as in `AdaSentModelOutput`.
     """
 
     loss: Tensor | None = None
@@ -57,15 +59,25 @@ class AdaSentClassifierOutput(ModelOutput):
 
 
 class Hierarchy(NamedTuple):
+    """A batch's pyramid: its levels, each level's summary, and the belief in each level."""
+
     levels: list[Level]
     summaries: Tensor  # h_t: [batch, levels, hidden]
     log_beliefs: Tensor  # log gamma_t: [batch, levels]
 
     @property
     def pooled(self) -> Tensor:
+        """The levels' summaries weighted by belief, `[batch, hidden]`."""
         return (self.log_beliefs.exp().to(self.summaries)[..., None] * self.summaries).sum(1)
 
     def details(self, mask: Tensor, beliefs: bool, weights: bool) -> dict[str, Tensor]:
+        """Return the optional fields of the model's output.
+
+        Args:
+            mask: `[batch, width]`, False on padding.
+            beliefs: Whether to include `level_beliefs`.
+            weights: Whether to include `composition_weights`.
+        """
         found = {"level_beliefs": self.log_beliefs.exp()} if beliefs else {}
         if weights:
             composed = [(w, starts) for _, starts, w in self.levels if w is not None]
@@ -76,6 +88,8 @@ class Hierarchy(NamedTuple):
 
 
 class AdaSentPreTrainedModel(BasePreTrainedModel):
+    """The base of the AdaSent models, with their config class and `from_backbone`."""
+
     config: AdaSentConfig
     config_class = AdaSentConfig
     base_model_prefix = "adasent"
@@ -130,9 +144,11 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Module:
+        """Return the table of word vectors."""
         return self.word_vectors
 
     def _first_level(self, tokens: Tokens, statistics: Statistics | None) -> Tensor:
+        """Return a node for each real token: its projected word vector, plus the gate's output."""
         slots = token_slots(tokens.mask)
         second = None if tokens.second is None else tokens.second.flatten()[slots]
         words = self.word_vectors.marked(self.word_vectors(tokens.ids.flatten()[slots]), second)
@@ -144,6 +160,7 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         return nodes + gated
 
     def _depth(self, lengths: Tensor) -> int:
+        """Return how many levels to build for texts of these lengths."""
         cap = self.config.max_levels
         if is_exporting():
             # An exported loop has a fixed length, and levels above a text's top are simply empty.
@@ -156,6 +173,7 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         return min(longest, cap or longest)
 
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
+        """Build a batch's pyramid, with each level's summary and belief."""
         return self.recomputed(self._hierarchy, tokens, statistics)
 
     def _hierarchy(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
@@ -167,6 +185,12 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         return Hierarchy(levels, summaries, self.log_beliefs(summaries, lengths))
 
     def log_beliefs(self, summaries: Tensor, lengths: Tensor) -> Tensor:
+        """Return `log gamma_t`, the gating network's log softmax over each text's levels.
+
+        Args:
+            summaries: `h_t`, `[batch, levels, hidden]`.
+            lengths: `[batch, 1]`. A text has no more levels than tokens.
+        """
         # An empty text has no level, so its whole belief goes to a first level of zeros.
         present = torch.arange(summaries.shape[1], device=lengths.device) < lengths.clamp(min=1)
         scores: Tensor = self.gating_network(summaries)[..., 0].float()
@@ -183,6 +207,10 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         output_level_beliefs: bool = False,
         output_composition_weights: bool = False,
     ) -> AdaSentModelOutput:
+        """Encode a tokenized batch. `StatisticsReader.read` describes the inputs.
+
+        `token_type_ids` are accepted and ignored.
+        """
         tokens, statistics = self.read(input_ids, attention_mask, None, term_latents, term_evidence)
         hierarchy = self.encode(tokens, statistics)
         first = hierarchy.levels[0]
@@ -212,6 +240,7 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         self.post_init()
 
     def _mixture(self, hierarchy: Hierarchy, statistics: Statistics | None) -> Tensor:
+        """Classify each level's summary, and return the logits of the mixture by belief."""
         by_level = self.classifier(hierarchy.summaries.transpose(0, 1))  # [levels, batch, labels]
         by_level = (by_level + self.direct_logits(statistics)).float()
         # The paper's `sum_t gamma_t g(h_t)`.
@@ -224,6 +253,7 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         token_type_ids: Tensor | None = None,
         lower_states: Tensor | None = None,
     ) -> NetworkOutput:
+        """Return the uncalibrated logits, the statistics and the pooled features of a batch."""
         tokens, statistics = self.adasent.read(input_ids, attention_mask)
         hierarchy = self.adasent.encode(tokens, statistics)
         return NetworkOutput(self._mixture(hierarchy, statistics), statistics, hierarchy.pooled)
@@ -243,6 +273,12 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
     ) -> AdaSentClassifierOutput:
+        """Return a batch's logits, and with `labels` the loss, including the composition penalty.
+
+        `StatisticsReader.read` describes the inputs, and `AdaSentModelOutput` the optional outputs.
+        `token_type_ids` are ignored. `inputs_embeds`, `output_attentions` and
+        `output_hidden_states` are refused.
+        """
         refuse_embeddings(inputs_embeds)
         if output_attentions or output_hidden_states:
             raise ValueError(

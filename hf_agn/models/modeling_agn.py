@@ -29,13 +29,18 @@ from .window import Tokens
 
 
 class Encoding(NamedTuple):
+    """A batch's features at each stage: from the extractor, after fusion, and pooled."""
+
     features: Tensor  # C: [batch, width, hidden]
     fused: Tensor  # [batch, width, hidden]
     pooled: Tensor  # [batch, hidden]
     attention: Tensor | None  # [batch, width, width]
 
     def details(self, hidden_states: bool | None, attentions: bool | None) -> Fields:
-        """The optional outputs. They cover the window, with each text moved to the left."""
+        """Return the output's `hidden_states` and `attentions`, where they are asked for.
+
+        They cover only the window, with each text moved to the left.
+        """
         attention = () if self.attention is None else (self.attention[:, None],)
         return {
             "hidden_states": (self.features, self.fused) if hidden_states else None,
@@ -44,6 +49,8 @@ class Encoding(NamedTuple):
 
 
 class AGNPreTrainedModel(BasePreTrainedModel):
+    """The base of the AGN models, with their config class and `from_backbone`."""
+
     config: AGNConfig
     config_class = AGNConfig
     base_model_prefix = "agn"
@@ -123,11 +130,19 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         self.post_init()
 
     def get_input_embeddings(self) -> nn.Module:
+        """Return the extractor's table of token embeddings."""
         return self.extractor.get_input_embeddings()
 
     def encode(
         self, tokens: Tokens, statistics: Statistics | None, lower_states: Tensor | None = None
     ) -> Encoding:
+        """Run the extractor, the gate, the attention and the pooling on a batch.
+
+        Args:
+            tokens: The batch, as `read` returns it.
+            statistics: Its statistics, or `None` for a model without them.
+            lower_states: The stored output of an encoder's frozen layers, which are then skipped.
+        """
         if isinstance(self.extractor, EncoderExtractor):  # It checkpoints each of its own layers.
             features = self.extractor(tokens, lower_states)
         else:
@@ -161,6 +176,7 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         output_attentions: bool | None = None,
         lower_states: Tensor | None = None,
     ) -> BaseModelOutputWithPooling:
+        """Encode a tokenized batch. `StatisticsReader.read` and `encode` describe the inputs."""
         tokens, statistics = self.read(
             input_ids, attention_mask, token_type_ids, term_latents, term_evidence
         )
@@ -196,6 +212,7 @@ class AGNForSequenceClassification(AGNPreTrainedModel, BaseClassifier):
         token_type_ids: Tensor | None = None,
         lower_states: Tensor | None = None,
     ) -> NetworkOutput:
+        """Return the uncalibrated logits, the statistics and the pooled features of a batch."""
         tokens, statistics = self.agn.read(input_ids, attention_mask, token_type_ids)
         pooled = self.agn.encode(tokens, statistics, lower_states).pooled
         logits = self.classifier(pooled) + self.direct_logits(statistics)
@@ -215,6 +232,11 @@ class AGNForSequenceClassification(AGNPreTrainedModel, BaseClassifier):
         inputs_embeds: Tensor | None = None,
         lower_states: Tensor | None = None,
     ) -> SequenceClassifierOutput:
+        """Return a batch's logits, and with `labels` the loss. Eval mode calibrates the logits.
+
+        `StatisticsReader.read` and `AGNModel.encode` describe the inputs. `inputs_embeds` is
+        refused.
+        """
         refuse_embeddings(inputs_embeds)
         tokens, statistics = self.agn.read(
             input_ids, attention_mask, token_type_ids, term_latents, term_evidence

@@ -29,13 +29,15 @@ HUB_TAGS = ("hf-agn", "text-classification")
 
 
 class NetworkOutput(NamedTuple):
+    """What the network and the direct path compute for a batch."""
+
     logits: Tensor  # before calibration and the linear path
     statistics: Statistics | None
     features: Tensor  # [texts, hidden]
 
 
 class Reading(NamedTuple):
-    """All that a model makes of some texts."""
+    """A batch's calibrated logits, the parts they were mixed from, and its pooled features."""
 
     logits: Tensor  # calibrated
     parts: LogitParts
@@ -43,13 +45,16 @@ class Reading(NamedTuple):
 
 
 def refuse_embeddings(inputs_embeds: Tensor | None) -> None:
-    """Wrappers such as PEFT's always pass this argument, so `forward` has to take it."""
+    """Raise a `ValueError` if `inputs_embeds` is given.
+
+    Wrappers such as PEFT's always pass this argument, so `forward` has to take it.
+    """
     if inputs_embeds is not None:
         raise ValueError("Statistics are looked up by token id. Give input_ids, not inputs_embeds.")
 
 
 def dense_classifier(config: BaseConfig) -> nn.Sequential:
-    """From a text's vector to a logit for each label, through a hidden layer if there is one."""
+    """Build the classification head: an optional hidden layer, dropout, and the output layer."""
     layers = nn.Sequential()
     if config.dense_size:
         layers.add_module("dense", nn.Linear(config.hidden_size, config.dense_size))
@@ -61,6 +66,8 @@ def dense_classifier(config: BaseConfig) -> nn.Sequential:
 
 
 class BasePreTrainedModel(PreTrainedModel):
+    """The base of every model here. It adds checks to building, loading and uploading."""
+
     config: BaseConfig
     config_class: type[BaseConfig]
     _auto_class: Any  # A name here makes `save_pretrained` copy this folder's code along.
@@ -73,9 +80,10 @@ class BasePreTrainedModel(PreTrainedModel):
         self.model_tags = list(HUB_TAGS)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
-        """As in `transformers`, except that a new repository is private unless `private=False`.
+        """Upload the model to the Hub. A new repository is private unless `private=False`.
 
-        It uploads no tokenizer. `hf_agn.push` uploads everything.
+        A model that holds rare terms is refused for a public repository. No tokenizer is uploaded:
+        `hf_agn.push` uploads everything.
         """
         private = options["private"] = options.get("private") is not False
         if self.config.has_rare_terms:
@@ -94,7 +102,10 @@ class BasePreTrainedModel(PreTrainedModel):
         *arguments: object,
         **options: Any,
     ) -> Any:
-        """As in `transformers`, except that an unfit weights file is named, and refused early."""
+        """Load a model as `transformers` does, but refuse a damaged or ill-fitting weights file.
+
+        The check comes before the model is allocated, and its error names the file.
+        """
         with checked_weights(cls, pretrained_model_name_or_path, options):
             loaded = super().from_pretrained(pretrained_model_name_or_path, *arguments, **options)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
@@ -116,7 +127,10 @@ class BasePreTrainedModel(PreTrainedModel):
         label_names: Sequence[str] | None,
         settings: Fields,
     ) -> Fields:
-        """Check a factory's keyword arguments, and add what the tokenizer and labels imply."""
+        """Return a new config's fields: `settings`, and what the tokenizer and labels imply.
+
+        An unknown setting raises a `TypeError`.
+        """
         known = {*cls.config_class.tunable_fields(), "id2label", "label2id", *TASK_FIELDS}
         if unknown := sorted(settings.keys() - known):
             raise TypeError(f"Unknown settings: {unknown}. Choose from: {sorted(known)}.")
@@ -134,6 +148,7 @@ class BasePreTrainedModel(PreTrainedModel):
     def _with_word_vectors(
         cls, config: BaseConfig, source: str | Tensor | None, tokenizer: PreTrainedTokenizerBase
     ) -> Self:
+        """Build a model whose word vectors come from `source`, as in `load_word_vectors`."""
         config.tokenizer = tokenizer
         vectors = load_word_vectors(source, tokenizer)
         if vectors is None:
@@ -155,7 +170,7 @@ class BasePreTrainedModel(PreTrainedModel):
 
 
 class StatisticsReader(BasePreTrainedModel):
-    """A base model's intake: the tokens in its window, and their statistics."""
+    """The base of the headless models. It prepares a batch's tokens and their statistics."""
 
     def __init__(self, config: BaseConfig) -> None:
         super().__init__(config)
@@ -163,7 +178,7 @@ class StatisticsReader(BasePreTrainedModel):
         self.gradient_checkpointing = False
 
     def recomputed(self, step: Callable[..., Result], *arguments: object) -> Result:
-        """Run `step`. Under gradient checkpointing, the backward pass runs it again."""
+        """Return `step(*arguments)`, under gradient checkpointing if that is turned on."""
         if self.gradient_checkpointing and self.training:
             return cast(Result, checkpoint(step, *arguments, use_reentrant=False))
         return step(*arguments)
@@ -176,6 +191,18 @@ class StatisticsReader(BasePreTrainedModel):
         term_latents: Tensor | None = None,
         term_evidence: Tensor | None = None,
     ) -> tuple[Tokens, Statistics | None]:
+        """Return a batch cut to the window, and its statistics if the model uses any.
+
+        Statistics that are not given are looked up in the count table. In training, each text's own
+        counts are then left out, unless `folds` is 0.
+
+        Args:
+            input_ids: `[batch, tokens]`, of any length and padded on either side.
+            attention_mask: 0 on padding. By default every token is real.
+            token_type_ids: The segment ids, for an encoder that takes them.
+            term_latents: The V-Net's latents from `attach_statistics`, flattened for each row.
+            term_evidence: The counts' evidence from `attach_statistics`, flattened likewise.
+        """
         config = self.config
         tokens = read_tokens(
             input_ids,
@@ -195,6 +222,7 @@ class StatisticsReader(BasePreTrainedModel):
         return tokens, self.term_statistics(input_ids, attention_mask, held_out)
 
     def _unflatten(self, latents: Tensor, evidence: Tensor, tokens: Tokens) -> Statistics:
+        """Reshape the flat columns of `attach_statistics` into `Statistics` for these tokens."""
         config = self.config
         batch, width = tokens.mask.shape
         latents = latents.view(batch, latents.shape[1] // config.latent_size, config.latent_size)
@@ -205,7 +233,7 @@ class StatisticsReader(BasePreTrainedModel):
 
 
 class BaseClassifier(BasePreTrainedModel):
-    """A classifier's direct and linear paths, calibration and loss."""
+    """The base of the classifiers, with the direct and linear paths, calibration and loss."""
 
     _auto_class = "AutoModelForSequenceClassification"
 
@@ -226,21 +254,24 @@ class BaseClassifier(BasePreTrainedModel):
         return cast(StatisticsReader, self.base_model).term_statistics
 
     def direct_logits(self, statistics: Statistics | None) -> Tensor | float:
+        """Return what the direct path adds to the logits, or 0 for a model without one."""
         if self.direct_path is None or statistics is None:
             return 0.0
         logits: Tensor = self.direct_path(statistics.evidence)
         return logits
 
     def set_linear_path(self, path: LinearPath | None) -> None:
+        """Replace or remove the linear path, and record its size in the config."""
         self.linear_path = None if path is None else path.to(self.device)
         self.config.num_weighted_terms = 0 if path is None else len(path.keys)
 
     def set_label_means(self, means: LabelMeans | None) -> None:
+        """Replace or remove the label means, and record in the config whether there are any."""
         self.label_means = None if means is None else means.to(self.device)
         self.config.has_label_means = means is not None
 
     def linear_scores(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
-        """The linear path's own answer, `[batch, labels]`, for a model that has one."""
+        """Return the linear path's scores, `[batch, labels]`. The model must have that path."""
         tokens = counted_tokens(self.config, input_ids, attention_mask)
         keys = term_keys(tokens.ids, self.config.term_kinds)
         scores: Tensor = cast(LinearPath, self.linear_path)(keys, tokens.mask)
@@ -248,6 +279,7 @@ class BaseClassifier(BasePreTrainedModel):
 
     @property
     def mix_weights(self) -> MixWeights:
+        """The calibrated coefficients with which `mix_logits` combines the model's parts."""
         calibration = self.calibration
         trust = None if self.linear_path is None else self.linear_path.trust
         return MixWeights(calibration.scale, calibration.shift, calibration.evidence_weights, trust)
@@ -255,7 +287,13 @@ class BaseClassifier(BasePreTrainedModel):
     def logit_parts(
         self, network: Tensor, statistics: Statistics | None, inputs: tuple[Tensor, Tensor | None]
     ) -> LogitParts:
-        """`inputs` are the texts' `input_ids` and `attention_mask`."""
+        """Gather the network's logits, the counts' evidence and the linear path's scores.
+
+        Args:
+            network: The uncalibrated logits, `[batch, labels]`.
+            statistics: The batch's statistics, if the model uses any.
+            inputs: The batch's `input_ids` and `attention_mask`, for the linear path.
+        """
         evidence = None if statistics is None or self.direct_path is None else statistics.evidence
         linear = None if self.linear_path is None else self.linear_scores(*inputs)
         return LogitParts(network.float(), evidence, linear)
@@ -267,6 +305,11 @@ class BaseClassifier(BasePreTrainedModel):
         token_type_ids: Tensor | None = None,
         lower_states: Tensor | None = None,
     ) -> NetworkOutput:
+        """Return the uncalibrated logits, the statistics and the pooled features of a batch.
+
+        Each family implements this. `lower_states` is the stored output of an encoder's frozen
+        layers, which are then skipped.
+        """
         raise NotImplementedError
 
     def read_out(
@@ -276,7 +319,10 @@ class BaseClassifier(BasePreTrainedModel):
         token_type_ids: Tensor | None = None,
         lower_states: Tensor | None = None,
     ) -> Reading:
-        """The logits that `forward` gives in eval mode, with what they are made of."""
+        """Return the logits that `forward` gives in eval mode, their parts, and the features.
+
+        The arguments are those of `network_output`.
+        """
         network = self.network_output(input_ids, attention_mask, token_type_ids, lower_states)
         parts = self.logit_parts(network.logits, network.statistics, (input_ids, attention_mask))
         return Reading(mix_logits(parts, self.mix_weights), parts, network.features)
@@ -288,6 +334,14 @@ class BaseClassifier(BasePreTrainedModel):
         labels: Tensor | None,
         inputs: tuple[Tensor, Tensor | None],
     ) -> tuple[Tensor | None, Tensor]:
+        """Return the loss and the final logits, which only in eval mode are the calibrated mix.
+
+        Args:
+            logits: The network's uncalibrated logits.
+            statistics: The batch's statistics, if the model uses any.
+            labels: The targets. Without them the loss is `None`.
+            inputs: The batch's `input_ids` and `attention_mask`, for the linear path.
+        """
         # The linear path knows the training rows by heart, so the network must learn without it.
         if not self.calibration.training:
             logits = mix_logits(self.logit_parts(logits, statistics, inputs), self.mix_weights)

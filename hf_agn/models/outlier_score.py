@@ -1,4 +1,8 @@
-"""How unlike the training rows a text is. Its rank among validation rows is its familiarity."""
+"""The outlier score: how unlike the training rows a text is, for out-of-scope detection.
+
+It is a weighted sum of five signals. A text's familiarity is the share of validation rows with a
+higher score. Configs and exports store the score under the name `strangeness`.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -16,7 +20,10 @@ SURE_LINEAR_SCORE = 1.5
 
 
 class Signals(NamedTuple):
-    """Each is `[texts]`, and higher for a stranger text. One that a model lacks is zeros."""
+    """The signals of the outlier score. Each is `[texts]`, and higher for an outlier.
+
+    A signal that the model cannot give is zeros.
+    """
 
     margin: Tensor  # less the log odds of the answer
     lead: Tensor  # less the top logit's lead over the mean one: the logits' energy
@@ -29,7 +36,14 @@ WEIGHT_NAMES = {*Signals._fields, "far", "far_from"}
 
 
 def all_signals(logits: Tensor, linear: Tensor | None, of_text: Tensor, kind: ModelKind) -> Signals:
-    """`of_text` is what `Strangeness.of_text` gives. Unlike the logits, it needs no calibration."""
+    """Return the five signals for a batch.
+
+    Args:
+        logits: The calibrated logits, `[texts, labels]`.
+        linear: The linear path's scores, of the same shape, if the model has that path.
+        of_text: The novelty and the distance, `[texts, 2]`, from `Strangeness.of_text`.
+        kind: The config's `kind`, single-label or multi-label.
+    """
     margin, lead = kind.margin_and_lead(logits)
     best = torch.zeros_like(margin)
     if linear is not None:
@@ -38,7 +52,14 @@ def all_signals(logits: Tensor, linear: Tensor | None, of_text: Tensor, kind: Mo
 
 
 def weighted(signals: Signals, weights: Mapping[str, float]) -> Tensor:
-    """A text that lies very far from every label is strange, however sure the model is of it."""
+    """Return the outlier scores, `[texts]`: the weighted sum of the signals.
+
+    Args:
+        signals: What `all_signals` returned.
+        weights: A number for each of `WEIGHT_NAMES`. `far` is a further weight on the distance
+            beyond `far_from`, so that a text far from every label is an outlier however sure the
+            model is of it.
+    """
     total = weights["margin"] * signals.margin
     for name in Signals._fields[1:]:
         if weights[name]:
@@ -49,7 +70,11 @@ def weighted(signals: Signals, weights: Mapping[str, float]) -> Tensor:
 
 
 class Strangeness(nn.Module):
-    """What the signals need of a model, worked out once. It is not saved."""
+    """Computes a model's outlier scores.
+
+    Its buffers are derived from the model's counts and label means when it is built, and are not
+    saved with the model.
+    """
 
     is_new: Tensor | None
     whitening: Tensor | None
@@ -73,7 +98,16 @@ class Strangeness(nn.Module):
         self.to(model.device)
 
     def of_text(self, features: Tensor | None, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """The novelty and the distance, `[texts, 2]`."""
+        """Return the two signals that calibration leaves alone: novelty and distance.
+
+        Args:
+            features: The pooled features, `[texts, hidden]`. With `None` the distance is zero.
+            input_ids: `[texts, tokens]`.
+            attention_mask: 0 on padding.
+
+        Returns:
+            `[texts, 2]`, with the novelty first.
+        """
         present = attention_mask.float()
         lengths = present.sum(1).clamp(min=1)
         novelty = distance = torch.zeros_like(lengths)
@@ -88,6 +122,7 @@ class Strangeness(nn.Module):
         return torch.stack([novelty, distance], dim=1)
 
     def forward(self, reading: Reading, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """Return the outlier scores, `[texts]`, from the model's `read_out` of these inputs."""
         of_text = self.of_text(reading.features, input_ids, attention_mask)
         linear = reading.parts.linear
         signals = all_signals(reading.logits, linear, of_text, self.config.kind)

@@ -1,4 +1,4 @@
-"""What the texts of a batch have themselves put into a count table.
+"""The counts that each text of a batch has itself added to a count table.
 
 A network that trains on a text's own counts sees its label, and learns to trust rare words blindly.
 `attach_statistics` leaves out the text's whole fold. Without it, the text leaves out itself.
@@ -14,14 +14,21 @@ LACKING_SHARE = 0.2
 
 
 class OwnCounts:
-    """Stands in for a held-out table, with other counts for each text.
+    """Each text's own counts, to be subtracted from the table's as a held-out fold's are.
 
     Labels are not always passed to a model. So a text is taken to have been counted under the
-    labels that lack the fewest of its terms, unless they lack many.
+    labels that lack the fewest of its terms, unless they lack more than `MAX_MISSING_SHARE`.
     """
 
     def __init__(self, table: CountTable, keys: Tensor, mask: Tensor, step: int) -> None:
-        """`keys` is `[batch, tokens, kinds]`, and `step` tokens are looked up at a time."""
+        """Infer the columns under which each text was counted.
+
+        Args:
+            table: The model's counts.
+            keys: The batch's terms, `[batch, tokens, kinds]`.
+            mask: `[batch, tokens]`, False on padding.
+            step: How many tokens of each text to look up at a time, which bounds the memory.
+        """
         self.table = table
         self.label_totals = torch.zeros_like(table.label_totals)
         keys = keys * mask[..., None]  # No term has the key 0.
@@ -36,12 +43,13 @@ class OwnCounts:
         self.columns = (lacking == fewest) & (lacking <= LACKING_SHARE * terms)
 
     def _occurrences(self, keys: Tensor) -> Tensor:
-        """How often each key occurs in its own text, `[batch, tokens, kinds, 1]`."""
+        """Return how often each key occurs in its own text, `[batch, tokens, kinds, 1]`."""
         flat = keys.flatten(1).contiguous()
         first = torch.searchsorted(self.ascending, flat)
         after = torch.searchsorted(self.ascending, flat, right=True)
         return (after - first).view(*keys.shape, 1)
 
     def lookup(self, keys: Tensor) -> Tensor:
+        """Return each text's own counts of its keys, `[batch, tokens, kinds, columns]`."""
         own = self._occurrences(keys) * self.columns[:, None, None]
         return own.minimum(self.table.lookup(keys))

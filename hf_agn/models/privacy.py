@@ -1,8 +1,9 @@
 """Which counts a model may store: only those of terms that several texts have in common.
 
-A witness is a row `(key, line, source)`. It says that the term occurred in that line of that text
-or group, outside any address or long number. Lines and sources are hashes. A label's witnesses
-have its id as their key, which no term has, and one of its texts as both line and source.
+The evidence is a table's occurrence records, which are saved under the name `witnesses`. A record
+is a row `(key, line, source)`. It says that the term occurred in that line of that text or group,
+outside any address or long number. Lines and sources are hashes. A label's records have its id as
+their key, which no term has, and one of its texts as both line and source.
 """
 
 import torch
@@ -26,6 +27,7 @@ NOT_FOR_THE_PUBLIC = (
 
 
 def what_it_reveals(has_rare_terms: bool) -> str:
+    """Return the notice that tells users what a model can reveal of its training texts."""
     if has_rare_terms:
         return (
             "The model holds rare terms of its training texts, so whoever can download it can "
@@ -40,10 +42,12 @@ def what_it_reveals(has_rare_terms: bool) -> str:
 
 
 def texts_needed(min_count: int) -> int:
+    """Return how many texts must share a word or a pair before a model may store it."""
     return max(MIN_TEXTS, min_count)
 
 
 def _first_independent(witnesses: Tensor, most: int) -> Tensor:
+    """Do the work of `independent_witnesses` in one sort, taking a record for each key a round."""
     waiting = witnesses[witnesses[:, 0].argsort(stable=True)]
     chosen = [waiting[:0]]
     while len(waiting) and len(chosen) <= most:
@@ -55,7 +59,7 @@ def _first_independent(witnesses: Tensor, most: int) -> Tensor:
 
 
 def independent_witnesses(witnesses: Tensor, most: int) -> Tensor:
-    """Each key's first `most` witnesses that share neither a line nor a source."""
+    """Return each key's first `most` records that share neither a line nor a source."""
     if len(witnesses) <= WITNESSES_AT_ONCE:
         return _first_independent(witnesses, most)
     part_of = witnesses[:, 0] % PARTS
@@ -65,12 +69,13 @@ def independent_witnesses(witnesses: Tensor, most: int) -> Tensor:
 
 
 def _times_among(keys: Tensor, found: Tensor) -> Tensor:
+    """Return how often each of `keys` occurs in `found`."""
     ascending = found.sort().values
     return torch.searchsorted(ascending, keys, right=True) - torch.searchsorted(ascending, keys)
 
 
 def _distinct_texts(witnesses: Tensor, keys: Tensor, most: int) -> Tensor:
-    """In how many texts or groups each key occurs, counted up to `most`."""
+    """Return in how many texts or groups each key occurs, counting no higher than `most`."""
     witnessed, _, sources = witnesses.unbind(1)
     independent = independent_witnesses(witnesses[sources != UNKNOWN_GROUP], most)
     texts = _times_among(keys, independent[:, 0]).maximum(torch.isin(keys, witnessed).long())
@@ -78,7 +83,11 @@ def _distinct_texts(witnesses: Tensor, keys: Tensor, most: int) -> Tensor:
 
 
 def fewest_occurrences(keys: Tensor, config: BaseConfig) -> Tensor:
-    """A single token needs no more than `min_count`: the vocabulary shows it anyway."""
+    """Return the lowest count at which a model may store each of these terms.
+
+    A pair needs `texts_needed`. A single token needs only `min_count`, since the vocabulary shows
+    it anyway.
+    """
     if config.keep_rare_terms:
         return torch.full_like(keys, config.min_count)
     is_pair = keys // KIND_STRIDE == TERM_KINDS["pair"]
@@ -86,6 +95,7 @@ def fewest_occurrences(keys: Tensor, config: BaseConfig) -> Tensor:
 
 
 def _totals(table: CountTable, config: BaseConfig) -> Tensor:
+    """Return how often each of the table's terms was counted, over all labels."""
     counts = table.counts
     if not config.kind.is_exclusive:  # The last column counts every row once.
         counts = counts * (table.labels == len(config.label_names))
@@ -93,7 +103,7 @@ def _totals(table: CountTable, config: BaseConfig) -> Tensor:
 
 
 def with_labels_only(table: CountTable, kept: Tensor) -> CountTable:
-    """A table of the counts under the labels that `kept`, a mask over the columns, marks."""
+    """Return the table with counts only in the columns where the mask `kept` is True."""
     if kept.all():
         return table
     entries = table.entries()
@@ -102,7 +112,11 @@ def with_labels_only(table: CountTable, kept: Tensor) -> CountTable:
 
 
 def storable(table: CountTable, config: BaseConfig) -> CountTable:
-    """The part of `table` that a model may hold. It has no witnesses."""
+    """Return the part of `table` that a model may store, without its occurrence records.
+
+    Unless `keep_rare_terms` is set, that leaves out the terms that too few texts share, and all
+    counts under a label with fewer than `MIN_TEXTS` texts.
+    """
     if config.keep_rare_terms:
         return table.only(_totals(table, config) >= config.min_count)
     witnesses = table.all_witnesses()

@@ -1,4 +1,8 @@
-"""Noticing that a model was trained further after its label means and familiarity were measured."""
+"""Detecting that a model was trained further since its familiarity was measured.
+
+The config keeps the model's output for one fixed input, as `probe`. If that output moves, the label
+means and the outlier score's quantiles are out of date.
+"""
 
 import torch
 
@@ -11,7 +15,7 @@ FEATURE_TOLERANCE, LOGIT_TOLERANCE = 0.05, 0.25
 
 @torch.no_grad()
 def take_probe(model: BaseClassifier) -> list[list[float]]:
-    """The first features and logits for one fixed run of token ids."""
+    """Return the model's first features and logits for a fixed input. This sets eval mode."""
     ids = torch.arange(1, TOKENS + 1, device=model.device)[None] * 97 % model.config.vocab_size
     with torch.autocast(model.device.type, enabled=False):
         logits, _, features = model.eval().network_output(ids, torch.ones_like(ids))
@@ -19,7 +23,7 @@ def take_probe(model: BaseClassifier) -> list[list[float]]:
 
 
 def has_changed(model: BaseClassifier) -> bool:
-    """Whether the model no longer gives the probe that its config holds."""
+    """Return whether the model's output for the fixed input has moved from `config.probe`."""
     if model.config.probe is None:
         return False
     features, logits = map(torch.tensor, take_probe(model))
@@ -31,7 +35,11 @@ def has_changed(model: BaseClassifier) -> bool:
 
 
 def forget_measurements(model: BaseClassifier) -> None:
-    """Drop what was true only of the model as it was."""
+    """Remove what was measured on the model's earlier weights.
+
+    That is the label means, the probe, the familiarity, the baseline for drift, and the accuracy
+    that the routing policy promises.
+    """
     config = model.config
     model.set_label_means(None)
     config.probe = config.strangeness_weights = config.strangeness_quantiles = None

@@ -12,18 +12,23 @@ from torch import Tensor, nn
 
 
 class Level(NamedTuple):
+    """One level of a batch's pyramid: a node for each phrase of one length."""
+
     nodes: Tensor  # [nodes, size]
     starts: Tensor  # [nodes]: each phrase's first token, as an index into the flattened batch
     weights: Tensor | None  # [nodes, 3]: wl, wr and wc; the first level has none
 
 
 def token_slots(mask: Tensor) -> Tensor:
-    """Where the real tokens are in the flattened batch."""
+    """Return the indices of the real tokens in the flattened batch."""
     return mask.flatten().nonzero()[:, 0]
 
 
 class Pyramid(nn.Module):
-    """`composition.weight` is `[[WL, WR], [GL, GR]]`, and its bias `[bW, bG]`."""
+    """Composes neighbouring nodes into parents, level by level, with one shared layer.
+
+    In the paper's terms, `composition.weight` is `[[WL, WR], [GL, GR]]` and its bias `[bW, bG]`.
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -31,11 +36,15 @@ class Pyramid(nn.Module):
         self.composition = nn.Linear(2 * size, size + 3)
 
     def penalty(self) -> Tensor:
-        """`norm(WL)^2 + norm(WR)^2`."""
+        """Return the paper's regulariser, `norm(WL)^2 + norm(WR)^2`."""
         return self.composition.weight[: self.size].float().square().sum()
 
     def compose(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
-        """From neighbours `[nodes, 2, size]` to their parents and the weights that mixed them."""
+        """Return the parents of neighbours `[nodes, 2, size]`, and the weights that mixed them.
+
+        For neighbours `l` and `r`, the parent is `wl l + wr r + wc tanh(WL l + WR r + bW)`, where
+        `(wl, wr, wc) = softmax(GL l + GR r + bG)`.
+        """
         candidate, gates = self.composition(pairs.flatten(1)).split([self.size, 3], dim=1)
         weights = gates.softmax(1).to(pairs.dtype)
         on_pair, on_candidate = weights.split([2, 1], dim=1)
@@ -43,7 +52,13 @@ class Pyramid(nn.Module):
         return parents, weights
 
     def levels(self, nodes: Tensor, mask: Tensor, depth: int) -> Iterator[Level]:
-        """Build `depth` levels on `nodes`, the first level: a row for each real token of `mask`."""
+        """Yield the pyramid's levels, from the bottom.
+
+        Args:
+            nodes: The first level, with a row for each real token of `mask`.
+            mask: `[batch, width]`, False on the padding, which is on the right.
+            depth: How many levels to yield, including the first.
+        """
         starts = token_slots(mask)
         columns = torch.arange(mask.shape[1], device=mask.device)
         tokens_after = (mask.sum(1, keepdim=True) - 1 - columns).flatten()[starts]
@@ -58,7 +73,13 @@ class Pyramid(nn.Module):
 
 
 def pool_level(level: Level, mask: Tensor, method: str) -> Tensor:
-    """Each text's mean or greatest node, `[batch, size]`; zeros for a text below this height."""
+    """Return each text's summary of a level, `[batch, size]`, or zeros if it is too short.
+
+    Args:
+        level: The level to summarise.
+        mask: The batch's `[batch, width]` mask.
+        method: `mean` or `max`, over the text's nodes.
+    """
     nodes, texts = level.nodes, level.starts // mask.shape[1]
     zeros = nodes.new_zeros(mask.shape[0], nodes.shape[1])
     if method == "mean":
@@ -75,6 +96,12 @@ def pool_level(level: Level, mask: Tensor, method: str) -> Tensor:
 
 
 def unpack(values: Tensor, starts: Tensor, mask: Tensor) -> Tensor:
-    """Put a level's rows at their first tokens' places: `[batch, width, size]`, zero elsewhere."""
+    """Scatter a level's packed rows into `[batch, width, size]`, with zeros elsewhere.
+
+    Args:
+        values: A row for each node.
+        starts: Each node's first token in the flattened batch, which is where its row goes.
+        mask: The batch's `[batch, width]` mask.
+    """
     flat = values.new_zeros(mask.numel(), values.shape[1])
     return flat.index_copy(0, starts, values).view(*mask.shape, -1)

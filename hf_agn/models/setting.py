@@ -12,10 +12,17 @@ POSITIVE = {"between": (0, math.inf), "excluding": (0,)}
 
 @dataclasses.dataclass(frozen=True)
 class Rules:
-    """A field with a `meaning` may be set by a recipe, and is listed on the page of settings.
+    """The description and the allowed values of a setting.
 
-    `only_for` names the kind of model that it affects. A `paper_switch` chooses between readings of
-    a paper, and few users need it.
+    Attributes:
+        meaning: What it does. A field that has one may be set by a recipe, and is listed on the
+            page of settings.
+        between: The lowest and the highest number allowed.
+        may_be_empty: Whether an empty string is allowed.
+        excluding: Numbers within `between` that are not allowed.
+        choices: The strings allowed. With none, any is.
+        only_for: The kind of model that the setting affects.
+        paper_switch: Whether it chooses between readings of a paper, which few users need.
     """
 
     meaning: str = ""
@@ -28,6 +35,7 @@ class Rules:
 
     @property
     def allowed(self) -> str:
+        """A sentence that tells the user which values are allowed."""
         if self.between is None:
             return f"Choose from: {', '.join(self.choices)}."
         low, high = self.between
@@ -36,13 +44,14 @@ class Rules:
         return f"Give a number {span}{but}."
 
     def allow(self, value: Any) -> bool:
+        """Return whether a single value, or one item of a list, is allowed."""
         if self.between is None:
             return not self.choices or value in self.choices
         return self.between[0] <= value <= self.between[1] and value not in self.excluding
 
 
 def setting(default: object, meaning: str = "", **rules: Any) -> Any:
-    """Declare a dataclass field with its `Rules`."""
+    """Declare a dataclass field with a default. `meaning` and `rules` make its `Rules`."""
     metadata = {"rules": Rules(meaning, **rules)}
     if isinstance(default, list):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
@@ -53,11 +62,13 @@ SettingField = dataclasses.Field[Any]
 
 
 def rules_of(field: SettingField) -> Rules:
+    """Return a field's rules, or empty ones if it was not declared with `setting`."""
     rules: Rules = field.metadata.get("rules", Rules())
     return rules
 
 
 def default_of(field: SettingField) -> object:
+    """Return a field's default value."""
     return field.default_factory() if callable(field.default_factory) else field.default
 
 

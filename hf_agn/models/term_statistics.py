@@ -25,25 +25,44 @@ HeldOut = CountTable | OwnCounts | None
 
 
 class Statistics(NamedTuple):
+    """What a network uses of the counts: latents for the gate, and evidence for the logits."""
+
     latents: Tensor  # [batch, window, latent], or [batch, 1, latent] with one latent for a text
     evidence: Tensor  # [batch, kinds, labels]
 
 
 class ScaledCounts(NamedTuple):
+    """A batch's scaled counts, the mask of its real tokens, and its evidence."""
+
     features: Tensor  # the V-Net's input: [batch, window or 1, size]
     mask: Tensor  # [batch, window or 1]
     evidence: Tensor
 
 
 def log_ratios(counts: Tensor, label_totals: Tensor) -> Tensor:
-    """How much likelier a term is under each label than chance, as logarithms centred on 0."""
+    """Return the log of how much likelier than chance each label is for a term, centred on 0.
+
+    This is `log((count + 2 prior) / (total + 2) / prior)` less its mean over the labels, where 2 is
+    `SMOOTHING`. The total cancels.
+
+    Args:
+        counts: Each term's count under each label, `[..., labels]`.
+        label_totals: The count of all terms under each label, which gives the prior.
+    """
     prior = (label_totals + 1) / (label_totals + 1).sum(-1, keepdim=True)
     ratios = (counts / (SMOOTHING * prior)).log1p()
     return ratios - ratios.mean(-1, keepdim=True)
 
 
 def log_odds_ratios(counts: Tensor, column_totals: Tensor) -> Tensor:
-    """The same for labels that occur together: each label's rows against all the other rows."""
+    """Return multi-label log ratios: a term's smoothed log odds ratio for each label.
+
+    A label's rows are compared with all the other rows.
+
+    Args:
+        counts: `[..., labels + 1]`. The last column counts every row.
+        column_totals: The count of all terms in each of those columns.
+    """
     inside, everywhere = counts[..., :-1], counts[..., -1:]
     prior = (column_totals[:-1] + 1) / (column_totals[-1] + 2)
     outside = (everywhere - inside).clamp(min=0) / (SMOOTHING * (1 - prior).clamp(min=1e-6))
@@ -52,7 +71,14 @@ def log_odds_ratios(counts: Tensor, column_totals: Tensor) -> Tensor:
 
 
 def scale_counts(counts: Tensor, totals: Tensor, ratios: Tensor, method: str) -> Tensor:
-    """What the V-Net sees of a term: an entry for each label, and one for the term's total."""
+    """Return the V-Net's input for each term: an entry for each label, and one for the total.
+
+    Args:
+        counts: Each term's count under each label, `[..., labels]`.
+        totals: How often each term was counted, `[..., 1]`.
+        ratios: Each term's log ratios, `[..., labels]`.
+        method: The config's `count_scaling`. With any but `log_ratio`, the total's entry is zero.
+    """
     if method == "log_ratio":
         return torch.cat([ratios, totals.log1p() / TOTAL_SCALE], dim=-1)
     if method == "share":
@@ -81,7 +107,10 @@ class TermStatistics(nn.Module):
 
     @property
     def is_fitted(self) -> bool:
-        """A handful of rows may leave no counts, but they do leave a V-Net."""
+        """Whether the statistics have been fitted.
+
+        A handful of rows may leave no counts, but they do leave a V-Net.
+        """
         return bool(self.table.label_totals.any() or self.vnet.is_fitted)
 
     def set_table(self, table: CountTable) -> None:
@@ -95,9 +124,10 @@ class TermStatistics(nn.Module):
         config.has_rare_terms = path_has_rare_terms or not table.texts_checked
 
     def _with_borrowed(self, counts: Tensor) -> Tensor:
-        """A label that `update` added also gets a part of the counts of the labels that it is like.
+        """Return `counts`, where each label that `update` added gets a share of similar labels'.
 
-        Otherwise every term that its few rows lack would count against it.
+        The shares are `config.borrowed_counts`. Without them, every term that the new label's few
+        rows lack would count against it.
         """
         if not self.config.borrowed_counts:
             return counts
@@ -115,7 +145,16 @@ class TermStatistics(nn.Module):
         return counts + counts[..., lenders] @ moves.to(counts.device)
 
     def scale_terms(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
-        """Each token's input to the V-Net, and the sum of the tokens' log ratios."""
+        """Return each token's input to the V-Net, and each text's summed log ratios.
+
+        Args:
+            keys: The terms, `[batch, tokens, kinds]`.
+            mask: `[batch, tokens]`, False on padding.
+            held_out: Counts to subtract from the table's first.
+
+        Returns:
+            `[batch, tokens, size]` and `[batch, kinds, labels]`.
+        """
         counts, column_totals = self.table.lookup(keys), self.table.label_totals
         if held_out is not None:
             counts = counts - held_out.lookup(keys)
@@ -135,10 +174,11 @@ class TermStatistics(nn.Module):
         return features.flatten(2), ratios.sum(1)
 
     def _tokens_per_lookup(self, texts: int) -> int:
+        """Return how many tokens of each of `texts` texts fit within `CELLS_PER_LOOKUP`."""
         return max(CELLS_PER_LOOKUP // (texts * len(self.table.label_totals)), 1)
 
     def own_counts(self, input_ids: Tensor, attention_mask: Tensor | None) -> OwnCounts:
-        """What to hold out, so that no text of this batch sees its own label."""
+        """Return the batch's own counts, to hold out so that no text sees its own label."""
         tokens = counted_tokens(self.config, input_ids, attention_mask)
         keys = term_keys(tokens.ids, self.config.term_kinds)
         return OwnCounts(self.table, keys, tokens.mask, self._tokens_per_lookup(len(keys)))
@@ -150,7 +190,7 @@ class TermStatistics(nn.Module):
         held_out: HeldOut,
         encode: Callable[[Tensor], Tensor],
     ) -> ScaledCounts:
-        """Look up each text's TCoL, leaving out the counts in `held_out`; scale and `encode` it."""
+        """Look up and scale each text's counts, less `held_out`, and apply `encode` to them."""
         config = self.config
         tokens = counted_tokens(config, input_ids, attention_mask)
         keys, mask = term_keys(tokens.ids, config.term_kinds), tokens.mask
@@ -177,13 +217,17 @@ class TermStatistics(nn.Module):
     def scaled_counts(
         self, input_ids: Tensor, attention_mask: Tensor | None, held_out: CountTable | None = None
     ) -> ScaledCounts:
-        """The V-Net's input, which is dense in the labels for every token."""
+        """Return the V-Net's input for a batch, leaving out the counts in `held_out`.
+
+        It has an entry for every token and label, so it can be large.
+        """
         return self._read(input_ids, attention_mask, held_out, lambda features: features)
 
     @torch.no_grad()
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor | None, held_out: HeldOut = None
     ) -> Statistics:
+        """Return a batch's latents and evidence, leaving out the counts in `held_out`."""
         # Full precision, so that statistics worked out here equal those attached beforehand.
         with torch.autocast(input_ids.device.type, enabled=False):
             latents, _, evidence = self._read(input_ids, attention_mask, held_out, self.vnet)

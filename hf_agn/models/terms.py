@@ -15,7 +15,7 @@ TOKEN_STRIDE = 2**28
 
 
 def term_keys(input_ids: Tensor, kinds: Sequence[str]) -> Tensor:
-    """Give each token the keys of the terms that end at it: `[batch, tokens, kinds]`.
+    """Return the keys of the terms that end at each token, `[batch, tokens, kinds]`.
 
     Rows must be padded on the right. The first token is paired with the start of the text.
     """

@@ -1,4 +1,4 @@
-"""The V-Net as a classifier uses it: the frozen half that gives the latent's mean."""
+"""The frozen encoder of the V-Net, the variational autoencoder of the term counts."""
 
 import torch
 from torch import Tensor, nn
@@ -16,10 +16,12 @@ class FrozenLinear(nn.Module):
         self.register_buffer("bias", torch.zeros(output_size))
 
     def reset_parameters(self) -> None:
+        """Set the weight and the bias to zero, which marks the layer as not fitted."""
         nn.init.zeros_(self.weight)
         nn.init.zeros_(self.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """Apply the layer in float32, whatever dtype the model has."""
         return nn.functional.linear(inputs, self.weight.float(), self.bias.float())
 
 
@@ -33,8 +35,10 @@ class VNet(nn.Module):
 
     @property
     def is_fitted(self) -> bool:
+        """Whether the V-Net has been trained. Until then its weights are zero."""
         return bool(self.hidden.weight.any())
 
     def forward(self, features: Tensor) -> Tensor:
+        """Return the latent's mean `z` for scaled counts, `[..., input_size]`."""
         latents: Tensor = self.mean(self.hidden(features).relu())
         return latents

@@ -21,6 +21,7 @@ SPARE_NUMBERS = 50_000_000
 
 
 def _check_size(model_class: type[PreTrainedModel], name: str, options: Fields) -> None:
+    """Raise an `OSError` if the config asks for far more weights than the file holds."""
     where = {key: options[key] for key in HUB_OPTIONS if options.get(key) is not None}
     path = cached_file(
         name, SAFE_WEIGHTS_NAME, _raise_exceptions_for_missing_entries=False, **where
@@ -48,7 +49,15 @@ def _check_size(model_class: type[PreTrainedModel], name: str, options: Fields) 
 def checked_weights(
     model_class: type[PreTrainedModel], name: str | os.PathLike[str] | None, options: Fields
 ) -> Iterator[None]:
-    """Around `from_pretrained`, whose own errors do not name the file."""
+    """Check a model's weights file on entry, and name it in any loading error from the block.
+
+    The errors of `from_pretrained` do not say which file is at fault.
+
+    Args:
+        model_class: The class that is being loaded.
+        name: The model's folder or Hub id.
+        options: The keyword arguments of `from_pretrained`.
+    """
     try:
         if name is not None and not os.path.isfile(name):
             _check_size(model_class, os.fspath(name), options)

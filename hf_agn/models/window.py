@@ -9,7 +9,7 @@ from .configuration_base import BaseConfig
 
 
 class Window(NamedTuple):
-    """Where each row's kept tokens stand in the input, moved to the left in their own order."""
+    """The input positions of the tokens that each row keeps, in order and padded on the right."""
 
     positions: Tensor  # [batch, width]
     mask: Tensor  # [batch, width], False on padding
@@ -39,19 +39,26 @@ class Tokens(NamedTuple):
 
     @property
     def mask(self) -> Tensor:
+        """`[batch, width]`, False on padding."""
         return self.window.mask
 
 
 def _in_second_text(ids: Tensor, mask: Tensor, separator: int) -> Tensor:
-    """Which tokens come after a row's first separator. A single text has none that do."""
+    """Return a mask of the tokens after each row's first separator: a pair's second text."""
     separators = ((ids == separator) & mask).long()
     return mask & (separators.cumsum(1) > separators)
 
 
 def cut_window(mask: Tensor, limit: int, keep_last: int, second: Tensor | None = None) -> Window:
-    """Keep each row's first tokens and its last `keep_last` (such as `[SEP]`), `limit` in all.
+    """Choose the tokens that each row keeps: its first ones and its closing ones.
 
     The texts of a pair share the room: the longer one is cut first, and the separator stays.
+
+    Args:
+        mask: `[batch, tokens]`, False on padding.
+        limit: The most tokens that a row keeps in all.
+        keep_last: How many closing tokens, such as `[SEP]`, are always kept.
+        second: True on the tokens of a pair's second text.
     """
     batch, length = mask.shape
     # While a graph is traced, sizes are tensors.
@@ -82,7 +89,16 @@ def read_tokens(
     keep_last: int,
     separator: int | None = None,
 ) -> Tokens:
-    """Bring a tokenizer's output, of any length and padding side, into one standard form."""
+    """Return a tokenizer's output cut to `limit` tokens and padded on the right.
+
+    Args:
+        input_ids: `[batch, tokens]`, of any length and padded on either side.
+        attention_mask: 0 on padding. With `None`, every token is real.
+        token_type_ids: The segment ids, which are cut in the same way.
+        limit: The most tokens that a row keeps.
+        keep_last: How many closing tokens, such as `[SEP]`, are always kept.
+        separator: The id of the token between the texts of a pair.
+    """
 
     def widened(values: Tensor) -> Tensor:
         # A tokenizer without special tokens turns "" into a float tensor with no columns.
@@ -98,7 +114,7 @@ def read_tokens(
 
 
 def counted_tokens(config: BaseConfig, input_ids: Tensor, attention_mask: Tensor | None) -> Tokens:
-    """The tokens that the statistics read, which may go on past the network's window."""
+    """Return the tokens that the statistics read, which may go past the network's window."""
     return read_tokens(
         input_ids,
         attention_mask,

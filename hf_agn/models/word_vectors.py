@@ -8,11 +8,16 @@ from .window import Tokens
 
 
 class Mark(nn.Embedding):
+    """A learnt vector that is added to the tokens of a pair's second text."""
+
     def reset_parameters(self) -> None:
+        """Draw a random vector at the scale of the word vectors."""
         nn.init.normal_(self.weight, std=VECTOR_SCALE)
 
 
 class WordVectors(nn.Embedding):
+    """An embedding table with dropout, an optional narrowing projection, and a mark for pairs."""
+
     def __init__(self, config: BaseConfig) -> None:
         super().__init__(config.vocab_size, config.embedding_size)
         self.dropout = nn.Dropout(config.embedding_dropout)
@@ -23,24 +28,30 @@ class WordVectors(nn.Embedding):
         self.second_text = Mark(1, config.vector_size) if marked else None
 
     def reset_parameters(self) -> None:
+        """Draw random vectors with a standard deviation of `VECTOR_SCALE`."""
         nn.init.normal_(self.weight, std=VECTOR_SCALE)
 
     def forward(self, input: Tensor) -> Tensor:
+        """Return the vectors of these token ids, after dropout and any narrowing."""
         vectors: Tensor = self.dropout(super().forward(input))
         return vectors if self.narrowing is None else self.narrowing(vectors)
 
     def fold(self, config: BaseConfig) -> None:
-        """Store the narrowed vectors themselves, which takes less room and gives the same."""
+        """Multiply the narrowing projection into the table, and update `config` to match.
+
+        In eval mode the output stays the same, and the table takes less room.
+        """
         if self.narrowing is not None:
             self.weight = nn.Parameter(self.narrowing(self.weight).detach())
             self.embedding_dim = config.embedding_size = config.narrowed_size
             self.narrowing, config.narrowed_size = None, 0
 
     def marked(self, vectors: Tensor, second: Tensor | None) -> Tensor:
+        """Add the second text's mark to `vectors` where `second` is True, if there is a mark."""
         if self.second_text is None or second is None:
             return vectors
         return vectors + second[..., None] * self.second_text.weight[0]
 
     def embed(self, tokens: Tokens) -> Tensor:
-        """`[batch, width, vector_size]`, with zeros on padding."""
+        """Return a batch's word vectors, `[batch, width, vector_size]`, with zeros on padding."""
         return self.marked(self(tokens.ids), tokens.second) * tokens.mask[..., None]

@@ -38,6 +38,7 @@ SAMPLE_MAILS = (
 
 
 def _steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
+    """Return the tokenizer's normalizers as a list."""
     normalizer = tokenizer.normalizer
     if isinstance(normalizer, normalizers.Sequence):
         return [normalizer[index] for index in range(len(normalizer))]
@@ -45,6 +46,7 @@ def _steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
 
 
 def _own_pattern(step: normalizers.Normalizer) -> str | None:
+    """Return a normalizer's regular expression if it is a cleaning step, and otherwise `None`."""
     if not isinstance(step, normalizers.Replace):
         return None
     pattern: str = json.loads(step.__getstate__())["pattern"].get("Regex", "")
@@ -69,19 +71,22 @@ def _find_added_tokens_after_cleaning(tokenizer: Tokenizer) -> None:
 
 @dataclass(frozen=True)
 class Cleaner:
-    """The patterns whose matches are removed from a text, in turn. With none it changes nothing."""
+    """Removes the matches of its patterns from a text, one pattern after another.
+
+    A cleaner without patterns changes nothing, and is falsy.
+    """
 
     patterns: tuple[str, ...] = ()
 
     @classmethod
     def named(cls, parts: Iterable[str]) -> Self:
-        """Return the cleaner that removes these of `PARTS`."""
+        """Return the cleaner that removes `parts`, each of which is `quotes` or `signatures`."""
         chosen = sorted(set(parts), key=PARTS.index)
         return cls(tuple(f"(?<clean_{part}>{rule})" for part in chosen for rule in PATTERNS[part]))
 
     @classmethod
     def of(cls, tokenizer: Tokenizer | None) -> Self:
-        """Return the cleaner that a tokenizer holds."""
+        """Return the cleaner that is installed in a tokenizer, which may be empty."""
         steps = [] if tokenizer is None else _steps(tokenizer)
         return cls(tuple(filter(None, map(_own_pattern, steps))))
 
@@ -93,6 +98,7 @@ class Cleaner:
 
     @property
     def names(self) -> list[str]:
+        """The parts of an e-mail that this removes, in the order of `PARTS`."""
         marked = {mark[1] for pattern in self.patterns if (mark := MARK.match(pattern))}
         return [part for part in PARTS if part in marked]
 
@@ -110,7 +116,7 @@ class Cleaner:
         return [pre_tokenizers.Split(Regex(pattern), "removed") for pattern in self.patterns]
 
     def install(self, tokenizer: Tokenizer) -> None:
-        """Make this the tokenizer's cleaning, in place of any that it has."""
+        """Put these patterns first in the tokenizer's normalizer, replacing any earlier ones."""
         if self != self.of(tokenizer):
             own = [step for step in _steps(tokenizer) if _own_pattern(step) is None]
             tokenizer.normalizer = normalizers.Sequence([*self._replacements, *own])
@@ -118,18 +124,20 @@ class Cleaner:
                 _find_added_tokens_after_cleaning(tokenizer)
 
     def takes_effect_in(self, tokenizer: Tokenizer) -> bool:
-        """Check on sample mails that the tokenizer reads only what this cleaner leaves."""
+        """Return whether the tokenizer gives sample mails the same ids as their cleaned texts."""
         return all(
             tokenizer.encode(mail).ids == tokenizer.encode(self.clean_string(mail)).ids
             for mail in SAMPLE_MAILS
         )
 
     def clean_string(self, text: str) -> str:
+        """Return a string without the patterns' matches. A single line is left as it is."""
         for step in self._replacements if "\n" in text else ():
             text = step.normalize_str(text)
         return text
 
     def clean(self, text: Text) -> Text:
+        """Return a cleaned text, or a pair with both texts cleaned."""
         return from_halves(list(map(self.clean_string, halves(text))))
 
     def kept_positions(self, text: str) -> Sequence[int]:

@@ -24,7 +24,10 @@ TOKENIZING = threading.Lock()
 def encode(
     texts: Sequence[Text], tokenizer: PreTrainedTokenizerBase, config: BaseConfig
 ) -> dict[str, list[list[int]]]:
-    """Token ids, cut only so far that the model's own cut gives what it would have given."""
+    """Tokenize texts or pairs into unpadded `input_ids`, and for pairs any `token_type_ids`.
+
+    A long text is truncated, but not so far that this changes what the model's own cut keeps.
+    """
     token_limit = config.token_limit
     cut = [parts_to_tokenize(text, token_limit) for text in texts]
     has_pairs = not all(isinstance(text, str) for text in texts)
@@ -46,9 +49,11 @@ def encode(
 
 
 def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> Dataset:
-    """Give `input_ids`, `length` and `labels`. A label that the model lacks is left out.
+    """Return a dataset of `input_ids`, `length` and `labels` for labelled rows.
 
-    Rows that have a `GROUP` are to be counted, so they keep it and come `with_lines`.
+    A label that the model lacks is left out, and in a single-label task so is its row. Rows that
+    have a `GROUP` are to be counted, so they keep it and their `SOURCE`, and get the columns of
+    `with_lines` where the model needs those.
     """
     finder = LineFinder(tokenizer, config)
     label_ids = {name: index for index, name in enumerate(config.label_names)}
@@ -83,18 +88,24 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
 
 
 def for_the_network(tokenized: Dataset) -> Dataset:
-    """Without the columns that only counting reads."""
+    """Return the dataset without the columns that only counting reads."""
     counted = {GROUP, SOURCE, LINES, TEXT_ID}.intersection(tokenized.column_names)
     return tokenized.remove_columns(sorted(counted))
 
 
 def lengths_of(tokenized: Dataset) -> np.ndarray:
+    """Return the `length` column: each row's number of tokens."""
     lengths: np.ndarray = tokenized.with_format("arrow")["length"][:].to_numpy()
     return lengths
 
 
 def with_targets(columns: Batch, targets: np.ndarray) -> Dataset:
-    """Tokenized rows whose `labels` are a number for each label, such as a teacher's scores."""
+    """Return a tokenized dataset with soft labels, such as a teacher's scores.
+
+    Args:
+        columns: What `encode` returned.
+        targets: `[rows, labels]`, which becomes the `labels` column.
+    """
     labels = pyarrow.FixedSizeListArray.from_arrays(
         targets.astype("float32").ravel(), targets.shape[1]
     )

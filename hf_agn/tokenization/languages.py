@@ -1,4 +1,4 @@
-"""Noticing the texts that a pretrained vocabulary cannot read."""
+"""Detecting texts in a language that a pretrained vocabulary does not cover."""
 
 import itertools
 import logging
@@ -21,10 +21,12 @@ FOREIGN_WORD_SHARE, FOREIGN_LETTERS = 0.02, 3000
 
 
 def _is_foreign(text: str) -> bool:
+    """Return whether the text has a letter outside ASCII."""
     return not text.isascii() and any(char.isalpha() and not char.isascii() for char in text)
 
 
 def is_english_only(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Return whether a vocabulary seems English only: few of its tokens have non-ASCII letters."""
     pieces = tokenizer.batch_decode([[index] for index in tokenizer.get_vocab().values()])
     lengths = [len(piece.strip("# ")) for piece in pieces if _is_foreign(piece)]
     letters = lengths.count(1)
@@ -32,15 +34,16 @@ def is_english_only(tokenizer: PreTrainedTokenizerBase) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    """Addresses, paths and codes are in no language."""
+    """Return a text's first words in lower case, leaving out addresses, paths and codes."""
     parts = (part for part in text[:CHARACTERS_READ].split() if not re.search(r"[@/_=]", part))
     return [word for part in parts for word in WORD.findall(part.lower())][:WORDS_READ]
 
 
 def foreign_share(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase) -> float:
-    """The share of texts in which the vocabulary has at most half of the words whole.
+    """Return the share of the first texts that seem foreign to the tokenizer's vocabulary.
 
-    That needs no accents or script, so it also tells Indonesian from English.
+    A text is foreign if at most half of its words are single tokens. That needs no accents or other
+    script, so it also tells Indonesian from English.
     """
     words_of_texts = [_words(text) for text in itertools.islice(texts, TEXTS_READ)]
     words = sorted({word for found in words_of_texts for word in found})
@@ -61,6 +64,13 @@ def foreign_share(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase) -> f
 
 
 def warn_if_foreign(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase, source: str) -> None:
+    """Log a warning if the vocabulary is English only and many of the texts are not English.
+
+    Args:
+        texts: The training texts, of which only the first are read.
+        tokenizer: The pretrained tokenizer.
+        source: The name of the model that it belongs to, for the message.
+    """
     share = foreign_share(texts, tokenizer)
     if share > WARNING_SHARE and is_english_only(tokenizer):
         logger.warning(

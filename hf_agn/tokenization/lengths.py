@@ -15,16 +15,25 @@ MAX_CHARACTERS_IN_A_TOKEN = 100
 
 
 def room_in_characters(token_limit: int) -> int:
+    """Return how many characters of a text to tokenize, for a model with this token limit."""
     return (token_limit + 1) * MAX_CHARACTERS_IN_A_TOKEN
 
 
 def room_in_tokens(token_limit: int, texts: int) -> int:
-    """Cut to this, a text or a pair gets from the model's own cut what it would have got."""
+    """Return a length to truncate to that does not change what the model's own cut keeps.
+
+    Args:
+        token_limit: The most tokens that the model reads.
+        texts: 1 for a single text, and 2 for a pair.
+    """
     return (token_limit + 4) * texts
 
 
 def parts_to_tokenize(text: Text, token_limit: int) -> list[str]:
-    """As in the stock pipeline, a pair whose second text is empty is a single text."""
+    """Return the one or two strings to tokenize, each cut to `room_in_characters`.
+
+    As in the stock pipeline, a pair whose second text is empty is a single text.
+    """
     room = room_in_characters(token_limit)
     return [half[:room] for index, half in enumerate(halves(text)) if half or index == 0]
 
@@ -32,7 +41,13 @@ def parts_to_tokenize(text: Text, token_limit: int) -> list[str]:
 def group_by_length(
     lengths: Sequence[int], max_tokens: int, max_padding: float = math.inf
 ) -> Iterator[list[int]]:
-    """Group row numbers by similar length, so that each padded group has at most `max_tokens`."""
+    """Yield batches of row numbers, with rows of similar length together, shortest first.
+
+    Args:
+        lengths: Each row's number of tokens.
+        max_tokens: The most tokens in a batch, including padding. A longer row is a batch alone.
+        max_padding: The most padding tokens in a batch.
+    """
     group: list[int] = []
     tokens = 0
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
@@ -48,9 +63,12 @@ def group_by_length(
 
 
 def share_tokens(lengths: Sequence[int], tokens: int, threads: int) -> Iterator[list[int]]:
-    """Group row numbers by similar length, so that the threads get as many real tokens each.
+    """Yield batches of rows of similar length, so that threads can share the tokens evenly.
 
-    A group has about `tokens` of them or fewer, and with its padding at most twice that many.
+    Args:
+        lengths: Each row's number of tokens.
+        tokens: About the most real tokens in a batch. With padding it has at most twice as many.
+        threads: How many threads will run the batches.
     """
     total = max(sum(lengths), 1)
     shares = threads * math.ceil(total / (tokens * threads))
@@ -72,7 +90,12 @@ class TokenLimits(NamedTuple):
     counted: int
 
     def report(self, lengths: Sequence[int] | Counter[int], kind: str = "texts") -> int:
-        """Say how many texts of these lengths were cut to the window, and return that number."""
+        """Log how many texts were cut to the window, if any, and return that number.
+
+        Args:
+            lengths: Each text's number of tokens, or how many texts have each length.
+            kind: What the message calls the texts, such as `training texts`.
+        """
         texts = Counter(lengths)
         past_window = sum(count for length, count in texts.items() if length > self.window)
         past_counted = sum(count for length, count in texts.items() if length > self.counted)

@@ -20,7 +20,10 @@ def _phrases(alternatives: str) -> str:
 
 
 def _after(pattern: str) -> str:
-    """Look behind for `pattern`. Oniguruma lets only a negative lookbehind hold another one."""
+    """Return a lookbehind for `pattern`, written as a double negative.
+
+    Oniguruma lets only a negative lookbehind hold another one.
+    """
     return f"(?<!(?<!{pattern}))"
 
 
@@ -65,7 +68,11 @@ _UNSPACED = r"[\u0e00-\u0e7f\u3040-\u9fff]{8}"
 
 
 def _under_a_message(words: int, small_talk: str) -> str:
-    """Require above a clause of so many `words`, without `small_talk` and before any closing."""
+    """Return lookbehinds that require a message above, and nothing that points further down.
+
+    A message is a clause of at least `words` words that is not `small_talk` and stands before any
+    closing, such as "Regards".
+    """
     clause = (
         rf"(?:{_WORD}(?: {{1,3}}{_WORD}{{1,40}}){{{words - 1}}}|{_UNSPACED}){_SPACE}[{_STOPS}]"
         + _after(_PLAIN_WORD + _REST_OF_CLAUSE)
@@ -78,7 +85,14 @@ def _under_a_message(words: int, small_talk: str) -> str:
 
 
 def _part(opening: str, rest: str, words: int = 3, small_talk: str = _SMALL_TALK) -> str:
-    """Match from a line that starts with `opening` through `rest`, if it is under a message."""
+    """Return the pattern of a removable part of an e-mail, which matches only under a message.
+
+    Args:
+        opening: What the part's first line starts with. It is a lookahead, and consumes nothing.
+        rest: What is removed, from the start of that line.
+        words: The fewest words in a clause that counts as a message.
+        small_talk: Phrases, such as greetings, that keep a clause from counting.
+    """
     is_early = rf"(?<![\s\S]{{{LONGEST_MESSAGE}}})"
     return rf"\n(?={_SPACE}(?![ \t]){opening}){is_early}{_under_a_message(words, small_talk)}{rest}"
 
@@ -105,6 +119,7 @@ _HEADERS = r"(?:[^\n]{1,500}\n){0,6}"
 
 
 def _header(names: str) -> str:
+    """Return a pattern for the start of a header line with one of `names`, such as `From:`."""
     return rf"{_SPACE}\*?(?:{names}) ?:"
 
 

@@ -16,6 +16,8 @@ BYTES_PER_NUMBER = 2
 
 
 class Place(TypedDict):
+    """Where one row's states are: the file, the offset in bytes, and their shape."""
+
     file: str
     start: int
     tokens: int
@@ -23,7 +25,7 @@ class Place(TypedDict):
 
 
 def append_states(path: Path, texts: Sequence[Tensor]) -> list[Place]:
-    """Write each text's `[tokens, size]` states at the end of the file."""
+    """Append each text's `[tokens, size]` states to the file, and return their places."""
     places = []
     with path.open("ab") as file:
         for states in texts:
@@ -34,7 +36,7 @@ def append_states(path: Path, texts: Sequence[Tensor]) -> list[Place]:
 
 
 def read_states(places: Sequence[Place]) -> Tensor:
-    """`[batch, tokens, size]`, padded with zeros."""
+    """Read the states at these places into `[batch, tokens, size]`, padded with zeros."""
     texts = []
     for place in places:
         count = place["tokens"] * place["size"]

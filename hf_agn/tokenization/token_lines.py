@@ -1,6 +1,8 @@
 """Marking each token with the line of text that it stands in, or as part of an identifier.
 
-Token ids alone show neither: many tokenizers drop line breaks, and all cut numbers into pieces.
+`models/privacy.py` needs this to count a repeated line once, and to store no address or long
+number. Token ids alone show neither: many tokenizers drop line breaks, and all cut numbers into
+pieces.
 """
 
 import itertools
@@ -26,7 +28,12 @@ ROWS_TRIED = 8
 
 
 def _lines_at(text: str, spans: np.ndarray) -> np.ndarray:
-    """The line of each of the `[tokens, 2]` spans of characters."""
+    """Return the hash of each token's line, or `IDENTIFIER` for a token that overlaps one.
+
+    Args:
+        text: The text that was tokenized.
+        spans: Each token's start and end in characters, `[tokens, 2]`.
+    """
     lines = text.splitlines(keepends=True) or [""]
     ends = np.cumsum([len(line) for line in lines])
     numbers = np.searchsorted(ends, spans[:, 1]).clip(max=len(lines) - 1)
@@ -41,7 +48,7 @@ def _lines_at(text: str, spans: np.ndarray) -> np.ndarray:
 
 
 class LineFinder:
-    """Finds the lines of tokenized texts: in the texts themselves, or else in their spelling."""
+    """Finds each token's line: from the original text, or else from the decoded tokens."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> None:
         self.tokenizer = tokenizer
@@ -49,7 +56,7 @@ class LineFinder:
         self.spellings: dict[int, str] = {}
 
     def _spelling(self, token: int) -> str:
-        """A token as it reads after another, with the space before it if it begins a word."""
+        """Decode a token as it reads after another, with a leading space if it begins a word."""
         if token not in self.spellings:
             before = self.tokenizer("a", add_special_tokens=False)["input_ids"]
             alone, joined = (str(self.tokenizer.decode(ids)) for ids in (before, [*before, token]))
@@ -57,14 +64,14 @@ class LineFinder:
         return self.spellings[token]
 
     def from_spelling(self, ids: Sequence[int]) -> tuple[np.ndarray, int]:
-        """Each token's line, and the text's identity."""
+        """Return the hash of each token's line and of the whole text, by decoding the ids."""
         pieces = [self._spelling(token) for token in ids]
         ends = np.cumsum([0, *map(len, pieces)])
         text = "".join(pieces)
         return _lines_at(text, np.stack([ends[:-1], ends[1:]], axis=1)), text_identity(text)
 
     def encode(self, parts: Sequence[str], ids: Sequence[int]) -> BatchEncoding | None:
-        """The tokenizer's output for a text or a pair, with offsets, if it gives these ids."""
+        """Tokenize a text or a pair with offsets. Return `None` unless that reproduces `ids`."""
         if not (self.tokenizer.is_fast and ids):
             return None
         encoded = self.tokenizer(
@@ -73,7 +80,10 @@ class LineFinder:
         return encoded if encoded["input_ids"] == ids else None
 
     def from_text(self, text: Text, ids: list[int]) -> tuple[np.ndarray, int]:
-        """The same, for the text or pair that was tokenized."""
+        """Return the hash of each token's line and of the whole text, which `ids` were made from.
+
+        A text of one line without identifiers gets a single hash for all of its tokens.
+        """
         parts = parts_to_tokenize(text, self.token_limit)
         identity = text_identity(text)
         if len(parts) == 1 and len(parts[0].splitlines()) < 2 and not identifier_spans(parts[0]):
@@ -94,7 +104,7 @@ class LineFinder:
 
 
 def _text_columns(dataset: Dataset, finder: LineFinder) -> tuple[str, ...]:
-    """The column, or the two, from which the dataset's `input_ids` were made. There may be none."""
+    """Return the one or two columns that the dataset's `input_ids` were made from, if any."""
     first_rows = dataset[:ROWS_TRIED]
     names = [name for name, values in first_rows.items() if isinstance(values[0], str)]
     ids = [row.tolist() for row in unpadded_texts(first_rows)]
@@ -107,7 +117,14 @@ def _text_columns(dataset: Dataset, finder: LineFinder) -> tuple[str, ...]:
 
 
 def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None) -> Dataset:
-    """Add `LINES` and `TEXT_ID` to a tokenized dataset that needs them and lacks them."""
+    """Add `LINES` and `TEXT_ID` to a tokenized dataset that needs them and lacks them.
+
+    Args:
+        dataset: Rows with `input_ids`, and preferably the texts that those were made from.
+        config: The model's config. With `keep_rare_terms` nothing is added. If it has no tokenizer,
+            each text is taken as one line without identifiers.
+        num_proc: The number of worker processes.
+    """
     if config.keep_rare_terms or LINES in dataset.column_names or len(dataset) == 0:
         return dataset
     dataset = dataset.with_format(None)

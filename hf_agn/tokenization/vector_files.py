@@ -26,7 +26,7 @@ VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".bin")
 
 
 def is_vector_file(source: str) -> bool:
-    """Tell a file, even a missing one, from an encoder's id or folder."""
+    """Return whether `source` names a file, even a missing one, and not an encoder."""
     path = Path(source)
     return path.is_file() or (path.suffix.lower() in VECTOR_SUFFIXES and not path.is_dir())
 
@@ -52,6 +52,7 @@ def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def _parse(cells: list[str], place: str) -> np.ndarray:
+    """Return the cells as a vector, or raise an `InputError` that names `place`."""
     try:
         vector = np.array(cells, dtype=np.float32)
     except ValueError:

@@ -19,10 +19,12 @@ PRUNED = "rare_words_left_out"
 
 
 def word_splitter(kim_cleaning: bool) -> Tokenizer:
-    """An untrained tokenizer: lower-case words, and each other symbol on its own.
+    """Return a tokenizer without a vocabulary, which splits into lower-case words and symbols.
 
-    Kim's (2014) cleaning instead splits off English contractions, keeps only `, ! ? ( )` of the
-    punctuation and drops the rest. Unlike his, it keeps letters outside ASCII.
+    Args:
+        kim_cleaning: Follow Kim (2014): split off English contractions, keep only `, ! ? ( )` of
+            the punctuation and drop the rest. Unlike his cleaning, this keeps letters outside
+            ASCII.
     """
     tokenizer = Tokenizer(models.WordLevel(unk_token=UNKNOWN))
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
@@ -37,6 +39,7 @@ def word_splitter(kim_cleaning: bool) -> Tokenizer:
 
 
 def as_transformers_tokenizer(tokenizer: Tokenizer, pruned: bool) -> PreTrainedTokenizerFast:
+    """Wrap a word tokenizer for `transformers`. `pruned` records that it holds no rare word."""
     return PreTrainedTokenizerFast(
         tokenizer_object=tokenizer,
         pad_token=PAD,
@@ -48,7 +51,7 @@ def as_transformers_tokenizer(tokenizer: Tokenizer, pruned: bool) -> PreTrainedT
 
 
 def is_trained_on_data(tokenizer: PreTrainedTokenizerBase) -> bool:
-    """Whether `train_tokenizer` made it."""
+    """Return whether the tokenizer is of the kind that `train_tokenizer` makes."""
     backend = getattr(tokenizer, "backend_tokenizer", None)
     if backend is None or not isinstance(backend.pre_tokenizer, pre_tokenizers.Split):
         return False
@@ -56,10 +59,12 @@ def is_trained_on_data(tokenizer: PreTrainedTokenizerBase) -> bool:
 
 
 def has_rare_words(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Return whether the vocabulary may hold rare words of the training texts."""
     return is_trained_on_data(tokenizer) and not tokenizer.init_kwargs.get(PRUNED)
 
 
 def words_of(splitter: Tokenizer, text: str) -> list[str]:
+    """Return the normalised words that `splitter` cuts a text into."""
     pieces = splitter.pre_tokenizer.pre_tokenize_str(splitter.normalizer.normalize_str(text))
     return [word for word, _ in pieces]
 
@@ -67,7 +72,11 @@ def words_of(splitter: Tokenizer, text: str) -> list[str]:
 def _common_words(
     splitter: Tokenizer, rows: Iterable[tuple[str, Hashable]], needed: int
 ) -> Counter[str]:
-    """How often each word occurs that `needed` texts or groups have, each in a line of its own."""
+    """Count the words that at least `needed` texts or groups have, each in a different line.
+
+    Addresses and long numbers are left out. `rows` are texts with their groups, as
+    `train_tokenizer` describes them.
+    """
     counts = Counter[str]()
     shared = SharedWords(needed)
     for text, group in rows:

@@ -14,7 +14,10 @@ from hf_agn.utils.progress import map_batches
 
 @functools.cache
 def _code_digest() -> bytes:
-    """A cache that another version of the code wrote may mean something else."""
+    """Return a hash of the source files that shape a mapped dataset.
+
+    It is part of the cache's key, so that no other version's cache is reused.
+    """
     package = Path(__file__).parents[1]
     folders = ("models", "statistics", "tokenization", "data")
     sources = sorted(path for folder in folders for path in package.glob(f"{folder}/*.py"))
@@ -31,7 +34,17 @@ def map_rows(
     batch_size: int | None,
     **options: object,
 ) -> Dataset:
-    """Map batches. `depends_on` names everything, other than the rows, that shapes the result."""
+    """Return `dataset.map(function)` over batches, cached under a key from `depends_on`.
+
+    Args:
+        dataset: The rows.
+        function: Maps a batch of columns to new columns.
+        depends_on: Everything, other than the rows, that shapes the result. Its `repr` is hashed.
+        num_proc: The number of worker processes, or `None` to stay in this one.
+        desc: The progress bar's title, which is also part of the key.
+        batch_size: The rows in a batch.
+        **options: Further arguments of `Dataset.map`.
+    """
     parent = os.getpid()
 
     def run(*batch: object) -> object:
