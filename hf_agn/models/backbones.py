@@ -12,7 +12,7 @@ from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 from .setting import Fields
 
 RANDOM_VECTORS = "random"
-# The spread of word vectors at the start of training, whatever their source.
+# The spread of word vectors at the start of training, whatever their source. Set by hand.
 VECTOR_SCALE = 0.25
 
 
@@ -41,7 +41,7 @@ def saved_tokenizer(source: str | None, digest: str | None) -> PreTrainedTokeniz
     return tokenizer if digest in (None, vocabulary_digest(tokenizer)) else None
 
 
-def _separator(tokenizer: PreTrainedTokenizerBase) -> int | None:
+def _separator_id(tokenizer: PreTrainedTokenizerBase) -> int | None:
     """Return the id of the token that marks the end of a pair's first text, if there is one."""
     pair = tokenizer("a", "a", return_special_tokens_mask=True)
     marks = "".join(map(str, pair["special_tokens_mask"]))
@@ -57,7 +57,7 @@ def tokenizer_settings(tokenizer: PreTrainedTokenizerBase) -> Fields:
     """Return the config fields that follow from a tokenizer, such as `vocab_size`."""
     special = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
     return {
-        "separator_token_id": _separator(tokenizer),
+        "separator_token_id": _separator_id(tokenizer),
         "vocab_size": max(tokenizer.get_vocab().values()) + 1,
         "vocabulary_digest": vocabulary_digest(tokenizer),
         "pad_token_id": tokenizer.pad_token_id,

@@ -21,6 +21,7 @@ class AdaSentConfig(BaseConfig):
     model_type = "adasent"
     keys_to_ignore_at_inference = ["level_beliefs", "composition_weights"]  # noqa: RUF012
 
+    # The paper gives no sizes. These defaults and bounds were set by hand.
     max_levels: int | None = setting(
         4,
         "The pyramid's height, which is its longest phrase in tokens. `null` is full depth.",

@@ -9,11 +9,12 @@ from .configuration_base import MAX_LABELS, BaseConfig, check_sizes
 from .setting import Fields, setting
 from .terms import TOKEN_STRIDE
 
-# Building an encoder takes memory for these even before it has weights.
-LARGEST_ENCODER = {"layers": 1024, "_layer": 1024, "num_labels": MAX_LABELS, "embeddings": 2**24}
+# Upper bounds on the fields of an encoder's config with these endings, since building it takes
+# memory for them even before it has weights. Set by hand, far above any real encoder.
+MAX_ENCODER_SIZES = {"layers": 1024, "_layer": 1024, "num_labels": MAX_LABELS, "embeddings": 2**24}
 
 POOLINGS = ("max", "mean", "first", "last", "ends")
-OF_ATTENTION = {"only_for": "attention", "paper_switch": True}
+ATTENTION_SWITCH = {"only_for": "attention", "paper_switch": True}
 
 
 @strict(accept_kwargs=True)
@@ -39,6 +40,7 @@ class AGNConfig(BaseConfig):
     extractor: str = "cnn"
     encoder_config: PreTrainedConfig | Fields | None = None
 
+    # The default widths, blocks and heads are the paper's. The bounds were set by hand.
     kernel_sizes: list[int] = setting(
         [3, 4, 5],
         "The CNN's widths, which share `hidden_size` filters equally.",
@@ -70,16 +72,16 @@ class AGNConfig(BaseConfig):
     )
 
     attention_scaled: bool = setting(
-        True, "Divide the attention's scores by the root of `hidden_size`.", **OF_ATTENTION
+        True, "Divide the attention's scores by the root of `hidden_size`.", **ATTENTION_SWITCH
     )
     attention_residual: bool = setting(
-        True, "Add the attention's queries to its output.", **OF_ATTENTION
+        True, "Add the attention's queries to its output.", **ATTENTION_SWITCH
     )
     attention_pooling: str | None = setting(
         None,
         "The pooling after attention. By default, `pooling`.",
         choices=POOLINGS,
-        **OF_ATTENTION,
+        **ATTENTION_SWITCH,
     )
 
     @property
@@ -88,8 +90,9 @@ class AGNConfig(BaseConfig):
         return self.extractor
 
     def __post_init__(self, **kwargs: object) -> None:
+        """Build the encoder's config from a dict, and take `hidden_size` from it."""
         if isinstance(self.encoder_config, dict):
-            check_sizes(self.encoder_config, LARGEST_ENCODER)
+            check_sizes(self.encoder_config, MAX_ENCODER_SIZES)
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         if self.encoder_config is not None:
             self.extractor = "encoder"

@@ -11,9 +11,10 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 TABLE_FORMAT_VERSION = 2
-# The line and source of a witness that stands for a model's own counts.
+# The line and source of an occurrence record that stands for counts which a model already holds.
 ALREADY_STORED = -1
 # Merging takes several times its entries in memory, so large tables are merged in ranges of keys.
+# The size of a range was set by hand, and does not change the result.
 TERMS_PER_RANGE = 250_000
 
 
@@ -32,8 +33,8 @@ def find_rows(ascending: Tensor, keys: Tensor) -> Tensor:
         return torch.searchsorted(ascending, keys).clamp(max=last)
     rows = torch.zeros_like(keys)  # ONNX has no `searchsorted`.
     for bit in reversed(range(last.bit_length())):
-        probe = (rows + 2**bit).clamp(max=last)
-        rows = torch.where(ascending[probe] <= keys, probe, rows)
+        candidate = (rows + 2**bit).clamp(max=last)
+        rows = torch.where(ascending[candidate] <= keys, candidate, rows)
     return rows
 
 
@@ -63,9 +64,9 @@ class CountTable(nn.Module):
     Term `keys[i]` has the counts `counts[offsets[i]:offsets[i + 1]]`, under the same slice of
     `labels`. Integers survive a change of the model's dtype.
 
-    A table from `count_terms` also has `witnesses`, by which a model decides what it may store of
-    it (see `privacy.py`). `texts_checked` says that the texts behind all its counts were read for
-    rare terms and identifiers.
+    A table from `count_terms` also has `witnesses`: records of the texts in which each term
+    occurred, by which a model decides what it may store (see `privacy.py`). `texts_checked` says
+    that the texts behind all its counts were checked for rare terms and identifiers.
 
     Args:
         label_names: The columns. `count_terms` and `load` make tables, so few programs call this.
@@ -244,10 +245,13 @@ class CountTable(nn.Module):
                 if description["format_version"] > TABLE_FORMAT_VERSION:
                     raise ValueError(f"{path} was saved by a newer hf-agn. Upgrade to open it.")
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            sizes = len(tensors["keys"]), len(tensors["counts"])
+            num_terms = len(tensors["keys"])
+            num_entries = len(tensors["counts"])
         except (SafetensorError, KeyError) as error:
             raise ValueError(f"{path} is not a whole count table: {error}") from error
-        table = cls(description["label_names"], description["vocabulary_digest"], *sizes)
+        table = cls(
+            description["label_names"], description["vocabulary_digest"], num_terms, num_entries
+        )
         table.witnesses = tensors.pop("witnesses", None)
         table.texts_checked = description.get("texts_checked", False)
         table.load_state_dict(tensors)

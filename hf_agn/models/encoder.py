@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import MODEL_MAPPING, AutoModel, PreTrainedConfig
 
 from .configuration_agn import AGNConfig
-from .extractors import Extractor, attendable
+from .extractors import Extractor, nonempty_mask
 from .term_statistics import fit_width
 from .window import Tokens
 
@@ -18,7 +18,7 @@ from .window import Tokens
 LIKE_BERT = ("bert", "roberta", "xlm-roberta", "camembert")
 
 
-def _through(layers: Iterable[nn.Module], hidden: Tensor, mask: Tensor) -> Tensor:
+def _run_layers(layers: Iterable[nn.Module], hidden: Tensor, mask: Tensor) -> Tensor:
     """Run hidden states through BERT-like layers. `mask` is 1 on real tokens and 0 on padding."""
     bias = (1 - mask[:, None, None]).to(hidden.dtype) * torch.finfo(torch.float16).min
     for layer in layers:
@@ -99,7 +99,7 @@ class EncoderExtractor(Extractor, name="encoder"):
         size = len(self.prompt)
         inputs = {
             "input_ids": self._with_prompt(tokens.ids, self.prompt),
-            "attention_mask": self._with_prompt(attendable(tokens.mask).long(), [1] * size),
+            "attention_mask": self._with_prompt(nonempty_mask(tokens.mask).long(), [1] * size),
         }
         if self.takes_type_ids and tokens.type_ids is not None:
             inputs["token_type_ids"] = self._with_prompt(tokens.type_ids, [0] * size)
@@ -110,7 +110,7 @@ class EncoderExtractor(Extractor, name="encoder"):
         inputs = self._inputs(tokens)
         mask = inputs.pop("attention_mask")
         lower = self._layers()[: self.frozen_layers]
-        states = _through(lower, self.encoder.embeddings(**inputs), mask)
+        states = _run_layers(lower, self.encoder.embeddings(**inputs), mask)
         return [text[:length] for text, length in zip(states, mask.sum(1).tolist(), strict=True)]
 
     def forward(self, tokens: Tokens, lower_states: Tensor | None = None) -> Tensor:
@@ -127,7 +127,7 @@ class EncoderExtractor(Extractor, name="encoder"):
         else:
             mask = inputs["attention_mask"]
             states = fit_width(lower_states, mask.shape[1]).float()
-            features = _through(self._layers()[self.frozen_layers :], states, mask)
+            features = _run_layers(self._layers()[self.frozen_layers :], states, mask)
         if not self.prompt:
             return features
         after = self.prompt_start + len(self.prompt)

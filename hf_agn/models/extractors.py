@@ -22,6 +22,7 @@ class Extractor(nn.Module):
     pooling = "max"  # unless the config says otherwise
 
     def __init_subclass__(cls, name: str | None = None, **kwargs: object) -> None:
+        """Register a subclass that gives a `name` in `EXTRACTORS`."""
         super().__init_subclass__(**kwargs)
         if name is not None:
             EXTRACTORS[name] = cls
@@ -62,7 +63,7 @@ class WordVectorExtractor(Extractor):
         return self.word_vectors
 
 
-def share_of_hidden_size(config: AGNConfig, parts: int, what: str) -> int:
+def split_hidden_size(config: AGNConfig, parts: int, what: str) -> int:
     """Return `hidden_size / parts`, or raise a `ValueError` if that is not a whole number.
 
     Args:
@@ -78,7 +79,7 @@ def share_of_hidden_size(config: AGNConfig, parts: int, what: str) -> int:
     return config.hidden_size // parts
 
 
-def attendable(mask: Tensor) -> Tensor:
+def nonempty_mask(mask: Tensor) -> Tensor:
     """Return `mask` with each row's first position set to True.
 
     An empty text then has something to attend to: a softmax over nothing is undefined.
@@ -99,7 +100,7 @@ class CNNExtractor(WordVectorExtractor, name="cnn"):
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
         self.kernel_sizes = list(config.kernel_sizes)
-        filters = share_of_hidden_size(config, len(self.kernel_sizes), "kernel sizes")
+        filters = split_hidden_size(config, len(self.kernel_sizes), "kernel sizes")
         self.convolutions: Any = nn.ModuleList(
             nn.Conv1d(config.vector_size, filters, size) for size in self.kernel_sizes
         )
@@ -128,7 +129,7 @@ class LSTMExtractor(WordVectorExtractor, name="lstm"):
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
-        size = share_of_hidden_size(config, 2, "directions")
+        size = split_hidden_size(config, 2, "directions")
         self.rightward = self.recurrence(config.vector_size, size, batch_first=True)
         self.leftward = self.recurrence(config.vector_size, size, batch_first=True)
 
@@ -146,9 +147,11 @@ class TransformerExtractor(WordVectorExtractor, name="transformer"):
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
-        size, heads = config.hidden_size, config.transformer_heads
-        share_of_hidden_size(config, heads, "attention heads")
+        size = config.hidden_size
+        heads = config.transformer_heads
+        split_hidden_size(config, heads, "attention heads")
         self.projection = nn.Linear(config.vector_size, size)
+        # The feed-forward width, twice the hidden size, was set by hand.
         self.blocks = nn.ModuleList(
             nn.TransformerEncoderLayer(size, heads, 2 * size, batch_first=True, norm_first=True)
             for _ in range(config.transformer_blocks)
@@ -163,12 +166,13 @@ class TransformerExtractor(WordVectorExtractor, name="transformer"):
         vectors = self.projection(self.word_vectors.embed(tokens))
         _, width, size = vectors.shape
         positions = torch.arange(width, device=vectors.device)[:, None]
+        # The base of 10,000 is that of Vaswani and others (2017).
         angles = positions / 10_000 ** (torch.arange(0, size, 2, device=vectors.device) / size)
-        waves = torch.cat([angles.sin(), angles.cos()], dim=-1)[:, :size]
+        position_encoding = torch.cat([angles.sin(), angles.cos()], dim=-1)[:, :size]
         # Projected word vectors start small, and positions must not drown them.
-        hidden = vectors * size**0.5 + waves.to(vectors.dtype)
+        hidden = vectors * size**0.5 + position_encoding.to(vectors.dtype)
         for block in self.blocks:
-            hidden = block(hidden, src_key_padding_mask=~attendable(tokens.mask))
+            hidden = block(hidden, src_key_padding_mask=~nonempty_mask(tokens.mask))
         features: Tensor = self.norm(hidden)
         return features
 
@@ -226,7 +230,8 @@ class GrConvExtractor(CBoWExtractor, name="grconv"):
         """Return, for each token, the pyramid's node that spans from it to the text's end."""
         mask = tokens.mask
         words = super().forward(tokens).flatten(0, 1)
-        lengths, width = mask.sum(1), mask.shape[1]
+        lengths = mask.sum(1)
+        width = mask.shape[1]
         levels = self.pyramid.levels(words[token_slots(mask)], mask, max(int(lengths.max()), 1))
         edges = []
         for height, (nodes, starts, _) in enumerate(levels, start=1):

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-# This share of the average variance is added in every direction, so that none counts endlessly.
+# This share of the mean variance is added in every direction, so that one with almost no variance
+# cannot dominate a distance. A convention, not tuned.
 SHRINKAGE = 0.1
 
 

@@ -20,7 +20,7 @@ class MixWeights(NamedTuple):
     scale: Tensor
     shift: Tensor | None
     evidence: Tensor  # [kinds]
-    trust: Tensor | None
+    trust: Tensor | None  # the linear path's weight
 
 
 def mix_logits(parts: LogitParts, weights: MixWeights) -> Tensor:

@@ -166,7 +166,7 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
             # An exported loop has a fixed length, and levels above a text's top are simply empty.
             if cap is None:
                 raise ValueError(
-                    "To trace an AdaSent yourself, set max_levels. Or use hf_agn.export."
+                    "Tracing an AdaSent needs a fixed height. Set max_levels, or use hf_agn.export."
                 )
             return cap
         longest = max(int(lengths.max()), 1)
@@ -174,10 +174,12 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
 
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
         """Build a batch's pyramid, with each level's summary and belief."""
-        return self.recomputed(self._hierarchy, tokens, statistics)
+        return self.run_checkpointed(self._hierarchy, tokens, statistics)
 
     def _hierarchy(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
-        mask, lengths = tokens.mask, tokens.mask.sum(1, keepdim=True)
+        """Do the work of `encode`, as one step that gradient checkpointing can run again."""
+        mask = tokens.mask
+        lengths = mask.sum(1, keepdim=True)
         depth = self._depth(lengths)
         levels = list(self.pyramid.levels(self._first_level(tokens, statistics), mask, depth))
         method = self.config.level_pooling

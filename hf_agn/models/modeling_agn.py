@@ -146,9 +146,10 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         if isinstance(self.extractor, EncoderExtractor):  # It checkpoints each of its own layers.
             features = self.extractor(tokens, lower_states)
         else:
-            features = self.recomputed(self.extractor, tokens)
+            features = self.run_checkpointed(self.extractor, tokens)
         fused = queries = features
-        attention, pooling = None, cast(str, self.config.pooling)
+        attention = None
+        pooling = cast(str, self.config.pooling)
         if self.gate is not None and statistics is not None:
             statistical = self.gate.spread(statistics.latents, features.shape[1])
             queries = self.gate(features, statistical)  # Ho
@@ -158,7 +159,8 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
             attention = attention_weights(
                 queries, features, tokens.mask, self.config.attention_scaled
             )
-            fused, pooling = attention @ features, self.config.attention_pooling or pooling
+            fused = attention @ features
+            pooling = self.config.attention_pooling or pooling
             if self.config.attention_residual:
                 fused = fused + queries
         pooled = pool(fused, tokens.mask, pooling)

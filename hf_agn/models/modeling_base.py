@@ -114,6 +114,7 @@ class BasePreTrainedModel(PreTrainedModel):
         return loaded
 
     def _init_weights(self, module: nn.Module) -> None:
+        """Initialise a module with its own `reset_parameters`, if it has one."""
         # transformers guards `torch.nn.init` here, so tensors from a checkpoint are left alone.
         reset = getattr(module, "reset_parameters", getattr(module, "_reset_parameters", None))
         if reset is not None:
@@ -177,7 +178,7 @@ class StatisticsReader(BasePreTrainedModel):
         self.term_statistics = TermStatistics(config) if config.uses_statistics else None
         self.gradient_checkpointing = False
 
-    def recomputed(self, step: Callable[..., Result], *arguments: object) -> Result:
+    def run_checkpointed(self, step: Callable[..., Result], *arguments: object) -> Result:
         """Return `step(*arguments)`, under gradient checkpointing if that is turned on."""
         if self.gradient_checkpointing and self.training:
             return cast(Result, checkpoint(step, *arguments, use_reentrant=False))
@@ -242,11 +243,12 @@ class BaseClassifier(BasePreTrainedModel):
         kinds = len(config.term_kinds)
         self.direct_path = DirectPath(kinds) if config.uses_direct_path else None
         self.calibration = Calibration(kinds, shifted=not config.kind.is_exclusive)
-        sizes = config.num_weighted_terms, len(config.label_names)
-        self.linear_path = LinearPath(*sizes) if config.num_weighted_terms else None
+        num_labels = len(config.label_names)
+        num_terms = config.num_weighted_terms
+        self.linear_path = LinearPath(num_terms, num_labels) if num_terms else None
         self.label_means = None
         if config.has_label_means:
-            self.label_means = LabelMeans(len(config.label_names), config.hidden_size)
+            self.label_means = LabelMeans(num_labels, config.hidden_size)
 
     @property
     def term_statistics(self) -> TermStatistics | None:
@@ -342,7 +344,7 @@ class BaseClassifier(BasePreTrainedModel):
             labels: The targets. Without them the loss is `None`.
             inputs: The batch's `input_ids` and `attention_mask`, for the linear path.
         """
-        # The linear path knows the training rows by heart, so the network must learn without it.
+        # The linear path fits the training rows almost perfectly, so the network learns without it.
         if not self.calibration.training:
             logits = mix_logits(self.logit_parts(logits, statistics, inputs), self.mix_weights)
         if labels is None:

@@ -15,8 +15,9 @@ from .label_means import whitening
 from .modeling_base import BaseClassifier, Reading
 from .terms import KIND_STRIDE, TERM_KINDS
 
-# The linear path is an SVM, for which a score of 1 already means "certainly".
-SURE_LINEAR_SCORE = 1.5
+# The linear path is an SVM, for which a score of 1 already means "certainly". Higher scores
+# are clipped at this one, which was set by hand.
+MAX_LINEAR_SCORE = 1.5
 
 
 class Signals(NamedTuple):
@@ -25,9 +26,9 @@ class Signals(NamedTuple):
     A signal that the model cannot give is zeros.
     """
 
-    margin: Tensor  # less the log odds of the answer
-    lead: Tensor  # less the top logit's lead over the mean one: the logits' energy
-    linear: Tensor  # less the linear path's top score
+    margin: Tensor  # minus the log odds of the answer
+    lead: Tensor  # minus the top logit's lead over the mean one: the logits' energy
+    linear: Tensor  # minus the linear path's top score
     novelty: Tensor  # the share of tokens that were never counted
     distance: Tensor  # the logarithm of the squared distance to the nearest label's mean
 
@@ -47,7 +48,7 @@ def all_signals(logits: Tensor, linear: Tensor | None, of_text: Tensor, kind: Mo
     margin, lead = kind.margin_and_lead(logits)
     best = torch.zeros_like(margin)
     if linear is not None:
-        best = linear.amax(1).clamp(max=SURE_LINEAR_SCORE)
+        best = linear.amax(1).clamp(max=MAX_LINEAR_SCORE)
     return Signals(-margin, -lead, -best, of_text[:, 0], of_text[:, 1])
 
 
@@ -83,7 +84,7 @@ class Strangeness(nn.Module):
     def __init__(self, model: BaseClassifier) -> None:
         super().__init__()
         self.config = model.config
-        is_new, matrix, centres = None, None, None
+        is_new = matrix = centres = None
         if model.term_statistics is not None and "token" in self.config.term_kinds:
             keys = model.term_statistics.table.keys.cpu()
             is_new = torch.ones(self.config.vocab_size)
@@ -115,7 +116,7 @@ class Strangeness(nn.Module):
             novelty = (self.is_new[input_ids] * present).sum(1) / lengths
         if features is not None and self.whitening is not None and self.centres is not None:
             with torch.autocast(features.device.type, enabled=False):
-                # By direction alone: the length of the features tells more of a text's length.
+                # Only the direction counts, since the norm mostly reflects the text's length.
                 points = nn.functional.normalize(features.float()) @ self.whitening
                 nearest = (self.centres.square().sum(1) - 2 * points @ self.centres.T).amin(1)
             distance = (points.square().sum(1) + nearest).clamp(min=1e-6).log()

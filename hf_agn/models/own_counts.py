@@ -10,7 +10,8 @@ from torch import Tensor
 from .count_table import CountTable
 
 # A counted text may lack this share of its terms under its label, as identifiers have no counts.
-LACKING_SHARE = 0.2
+# Set by hand.
+MAX_MISSING_SHARE = 0.2
 
 
 class OwnCounts:
@@ -33,14 +34,14 @@ class OwnCounts:
         self.label_totals = torch.zeros_like(table.label_totals)
         keys = keys * mask[..., None]  # No term has the key 0.
         self.ascending = keys.flatten(1).sort().values
-        lacking = keys.new_zeros(len(keys), len(table.label_totals))
+        missing = keys.new_zeros(len(keys), len(table.label_totals))
         for part in keys.split(step, 1):
             counts = table.lookup(part)
             is_stored = counts.any(-1, keepdim=True)
-            lacking += ((counts < self._occurrences(part)) & is_stored).sum((1, 2))
+            missing += ((counts < self._occurrences(part)) & is_stored).sum((1, 2))
         terms = mask.sum(1, keepdim=True) * keys.shape[2]
-        fewest = lacking.amin(1, keepdim=True)
-        self.columns = (lacking == fewest) & (lacking <= LACKING_SHARE * terms)
+        fewest = missing.amin(1, keepdim=True)
+        self.columns = (missing == fewest) & (missing <= MAX_MISSING_SHARE * terms)
 
     def _occurrences(self, keys: Tensor) -> Tensor:
         """Return how often each key occurs in its own text, `[batch, tokens, kinds, 1]`."""

@@ -13,16 +13,19 @@ from .configuration_base import BaseConfig
 from .count_table import ALREADY_STORED, CountTable, Entries
 from .terms import KIND_STRIDE, TERM_KINDS
 
+# How many texts must share a term. Set by hand; benchmarks/results/privacy measures what it costs.
 MIN_TEXTS = 3
 # The source of a row that may belong to any of the groups, and so is not known to add one.
 UNKNOWN_GROUP = 0
-# Sorting takes several times the witnesses' memory, so more than this many are sorted in parts.
-WITNESSES_AT_ONCE, PARTS = 1_000_000, 13
+# Sorting takes several times the records' memory, so more than this many are sorted in parts.
+# Both numbers were set by hand, and do not change which records are kept.
+WITNESSES_AT_ONCE = 1_000_000
+SORT_PARTS = 13
 
 NOT_FOR_THE_PUBLIC = (
     "This model holds rare terms of its training texts, from which names, passwords and whole "
     "texts can be recovered, so it may not be made public. Keep it private, or train it again with "
-    "this version of hf-agn and keep_rare_terms=false, which only the paper recipe changes."
+    "this version of hf-agn and keep_rare_terms=false, the default outside the paper recipe."
 )
 
 
@@ -46,9 +49,9 @@ def texts_needed(min_count: int) -> int:
     return max(MIN_TEXTS, min_count)
 
 
-def _first_independent(witnesses: Tensor, most: int) -> Tensor:
+def _first_independent(records: Tensor, most: int) -> Tensor:
     """Do the work of `independent_witnesses` in one sort, taking a record for each key a round."""
-    waiting = witnesses[witnesses[:, 0].argsort(stable=True)]
+    waiting = records[records[:, 0].argsort(stable=True)]
     chosen = [waiting[:0]]
     while len(waiting) and len(chosen) <= most:
         sizes = waiting[:, 0].unique_consecutive(return_counts=True)[1]
@@ -58,28 +61,28 @@ def _first_independent(witnesses: Tensor, most: int) -> Tensor:
     return torch.cat(chosen)
 
 
-def independent_witnesses(witnesses: Tensor, most: int) -> Tensor:
+def independent_witnesses(records: Tensor, most: int) -> Tensor:
     """Return each key's first `most` records that share neither a line nor a source."""
-    if len(witnesses) <= WITNESSES_AT_ONCE:
-        return _first_independent(witnesses, most)
-    part_of = witnesses[:, 0] % PARTS
+    if len(records) <= WITNESSES_AT_ONCE:
+        return _first_independent(records, most)
+    part_of = records[:, 0] % SORT_PARTS
     return torch.cat(
-        [_first_independent(witnesses[part_of == part], most) for part in range(PARTS)]
+        [_first_independent(records[part_of == part], most) for part in range(SORT_PARTS)]
     )
 
 
-def _times_among(keys: Tensor, found: Tensor) -> Tensor:
+def _count_in(keys: Tensor, found: Tensor) -> Tensor:
     """Return how often each of `keys` occurs in `found`."""
     ascending = found.sort().values
     return torch.searchsorted(ascending, keys, right=True) - torch.searchsorted(ascending, keys)
 
 
-def _distinct_texts(witnesses: Tensor, keys: Tensor, most: int) -> Tensor:
+def _distinct_texts(records: Tensor, keys: Tensor, most: int) -> Tensor:
     """Return in how many texts or groups each key occurs, counting no higher than `most`."""
-    witnessed, _, sources = witnesses.unbind(1)
-    independent = independent_witnesses(witnesses[sources != UNKNOWN_GROUP], most)
-    texts = _times_among(keys, independent[:, 0]).maximum(torch.isin(keys, witnessed).long())
-    return texts.masked_fill(torch.isin(keys, witnessed[sources == ALREADY_STORED]), most)
+    recorded_keys, _, sources = records.unbind(1)
+    independent = independent_witnesses(records[sources != UNKNOWN_GROUP], most)
+    texts = _count_in(keys, independent[:, 0]).maximum(torch.isin(keys, recorded_keys).long())
+    return texts.masked_fill(torch.isin(keys, recorded_keys[sources == ALREADY_STORED]), most)
 
 
 def fewest_occurrences(keys: Tensor, config: BaseConfig) -> Tensor:
@@ -94,7 +97,7 @@ def fewest_occurrences(keys: Tensor, config: BaseConfig) -> Tensor:
     return torch.where(is_pair, texts_needed(config.min_count), config.min_count)
 
 
-def _totals(table: CountTable, config: BaseConfig) -> Tensor:
+def _term_totals(table: CountTable, config: BaseConfig) -> Tensor:
     """Return how often each of the table's terms was counted, over all labels."""
     counts = table.counts
     if not config.kind.is_exclusive:  # The last column counts every row once.
@@ -118,13 +121,14 @@ def storable(table: CountTable, config: BaseConfig) -> CountTable:
     counts under a label with fewer than `MIN_TEXTS` texts.
     """
     if config.keep_rare_terms:
-        return table.only(_totals(table, config) >= config.min_count)
-    witnesses = table.all_witnesses()
+        return table.only(_term_totals(table, config) >= config.min_count)
+    records = table.all_witnesses()
     columns = torch.arange(len(table.label_names))
-    has_texts = _distinct_texts(witnesses, columns, MIN_TEXTS) >= MIN_TEXTS
+    has_texts = _distinct_texts(records, columns, MIN_TEXTS) >= MIN_TEXTS
     counts = with_labels_only(table, has_texts)
     keys = counts.keys.cpu()
-    texts = _distinct_texts(witnesses, keys, texts_needed(config.min_count))
-    kept = counts.only(texts.minimum(_totals(counts, config)) >= fewest_occurrences(keys, config))
+    texts = _distinct_texts(records, keys, texts_needed(config.min_count))
+    support = texts.minimum(_term_totals(counts, config))
+    kept = counts.only(support >= fewest_occurrences(keys, config))
     kept.texts_checked = table.texts_checked
     return kept

@@ -8,18 +8,25 @@ import torch
 
 from .modeling_base import BaseClassifier
 
-TOKENS, FEATURES, LOGITS = 12, 16, 8
-# Saving in 16 bits stays within these.
-FEATURE_TOLERANCE, LOGIT_TOLERANCE = 0.05, 0.25
+# The input's length, the step between its ids, and how much of the output is kept. They are
+# arbitrary, but the probes of saved models depend on them.
+NUM_TOKENS = 12
+TOKEN_STEP = 97
+NUM_FEATURES = 16
+NUM_LOGITS = 8
+# Set by hand, wide enough that saving in 16 bits does not count as a change.
+FEATURE_TOLERANCE = 0.05  # relative to the features' norm
+LOGIT_TOLERANCE = 0.25
 
 
 @torch.no_grad()
 def take_probe(model: BaseClassifier) -> list[list[float]]:
     """Return the model's first features and logits for a fixed input. This sets eval mode."""
-    ids = torch.arange(1, TOKENS + 1, device=model.device)[None] * 97 % model.config.vocab_size
+    positions = torch.arange(1, NUM_TOKENS + 1, device=model.device)[None]
+    ids = positions * TOKEN_STEP % model.config.vocab_size
     with torch.autocast(model.device.type, enabled=False):
         logits, _, features = model.eval().network_output(ids, torch.ones_like(ids))
-    return [features[0, :FEATURES].tolist(), logits[0, :LOGITS].tolist()]
+    return [features[0, :NUM_FEATURES].tolist(), logits[0, :NUM_LOGITS].tolist()]
 
 
 def has_changed(model: BaseClassifier) -> bool:

@@ -66,7 +66,8 @@ class Pyramid(nn.Module):
         yield Level(nodes, starts, None)
         for height in range(1, depth):
             left = (tokens_after >= height).nonzero()[:, 0]
-            tokens_after, starts = tokens_after[left], starts[left]
+            tokens_after = tokens_after[left]
+            starts = starts[left]
             pairs = nodes.index_select(0, (left[:, None] + neighbours).flatten())
             nodes, weights = self.compose(pairs.view(left.shape[0], 2, self.size))
             yield Level(nodes, starts, weights)
@@ -80,7 +81,8 @@ def pool_level(level: Level, mask: Tensor, method: str) -> Tensor:
         mask: The batch's `[batch, width]` mask.
         method: `mean` or `max`, over the text's nodes.
     """
-    nodes, texts = level.nodes, level.starts // mask.shape[1]
+    nodes = level.nodes
+    texts = level.starts // mask.shape[1]
     zeros = nodes.new_zeros(mask.shape[0], nodes.shape[1])
     if method == "mean":
         shares = torch.ones_like(nodes[:, :1])

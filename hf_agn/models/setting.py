@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 # A config's fields, or a function's keywords, by name.
 Fields = dict[str, Any]
+# The rules of a setting that must be above zero.
 POSITIVE = {"between": (0, math.inf), "excluding": (0,)}
 
 

@@ -14,11 +14,13 @@ from .terms import term_keys
 from .vnet import VNet
 from .window import counted_tokens, cut_window
 
-# An unseen term is treated as if it had been seen this often, spread like the labels themselves.
+# Additive smoothing: each term gets this many more counts, spread like the labels' prior.
+# Set by hand, as is the next number. Saved models depend on both.
 SMOOTHING = 2.0
 # Brings the logarithm of a term's total to about the size of its log ratios.
 TOTAL_SCALE = 5.0
 # Counts are dense only while they are looked up: this bounds tokens times labels at any moment.
+# Set by hand, to limit memory.
 CELLS_PER_LOOKUP = 1_000_000
 
 HeldOut = CountTable | OwnCounts | None
@@ -63,7 +65,8 @@ def log_odds_ratios(counts: Tensor, column_totals: Tensor) -> Tensor:
         counts: `[..., labels + 1]`. The last column counts every row.
         column_totals: The count of all terms in each of those columns.
     """
-    inside, everywhere = counts[..., :-1], counts[..., -1:]
+    inside = counts[..., :-1]
+    everywhere = counts[..., -1:]
     prior = (column_totals[:-1] + 1) / (column_totals[-1] + 2)
     outside = (everywhere - inside).clamp(min=0) / (SMOOTHING * (1 - prior).clamp(min=1e-6))
     ratios: Tensor = (inside / (SMOOTHING * prior)).log1p() - outside.log1p()
@@ -119,7 +122,8 @@ class TermStatistics(nn.Module):
         CountTable(config.count_columns, config.vocabulary_digest).require_compatible(table)
         table = storable(table, config)
         self.table = table.to(self.table.keys.device)
-        config.num_terms, config.num_entries = len(table.keys), len(table.counts)
+        config.num_terms = len(table.keys)
+        config.num_entries = len(table.counts)
         path_has_rare_terms = config.has_rare_terms and config.num_weighted_terms > 0
         config.has_rare_terms = path_has_rare_terms or not table.texts_checked
 
@@ -155,7 +159,8 @@ class TermStatistics(nn.Module):
         Returns:
             `[batch, tokens, size]` and `[batch, kinds, labels]`.
         """
-        counts, column_totals = self.table.lookup(keys), self.table.label_totals
+        counts = self.table.lookup(keys)
+        column_totals = self.table.label_totals
         if held_out is not None:
             counts = counts - held_out.lookup(keys)
             column_totals = column_totals - held_out.label_totals
@@ -163,12 +168,13 @@ class TermStatistics(nn.Module):
             totals = self.config.kind.term_totals(counts)
             counts = counts * (totals >= fewest_occurrences(keys, self.config)[..., None])
         counts = counts.float() * mask[..., None, None]  # [batch, tokens, kinds, columns]
-        smoothed = self._with_borrowed(counts), self._with_borrowed(column_totals.float())
+        smoothed_counts = self._with_borrowed(counts)
+        smoothed_totals = self._with_borrowed(column_totals.float())
         totals = self.config.kind.term_totals(counts)
         if self.config.kind.is_exclusive:
-            ratios = log_ratios(*smoothed)
+            ratios = log_ratios(smoothed_counts, smoothed_totals)
         else:
-            ratios = log_odds_ratios(*smoothed)
+            ratios = log_odds_ratios(smoothed_counts, smoothed_totals)
             counts = counts[..., :-1]
         features = scale_counts(counts, totals, ratios, self.config.count_scaling)
         return features.flatten(2), ratios.sum(1)
@@ -193,13 +199,15 @@ class TermStatistics(nn.Module):
         """Look up and scale each text's counts, less `held_out`, and apply `encode` to them."""
         config = self.config
         tokens = counted_tokens(config, input_ids, attention_mask)
-        keys, mask = term_keys(tokens.ids, config.term_kinds), tokens.mask
+        keys = term_keys(tokens.ids, config.term_kinds)
+        mask = tokens.mask
         parts: Iterable[tuple[Tensor, Tensor]] = [(keys, mask)]
         if not is_exporting():
             step = self._tokens_per_lookup(len(keys))
             parts = zip(keys.split(step, 1), mask.split(step, 1), strict=True)
         per_token = config.latent_per == "token"
-        encoded, sums = [], torch.zeros((), device=mask.device)
+        encoded = []
+        sums = torch.zeros((), device=mask.device)
         for part in parts:
             features, ratios = self.scale_terms(*part, held_out)
             encoded.append(encode(features) if per_token else features)

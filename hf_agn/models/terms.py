@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 TERM_KINDS = {"token": 1, "pair": 2}
 KIND_STRIDE = 2**56
-TOKEN_STRIDE = 2**28
+TOKEN_STRIDE = 2**28  # A pair's two token ids share the 56 bits.
 
 
 def term_keys(input_ids: Tensor, kinds: Sequence[str]) -> Tensor:

@@ -16,8 +16,9 @@ from transformers.utils.hub import cached_file
 from .setting import Fields
 
 HUB_OPTIONS = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
-# A caller may ask for parts that the file lacks, such as a new classifier, but not for this much.
-SPARE_NUMBERS = 50_000_000
+# A caller may ask for parts that the file lacks, such as a new classifier. So a config may ask for
+# twice the stored weights and this many more. Both margins were set by hand.
+SPARE_WEIGHTS = 50_000_000
 
 
 def _check_size(model_class: type[PreTrainedModel], name: str, options: Fields) -> None:
@@ -36,9 +37,9 @@ def _check_size(model_class: type[PreTrainedModel], name: str, options: Fields) 
             config or name, **where
         )
     with torch.device("meta"):
-        outline = model_class(copy.deepcopy(config))
-    asked = sum(tensor.numel() for tensor in outline.state_dict().values())
-    if asked > 2 * stored + SPARE_NUMBERS:
+        empty_model = model_class(copy.deepcopy(config))
+    asked = sum(tensor.numel() for tensor in empty_model.state_dict().values())
+    if asked > 2 * stored + SPARE_WEIGHTS:
         raise OSError(
             f"The weights in {name}/{SAFE_WEIGHTS_NAME} do not fit its config.json, which asks for "
             f"{asked:,} numbers where the file has {stored:,}. Copy the model again."

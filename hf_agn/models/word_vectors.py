@@ -44,7 +44,8 @@ class WordVectors(nn.Embedding):
         if self.narrowing is not None:
             self.weight = nn.Parameter(self.narrowing(self.weight).detach())
             self.embedding_dim = config.embedding_size = config.narrowed_size
-            self.narrowing, config.narrowed_size = None, 0
+            self.narrowing = None
+            config.narrowed_size = 0
 
     def marked(self, vectors: Tensor, second: Tensor | None) -> Tensor:
         """Add the second text's mark to `vectors` where `second` is True, if there is a mark."""

@@ -28,16 +28,16 @@ PATTERNS = {
     "signatures": [SIGNATURE],
 }
 PARTS = tuple(PATTERNS)
-# A group's name tells our steps from a tokenizer's own. In 0.2.0 a comment did.
+# A named group marks our steps among a tokenizer's own. Version 0.2.0 used a regex comment.
 MARK = re.compile(r"\(\?(?:<clean_|#clean )(quotes|signatures)")
-# Each part removes something from this.
+# A mail for each part, from which that part removes something.
 SAMPLE_MAILS = (
     "my card was charged twice\n\nOn 3 May 2026, Ann wrote:\n> Did it arrive?",
     "my card was charged twice\n\nKind regards,\nAnn",
 )
 
 
-def _steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
+def _normalizer_steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
     """Return the tokenizer's normalizers as a list."""
     normalizer = tokenizer.normalizer
     if isinstance(normalizer, normalizers.Sequence):
@@ -45,7 +45,7 @@ def _steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
     return [] if normalizer is None else [normalizer]
 
 
-def _own_pattern(step: normalizers.Normalizer) -> str | None:
+def _cleaning_pattern(step: normalizers.Normalizer) -> str | None:
     """Return a normalizer's regular expression if it is a cleaning step, and otherwise `None`."""
     if not isinstance(step, normalizers.Replace):
         return None
@@ -87,13 +87,14 @@ class Cleaner:
     @classmethod
     def of(cls, tokenizer: Tokenizer | None) -> Self:
         """Return the cleaner that is installed in a tokenizer, which may be empty."""
-        steps = [] if tokenizer is None else _steps(tokenizer)
-        return cls(tuple(filter(None, map(_own_pattern, steps))))
+        steps = [] if tokenizer is None else _normalizer_steps(tokenizer)
+        return cls(tuple(filter(None, map(_cleaning_pattern, steps))))
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
 
     def __reduce__(self) -> tuple[type, tuple[tuple[str, ...]]]:
+        """Pickle only the patterns, without the cached objects that were compiled from them."""
         return type(self), (self.patterns,)
 
     @property
@@ -109,16 +110,18 @@ class Cleaner:
 
     @cached_property
     def _replacements(self) -> list[normalizers.Normalizer]:
+        """A normalizer for each pattern, which deletes its matches."""
         return [normalizers.Replace(Regex(pattern), "") for pattern in self.patterns]
 
     @cached_property
     def _splitters(self) -> list[pre_tokenizers.Split]:
+        """A pre-tokenizer for each pattern, which gives the offsets of what is not matched."""
         return [pre_tokenizers.Split(Regex(pattern), "removed") for pattern in self.patterns]
 
     def install(self, tokenizer: Tokenizer) -> None:
         """Put these patterns first in the tokenizer's normalizer, replacing any earlier ones."""
         if self != self.of(tokenizer):
-            own = [step for step in _steps(tokenizer) if _own_pattern(step) is None]
+            own = [step for step in _normalizer_steps(tokenizer) if _cleaning_pattern(step) is None]
             tokenizer.normalizer = normalizers.Sequence([*self._replacements, *own])
             if self:
                 _find_added_tokens_after_cleaning(tokenizer)
@@ -151,7 +154,7 @@ class Cleaner:
 
 
 NO_CLEANING = Cleaner()
-# It changes only a text that is plainly an e-mail.
+# This cleaner changes only a text that is plainly an e-mail, so it serves to detect those.
 MAIL_DETECTOR = Cleaner((HISTORY, UNMARKED_REPLY, REPLY, SIGNATURE))
 
 

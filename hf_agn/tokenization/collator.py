@@ -12,7 +12,8 @@ from hf_agn.tokenization.batches import pad_rows, pad_texts
 from hf_agn.tokenization.stored_states import STATES, read_states
 
 # The columns that `attach_statistics` adds.
-LATENTS, EVIDENCE = "term_latents", "term_evidence"
+LATENTS = "term_latents"
+EVIDENCE = "term_evidence"
 PADDED_WITH_ZEROS = {
     "attention_mask": torch.long,
     "token_type_ids": torch.long,
@@ -35,6 +36,7 @@ class AGNCollator:
     tokenizer: PreTrainedTokenizerBase
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        """Return the rows as padded tensors, by the names of the model's arguments."""
         texts = [row["input_ids"] for row in rows]
         input_ids, attention_mask = pad_texts(texts, self.tokenizer.pad_token_id or 0)
         batch = {"input_ids": input_ids, "attention_mask": attention_mask}

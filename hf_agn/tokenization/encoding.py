@@ -16,9 +16,9 @@ from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
 from hf_agn.tokenization.token_lines import LINES, TEXT_ID, LineFinder
 from hf_agn.utils.progress import map_batches
 
-ROWS_PER_BATCH = 256
-# A call first sets its cut on the tokenizer, where another thread's call would change it.
-TOKENIZING = threading.Lock()
+ROWS_PER_BATCH = 256  # a convention, not tuned
+# A call stores its truncation on the tokenizer, where another thread's call would overwrite it.
+TOKENIZER_LOCK = threading.Lock()
 
 
 def encode(
@@ -36,7 +36,7 @@ def encode(
         rows = [row for row, parts in enumerate(cut) if len(parts) == size]
         sides = ([cut[row][side] for row in rows] for side in range(size))
         longest = room_in_tokens(token_limit, size)
-        with TOKENIZING:
+        with TOKENIZER_LOCK:
             found = tokenizer(
                 *sides, truncation=True, max_length=longest, return_attention_mask=False
             )
@@ -63,7 +63,8 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
         columns: Batch = dict(encode(texts, tokenizer, config))
         columns["length"] = list(map(len, columns["input_ids"]))
         if GROUP in batch:
-            columns[GROUP], columns[SOURCE] = batch[GROUP], batch[SOURCE]
+            columns[GROUP] = batch[GROUP]
+            columns[SOURCE] = batch[SOURCE]
         if GROUP in batch and config.uses_statistics and not config.keep_rare_terms:
             found = map(finder.from_text, texts, columns["input_ids"])
             columns[LINES], columns[TEXT_ID] = map(list, zip(*found, strict=True))

@@ -9,18 +9,26 @@ from transformers import PreTrainedTokenizerBase
 
 logger = logging.getLogger(__name__)
 
-TEXTS_READ, CHARACTERS_READ, WORDS_READ = 1000, 1000, 50
-# Shorter runs of letters are whole in nearly every vocabulary, and say nothing.
+# All the numbers in this module were set by hand.
+# The sample: how many texts are read, and how much of each.
+TEXTS_READ = 1000
+CHARACTERS_READ = 1000
+WORDS_READ = 50
+# Shorter runs of letters are single tokens in nearly every vocabulary, and say nothing.
 WORD = re.compile(r"[^\W\d_]{3,}")
-FEWEST_WORDS = 3
-# English texts, with their names and typing slips, have about nine words in ten whole.
+# A text with fewer words is not judged, unless that leaves under a tenth of the texts.
+MIN_WORDS = 3
+# A text is foreign if at most this share of its words are single tokens. In English, with its
+# names and typing slips, about nine in ten are.
 WHOLE_SHARE = 0.5
+# The share of foreign texts above which the user is warned.
 WARNING_SHARE = 0.3
 # An English vocabulary has other scripts' single letters, but hardly any of their words.
-FOREIGN_WORD_SHARE, FOREIGN_LETTERS = 0.02, 3000
+MAX_FOREIGN_LETTERS = 3000
+MAX_FOREIGN_WORD_SHARE = 0.02
 
 
-def _is_foreign(text: str) -> bool:
+def _has_foreign_letter(text: str) -> bool:
     """Return whether the text has a letter outside ASCII."""
     return not text.isascii() and any(char.isalpha() and not char.isascii() for char in text)
 
@@ -28,9 +36,10 @@ def _is_foreign(text: str) -> bool:
 def is_english_only(tokenizer: PreTrainedTokenizerBase) -> bool:
     """Return whether a vocabulary seems English only: few of its tokens have non-ASCII letters."""
     pieces = tokenizer.batch_decode([[index] for index in tokenizer.get_vocab().values()])
-    lengths = [len(piece.strip("# ")) for piece in pieces if _is_foreign(piece)]
+    lengths = [len(piece.strip("# ")) for piece in pieces if _has_foreign_letter(piece)]
     letters = lengths.count(1)
-    return letters < FOREIGN_LETTERS and len(lengths) - letters < FOREIGN_WORD_SHARE * len(pieces)
+    words = len(lengths) - letters
+    return letters < MAX_FOREIGN_LETTERS and words < MAX_FOREIGN_WORD_SHARE * len(pieces)
 
 
 def _words(text: str) -> list[str]:
@@ -56,11 +65,11 @@ def foreign_share(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase) -> f
         if len(ids) == 1 and ids[0] != tokenizer.unk_token_id
     }
     # One or two words tell too little, unless no text has more or their letters give them away.
-    telling = [w for w in words_of_texts if len(w) >= FEWEST_WORDS or _is_foreign("".join(w))]
-    if len(telling) < len(words_of_texts) / 10:
-        telling = list(filter(None, words_of_texts))
-    foreign = sum(sum(w in whole for w in found) <= WHOLE_SHARE * len(found) for found in telling)
-    return foreign / len(telling)
+    judged = [w for w in words_of_texts if len(w) >= MIN_WORDS or _has_foreign_letter("".join(w))]
+    if len(judged) < len(words_of_texts) / 10:
+        judged = list(filter(None, words_of_texts))
+    foreign = sum(sum(w in whole for w in found) <= WHOLE_SHARE * len(found) for found in judged)
+    return foreign / len(judged)
 
 
 def warn_if_foreign(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase, source: str) -> None:
@@ -75,6 +84,6 @@ def warn_if_foreign(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase, so
     if share > WARNING_SHARE and is_english_only(tokenizer):
         logger.warning(
             f"{source} knows only English words, and {share:.0%} of the first texts seem to be in "
-            "another language. With auto in its place, and a connection, a multilingual encoder is "
-            "tried too."
+            "another language. Give auto in its place to try a multilingual encoder too, which "
+            "needs an internet connection."
         )

@@ -11,6 +11,7 @@ from hf_agn.task import Text, halves
 logger = logging.getLogger(__name__)
 
 # Tokenizing takes many times a text's size in memory, so what cannot matter is cut off first.
+# Set by hand, far above the length of an ordinary token.
 MAX_CHARACTERS_IN_A_TOKEN = 100
 
 
@@ -26,7 +27,7 @@ def room_in_tokens(token_limit: int, texts: int) -> int:
         token_limit: The most tokens that the model reads.
         texts: 1 for a single text, and 2 for a pair.
     """
-    return (token_limit + 4) * texts
+    return (token_limit + 4) * texts  # A margin for special tokens, set by hand.
 
 
 def parts_to_tokenize(text: Text, token_limit: int) -> list[str]:
@@ -55,7 +56,8 @@ def group_by_length(
         is_full = (len(group) + 1) * max(lengths[index], 1) > max_tokens
         if group and (is_full or padding > max_padding):
             yield group
-            group, tokens = [], 0
+            group = []
+            tokens = 0
         group.append(index)
         tokens += lengths[index]
     if group:
@@ -104,7 +106,7 @@ class TokenLimits(NamedTuple):
             f"{self.window:,} tokens."
         )
         if self.counted > self.window:
-            outcome = f"cuts {past_counted:,}" if past_counted else "is all"
+            outcome = f"cuts {past_counted:,}" if past_counted else "cuts none"
             message += f" The statistics read on to {self.counted:,}, which {outcome}."
         if past_window:
             logger.info(message)

@@ -10,6 +10,7 @@ Every repeat that can be retried is bounded, since Oniguruma fails after ten mil
 """
 
 # Nothing is removed further into a text than this, which bounds the work of looking back.
+# This and the bounds on repeats below were set by hand.
 LONGEST_MESSAGE = 2000
 
 

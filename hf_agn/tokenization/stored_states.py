@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 STATES = "lower_states"  # the column, and the model's argument
-BYTES_PER_NUMBER = 2
+BYTES_PER_NUMBER = 2  # float16
 
 
 class Place(TypedDict):

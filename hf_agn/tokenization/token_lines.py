@@ -21,9 +21,10 @@ from hf_agn.tokenization.batches import ROWS_PER_READ, token_columns, unpadded_t
 from hf_agn.tokenization.lengths import parts_to_tokenize
 from hf_agn.tokenization.workers import map_rows
 
-# The columns: a line's identity for each token, or one for them all, and the whole text's identity.
-LINES, TEXT_ID = "token_lines", "text_identity"
-IDENTIFIER = 0  # in place of a line
+LINES = "token_lines"  # a column: the hash of each token's line, or one hash for them all
+TEXT_ID = "text_identity"  # a column: the hash of the whole text
+IDENTIFIER = 0  # in place of a line's hash, for a token of an address or a long number
+# How many rows are tokenized again to find the columns with the texts. Set by hand.
 ROWS_TRIED = 8
 
 
@@ -53,19 +54,19 @@ class LineFinder:
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> None:
         self.tokenizer = tokenizer
         self.token_limit = config.token_limit
-        self.spellings: dict[int, str] = {}
+        self.decoded_tokens: dict[int, str] = {}
 
-    def _spelling(self, token: int) -> str:
+    def _decode_token(self, token: int) -> str:
         """Decode a token as it reads after another, with a leading space if it begins a word."""
-        if token not in self.spellings:
+        if token not in self.decoded_tokens:
             before = self.tokenizer("a", add_special_tokens=False)["input_ids"]
             alone, joined = (str(self.tokenizer.decode(ids)) for ids in (before, [*before, token]))
-            self.spellings[token] = joined[len(alone) :]
-        return self.spellings[token]
+            self.decoded_tokens[token] = joined[len(alone) :]
+        return self.decoded_tokens[token]
 
-    def from_spelling(self, ids: Sequence[int]) -> tuple[np.ndarray, int]:
+    def from_ids(self, ids: Sequence[int]) -> tuple[np.ndarray, int]:
         """Return the hash of each token's line and of the whole text, by decoding the ids."""
-        pieces = [self._spelling(token) for token in ids]
+        pieces = [self._decode_token(token) for token in ids]
         ends = np.cumsum([0, *map(len, pieces)])
         text = "".join(pieces)
         return _lines_at(text, np.stack([ends[:-1], ends[1:]], axis=1)), text_identity(text)
@@ -91,8 +92,9 @@ class LineFinder:
             return np.array([line]), identity
         encoded = self.encode(parts, ids)
         if encoded is None:
-            return self.from_spelling(ids)[0], identity
-        spans, sides = np.array(encoded["offset_mapping"]), np.array(encoded.sequence_ids())
+            return self.from_ids(ids)[0], identity
+        spans = np.array(encoded["offset_mapping"])
+        sides = np.array(encoded.sequence_ids())
         lines = np.full(len(ids), identity)
         for side, part in enumerate(parts):
             lines[sides == side] = _lines_at(part, spans[sides == side])
@@ -137,7 +139,7 @@ def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None
             identity = fingerprint(str(ids))
             return np.array([identity]), identity
         if not parts:
-            return finder.from_spelling(ids)
+            return finder.from_ids(ids)
         return finder.from_text(from_halves(parts), ids)
 
     def mark(*values: list[object]) -> Batch:

@@ -16,6 +16,7 @@ from hf_agn.data.readers.decoding import open_pieces, whole_lines
 from hf_agn.errors import InputError
 from hf_agn.tokenization.word_tokenizer import (
     UNKNOWN,
+    VOCABULARY_SIZE,
     as_transformers_tokenizer,
     has_rare_words,
     words_of,
@@ -66,7 +67,7 @@ def read_word_vectors(
     path: str | os.PathLike[str],
     tokenizer: PreTrainedTokenizerFast,
     *,
-    vocabulary_size: int = 50_000,
+    vocabulary_size: int = VOCABULARY_SIZE,
 ) -> tuple[PreTrainedTokenizerFast, Tensor]:
     """Read vectors for a tokenizer from `train_tokenizer`, and return a wider tokenizer with them.
 

@@ -13,7 +13,9 @@ from hf_agn.data.scripts import UNSPACED, WORD_LETTER
 from hf_agn.data.shared_words import SharedWords
 from hf_agn.models.privacy import texts_needed
 
-PAD, UNKNOWN = "[PAD]", "[UNK]"
+PAD = "[PAD]"
+UNKNOWN = "[UNK]"
+VOCABULARY_SIZE = 50_000  # the default: a convention, not tuned
 # A key of `tokenizer_config.json`: whether the vocabulary is known to hold no rare word.
 PRUNED = "rare_words_left_out"
 
@@ -92,7 +94,7 @@ def _common_words(
 def train_tokenizer(
     texts: Iterable[str],
     *,
-    vocabulary_size: int = 50_000,
+    vocabulary_size: int = VOCABULARY_SIZE,
     kim_cleaning: bool = False,
     min_count: int = 1,
     groups: Iterable[Hashable] | None = None,

@@ -1,3 +1,5 @@
+"""The word tokenizer, and word vectors from a file or an encoder."""
+
 import gzip
 
 import pytest
