@@ -22,6 +22,7 @@ class Extractor(nn.Module):
     pooling = "max"  # unless the config says otherwise
 
     def __init_subclass__(cls, name: str | None = None, **kwargs: object) -> None:
+        """Register a subclass that gives a `name` in `EXTRACTORS`."""
         super().__init_subclass__(**kwargs)
         if name is not None:
             EXTRACTORS[name] = cls
@@ -30,6 +31,7 @@ class Extractor(nn.Module):
         super().__init__()
 
     def get_input_embeddings(self) -> nn.Module:
+        """Return the module that maps token ids to vectors."""
         raise NotImplementedError
 
 
@@ -57,10 +59,18 @@ class WordVectorExtractor(Extractor):
         self.word_vectors = WordVectors(config)
 
     def get_input_embeddings(self) -> nn.Module:
+        """Return the table of word vectors."""
         return self.word_vectors
 
 
-def share_of_hidden_size(config: AGNConfig, parts: int, what: str) -> int:
+def split_hidden_size(config: AGNConfig, parts: int, what: str) -> int:
+    """Return `hidden_size / parts`, or raise a `ValueError` if that is not a whole number.
+
+    Args:
+        config: The model's config.
+        parts: How many equal parts the features are split into.
+        what: The parts' name in the error, such as `attention heads`.
+    """
     if config.hidden_size % parts:
         raise ValueError(
             f"hidden_size is {config.hidden_size}, which cannot be shared among {parts} {what}. "
@@ -69,8 +79,11 @@ def share_of_hidden_size(config: AGNConfig, parts: int, what: str) -> int:
     return config.hidden_size // parts
 
 
-def attendable(mask: Tensor) -> Tensor:
-    """Let an empty text attend to its first slot, since a softmax over nothing is undefined."""
+def nonempty_mask(mask: Tensor) -> Tensor:
+    """Return `mask` with each row's first position set to True.
+
+    An empty text then has something to attend to: a softmax over nothing is undefined.
+    """
     return mask | (torch.arange(mask.shape[1], device=mask.device) == 0)
 
 
@@ -82,17 +95,18 @@ def reverse_texts(vectors: Tensor, mask: Tensor) -> Tensor:
 
 
 class CNNExtractor(WordVectorExtractor, name="cnn"):
-    """Kim's convolutions, each centred on its token."""
+    """Kim's (2014) convolutions of several widths, each centred on its token."""
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
         self.kernel_sizes = list(config.kernel_sizes)
-        filters = share_of_hidden_size(config, len(self.kernel_sizes), "kernel sizes")
+        filters = split_hidden_size(config, len(self.kernel_sizes), "kernel sizes")
         self.convolutions: Any = nn.ModuleList(
             nn.Conv1d(config.vector_size, filters, size) for size in self.kernel_sizes
         )
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return the ReLU of all filters' outputs at each token."""
         vectors = self.word_vectors.embed(tokens)
         batch, width, size = vectors.shape
         # A product with each token's neighbourhood is faster on a CPU than `conv1d`, and the same.
@@ -115,11 +129,12 @@ class LSTMExtractor(WordVectorExtractor, name="lstm"):
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
-        size = share_of_hidden_size(config, 2, "directions")
+        size = split_hidden_size(config, 2, "directions")
         self.rightward = self.recurrence(config.vector_size, size, batch_first=True)
         self.leftward = self.recurrence(config.vector_size, size, batch_first=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return the two directions' states at each token, side by side."""
         vectors = self.word_vectors.embed(tokens)
         with torch.autocast("cpu", enabled=False):  # Many CPUs have no LSTM in bf16.
             rightward, _ = self.rightward(vectors)
@@ -132,9 +147,11 @@ class TransformerExtractor(WordVectorExtractor, name="transformer"):
 
     def __init__(self, config: AGNConfig) -> None:
         super().__init__(config)
-        size, heads = config.hidden_size, config.transformer_heads
-        share_of_hidden_size(config, heads, "attention heads")
+        size = config.hidden_size
+        heads = config.transformer_heads
+        split_hidden_size(config, heads, "attention heads")
         self.projection = nn.Linear(config.vector_size, size)
+        # The feed-forward width, twice the hidden size, was set by hand.
         self.blocks = nn.ModuleList(
             nn.TransformerEncoderLayer(size, heads, 2 * size, batch_first=True, norm_first=True)
             for _ in range(config.transformer_blocks)
@@ -145,15 +162,17 @@ class TransformerExtractor(WordVectorExtractor, name="transformer"):
         self.norm = nn.LayerNorm(size)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return the last block's output at each token, after a layer norm."""
         vectors = self.projection(self.word_vectors.embed(tokens))
         _, width, size = vectors.shape
         positions = torch.arange(width, device=vectors.device)[:, None]
+        # The base of 10,000 is that of Vaswani and others (2017).
         angles = positions / 10_000 ** (torch.arange(0, size, 2, device=vectors.device) / size)
-        waves = torch.cat([angles.sin(), angles.cos()], dim=-1)[:, :size]
+        position_encoding = torch.cat([angles.sin(), angles.cos()], dim=-1)[:, :size]
         # Projected word vectors start small, and positions must not drown them.
-        hidden = vectors * size**0.5 + waves.to(vectors.dtype)
+        hidden = vectors * size**0.5 + position_encoding.to(vectors.dtype)
         for block in self.blocks:
-            hidden = block(hidden, src_key_padding_mask=~attendable(tokens.mask))
+            hidden = block(hidden, src_key_padding_mask=~nonempty_mask(tokens.mask))
         features: Tensor = self.norm(hidden)
         return features
 
@@ -168,6 +187,7 @@ class CBoWExtractor(WordVectorExtractor, name="cbow"):
         self.projection = nn.Linear(config.vector_size, config.hidden_size)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return each token's word vector, projected to `hidden_size`."""
         features: Tensor = self.projection(self.word_vectors.embed(tokens))
         return features
 
@@ -182,6 +202,7 @@ class RNNExtractor(WordVectorExtractor, name="rnn"):
         self.rightward = nn.RNN(config.vector_size, config.hidden_size, batch_first=True)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return the network's state after each token."""
         features: Tensor = self.rightward(self.word_vectors.embed(tokens))[0]
         return features
 
@@ -194,9 +215,9 @@ class BidirectionalRNNExtractor(LSTMExtractor, name="brnn"):
 
 
 class GrConvExtractor(CBoWExtractor, name="grconv"):
-    """AdaSent's pyramid at full depth, read at its top node alone.
+    """GrConv, the gated recursive convolutional network: a full pyramid, read at its top node.
 
-    A token's feature is the node that spans from it to the text's end, so the first is the top.
+    The first token's feature is that node, so the pooling is `first`.
     """
 
     pooling = "first"
@@ -206,9 +227,11 @@ class GrConvExtractor(CBoWExtractor, name="grconv"):
         self.pyramid = Pyramid(config.hidden_size)
 
     def forward(self, tokens: Tokens) -> Tensor:
+        """Return, for each token, the pyramid's node that spans from it to the text's end."""
         mask = tokens.mask
         words = super().forward(tokens).flatten(0, 1)
-        lengths, width = mask.sum(1), mask.shape[1]
+        lengths = mask.sum(1)
+        width = mask.shape[1]
         levels = self.pyramid.levels(words[token_slots(mask)], mask, max(int(lengths.max()), 1))
         edges = []
         for height, (nodes, starts, _) in enumerate(levels, start=1):
@@ -219,4 +242,5 @@ class GrConvExtractor(CBoWExtractor, name="grconv"):
 
 
 def small_extractor_names() -> list[str]:
+    """Return the names of the extractors that start from word vectors, such as `cnn`."""
     return [name for name, kind in EXTRACTORS.items() if issubclass(kind, WordVectorExtractor)]

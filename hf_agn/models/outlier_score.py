@@ -1,4 +1,8 @@
-"""How unlike the training rows a text is. Its rank among validation rows is its familiarity."""
+"""The outlier score: how unlike the training rows a text is, for out-of-scope detection.
+
+It is a weighted sum of five signals. A text's familiarity is the share of validation rows with a
+higher score. Configs and exports store the score under the name `strangeness`.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,16 +15,20 @@ from .label_means import whitening
 from .modeling_base import BaseClassifier, Reading
 from .terms import KIND_STRIDE, TERM_KINDS
 
-# The linear path is an SVM, for which a score of 1 already means "certainly".
-SURE_LINEAR_SCORE = 1.5
+# The linear path is an SVM, for which a score of 1 already means "certainly". Higher scores
+# are clipped at this one, which was set by hand.
+MAX_LINEAR_SCORE = 1.5
 
 
 class Signals(NamedTuple):
-    """Each is `[texts]`, and higher for a stranger text. One that a model lacks is zeros."""
+    """The signals of the outlier score. Each is `[texts]`, and higher for an outlier.
 
-    margin: Tensor  # less the log odds of the answer
-    lead: Tensor  # less the top logit's lead over the mean one: the logits' energy
-    linear: Tensor  # less the linear path's top score
+    A signal that the model cannot give is zeros.
+    """
+
+    margin: Tensor  # minus the log odds of the answer
+    lead: Tensor  # minus the top logit's lead over the mean one: the logits' energy
+    linear: Tensor  # minus the linear path's top score
     novelty: Tensor  # the share of tokens that were never counted
     distance: Tensor  # the logarithm of the squared distance to the nearest label's mean
 
@@ -29,16 +37,30 @@ WEIGHT_NAMES = {*Signals._fields, "far", "far_from"}
 
 
 def all_signals(logits: Tensor, linear: Tensor | None, of_text: Tensor, kind: ModelKind) -> Signals:
-    """`of_text` is what `Strangeness.of_text` gives. Unlike the logits, it needs no calibration."""
+    """Return the five signals for a batch.
+
+    Args:
+        logits: The calibrated logits, `[texts, labels]`.
+        linear: The linear path's scores, of the same shape, if the model has that path.
+        of_text: The novelty and the distance, `[texts, 2]`, from `Strangeness.of_text`.
+        kind: The config's `kind`, single-label or multi-label.
+    """
     margin, lead = kind.margin_and_lead(logits)
     best = torch.zeros_like(margin)
     if linear is not None:
-        best = linear.amax(1).clamp(max=SURE_LINEAR_SCORE)
+        best = linear.amax(1).clamp(max=MAX_LINEAR_SCORE)
     return Signals(-margin, -lead, -best, of_text[:, 0], of_text[:, 1])
 
 
 def weighted(signals: Signals, weights: Mapping[str, float]) -> Tensor:
-    """A text that lies very far from every label is strange, however sure the model is of it."""
+    """Return the outlier scores, `[texts]`: the weighted sum of the signals.
+
+    Args:
+        signals: What `all_signals` returned.
+        weights: A number for each of `WEIGHT_NAMES`. `far` is a further weight on the distance
+            beyond `far_from`, so that a text far from every label is an outlier however sure the
+            model is of it.
+    """
     total = weights["margin"] * signals.margin
     for name in Signals._fields[1:]:
         if weights[name]:
@@ -49,7 +71,11 @@ def weighted(signals: Signals, weights: Mapping[str, float]) -> Tensor:
 
 
 class Strangeness(nn.Module):
-    """What the signals need of a model, worked out once. It is not saved."""
+    """Computes a model's outlier scores.
+
+    Its buffers are derived from the model's counts and label means when it is built, and are not
+    saved with the model.
+    """
 
     is_new: Tensor | None
     whitening: Tensor | None
@@ -58,7 +84,7 @@ class Strangeness(nn.Module):
     def __init__(self, model: BaseClassifier) -> None:
         super().__init__()
         self.config = model.config
-        is_new, matrix, centres = None, None, None
+        is_new = matrix = centres = None
         if model.term_statistics is not None and "token" in self.config.term_kinds:
             keys = model.term_statistics.table.keys.cpu()
             is_new = torch.ones(self.config.vocab_size)
@@ -73,7 +99,16 @@ class Strangeness(nn.Module):
         self.to(model.device)
 
     def of_text(self, features: Tensor | None, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """The novelty and the distance, `[texts, 2]`."""
+        """Return the two signals that calibration leaves alone: novelty and distance.
+
+        Args:
+            features: The pooled features, `[texts, hidden]`. With `None` the distance is zero.
+            input_ids: `[texts, tokens]`.
+            attention_mask: 0 on padding.
+
+        Returns:
+            `[texts, 2]`, with the novelty first.
+        """
         present = attention_mask.float()
         lengths = present.sum(1).clamp(min=1)
         novelty = distance = torch.zeros_like(lengths)
@@ -81,13 +116,14 @@ class Strangeness(nn.Module):
             novelty = (self.is_new[input_ids] * present).sum(1) / lengths
         if features is not None and self.whitening is not None and self.centres is not None:
             with torch.autocast(features.device.type, enabled=False):
-                # By direction alone: the length of the features tells more of a text's length.
+                # Only the direction counts, since the norm mostly reflects the text's length.
                 points = nn.functional.normalize(features.float()) @ self.whitening
                 nearest = (self.centres.square().sum(1) - 2 * points @ self.centres.T).amin(1)
             distance = (points.square().sum(1) + nearest).clamp(min=1e-6).log()
         return torch.stack([novelty, distance], dim=1)
 
     def forward(self, reading: Reading, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        """Return the outlier scores, `[texts]`, from the model's `read_out` of these inputs."""
         of_text = self.of_text(reading.features, input_ids, attention_mask)
         linear = reading.parts.linear
         signals = all_signals(reading.logits, linear, of_text, self.config.kind)

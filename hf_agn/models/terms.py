@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 TERM_KINDS = {"token": 1, "pair": 2}
 KIND_STRIDE = 2**56
-TOKEN_STRIDE = 2**28
+TOKEN_STRIDE = 2**28  # A pair's two token ids share the 56 bits.
 
 
 def term_keys(input_ids: Tensor, kinds: Sequence[str]) -> Tensor:
-    """Give each token the keys of the terms that end at it: `[batch, tokens, kinds]`.
+    """Return the keys of the terms that end at each token, `[batch, tokens, kinds]`.
 
     Rows must be padded on the right. The first token is paired with the start of the text.
     """

@@ -28,23 +28,25 @@ PATTERNS = {
     "signatures": [SIGNATURE],
 }
 PARTS = tuple(PATTERNS)
-# A group's name tells our steps from a tokenizer's own. In 0.2.0 a comment did.
+# A named group marks our steps among a tokenizer's own. Version 0.2.0 used a regex comment.
 MARK = re.compile(r"\(\?(?:<clean_|#clean )(quotes|signatures)")
-# Each part removes something from this.
+# A mail for each part, from which that part removes something.
 SAMPLE_MAILS = (
     "my card was charged twice\n\nOn 3 May 2026, Ann wrote:\n> Did it arrive?",
     "my card was charged twice\n\nKind regards,\nAnn",
 )
 
 
-def _steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
+def _normalizer_steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
+    """Return the tokenizer's normalizers as a list."""
     normalizer = tokenizer.normalizer
     if isinstance(normalizer, normalizers.Sequence):
         return [normalizer[index] for index in range(len(normalizer))]
     return [] if normalizer is None else [normalizer]
 
 
-def _own_pattern(step: normalizers.Normalizer) -> str | None:
+def _cleaning_pattern(step: normalizers.Normalizer) -> str | None:
+    """Return a normalizer's regular expression if it is a cleaning step, and otherwise `None`."""
     if not isinstance(step, normalizers.Replace):
         return None
     pattern: str = json.loads(step.__getstate__())["pattern"].get("Regex", "")
@@ -69,30 +71,35 @@ def _find_added_tokens_after_cleaning(tokenizer: Tokenizer) -> None:
 
 @dataclass(frozen=True)
 class Cleaner:
-    """The patterns whose matches are removed from a text, in turn. With none it changes nothing."""
+    """Removes the matches of its patterns from a text, one pattern after another.
+
+    A cleaner without patterns changes nothing, and is falsy.
+    """
 
     patterns: tuple[str, ...] = ()
 
     @classmethod
     def named(cls, parts: Iterable[str]) -> Self:
-        """Return the cleaner that removes these of `PARTS`."""
+        """Return the cleaner that removes `parts`, each of which is `quotes` or `signatures`."""
         chosen = sorted(set(parts), key=PARTS.index)
         return cls(tuple(f"(?<clean_{part}>{rule})" for part in chosen for rule in PATTERNS[part]))
 
     @classmethod
     def of(cls, tokenizer: Tokenizer | None) -> Self:
-        """Return the cleaner that a tokenizer holds."""
-        steps = [] if tokenizer is None else _steps(tokenizer)
-        return cls(tuple(filter(None, map(_own_pattern, steps))))
+        """Return the cleaner that is installed in a tokenizer, which may be empty."""
+        steps = [] if tokenizer is None else _normalizer_steps(tokenizer)
+        return cls(tuple(filter(None, map(_cleaning_pattern, steps))))
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
 
     def __reduce__(self) -> tuple[type, tuple[tuple[str, ...]]]:
+        """Pickle only the patterns, without the cached objects that were compiled from them."""
         return type(self), (self.patterns,)
 
     @property
     def names(self) -> list[str]:
+        """The parts of an e-mail that this removes, in the order of `PARTS`."""
         marked = {mark[1] for pattern in self.patterns if (mark := MARK.match(pattern))}
         return [part for part in PARTS if part in marked]
 
@@ -103,33 +110,37 @@ class Cleaner:
 
     @cached_property
     def _replacements(self) -> list[normalizers.Normalizer]:
+        """A normalizer for each pattern, which deletes its matches."""
         return [normalizers.Replace(Regex(pattern), "") for pattern in self.patterns]
 
     @cached_property
     def _splitters(self) -> list[pre_tokenizers.Split]:
+        """A pre-tokenizer for each pattern, which gives the offsets of what is not matched."""
         return [pre_tokenizers.Split(Regex(pattern), "removed") for pattern in self.patterns]
 
     def install(self, tokenizer: Tokenizer) -> None:
-        """Make this the tokenizer's cleaning, in place of any that it has."""
+        """Put these patterns first in the tokenizer's normalizer, replacing any earlier ones."""
         if self != self.of(tokenizer):
-            own = [step for step in _steps(tokenizer) if _own_pattern(step) is None]
+            own = [step for step in _normalizer_steps(tokenizer) if _cleaning_pattern(step) is None]
             tokenizer.normalizer = normalizers.Sequence([*self._replacements, *own])
             if self:
                 _find_added_tokens_after_cleaning(tokenizer)
 
     def takes_effect_in(self, tokenizer: Tokenizer) -> bool:
-        """Check on sample mails that the tokenizer reads only what this cleaner leaves."""
+        """Return whether the tokenizer gives sample mails the same ids as their cleaned texts."""
         return all(
             tokenizer.encode(mail).ids == tokenizer.encode(self.clean_string(mail)).ids
             for mail in SAMPLE_MAILS
         )
 
     def clean_string(self, text: str) -> str:
+        """Return a string without the patterns' matches. A single line is left as it is."""
         for step in self._replacements if "\n" in text else ():
             text = step.normalize_str(text)
         return text
 
     def clean(self, text: Text) -> Text:
+        """Return a cleaned text, or a pair with both texts cleaned."""
         return from_halves(list(map(self.clean_string, halves(text))))
 
     def kept_positions(self, text: str) -> Sequence[int]:
@@ -143,7 +154,7 @@ class Cleaner:
 
 
 NO_CLEANING = Cleaner()
-# It changes only a text that is plainly an e-mail.
+# This cleaner changes only a text that is plainly an e-mail, so it serves to detect those.
 MAIL_DETECTOR = Cleaner((HISTORY, UNMARKED_REPLY, REPLY, SIGNATURE))
 
 

@@ -1,6 +1,8 @@
 """Marking each token with the line of text that it stands in, or as part of an identifier.
 
-Token ids alone show neither: many tokenizers drop line breaks, and all cut numbers into pieces.
+`models/privacy.py` needs this to count a repeated line once, and to store no address or long
+number. Token ids alone show neither: many tokenizers drop line breaks, and all cut numbers into
+pieces.
 """
 
 import itertools
@@ -19,14 +21,20 @@ from hf_agn.tokenization.batches import ROWS_PER_READ, token_columns, unpadded_t
 from hf_agn.tokenization.lengths import parts_to_tokenize
 from hf_agn.tokenization.workers import map_rows
 
-# The columns: a line's identity for each token, or one for them all, and the whole text's identity.
-LINES, TEXT_ID = "token_lines", "text_identity"
-IDENTIFIER = 0  # in place of a line
+LINES = "token_lines"  # a column: the hash of each token's line, or one hash for them all
+TEXT_ID = "text_identity"  # a column: the hash of the whole text
+IDENTIFIER = 0  # in place of a line's hash, for a token of an address or a long number
+# How many rows are tokenized again to find the columns with the texts. Set by hand.
 ROWS_TRIED = 8
 
 
 def _lines_at(text: str, spans: np.ndarray) -> np.ndarray:
-    """The line of each of the `[tokens, 2]` spans of characters."""
+    """Return the hash of each token's line, or `IDENTIFIER` for a token that overlaps one.
+
+    Args:
+        text: The text that was tokenized.
+        spans: Each token's start and end in characters, `[tokens, 2]`.
+    """
     lines = text.splitlines(keepends=True) or [""]
     ends = np.cumsum([len(line) for line in lines])
     numbers = np.searchsorted(ends, spans[:, 1]).clip(max=len(lines) - 1)
@@ -41,30 +49,30 @@ def _lines_at(text: str, spans: np.ndarray) -> np.ndarray:
 
 
 class LineFinder:
-    """Finds the lines of tokenized texts: in the texts themselves, or else in their spelling."""
+    """Finds each token's line: from the original text, or else from the decoded tokens."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> None:
         self.tokenizer = tokenizer
         self.token_limit = config.token_limit
-        self.spellings: dict[int, str] = {}
+        self.decoded_tokens: dict[int, str] = {}
 
-    def _spelling(self, token: int) -> str:
-        """A token as it reads after another, with the space before it if it begins a word."""
-        if token not in self.spellings:
+    def _decode_token(self, token: int) -> str:
+        """Decode a token as it reads after another, with a leading space if it begins a word."""
+        if token not in self.decoded_tokens:
             before = self.tokenizer("a", add_special_tokens=False)["input_ids"]
             alone, joined = (str(self.tokenizer.decode(ids)) for ids in (before, [*before, token]))
-            self.spellings[token] = joined[len(alone) :]
-        return self.spellings[token]
+            self.decoded_tokens[token] = joined[len(alone) :]
+        return self.decoded_tokens[token]
 
-    def from_spelling(self, ids: Sequence[int]) -> tuple[np.ndarray, int]:
-        """Each token's line, and the text's identity."""
-        pieces = [self._spelling(token) for token in ids]
+    def from_ids(self, ids: Sequence[int]) -> tuple[np.ndarray, int]:
+        """Return the hash of each token's line and of the whole text, by decoding the ids."""
+        pieces = [self._decode_token(token) for token in ids]
         ends = np.cumsum([0, *map(len, pieces)])
         text = "".join(pieces)
         return _lines_at(text, np.stack([ends[:-1], ends[1:]], axis=1)), text_identity(text)
 
     def encode(self, parts: Sequence[str], ids: Sequence[int]) -> BatchEncoding | None:
-        """The tokenizer's output for a text or a pair, with offsets, if it gives these ids."""
+        """Tokenize a text or a pair with offsets. Return `None` unless that reproduces `ids`."""
         if not (self.tokenizer.is_fast and ids):
             return None
         encoded = self.tokenizer(
@@ -73,7 +81,10 @@ class LineFinder:
         return encoded if encoded["input_ids"] == ids else None
 
     def from_text(self, text: Text, ids: list[int]) -> tuple[np.ndarray, int]:
-        """The same, for the text or pair that was tokenized."""
+        """Return the hash of each token's line and of the whole text, which `ids` were made from.
+
+        A text of one line without identifiers gets a single hash for all of its tokens.
+        """
         parts = parts_to_tokenize(text, self.token_limit)
         identity = text_identity(text)
         if len(parts) == 1 and len(parts[0].splitlines()) < 2 and not identifier_spans(parts[0]):
@@ -81,8 +92,9 @@ class LineFinder:
             return np.array([line]), identity
         encoded = self.encode(parts, ids)
         if encoded is None:
-            return self.from_spelling(ids)[0], identity
-        spans, sides = np.array(encoded["offset_mapping"]), np.array(encoded.sequence_ids())
+            return self.from_ids(ids)[0], identity
+        spans = np.array(encoded["offset_mapping"])
+        sides = np.array(encoded.sequence_ids())
         lines = np.full(len(ids), identity)
         for side, part in enumerate(parts):
             lines[sides == side] = _lines_at(part, spans[sides == side])
@@ -94,7 +106,7 @@ class LineFinder:
 
 
 def _text_columns(dataset: Dataset, finder: LineFinder) -> tuple[str, ...]:
-    """The column, or the two, from which the dataset's `input_ids` were made. There may be none."""
+    """Return the one or two columns that the dataset's `input_ids` were made from, if any."""
     first_rows = dataset[:ROWS_TRIED]
     names = [name for name, values in first_rows.items() if isinstance(values[0], str)]
     ids = [row.tolist() for row in unpadded_texts(first_rows)]
@@ -107,7 +119,14 @@ def _text_columns(dataset: Dataset, finder: LineFinder) -> tuple[str, ...]:
 
 
 def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None) -> Dataset:
-    """Add `LINES` and `TEXT_ID` to a tokenized dataset that needs them and lacks them."""
+    """Add `LINES` and `TEXT_ID` to a tokenized dataset that needs them and lacks them.
+
+    Args:
+        dataset: Rows with `input_ids`, and preferably the texts that those were made from.
+        config: The model's config. With `keep_rare_terms` nothing is added. If it has no tokenizer,
+            each text is taken as one line without identifiers.
+        num_proc: The number of worker processes.
+    """
     if config.keep_rare_terms or LINES in dataset.column_names or len(dataset) == 0:
         return dataset
     dataset = dataset.with_format(None)
@@ -120,7 +139,7 @@ def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None
             identity = fingerprint(str(ids))
             return np.array([identity]), identity
         if not parts:
-            return finder.from_spelling(ids)
+            return finder.from_ids(ids)
         return finder.from_text(from_halves(parts), ids)
 
     def mark(*values: list[object]) -> Batch:

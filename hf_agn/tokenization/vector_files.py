@@ -16,6 +16,7 @@ from hf_agn.data.readers.decoding import open_pieces, whole_lines
 from hf_agn.errors import InputError
 from hf_agn.tokenization.word_tokenizer import (
     UNKNOWN,
+    VOCABULARY_SIZE,
     as_transformers_tokenizer,
     has_rare_words,
     words_of,
@@ -26,7 +27,7 @@ VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".bin")
 
 
 def is_vector_file(source: str) -> bool:
-    """Tell a file, even a missing one, from an encoder's id or folder."""
+    """Return whether `source` names a file, even a missing one, and not an encoder."""
     path = Path(source)
     return path.is_file() or (path.suffix.lower() in VECTOR_SUFFIXES and not path.is_dir())
 
@@ -52,6 +53,7 @@ def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def _parse(cells: list[str], place: str) -> np.ndarray:
+    """Return the cells as a vector, or raise an `InputError` that names `place`."""
     try:
         vector = np.array(cells, dtype=np.float32)
     except ValueError:
@@ -65,7 +67,7 @@ def read_word_vectors(
     path: str | os.PathLike[str],
     tokenizer: PreTrainedTokenizerFast,
     *,
-    vocabulary_size: int = 50_000,
+    vocabulary_size: int = VOCABULARY_SIZE,
 ) -> tuple[PreTrainedTokenizerFast, Tensor]:
     """Read vectors for a tokenizer from `train_tokenizer`, and return a wider tokenizer with them.
 
