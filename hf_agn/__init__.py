@@ -17,6 +17,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def _register_auto_classes(transformers: ModuleType) -> None:
+    """Register our models with the Auto classes, if torch is installed."""
     if transformers.is_torch_available():
         importlib.import_module("hf_agn.models.families").register_auto_classes()
 

@@ -1,10 +1,11 @@
-"""The error for mistakes that the user can fix."""
+"""The error for mistakes that the user can fix, and helpers for writing its messages."""
 
 import re
 from collections.abc import Iterable
 
+# Both set by hand, to keep a message to a few lines.
 MAX_LISTED = 20
-
+MAX_NAME_LENGTH = 60
 
 # A flag, or else a command in backticks or a user's text in quotes, which stay as they are.
 FLAG = re.compile(
@@ -12,6 +13,7 @@ FLAG = re.compile(
     r"(?: (?P<key>\w+)=(?P<setting>\w+|\.\.\.)| (?P<value>cnn|agn|PATH)\b)?"
 )
 TWO_TEXT_COLUMNS = re.compile(r'--text-column ("[^"]*") --text-column ("[^"]*")')
+# The flags that take no value, and so become `name=True`.
 SWITCHES = {
     *("overwrite", "resume", "multi_label", "keep_label_spellings", "counts_only"),
     *("int8", "public", "private", "full", "suspects", "report_only", "per_label", "force"),
@@ -20,6 +22,7 @@ SWITCHES = {
 
 
 def _as_keyword(match: re.Match[str]) -> str:
+    """Rewrite a match of `FLAG` as a Python keyword argument, such as `overwrite=True`."""
     if match["name"] is None:
         return match[0]
     name = match["name"].replace("-", "_")
@@ -31,6 +34,7 @@ def _as_keyword(match: re.Match[str]) -> str:
 
 
 def _as_literal(value: str) -> str:
+    """Return a command-line value as it is written in Python: a bool, a number or a string."""
     if value in ("true", "false"):
         return value.capitalize()
     return value if value == "..." or value.isdecimal() else f'"{value}"'
@@ -51,6 +55,7 @@ class InputError(ValueError):
 
     @property
     def for_terminal(self) -> str:
+        """The message as it was written, with the command line's flags."""
         return str(self.args[0])
 
     def __str__(self) -> str:
@@ -60,12 +65,15 @@ class InputError(ValueError):
 
 def listing(names: Iterable[object]) -> str:
     """Join names for a message, cutting long names and long lists short."""
-    shown = [text if len(text := str(name)) <= 60 else f"{text[:57]}..." for name in names]
+    shown = [
+        text if len(text) <= MAX_NAME_LENGTH else f"{text[: MAX_NAME_LENGTH - 3]}..."
+        for text in map(str, names)
+    ]
     rest = f" and {len(shown) - MAX_LISTED:,} more" if len(shown) > MAX_LISTED else ""
     return ", ".join(shown[:MAX_LISTED]) + rest
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's error, which may run to many lines."""
+    """Return the first line of an error's message, or its class name if it has none."""
     message = error.for_terminal if isinstance(error, InputError) else str(error)
     return (message.strip().splitlines() or [type(error).__name__])[0]

@@ -1,4 +1,7 @@
-"""The sizes past which an input is refused. An environment variable raises each."""
+"""The sizes past which an input is refused. An environment variable raises each.
+
+Unless a comment gives a reason, a default was set by hand, well above ordinary use.
+"""
 
 import math
 import os
@@ -8,6 +11,15 @@ from hf_agn.errors import InputError
 
 
 class Limit(NamedTuple):
+    """A size limit that the user can change with an environment variable.
+
+    Attributes:
+        variable: The name of that variable.
+        default: The limit in `unit`, if the variable is not set.
+        unit: What the user counts in, such as "MB".
+        scale: How many of the code's units, such as bytes, make one `unit`.
+    """
+
     variable: str
     default: int
     unit: str
@@ -15,6 +27,7 @@ class Limit(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The limit now in force, in the code's units, such as bytes."""
         typed = os.environ.get(self.variable) or str(self.default)
         try:
             number = float(typed)
@@ -25,6 +38,12 @@ class Limit(NamedTuple):
         return math.ceil(number * self.scale)
 
     def refusal(self, subject: str, advice: str) -> InputError:
+        """Return the error for an input that is past this limit.
+
+        Args:
+            subject: What is too large, such as "rows.csv, line 3: the text".
+            advice: A way out besides raising the limit, such as "Shorten it".
+        """
         return InputError(
             f"{subject} is past the limit of {self.size / self.scale:,.10g} {self.unit}. "
             f"{advice}, or raise the limit with the environment variable {self.variable}."
@@ -57,19 +76,23 @@ SHORT_TEXT = 250
 
 
 def check_text(text: str, place: str) -> None:
+    """Raise an `InputError` that names `place` if a text is past the `TEXT` limit."""
     if len(text) > SHORT_TEXT and len(text.encode(errors="replace")) > TEXT.size:
         raise TEXT.refusal(f"{place}: the text", "Shorten it")
 
 
 def max_row_characters() -> int:
-    """A row has room for a text at the limit with its escapes, and for other columns."""
+    """Return the most characters that one row of a file may have."""
+    # Set by hand: room for a text at the limit with its escapes, and for other columns.
     return 4 * TEXT.size
 
 
 def max_row_parts() -> int:
-    """The most lines, separators or XML tags in one row: one for each ten bytes of a text."""
+    """Return the most lines, separators or XML tags that one row may have."""
+    # Set by hand: one for each ten bytes of a text, or five for each column.
     return max(TEXT.size // 10, 5 * COLUMNS.size)
 
 
 def row_too_long(place: str) -> InputError:
+    """Return the error for a row at `place` that is past either limit on rows."""
     return TEXT.refusal(f"{place}: the row", "Look for a missing quote or line break")

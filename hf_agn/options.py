@@ -32,8 +32,15 @@ Result = TypeVar("Result")
 class Flag:
     """How an option appears on the command line.
 
-    `kind` is what is typed: `dict` stands for repeated `KEY=VALUE`. A `source` names something that
-    is read. An option that `shapes_model` is part of the command in a card.
+    Attributes:
+        help: Its description in `--help` and in the Python function's docstring.
+        metavar: The placeholder for its value in `--help`.
+        kind: The type of its value. `dict` stands for repeated `KEY=VALUE`.
+        name: The flag's spelling, if that is not the field's name.
+        positional: Whether it is an argument, and not a flag.
+        source: Whether it names an input, which an output must not replace.
+        shapes_model: Whether it is part of the command that a model's card quotes.
+        value_is_optional: Whether the flag may be given alone, which means `True`.
     """
 
     help: str
@@ -46,30 +53,46 @@ class Flag:
     value_is_optional: bool = False
 
     def spelling(self, field_name: str) -> str:
+        """Return the flag as it is typed, such as `--text-column` for `text_column`."""
         return self.name or f"--{field_name.replace('_', '-')}"
 
 
 def option(help: str, metavar: str | None = None, default: object = None, **rest: Any) -> Any:
-    """Declare a field with its `Flag`."""
+    """Declare a dataclass field that is also a flag.
+
+    Args:
+        help: The option's description.
+        metavar: The placeholder for its value in `--help`.
+        default: The field's default. `dataclasses.MISSING` makes it required.
+        **rest: The other attributes of its `Flag`.
+    """
     return dataclasses.field(default=default, metadata={"flag": Flag(help, metavar, **rest)})
 
 
 def switch(help: str, shapes_model: bool = True) -> Any:
+    """Declare a flag that takes no value, and is off by default."""
     return option(help, default=False, kind=bool, shapes_model=shapes_model)
 
 
 def argument(help: str, metavar: str, default: object = dataclasses.MISSING, **rest: Any) -> Any:
+    """Declare a positional argument that names an input. It is required unless given a default."""
     return option(help, metavar, default, positional=True, source=True, **rest)
 
 
 def as_names(names: Names | int) -> list[str]:
-    """One name or several. A column's position may be given as a number."""
+    """Return one name, several or `None` as a list of strings. A number is a column's position."""
     several = [names] if isinstance(names, str | int) else names or ()
     return list(map(str, several))
 
 
 def assigned_pairs(assignments: Assignments, known: Sequence[str]) -> list[tuple[str, str]]:
-    """Each is cut at its first `=`, or at the first that ends a known name."""
+    """Return `NAME=VALUE` strings, or a mapping, as (name, value) pairs.
+
+    Args:
+        assignments: Each string is split at its first `=`. Without one, its value is empty.
+        known: Names that may themselves contain `=`. A string that starts with one is split
+            after it.
+    """
     if isinstance(assignments, Mapping):
         return [(str(name), str(value or "").strip()) for name, value in assignments.items()]
     pairs = []
@@ -80,7 +103,7 @@ def assigned_pairs(assignments: Assignments, known: Sequence[str]) -> list[tuple
 
 
 def flags_of(options: Any) -> dict[str, Flag]:
-    """The flags of an options class or object, in the order of the function's parameters."""
+    """Return the flags of an options class or object by field name, in parameter order."""
     fields = sorted(dataclasses.fields(options), key=lambda field: bool(field.kw_only))
     return {field.name: field.metadata["flag"] for field in fields if field.metadata}
 
@@ -93,7 +116,7 @@ def each_source(given: Data) -> list[Data]:
 
 
 def sources_of(options: object) -> list[object]:
-    """The files, folders and data sets that a command reads."""
+    """Return the files, folders and data sets that a command reads."""
     sources: list[object] = []
     for name, flag in flags_of(options).items():
         if flag.source:
@@ -105,7 +128,11 @@ def sources_of(options: object) -> list[object]:
 def verb(
     options_class: Callable[Arguments, Chosen],
 ) -> Callable[[Callable[[Chosen], Result]], Callable[Arguments, Result]]:
-    """Give a function of one options object the fields of that class as its parameters."""
+    """Return a decorator that turns `function(options)` into a public function of keywords.
+
+    The decorated function takes the fields of `options_class` as its parameters, and its docstring
+    gains an `Args:` section from their help.
+    """
 
     def decorate(function: Callable[[Chosen], Result]) -> Callable[Arguments, Result]:
         @functools.wraps(function)
@@ -128,6 +155,8 @@ def verb(
 
 @dataclass(frozen=True)
 class WithModel:
+    """The model that a command reads."""
+
     model: Location = argument("A model's folder, or its Hub id.", "MODEL")
     _: dataclasses.KW_ONLY
     revision: str | None = option("A branch, tag or commit of a model on the Hub.", "REF")
@@ -135,6 +164,8 @@ class WithModel:
 
 @dataclass(frozen=True)
 class WithData:
+    """The data that a command reads."""
+
     data: Data = argument(
         "A file, a folder of train.*, validation.* and test.*, or a Hub dataset id.", "DATA"
     )
@@ -142,16 +173,22 @@ class WithData:
 
 @dataclass(frozen=True, kw_only=True)
 class WithOverwrite:
+    """Permission to replace an earlier output."""
+
     overwrite: bool = switch("Replace an earlier output.", shapes_model=False)
 
 
 @dataclass(frozen=True)
 class WithOutput(WithOverwrite):
+    """The folder that a command writes."""
+
     output: Location = option("The folder to save the model in.", "DIR", dataclasses.MISSING)
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithTextColumns:
+    """How to read a file, and which columns hold its texts."""
+
     text_column: Names = option(
         "The column of the text. Several are joined.", "NAME", kind=list[str]
     )
@@ -164,6 +201,8 @@ class WithTextColumns:
 
 @dataclass(frozen=True, kw_only=True)
 class WithLabelColumn(WithTextColumns):
+    """How to read a file's texts and labels."""
+
     label_column: Names = option(
         "The column of the label, or a 0/1 column for each label.", "NAME", kind=list[str]
     )
@@ -171,6 +210,8 @@ class WithLabelColumn(WithTextColumns):
 
 @dataclass(frozen=True, kw_only=True)
 class WithNoneLabel:
+    """The label of out-of-scope rows."""
+
     none_label: str | None = option(
         'The label that means "none of these". "" gives that meaning to a blank label.', "NAME"
     )
@@ -178,8 +219,12 @@ class WithNoneLabel:
 
 @dataclass(frozen=True, kw_only=True)
 class WithThresholds:
+    """The thresholds below which an answer is unsure."""
+
     min_confidence: float | None = option("Mark lower scores as unsure.", "SCORE", kind=float)
-    min_familiarity: float | None = option("Mark stranger texts as unsure.", "SHARE", kind=float)
+    min_familiarity: float | None = option(
+        "Mark texts with a lower familiarity as unsure.", "SHARE", kind=float
+    )
 
     def __post_init__(self) -> None:
         check_share(self.min_confidence, "--min-confidence")
@@ -188,21 +233,30 @@ class WithThresholds:
 
 @dataclass(frozen=True, kw_only=True)
 class WithGroupColumn(WithLabelColumn):
-    group_column: str | None = option("Rows that share its value stay together.", "NAME")
+    """How to read a file's texts, labels and groups."""
+
+    group_column: str | None = option(
+        "Keep rows with the same value in this column in one split.", "NAME"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithNewLabels(WithNoneLabel, WithGroupColumn):
-    multi_label: bool = switch("A row may have several labels, or none.")
+    """How to read rows whose labels no model has fixed yet."""
+
+    multi_label: bool = switch("Multi-label: a row may have several labels, or none.")
     keep_label_spellings: bool = switch("Keep labels apart that differ in case or spaces.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithTypedTexts:
+    """Texts that are given directly, and not in a file."""
+
     text: Sequence[str] | None = option("Texts to classify, given directly.", kind=list[str])
     text_pair: Sequence[str] | None = option("The second text of each pair.", kind=list[str])
 
     def typed_texts(self) -> list[Text]:
+        """Return the texts given with `--text`, as pairs if `--text-pair` was given too."""
         firsts = [self.text] if isinstance(self.text, str) else self.text or ()
         seconds = [self.text_pair] if isinstance(self.text_pair, str) else self.text_pair
         if not seconds:
@@ -214,6 +268,8 @@ class WithTypedTexts:
 
 @dataclass(frozen=True, kw_only=True)
 class WithVisibility:
+    """Whether a Hub repository is public or private."""
+
     public: bool = switch("Let anyone download the model.", shapes_model=False)
     private: bool = switch("Keep the repository private, which is the default.", shapes_model=False)
 
@@ -227,18 +283,20 @@ DATE_ORDER_HELP = "dmy, mdy or ymd, for dates such as 01/02/25."
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(WithGroupColumn, WithOutput, WithData):
-    """What `train`, `distill` and `update` share."""
+    """The options that `train`, `distill` and `update` share."""
 
     settings: Mapping[str, object] | None = option(
         "Settings that replace the recipe's.", "KEY=VALUE", kind=dict, name="--set"
     )
-    seed: int | None = option("Decides every random choice.", kind=int)
+    seed: int | None = option("The random seed.", kind=int)
     epochs: int | None = option("The most passes over the rows.", kind=int)
     validation: Data = option(
         "Rows that choose the epoch. By default they are split off.", "DATA", source=True
     )
     test: Data = option("Rows to score the finished model on.", "DATA", source=True)
-    time_column: str | None = option("Set the latest rows aside, and not any by chance.", "NAME")
+    time_column: str | None = option(
+        "Validate on the latest rows by this column, not on a random sample.", "NAME"
+    )
     date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
     corrections: Data = option(
         "A filled sheet from review, or a folder of them, to apply to the rows. The later wins.",
@@ -246,10 +304,10 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
         kind=list[str],
         source=True,
     )
-    resume: bool = switch("Go on with an interrupted run, and never give it up.", False)
+    resume: bool = switch("Continue an interrupted run, if there is one.", shapes_model=False)
 
     def overrides(self, **more: object) -> Settings:
-        """The settings, and over them `more` and the options that stand for a setting."""
+        """Return the `--set` values, overridden by `more`, `seed` and `epochs` unless `None`."""
         named = {**more, "seed": self.seed, "epochs": self.epochs}
         return {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
 
@@ -259,6 +317,8 @@ RECIPE_HELP = "default, fast, accurate, paper, student, or a YAML file."
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
+    """The options of `train`."""
+
     model: Location | None = option(
         "An encoder's id or folder, cnn, lstm, transformer or adasent. By default auto, which "
         "chooses an encoder for the rows.",
@@ -293,6 +353,8 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class DistillOptions(RunOptions, WithModel):
+    """The options of `distill`."""
+
     unlabelled: Data = option("More texts, for the teacher to label.", "FILE", source=True)
     student: str | None = option("The network to train. By default cbow.", "NAME")
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "student")
@@ -300,6 +362,8 @@ class DistillOptions(RunOptions, WithModel):
 
 @dataclass(frozen=True)
 class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
+    """The options of `update`."""
+
     data: Data = argument("New or corrected rows, in any form that `train` reads.", "[DATA]", None)
     output: Location = option("The folder to save the model in.", "DIR")
     _: dataclasses.KW_ONLY
@@ -324,26 +388,32 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
 
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(WithNewLabels, WithData):
+    """The options of `inspect`."""
+
     suspects: bool = switch("Also rank the rows whose label may be wrong.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(WithThresholds, WithNoneLabel, WithLabelColumn, WithData, WithModel):
+    """The options of `evaluate`."""
+
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
-    report: Location | None = option("Also write a page to hand on.", "FILE.html")
+    report: Location | None = option("Also write a report as an HTML page.", "FILE.html")
     by: str | None = option("Also score each value of this column, or each month of it.", "COLUMN")
     date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
 
 
 @dataclass(frozen=True)
 class CompareOptions(WithLabelColumn):
+    """The options of `compare`."""
+
     old: Location = argument("The model in use.", "OLD")
     new: Location = argument("The model that may replace it.", "NEW")
     data: Data = argument("Labelled rows that neither was trained on.", "DATA")
     _: dataclasses.KW_ONLY
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
     rename: Assignments = option("A label that has a new name in NEW.", "OLD=NEW", kind=list[str])
-    report: Location | None = option("Also write a page to hand on.", "FILE.html")
+    report: Location | None = option("Also write a report as an HTML page.", "FILE.html")
     fail_if_worse: bool = switch(
         "Set failed and exit with status 3 if NEW is clearly worse, on all rows or on the old "
         "labels, or was trained on the rows."
@@ -352,11 +422,15 @@ class CompareOptions(WithLabelColumn):
 
 @dataclass(frozen=True)
 class DriftOptions(WithTextColumns, WithModel):
+    """The options of `drift`."""
+
     file: Data = argument("Recent texts. They need no labels.", "FILE")
 
 
 @dataclass(frozen=True)
 class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
+    """The options of `review`."""
+
     output: Location = option("The sheet to write: .xlsx or .csv.", "FILE", dataclasses.MISSING)
     _: dataclasses.KW_ONLY
     model: Location | None = option("A model, which chooses and suggests better.", "M", source=True)
@@ -368,6 +442,7 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
         source=True,
     )
     id_column: str | None = option("The column that names a row. By default id, if any.", "NAME")
+    # The default was set by hand.
     rows: int = option("The most rows in the sheet.", "N", 200, kind=int)
 
     def __post_init__(self) -> None:
@@ -377,6 +452,8 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
 
 @dataclass(frozen=True)
 class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTexts, WithModel):
+    """The options of `predict`."""
+
     file: Data = argument("A table, or a text on each line. - is standard input.", "[FILE|-]", None)
     _: dataclasses.KW_ONLY
     output: Location | None = option("Write the rows with their results to this file.", "FILE")
@@ -385,10 +462,13 @@ class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTe
 
 @dataclass(frozen=True, kw_only=True)
 class ThresholdOptions(WithNoneLabel, WithLabelColumn, WithOutput, WithData, WithModel):
+    """The options of `threshold`."""
+
+    # The default is a convention, not tuned.
     accuracy: float = option("The accuracy that the answers must keep.", "SHARE", 0.95, kind=float)
     per_label: bool = switch("Keep that accuracy for each label on its own.")
     min_familiarity: float | None = option(
-        "Turn away stranger texts. By default 0.05.", "SHARE", kind=float
+        "Mark texts with a lower familiarity as unsure. By default 0.05.", "SHARE", kind=float
     )
 
     def __post_init__(self) -> None:
@@ -401,12 +481,16 @@ class ThresholdOptions(WithNoneLabel, WithLabelColumn, WithOutput, WithData, Wit
 
 @dataclass(frozen=True, kw_only=True)
 class ExplainOptions(WithTypedTexts, WithModel):
+    """The options of `explain`."""
+
     label: str | None = option("Explain this label, and not the answer.", "NAME")
-    html: Location | None = option("Also write a page, with the figures.", "FILE")
+    html: Location | None = option("Also write an HTML page, with the figures.", "FILE")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions(WithLabelColumn, WithOutput, WithModel):
+    """The options of `export`."""
+
     int8: bool = switch("Quantise: smaller and faster, and slightly inexact.")
     fallback: Location | None = option("A better model for the unsure texts.", "MODEL", source=True)
     validation: Data = option("Rows that choose when to fall back.", "DATA", source=True)
@@ -432,6 +516,8 @@ class ExportOptions(WithLabelColumn, WithOutput, WithModel):
 
 @dataclass(frozen=True, kw_only=True)
 class ServeOptions(WithModel):
+    """The options of `serve`."""
+
     host: str = option(
         "The address to listen on. Any but loopback needs a key.", "HOST", "127.0.0.1"
     )
@@ -448,6 +534,8 @@ class ServeOptions(WithModel):
 
 @dataclass(frozen=True)
 class PushOptions(WithVisibility):
+    """The options of `push`."""
+
     model: Location = argument("A saved or exported model's folder.", "MODEL")
     repo_id: str = argument("owner/name on the Hub.", "REPO_ID")
     _: dataclasses.KW_ONLY
@@ -456,11 +544,15 @@ class PushOptions(WithVisibility):
 
 @dataclass(frozen=True)
 class UpgradeOptions(WithOverwrite, WithModel):
+    """The options of `upgrade`."""
+
     output: Location | None = option("Save it in this folder, and leave MODEL as it is.", "DIR")
 
 
 @dataclass(frozen=True)
 class ExperimentOptions:
+    """The options of `experiment`."""
+
     recipes: Location | Sequence[Location] = argument(
         "YAML files, or built-in studies such as agn-tables.", "RECIPE...", kind=list[str]
     )

@@ -4,12 +4,14 @@ from typing import Literal, NotRequired, TypedDict
 
 
 class RankedLabel(TypedDict):
+    """One of a text's likeliest labels."""
+
     label: str
     score: float
 
 
 class Prediction(TypedDict, total=False):
-    """`label` and `score`, or for a multi-label model `labels` and `scores`."""
+    """The answer for one text: `label` and `score`, or if multi-label `labels` and `scores`."""
 
     label: str
     score: float
@@ -17,11 +19,13 @@ class Prediction(TypedDict, total=False):
     scores: list[float]
     top: list[RankedLabel]  # with `top_k`
     unsure: bool  # with a policy, a none label, `min_confidence` or `min_familiarity`
-    familiarity: float | None  # the share of the validation rows that look stranger
+    familiarity: float | None  # the share of the validation rows with a higher outlier score
     parent: str | None  # with `unsure` and nested labels: a sure parent of an unsure answer
 
 
 class WrittenFile(TypedDict):
+    """The file that `predict_file` wrote."""
+
     output: str
     rows: int
 
@@ -41,12 +45,16 @@ class Word(TypedDict, total=False):
 
 
 class PyramidView(TypedDict):
+    """AdaSent's weight for each level of its pyramid, and how it composed each node."""
+
     tokens: list[str]
     level_beliefs: list[float]
     composition_weights: list[list[list[float]]]
 
 
 class Explanation(TypedDict):
+    """One text's label and score, with each word's contribution to it."""
+
     text: str
     text_pair: NotRequired[str]
     label: str
@@ -57,6 +65,8 @@ class Explanation(TypedDict):
 
 
 class LabelMetrics(TypedDict):
+    """The metrics of one label. `rows` is its support."""
+
     precision: float
     recall: float
     f1: float
@@ -64,13 +74,15 @@ class LabelMetrics(TypedDict):
 
 
 class CoveragePoint(TypedDict):
+    """The share of rows that a confidence threshold answers, and the accuracy on those."""
+
     min_confidence: float
     answered: float
     accuracy: float
 
 
 class PartMetrics(TypedDict):
-    """Of one level of nested labels, or of the rows with one value in a column."""
+    """The metrics of one level of nested labels, or of the rows with one value in a column."""
 
     rows: int
     accuracy: float
@@ -79,7 +91,7 @@ class PartMetrics(TypedDict):
 
 
 class Metrics(TypedDict, total=False):
-    """The keys of every module in `evaluation/measures`, and then those about the rows."""
+    """A model's metrics on labelled rows, and then facts about those rows."""
 
     rows: int
     accuracy: float
@@ -107,7 +119,7 @@ class Metrics(TypedDict, total=False):
 
 
 class LabelPolicy(TypedDict):
-    """`min_confidence` is `None` for a label that is always unsure."""
+    """One label's threshold. `min_confidence` is `None` if the label is always unsure."""
 
     min_confidence: float | None
     rows: int  # for which it was the answer
@@ -116,7 +128,7 @@ class LabelPolicy(TypedDict):
 
 
 class ThresholdResult(TypedDict):
-    """`answered` and `accuracy` are those on the given rows. `promised` holds on new ones."""
+    """From `threshold`. `answered` and `accuracy` are on the given rows, `promised` on new ones."""
 
     output: str
     rows: int
@@ -129,6 +141,8 @@ class ThresholdResult(TypedDict):
 
 
 class Suspect(TypedDict):
+    """A row whose label may be wrong, with the label that the other rows suggest."""
+
     line: int
     text: str
     text_pair: NotRequired[str]
@@ -138,6 +152,8 @@ class Suspect(TypedDict):
 
 
 class DataSummary(TypedDict):
+    """From `inspect`: the columns that were chosen, and counts of the rows and labels."""
+
     rows: int
     text_column: str | list[str]
     label_column: str | list[str] | None
@@ -153,11 +169,15 @@ class DataSummary(TypedDict):
 
 
 class UpgradeResult(TypedDict):
+    """From `upgrade`: where the model was saved, and whether it was changed."""
+
     output: str
     mended_cleaning: bool  # whether it had the faulty patterns of 0.2.0
 
 
 class PushResult(TypedDict):
+    """From `push`: the repository, and the commit and files that were uploaded."""
+
     repo_id: str
     url: str
     private: bool
@@ -166,12 +186,14 @@ class PushResult(TypedDict):
 
 
 class Candidate(TypedDict):
+    """An encoder that `auto` tried."""
+
     model: str
     estimate: float  # its frozen features' accuracy on a sample of the training rows
 
 
 class TrainingSummary(TypedDict, total=False):
-    """After an update that trains no network, it has just `rows` and `left_out`."""
+    """Facts about a run. An update that trains no network has just `rows` and `left_out`."""
 
     rows: int
     left_out: int
@@ -191,22 +213,28 @@ class TrainingSummary(TypedDict, total=False):
 
 
 class SplitMetrics(TypedDict):
+    """The metrics on the validation and test rows, or `None` where there are none."""
+
     validation: Metrics | None
     test: Metrics | None
 
 
 class TrainResult(SplitMetrics):
+    """From `train`: the metrics, the model's folder, and facts about the run."""
+
     output: str
     training: TrainingSummary
     hub: NotRequired[PushResult]
 
 
 class DistillResult(TrainResult):
+    """From `distill`: the student's results, and the teacher's metrics on the same rows."""
+
     teacher: SplitMetrics
 
 
 class OldLabels(TypedDict):
-    """The accuracy on rows of the source's labels. On made-up rows, only the change means much."""
+    """The old labels' accuracy around an update. On made-up rows, only the change means much."""
 
     measured_on: Literal["validation rows", "made-up rows"]
     rows: int
@@ -218,6 +246,8 @@ UpdateMethod = Literal["adjusted", "fine-tuned", "counted", "copied"]
 
 
 class UpdateResult(TrainResult):
+    """From `update`: the new model's results, and what changed."""
+
     method: UpdateMethod
     before: Metrics | None  # the source's, on the validation rows
     old_labels: OldLabels | None
@@ -229,7 +259,7 @@ class UpdateResult(TrainResult):
 
 
 class LabelChange(TypedDict):
-    """The share of a label's rows that each model finds."""
+    """One label's recall under the old model and the new."""
 
     rows: int
     old: float
@@ -237,6 +267,8 @@ class LabelChange(TypedDict):
 
 
 class FlippedRow(TypedDict):
+    """A row that only one of two models gets right, with the answer of each."""
+
     line: int
     text: str  # its start, with addresses and long numbers masked
     label: str | list[str]
@@ -245,7 +277,7 @@ class FlippedRow(TypedDict):
 
 
 class Difference(TypedDict):
-    """`old` and `new` are accuracies. The 95% `interval` is that of `new` less `old`."""
+    """Two models' accuracies on the same rows. The 95% `interval` is that of `new` less `old`."""
 
     rows: int
     old: float
@@ -258,6 +290,8 @@ class Difference(TypedDict):
 
 
 class Comparison(Difference):
+    """From `compare`: the difference on all rows, and then by label and by row."""
+
     copies: int  # the rows that repeat another. No interval or verdict counts them
     shared: Difference | None  # on the labels that both models have, if theirs differ
     old_labels: Difference | None  # on the old model's labels, if the new one adds any
@@ -271,12 +305,14 @@ class Comparison(Difference):
 
 
 class ShareChange(TypedDict):
+    """A label's share of the predictions, on the validation rows and on the new texts."""
+
     usual: float
     now: float
 
 
 class DriftResult(TypedDict):
-    """The shares are `None` for a model that saved nothing of its validation rows."""
+    """From `drift`. The shares are `None` if the model saved nothing of its validation rows."""
 
     rows: int
     drifted: bool
@@ -289,6 +325,8 @@ class DriftResult(TypedDict):
 
 
 class ReviewResult(TypedDict):
+    """From `review`: the sheet, and how many rows of each kind it has."""
+
     output: str
     rows: int
     suspects: int
@@ -296,6 +334,8 @@ class ReviewResult(TypedDict):
 
 
 class CascadeResult(TypedDict):
+    """How a model with a fallback does on the validation rows. The fallback is the teacher."""
+
     fall_back_below: float
     student_share: float
     accuracy: float
@@ -306,6 +346,8 @@ class CascadeResult(TypedDict):
 
 
 class ExportResult(TypedDict):
+    """From `export`: the folder, its size, and how far its scores are from the model's."""
+
     output: str
     int8: bool
     bytes: int
@@ -316,6 +358,8 @@ class ExportResult(TypedDict):
 
 
 class ExperimentResult(TypedDict):
+    """From `experiment`: how many runs finished, and the paths of the reports."""
+
     runs: int
     finished: int
     failures: list[dict[str, str]]  # each with its `run` and `error`

@@ -1,4 +1,4 @@
-"""Writing a model again as hf-agn reads it, so that other programs read it the same way."""
+"""Saving an older model in the current format, so that other programs read it as hf-agn does."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from hf_agn.inference.backends.pytorch import TorchScorer
 
 
-def _output(options: UpgradeOptions, source: Path) -> OutputFolder:
+def _output_folder(options: UpgradeOptions, source: Path) -> OutputFolder:
+    """Return the folder to write: `--output`, or else the model's own, which must be local."""
     if options.output is not None:
         require_outside(options.output, source)
         return OutputFolder(options.output, options.overwrite, [source])
@@ -28,7 +29,7 @@ def _output(options: UpgradeOptions, source: Path) -> OutputFolder:
 
 @verb(UpgradeOptions)
 def upgrade(options: UpgradeOptions) -> UpgradeResult:
-    """Write a model or an export again, with what hf-agn mends whenever it loads it.
+    """Save a model or an export again, with the fixes that hf-agn applies when it loads it.
 
     Without `output`, the model's own folder is replaced.
 
@@ -36,7 +37,7 @@ def upgrade(options: UpgradeOptions) -> UpgradeResult:
         >>> hf_agn.upgrade("ticket-model")["mended_cleaning"]
     """
     source = model_folder(options.model, options.revision)
-    output = _output(options, source)
+    output = _output_folder(options, source)
     scorer = load_scorer(source, compiled=False)
     was_mended = scorer.was_mended
     with output.claimed() as scratch:

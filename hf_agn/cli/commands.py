@@ -1,4 +1,4 @@
-"""Turning a function of an options object into a command, with a flag for each of its fields."""
+"""Building a typer command from an options class, with a flag for each of its fields."""
 
 import dataclasses
 import inspect
@@ -25,6 +25,7 @@ class StrictCommand(TyperCommand):
     """A command that refuses a second value for a flag that takes one. Typer keeps the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Raise an `InputError` for a repeated flag, and otherwise parse as usual."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
@@ -36,7 +37,12 @@ class StrictCommand(TyperCommand):
 
 
 def parse_assignment(assignment: str, flag: str) -> tuple[str, object]:
-    """Read `KEY=VALUE`, with the value as it would be written in a recipe."""
+    """Split `KEY=VALUE`, and parse the value as YAML, as in a recipe.
+
+    Args:
+        assignment: What the user typed, such as `epsilon=0.1`.
+        flag: The flag that it was given with, for the error message.
+    """
     key, equals, value = assignment.partition("=")
     if not equals:
         raise InputError(f'{flag} takes KEY=VALUE, such as epsilon=0.1, not "{assignment}".')
@@ -47,10 +53,17 @@ def parse_assignment(assignment: str, flag: str) -> tuple[str, object]:
 
 
 def _parameter(name: str, flag: Flag, default: object) -> inspect.Parameter:
+    """Return the annotated parameter from which typer builds one flag or argument.
+
+    Args:
+        name: The name of the field in the options class.
+        flag: How the field appears on the command line.
+        default: The field's default, or `dataclasses.MISSING` if it is required.
+    """
     kind: Any = list[str] if flag.kind is dict else flag.kind
-    help = (
-        f"{flag.help} May be repeated." if kind == list[str] and not flag.positional else flag.help
-    )
+    help = flag.help
+    if kind == list[str] and not flag.positional:
+        help += " May be repeated."
     if flag.positional:
         described = typer.Argument(metavar=flag.metavar, help=help)
     else:
@@ -66,7 +79,12 @@ def _parameter(name: str, flag: Flag, default: object) -> inspect.Parameter:
 
 
 def as_command(run: Callable[[Any, bool], None]) -> Callable[..., None]:
-    """`run` takes the options that its annotation names, and whether to print JSON."""
+    """Wrap `run` in a function whose signature gives typer a flag for each option, and `--json`.
+
+    Args:
+        run: Takes an options object and whether to print JSON. The annotation of its `options`
+            parameter names the options class, and its docstring is the command's help.
+    """
     options_class = typing.get_type_hints(run)["options"]
     flags = flags_of(options_class)
 
@@ -90,7 +108,7 @@ def as_command(run: Callable[[Any, bool], None]) -> Callable[..., None]:
 
 
 def check_paths(options: RunOptions) -> None:
-    """Report a mistyped path now. The run checks them too, but only after torch has loaded."""
+    """Raise an `InputError` for a missing data file or an unusable output, before torch loads."""
     if process_count() == 1:
         OutputFolder(options.output, options.overwrite, sources_of(options))
         if options.data is not None and not is_hub_id(options.data):

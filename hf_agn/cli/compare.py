@@ -1,4 +1,4 @@
-"""`hf-agn compare`."""
+"""`hf-agn compare`: print how a new model differs from the old one."""
 
 import typer
 
@@ -10,11 +10,12 @@ from hf_agn.results import Comparison
 from hf_agn.task import shown
 from hf_agn.utils.escaping import printable
 
-WORSE = 3
-FLIPS_SHOWN = 5
+WORSE_EXIT_STATUS = 3  # 1 and 2 mean errors.
+CHANGED_ROWS_SHOWN = 5  # Set by hand, to fit a screen.
 
 
 def _show(result: Comparison) -> None:
+    """Print the labels whose recall changed, some broken and fixed rows, and the verdict."""
     from hf_agn.evaluation.compare import summary
 
     rows = [
@@ -26,7 +27,7 @@ def _show(result: Comparison) -> None:
         print_table(["label", "rows", "found by old", "by new"], rows)
         print()
     for heading, flips in (("Broken", result["broken_rows"]), ("Fixed", result["fixed_rows"])):
-        for flip in flips[:FLIPS_SHOWN]:
+        for flip in flips[:CHANGED_ROWS_SHOWN]:
             change = f"{as_cell(flip['old'])} became {as_cell(flip['new'])}"
             print(printable(f"{heading}: {change}"), printable(flip["text"]), sep="\n    ")
         if flips:
@@ -40,4 +41,4 @@ def run(options: CompareOptions, as_json: bool) -> None:
     print_result(result, as_json, _show)
     if options.report is not None:
         report(f"Wrote {options.report}.")
-    raise typer.Exit(WORSE if result["failed"] else 0)
+    raise typer.Exit(WORSE_EXIT_STATUS if result["failed"] else 0)

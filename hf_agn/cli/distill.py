@@ -1,4 +1,4 @@
-"""`hf-agn distill`."""
+"""`hf-agn distill`: train a student, and print its metrics beside the teacher's."""
 
 import hf_agn
 from hf_agn.cli.commands import check_paths
@@ -9,6 +9,7 @@ from hf_agn.utils.escaping import printable
 
 
 def _show(result: DistillResult) -> None:
+    """Print the student's metrics, the teacher's, and the command that exports the student."""
     print_scores(result)
     teacher = result["teacher"]
     if metrics := teacher["test"] or teacher["validation"]:

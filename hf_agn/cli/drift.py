@@ -1,4 +1,4 @@
-"""`hf-agn drift`."""
+"""`hf-agn drift`: print how new texts differ from a model's validation rows."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
@@ -14,6 +14,7 @@ SIGNS = {
 
 
 def _show(result: DriftResult) -> None:
+    """Print the changed label shares, the new words, and whether the texts have drifted."""
     if changed := result["changed_labels"]:
         rows = (
             [shown(name), f"{c['usual']:.1%}", f"{c['now']:.1%}"] for name, c in changed.items()

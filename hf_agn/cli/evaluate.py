@@ -1,4 +1,4 @@
-"""`hf-agn evaluate`."""
+"""`hf-agn evaluate`: print a model's metrics on labelled rows."""
 
 import hf_agn
 from hf_agn.cli.terminal import (

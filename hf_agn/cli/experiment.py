@@ -1,4 +1,4 @@
-"""`hf-agn experiment`."""
+"""`hf-agn experiment`: run a grid of trainings, and list its reports."""
 
 import typer
 
@@ -10,6 +10,7 @@ from hf_agn.utils.escaping import printable
 
 
 def _show(result: ExperimentResult) -> None:
+    """Print how many runs finished or failed, and the paths of the reports."""
     failures = len(result["failures"])
     failed = f" {failures:,} failed; run this again to retry." if failures else ""
     print(f"{result['finished']:,} of {result['runs']:,} runs are finished.{failed}")

@@ -1,4 +1,4 @@
-"""`hf-agn explain`."""
+"""`hf-agn explain`: print a text with its words coloured by their contribution."""
 
 from rich.console import Console
 from rich.text import Text
@@ -10,20 +10,29 @@ from hf_agn.options import ExplainOptions
 from hf_agn.results import Explanation
 from hf_agn.utils.escaping import printable, visible
 
-WORDS_LISTED = 15
+WORDS_LISTED = 15  # Set by hand, to fit a screen.
 # From the faintest that is shown to the strongest, in the terminal's 256 colours.
-FOR, AGAINST = (153, 117, 75), (223, 216, 209)
+SUPPORTING_COLOURS = (153, 117, 75)
+OPPOSING_COLOURS = (223, 216, 209)
 
 
 def _style(strength: float) -> str:
+    """Return the rich style of a word: blue if it supports the label, orange if it opposes it.
+
+    Args:
+        strength: The word's contribution divided by the text's largest, from -1 to 1.
+    """
+    # Set by hand: no colour up to 0.1, and then three bands of about equal width.
     shade = min(int(abs(strength) * 3.5 - 0.5), 2)
-    colours = FOR if strength > 0 else AGAINST
+    colours = SUPPORTING_COLOURS if strength > 0 else OPPOSING_COLOURS
     return f"black on color({colours[shade]})" if abs(strength) > 0.1 else ""
 
 
-def _print(explanation: Explanation) -> None:
+def _show(explanation: Explanation) -> None:
+    """Print the label, the coloured text, and a table of the words that contributed most."""
     print(f"{printable(explanation['label'])}\t{explanation['score']:.4f}\n")
-    scale, line = strongest(explanation), Text()
+    scale = strongest(explanation)
+    line = Text()
     for text, word in pieces(explanation):
         line.append(visible(text), _style(word["contribution"] / scale) if word else "")
     Console().print(line, end="\n\n")
@@ -46,6 +55,6 @@ def run(options: ExplainOptions, as_json: bool) -> None:
     for index, explanation in enumerate(hf_agn.explain(**vars(options))):
         if index and not as_json:
             print()
-        print_result(explanation, as_json, _print)
+        print_result(explanation, as_json, _show)
     if options.html is not None:
         report(f"Wrote {options.html}.")

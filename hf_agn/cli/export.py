@@ -1,4 +1,4 @@
-"""`hf-agn export`."""
+"""`hf-agn export`: write a model for serving, and print its size and its precision."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result
@@ -9,6 +9,7 @@ from hf_agn.utils.escaping import printable
 
 
 def _show(result: ExportResult) -> None:
+    """Print the export's size and largest score error, and a cascade's accuracy."""
     print(
         f"Wrote {printable(result['output'])}, {result['bytes'] / 1e6:,.1f} MB. In the check, "
         f"its scores differed from the model's by at most {result['tolerance']:g}."

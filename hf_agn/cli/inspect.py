@@ -1,4 +1,4 @@
-"""`hf-agn inspect`."""
+"""`hf-agn inspect`: print the columns, labels and sizes that were found in the data."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
@@ -7,10 +7,13 @@ from hf_agn.results import DataSummary, Suspect
 from hf_agn.task import names_in
 from hf_agn.utils.escaping import printable
 
-SUSPECTS_SHOWN, CHARACTERS_SHOWN = 20, 200
+# Both set by hand, to fit a screen.
+SUSPECTS_SHOWN = 20
+CHARACTERS_SHOWN = 200
 
 
 def _print_suspects(suspects: list[Suspect]) -> None:
+    """Print the first rows whose label may be wrong, each with a likelier label."""
     if not suspects:
         print("\nNo row's label disagrees with the other rows.")
         return
@@ -26,15 +29,16 @@ def _print_suspects(suspects: list[Suspect]) -> None:
 
 
 def _show(summary: DataSummary) -> None:
-    text, words, total = summary["text_column"], summary["words"], summary["rows"]
+    """Print the chosen columns, the row counts, a table of the labels, and any suspect rows."""
+    text = summary["text_column"]
+    words = summary["words"]
+    total = summary["rows"]
+    label_heading = "labels" if summary.get("multi_label") else "label"
     facts = {
         "columns": ", ".join(summary["columns"]),
         "text": text if isinstance(text, str) else " + ".join(text),
         "paired with": summary.get("text_pair_column"),
-        "labels" if summary.get("multi_label") else "label": ", ".join(
-            as_names(summary["label_column"])
-        )
-        or "none",
+        label_heading: ", ".join(as_names(summary["label_column"])) or "none",
         "groups": f"{summary['groups']:,}" if "groups" in summary else None,
         "rows": f"{total:,}, and {summary['left_out']:,} left out",
         "words": f"{words['min']:,} to {words['max']:,} in a text, median {words['median']:,}",

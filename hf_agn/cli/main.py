@@ -14,7 +14,7 @@ import typer
 from hf_agn import __version__
 from hf_agn.cli.commands import StrictCommand, as_command
 from hf_agn.cli.terminal import Reporter, report
-from hf_agn.cli.train import with_repository_named
+from hf_agn.cli.train import with_push_value
 from hf_agn.errors import InputError
 from hf_agn.training.loop.processes import is_leader
 
@@ -40,6 +40,7 @@ COMMANDS = [
 
 
 def _show_version(asked: bool) -> None:
+    """Print the version and exit, if `--version` was given."""
     if asked:
         print(f"hf-agn {__version__}")
         raise typer.Exit
@@ -55,7 +56,7 @@ def _overview(
 
 
 def _application(arguments: list[str]) -> typer.Typer:
-    """With only the command that is asked for, if one is, which starts sooner."""
+    """Build the typer app. If `arguments` name a command, import only that one, to start sooner."""
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -71,13 +72,20 @@ def _application(arguments: list[str]) -> typer.Typer:
 
 
 def run(arguments: list[str] | None = None) -> None:
-    """Run a command, ending in `SystemExit`."""
-    logger, reporter = logging.getLogger("hf_agn"), Reporter()
+    """Run a command with its log on standard error, and end in `SystemExit`.
+
+    The exit status is 2 after an `InputError`, and 1 after an `OSError`.
+
+    Args:
+        arguments: The words after `hf-agn`. By default, those of this process.
+    """
+    logger = logging.getLogger("hf_agn")
+    reporter = Reporter()
     level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(reporter)
     try:
-        arguments = with_repository_named(sys.argv[1:] if arguments is None else arguments)
+        arguments = with_push_value(sys.argv[1:] if arguments is None else arguments)
         _application(arguments)(arguments, prog_name="hf-agn")
     except InputError as error:
         if is_leader():  # Under a launcher, every process learns of the mistake.
@@ -92,12 +100,14 @@ def run(arguments: list[str] | None = None) -> None:
 
 
 def main() -> None:
-    # A polite kill should clear the scratch folder away, as Ctrl-C does.
+    """Set up signals, standard output and garbage collection, then run the command line."""
+    # SIGTERM should clear the scratch folder away, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be in a script that it lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     # Imports and rows make many objects and few cycles, so looking for those takes seconds in vain.
-    # A server's refused requests do leave cycles, which may be large.
+    # The threshold was set by hand. A server keeps Python's own: its refused requests do leave
+    # cycles, which may be large.
     if sys.argv[1:2] != ["serve"]:
         gc.set_threshold(100_000)
     atexit.register(gc.freeze)

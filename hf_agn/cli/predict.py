@@ -1,4 +1,4 @@
-"""`hf-agn predict`."""
+"""`hf-agn predict`: print a prediction for each text, or write them to a file."""
 
 import json
 import sys
@@ -11,7 +11,8 @@ from hf_agn.task import shown
 from hf_agn.utils.escaping import printable
 
 
-def _line(prediction: Prediction) -> str:
+def _as_line(prediction: Prediction) -> str:
+    """Return tab-separated labels and scores, then "unsure" and a parent label if they apply."""
     if "top" in prediction:
         scored = [(entry["label"], entry["score"]) for entry in prediction["top"]]
     elif "label" in prediction:
@@ -32,5 +33,5 @@ def run(options: PredictOptions, as_json: bool) -> None:
         return
     for chunk in FilePrediction(options).chunks():
         for _, prediction in chunk:
-            print(json.dumps(prediction) if as_json else _line(prediction))
+            print(json.dumps(prediction) if as_json else _as_line(prediction))
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""`hf-agn push`."""
+"""`hf-agn push`: upload a model, and print its address."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result

@@ -1,4 +1,4 @@
-"""`hf-agn review`."""
+"""`hf-agn review`: write a sheet of rows to check or label, and say how to fill it in."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result
@@ -8,6 +8,7 @@ from hf_agn.utils.escaping import printable
 
 
 def _show(result: ReviewResult) -> None:
+    """Print what the sheet holds, and how to fill it in and use it."""
     sheet = printable(result["output"])
     print(
         f"Wrote {sheet}. Labels that look wrong: {result['suspects']:,}. New texts to label: "

@@ -1,4 +1,4 @@
-"""`hf-agn serve`."""
+"""`hf-agn serve`: run the HTTP server until it is stopped."""
 
 import signal
 import sys

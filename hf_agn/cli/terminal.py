@@ -1,4 +1,4 @@
-"""Printing, in such a way that users' text cannot act on the terminal."""
+"""Printing messages, tables and metrics, with control characters in users' text escaped."""
 
 import json
 import logging
@@ -26,21 +26,26 @@ from hf_agn.utils.escaping import printable
 
 
 def report(message: str) -> None:
-    """Write to standard error."""
+    """Write a message to standard error, with its control characters escaped."""
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 class Reporter(logging.Handler):
+    """A log handler that writes to standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
+        """Write a record's message, after "warning: " if it is a warning or worse."""
         report(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value))
-
-
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], prose: str = "") -> None:
-    """The first column holds names, and the others numbers, except the one headed `prose`."""
+    """Print a table whose first column holds names, and whose others hold numbers.
+
+    Args:
+        headings: One for each column.
+        rows: The cells, already formatted.
+        prose: The heading of a further column that holds text, and so may wrap.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column(headings[0], overflow="fold")
     for heading in headings[1:]:
@@ -54,6 +59,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], prose: s
 
 
 def print_label_metrics(metrics: Metrics) -> None:
+    """Print a table of each label's precision, recall, F1 and number of rows."""
     rows = []
     for label, found in metrics["per_label"].items():
         rates = [f"{rate:.1%}" for rate in (found["precision"], found["recall"], found["f1"])]
@@ -64,6 +70,7 @@ def print_label_metrics(metrics: Metrics) -> None:
 
 
 def print_coverage(metrics: Metrics) -> None:
+    """Print coverage and accuracy by confidence threshold, and the calibration error."""
     rows = (
         [as_typed(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
         for p in metrics["coverage"]
@@ -75,6 +82,7 @@ def print_coverage(metrics: Metrics) -> None:
 
 
 def figures(metrics: Metrics) -> str:
+    """Return one line with the accuracy and its interval, the F1 scores and the number of rows."""
     first = f"accuracy {with_interval(metrics)}"
     if "micro_f1" in metrics:
         first = f"exact sets {with_interval(metrics)}, micro F1 {metrics['micro_f1']:.1%}"
@@ -82,7 +90,7 @@ def figures(metrics: Metrics) -> str:
 
 
 def headline(metrics: Metrics) -> str:
-    """The main figures, and under them what they do not cover."""
+    """Return the line of `figures`, and under it the figures on unsure answers and the caveats."""
     return "\n  ".join(
         [
             figures(metrics),
@@ -94,7 +102,7 @@ def headline(metrics: Metrics) -> str:
 
 
 def print_scores(result: SplitMetrics) -> None:
-    """How a new model did on its validation and test rows."""
+    """Print a new model's metrics: a table by label, then a line for each held-out split."""
     splits = {"validation": result["validation"], "test": result["test"]}
     scored = [(split, metrics) for split, metrics in splits.items() if metrics is not None]
     if scored:
@@ -106,6 +114,16 @@ def print_scores(result: SplitMetrics) -> None:
 
 
 def print_result(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
-    """Print JSON, or `show` the result to a person. Under a launcher, only one process does."""
-    if is_leader():
-        (print_json if as_json else show)(result)
+    """Print a command's result. Under a launcher, only the main process does.
+
+    Args:
+        result: What the command's Python function returned.
+        as_json: Whether to print one line of JSON.
+        show: Prints the result for a person, if not.
+    """
+    if not is_leader():
+        return
+    if as_json:
+        print(json.dumps(result))
+    else:
+        show(result)

@@ -1,4 +1,4 @@
-"""`hf-agn threshold`."""
+"""`hf-agn threshold`: save a model with confidence thresholds, and print what it answers."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
@@ -10,17 +10,20 @@ from hf_agn.utils.escaping import printable
 
 
 def _cells(label: str, found: LabelPolicy) -> list[str]:
-    cut, accuracy = found["min_confidence"], found["accuracy"]
+    """Return one label's row in the table of thresholds."""
+    threshold = found["min_confidence"]
+    accuracy = found["accuracy"]
     return [
         shown(label),
         f"{found['rows']:,}",
-        "always unsure" if cut is None else as_typed(cut),
+        "always unsure" if threshold is None else as_typed(threshold),
         f"{found['answered']:.1%}",
         "" if accuracy is None else f"{accuracy:.1%}",
     ]
 
 
 def _show(result: ThresholdResult) -> None:
+    """Print the thresholds, the share of rows that they answer, and the accuracy on those."""
     needs = f"a confidence of {as_typed(result['min_confidence'])}"
     if per_label := result.get("per_label"):
         headings = ["answer", "rows", "min confidence", "answered", "accuracy"]

@@ -1,4 +1,4 @@
-"""`hf-agn train`."""
+"""`hf-agn train`: train a model, and print its metrics and how to use it."""
 
 from functools import partial
 
@@ -12,8 +12,11 @@ from hf_agn.utils.escaping import printable
 PUSH = "--push-to-hub"
 
 
-def with_repository_named(arguments: list[str]) -> list[str]:
-    """Typer has no option whose value may be left out, so a bare flag gets an empty one."""
+def with_push_value(arguments: list[str]) -> list[str]:
+    """Return the arguments with a bare `--push-to-hub` rewritten as `--push-to-hub=`.
+
+    Typer has no option whose value may be left out, so the flag gets an empty one.
+    """
     if arguments[:1] != ["train"]:
         return arguments
     return [
@@ -23,6 +26,7 @@ def with_repository_named(arguments: list[str]) -> list[str]:
 
 
 def _show(options: TrainOptions, result: TrainResult) -> None:
+    """Print the new model's metrics, where it is saved, and Python that loads it."""
     print_scores(result)
     if folds := result["training"].get("folds"):
         print(

@@ -1,4 +1,4 @@
-"""`hf-agn update`."""
+"""`hf-agn update`: teach a copy of a model, and print what changed."""
 
 import hf_agn
 from hf_agn.cli.terminal import figures, print_result, print_scores
@@ -16,6 +16,7 @@ METHODS = {
 
 
 def _old_labels(result: UpdateResult) -> str:
+    """Return a sentence on the old labels' accuracy before and after the update."""
     found = result["old_labels"]
     if found is None:
         return "The old labels were not measured. To check them, give --validation."
@@ -29,6 +30,7 @@ def _old_labels(result: UpdateResult) -> str:
 
 
 def _show(result: UpdateResult) -> None:
+    """Print the metrics before and after, the changes to the labels, and the method used."""
     print_scores(result)
     if result["before"]:
         print(f"Validation before the update: {figures(result['before'])}")

@@ -1,4 +1,4 @@
-"""`hf-agn upgrade`."""
+"""`hf-agn upgrade`: save an older model in the current format."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result
@@ -8,6 +8,7 @@ from hf_agn.utils.escaping import printable
 
 
 def _show(result: UpgradeResult) -> None:
+    """Print where the model was written, and whether its cleaning patterns were fixed."""
     mended = ", with its cleaning mended" if result["mended_cleaning"] else ""
     print(f"Wrote {printable(result['output'])}{mended}.")
 

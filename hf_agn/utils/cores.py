@@ -1,4 +1,4 @@
-"""The cores that this process may use, and threads that keep them busy."""
+"""Counting the cores that this process may use, and mapping a function in threads."""
 
 import functools
 import itertools
@@ -13,34 +13,41 @@ Done = TypeVar("Done")
 
 
 def usable_cores() -> int:
+    """Return the number of cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def scoring_threads() -> int:
+    """Return how many threads to score with: `OMP_NUM_THREADS`, or else one for each core."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return int(asked) if asked.isdigit() and int(asked) else usable_cores()
 
 
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Each process has its own, since threads do not outlive a fork."""
+    """Return a thread pool, cached by process id because threads do not survive a fork."""
     return ThreadPoolExecutor(threads)
 
 
 def map_in_threads(work: Callable[[Part], Done], parts: Sequence[Part], threads: int) -> list[Done]:
+    """Return `work(part)` for each part, in order, using up to `threads` threads."""
     if len(parts) == 1 or threads == 1:
         return list(map(work, parts))
     return list(_pool(threads, os.getpid()).map(work, parts))
 
 
 def map_ahead(work: Callable[[Part], Done], parts: Iterator[Part]) -> Iterator[Done]:
-    """As `map`, while threads work on the next few parts. A lone part needs no thread."""
+    """Yield `work(part)` for each part, in order, while threads work on the next few.
+
+    With only one part, or one scoring thread, it runs in the caller's thread.
+    """
     first_two = list(itertools.islice(parts, 2))
     parts = itertools.chain(first_two, parts)
     if len(first_two) < 2 or (threads := scoring_threads()) == 1:
         yield from map(work, parts)
         return
-    pool, running = _pool(threads, os.getpid()), deque[Future[Done]]()
+    pool = _pool(threads, os.getpid())
+    running = deque[Future[Done]]()
     for part in parts:
         running.append(pool.submit(work, part))
         if len(running) > threads:

@@ -1,4 +1,4 @@
-"""Keeping users' text as text in a terminal, a page, Markdown or a spreadsheet."""
+"""Escaping users' text for a terminal or Markdown, and finding spreadsheet formulas in it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,11 +8,12 @@ UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 
 
 def printable(text: str) -> str:
+    """Replace control characters with their backslash escapes, so that they cannot act."""
     return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def visible(text: str) -> str:
-    """The same, but tabs and line breaks stay."""
+    """Escape control characters as `printable` does, but keep tabs and line breaks."""
     return UNPRINTABLE.sub(
         lambda m: m[0] if m[0] in "\t\n" else printable(m[0]), text.replace("\r\n", "\n")
     )
@@ -23,18 +24,19 @@ MARKUP = re.compile(r"[\\`*\[\]<>|&~$#{}]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def markdown_text(text: str) -> str:
-    """One line that shows as it was typed."""
+    """Return a text on one line, with Markdown's special characters escaped."""
     line = re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
     return MARKUP.sub(lambda match: f"\\{match[0]}", line)
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a Markdown table with every cell escaped."""
     lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in (headings, *rows)]
     return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
 
 
 def markdown_code(code: str, language: str = "") -> str:
-    """A block that nothing in `code` can close."""
+    """Return a fenced code block, whose fence is longer than any run of backticks in `code`."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     shown = re.sub(r"[\x00-\x09\x0b-\x1f\x7f]", " ", code.rstrip())
     return f"{fence}{language}\n{shown}\n{fence}"
@@ -46,12 +48,12 @@ FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def formulas_among(texts: list[str]) -> list[int]:
-    """The places of the texts that `is_formula`, found without a call for each."""
+    """Return the indices of the texts for which `is_formula` holds, faster than testing each."""
     likely = [row for row, text in enumerate(texts) if text.lstrip()[:1] in FORMULA_SIGNS]
     return [row for row in likely if is_formula(texts[row])]
 
 
 def is_formula(text: str) -> bool:
-    """Whether a spreadsheet could run this cell of a CSV file."""
+    """Return whether a spreadsheet could run this cell of a CSV file as a formula."""
     cell = text.strip()
     return cell.startswith(FORMULA_SIGNS) and len(cell) > 1 and not SIGNED_NUMBER.fullmatch(cell)

@@ -1,4 +1,4 @@
-"""Keeping the paths of the machine that made a model out of what is saved."""
+"""Telling Hub ids from local paths, and keeping local paths out of what is saved."""
 
 import os
 import re
@@ -8,13 +8,12 @@ import yaml
 
 from hf_agn.options import Settings
 
-HERE = "./"
 # owner/name, and after a colon the configuration of a dataset that has several.
 HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<configuration>[\w.-]+))?")
 
 
 def is_hub_id(source: object) -> bool:
-    """Whether `source` has the form `owner/name`, and there is no folder called `owner` here.
+    """Return whether `source` has the form `owner/name`, and no folder here is called `owner`.
 
     With such a folder it is a path, perhaps a mistyped one, and the Hub is not asked for it.
     """
@@ -24,7 +23,7 @@ def is_hub_id(source: object) -> bool:
 
 
 def why_not_on_the_hub(source: object) -> str:
-    """A sentence for the message about a missing path, in case a Hub id was meant."""
+    """Return advice to add to the error about a missing path, in case a Hub id was meant."""
     if isinstance(source, str) and HUB_ID.fullmatch(source) and not is_hub_id(source):
         owner = source.partition("/")[0]
         return f"If you meant a Hub id, run the command where there is no folder called {owner}."
@@ -32,7 +31,7 @@ def why_not_on_the_hub(source: object) -> str:
 
 
 def is_local_path(value: str) -> bool:
-    """Whether a setting names a file or folder. `owner/name` does only if it exists."""
+    """Return whether a setting names a file or folder. `owner/name` does only if it exists."""
     path = PureWindowsPath(value)  # It understands both kinds of separator.
     if path.anchor or value.startswith((".", "~")) or "\\" in value or len(path.parts) > 2:
         return True
@@ -40,12 +39,12 @@ def is_local_path(value: str) -> bool:
 
 
 def last_part(path: str) -> str:
-    """`./NAME`: the same file or folder, if it is in the current folder."""
-    return HERE + PureWindowsPath(os.path.abspath(os.path.expanduser(path))).name
+    """Return `./NAME` for a path that ends in NAME, which hides the folders above it."""
+    return "./" + PureWindowsPath(os.path.abspath(os.path.expanduser(path))).name
 
 
 def without_local_paths(value: object) -> object:
-    """Settings, or one of their values, with each path cut to its last part."""
+    """Return settings, or one of their values, with each local path cut to `./NAME`."""
     if isinstance(value, dict):
         return {
             key: inner if key == "prompt" else without_local_paths(inner)
@@ -57,12 +56,13 @@ def without_local_paths(value: object) -> object:
 
 
 def hub_id(source: object) -> str | None:
-    """The repository that `source` names, unless it is a path."""
+    """Return the Hub repository that `source` names, or `None` if it is a path or no id."""
     found = HUB_ID.fullmatch(source) if isinstance(source, str) else None
     return found["repo"] if found and not Path(found["repo"]).exists() else None
 
 
 def short_name(source: object) -> str:
+    """Return a name that is safe to publish: a Hub id, a path's last part, or else "DATA"."""
     if not isinstance(source, str | os.PathLike):
         return "DATA"
     name = str(source)  # A loaded predictor's is its name.
@@ -70,6 +70,6 @@ def short_name(source: object) -> str:
 
 
 def save_settings(settings: Settings, path: Path) -> None:
-    """Write YAML that keeps only the name of a local file or folder."""
+    """Write settings as YAML, with each local path cut to `./NAME`."""
     text = yaml.safe_dump(without_local_paths(settings), sort_keys=False, allow_unicode=True)
     path.write_text(text, encoding="utf-8")

@@ -12,24 +12,34 @@ from tqdm import tqdm
 
 logger = logging.getLogger(__name__)
 
+# Both intervals were set by hand.
 SECONDS_BEFORE_A_BAR = 0.5
 # A log gets a line for each quarter of a step, but none sooner than this after the last.
 SECONDS_BETWEEN_LINES = 30
 
 
 def _can_redraw() -> bool:
+    """Return whether output goes to a terminal or a notebook, where a bar can be redrawn."""
     return sys.stderr.isatty() or "ipykernel" in sys.modules
 
 
 class Step:
-    """One step's progress. Its bar vanishes when it is closed."""
+    """The progress of one step of a job: a bar that vanishes when closed, or lines in a log.
+
+    Args:
+        name: What is shown before the bar.
+        total: The units of work in the step.
+        done: The units that are already finished, as after a resumed run.
+        shown: Whether to show anything. `datasets.disable_progress_bars` also hides it.
+    """
 
     def __init__(self, name: str, total: int, done: int = 0, shown: bool = True) -> None:
         self.name = name
         self.total = total
         self.done = done
         self.shown = shown and datasets.is_progress_bar_enabled()
-        self.last_line = time.monotonic(), done
+        self.logged_at = time.monotonic()
+        self.logged_done = done
         self.bar = tqdm(
             desc=name,
             total=total,
@@ -41,20 +51,24 @@ class Step:
         )
 
     def advance(self, amount: int = 1) -> None:
+        """Count `amount` more units as done, and log a line if there is no bar and one is due."""
         self.done += amount
         self.bar.update(amount)
-        then, done_then = self.last_line
-        is_due = time.monotonic() - then > SECONDS_BETWEEN_LINES
-        if self.shown and self.bar.disable and is_due and 4 * (self.done - done_then) >= self.total:
+        is_due = time.monotonic() - self.logged_at > SECONDS_BETWEEN_LINES
+        is_a_quarter_on = 4 * (self.done - self.logged_done) >= self.total
+        if self.shown and self.bar.disable and is_due and is_a_quarter_on:
             logger.info(f"{self.name}: {self.done / self.total:.0%}")
-            self.last_line = time.monotonic(), self.done
+            self.logged_at = time.monotonic()
+            self.logged_done = self.done
 
     def close(self) -> None:
+        """Remove the bar."""
         self.bar.close()
 
 
 @contextmanager
 def without_library_bars() -> Iterator[None]:
+    """Turn off the progress bars of `datasets` inside the block."""
     were_enabled = datasets.is_progress_bar_enabled()
     if were_enabled:
         datasets.disable_progress_bars()
@@ -72,7 +86,15 @@ def map_batches(
     batch_size: int | None,
     **options: object,
 ) -> Dataset:
-    """`Dataset.map`, with our progress. Give a `new_fingerprint`, since a bar cannot be hashed."""
+    """Run a batched `Dataset.map`, with a `Step` in place of the library's progress bar.
+
+    Args:
+        rows: The data set to map.
+        function: Takes a batch, and returns its new columns.
+        name: What the progress is shown as.
+        batch_size: The rows in a batch, or `None` for all at once.
+        **options: Passed to `Dataset.map`. Give a `new_fingerprint`, since a bar cannot be hashed.
+    """
     if options.get("num_proc"):  # Each worker would draw its own.
         logger.info(f"{name}, in {options['num_proc']} processes.")
         with without_library_bars():

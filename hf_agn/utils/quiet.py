@@ -1,4 +1,4 @@
-"""Keeping transformers' reports on loading and saving out of the user's way."""
+"""Silencing what transformers prints while it loads and saves."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from transformers.utils import logging
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Hide notes such as that of an encoder's unused head. Downloads still show their progress."""
+    """Hide transformers' warnings and bars inside the block. Downloads still show progress."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(

@@ -32,7 +32,12 @@ ADDED_IN_VERSION: dict[int, Settings] = {
 
 
 def migrated(content: Settings, path: Path) -> Settings:
-    """A recipe's settings as today's version would have saved them."""
+    """Return a recipe's settings in the current format, with those that later versions added.
+
+    Args:
+        content: The parsed file. Without a `format_version`, it counts as current.
+        path: The file, for the error message.
+    """
     settings = dict(content)
     version = settings.pop("format_version", RECIPE_FORMAT_VERSION)
     if version not in range(1, RECIPE_FORMAT_VERSION + 1):

@@ -32,7 +32,7 @@ from hf_agn.training.config.trainer_fields import check_trainer_field
 from hf_agn.utils.local_paths import save_settings
 
 BUILT_IN = Path(__file__).with_name("recipes")
-# What would otherwise overrule a setting: someone who asks for 2 epochs expects 2.
+# Giving a setting turns off those that would overrule it: whoever asks for 2 epochs expects 2.
 IMPLIED: dict[str, Settings] = {
     "epochs": {"min_steps": 0},
     "min_steps": {"steps_per_label": None},
@@ -43,7 +43,7 @@ IMPLIED: dict[str, Settings] = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """Every setting of one run, checked."""
+    """Every setting of one training run, checked and grouped. `load_recipe` builds one."""
 
     backbone: BackboneSettings
     loop: LoopSettings
@@ -57,20 +57,21 @@ class Recipe:
     layers: tuple["Layer", ...] = dataclasses.field(compare=False)  # what it was resolved from
 
     def settings(self) -> Settings:
-        """By their flat keys."""
+        """Return every setting in one flat dict, by the keys that a recipe file uses."""
         groups = (dataclasses.asdict(getattr(self, name)) for name in GROUPS)
         flat = {key: value for group in groups for key, value in group.items()}
         return flat | self.architecture | self.trainer
 
     def for_model(self, model: str) -> "Recipe":
-        """The recipe that the same files and settings give for another kind of model."""
+        """Return the recipe that the same files and settings give for another kind of model."""
         return _resolved(self.layers, model)
 
     def with_backbone(self, **settings: Any) -> "Recipe":
+        """Return a copy with these fields of `backbone` replaced."""
         return dataclasses.replace(self, backbone=dataclasses.replace(self.backbone, **settings))
 
     def save(self, folder: Path) -> None:
-        """Write a recipe that repeats the run, whatever the built-in recipes later become."""
+        """Write every setting into `folder`, so that the run repeats even if defaults change."""
         save_settings(
             {"format_version": RECIPE_FORMAT_VERSION, **self.settings()}, folder / RECIPE_FILE
         )
@@ -101,6 +102,7 @@ class Layer:
 
 @functools.cache
 def _adapter(key: str) -> TypeAdapter[object]:
+    """Return the pydantic validator for a setting's type."""
     kind: Any = (TRAINER_FIELDS | DECLARED_FIELDS)[key].type
     is_plain = set(get_args(kind) or [kind]) <= {bool, int, float, type(None)}
     if key in TRAINER_FIELDS and not is_plain:
@@ -129,36 +131,40 @@ def _checked_value(key: str, value: object) -> object:
 
 
 def built_in_recipes() -> list[str]:
+    """Return the names of the recipes that come with the package."""
     return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
 
 
 def _checked(values: object, place: str) -> Settings:
+    """Return settings converted to their types, or raise an `InputError` that names `place`."""
     if not isinstance(values, Mapping):
         raise InputError(f"{place} should hold settings, one `key: value` on each line.")
     try:
-        checked = {str(key): _checked_value(str(key), value) for key, value in values.items()}
+        return {str(key): _checked_value(str(key), value) for key, value in values.items()}
     except ValueError as error:
         raise InputError(f"{place}: {error}") from error
-    return checked
 
 
 def _with_implied(values: Settings) -> Settings:
+    """Return the settings with those that `IMPLIED` adds. A value that was given wins."""
     for key in values.keys() & IMPLIED.keys():
         values = IMPLIED[key] | values
     return values
 
 
 def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
-    """A recipe's layer, after those of the built-in recipes that it extends."""
+    """Return the layers of a built-in recipe or a file, starting with those that it extends."""
     return _built_in_layers(name) if name in built_in_recipes() else _file_layers(Path(name))
 
 
 @functools.cache
 def _built_in_layers(name: str) -> list[Layer]:
+    """Return a built-in recipe's layers, reading its file only once."""
     return _file_layers(BUILT_IN / f"{name}.yaml")
 
 
 def _file_layers(path: Path) -> list[Layer]:
+    """Read and check a recipe file, and return its layer after those that it extends."""
     if not path.is_file():
         raise InputError(
             f'There is no recipe "{path}". Give a YAML file or one of: '
@@ -192,6 +198,12 @@ def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
 
 
 def _resolved(layers: Sequence[Layer], model: str) -> Recipe:
+    """Merge layers into a `Recipe` for one model, and check that the settings fit together.
+
+    Args:
+        layers: The sources of settings. A later one wins.
+        model: The `model` setting, which selects each layer's `per_model` section.
+    """
     values: Settings = {}
     typed: set[str] = set()
     for layer in layers:
@@ -214,7 +226,7 @@ def _resolved(layers: Sequence[Layer], model: str) -> Recipe:
         raise InputError(
             "Settings: shuffled_counts needs fusion agn and folds 0, as in the paper recipe."
         )
-    groups: Settings = {
+    groups: dict[str, Any] = {
         name: group(**among(field.name for field in dataclasses.fields(group)))
         for name, group in GROUPS.items()
     }

@@ -1,7 +1,10 @@
 """The settings of a training run, in groups. Those of the model itself are fields of its config.
 
 A recipe names them by their flat keys. The defaults here are those of the `default` recipe, whose
-file adds its dropouts and what differs between kinds of model.
+file adds its dropouts and what differs between kinds of model. The defaults and the upper bounds
+were set by hand. docs/methods/benchmarks.md measures the recipe and its main parts, not each value.
+
+Each group's docstring is a heading in docs/reference/settings.md.
 """
 
 import math
@@ -13,7 +16,8 @@ from pydantic import NonNegativeInt
 from hf_agn.models.setting import POSITIVE, setting
 
 AUTO = "auto"
-FROM_ZERO, FROM_ONE = (0, math.inf), (1, math.inf)
+FROM_ZERO = (0, math.inf)
+FROM_ONE = (1, math.inf)
 
 
 @dataclass(frozen=True)

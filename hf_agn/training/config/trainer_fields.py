@@ -5,7 +5,7 @@ import dataclasses
 from transformers import TrainingArguments
 
 # `train` does these jobs itself, so that a kill loses nothing and only whole models are published.
-TAKEN_OVER = {
+RESERVED_FIELDS = {
     "output_dir": "Use --output.",
     "resume_from_checkpoint": "Use --resume.",
     **dict.fromkeys(
@@ -27,8 +27,9 @@ TAKEN_OVER = {
 
 
 def check_trainer_field(name: str, value: object) -> None:
-    if name in TAKEN_OVER:
-        raise ValueError(f"{name} is set by `train` itself. {TAKEN_OVER[name]}")
+    """Raise a `ValueError` if a recipe may not give this value to a `TrainingArguments` field."""
+    if name in RESERVED_FIELDS:
+        raise ValueError(f"{name} is set by `train` itself. {RESERVED_FIELDS[name]}")
     if name == "eval_strategy" and value not in ("epoch", "steps"):
         raise ValueError(f"eval_strategy is {value!r}. Choose epoch or steps.")
     if name.endswith(("_batch_size", "_accumulation_steps")) and value is not False and value == 0:

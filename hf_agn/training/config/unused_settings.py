@@ -26,7 +26,9 @@ ONLY_FOR = {
 
 
 def warn_of_unused_settings(recipe: Recipe, distilling: bool = False) -> None:
-    model, fusion = recipe.backbone.model, recipe.architecture["fusion"]
+    """Log a warning for each setting that the user gave and that has no effect on this run."""
+    model = recipe.backbone.model
+    fusion = recipe.architecture["fusion"]
     applies = {
         "statistics": fusion == "agn",
         "attention": fusion != "none",
