@@ -24,11 +24,11 @@ def _show(result: Comparison) -> None:
         if found["old"] != found["new"]
     ]
     if rows:
-        print_table(["label", "rows", "found by old", "by new"], rows)
+        print_table(["label", "rows", "old recall", "new recall"], rows)
         print()
     for heading, flips in (("Broken", result["broken_rows"]), ("Fixed", result["fixed_rows"])):
         for flip in flips[:CHANGED_ROWS_SHOWN]:
-            change = f"{as_cell(flip['old'])} became {as_cell(flip['new'])}"
+            change = f"was {as_cell(flip['old'])}, now {as_cell(flip['new'])}"
             print(printable(f"{heading}: {change}"), printable(flip["text"]), sep="\n    ")
         if flips:
             print()

@@ -7,9 +7,9 @@ from hf_agn.results import DriftResult
 from hf_agn.task import shown
 
 SIGNS = {
-    "familiarity": "they are stranger to it",
-    "labels": "its answers have other shares",
-    "terms": "many have new words",
+    "familiarity": "they are less familiar to it",
+    "labels": "its predicted labels have different shares",
+    "terms": "many contain new words",
 }
 
 
@@ -19,7 +19,7 @@ def _show(result: DriftResult) -> None:
         rows = (
             [shown(name), f"{c['usual']:.1%}", f"{c['now']:.1%}"] for name, c in changed.items()
         )
-        print_table(["answer", "usual share", "now"], rows)
+        print_table(["predicted label", "usual share", "now"], rows)
         print()
     if result["new_terms"]:
         terms = zip(result["new_terms"], result["new_term_rows"], strict=True)

@@ -3,18 +3,33 @@
 import hf_agn
 from hf_agn.cli.terminal import (
     headline,
-    print_coverage,
     print_label_metrics,
     print_result,
     print_table,
     report,
 )
-from hf_agn.evaluation.reporting.caveats import with_interval
+from hf_agn.evaluation.reporting.caveats import as_typed, threshold_advice, with_interval
 from hf_agn.options import EvaluateOptions
 from hf_agn.results import Metrics
 
 
+def _print_coverage(metrics: Metrics) -> None:
+    """Print coverage and accuracy by confidence threshold, and the calibration error."""
+    rows = (
+        [as_typed(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
+        for p in metrics["coverage"]
+    )
+    print_table(["min confidence", "answered", "accuracy"], rows)
+    print()
+    if not metrics.get("trained_on"):  # The advice would only repeat that caveat.
+        print(*threshold_advice(metrics), sep="\n")
+    print(f"Expected calibration error: {metrics['calibration_error']:.3f}")
+
+
 def _show(metrics: Metrics) -> None:
+    """Print the accuracy and its caveats, then the tables by label, by column and by confidence."""
+    # Rows that were left out have had a warning, which also says where they are.
+    print(headline(metrics | {"left_out": 0}), end="\n\n")
     print_label_metrics(metrics)
     print()
     if "by" in metrics:
@@ -24,8 +39,7 @@ def _show(metrics: Metrics) -> None:
         )
         print_table(["value", "rows", "accuracy", "macro F1"], rows)
         print()
-    print_coverage(metrics)
-    print(f"\n{headline(metrics)}")
+    _print_coverage(metrics)
 
 
 def run(options: EvaluateOptions, as_json: bool) -> None:

@@ -42,12 +42,12 @@ def _show(explanation: Explanation) -> None:
         rows.append({"word": word["word"], "contribution": f"{word['contribution']:+.2f}"})
         if "counts" in word:
             rows[-1]["valve open"] = "" if word["valve"] is None else f"{word['valve']:.0%}"
-            rows[-1]["counts"] = commonest_counts(word)
+            rows[-1]["counts by label"] = commonest_counts(word)
     if rows:
-        print_table(list(rows[0]), (list(row.values()) for row in rows), prose="counts")
+        print_table(list(rows[0]), (list(row.values()) for row in rows), prose="counts by label")
     if "pyramid" in explanation:
         beliefs = (f"{belief:.0%}" for belief in explanation["pyramid"]["level_beliefs"])
-        print(f"\nBelief in each level, from single tokens up: {', '.join(beliefs)}")
+        print(f"\nWeight of each pyramid level, from single tokens up: {', '.join(beliefs)}")
 
 
 def run(options: ExplainOptions, as_json: bool) -> None:

@@ -11,15 +11,15 @@ from hf_agn.utils.escaping import printable
 def _show(result: ExportResult) -> None:
     """Print the export's size and largest score error, and a cascade's accuracy."""
     print(
-        f"Wrote {printable(result['output'])}, {result['bytes'] / 1e6:,.1f} MB. In the check, "
+        f"Wrote {printable(result['output'])}, {result['bytes'] / 1e6:,.1f} MB. On sample texts, "
         f"its scores differed from the model's by at most {result['tolerance']:g}."
     )
     if cascade := result["cascade"]:
         print(
             f"The model answers {cascade['student_share']:.1%} of the {cascade['rows']:,} "
-            f"validation rows itself. Accuracy is {with_interval(cascade)}, against "
-            f"{cascade['student_accuracy']:.1%} for it alone and {cascade['teacher_accuracy']:.1%} "
-            "for the fallback."
+            f"validation rows without the fallback. Accuracy is {with_interval(cascade)}, against "
+            f"{cascade['student_accuracy']:.1%} for the model alone and "
+            f"{cascade['teacher_accuracy']:.1%} for the fallback alone."
         )
 
 

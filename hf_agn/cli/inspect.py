@@ -40,7 +40,8 @@ def _show(summary: DataSummary) -> None:
         "paired with": summary.get("text_pair_column"),
         label_heading: ", ".join(as_names(summary["label_column"])) or "none",
         "groups": f"{summary['groups']:,}" if "groups" in summary else None,
-        "rows": f"{total:,}, and {summary['left_out']:,} left out",
+        "rows": f"{total:,}",
+        "left out": f"{summary['left_out']:,}" if summary["left_out"] else None,
         "words": f"{words['min']:,} to {words['max']:,} in a text, median {words['median']:,}",
         "duplicates": f"{summary['duplicates']:,}",
     }

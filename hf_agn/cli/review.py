@@ -10,18 +10,17 @@ from hf_agn.utils.escaping import printable
 def _show(result: ReviewResult) -> None:
     """Print what the sheet holds, and how to fill it in and use it."""
     sheet = printable(result["output"])
-    print(
-        f"Wrote {sheet}. Labels that look wrong: {result['suspects']:,}. New texts to label: "
-        f"{result['unlabelled']:,}."
-    )
+    counts = {"Labels to check": result["suspects"], "New texts to label": result["unlabelled"]}
+    contents = [f"{kind}: {count:,}." for kind, count in counts.items() if count]
+    print(f"Wrote {sheet}.", *contents or ["There is nothing to review."])
     if result["rows"]:
         print(
-            'Put the right label, or "(remove)", in its decision column. To confirm a label, '
-            "repeat it there. An empty one changes nothing.\nThen give it to train, update and "
-            f"the next review, with --corrections {sheet}"
+            'In its decision column, enter the correct label or "(remove)". To confirm a label, '
+            "repeat it. An empty cell changes nothing.\n"
+            f"Then pass --corrections {sheet} to train, update and the next review."
         )
 
 
 def run(options: ReviewOptions, as_json: bool) -> None:
-    """Write a sheet of the rows that are most worth a person's time."""
+    """Write a sheet of labels to check and new texts to label."""
     print_result(hf_agn.review(**vars(options)), as_json, _show)

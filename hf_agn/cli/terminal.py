@@ -11,11 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from hf_agn.evaluation.reporting.caveats import (
-    as_typed,
     caveats,
     level_figures,
     policy_figures,
-    threshold_advice,
     with_interval,
 )
 from hf_agn.options import Result
@@ -69,23 +67,11 @@ def print_label_metrics(metrics: Metrics) -> None:
     print_table(["label", "precision", "recall", "F1", "rows"], rows)
 
 
-def print_coverage(metrics: Metrics) -> None:
-    """Print coverage and accuracy by confidence threshold, and the calibration error."""
-    rows = (
-        [as_typed(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
-        for p in metrics["coverage"]
-    )
-    print_table(["min confidence", "answered", "accuracy"], rows)
-    print()
-    print(*threshold_advice(metrics), sep="\n")
-    print(f"Expected calibration error: {metrics['calibration_error']:.3f}")
-
-
 def figures(metrics: Metrics) -> str:
     """Return one line with the accuracy and its interval, the F1 scores and the number of rows."""
     first = f"accuracy {with_interval(metrics)}"
     if "micro_f1" in metrics:
-        first = f"exact sets {with_interval(metrics)}, micro F1 {metrics['micro_f1']:.1%}"
+        first = f"exact-match accuracy {with_interval(metrics)}, micro F1 {metrics['micro_f1']:.1%}"
     return f"{first}, macro F1 {metrics['macro_f1']:.1%} on {metrics['rows']:,} rows"
 
 

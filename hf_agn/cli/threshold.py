@@ -26,20 +26,20 @@ def _show(result: ThresholdResult) -> None:
     """Print the thresholds, the share of rows that they answer, and the accuracy on those."""
     needs = f"a confidence of {as_typed(result['min_confidence'])}"
     if per_label := result.get("per_label"):
-        headings = ["answer", "rows", "min confidence", "answered", "accuracy"]
+        headings = ["predicted label", "rows", "min confidence", "answered", "accuracy"]
         print_table(headings, (_cells(*item) for item in per_label.items()))
         print()
-        needs = "its label's confidence"
+        needs = "the minimum confidence of its label"
     if result["min_familiarity"]:
         needs += f" and a familiarity of {result['min_familiarity']:g}"
     print(f"Wrote {printable(result['output'])}. An answer is unsure unless it has {needs}.")
     print(
         f"Of these {result['rows']:,} rows it answers {result['answered']:.1%}, with an accuracy "
-        f"of {result['accuracy']:.1%}. On new rows like them it keeps "
-        f"{100 * result['promised']:g}%, at least nine times in ten."
+        f"of {result['accuracy']:.1%}. On similar new rows, the accuracy of its answers is at "
+        f"least {100 * result['promised']:g}%, with 90% confidence."
     )
 
 
 def run(options: ThresholdOptions, as_json: bool) -> None:
-    """Save a copy that answers only where it can keep an accuracy."""
+    """Save a copy that abstains where it must, to reach a target accuracy."""
     print_result(hf_agn.threshold(**vars(options)), as_json, _show)

@@ -30,7 +30,8 @@ def _show(options: TrainOptions, result: TrainResult) -> None:
     print_scores(result)
     if folds := result["training"].get("folds"):
         print(
-            f"The validation figures are from {folds} folds. The model has learnt from every row."
+            f"The validation figures are from {folds}-fold cross-validation. The saved model was "
+            "trained on every row."
         )
     published = ""
     if hub := result.get("hub"):

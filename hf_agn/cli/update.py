@@ -8,25 +8,28 @@ from hf_agn.task import shown
 from hf_agn.utils.escaping import printable
 
 METHODS = {
-    "adjusted": "Its counts and last layers were adjusted, and its network is as it was.",
-    "fine-tuned": "Its network was trained further.",
+    "adjusted": "Its counts and last layers were adjusted. The rest of the network is unchanged.",
+    "fine-tuned": "Its network was fine-tuned.",
     "counted": "Only its counts changed.",
-    "copied": "It scores as the source does.",
+    "copied": "Its scores are the same as the original model's.",
 }
 
 
-def _old_labels(result: UpdateResult) -> str:
-    """Return a sentence on the old labels' accuracy before and after the update."""
+def _print_old_labels(result: UpdateResult) -> None:
+    """Print the old labels' accuracy before and after, unless the validation lines gave it."""
     found = result["old_labels"]
     if found is None:
-        return "The old labels were not measured. To check them, give --validation."
-    line = (
-        f"The old labels, on {found['rows']:,} {found['measured_on']}: {found['before']:.1%} right "
-        f"before, and {found['after']:.1%} after."
+        print("The old labels were not measured. To check them, give --validation.")
+        return
+    are_made_up = found["measured_on"] == "made-up rows"
+    if not are_made_up and result["before"] and result["before"]["rows"] == found["rows"]:
+        return
+    print(
+        f"Accuracy on the old labels, on {found['rows']:,} {found['measured_on']}: "
+        f"{found['before']:.1%} before, {found['after']:.1%} after."
     )
-    if found["measured_on"] == "made-up rows":
-        line += "\n  Those are drawn from the counts. For real figures, give --validation."
-    return line
+    if are_made_up:
+        print("  Those rows are generated from the counts. For real figures, give --validation.")
 
 
 def _show(result: UpdateResult) -> None:
@@ -35,15 +38,16 @@ def _show(result: UpdateResult) -> None:
     if result["before"]:
         print(f"Validation before the update: {figures(result['before'])}")
     if result["method"] != "copied":
-        print(_old_labels(result))
+        _print_old_labels(result)
     if result["learnt"] is not None:
-        print(f"Of the given rows themselves, {result['learnt']:.0%} now get their label.")
+        print(f"Of the rows that you gave, {result['learnt']:.0%} are now classified correctly.")
     for old, new in result["renamed"].items():
         print(f"Renamed: {printable(shown(old))} is now {printable(new)}")
     if result["new_labels"]:
         print(f"New labels: {printable(', '.join(map(shown, result['new_labels'])))}")
-    rows = result["training"]["rows"]
-    more = f", with {rows:,} more {'row' if rows == 1 else 'rows'}" if rows else ""
+    more = ""
+    if rows := result["training"]["rows"]:
+        more = f", with {rows:,} more {'row' if rows == 1 else 'rows'}"
     print(f"Wrote {printable(result['output'])}{more}. {METHODS[result['method']]}")
 
 

@@ -9,8 +9,8 @@ from hf_agn.utils.escaping import printable
 
 def _show(result: UpgradeResult) -> None:
     """Print where the model was written, and whether its cleaning patterns were fixed."""
-    mended = ", with its cleaning mended" if result["mended_cleaning"] else ""
-    print(f"Wrote {printable(result['output'])}{mended}.")
+    fixed = ", with its e-mail cleaning fixed" if result["mended_cleaning"] else ""
+    print(f"Wrote {printable(result['output'])}{fixed}.")
 
 
 def run(options: UpgradeOptions, as_json: bool) -> None:

@@ -37,7 +37,10 @@ def test_inspect_describes_the_file(cli):
             "left_out": 1,
         }
     ]
-    assert "66.7%" in cli("inspect", "rows.csv").out
+    printed = cli("inspect", "rows.csv").out
+    assert "66.7%" in printed
+    assert "left out    1" in printed
+    assert "left out" not in cli("inspect", tiny.EXAMPLE).out
 
 
 def test_train_ends_with_a_table_and_python_that_works(cli):
@@ -72,6 +75,27 @@ def test_train_on_a_folder_reports_what_evaluate_finds(cli):
     assert f"accuracy {result['test']['accuracy']:.1%}" in cli("evaluate", "m", "data").out
     write_csv("new.csv", [["text", "note"], ["ignored", rows[0][0]]])
     assert cli("predict", "m", "new.csv").out == cli("predict", "m", "--text", rows[0][0]).out
+
+
+def test_evaluate_gives_the_accuracy_first_and_says_nothing_twice(cli, trained):
+    rows = [[f"{row['text']} again", row["label"]] for row in tiny.ROWS[:30]]
+    write_csv("rows.csv", [["text", "label"], *rows, ["no label here", ""]])
+    outcome = cli("evaluate", trained(), "rows.csv")
+    assert outcome.out.startswith("accuracy ")
+    assert outcome.out.count("macro F1") == 1
+    assert (outcome.out + outcome.err).count("left out") == 1
+    assert "For 95% accuracy" not in cli("evaluate", trained(), tiny.EXAMPLE).out
+
+
+def test_compare_and_update_speak_of_recall_and_accuracy_once(cli, trained):
+    assert "old recall   new recall" in cli("compare", trained(), trained("lstm"), tiny.EXAMPLE).out
+
+    write_csv("new.csv", [["text", "label"], ["my voucher is void", tiny.LABELS[0]]])
+    call = ["update", trained(), "new.csv", "--force"]
+    assert "Accuracy on the old labels" in cli(*call, "--output=a").out
+    validated = cli(*call, "--output=b", "--validation", tiny.EXAMPLE).out
+    assert "Validation before the update" in validated
+    assert "old labels" not in validated
 
 
 def test_a_test_file_without_labels_does_not_stop_training(cli):
