@@ -67,6 +67,18 @@ def test_a_wrong_recipe_is_explained(tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
+    ("typed", "hint"),
+    [("patiense", " Did you mean patience?"), ("xyzzy", "")],
+)
+def test_a_mistyped_setting_gets_only_its_nearest_names_and_the_page_of_all(typed, hint):
+    with pytest.raises(InputError) as raised:
+        load_recipe("default", {typed: 1})
+    page = "docs/reference/settings.md"
+    assert str(raised.value).endswith(f"not a setting.{hint} The settings are listed in {page}.")
+    assert (tiny.ROOT / page).is_file()
+
+
+@pytest.mark.parametrize(
     ("settings", "unused"),
     [
         ({"word_vectors": "random", "epsilon": 0.1}, ["word_vectors"]),

@@ -28,7 +28,7 @@ from hf_agn.training.config.settings import (
     OptimizationSettings,
     StatisticsSettings,
 )
-from hf_agn.training.config.trainer_fields import check_trainer_field
+from hf_agn.training.config.trainer_fields import RESERVED_FIELDS, check_trainer_field
 from hf_agn.utils.local_paths import save_settings
 
 BUILT_IN = Path(__file__).with_name("recipes")
@@ -110,15 +110,22 @@ def _adapter(key: str) -> TypeAdapter[object]:
     return TypeAdapter(float if kind == Number else kind, config={"allow_inf_nan": False})
 
 
+def _unknown_setting(key: str) -> ValueError:
+    """Return the error for a key that is no setting, with the three nearest names that are."""
+    allowed = [name for name in (*DECLARED_FIELDS, *TRAINER_FIELDS) if name not in RESERVED_FIELDS]
+    nearest = difflib.get_close_matches(key, allowed, n=3)
+    hint = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
+    return ValueError(
+        f'"{key}" is not a setting.{hint} The settings are listed in docs/reference/settings.md.'
+    )
+
+
 def _checked_value(key: str, value: object) -> object:
     """Convert a value to its setting's type, or raise a `ValueError`."""
     if key in TRAINER_FIELDS:
         check_trainer_field(key, value)
     elif key not in DECLARED_FIELDS:
-        close = difflib.get_close_matches(key, [*DECLARED_FIELDS, *TRAINER_FIELDS], n=3)
-        choices = f"Choose from: {', '.join(DECLARED_FIELDS)}."
-        hint = f"Did you mean {' or '.join(close)}?" if close else choices
-        raise ValueError(f'"{key}" is not a setting. {hint}')
+        raise _unknown_setting(key)
     try:
         converted = _adapter(key).validate_python(value)
     except ValidationError as error:
