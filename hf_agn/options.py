@@ -10,6 +10,7 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from hf_agn.errors import InputError
@@ -28,6 +29,22 @@ Chosen = TypeVar("Chosen")
 Result = TypeVar("Result")
 
 
+class Panel(StrEnum):
+    """The headings of `--help`, in order. The flags that most people need go under the first."""
+
+    MAIN = "Options"
+    COLUMNS = "Columns and labels"
+    VALIDATION = "Validation and test rows"
+    MORE_DATA = "More data"
+    TRAINING = "Training"
+    UNSURE = "Unsure answers"
+    FALLBACK = "Fallback model"
+    ACCESS = "Access from other machines"
+    RUNS = "Runs"
+    FILES = "File format"
+    HUB = "Hugging Face Hub"
+
+
 @dataclass(frozen=True)
 class Flag:
     """How an option appears on the command line.
@@ -41,6 +58,7 @@ class Flag:
         source: Whether it names an input, which an output must not replace.
         shapes_model: Whether it is part of the command that a model's card quotes.
         value_is_optional: Whether the flag may be given alone, which means `True`.
+        panel: The heading that it is listed under in `--help`.
     """
 
     help: str
@@ -51,6 +69,7 @@ class Flag:
     source: bool = False
     shapes_model: bool = True
     value_is_optional: bool = False
+    panel: Panel = Panel.MAIN
 
     def spelling(self, field_name: str) -> str:
         """Return the flag as it is typed, such as `--text-column` for `text_column`."""
@@ -69,9 +88,9 @@ def option(help: str, metavar: str | None = None, default: object = None, **rest
     return dataclasses.field(default=default, metadata={"flag": Flag(help, metavar, **rest)})
 
 
-def switch(help: str, shapes_model: bool = True) -> Any:
+def switch(help: str, **rest: Any) -> Any:
     """Declare a flag that takes no value, and is off by default."""
-    return option(help, default=False, kind=bool, shapes_model=shapes_model)
+    return option(help, default=False, kind=bool, **rest)
 
 
 def argument(help: str, metavar: str, default: object = dataclasses.MISSING, **rest: Any) -> Any:
@@ -159,7 +178,9 @@ class WithModel:
 
     model: Location = argument("A model's folder, or its Hub id.", "MODEL")
     _: dataclasses.KW_ONLY
-    revision: str | None = option("A branch, tag or commit of a model on the Hub.", "REF")
+    revision: str | None = option(
+        "A branch, tag or commit of a model on the Hub.", "REF", panel=Panel.HUB
+    )
 
 
 @dataclass(frozen=True)
@@ -192,11 +213,21 @@ class WithTextColumns:
     text_column: Names = option(
         "The column of the text. Several are joined.", "NAME", kind=list[str]
     )
-    text_pair_column: str | None = option("The column of the second text of a pair.", "NAME")
-    encoding: str | None = option("The encoding of the files. By default it is detected.", "NAME")
-    separator: str | None = option("The character between cells. By default it is detected.", "C")
-    quote: str | None = option('The character that encloses a cell. By default ".', "C")
-    no_header: bool = switch("The first row is data. Columns go by their position, from 1.")
+    text_pair_column: str | None = option(
+        "The column of the second text of a pair.", "NAME", panel=Panel.COLUMNS
+    )
+    encoding: str | None = option(
+        "The encoding of the files. By default it is detected.", "NAME", panel=Panel.FILES
+    )
+    separator: str | None = option(
+        "The character between cells. By default it is detected.", "C", panel=Panel.FILES
+    )
+    quote: str | None = option(
+        'The character that encloses a cell. By default ".', "C", panel=Panel.FILES
+    )
+    no_header: bool = switch(
+        "The first row is data. Columns go by their position, from 1.", panel=Panel.FILES
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,7 +244,9 @@ class WithNoneLabel:
     """The label of out-of-scope rows."""
 
     none_label: str | None = option(
-        'The label that means "none of these". "" gives that meaning to a blank label.', "NAME"
+        'The label that means "none of these". "" gives that meaning to a blank label.',
+        "NAME",
+        panel=Panel.COLUMNS,
     )
 
 
@@ -221,9 +254,11 @@ class WithNoneLabel:
 class WithThresholds:
     """The thresholds below which an answer is unsure."""
 
-    min_confidence: float | None = option("Mark lower scores as unsure.", "SCORE", kind=float)
+    min_confidence: float | None = option(
+        "Mark lower scores as unsure.", "SCORE", kind=float, panel=Panel.UNSURE
+    )
     min_familiarity: float | None = option(
-        "Mark texts with a lower familiarity as unsure.", "SHARE", kind=float
+        "Mark texts with a lower familiarity as unsure.", "SHARE", kind=float, panel=Panel.UNSURE
     )
 
     def __post_init__(self) -> None:
@@ -236,7 +271,7 @@ class WithGroupColumn(WithLabelColumn):
     """How to read a file's texts, labels and groups."""
 
     group_column: str | None = option(
-        "Keep rows with the same value in this column in one split.", "NAME"
+        "Keep rows with the same value in this column in one split.", "NAME", panel=Panel.COLUMNS
     )
 
 
@@ -244,8 +279,12 @@ class WithGroupColumn(WithLabelColumn):
 class WithNewLabels(WithNoneLabel, WithGroupColumn):
     """How to read rows whose labels no model has fixed yet."""
 
-    multi_label: bool = switch("Multi-label: a row may have several labels, or none.")
-    keep_label_spellings: bool = switch("Keep labels apart that differ in case or spaces.")
+    multi_label: bool = switch(
+        "Multi-label: a row may have several labels, or none.", panel=Panel.COLUMNS
+    )
+    keep_label_spellings: bool = switch(
+        "Keep labels apart that differ in case or spaces.", panel=Panel.COLUMNS
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -270,8 +309,10 @@ class WithTypedTexts:
 class WithVisibility:
     """Whether a Hub repository is public or private."""
 
-    public: bool = switch("Let anyone download the model.", shapes_model=False)
-    private: bool = switch("Keep the repository private, which is the default.", shapes_model=False)
+    public: bool = switch("Let anyone download the model.", shapes_model=False, panel=Panel.HUB)
+    private: bool = switch(
+        "Keep the repository private, which is the default.", shapes_model=False, panel=Panel.HUB
+    )
 
     def __post_init__(self) -> None:
         if self.public and self.private:
@@ -286,25 +327,39 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
     """The options that `train`, `distill` and `update` share."""
 
     settings: Mapping[str, object] | None = option(
-        "Settings that replace the recipe's.", "KEY=VALUE", kind=dict, name="--set"
+        "Settings that replace the recipe's.",
+        "KEY=VALUE",
+        kind=dict,
+        name="--set",
+        panel=Panel.TRAINING,
     )
-    seed: int | None = option("The random seed.", kind=int)
-    epochs: int | None = option("The most passes over the rows.", kind=int)
+    seed: int | None = option("The random seed.", kind=int, panel=Panel.TRAINING)
+    epochs: int | None = option("The most passes over the rows.", kind=int, panel=Panel.TRAINING)
     validation: Data = option(
-        "Rows that choose the epoch. By default they are split off.", "DATA", source=True
+        "Rows that choose the epoch. By default they are split off.",
+        "DATA",
+        source=True,
+        panel=Panel.VALIDATION,
     )
-    test: Data = option("Rows to score the finished model on.", "DATA", source=True)
+    test: Data = option(
+        "Rows to score the finished model on.", "DATA", source=True, panel=Panel.VALIDATION
+    )
     time_column: str | None = option(
-        "Validate on the latest rows by this column, not on a random sample.", "NAME"
+        "Validate on the latest rows by this column, not on a random sample.",
+        "NAME",
+        panel=Panel.VALIDATION,
     )
-    date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
+    date_order: str | None = option(DATE_ORDER_HELP, "ORDER", panel=Panel.VALIDATION)
     corrections: Data = option(
         "A filled sheet from review, or a folder of them, to apply to the rows. The later wins.",
         "FILE",
         kind=list[str],
         source=True,
+        panel=Panel.MORE_DATA,
     )
-    resume: bool = switch("Continue an interrupted run, if there is one.", shapes_model=False)
+    resume: bool = switch(
+        "Continue an interrupted run, if there is one.", shapes_model=False, panel=Panel.TRAINING
+    )
 
     def overrides(self, **more: object) -> Settings:
         """Return the `--set` values, overridden by `more`, `seed` and `epochs` unless `None`."""
@@ -324,18 +379,25 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
         "chooses an encoder for the rows.",
         "NAME",
     )
-    fusion: str | None = option("agn, self-attention or none.", "NAME")
+    fusion: str | None = option("agn, self-attention or none.", "NAME", panel=Panel.TRAINING)
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "default")
     clean: Names = option(
         "What to remove from e-mails: quotes,signatures, one of them, or none. By default the rows "
         "decide.",
         "PARTS",
+        panel=Panel.TRAINING,
     )
     extra_counts: Data = option(
-        "Rows with the same labels, counted but not trained on.", "DATA", source=True
+        "Rows with the same labels, counted but not trained on.",
+        "DATA",
+        source=True,
+        panel=Panel.MORE_DATA,
     )
     unlabelled: Data = option(
-        "More texts like the rows', without labels, to learn from too.", "FILE", source=True
+        "More texts like the rows', without labels, to learn from too.",
+        "FILE",
+        source=True,
+        panel=Panel.MORE_DATA,
     )
     push_to_hub: str | bool = option(
         "Upload the model to this repository, or to one named after the output.",
@@ -343,6 +405,7 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
         False,
         shapes_model=False,
         value_is_optional=True,
+        panel=Panel.HUB,
     )
 
     def __post_init__(self) -> None:
@@ -356,8 +419,10 @@ class DistillOptions(RunOptions, WithModel):
     """The options of `distill`."""
 
     unlabelled: Data = option("More texts, for the teacher to label.", "FILE", source=True)
-    student: str | None = option("The network to train. By default cbow.", "NAME")
-    recipe: Location = option(RECIPE_HELP, "NAME|FILE", "student")
+    student: str | None = option(
+        "The network to train. By default cbow.", "NAME", panel=Panel.TRAINING
+    )
+    recipe: Location = option(RECIPE_HELP, "NAME|FILE", "student", panel=Panel.TRAINING)
 
 
 @dataclass(frozen=True)
@@ -371,8 +436,12 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
         "A new label, which needs no rows.", "NAME[=DESCRIPTION]", kind=list[str]
     )
     rename: Assignments = option("Rename a label, or merge two.", "OLD=NEW", kind=list[str])
-    counts_only: bool = switch("Only add the rows to the counts, and change no weight.")
-    force: bool = switch("Learn the rows in full, and save even a clearly worse model.")
+    counts_only: bool = switch(
+        "Only add the rows to the counts, and change no weight.", panel=Panel.TRAINING
+    )
+    force: bool = switch(
+        "Learn the rows in full, and save even a clearly worse model.", panel=Panel.TRAINING
+    )
 
     def __post_init__(self) -> None:
         if self.output is None:
@@ -400,7 +469,7 @@ class EvaluateOptions(WithThresholds, WithNoneLabel, WithLabelColumn, WithData, 
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
     report: Location | None = option("Also write a report as an HTML page.", "FILE.html")
     by: str | None = option("Also score each value of this column, or each month of it.", "COLUMN")
-    date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
+    date_order: str | None = option(DATE_ORDER_HELP, "ORDER", panel=Panel.FILES)
 
 
 @dataclass(frozen=True)
@@ -412,7 +481,9 @@ class CompareOptions(WithLabelColumn):
     data: Data = argument("Labelled rows that neither was trained on.", "DATA")
     _: dataclasses.KW_ONLY
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
-    rename: Assignments = option("A label that has a new name in NEW.", "OLD=NEW", kind=list[str])
+    rename: Assignments = option(
+        "A label that has a new name in NEW.", "OLD=NEW", kind=list[str], panel=Panel.COLUMNS
+    )
     report: Location | None = option("Also write a report as an HTML page.", "FILE.html")
     fail_if_worse: bool = switch(
         "Set failed and exit with status 3 if NEW is clearly worse, on all rows or on the old "
@@ -440,8 +511,11 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
         "FILE",
         kind=list[str],
         source=True,
+        panel=Panel.MORE_DATA,
     )
-    id_column: str | None = option("The column that names a row. By default id, if any.", "NAME")
+    id_column: str | None = option(
+        "The column that names a row. By default id, if any.", "NAME", panel=Panel.COLUMNS
+    )
     # The default was set by hand.
     rows: int = option("The most rows in the sheet.", "N", 200, kind=int)
 
@@ -492,12 +566,17 @@ class ExportOptions(WithLabelColumn, WithOutput, WithModel):
     """The options of `export`."""
 
     int8: bool = switch("Quantise: smaller and faster, and slightly inexact.")
-    fallback: Location | None = option("A better model for the unsure texts.", "MODEL", source=True)
-    validation: Data = option("Rows that choose when to fall back.", "DATA", source=True)
+    fallback: Location | None = option(
+        "A better model for the unsure texts.", "MODEL", source=True, panel=Panel.FALLBACK
+    )
+    validation: Data = option(
+        "Rows that choose when to fall back.", "DATA", source=True, panel=Panel.FALLBACK
+    )
     max_loss: float | None = option(
         "How far accuracy may fall below the fallback's. By default 0.005, half a point.",
         "SHARE",
         kind=float,
+        panel=Panel.FALLBACK,
     )
 
     def __post_init__(self) -> None:
@@ -523,9 +602,11 @@ class ServeOptions(WithModel):
     )
     port: int = option("The port to listen on. 0 takes a free one.", "PORT", 8000, kind=int)
     api_key: str | None = option(
-        "The key that clients must send. By default HF_AGN_API_KEY.", "KEY"
+        "The key that clients must send. By default HF_AGN_API_KEY.", "KEY", panel=Panel.ACCESS
     )
-    allow_host: Names = option("A name by which clients reach the server.", "NAME", kind=list[str])
+    allow_host: Names = option(
+        "A name by which clients reach the server.", "NAME", kind=list[str], panel=Panel.ACCESS
+    )
 
     def __post_init__(self) -> None:
         if not 0 <= self.port < 2**16:
@@ -559,9 +640,12 @@ class ExperimentOptions:
     output: Location = option("The folder of result rows, tables and plots.", "DIR", "results")
     _: dataclasses.KW_ONLY
     data: Location | None = option("The folder that holds the data sets.", "DIR")
-    jobs: int | None = option("Runs at once. By default, up to 4.", "N", kind=int)
-    full: bool = switch("Run the recipe's full_grids, which need a GPU.")
+    jobs: int | None = option("Runs at once. By default, up to 4.", "N", kind=int, panel=Panel.RUNS)
+    full: bool = switch("Run the recipe's full_grids, which need a GPU.", panel=Panel.RUNS)
     only: Mapping[str, object] | None = option(
-        "Run only the part with these values, such as model=cnn.", "KEY=VALUE", kind=dict
+        "Run only the part with these values, such as model=cnn.",
+        "KEY=VALUE",
+        kind=dict,
+        panel=Panel.RUNS,
     )
-    report_only: bool = switch("Write the tables and plots, and run nothing.")
+    report_only: bool = switch("Write the tables and plots, and run nothing.", panel=Panel.RUNS)

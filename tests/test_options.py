@@ -16,10 +16,36 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 EXPORT = tiny.ROOT / "tests" / "formats" / "export-v2" / "int8"
 
 
+def help_panels(cli, command):
+    """Return the flags under each heading of a command's help, in order."""
+    plain = re.sub(r"\x1b\[[\d;]*m", "", cli(command, "--help").out)
+    panels = re.findall(r"╭─ (.+?) ─+╮\n(.*?)╰", plain, re.DOTALL)
+    return {
+        heading: re.findall(r"^│[ *]{1,4}--([\w-]+) ", body, re.MULTILINE)
+        for heading, body in panels
+        if heading != "Arguments"
+    }
+
+
+def test_help_starts_with_the_flags_that_most_people_need(cli):
+    panels = help_panels(cli, "train")
+    assert next(iter(panels)) == "Options"
+    usual = {"output", "overwrite", "text-column", "label-column", "model", "recipe"}
+    assert set(panels["Options"]) == {*usual, "json", "help"}
+    assert panels["File format"] == ["encoding", "separator", "quote", "no-header"]
+    assert "keep-label-spellings" in panels["Columns and labels"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_panel_of_help_is_long(cli, command):
+    assert max(map(len, help_panels(cli, command).values())) <= 10
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_flag_is_a_documented_keyword_of_the_commands_function(cli, command):
     function = getattr(hf_agn, {"predict": "predict_file"}.get(command, command))
-    flags = set(re.findall(r"^  --([\w-]+)", cli(command, "--help").out, re.MULTILINE)) - {"json"}
+    listed = {flag for panel in help_panels(cli, command).values() for flag in panel}
+    flags = listed - {"json", "help"}
     keywords = {"settings" if flag == "set" else flag.replace("-", "_") for flag in flags}
     assert keywords
     assert keywords <= inspect.signature(function).parameters.keys()

@@ -14,7 +14,7 @@ from typer.core import TyperCommand, TyperOption
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.data.sources import find_splits
 from hf_agn.errors import InputError
-from hf_agn.options import Flag, RunOptions, flags_of, sources_of
+from hf_agn.options import Flag, Panel, RunOptions, flags_of, sources_of
 from hf_agn.training.loop.processes import process_count
 from hf_agn.utils.local_paths import is_hub_id
 
@@ -67,7 +67,9 @@ def _parameter(name: str, flag: Flag, default: object) -> inspect.Parameter:
     if flag.positional:
         described = typer.Argument(metavar=flag.metavar, help=help)
     else:
-        described = typer.Option(flag.spelling(name), metavar=flag.metavar, help=help)
+        described = typer.Option(
+            flag.spelling(name), metavar=flag.metavar, help=help, rich_help_panel=flag.panel.value
+        )
     if default is dataclasses.MISSING:
         default = inspect.Parameter.empty
     elif not isinstance(default, kind if isinstance(kind, type) else list):
@@ -98,7 +100,13 @@ def as_command(run: Callable[[Any, bool], None]) -> Callable[..., None]:
         run(options_class(**chosen), json)
 
     defaults = {field.name: field.default for field in dataclasses.fields(options_class)}
-    parameters = [_parameter(name, flag, defaults[name]) for name, flag in flags.items()]
+    # Typer shows each panel where its first flag comes. The arguments keep their order.
+    parameters = [
+        _parameter(name, flag, defaults[name])
+        for panel in Panel
+        for name, flag in flags.items()
+        if flag.panel is panel
+    ]
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters.append(inspect.Parameter("json", keyword, default=False, annotation=JSON_FLAG))
     command.__doc__ = run.__doc__
