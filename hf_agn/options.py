@@ -23,6 +23,8 @@ Data: TypeAlias = Location | object
 Names = str | Sequence[str] | None
 Assignments = str | Sequence[str] | Mapping[str, str] | None
 Settings = dict[str, Any]
+# The metavar of a switch. Without one, `--help` shows <bool>, as if a value had to follow.
+NO_VALUE = " "
 
 Arguments = ParamSpec("Arguments")
 Chosen = TypeVar("Chosen")
@@ -90,7 +92,7 @@ def option(help: str, metavar: str | None = None, default: object = None, **rest
 
 def switch(help: str, **rest: Any) -> Any:
     """Declare a flag that takes no value, and is off by default."""
-    return option(help, default=False, kind=bool, **rest)
+    return option(help, NO_VALUE, default=False, kind=bool, **rest)
 
 
 def argument(help: str, metavar: str, default: object = dataclasses.MISSING, **rest: Any) -> Any:
@@ -291,8 +293,12 @@ class WithNewLabels(WithNoneLabel, WithGroupColumn):
 class WithTypedTexts:
     """Texts that are given directly, and not in a file."""
 
-    text: Sequence[str] | None = option("Texts to classify, given directly.", kind=list[str])
-    text_pair: Sequence[str] | None = option("The second text of each pair.", kind=list[str])
+    text: Sequence[str] | None = option(
+        "Texts to classify, given directly.", "TEXT", kind=list[str]
+    )
+    text_pair: Sequence[str] | None = option(
+        "The second text of each pair.", "TEXT", kind=list[str]
+    )
 
     def typed_texts(self) -> list[Text]:
         """Return the texts given with `--text`, as pairs if `--text-pair` was given too."""
@@ -333,8 +339,10 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
         name="--set",
         panel=Panel.TRAINING,
     )
-    seed: int | None = option("The random seed.", kind=int, panel=Panel.TRAINING)
-    epochs: int | None = option("The most passes over the rows.", kind=int, panel=Panel.TRAINING)
+    seed: int | None = option("The random seed.", "N", kind=int, panel=Panel.TRAINING)
+    epochs: int | None = option(
+        "The most passes over the rows.", "N", kind=int, panel=Panel.TRAINING
+    )
     validation: Data = option(
         "Rows that choose the epoch. By default they are split off.",
         "DATA",
@@ -429,7 +437,7 @@ class DistillOptions(RunOptions, WithModel):
 class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
     """The options of `update`."""
 
-    data: Data = argument("New or corrected rows, in any form that `train` reads.", "[DATA]", None)
+    data: Data = argument("New or corrected rows, in any form that `train` reads.", "DATA", None)
     output: Location = option("The folder to save the model in.", "DIR")
     _: dataclasses.KW_ONLY
     add_label: Assignments = option(
@@ -528,7 +536,7 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
 class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTexts, WithModel):
     """The options of `predict`."""
 
-    file: Data = argument("A table, or a text on each line. - is standard input.", "[FILE|-]", None)
+    file: Data = argument("A table, or a text on each line. - is standard input.", "FILE|-", None)
     _: dataclasses.KW_ONLY
     output: Location | None = option("Write the rows with their results to this file.", "FILE")
     top_k: int | None = option("Also give this many of the likeliest labels.", "K", kind=int)
@@ -635,7 +643,7 @@ class ExperimentOptions:
     """The options of `experiment`."""
 
     recipes: Location | Sequence[Location] = argument(
-        "YAML files, or built-in studies such as agn-tables.", "RECIPE...", kind=list[str]
+        "YAML files, or built-in studies such as agn-tables.", "RECIPE", kind=list[str]
     )
     output: Location = option("The folder of result rows, tables and plots.", "DIR", "results")
     _: dataclasses.KW_ONLY

@@ -74,6 +74,27 @@ def test_light_commands_do_not_import_torch(python, arguments):
 
 
 @pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.csv"], "no file or folder at missing.csv"),
+        (["no-folder/rows.csv"], "no file or folder at no-folder"),
+        ([tiny.EXAMPLE, "--test=missing.csv"], "no file or folder at missing.csv"),
+        ([tiny.EXAMPLE, "--text-column=body"], 'no column named "body"'),
+        ([tiny.EXAMPLE, "--label-column=queue"], 'no column named "queue"'),
+    ],
+)
+def test_train_reports_a_wrong_file_or_column_without_importing_torch(python, arguments, message):
+    program = (
+        "import sys; from hf_agn.cli.main import run; sys.stderr = sys.stdout\n"
+        "try: run()\n"
+        "except SystemExit as ending: print(ending.code, 'torch' in sys.modules)"
+    )
+    printed = python("-c", program, "train", "--output=m", *arguments)
+    assert message in printed
+    assert printed.endswith("\n2 False\n")
+
+
+@pytest.mark.parametrize(
     "imports",
     [
         "import hf_agn, transformers",

@@ -11,14 +11,12 @@ import typer
 import yaml
 from typer.core import TyperCommand, TyperOption
 
-from hf_agn.atomic.outputs import OutputFolder
-from hf_agn.data.sources import find_splits
 from hf_agn.errors import InputError
-from hf_agn.options import Flag, Panel, RunOptions, flags_of, sources_of
-from hf_agn.training.loop.processes import process_count
-from hf_agn.utils.local_paths import is_hub_id
+from hf_agn.options import NO_VALUE, Flag, Panel, flags_of
 
-JSON_FLAG = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+JSON_FLAG = Annotated[
+    bool, typer.Option("--json", metavar=NO_VALUE, help="Print JSON, for programs.")
+]
 
 
 class StrictCommand(TyperCommand):
@@ -113,11 +111,3 @@ def as_command(run: Callable[[Any, bool], None]) -> Callable[..., None]:
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     vars(command)["__signature__"] = inspect.Signature(parameters)
     return command
-
-
-def check_paths(options: RunOptions) -> None:
-    """Raise an `InputError` for a missing data file or an unusable output, before torch loads."""
-    if process_count() == 1:
-        OutputFolder(options.output, options.overwrite, sources_of(options))
-        if options.data is not None and not is_hub_id(options.data):
-            find_splits(options.data, options.encoding)

@@ -1,7 +1,7 @@
 """`hf-agn distill`: train a student, and print its metrics beside the teacher's."""
 
 import hf_agn
-from hf_agn.cli.commands import check_paths
+from hf_agn.cli.early_checks import check_paths
 from hf_agn.cli.terminal import figures, print_result, print_scores
 from hf_agn.options import DistillOptions
 from hf_agn.results import DistillResult

@@ -14,8 +14,8 @@ import typer
 from hf_agn import __version__
 from hf_agn.cli.commands import StrictCommand, as_command
 from hf_agn.cli.terminal import Reporter, report
-from hf_agn.cli.train import with_push_value
 from hf_agn.errors import InputError
+from hf_agn.options import NO_VALUE
 from hf_agn.training.loop.processes import is_leader
 
 # Each is a module here, with a function `run`.
@@ -37,6 +37,20 @@ COMMANDS = [
     "upgrade",
     "experiment",
 ]
+PUSH = "--push-to-hub"
+
+
+def _with_push_value(arguments: list[str]) -> list[str]:
+    """Return the arguments with a bare `--push-to-hub` rewritten as `--push-to-hub=`.
+
+    Typer has no option whose value may be left out, so the flag gets an empty one.
+    """
+    if arguments[:1] != ["train"]:
+        return arguments
+    return [
+        f"{PUSH}=" if word == PUSH and following.startswith("-") else word
+        for word, following in zip(arguments, [*arguments[1:], "-"], strict=True)
+    ]
 
 
 def _show_version(asked: bool) -> None:
@@ -49,7 +63,13 @@ def _show_version(asked: bool) -> None:
 def _overview(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version",
+            metavar=NO_VALUE,
+            callback=_show_version,
+            is_eager=True,
+            help="Show the version.",
+        ),
     ] = False,
 ) -> None:
     """Turn a file of labelled texts into an ordinary transformers classifier."""
@@ -85,7 +105,7 @@ def run(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     logger.addHandler(reporter)
     try:
-        arguments = with_push_value(sys.argv[1:] if arguments is None else arguments)
+        arguments = _with_push_value(sys.argv[1:] if arguments is None else arguments)
         _application(arguments)(arguments, prog_name="hf-agn")
     except InputError as error:
         if is_leader():  # Under a launcher, every process learns of the mistake.

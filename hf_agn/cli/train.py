@@ -3,26 +3,11 @@
 from functools import partial
 
 import hf_agn
-from hf_agn.cli.commands import check_paths
+from hf_agn.cli.early_checks import check_columns, check_paths
 from hf_agn.cli.terminal import print_result, print_scores
 from hf_agn.options import TrainOptions
 from hf_agn.results import TrainResult
 from hf_agn.utils.escaping import printable
-
-PUSH = "--push-to-hub"
-
-
-def with_push_value(arguments: list[str]) -> list[str]:
-    """Return the arguments with a bare `--push-to-hub` rewritten as `--push-to-hub=`.
-
-    Typer has no option whose value may be left out, so the flag gets an empty one.
-    """
-    if arguments[:1] != ["train"]:
-        return arguments
-    return [
-        f"{PUSH}=" if word == PUSH and following.startswith("-") else word
-        for word, following in zip(arguments, [*arguments[1:], "-"], strict=True)
-    ]
 
 
 def _show(options: TrainOptions, result: TrainResult) -> None:
@@ -48,4 +33,5 @@ def _show(options: TrainOptions, result: TrainResult) -> None:
 def run(options: TrainOptions, as_json: bool) -> None:
     """Train a classifier and save it."""
     check_paths(options)
+    check_columns(options)
     print_result(hf_agn.train(**vars(options)), as_json, partial(_show, options))

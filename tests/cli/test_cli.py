@@ -98,6 +98,32 @@ def test_compare_and_update_speak_of_recall_and_accuracy_once(cli, trained):
     assert "old labels" not in validated
 
 
+def test_checking_the_columns_first_repeats_no_warning(cli):
+    Path("data").mkdir()
+    shutil.copy(tiny.EXAMPLE, "data/train.csv")
+    Path("data/notes.csv").write_text("a,b\n1,2\n")
+    outcome = cli("train", "data", "--output", "m", *QUICK)
+    assert outcome.status == 0
+    assert outcome.err.count("notes.csv") == 1
+
+
+def test_checking_the_columns_first_takes_no_rows_from_a_pipe(cli):
+    piped = cli("train", "-", "--output=m", "--json", *QUICK, stdin=tiny.EXAMPLE.read_bytes())
+    [result] = piped.json_lines()
+    assert result["training"]["rows"] + result["validation"]["rows"] == len(tiny.ROWS)
+
+
+def test_checking_the_columns_first_reads_only_the_first_rows_of_a_local_file(cli, monkeypatch):
+    monkeypatch.setattr(hf_agn, "train", lambda **options: {"trained": options["data"]})
+    monkeypatch.setattr("datasets.load_dataset_builder", lambda *_: pytest.fail("asked the Hub"))
+    Path("rows.jsonl").write_text('{"text": "a", "label": "b"}\n' * 5000 + "{")
+    Path("folder").mkdir()
+    for pipe in ("pipe", "folder/train.txt"):  # Opening one would wait for a writer.
+        os.mkfifo(pipe)
+    for data in ("rows.jsonl", "acme/tickets", "pipe", "folder"):
+        assert cli("train", data, "--output=m", "--json").json_lines() == [{"trained": data}]
+
+
 def test_a_test_file_without_labels_does_not_stop_training(cli):
     Path("data").mkdir()
     shutil.copy(tiny.EXAMPLE, "data/train.csv")

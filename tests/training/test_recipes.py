@@ -68,7 +68,7 @@ def test_a_wrong_recipe_is_explained(tmp_path, content, message):
 
 @pytest.mark.parametrize(
     ("typed", "hint"),
-    [("patiense", " Did you mean patience?"), ("xyzzy", "")],
+    [("weigth_decay", " Did you mean weight_decay?"), ("xyzzy", "")],
 )
 def test_a_mistyped_setting_gets_only_its_nearest_names_and_the_page_of_all(typed, hint):
     with pytest.raises(InputError) as raised:
