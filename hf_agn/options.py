@@ -10,6 +10,7 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from hf_agn.errors import InputError
@@ -22,18 +23,44 @@ Data: TypeAlias = Location | object
 Names = str | Sequence[str] | None
 Assignments = str | Sequence[str] | Mapping[str, str] | None
 Settings = dict[str, Any]
+# The metavar of a switch. Without one, `--help` shows <bool>, as if a value had to follow.
+NO_VALUE = " "
 
 Arguments = ParamSpec("Arguments")
 Chosen = TypeVar("Chosen")
 Result = TypeVar("Result")
 
 
+class Panel(StrEnum):
+    """The headings of `--help`, in order. The flags that most people need go under the first."""
+
+    MAIN = "Options"
+    COLUMNS = "Columns and labels"
+    VALIDATION = "Validation and test rows"
+    MORE_DATA = "More data"
+    TRAINING = "Training"
+    UNSURE = "Unsure answers"
+    FALLBACK = "Fallback model"
+    ACCESS = "Access from other machines"
+    RUNS = "Runs"
+    FILES = "File format"
+    HUB = "Hugging Face Hub"
+
+
 @dataclass(frozen=True)
 class Flag:
     """How an option appears on the command line.
 
-    `kind` is what is typed: `dict` stands for repeated `KEY=VALUE`. A `source` names something that
-    is read. An option that `shapes_model` is part of the command in a card.
+    Attributes:
+        help: Its description in `--help` and in the Python function's docstring.
+        metavar: The placeholder for its value in `--help`.
+        kind: The type of its value. `dict` stands for repeated `KEY=VALUE`.
+        name: The flag's spelling, if that is not the field's name.
+        positional: Whether it is an argument, and not a flag.
+        source: Whether it names an input, which an output must not replace.
+        shapes_model: Whether it is part of the command that a model's card quotes.
+        value_is_optional: Whether the flag may be given alone, which means `True`.
+        panel: The heading that it is listed under in `--help`.
     """
 
     help: str
@@ -44,32 +71,49 @@ class Flag:
     source: bool = False
     shapes_model: bool = True
     value_is_optional: bool = False
+    panel: Panel = Panel.MAIN
 
     def spelling(self, field_name: str) -> str:
+        """Return the flag as it is typed, such as `--text-column` for `text_column`."""
         return self.name or f"--{field_name.replace('_', '-')}"
 
 
 def option(help: str, metavar: str | None = None, default: object = None, **rest: Any) -> Any:
-    """Declare a field with its `Flag`."""
+    """Declare a dataclass field that is also a flag.
+
+    Args:
+        help: The option's description.
+        metavar: The placeholder for its value in `--help`.
+        default: The field's default. `dataclasses.MISSING` makes it required.
+        **rest: The other attributes of its `Flag`.
+    """
     return dataclasses.field(default=default, metadata={"flag": Flag(help, metavar, **rest)})
 
 
-def switch(help: str, shapes_model: bool = True) -> Any:
-    return option(help, default=False, kind=bool, shapes_model=shapes_model)
+def switch(help: str, **rest: Any) -> Any:
+    """Declare a flag that takes no value, and is off by default."""
+    return option(help, NO_VALUE, default=False, kind=bool, **rest)
 
 
 def argument(help: str, metavar: str, default: object = dataclasses.MISSING, **rest: Any) -> Any:
+    """Declare a positional argument that names an input. It is required unless given a default."""
     return option(help, metavar, default, positional=True, source=True, **rest)
 
 
 def as_names(names: Names | int) -> list[str]:
-    """One name or several. A column's position may be given as a number."""
+    """Return one name, several or `None` as a list of strings. A number is a column's position."""
     several = [names] if isinstance(names, str | int) else names or ()
     return list(map(str, several))
 
 
 def assigned_pairs(assignments: Assignments, known: Sequence[str]) -> list[tuple[str, str]]:
-    """Each is cut at its first `=`, or at the first that ends a known name."""
+    """Return `NAME=VALUE` strings, or a mapping, as (name, value) pairs.
+
+    Args:
+        assignments: Each string is split at its first `=`. Without one, its value is empty.
+        known: Names that may themselves contain `=`. A string that starts with one is split
+            after it.
+    """
     if isinstance(assignments, Mapping):
         return [(str(name), str(value or "").strip()) for name, value in assignments.items()]
     pairs = []
@@ -80,7 +124,7 @@ def assigned_pairs(assignments: Assignments, known: Sequence[str]) -> list[tuple
 
 
 def flags_of(options: Any) -> dict[str, Flag]:
-    """The flags of an options class or object, in the order of the function's parameters."""
+    """Return the flags of an options class or object by field name, in parameter order."""
     fields = sorted(dataclasses.fields(options), key=lambda field: bool(field.kw_only))
     return {field.name: field.metadata["flag"] for field in fields if field.metadata}
 
@@ -93,7 +137,7 @@ def each_source(given: Data) -> list[Data]:
 
 
 def sources_of(options: object) -> list[object]:
-    """The files, folders and data sets that a command reads."""
+    """Return the files, folders and data sets that a command reads."""
     sources: list[object] = []
     for name, flag in flags_of(options).items():
         if flag.source:
@@ -105,7 +149,11 @@ def sources_of(options: object) -> list[object]:
 def verb(
     options_class: Callable[Arguments, Chosen],
 ) -> Callable[[Callable[[Chosen], Result]], Callable[Arguments, Result]]:
-    """Give a function of one options object the fields of that class as its parameters."""
+    """Return a decorator that turns `function(options)` into a public function of keywords.
+
+    The decorated function takes the fields of `options_class` as its parameters, and its docstring
+    gains an `Args:` section from their help.
+    """
 
     def decorate(function: Callable[[Chosen], Result]) -> Callable[Arguments, Result]:
         @functools.wraps(function)
@@ -128,13 +176,19 @@ def verb(
 
 @dataclass(frozen=True)
 class WithModel:
+    """The model that a command reads."""
+
     model: Location = argument("A model's folder, or its Hub id.", "MODEL")
     _: dataclasses.KW_ONLY
-    revision: str | None = option("A branch, tag or commit of a model on the Hub.", "REF")
+    revision: str | None = option(
+        "A branch, tag or commit of a model on the Hub.", "REF", panel=Panel.HUB
+    )
 
 
 @dataclass(frozen=True)
 class WithData:
+    """The data that a command reads."""
+
     data: Data = argument(
         "A file, a folder of train.*, validation.* and test.*, or a Hub dataset id.", "DATA"
     )
@@ -142,28 +196,46 @@ class WithData:
 
 @dataclass(frozen=True, kw_only=True)
 class WithOverwrite:
+    """Permission to replace an earlier output."""
+
     overwrite: bool = switch("Replace an earlier output.", shapes_model=False)
 
 
 @dataclass(frozen=True)
 class WithOutput(WithOverwrite):
+    """The folder that a command writes."""
+
     output: Location = option("The folder to save the model in.", "DIR", dataclasses.MISSING)
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithTextColumns:
+    """How to read a file, and which columns hold its texts."""
+
     text_column: Names = option(
         "The column of the text. Several are joined.", "NAME", kind=list[str]
     )
-    text_pair_column: str | None = option("The column of the second text of a pair.", "NAME")
-    encoding: str | None = option("The encoding of the files. By default it is detected.", "NAME")
-    separator: str | None = option("The character between cells. By default it is detected.", "C")
-    quote: str | None = option('The character that encloses a cell. By default ".', "C")
-    no_header: bool = switch("The first row is data. Columns go by their position, from 1.")
+    text_pair_column: str | None = option(
+        "The column of the second text of a pair.", "NAME", panel=Panel.COLUMNS
+    )
+    encoding: str | None = option(
+        "The encoding of the files. By default it is detected.", "NAME", panel=Panel.FILES
+    )
+    separator: str | None = option(
+        "The character between cells. By default it is detected.", "C", panel=Panel.FILES
+    )
+    quote: str | None = option(
+        'The character that encloses a cell. By default ".', "C", panel=Panel.FILES
+    )
+    no_header: bool = switch(
+        "The first row is data. Columns go by their position, from 1.", panel=Panel.FILES
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithLabelColumn(WithTextColumns):
+    """How to read a file's texts and labels."""
+
     label_column: Names = option(
         "The column of the label, or a 0/1 column for each label.", "NAME", kind=list[str]
     )
@@ -171,15 +243,25 @@ class WithLabelColumn(WithTextColumns):
 
 @dataclass(frozen=True, kw_only=True)
 class WithNoneLabel:
+    """The label of out-of-scope rows."""
+
     none_label: str | None = option(
-        'The label that means "none of these". "" gives that meaning to a blank label.', "NAME"
+        'The label that means "none of these". "" gives that meaning to a blank label.',
+        "NAME",
+        panel=Panel.COLUMNS,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithThresholds:
-    min_confidence: float | None = option("Mark lower scores as unsure.", "SCORE", kind=float)
-    min_familiarity: float | None = option("Mark stranger texts as unsure.", "SHARE", kind=float)
+    """The thresholds below which an answer is unsure."""
+
+    min_confidence: float | None = option(
+        "Mark lower scores as unsure.", "SCORE", kind=float, panel=Panel.UNSURE
+    )
+    min_familiarity: float | None = option(
+        "Mark texts with a lower familiarity as unsure.", "SHARE", kind=float, panel=Panel.UNSURE
+    )
 
     def __post_init__(self) -> None:
         check_share(self.min_confidence, "--min-confidence")
@@ -188,21 +270,38 @@ class WithThresholds:
 
 @dataclass(frozen=True, kw_only=True)
 class WithGroupColumn(WithLabelColumn):
-    group_column: str | None = option("Rows that share its value stay together.", "NAME")
+    """How to read a file's texts, labels and groups."""
+
+    group_column: str | None = option(
+        "Keep rows with the same value in this column in one split.", "NAME", panel=Panel.COLUMNS
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithNewLabels(WithNoneLabel, WithGroupColumn):
-    multi_label: bool = switch("A row may have several labels, or none.")
-    keep_label_spellings: bool = switch("Keep labels apart that differ in case or spaces.")
+    """How to read rows whose labels no model has fixed yet."""
+
+    multi_label: bool = switch(
+        "Multi-label: a row may have several labels, or none.", panel=Panel.COLUMNS
+    )
+    keep_label_spellings: bool = switch(
+        "Keep labels apart that differ in case or spaces.", panel=Panel.COLUMNS
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithTypedTexts:
-    text: Sequence[str] | None = option("Texts to classify, given directly.", kind=list[str])
-    text_pair: Sequence[str] | None = option("The second text of each pair.", kind=list[str])
+    """Texts that are given directly, and not in a file."""
+
+    text: Sequence[str] | None = option(
+        "Texts to classify, given directly.", "TEXT", kind=list[str]
+    )
+    text_pair: Sequence[str] | None = option(
+        "The second text of each pair.", "TEXT", kind=list[str]
+    )
 
     def typed_texts(self) -> list[Text]:
+        """Return the texts given with `--text`, as pairs if `--text-pair` was given too."""
         firsts = [self.text] if isinstance(self.text, str) else self.text or ()
         seconds = [self.text_pair] if isinstance(self.text_pair, str) else self.text_pair
         if not seconds:
@@ -214,8 +313,12 @@ class WithTypedTexts:
 
 @dataclass(frozen=True, kw_only=True)
 class WithVisibility:
-    public: bool = switch("Let anyone download the model.", shapes_model=False)
-    private: bool = switch("Keep the repository private, which is the default.", shapes_model=False)
+    """Whether a Hub repository is public or private."""
+
+    public: bool = switch("Let anyone download the model.", shapes_model=False, panel=Panel.HUB)
+    private: bool = switch(
+        "Keep the repository private, which is the default.", shapes_model=False, panel=Panel.HUB
+    )
 
     def __post_init__(self) -> None:
         if self.public and self.private:
@@ -227,29 +330,47 @@ DATE_ORDER_HELP = "dmy, mdy or ymd, for dates such as 01/02/25."
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(WithGroupColumn, WithOutput, WithData):
-    """What `train`, `distill` and `update` share."""
+    """The options that `train`, `distill` and `update` share."""
 
     settings: Mapping[str, object] | None = option(
-        "Settings that replace the recipe's.", "KEY=VALUE", kind=dict, name="--set"
+        "Settings that replace the recipe's.",
+        "KEY=VALUE",
+        kind=dict,
+        name="--set",
+        panel=Panel.TRAINING,
     )
-    seed: int | None = option("Decides every random choice.", kind=int)
-    epochs: int | None = option("The most passes over the rows.", kind=int)
+    seed: int | None = option("The random seed.", "N", kind=int, panel=Panel.TRAINING)
+    epochs: int | None = option(
+        "The most passes over the rows.", "N", kind=int, panel=Panel.TRAINING
+    )
     validation: Data = option(
-        "Rows that choose the epoch. By default they are split off.", "DATA", source=True
+        "Rows that choose the epoch. By default they are split off.",
+        "DATA",
+        source=True,
+        panel=Panel.VALIDATION,
     )
-    test: Data = option("Rows to score the finished model on.", "DATA", source=True)
-    time_column: str | None = option("Set the latest rows aside, and not any by chance.", "NAME")
-    date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
+    test: Data = option(
+        "Rows to score the finished model on.", "DATA", source=True, panel=Panel.VALIDATION
+    )
+    time_column: str | None = option(
+        "Validate on the latest rows by this column, not on a random sample.",
+        "NAME",
+        panel=Panel.VALIDATION,
+    )
+    date_order: str | None = option(DATE_ORDER_HELP, "ORDER", panel=Panel.VALIDATION)
     corrections: Data = option(
         "A filled sheet from review, or a folder of them, to apply to the rows. The later wins.",
         "FILE",
         kind=list[str],
         source=True,
+        panel=Panel.MORE_DATA,
     )
-    resume: bool = switch("Go on with an interrupted run, and never give it up.", False)
+    resume: bool = switch(
+        "Continue an interrupted run, if there is one.", shapes_model=False, panel=Panel.TRAINING
+    )
 
     def overrides(self, **more: object) -> Settings:
-        """The settings, and over them `more` and the options that stand for a setting."""
+        """Return the `--set` values, overridden by `more`, `seed` and `epochs` unless `None`."""
         named = {**more, "seed": self.seed, "epochs": self.epochs}
         return {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
 
@@ -259,23 +380,32 @@ RECIPE_HELP = "default, fast, accurate, paper, student, or a YAML file."
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
+    """The options of `train`."""
+
     model: Location | None = option(
         "An encoder's id or folder, cnn, lstm, transformer or adasent. By default auto, which "
         "chooses an encoder for the rows.",
         "NAME",
     )
-    fusion: str | None = option("agn, self-attention or none.", "NAME")
+    fusion: str | None = option("agn, self-attention or none.", "NAME", panel=Panel.TRAINING)
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "default")
     clean: Names = option(
         "What to remove from e-mails: quotes,signatures, one of them, or none. By default the rows "
         "decide.",
         "PARTS",
+        panel=Panel.TRAINING,
     )
     extra_counts: Data = option(
-        "Rows with the same labels, counted but not trained on.", "DATA", source=True
+        "Rows with the same labels, counted but not trained on.",
+        "DATA",
+        source=True,
+        panel=Panel.MORE_DATA,
     )
     unlabelled: Data = option(
-        "More texts like the rows', without labels, to learn from too.", "FILE", source=True
+        "More texts like the rows', without labels, to learn from too.",
+        "FILE",
+        source=True,
+        panel=Panel.MORE_DATA,
     )
     push_to_hub: str | bool = option(
         "Upload the model to this repository, or to one named after the output.",
@@ -283,6 +413,7 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
         False,
         shapes_model=False,
         value_is_optional=True,
+        panel=Panel.HUB,
     )
 
     def __post_init__(self) -> None:
@@ -293,22 +424,32 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class DistillOptions(RunOptions, WithModel):
+    """The options of `distill`."""
+
     unlabelled: Data = option("More texts, for the teacher to label.", "FILE", source=True)
-    student: str | None = option("The network to train. By default cbow.", "NAME")
-    recipe: Location = option(RECIPE_HELP, "NAME|FILE", "student")
+    student: str | None = option(
+        "The network to train. By default cbow.", "NAME", panel=Panel.TRAINING
+    )
+    recipe: Location = option(RECIPE_HELP, "NAME|FILE", "student", panel=Panel.TRAINING)
 
 
 @dataclass(frozen=True)
 class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
-    data: Data = argument("New or corrected rows, in any form that `train` reads.", "[DATA]", None)
+    """The options of `update`."""
+
+    data: Data = argument("New or corrected rows, in any form that `train` reads.", "DATA", None)
     output: Location = option("The folder to save the model in.", "DIR")
     _: dataclasses.KW_ONLY
     add_label: Assignments = option(
         "A new label, which needs no rows.", "NAME[=DESCRIPTION]", kind=list[str]
     )
     rename: Assignments = option("Rename a label, or merge two.", "OLD=NEW", kind=list[str])
-    counts_only: bool = switch("Only add the rows to the counts, and change no weight.")
-    force: bool = switch("Learn the rows in full, and save even a clearly worse model.")
+    counts_only: bool = switch(
+        "Only add the rows to the counts, and change no weight.", panel=Panel.TRAINING
+    )
+    force: bool = switch(
+        "Learn the rows in full, and save even a clearly worse model.", panel=Panel.TRAINING
+    )
 
     def __post_init__(self) -> None:
         if self.output is None:
@@ -324,26 +465,34 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
 
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(WithNewLabels, WithData):
+    """The options of `inspect`."""
+
     suspects: bool = switch("Also rank the rows whose label may be wrong.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(WithThresholds, WithNoneLabel, WithLabelColumn, WithData, WithModel):
+    """The options of `evaluate`."""
+
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
-    report: Location | None = option("Also write a page to hand on.", "FILE.html")
+    report: Location | None = option("Also write a report as an HTML page.", "FILE.html")
     by: str | None = option("Also score each value of this column, or each month of it.", "COLUMN")
-    date_order: str | None = option(DATE_ORDER_HELP, "ORDER")
+    date_order: str | None = option(DATE_ORDER_HELP, "ORDER", panel=Panel.FILES)
 
 
 @dataclass(frozen=True)
 class CompareOptions(WithLabelColumn):
+    """The options of `compare`."""
+
     old: Location = argument("The model in use.", "OLD")
     new: Location = argument("The model that may replace it.", "NEW")
     data: Data = argument("Labelled rows that neither was trained on.", "DATA")
     _: dataclasses.KW_ONLY
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
-    rename: Assignments = option("A label that has a new name in NEW.", "OLD=NEW", kind=list[str])
-    report: Location | None = option("Also write a page to hand on.", "FILE.html")
+    rename: Assignments = option(
+        "A label that has a new name in NEW.", "OLD=NEW", kind=list[str], panel=Panel.COLUMNS
+    )
+    report: Location | None = option("Also write a report as an HTML page.", "FILE.html")
     fail_if_worse: bool = switch(
         "Set failed and exit with status 3 if NEW is clearly worse, on all rows or on the old "
         "labels, or was trained on the rows."
@@ -352,11 +501,15 @@ class CompareOptions(WithLabelColumn):
 
 @dataclass(frozen=True)
 class DriftOptions(WithTextColumns, WithModel):
+    """The options of `drift`."""
+
     file: Data = argument("Recent texts. They need no labels.", "FILE")
 
 
 @dataclass(frozen=True)
 class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
+    """The options of `review`."""
+
     output: Location = option("The sheet to write: .xlsx or .csv.", "FILE", dataclasses.MISSING)
     _: dataclasses.KW_ONLY
     model: Location | None = option("A model, which chooses and suggests better.", "M", source=True)
@@ -366,8 +519,12 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
         "FILE",
         kind=list[str],
         source=True,
+        panel=Panel.MORE_DATA,
     )
-    id_column: str | None = option("The column that names a row. By default id, if any.", "NAME")
+    id_column: str | None = option(
+        "The column that names a row. By default id, if any.", "NAME", panel=Panel.COLUMNS
+    )
+    # The default was set by hand.
     rows: int = option("The most rows in the sheet.", "N", 200, kind=int)
 
     def __post_init__(self) -> None:
@@ -377,7 +534,9 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
 
 @dataclass(frozen=True)
 class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTexts, WithModel):
-    file: Data = argument("A table, or a text on each line. - is standard input.", "[FILE|-]", None)
+    """The options of `predict`."""
+
+    file: Data = argument("A table, or a text on each line. - is standard input.", "FILE|-", None)
     _: dataclasses.KW_ONLY
     output: Location | None = option("Write the rows with their results to this file.", "FILE")
     top_k: int | None = option("Also give this many of the likeliest labels.", "K", kind=int)
@@ -385,10 +544,13 @@ class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTe
 
 @dataclass(frozen=True, kw_only=True)
 class ThresholdOptions(WithNoneLabel, WithLabelColumn, WithOutput, WithData, WithModel):
+    """The options of `threshold`."""
+
+    # The default is a convention, not tuned.
     accuracy: float = option("The accuracy that the answers must keep.", "SHARE", 0.95, kind=float)
     per_label: bool = switch("Keep that accuracy for each label on its own.")
     min_familiarity: float | None = option(
-        "Turn away stranger texts. By default 0.05.", "SHARE", kind=float
+        "Mark texts with a lower familiarity as unsure. By default 0.05.", "SHARE", kind=float
     )
 
     def __post_init__(self) -> None:
@@ -401,19 +563,28 @@ class ThresholdOptions(WithNoneLabel, WithLabelColumn, WithOutput, WithData, Wit
 
 @dataclass(frozen=True, kw_only=True)
 class ExplainOptions(WithTypedTexts, WithModel):
+    """The options of `explain`."""
+
     label: str | None = option("Explain this label, and not the answer.", "NAME")
-    html: Location | None = option("Also write a page, with the figures.", "FILE")
+    html: Location | None = option("Also write an HTML page, with the figures.", "FILE")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions(WithLabelColumn, WithOutput, WithModel):
+    """The options of `export`."""
+
     int8: bool = switch("Quantise: smaller and faster, and slightly inexact.")
-    fallback: Location | None = option("A better model for the unsure texts.", "MODEL", source=True)
-    validation: Data = option("Rows that choose when to fall back.", "DATA", source=True)
+    fallback: Location | None = option(
+        "A better model for the unsure texts.", "MODEL", source=True, panel=Panel.FALLBACK
+    )
+    validation: Data = option(
+        "Rows that choose when to fall back.", "DATA", source=True, panel=Panel.FALLBACK
+    )
     max_loss: float | None = option(
         "How far accuracy may fall below the fallback's. By default 0.005, half a point.",
         "SHARE",
         kind=float,
+        panel=Panel.FALLBACK,
     )
 
     def __post_init__(self) -> None:
@@ -432,14 +603,18 @@ class ExportOptions(WithLabelColumn, WithOutput, WithModel):
 
 @dataclass(frozen=True, kw_only=True)
 class ServeOptions(WithModel):
+    """The options of `serve`."""
+
     host: str = option(
         "The address to listen on. Any but loopback needs a key.", "HOST", "127.0.0.1"
     )
     port: int = option("The port to listen on. 0 takes a free one.", "PORT", 8000, kind=int)
     api_key: str | None = option(
-        "The key that clients must send. By default HF_AGN_API_KEY.", "KEY"
+        "The key that clients must send. By default HF_AGN_API_KEY.", "KEY", panel=Panel.ACCESS
     )
-    allow_host: Names = option("A name by which clients reach the server.", "NAME", kind=list[str])
+    allow_host: Names = option(
+        "A name by which clients reach the server.", "NAME", kind=list[str], panel=Panel.ACCESS
+    )
 
     def __post_init__(self) -> None:
         if not 0 <= self.port < 2**16:
@@ -448,6 +623,8 @@ class ServeOptions(WithModel):
 
 @dataclass(frozen=True)
 class PushOptions(WithVisibility):
+    """The options of `push`."""
+
     model: Location = argument("A saved or exported model's folder.", "MODEL")
     repo_id: str = argument("owner/name on the Hub.", "REPO_ID")
     _: dataclasses.KW_ONLY
@@ -456,20 +633,27 @@ class PushOptions(WithVisibility):
 
 @dataclass(frozen=True)
 class UpgradeOptions(WithOverwrite, WithModel):
+    """The options of `upgrade`."""
+
     output: Location | None = option("Save it in this folder, and leave MODEL as it is.", "DIR")
 
 
 @dataclass(frozen=True)
 class ExperimentOptions:
+    """The options of `experiment`."""
+
     recipes: Location | Sequence[Location] = argument(
-        "YAML files, or built-in studies such as agn-tables.", "RECIPE...", kind=list[str]
+        "YAML files, or built-in studies such as agn-tables.", "RECIPE", kind=list[str]
     )
     output: Location = option("The folder of result rows, tables and plots.", "DIR", "results")
     _: dataclasses.KW_ONLY
     data: Location | None = option("The folder that holds the data sets.", "DIR")
-    jobs: int | None = option("Runs at once. By default, up to 4.", "N", kind=int)
-    full: bool = switch("Run the recipe's full_grids, which need a GPU.")
+    jobs: int | None = option("Runs at once. By default, up to 4.", "N", kind=int, panel=Panel.RUNS)
+    full: bool = switch("Run the recipe's full_grids, which need a GPU.", panel=Panel.RUNS)
     only: Mapping[str, object] | None = option(
-        "Run only the part with these values, such as model=cnn.", "KEY=VALUE", kind=dict
+        "Run only the part with these values, such as model=cnn.",
+        "KEY=VALUE",
+        kind=dict,
+        panel=Panel.RUNS,
     )
-    report_only: bool = switch("Write the tables and plots, and run nothing.")
+    report_only: bool = switch("Write the tables and plots, and run nothing.", panel=Panel.RUNS)

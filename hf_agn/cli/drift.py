@@ -1,4 +1,4 @@
-"""`hf-agn drift`."""
+"""`hf-agn drift`: print how new texts differ from a model's validation rows."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
@@ -7,18 +7,19 @@ from hf_agn.results import DriftResult
 from hf_agn.task import shown
 
 SIGNS = {
-    "familiarity": "they are stranger to it",
-    "labels": "its answers have other shares",
-    "terms": "many have new words",
+    "familiarity": "they are less familiar to it",
+    "labels": "its predicted labels have different shares",
+    "terms": "many contain new words",
 }
 
 
 def _show(result: DriftResult) -> None:
+    """Print the changed label shares, the new words, and whether the texts have drifted."""
     if changed := result["changed_labels"]:
         rows = (
             [shown(name), f"{c['usual']:.1%}", f"{c['now']:.1%}"] for name, c in changed.items()
         )
-        print_table(["answer", "usual share", "now"], rows)
+        print_table(["predicted label", "usual share", "now"], rows)
         print()
     if result["new_terms"]:
         terms = zip(result["new_terms"], result["new_term_rows"], strict=True)

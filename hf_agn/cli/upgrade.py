@@ -1,4 +1,4 @@
-"""`hf-agn upgrade`."""
+"""`hf-agn upgrade`: save an older model in the current format."""
 
 import hf_agn
 from hf_agn.cli.terminal import print_result
@@ -8,8 +8,9 @@ from hf_agn.utils.escaping import printable
 
 
 def _show(result: UpgradeResult) -> None:
-    mended = ", with its cleaning mended" if result["mended_cleaning"] else ""
-    print(f"Wrote {printable(result['output'])}{mended}.")
+    """Print where the model was written, and whether its cleaning patterns were fixed."""
+    fixed = ", with its e-mail cleaning fixed" if result["mended_cleaning"] else ""
+    print(f"Wrote {printable(result['output'])}{fixed}.")
 
 
 def run(options: UpgradeOptions, as_json: bool) -> None:

@@ -37,7 +37,10 @@ def test_inspect_describes_the_file(cli):
             "left_out": 1,
         }
     ]
-    assert "66.7%" in cli("inspect", "rows.csv").out
+    printed = cli("inspect", "rows.csv").out
+    assert "66.7%" in printed
+    assert "left out    1" in printed
+    assert "left out" not in cli("inspect", tiny.EXAMPLE).out
 
 
 def test_train_ends_with_a_table_and_python_that_works(cli):
@@ -72,6 +75,53 @@ def test_train_on_a_folder_reports_what_evaluate_finds(cli):
     assert f"accuracy {result['test']['accuracy']:.1%}" in cli("evaluate", "m", "data").out
     write_csv("new.csv", [["text", "note"], ["ignored", rows[0][0]]])
     assert cli("predict", "m", "new.csv").out == cli("predict", "m", "--text", rows[0][0]).out
+
+
+def test_evaluate_gives_the_accuracy_first_and_says_nothing_twice(cli, trained):
+    rows = [[f"{row['text']} again", row["label"]] for row in tiny.ROWS[:30]]
+    write_csv("rows.csv", [["text", "label"], *rows, ["no label here", ""]])
+    outcome = cli("evaluate", trained(), "rows.csv")
+    assert outcome.out.startswith("accuracy ")
+    assert outcome.out.count("macro F1") == 1
+    assert (outcome.out + outcome.err).count("left out") == 1
+    assert "For 95% accuracy" not in cli("evaluate", trained(), tiny.EXAMPLE).out
+
+
+def test_compare_and_update_speak_of_recall_and_accuracy_once(cli, trained):
+    assert "old recall   new recall" in cli("compare", trained(), trained("lstm"), tiny.EXAMPLE).out
+
+    write_csv("new.csv", [["text", "label"], ["my voucher is void", tiny.LABELS[0]]])
+    call = ["update", trained(), "new.csv", "--force"]
+    assert "Accuracy on the old labels" in cli(*call, "--output=a").out
+    validated = cli(*call, "--output=b", "--validation", tiny.EXAMPLE).out
+    assert "Validation before the update" in validated
+    assert "old labels" not in validated
+
+
+def test_checking_the_columns_first_repeats_no_warning(cli):
+    Path("data").mkdir()
+    shutil.copy(tiny.EXAMPLE, "data/train.csv")
+    Path("data/notes.csv").write_text("a,b\n1,2\n")
+    outcome = cli("train", "data", "--output", "m", *QUICK)
+    assert outcome.status == 0
+    assert outcome.err.count("notes.csv") == 1
+
+
+def test_checking_the_columns_first_takes_no_rows_from_a_pipe(cli):
+    piped = cli("train", "-", "--output=m", "--json", *QUICK, stdin=tiny.EXAMPLE.read_bytes())
+    [result] = piped.json_lines()
+    assert result["training"]["rows"] + result["validation"]["rows"] == len(tiny.ROWS)
+
+
+def test_checking_the_columns_first_reads_only_the_first_rows_of_a_local_file(cli, monkeypatch):
+    monkeypatch.setattr(hf_agn, "train", lambda **options: {"trained": options["data"]})
+    monkeypatch.setattr("datasets.load_dataset_builder", lambda *_: pytest.fail("asked the Hub"))
+    Path("rows.jsonl").write_text('{"text": "a", "label": "b"}\n' * 5000 + "{")
+    Path("folder").mkdir()
+    for pipe in ("pipe", "folder/train.txt"):  # Opening one would wait for a writer.
+        os.mkfifo(pipe)
+    for data in ("rows.jsonl", "acme/tickets", "pipe", "folder"):
+        assert cli("train", data, "--output=m", "--json").json_lines() == [{"trained": data}]
 
 
 def test_a_test_file_without_labels_does_not_stop_training(cli):
