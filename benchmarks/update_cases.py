@@ -19,6 +19,7 @@ from hf_agn.options import UpdateOptions
 from hf_agn.task import SINGLE_LABEL
 from hf_agn.task.baseline import UNFAMILIAR
 from hf_agn.tokenization.encoding import tokenize_rows
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training import familiarity
 from hf_agn.training.calibration import held_out_answers, uncalibrated
 from hf_agn.training.corpus import Corpus
@@ -27,7 +28,6 @@ from hf_agn.training.update import adjusting, rehearsal
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.label_changes import label_changes
 from hf_agn.training.update.own_recipe import own_recipe
-from hf_agn.training.update.readout import outputs_of
 
 GIVEN_ROWS = 30  # The most of a new label. Its other training rows are scored.
 SCORED_ROWS = 40
@@ -93,8 +93,8 @@ class Cases:
             self.rehearsals[key] = rehearsal.rehearsal_to_fit(job, recipe, file)
         old = self.rehearsals[key] if source is self.source else self.rehearsals.pop(key)
         model = adjusting.adjusted(job, old, recipe, self.scratch, force=False)
-        after = outputs_of(model, old.rows).strangeness
-        familiarity.carry_familiarity(model.config, old.strangeness, after)
+        after = run_model(model, old.rows, ["outlier_score"]).outlier_score
+        familiarity.carry_familiarity(model.config, old.outlier_score, after.double().numpy())
         return TorchScorer(model, source.tokenizer)
 
     def gain(self, labels: np.ndarray) -> float:

@@ -16,8 +16,9 @@ from hf_agn.models.label_means import LabelMeans
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import MIN_TEXTS, UNKNOWN_GROUP
 from hf_agn.models.probe import forget_measurements, has_changed, take_probe
-from hf_agn.tokenization.batches import labelled_batches, map_inputs, unpadded_texts
+from hf_agn.tokenization.batches import labelled_batches, unpadded_texts
 from hf_agn.tokenization.encoding import encode
+from hf_agn.tokenization.model_outputs import run_model
 
 # Running more rows through the model would add time, and little precision.
 ROWS, FEWEST_OF_A_LABEL = 1536, 16
@@ -36,12 +37,9 @@ def in_words(label: str) -> str:
     return re.sub(r"[_/.:-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
 
 
-@torch.no_grad()
 def pooled_features(model: BaseClassifier, rows: Dataset) -> np.ndarray:
     """What the classifier gets for each tokenized row, `[rows, hidden]`."""
-    base = model.eval().base_model
-    pooled = map_inputs(lambda inputs: base(**inputs).pooler_output.float(), rows, model.device)
-    return pooled.numpy()
+    return run_model(model, rows, ["features"]).features.numpy()
 
 
 def name_features(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:

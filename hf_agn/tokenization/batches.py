@@ -1,6 +1,6 @@
 """Turning lists of token ids into padded tensors of bounded size."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -10,7 +10,6 @@ from torch import Tensor
 from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
-from hf_agn.tokenization.lengths import group_by_length
 from hf_agn.tokenization.stored_states import STATES, read_states
 
 ROWS_PER_READ = 1024
@@ -122,16 +121,3 @@ def labels_of(dataset: Dataset, config: BaseConfig) -> Tensor:
 def as_multi_hot(config: BaseConfig, labels: Tensor) -> np.ndarray:
     """What `labels_of` gives, as `[rows, labels]` of booleans for either kind of task."""
     return config.kind.multi_hot(labels, len(config.label_names)).numpy()
-
-
-def map_inputs(
-    compute: Callable[[dict[str, Tensor]], Tensor], dataset: Dataset, device: torch.device
-) -> Tensor:
-    """Give `compute` a tokenized dataset's padded inputs. Its results come in the rows' order."""
-    columns = token_columns(dataset) + [name for name in dataset.column_names if name == STATES]
-    results = []
-    for batch in dataset.with_format(None).select_columns(columns).iter(ROWS_PER_READ):
-        groups = list(group_by_length(list(map(len, batch["input_ids"])), TOKENS_PER_FORWARD))
-        found = torch.cat([compute(model_inputs(batch, rows, device)).cpu() for rows in groups])
-        results.append(found[np.argsort(np.concatenate(groups))])
-    return torch.cat(results)

@@ -14,12 +14,13 @@ from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.logits import LogitParts, MixWeights, mix_logits
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.outlier_score import Signals, Strangeness, all_signals, weighted
+from hf_agn.models.outlier_score import Signals, all_signals, weighted
 from hf_agn.models.probe import forget_measurements, has_changed, take_probe
 from hf_agn.statistics.linear_path import USUAL_TRUST
 from hf_agn.task import Answers
 from hf_agn.task.baseline import Baseline
-from hf_agn.tokenization.batches import labels_of, map_inputs
+from hf_agn.tokenization.batches import labels_of
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.familiarity import fit_familiarity
 
 
@@ -46,32 +47,27 @@ MAX_CELLS = 5_000_000
 class HeldOutParts(NamedTuple):
     """On the CPU and in float64. A part that the model lacks is zeros."""
 
-    stacked: Tensor  # [rows, the network, then each kind of evidence, then the linear path, labels]
-    of_text: Tensor  # [rows, 2], as `Strangeness.of_text` gives it
+    network: Tensor  # [rows, labels]
+    evidence: Tensor  # [rows, term kinds, labels]
+    linear: Tensor  # [rows, labels]
+    text_signals: Tensor  # [rows, 2], the novelty and the distance
     labels: Tensor
 
     @property
     def parts(self) -> LogitParts:
-        return LogitParts(self.stacked[:, 0], self.stacked[:, 1:-1], self.stacked[:, -1])
+        return LogitParts(self.network, self.evidence, self.linear)
 
 
-@torch.no_grad()
 def uncalibrated(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
     """What each part says of labelled rows. The model is left in eval mode."""
-    config, strangeness = model.config, Strangeness(model.eval())
-
-    def in_one_row(inputs: dict[str, Tensor]) -> Tensor:
-        _, (network, evidence, linear), features = model.read_out(**inputs)
-        if evidence is None:
-            evidence = network.new_zeros(len(network), len(config.term_kinds), network.shape[1])
-        if linear is None:
-            linear = torch.zeros_like(network)
-        of_text = strangeness.of_text(features, inputs["input_ids"], inputs["attention_mask"])
-        return torch.cat([of_text, network, evidence.flatten(1), linear], 1)
-
-    found = map_inputs(in_one_row, dataset, model.device).double()
-    stacked = found[:, 2:].unflatten(1, (-1, len(config.label_names)))
-    return HeldOutParts(stacked, found[:, :2], labels_of(dataset, config))
+    outputs = run_model(model.eval(), dataset, ["network", "evidence", "linear", "text_signals"])
+    return HeldOutParts(
+        outputs.network.double(),
+        outputs.evidence.double(),
+        outputs.linear.double(),
+        outputs.text_signals.double(),
+        labels_of(dataset, model.config),
+    )
 
 
 def fit_weights(
@@ -107,7 +103,9 @@ def fit_weights(
 
 
 def _calibrated_logits(model: BaseClassifier, held_out: HeldOutParts) -> Tensor:
-    single = held_out._replace(stacked=held_out.stacked.float()).parts
+    single = LogitParts(
+        held_out.network.float(), held_out.evidence.float(), held_out.linear.float()
+    )
     on_cpu = MixWeights._make(None if w is None else w.cpu() for w in model.mix_weights)
     return mix_logits(single, on_cpu)
 
@@ -117,8 +115,8 @@ def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarr
 
 
 def _signals(model: BaseClassifier, held_out: HeldOutParts) -> Signals:
-    logits, linear = _calibrated_logits(model, held_out), held_out.parts.linear
-    return all_signals(logits, linear, held_out.of_text, model.config.kind)
+    logits = _calibrated_logits(model, held_out)
+    return all_signals(logits, held_out.linear, held_out.text_signals, model.config.kind)
 
 
 def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:

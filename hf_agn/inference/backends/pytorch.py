@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +24,10 @@ from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
 from hf_agn.task import Answers, StoredTask, Task, Text, are_data_sets, kind_for
 from hf_agn.task.baseline import Baseline
 from hf_agn.task.policy import Policy
-from hf_agn.tokenization.batches import model_inputs
 from hf_agn.tokenization.cleaning import Cleaner, mend_cleaning
 from hf_agn.tokenization.encoding import encode
-from hf_agn.tokenization.lengths import TokenLimits, group_by_length
+from hf_agn.tokenization.lengths import TokenLimits
+from hf_agn.tokenization.model_outputs import Field, ModelOutputs, run_model
 from hf_agn.tokenization.word_tokenizer import has_rare_words
 from hf_agn.utils.quiet import quiet_transformers
 
@@ -87,34 +86,28 @@ class TorchScorer:
         encoded = encode(texts, self.tokenizer, self.model.config)
         return self.answer_tokens(encoded).with_empty_texts_unfamiliar(texts)
 
-    def _batches(self, encoded: Batch) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
+    @torch.inference_mode()
+    def _run(self, encoded: Batch, fields: list[Field]) -> ModelOutputs:
         _leave_dead_threads()
-        room = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
-        for rows in group_by_length(list(map(len, encoded["input_ids"])), room):
-            yield rows, model_inputs(encoded, rows, self.model.device)
+        size = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
+        return run_model(
+            self.model, encoded, fields, max_tokens=size, outlier_scorer=self.strangeness
+        )
 
-    @torch.inference_mode()
     def features(self, texts: list[Text]) -> np.ndarray:
-        order, parts = [], []
-        for rows, inputs in self._batches(encode(texts, self.tokenizer, self.model.config)):
-            order += rows
-            parts.append(self.model.network_output(**inputs).features.float().cpu().numpy())
-        found: np.ndarray = np.concatenate(parts)[np.argsort(order)]
-        return found
+        encoded = encode(texts, self.tokenizer, self.model.config)
+        return self._run(encoded, ["features"]).features.numpy()
 
-    @torch.inference_mode()
     def answer_tokens(self, encoded: Batch) -> Answers:
         """As `answer`, for a tokenizer's unpadded output."""
-        lengths = list(map(len, encoded["input_ids"]))
-        scores = np.empty((len(lengths), len(self.task.labels)), dtype=np.float32)
-        strangeness = np.zeros(len(lengths))
-        for rows, inputs in self._batches(encoded):
-            reading = self.model.read_out(**inputs)
-            scores[rows] = self.model.config.kind.scores(reading.logits.float()).cpu().numpy()
-            if self.strangeness is not None:
-                found = self.strangeness(reading, inputs["input_ids"], inputs["attention_mask"])
-                strangeness[rows] = found.cpu().numpy()
-        return self.task.answers(scores, np.array(lengths), strangeness)
+        lengths = np.array(list(map(len, encoded["input_ids"])))
+        if self.strangeness is None:
+            outputs = self._run(encoded, ["scores"])
+            outlier_scores = np.zeros(len(lengths))
+        else:
+            outputs = self._run(encoded, ["scores", "outlier_score"])
+            outlier_scores = outputs.outlier_score.double().numpy()
+        return self.task.answers(outputs.scores.numpy(), lengths, outlier_scores)
 
 
 def _load_classifier(name: str) -> BaseClassifier:

@@ -9,8 +9,8 @@ from transformers.initialization import no_init_weights
 
 from hf_agn.models.backbones import load_word_vectors
 from hf_agn.models.modeling_agn import AGNForSequenceClassification
+from hf_agn.statistics.label_means import pooled_features
 from hf_agn.task import halves
-from hf_agn.tokenization.batches import map_inputs
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.languages import foreign_share
 from hf_agn.training.choice.estimate import Sample, estimate_accuracy
@@ -40,10 +40,10 @@ def try_encoder(name: str, sample: Sample, recipe: Recipe) -> Trial:
         ).eval()
     rows = Dataset.from_dict(encode(sample.texts, tokenizer, model.config))
     with cpu_precision(recipe):
-        features = map_inputs(lambda inputs: model.agn(**inputs).pooler_output, rows, model.device)
+        features = pooled_features(model, rows)
     return Trial(
         name,
-        estimate_accuracy(features.float().numpy(), sample.targets),
+        estimate_accuracy(features, sample.targets),
         model.num_parameters(exclude_embeddings=True),
         foreign_share((halves(text)[0] for text in sample.texts), tokenizer),
     )

@@ -11,7 +11,7 @@ from hf_agn.evaluation.predictions import Predictions
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.results import OldLabels
-from hf_agn.training.update.readout import outputs_of
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.update.rehearsal import Rehearsal
 
 logger = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def from_validation(before: Predictions, after: Predictions, kept: int) -> Evide
 def from_rehearsal(model: BaseClassifier, rehearsal: Rehearsal, kept: int) -> Evidence:
     """Judge a model on rehearsal rows that it was not fitted to."""
     truth = rehearsal.truth[:, :kept]
-    scores = outputs_of(model, rehearsal.rows).scores
+    scores = run_model(model, rehearsal.rows, ["scores"]).scores.double().numpy()
     predicted = task_of(model.config).answers(scores, np.zeros(len(scores))).predicted
     was, now = ((side[:, :kept] == truth).all(1) for side in (rehearsal.predicted, predicted))
     return Evidence("made-up rows", truth, was, now)

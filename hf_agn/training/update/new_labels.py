@@ -17,6 +17,7 @@ from hf_agn.statistics.linear_path import term_matrix
 from hf_agn.task.baseline import UNFAMILIAR
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import encode, tokenize_rows
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.readout import (
     add_to_classifier,
@@ -24,7 +25,6 @@ from hf_agn.training.update.readout import (
     counts_in_path,
     counts_under_labels,
     open_linear_path,
-    outputs_of,
 )
 from hf_agn.training.update.rehearsal import MOST_ROWS, Rehearsal
 
@@ -88,8 +88,10 @@ def is_too_unsure(model: BaseClassifier, rows: Dataset, kept: int) -> bool:
     own = np.flatnonzero(truth.any(1))[:MOST_ROWS]
     if truth.sum(0).min() < FEWEST_TO_STEEPEN or not config.strangeness_quantiles:
         return False
-    outputs = outputs_of(model, rows.select(own, keep_in_memory=True))
-    answers = task_of(config).answers(outputs.scores, np.zeros(len(own)), outputs.strangeness)
+    outputs = run_model(model, rows.select(own, keep_in_memory=True), ["scores", "outlier_score"])
+    answers = task_of(config).answers(
+        outputs.scores.double().numpy(), np.zeros(len(own)), outputs.outlier_score.double().numpy()
+    )
     mistakes = (answers.predicted[:, kept:] != truth[own]).any(1).mean()
     return bool(mistakes <= 2 * UNFAMILIAR < (answers.familiarity < UNFAMILIAR).mean())
 
@@ -131,7 +133,8 @@ def teach_new_labels(
 def _leads(model: BaseClassifier, rows: Dataset, kept: int) -> np.ndarray:
     """Return how far the new labels are ahead, on each row that would be right without them."""
     config = model.config
-    old, new = np.split(outputs_of(model, rows).logits, [kept], axis=1)
+    logits = run_model(model, rows, ["logits"]).logits.double().numpy()
+    old, new = np.split(logits, [kept], axis=1)
     truth = as_multi_hot(config, labels_of(rows, config)).astype(bool)
     if not config.kind.is_exclusive:
         leads = (new - logit((config.thresholds or [])[kept:])).max(1)

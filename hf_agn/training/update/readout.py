@@ -4,49 +4,18 @@ A change is given in calibrated logits. It leaves the features, and so the label
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from datasets import Dataset
 from scipy import sparse
 
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.outlier_score import Strangeness
 from hf_agn.statistics.linear_path import MAX_WEIGHTS, TermWeights, term_matrix
-from hf_agn.tokenization.batches import Numbers, map_inputs
+from hf_agn.tokenization.batches import Numbers
 from hf_agn.training.update.relabelling import OUTPUT
 
 # Changes are stored in the linear path, so it must have some say.
 LEAST_TRUST = 0.25
-
-
-class Outputs(NamedTuple):
-    logits: np.ndarray
-    scores: np.ndarray
-    features: np.ndarray
-    strangeness: np.ndarray  # zeros from a model without a familiarity
-
-
-@torch.no_grad()
-def outputs_of(model: BaseClassifier, rows: Dataset) -> Outputs:
-    """Run the model on tokenized rows."""
-    config = model.config
-    measure = Strangeness(model.eval())
-
-    def in_one_row(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        reading = model.read_out(**inputs)
-        assert reading.features is not None
-        strangeness = torch.zeros_like(reading.logits[:, 0])
-        if config.strangeness_weights:
-            strangeness = measure(reading, inputs["input_ids"], inputs["attention_mask"])
-        scores = config.kind.scores(reading.logits)
-        return torch.cat([reading.logits, scores, reading.features, strangeness[:, None]], dim=1)
-
-    found = map_inputs(in_one_row, rows, model.device).double().numpy()
-    labels = len(config.label_names)
-    logits, scores, features = np.split(found[:, :-1], [labels, 2 * labels], axis=1)
-    return Outputs(logits, scores, features, found[:, -1])
 
 
 @torch.no_grad()

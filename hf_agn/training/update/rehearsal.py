@@ -20,10 +20,10 @@ from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.statistics.adding import drop_rare_terms
 from hf_agn.task import Text, from_halves
 from hf_agn.tokenization.encoding import tokenize_rows
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.setup.frozen_layers import with_lower_states, working_copy
 from hf_agn.training.update.job import UpdateJob, old_rows_by_label
-from hf_agn.training.update.readout import outputs_of
 
 UNKNOWN_WORD = "\N{CYRILLIC LETTER MULTIOCULAR O}"  # No vocabulary has it.
 # The tokens of a rehearsal, times the weights that they pass through: a second of one core's time.
@@ -40,7 +40,7 @@ class Rehearsal(NamedTuple):
     truth: np.ndarray  # [rows, labels]
     scores: np.ndarray  # [rows, labels]
     predicted: np.ndarray  # [rows, labels]
-    strangeness: np.ndarray  # [rows]
+    outlier_score: np.ndarray  # [rows]
 
 
 def affordable_rows(job: UpdateJob, seconds: float) -> int:
@@ -142,16 +142,16 @@ def make_rehearsal(
     )
     [rows] = with_lower_states(model, [rows], recipe, file.parent)
 
-    outputs = outputs_of(model, rows)
+    outputs = run_model(model, rows, ["scores", "outlier_score"])
     new_labels = (0, 0), (0, len(job.new_names))
-    scores = np.pad(job.renamed_source.combined(outputs.scores), new_labels)
+    scores = np.pad(job.renamed_source.combined(outputs.scores.double().numpy()), new_labels)
     predicted = job.task.answers(scores, np.zeros(len(rows))).predicted
     if task.kind.is_exclusive:
         truth = np.pad(job.changes.combined(truth, np.logical_or), new_labels)
     else:  # A row that was drawn for one label has its companions' terms too.
         truth = predicted
     rows = rows.remove_columns("labels").add_column("labels", task.kind.targets(truth).tolist())
-    return Rehearsal(rows, truth, scores, predicted, outputs.strangeness)
+    return Rehearsal(rows, truth, scores, predicted, outputs.outlier_score.double().numpy())
 
 
 def rehearsal_to_fit(job: UpdateJob, recipe: Recipe, file: Path) -> Rehearsal | None:

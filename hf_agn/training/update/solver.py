@@ -19,13 +19,13 @@ from hf_agn.models.label_means import LabelMeans, whitening
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import MIN_TEXTS
 from hf_agn.statistics.linear_path import MAX_WEIGHTS, TermWeights, term_matrix
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.update.readout import (
     add_to_classifier,
     add_to_linear_path,
     counts_in_path,
     counts_under_labels,
     open_linear_path,
-    outputs_of,
 )
 
 # How firmly an old row holds the logits in place, summed over the labels. At 2, a third as many
@@ -90,19 +90,20 @@ def fit_last_layers(
         path, counts, term_steps = _term_steps(model, given, texts)
         terms = counts @ term_steps
         has_counts = (model.term_statistics.table.label_totals[:labels] > 0).cpu().numpy()
-    outputs = [outputs_of(model, part.rows) for part in targets]
+    outputs = [run_model(model, part.rows, ["logits", "features"]) for part in targets]
     dense = np.zeros((len(texts), 0))
     # A change for fewer texts would be little else than their features, and give them away.
     are_enough = len(set(map(tuple, given))) >= MIN_TEXTS
     if means is not None and are_enough and not model.config.dense_size:
         matrix, offset = _feature_steps(means)
-        dense = np.concatenate([part.features for part in outputs]) @ matrix + offset
+        features = torch.cat([part.features for part in outputs]).double().numpy()
+        dense = features @ matrix + offset
     size = dense.shape[1]
     is_free = np.repeat([np.ones(labels, bool), has_counts], [size, terms.shape[1]], axis=0)
     is_free[:, kept:] = False
     if not is_free.any():
         return
-    logits = np.concatenate([part.logits for part in outputs])
+    logits = torch.cat([part.logits for part in outputs]).double().numpy()
     logits[:, kept:] = ABSENT
     scores = np.concatenate([part.scores for part in targets]).astype(float)
     scores[:, kept:] = 0

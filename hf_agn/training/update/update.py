@@ -24,6 +24,7 @@ from hf_agn.models.probe import take_probe
 from hf_agn.options import UpdateOptions, verb
 from hf_agn.results import UpdateMethod, UpdateResult
 from hf_agn.tokenization.encoding import tokenize_rows
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.calibration import calibrate_familiarity, uncalibrated
 from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS
@@ -40,7 +41,6 @@ from hf_agn.training.update.job import UpdateJob, old_rows_by_label
 from hf_agn.training.update.label_changes import LabelChanges, label_changes
 from hf_agn.training.update.no_rows import corpus_without_rows
 from hf_agn.training.update.own_recipe import own_recipe
-from hf_agn.training.update.readout import outputs_of
 from hf_agn.training.update.rehearsal import (
     Rehearsal,
     affordable_rows,
@@ -133,8 +133,8 @@ def _refresh_familiarity(
         rows = tokenize_rows(validation, job.source.tokenizer, model.config)
         calibrate_familiarity(model, uncalibrated(model, rows))
     elif rehearsal is not None:
-        after = outputs_of(model, rehearsal.rows).strangeness
-        carry_familiarity(model.config, rehearsal.strangeness, after)
+        after = run_model(model, rehearsal.rows, ["outlier_score"]).outlier_score
+        carry_familiarity(model.config, rehearsal.outlier_score, after.double().numpy())
 
 
 def _without_training(run: Run, job: UpdateJob, options: UpdateOptions) -> Outcome:
