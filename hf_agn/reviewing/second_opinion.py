@@ -10,6 +10,7 @@ import numpy as np
 
 from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
+from hf_agn.statistics.probes import leave_one_out_ridge_scores, ridge_scores
 from hf_agn.task import Kind, Text
 
 # Beside the scores of the rule on words, which lie mostly between -1 and 1.
@@ -20,24 +21,19 @@ LEAST_SCORE = 1e-6
 UNLIKELY = -5.0
 
 
-def _left_out_scores(features: np.ndarray, targets: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    """Each row's scores from a ridge regression on the other `fitted` rows, in closed form."""
-    used = features * fitted[:, None]
-    solved = features @ np.linalg.inv(used.T @ used + np.eye(features.shape[1], dtype=used.dtype))
-    own_part = (solved * used).sum(1, keepdims=True)
-    return np.asarray((solved @ (used.T @ targets) - own_part * targets) / (1 - own_part))
-
-
 def _from_features(features: np.ndarray, targets: np.ndarray, kind: Kind) -> np.ndarray:
     """The rule is fitted a second time without the rows that it doubts."""
     centred = features - features.mean(0)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
-    usual, every_row = targets.mean(0), np.ones(len(targets), bool)
-    first = _left_out_scores(centred, targets - usual, every_row) + usual
+    shares = targets.mean(0)
+    residuals = targets - shares
+    scores: np.ndarray = leave_one_out_ridge_scores(centred, residuals) + shares
     if not kind.is_exclusive:
-        return np.asarray(first - 0.5)
-    agrees = targets[np.arange(len(targets)), first.argmax(1)] > 0
-    return np.asarray(_left_out_scores(centred, targets - usual, agrees) + usual)
+        return scores - 0.5
+    agrees = targets[np.arange(len(targets)), scores.argmax(1)] > 0
+    scores[agrees] = leave_one_out_ridge_scores(centred[agrees], residuals[agrees]) + shares
+    scores[~agrees] = ridge_scores(centred[agrees], residuals[agrees], centred[~agrees]) + shares
+    return scores
 
 
 def second_opinion(

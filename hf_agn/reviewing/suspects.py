@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.preprocessing import MultiLabelBinarizer, normalize
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from hf_agn.data.splits import assign_folds
-from hf_agn.statistics.svm import fit_svm
+from hf_agn.statistics.probes import cosine_centroids, fit_svm
 from hf_agn.statistics.word_rule import word_features
 from hf_agn.task import Kind, Text
 
@@ -42,7 +42,8 @@ def _centroid_scores(
     """The same by the cosine with the label's other rows, which needs no fitting."""
     held_out = [features[folds == fold].T.tocsr() for fold in range(FOLDS)]
     centroids = [
-        normalize(has_label[:, folds != fold] @ features[folds != fold]) for fold in range(FOLDS)
+        cosine_centroids(has_label[:, folds != fold] @ features[folds != fold])
+        for fold in range(FOLDS)
     ]
     step = max(CELLS_AT_ONCE // len(folds), 1)
     for start in range(0, has_label.shape[0], step):

@@ -22,7 +22,7 @@ from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, term_keys
 from hf_agn.models.window import counted_tokens
 from hf_agn.statistics.counting import count_terms
 from hf_agn.statistics.map_step import statistics_of
-from hf_agn.statistics.svm import fit_svm
+from hf_agn.statistics.probes import fit_svm
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
     Numbers,

@@ -9,12 +9,12 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
 from hf_agn.data.scripts import UNSPACED_RANGES
+from hf_agn.statistics.probes import leave_one_out_ridge_scores, ridge_scores
 from hf_agn.task import Label, Text, halves, names_in
 
 MAX_CHARACTERS = 10_000
 # The rule solves one equation for each row.
 MOST_ROWS, MOST_LABELS = 3000, 500
-PENALTY = 1.0
 
 
 def word_features(texts: Sequence[Text]) -> csr_matrix:
@@ -47,9 +47,10 @@ def score_by_words(rows: Sequence[tuple[Text, Label]], others: Sequence[Text]) -
     names = [name for name, _ in counts.most_common(MOST_LABELS)]
     targets = np.array([[name in names_in(label) for name in names] for _, label in rows], float)
     features = word_features([*(text for text, _ in rows), *others])
-    known, usual = features[: len(rows)], targets.mean(0)
-    inverse = np.linalg.inv((known @ known.T).toarray() + PENALTY * np.eye(len(rows)))
-    weights = inverse @ (targets - usual)
-    if not others:
-        return WordScores(names, targets - weights / inverse.diagonal()[:, None])
-    return WordScores(names, features[len(rows) :] @ (known.T @ weights) + usual)
+    known = features[: len(rows)]
+    shares = targets.mean(0)
+    if others:
+        scores = ridge_scores(known, targets - shares, features[len(rows) :])
+    else:
+        scores = leave_one_out_ridge_scores(known, targets - shares)
+    return WordScores(names, scores + shares)

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.statistics.label_means import pooled_features
 from hf_agn.statistics.map_step import attach_statistics
+from hf_agn.statistics.probes import Scaling, fit_logistic
 from hf_agn.task import Task, Text
 from hf_agn.tokenization.batches import labels_of, token_columns
 from hf_agn.tokenization.encoding import encode, lengths_of
@@ -22,12 +23,7 @@ from hf_agn.training.loop.hardware import cpu_precision
 from hf_agn.training.prepare import TokenizedRows, TrainingData, prepare
 from hf_agn.training.run import Run
 from hf_agn.training.setup.backbone import Backbone
-from hf_agn.training.setup.head_start import (
-    has_head_start,
-    regression,
-    set_classifier,
-    standardising,
-)
+from hf_agn.training.setup.head_start import has_head_start, set_classifier
 
 MOST_TEXTS = 4000
 # The share of each label's guesses that each round keeps, and what a guess weighs against a row.
@@ -67,19 +63,22 @@ def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int
         part.detach().numpy() for part in model.get_submodule("classifier.output").parameters()
     )
     logits = (others @ weights.T + bias) / data.gate_scale
-    centre, spread = standardising(known)
-    known, others = (known - centre) / spread, (others - centre) / spread
+    scaling = Scaling.of(known)
+    known = scaling.apply(known)
+    others = scaling.apply(others)
     for share in SHARES:
         guesses = logits.argmax(1)
         kept = surest(guesses, softmax(logits, 1).max(1), share)
-        weights, bias = regression(
+        weights, bias = fit_logistic(
             np.concatenate([known, others[kept]]),
             np.concatenate([labels, guesses[kept]]),
             logits.shape[1],
             np.repeat([1, GUESS_WEIGHT], [len(known), len(kept)]),
         )
         logits = others @ weights.T + bias
-    set_classifier(model, data.gate_scale * weights / spread, data.gate_scale * bias, centre)
+    set_classifier(
+        model, data.gate_scale * weights / scaling.spread, data.gate_scale * bias, scaling.centre
+    )
     return len(kept)
 
 

@@ -7,15 +7,15 @@ import numpy as np
 
 from hf_agn.data.identity import text_identity
 from hf_agn.data.stored_rows import read_rows
+from hf_agn.statistics.probes import Scaling, leave_one_out_ridge_scores
 from hf_agn.task import Label, Text, names_in
 from hf_agn.training.corpus import Corpus
 
 ROWS_READ = 20_000
 SAMPLE_ROWS, FEWEST_OF_A_LABEL, MOST_LABELS = 512, 8, 100
 CHARACTERS_KEPT = 2000
-PENALTY = 1.0
-# As a constant feature of this square, the bias is all but free of the penalty.
-FREE_BIAS = 100.0
+# The weight of so large a constant feature is a bias that the penalty hardly touches.
+CONSTANT_FEATURE = 10.0
 
 
 class Sample(NamedTuple):
@@ -46,11 +46,10 @@ def sample_rows(corpus: Corpus, seed: int) -> Sample:
 
 def leave_one_out_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Each row's scores from a ridge regression on the other rows, in closed form."""
-    centred = features.astype(float) - features.mean(0)
-    centred /= max(np.linalg.norm(centred, axis=1).mean(), 1e-9)
-    inverse = np.linalg.inv(centred @ centred.T + FREE_BIAS + PENALTY * np.eye(len(targets)))
-    scores: np.ndarray = targets - inverse @ targets / inverse.diagonal()[:, None]
-    return scores
+    features = features.astype(float)
+    constant = np.full(len(features), CONSTANT_FEATURE)
+    scaled = np.column_stack([Scaling.of(features).apply(features), constant])
+    return leave_one_out_ridge_scores(scaled, targets)
 
 
 def estimate_accuracy(features: np.ndarray, targets: np.ndarray) -> float:

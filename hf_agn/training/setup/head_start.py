@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from datasets import Dataset
 from scipy.special import log_softmax
-from sklearn.linear_model import LogisticRegression
 from transformers import PreTrainedTokenizerBase
 
 from hf_agn.models.configuration_base import BaseConfig
@@ -12,14 +11,13 @@ from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.kinds import ModelKind
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.label_means import name_features, pooled_features
+from hf_agn.statistics.probes import Scaling, fit_logistic
 from hf_agn.task import Kind
 from hf_agn.tokenization.batches import label_column, labels_of
 from hf_agn.training.config.recipe import Recipe
 
 ROWS = 1024
 ROWS_PER_LABEL = 8
-COST = 30.0
-BIAS_WITHOUT_ROWS = -10.0  # A `ClassLabel` may name a label that no training row has.
 # The more labels, the less sure of its rows the regression is, and the less it needs scaling.
 LABELS_FOR_FULL_SCALE = 50
 QUIET_GATE = 0.01
@@ -55,28 +53,6 @@ def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
     rows = shuffled[np.argsort(labels[shuffled], kind="stable")]
     place_in_label = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
     return np.sort(rows[place_in_label < each])
-
-
-def regression(
-    features: np.ndarray, labels: np.ndarray, num_labels: int, row_weights: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each label's weights and bias, for features about 1 long. Two labels must occur."""
-    # Heavier rows mean a lighter penalty, whose own argument differs between scikit-learn versions.
-    heavier = COST * (np.ones(len(labels)) if row_weights is None else row_weights)
-    probe = LogisticRegression(tol=1e-3, max_iter=500).fit(features, labels, heavier)
-    found, offsets = probe.coef_, probe.intercept_
-    if len(found) == 1:  # For two labels, scikit-learn gives only their difference.
-        found, offsets = np.vstack([-found, found]) / 2, np.append(-offsets, offsets) / 2
-    weights = np.zeros((num_labels, features.shape[1]))
-    bias = np.full(num_labels, BIAS_WITHOUT_ROWS)
-    weights[probe.classes_], bias[probe.classes_] = found, offsets
-    return weights, bias
-
-
-def standardising(features: np.ndarray) -> tuple[np.ndarray, float]:
-    """The features' centre, and their mean distance from it."""
-    centre = features.mean(0)
-    return centre, max(np.linalg.norm(features - centre, axis=1).mean(), 1e-6)
 
 
 @torch.no_grad()
@@ -141,11 +117,11 @@ def give_head_start(
     features, labels = pooled_features(model, rows), labels_of(rows, config).numpy()
     if len(np.unique(labels)) < 2:
         return
-    centre, spread = standardising(features)
-    features = (features - centre) / spread
-    weights, bias = regression(features, labels, len(config.label_names))
+    scaling = Scaling.of(features)
+    features = scaling.apply(features)
+    weights, bias = fit_logistic(features, labels, len(config.label_names))
     # More rows say all that the names do.
     if tokenizer is not None and name_weight and _are_few(config, len(train)):
         names = _name_directions(model, tokenizer)
         weights = weights + likeliest_weight(features @ names.T, labels, name_weight) * names
-    set_classifier(model, scale * weights / spread, scale * bias, centre)
+    set_classifier(model, scale * weights / scaling.spread, scale * bias, scaling.centre)

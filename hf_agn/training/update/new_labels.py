@@ -14,6 +14,7 @@ from hf_agn.models.label_means import LabelMeans, whitening
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.label_means import pooled_features
 from hf_agn.statistics.linear_path import term_matrix
+from hf_agn.statistics.probes import cosine_centroids, mahalanobis_centroids
 from hf_agn.task.baseline import UNFAMILIAR
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import encode, tokenize_rows
@@ -53,8 +54,7 @@ def _by_features(
     usual = max(np.trace(matrix.T @ means.covariance.cpu().double().numpy() @ matrix), 1.0)
     centres = means.means.cpu().double().numpy() @ matrix
     distances = np.square(centres[places] - mix @ centres).sum(1)
-    # The last column is the bias.
-    closeness = np.column_stack([2 * centres @ matrix.T, -np.square(centres).sum(1)])
+    closeness = mahalanobis_centroids(centres, matrix)
     change = np.zeros_like(closeness)
     change[places] = (closeness[places] - mix @ closeness) / distances.clip(min=usual)[:, None]
     add_to_classifier(
@@ -75,7 +75,7 @@ def _by_terms(
     for place, own in zip(places, wordings, strict=True):
         counts[:, place] += np.ravel(counts_in_path(model, path, own).sum(0))
     importance = np.sqrt(path.squares)[:, None]
-    centres = counts * importance / np.linalg.norm(counts * importance, axis=0).clip(min=1e-9)
+    centres = cosine_centroids((counts * importance).T).T
     change = np.zeros_like(centres)
     change[:, places] = WEIGHT_OF_TERMS * importance * (centres[:, places] - centres @ mix.T)
     add_to_linear_path(model, path, change)
