@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.data.splits import assign_folds
 from hf_agn.statistics.probes import cosine_centroids, fit_svm
 from hf_agn.statistics.word_rule import word_features
@@ -25,8 +26,9 @@ def _svm_scores(
 ) -> Iterator[np.ndarray]:
     """For each label in turn, how much each row looks like it to a rule from the other folds."""
     random = np.random.default_rng(0)
-    others = (random.permutation(np.flatnonzero(folds != fold)) for fold in range(FOLDS))
-    fitted = [(rows, features[rows]) for rows in (rows[:MAX_ROWS_FITTED] for rows in others)]
+    others = (np.flatnonzero(folds != fold) for fold in range(FOLDS))
+    samples = (sample_rows(rows, random, MAX_ROWS_FITTED) for rows in others)
+    fitted = [(rows, features[rows]) for rows in samples]
     held_out = [features[folds == fold] for fold in range(FOLDS)]
     for label in range(has_label.shape[0]):
         inside, scores = has_label[label].toarray()[0], np.zeros(len(folds))

@@ -10,6 +10,7 @@ from datasets import Dataset
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.data.stored_rows import SOURCE
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.label_means import LabelMeans
@@ -51,7 +52,7 @@ def name_features(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> 
 def sample_labels(config: BaseConfig, dataset: Dataset, seed: int) -> LabelSample:
     num_labels = len(config.label_names)
     each = max(ROWS // num_labels, FEWEST_OF_A_LABEL)
-    order = np.random.default_rng(seed).permutation(len(dataset))
+    order = sample_rows(len(dataset), seed)
     texts: dict[int, dict[bytes, int]] = defaultdict(dict)
     sources: dict[int, set[object]] = defaultdict(set)
     totals, first = np.zeros(num_labels, np.int64), 0

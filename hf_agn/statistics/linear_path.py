@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from transformers import PreTrainedTokenizerBase
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.errors import InputError
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable
@@ -94,7 +95,7 @@ def term_matrix(
 def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
     labels = len(config.label_names)
     room = min(MAX_TOKENS, MAX_TOKENS_TIMES_LABELS // labels)
-    order = np.random.default_rng(seed).permutation(len(dataset))[:room]
+    order = sample_rows(len(dataset), seed, room)
     kept, multi_hot = [], []
     for batch, targets in labelled_batches(dataset.select(order, keep_in_memory=True), config):
         texts = unpadded_texts(batch)

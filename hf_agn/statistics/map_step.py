@@ -9,6 +9,7 @@ import torch
 from datasets import Dataset, Features, List, Value
 from torch import Tensor, nn
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError
 from hf_agn.models.count_table import CountTable, entries_by_range, merge_entries
@@ -69,7 +70,7 @@ def _vnet_sample(
     seed: int,
 ) -> Tensor:
     config = statistics.config
-    order = np.random.default_rng(seed).permutation(len(dataset))[:VNET_SAMPLE_ROWS]
+    order = sample_rows(len(dataset), seed, VNET_SAMPLE_ROWS)
     columns = dataset.with_format(None).select_columns(input_columns(dataset, group_column))
     batch = columns[order.tolist()]
     texts = unpadded_texts(batch)

@@ -10,6 +10,7 @@ import torch
 from datasets import Dataset, concatenate_datasets
 from scipy.special import softmax
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.statistics.label_means import pooled_features
 from hf_agn.statistics.map_step import attach_statistics
@@ -53,7 +54,7 @@ def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int
     Training starts from the last round's classifier. Return how many guesses that learnt from.
     """
     model = data.model
-    order = np.random.default_rng(seed).permutation(len(data.labelled))[:MOST_TEXTS]
+    order = sample_rows(len(data.labelled), seed, MOST_TEXTS)
     rows = data.labelled.select(np.sort(order), keep_in_memory=True)
     known, labels = pooled_features(model, rows), labels_of(rows, model.config).numpy()
     if len(np.unique(labels)) < 2:

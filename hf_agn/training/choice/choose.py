@@ -10,7 +10,7 @@ from hf_agn.errors import InputError, first_line
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.results import Candidate
-from hf_agn.training.choice.estimate import Sample, sample_rows
+from hf_agn.training.choice.estimate import Sample, balanced_sample
 from hf_agn.training.choice.trial import Trial, try_encoder, try_word_vectors
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.config.settings import AUTO
@@ -98,7 +98,7 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
 
 
 def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
-    sample = sample_rows(corpus, recipe.loop.seed)
+    sample = balanced_sample(corpus, recipe.loop.seed)
     trials, rows = _trials(sample, recipe), len(sample.texts)
     is_encoder = recipe.backbone.model == AUTO
     if not trials:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from datasets import Dataset
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.data.stored_rows import PAIR, Batch, read_rows
 from hf_agn.errors import InputError
 from hf_agn.statistics.word_rule import MAX_CHARACTERS, MOST_ROWS, score_by_words
@@ -46,7 +47,7 @@ def with_choice(recipe: Recipe, cleaner: Cleaner) -> Recipe:
 
 
 def _sample(rows: Dataset, seed: int) -> Rows:
-    chosen = np.sort(np.random.default_rng(seed).permutation(len(rows))[:MOST_ROWS])
+    chosen = np.sort(sample_rows(len(rows), seed, MOST_ROWS))
     return [
         (from_halves([half[:MAX_CHARACTERS] for half in halves(text)]), label)
         for text, label in read_rows(rows.select(chosen, keep_in_memory=True))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_agn.data.identity import text_identity
+from hf_agn.data.sampling import sample_rows
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.statistics.probes import Scaling, leave_one_out_ridge_scores
 from hf_agn.task import Label, Text, names_in
@@ -29,9 +30,9 @@ def _start_of(text: Text) -> Text:
     return text[0][:CHARACTERS_KEPT], text[1][:CHARACTERS_KEPT]
 
 
-def sample_rows(corpus: Corpus, seed: int) -> Sample:
+def balanced_sample(corpus: Corpus, seed: int) -> Sample:
     """As many different training texts of each label. Of very many labels, the commonest."""
-    order = np.random.default_rng(seed).permutation(len(corpus.train))[:ROWS_READ]
+    order = sample_rows(len(corpus.train), seed, ROWS_READ)
     each = max(SAMPLE_ROWS // len(corpus.task.labels), FEWEST_OF_A_LABEL)
     by_label: dict[str, dict[int, tuple[Text, Label]]] = defaultdict(dict)
     for text, label in read_rows(corpus.train.select(order, keep_in_memory=True)):

@@ -6,6 +6,7 @@ from datasets import Dataset
 from scipy.special import log_softmax
 from transformers import PreTrainedTokenizerBase
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.gate import AdaptiveGate
 from hf_agn.models.kinds import ModelKind
@@ -49,7 +50,7 @@ def head_scale(recipe: Recipe, config: BaseConfig, rows: int) -> float:
 
 
 def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    shuffled = sample_rows(len(labels), seed)
     rows = shuffled[np.argsort(labels[shuffled], kind="stable")]
     place_in_label = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
     return np.sort(rows[place_in_label < each])

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from datasets import Dataset
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.models.label_means import LabelMeans
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.adding import add_counts
@@ -50,7 +51,7 @@ def _rows_to_fit(model: BaseClassifier, rows: Dataset, kept: int, seed: int) -> 
     """Return the given rows of the old labels, if any. A new label learns in its own way."""
     truth = as_multi_hot(model.config, labels_of(rows, model.config))
     usable = np.flatnonzero(truth[:, :kept].any(1) | (not model.config.kind.is_exclusive))
-    chosen = np.sort(np.random.default_rng(seed).permutation(usable)[:MOST_ROWS])
+    chosen = np.sort(sample_rows(usable, seed, MOST_ROWS))
     if len(chosen) == 0:
         return []
     return [Targets(rows.select(chosen, keep_in_memory=True), truth[chosen], 1.0, True)]
