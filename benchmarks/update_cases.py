@@ -21,7 +21,7 @@ from hf_agn.task.baseline import UNFAMILIAR
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training import familiarity
-from hf_agn.training.calibration import held_out_answers, uncalibrated
+from hf_agn.training.calibration import held_out_answers, held_out_parts
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.setup.frozen_layers import encoder_of, with_lower_states
 from hf_agn.training.update import adjusting, rehearsal
@@ -75,7 +75,7 @@ class Cases:
 
     def answers(self, scorer: TorchScorer, rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's label, score and familiarity."""
-        found = held_out_answers(scorer.model, uncalibrated(scorer.model, rows))
+        found = held_out_answers(scorer.model, held_out_parts(scorer.model, rows))
         labels = np.array(scorer.task.labels)[found.scores.argmax(1)]
         return labels, found.confidence, found.familiarity
 

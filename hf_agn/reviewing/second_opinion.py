@@ -15,7 +15,8 @@ from hf_agn.task import Kind, Text
 
 # Beside the scores of the rule on words, which lie mostly between -1 and 1.
 FEATURES_WEIGHT = 2.0
-SCORES_WEIGHT, SCORES_WEIGHT_BESIDE_FEATURES = 0.25, 0.05
+SCORES_WEIGHT = 0.25
+SCORES_WEIGHT_BESIDE_FEATURES = 0.05
 LEAST_SCORE = 1e-6
 # The log score of a label that the model lacks, for a row that does not have it.
 UNLIKELY = -5.0
@@ -40,7 +41,8 @@ def second_opinion(
     scorer: Scorer, texts: list[Text], labels: list[list[str]], names: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """For each of the names, how much each row looks like it. With several, 0 is the cut."""
-    task, chunks = scorer.task, list(full_chunks(iter(texts), TEXTS_PER_CHUNK))
+    task = scorer.task
+    chunks = list(full_chunks(iter(texts), TEXTS_PER_CHUNK))
     targets = np.array([[name in row for name in names] for row in labels], np.float32)
     scores = np.concatenate([scorer.answer(chunk).scores for chunk in chunks])
     logs = np.log(scores.clip(min=LEAST_SCORE))

@@ -31,7 +31,8 @@ def _svm_scores(
     fitted = [(rows, features[rows]) for rows in samples]
     held_out = [features[folds == fold] for fold in range(FOLDS)]
     for label in range(has_label.shape[0]):
-        inside, scores = has_label[label].toarray()[0], np.zeros(len(folds))
+        inside = has_label[label].toarray()[0]
+        scores = np.zeros(len(folds))
         for fold, (rows, known) in enumerate(fitted):
             weights, bias = fit_svm(known, inside[rows], COST)
             scores[folds == fold] = held_out[fold] @ weights + bias
@@ -78,8 +79,9 @@ def rank_suspects(
     """
     names = sorted({name for row in labels for name in row})
     folds = assign_folds(units, labels, FOLDS)
-    own, rival = np.full((2, len(texts)), -np.inf)
-    rivals = np.zeros(len(texts), dtype=int)
+    own = np.full(len(texts), -np.inf)
+    best_other = np.full(len(texts), -np.inf)
+    best_other_label = np.zeros(len(texts), dtype=int)
     has_label = _label_matrix(labels, names)
     by_svm = len(names) <= MOST_LABELS_FOR_SVM
     scorer = _svm_scores if by_svm else _centroid_scores
@@ -89,15 +91,17 @@ def rank_suspects(
             scores = scores - np.partition(scores, -inside.sum())[-inside.sum()]
         if from_a_model is not None:
             scores = scores + from_a_model[names[index]]
-        if (
-            not kind.is_exclusive
-        ):  # Each label is a question of its own, and the worst answer counts.
-            against, own = np.where(inside, -scores, scores), np.zeros(len(texts))
-        else:
-            against, own = np.where(inside, -np.inf, scores), np.where(inside, scores, own)
-        rival, rivals = np.maximum(rival, against), np.where(against > rival, index, rivals)
-    margins, found = rival - own, []
+        if kind.is_exclusive:
+            against = np.where(inside, -np.inf, scores)
+            own = np.where(inside, scores, own)
+        else:  # Each label is a question of its own, and the worst answer counts.
+            against = np.where(inside, -scores, scores)
+            own = np.zeros(len(texts))
+        best_other_label = np.where(against > best_other, index, best_other_label)
+        best_other = np.maximum(best_other, against)
+    margins = best_other - own
+    found = []
     for row in np.argsort(-margins, kind="stable")[: (margins > 0).sum()].tolist():
-        likelier = {names[rivals[row]]} ^ set(() if kind.is_exclusive else labels[row])
+        likelier = {names[best_other_label[row]]} ^ set(() if kind.is_exclusive else labels[row])
         found.append((row, sorted(likelier), float(margins[row])))
     return found

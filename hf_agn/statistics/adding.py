@@ -15,11 +15,9 @@ def _trim_linear_path(model: BaseClassifier, table: CountTable) -> None:
     if (path := model.linear_path) is not None:
         is_token = path.keys // KIND_STRIDE == TERM_KINDS["token"]
         kept = is_token | torch.isin(path.keys, table.keys)
-        path.keys, path.weights, path.squares = (
-            path.keys[kept],
-            path.weights[kept],
-            path.squares[kept],
-        )
+        path.keys = path.keys[kept]
+        path.weights = path.weights[kept]
+        path.squares = path.squares[kept]
         model.set_linear_path(path if kept.any() else None)
 
 

@@ -36,20 +36,22 @@ def fold_of(token_ids: np.ndarray, folds: int, group: object = None) -> int:
     return int.from_bytes(hashlib.blake2b(source, digest_size=8).digest(), "little") % folds
 
 
-class Tally:
+class EntryAccumulator:
     """A growing sum of entries. It merges when the backlog is half the sum, so that the
     work stays near linear in the corpus and the memory near the size of the table."""
 
     def __init__(self) -> None:
         self.parts: list[Entries] = []
-        self.merged = self.backlog = 0
+        self.merged = 0
+        self.backlog = 0
 
     def add(self, entries: Entries) -> None:
         self.parts.append(entries)
         self.backlog += len(entries.keys)
         if self.backlog > self.merged / 2:
             self.parts = [merge_entries(self.parts)]
-            self.merged, self.backlog = len(self.parts[0].keys), 0
+            self.merged = len(self.parts[0].keys)
+            self.backlog = 0
 
 
 def occurrences(
@@ -58,7 +60,8 @@ def occurrences(
     """One entry for each term of each text, under each of its columns. Identifiers have none."""
     rows, columns = config.kind.table_cells(labels)
     keys, term_lines = terms_with_lines(config, texts, lines)
-    keys, counted = keys[rows], (term_lines != IDENTIFIER)[rows]
+    keys = keys[rows]
+    counted = (term_lines != IDENTIFIER)[rows]
     columns = columns[:, None, None].expand_as(keys)[counted]
     return Entries(keys[counted], columns, torch.ones_like(columns))
 
@@ -67,16 +70,18 @@ def _count_shard(
     config: BaseConfig, dataset: Dataset, folds: int, group_column: str | None
 ) -> pyarrow.Table:
     """A row for each fold, holding the tensors of its table."""
-    tallies = [Tally() for _ in range(folds)]
+    accumulators = [EntryAccumulator() for _ in range(folds)]
     for batch, labels in labelled_batches(dataset, config, group_column, [LINES]):
-        texts, groups = unpadded_texts(batch), batch.get(group_column or "")
+        texts = unpadded_texts(batch)
+        groups = batch.get(group_column or "")
         for fold, rows in batches_within_folds(texts, groups, folds, TOKENS_PER_BATCH):
             lines = [batch[LINES][row] for row in rows] if LINES in batch else None
             found = occurrences(config, [texts[row] for row in rows], lines, labels[rows])
-            tallies[fold].add(found)
-        check_table_size(sum(tally.merged for tally in tallies))
+            accumulators[fold].add(found)
+        check_table_size(sum(accumulator.merged for accumulator in accumulators))
     tables = (
-        CountTable.from_entries(tallies.pop(0).parts, config.count_columns) for _ in range(folds)
+        CountTable.from_entries(accumulators.pop(0).parts, config.count_columns)
+        for _ in range(folds)
     )
     return pyarrow.concat_tables(map(_as_row, tables))
 

@@ -22,7 +22,8 @@ from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.model_outputs import run_model
 
 # Running more rows through the model would add time, and little precision.
-ROWS, FEWEST_OF_A_LABEL = 1536, 16
+SAMPLE_ROWS = 1536
+FEWEST_OF_A_LABEL = 16
 
 
 class LabelSample(NamedTuple):
@@ -51,11 +52,12 @@ def name_features(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> 
 
 def sample_labels(config: BaseConfig, dataset: Dataset, seed: int) -> LabelSample:
     num_labels = len(config.label_names)
-    each = max(ROWS // num_labels, FEWEST_OF_A_LABEL)
+    each = max(SAMPLE_ROWS // num_labels, FEWEST_OF_A_LABEL)
     order = sample_rows(len(dataset), seed)
     texts: dict[int, dict[bytes, int]] = defaultdict(dict)
     sources: dict[int, set[object]] = defaultdict(set)
-    totals, first = np.zeros(num_labels, np.int64), 0
+    totals = np.zeros(num_labels, np.int64)
+    first = 0
     shuffled = dataset.select(order, keep_in_memory=True)
     for batch, labels in labelled_batches(shuffled, config, more=[SOURCE]):
         ids = [row.tobytes() for row in unpadded_texts(batch)]
@@ -99,10 +101,11 @@ def measure_label_means(model: BaseClassifier, dataset: Dataset, seed: int) -> L
     return found
 
 
-def added(first: LabelMeans, second: LabelMeans) -> LabelMeans:
+def merged_means(first: LabelMeans, second: LabelMeans) -> LabelMeans:
     """The means and covariance of both sets of rows. Without rows, a label keeps its first mean."""
     total = LabelMeans(*first.means.shape)
-    rows, more = first.rows.cpu(), second.rows.cpu()
+    rows = first.rows.cpu()
+    more = second.rows.cpu()
     total.rows.copy_(rows + more)
     share = more / total.rows.clamp(min=1)
     total.means.copy_(first.means.cpu().float().lerp(second.means, share[:, None]))

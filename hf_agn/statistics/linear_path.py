@@ -42,7 +42,8 @@ SPELLING_WEIGHT = 1 / 3
 USUAL_TRUST = 0.5
 # Bounds on the saved weights, and on the sample of rows that they are learnt from.
 MAX_WEIGHTS = 3_000_000
-MAX_TOKENS, MAX_TOKENS_TIMES_LABELS = 1_000_000, 50_000_000
+MAX_TOKENS = 1_000_000
+MAX_TOKENS_TIMES_LABELS = 50_000_000
 
 
 class Sample(NamedTuple):
@@ -81,7 +82,8 @@ def term_matrix(
     config: BaseConfig, texts: Sequence[Numbers]
 ) -> tuple[np.ndarray, sparse.csr_matrix]:
     """The keys of these tokenized texts' terms, ascending, and each text's counts of them."""
-    keys, owners = [], []
+    keys = []
+    owners = []
     lengths = [min(len(text), config.token_limit) for text in texts]
     for group in group_by_length(lengths, TOKENS_PER_BATCH):
         tokens = counted_tokens(config, *pad_texts([texts[row] for row in group]))
@@ -96,7 +98,8 @@ def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
     labels = len(config.label_names)
     room = min(MAX_TOKENS, MAX_TOKENS_TIMES_LABELS // labels)
     order = sample_rows(len(dataset), seed, room)
-    kept, multi_hot = [], []
+    kept = []
+    multi_hot = []
     for batch, targets in labelled_batches(dataset.select(order, keep_in_memory=True), config):
         texts = unpadded_texts(batch)
         lengths = np.array([min(len(text), config.token_limit) for text in texts])
@@ -226,12 +229,10 @@ def fit_linear_path(
     # This norm adds up over terms, so the saved model can work it out from one number for each.
     norms = np.sqrt(sample.counts @ squares[:known]).clip(min=1e-6)
     rows = (sparse.diags(1 / norms) @ sample.counts @ features[:known]).tocsr()
-    weights, bias = (
-        np.zeros((len(keys), sample.multi_hot.shape[1])),
-        np.zeros(sample.multi_hot.shape[1]),
-    )
-    for label, inside in enumerate(sample.multi_hot.T):
-        learnt, bias[label] = fit_svm(rows, inside, COST, config.label_weights is not None)
+    weights = np.zeros((len(keys), sample.multi_hot.shape[1]))
+    bias = np.zeros(sample.multi_hot.shape[1])
+    for label, has_label in enumerate(sample.multi_hot.T):
+        learnt, bias[label] = fit_svm(rows, has_label, COST, config.label_weights is not None)
         weights[:, label] = features @ learnt
 
     model.set_linear_path(TermWeights(keys, weights, squares, bias, USUAL_TRUST).as_path())

@@ -51,8 +51,10 @@ def _lookups(
 ) -> Iterator[tuple[list[int], tuple[Tensor, Tensor, CountTable | None]]]:
     """Yield row numbers, and the arguments that give those rows their statistics."""
     device = statistics.table.keys.device
+    # Counting at least 16 labels bounds the tokens of a batch where the labels are few.
     max_tokens = CELLS_PER_LOOKUP // max(len(statistics.config.label_names), 16)
-    texts, groups = unpadded_texts(batch), batch.get(group_column or "")
+    texts = unpadded_texts(batch)
+    groups = batch.get(group_column or "")
     for fold, rows in batches_within_folds(texts, groups, len(held_out), max_tokens):
         input_ids, mask = pad_texts([texts[row] for row in rows])
         table = held_out[fold]
@@ -147,7 +149,8 @@ def fit_statistics(
 
 def _within_table(statistics: TermStatistics, folds: list[CountTable]) -> list[CountTable]:
     """The terms and labels that the model does not store cannot be taken out of its table."""
-    keys, has_counts = statistics.table.keys.cpu(), statistics.table.label_totals > 0
+    keys = statistics.table.keys.cpu()
+    has_counts = statistics.table.label_totals > 0
     return [with_labels_only(fold.only(torch.isin(fold.keys, keys)), has_counts) for fold in folds]
 
 

@@ -16,7 +16,9 @@ class Autoencoder(nn.Module):
     def __init__(self, config: BaseConfig) -> None:
         super().__init__()
         self.config = config
-        size, width, latent = config.vnet_input_size, config.vnet_hidden_size, config.latent_size
+        size = config.vnet_input_size
+        width = config.vnet_hidden_size
+        latent = config.latent_size
         self.hidden = nn.Linear(size, width)
         self.mean = nn.Linear(width, latent)
         self.log_variance = nn.Linear(width, latent)

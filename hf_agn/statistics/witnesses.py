@@ -51,7 +51,7 @@ def _sources(batch: Batch, group_column: str | None) -> Tensor:
     return torch.tensor([UNKNOWN_GROUP if g is None else fingerprint(str(g)) for g in groups])
 
 
-def _in_batch(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor) -> Tensor:
+def _batch_witnesses(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor) -> Tensor:
     rows, columns = config.kind.table_cells(labels)
     identities = torch.tensor(batch[TEXT_ID])[rows]
     found = [torch.stack([columns, identities, identities], dim=1)]
@@ -74,8 +74,9 @@ def find_witnesses(config: BaseConfig, dataset: Dataset, group_column: str | Non
     kept = torch.zeros(0, 3, dtype=torch.long)
     waiting: list[Tensor] = []
     for batch, labels in labelled_batches(dataset, config, group_column, (LINES, TEXT_ID, SOURCE)):
-        found = _in_batch(config, batch, labels, _sources(batch, group_column))
+        found = _batch_witnesses(config, batch, labels, _sources(batch, group_column))
         waiting.append(independent_witnesses(found, most))
         if sum(map(len, waiting)) > len(kept):  # So the time stays near linear in the rows.
-            kept, waiting = independent_witnesses(torch.cat([kept, *waiting]), most), []
+            kept = independent_witnesses(torch.cat([kept, *waiting]), most)
+            waiting = []
     return independent_witnesses(torch.cat([kept, *waiting]), most)

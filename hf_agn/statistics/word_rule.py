@@ -14,7 +14,8 @@ from hf_agn.task import Label, Text, halves, names_in
 
 MAX_CHARACTERS = 10_000
 # The rule solves one equation for each row.
-MOST_ROWS, MOST_LABELS = 3000, 500
+MOST_ROWS = 3000
+MOST_LABELS = 500
 
 
 def word_features(texts: Sequence[Text]) -> csr_matrix:

@@ -58,7 +58,7 @@ class HeldOutParts(NamedTuple):
         return LogitParts(self.network, self.evidence, self.linear)
 
 
-def uncalibrated(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
+def held_out_parts(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
     """What each part says of labelled rows. The model is left in eval mode."""
     outputs = run_model(model.eval(), dataset, ["network", "evidence", "linear", "text_signals"])
     return HeldOutParts(
@@ -92,9 +92,9 @@ def fit_weights(
     @torch.enable_grad()
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         changes = torch.tensor(point, requires_grad=True)
-        surprise = (changes / changes.new_tensor(spreads)).square().sum() / 2
+        penalty = (changes / changes.new_tensor(spreads)).square().sum() / 2
         logits = mix_logits(parts, weights_at(changes))
-        loss = (config.kind.loss(logits, labels, label_weights, "sum") + surprise) / len(labels)
+        loss = (config.kind.loss(logits, labels, label_weights, "sum") + penalty) / len(labels)
         return loss.item(), torch.autograd.grad(loss, changes)[0].numpy()
 
     bounds = [(-priors.usual_trust if index == 2 else None, None) for index in range(len(spreads))]
@@ -120,14 +120,16 @@ def _signals(model: BaseClassifier, held_out: HeldOutParts) -> Signals:
 
 
 def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:
-    strangeness = weighted(_signals(model, held_out), model.config.strangeness_weights or {})
+    outlier_scores = weighted(_signals(model, held_out), model.config.strangeness_weights or {})
     scores = calibrated_scores(model, held_out)
-    return task_of(model.config).answers(scores, np.zeros(len(scores)), strangeness.numpy())
+    return task_of(model.config).answers(scores, np.zeros(len(scores)), outlier_scores.numpy())
 
 
 def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None:
     """Rows of the none label are no ordinary texts, and have no say unless there are no others."""
-    config, labels, ordinary_rows = model.config, held_out.labels, held_out
+    config = model.config
+    labels = held_out.labels
+    ordinary_rows = held_out
     if config.none_label in config.label_names:
         none = config.label_names.index(config.none_label)
         ordinary = ~config.kind.multi_hot(labels, len(config.label_names))[:, none]
@@ -180,4 +182,4 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
         model.config.policy = asdict(policy.unproved())
     if len(dataset) > (most := MAX_CELLS // len(model.config.label_names)):
         dataset = dataset.select(np.linspace(0, len(dataset) - 1, most, dtype=int))
-    calibrate_on(model, uncalibrated(model, dataset), thresholds_only, USUAL_PRIORS)
+    calibrate_on(model, held_out_parts(model, dataset), thresholds_only, USUAL_PRIORS)

@@ -50,7 +50,7 @@ class Corpus:
     was_split: bool = False  # whether the validation rows were set aside from the training data
     unscored: frozenset[str] = frozenset()
     was_learnt: bool = False  # whether an existing model has had these rows, with these labels
-    cross_validated: bool = False  # whether folds of the training rows stand in for validation rows
+    cross_validated: bool = False  # whether cross-validation takes the validation rows' place
     cut: DataSet | None = None  # the record of the file, if the validation rows were set aside
 
     def held_out(self) -> dict[str, Dataset]:
@@ -98,7 +98,7 @@ class Corpus:
         return found
 
 
-class Gatherer:
+class SplitReader:
     """Stores the training rows, and then other rows in the same terms."""
 
     def __init__(
@@ -146,7 +146,7 @@ class Gatherer:
         self, units: np.ndarray, share: float, seed: int, date_order: str | None
     ) -> tuple[np.ndarray, Dataset]:
         """Split the training rows: which of them stay, and the validation rows."""
-        batches = self.rows.select_columns("label").iter(4096)
+        batches = self.rows.select_columns("label").iter(ROWS_PER_BATCH)
         named = (label for batch in batches for label in batch["label"])
         labels: list[Label] = [sys.intern(x) if isinstance(x, str) else x for x in named]
         if self.train.noted_column:
@@ -172,7 +172,8 @@ class Gatherer:
         return ~aside, self.rows.select(np.flatnonzero(scored))
 
     def held_out(self, opener: Opener, split: str) -> Dataset:
-        train, rows = self.train, self._open(opener, keep_empty_texts=True)
+        train = self.train
+        rows = self._open(opener, keep_empty_texts=True)
         stored = self._store(self._named(rows), split)
         if not set(map(self.labels.name_of, rows.spellings)) & set(self.labels.names):
             raise InputError(
@@ -192,7 +193,8 @@ class Gatherer:
                 f"{shared:,} of the {len(rows):,} {what} in {rows.table.name} are also in the "
                 "training rows, which flatters their scores."
             )
-        self.left_out[split], self.overlap[split] = rows.left_out.total(), shared
+        self.left_out[split] = rows.left_out.total()
+        self.overlap[split] = shared
         self.identities.append(rows.identities)
         return stored
 
@@ -268,29 +270,31 @@ def gather_corpus(
         )
     corrections = Corrections(sources.corrections) if sources.corrections else None
     train = LabelledRows(sources.train, request, keep_empty_texts=False, corrections=corrections)
-    gatherer = Gatherer(train, scratch, keep_label_spellings, known)
-    digest, units = train.digest(), find_units(train.identities, train.groups)
+    reader = SplitReader(train, scratch, keep_label_spellings, known)
+    digest = train.digest()
+    units = find_units(train.identities, train.groups)
     if train.noted_column:  # The seed has no say in it, and the mark tells it from any other split.
         seed = BY_TIME
     elif repeat_split and (earlier := _earlier_split(known, digest)):
-        validation_share, seed = earlier["validation_share"], earlier["seed"]
+        validation_share = earlier["validation_share"]
+        seed = earlier["seed"]
 
-    rows = with_groups(gatherer.rows, units, units)
+    rows = with_groups(reader.rows, units, units)
     are_few = len(rows) < cross_validate_below and not train.noted_column
     if are_few or len(rows) < fewest_to_split or sources.validation is not None:
         validation_share = 0.0
     if sources.validation is not None:
-        validation = gatherer.held_out(sources.validation, "validation")
+        validation = reader.held_out(sources.validation, "validation")
     elif validation_share:
-        stays, validation = gatherer.set_aside(units, validation_share, seed, date_order)
+        stays, validation = reader.set_aside(units, validation_share, seed, date_order)
         rows = rows.select(np.flatnonzero(stays))
     else:
-        validation = gatherer.rows.select([])
+        validation = reader.rows.select([])
 
     test = None
     try:
         if sources.test is not None:
-            test = gatherer.held_out(sources.test, "test")
+            test = reader.held_out(sources.test, "test")
     except NoLabelsError as error:
         if sources.test_needs_labels:
             raise
@@ -310,11 +314,11 @@ def gather_corpus(
         )
         data_sets = data_sets if own in data_sets else (*data_sets, own)
     task = Task(
-        tuple(gatherer.labels.names),
+        tuple(reader.labels.names),
         train.kind,
         columns=train.columns,
         data_sets=data_sets,
-        none_label=train.none_label_among(gatherer.labels),
+        none_label=train.none_label_among(reader.labels),
     )
     corpus = Corpus(
         rows,
@@ -322,12 +326,12 @@ def gather_corpus(
         test,
         task,
         None,
-        gatherer.left_out,
-        gatherer.overlap,
-        frozenset(gatherer.trained_on),
+        reader.left_out,
+        reader.overlap,
+        frozenset(reader.trained_on),
         was_learnt=digest is not None and train.labelled_digest() in learnt,
         was_split=validation_share > 0,
         cut=own if validation_share else None,
         cross_validated=are_few and len(validation) < ENOUGH_VALIDATION_ROWS,
     )
-    return corpus if sources.extra is None else corpus.with_extra(gatherer.extra(sources.extra))
+    return corpus if sources.extra is None else corpus.with_extra(reader.extra(sources.extra))

@@ -23,7 +23,7 @@ from hf_agn.training.calibration import (
     HeldOutParts,
     calibrate_on,
     held_out_answers,
-    uncalibrated,
+    held_out_parts,
 )
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus
@@ -78,10 +78,10 @@ def cross_validate(
     recipe = replace(recipe, loop=replace(loop, min_steps=steps, steps_per_label=per_label))
     found = []
     for number, (kept, scored) in enumerate(folds, start=1):
-        logger.info(f"The rows are too few to set some aside: fold {number} of {len(folds)}.")
+        logger.info(f"Cross-validating, since the rows are few: fold {number} of {len(folds)}.")
         fold = rows._replace(train=rows.train.select(kept), validation=rows.train.select([]))
         trained = run.try_out(prepare_with_guesses(run, fold, backbone, recipe), recipe)
-        found.append(uncalibrated(trained.model, rows.train.select(scored)))
+        found.append(held_out_parts(trained.model, rows.train.select(scored)))
     if not found:
         return None
     numbers = np.concatenate([scored for _, scored in folds])
@@ -114,7 +114,7 @@ def fit_on_every_row(
     trained = run.fit(prepare_with_guesses(run, unvalidated, backbone, recipe), recipe)
     parts = [] if found is None else [found.held_out]
     if rows.validation:
-        parts.append(uncalibrated(trained.model, rows.validation))
+        parts.append(held_out_parts(trained.model, rows.validation))
     calibrate_on(trained.model, joined(parts), not recipe.head.calibrate, FEW_ROWS_PRIORS)
     if found is None or corpus.validation:
         return trained, None

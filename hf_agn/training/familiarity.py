@@ -16,7 +16,8 @@ WEIGHTS_AND_SPREADS = {
     "distance": (0.15, 0.05),
 }
 # From this many deviations above the mean, the distance gains this further weight.
-FAR_FROM, FAR_WEIGHT = 2.0, 1.0
+FAR_FROM = 2.0
+FAR_WEIGHT = 1.0
 # A student's export is one table of terms, which has no features and no linear path of its own.
 NOT_IN_A_TABLE = ("linear", "distance", "far")
 MOST_QUANTILES = 201

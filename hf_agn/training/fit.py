@@ -51,7 +51,8 @@ def _train_network(
     processes: Processes, data: TrainingData, recipe: Recipe, workspace: Workspace
 ) -> tuple[Path, TrainingSummary]:
     """The part that every process runs. It returns the checkpoint of the best epoch."""
-    settings, model = recipe.loop, working_copy(data.model)
+    settings = recipe.loop
+    model = working_copy(data.model)
     # A checkpoint need not repeat the frozen layers, which are most of an encoder.
     frozen = {name for name, weights in model.named_parameters() if not weights.requires_grad}
     model._keys_to_ignore_on_save = frozen
@@ -126,7 +127,8 @@ def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, processes: Pro
 
 def announce(model: BaseClassifier, train: Dataset, validation: Dataset, recipe: Recipe) -> int:
     """Say what is about to be trained. Return how many texts are longer than it reads."""
-    config, layers = model.config, layers_worth_training(recipe, None)
+    config = model.config
+    layers = layers_worth_training(recipe, None)
     token_limits = TokenLimits(config.max_tokens, config.token_limit)
     cut_texts = token_limits.report(lengths_of(train).tolist(), "training texts")
     what = recipe.backbone.model

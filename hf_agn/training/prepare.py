@@ -20,10 +20,10 @@ from hf_agn.training.loop.hardware import cpu_precision
 from hf_agn.training.setup.backbone import Backbone
 from hf_agn.training.setup.frozen_layers import working_copy
 from hf_agn.training.setup.head_start import (
+    damp_gate,
     give_head_start,
     has_head_start,
     head_scale,
-    quieten_gate,
 )
 from hf_agn.training.setup.label_balance import balance_labels
 
@@ -52,7 +52,8 @@ def _fit_or_add_statistics(
     model: BaseClassifier, train: Dataset, extra: Dataset | None, recipe: Recipe
 ) -> None:
     """A model keeps the counts that it has."""
-    statistics, workers = model.term_statistics, recipe.statistics.num_proc
+    statistics = model.term_statistics
+    workers = recipe.statistics.num_proc
     if statistics is None:
         return
     if statistics.vnet.is_fitted:
@@ -78,7 +79,9 @@ def tokenize_corpus(corpus: Corpus, backbone: Backbone) -> TokenizedRows:
 
 def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> TrainingData:
     """Fit the statistics to the rows, and start the classifier. On a copy of the model."""
-    model, tokenizer, train = working_copy(backbone.model), backbone.tokenizer, rows.train
+    model = working_copy(backbone.model)
+    tokenizer = backbone.tokenizer
+    train = rows.train
     _fit_or_add_statistics(model, train, rows.extra, recipe)
     workers = recipe.statistics.num_proc
     attached = for_the_network(
@@ -92,7 +95,7 @@ def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> Training
     scale = head_scale(recipe, model.config, len(train))
     if has_head_start(recipe, model.config.kind):
         if recipe.backbone.trained_layers == 0:
-            quieten_gate(model)
+            damp_gate(model)
         with cpu_precision(recipe, STATES in train.column_names):
             give_head_start(
                 model, train, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale

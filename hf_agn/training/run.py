@@ -19,7 +19,7 @@ from hf_agn.hub.card import History, Origin, make_card
 from hf_agn.hub.provenance import command_line
 from hf_agn.inference.backends.pytorch import load_saved, save_model
 from hf_agn.inference.predictor import Scorer
-from hf_agn.options import Data, RunOptions, Settings, sources_of
+from hf_agn.options import Data, RunOptions, sources_of
 from hf_agn.results import Metrics, SplitMetrics, TrainingSummary, TrainResult
 from hf_agn.task import Task
 from hf_agn.tokenization.word_tokenizer import has_rare_words
@@ -90,7 +90,8 @@ class Run:
         renamed: Mapping[str, str] | None = None,
     ) -> Corpus:
         """Read all the rows. Only a new model, of which nothing is `known`, is cross-validated."""
-        options, settings = self.options, self.recipe.loop
+        options = self.options
+        settings = self.recipe.loop
         return gather_corpus(
             _find_sources(options, extra),
             replace(ColumnRequest.from_options(options), renamed=renamed or {}),
@@ -105,7 +106,7 @@ class Run:
             cross_validate_below=settings.cross_validate_below if known is None else 0,
         )
 
-    def begin(self, corpus: Corpus, recipe: Recipe, more: Settings | None = None) -> None:
+    def begin(self, corpus: Corpus, recipe: Recipe, more: dict[str, object] | None = None) -> None:
         """Settle on a recipe, and take up the unfinished run if it had that one and these rows."""
         self.recipe = recipe
         identity = recipe.settings() | corpus.digests() | (more or {}) | FREE_TO_CHANGE

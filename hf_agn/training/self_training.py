@@ -28,7 +28,8 @@ from hf_agn.training.setup.head_start import has_head_start, set_classifier
 
 MOST_TEXTS = 4000
 # The share of each label's guesses that each round keeps, and what a guess weighs against a row.
-SHARES, GUESS_WEIGHT = (0.3, 0.5, 0.7), 0.3
+SHARES = (0.3, 0.5, 0.7)
+GUESS_WEIGHT = 0.3
 # The labelled rows are repeated until they are at least this share of what the network sees.
 LABELLED_SHARE = 0.2
 
@@ -39,8 +40,8 @@ def tokenize_unlabelled(texts: list[Text], backbone: Backbone) -> Dataset:
     return Dataset(table, fingerprint=uuid.uuid4().hex)
 
 
-def surest(guesses: np.ndarray, confidence: np.ndarray, share: float) -> np.ndarray:
-    """The rows of the surest `share` of each guess, so that easy labels crowd out no other."""
+def most_confident(guesses: np.ndarray, confidence: np.ndarray, share: float) -> np.ndarray:
+    """The rows of the most_confident `share` of each guess, so that easy labels crowd out no other."""
     kinds = np.unique(guesses, axis=0, return_inverse=True)[1].ravel()
     ranked = np.lexsort((-confidence, kinds))
     place = np.arange(len(ranked)) - np.searchsorted(kinds[ranked], kinds[ranked])
@@ -56,7 +57,8 @@ def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int
     model = data.model
     order = sample_rows(len(data.labelled), seed, MOST_TEXTS)
     rows = data.labelled.select(np.sort(order), keep_in_memory=True)
-    known, labels = pooled_features(model, rows), labels_of(rows, model.config).numpy()
+    known = pooled_features(model, rows)
+    labels = labels_of(rows, model.config).numpy()
     if len(np.unique(labels)) < 2:
         return 0
     others = pooled_features(model, unlabelled)
@@ -69,7 +71,7 @@ def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int
     others = scaling.apply(others)
     for share in SHARES:
         guesses = logits.argmax(1)
-        kept = surest(guesses, softmax(logits, 1).max(1), share)
+        kept = most_confident(guesses, softmax(logits, 1).max(1), share)
         weights, bias = fit_logistic(
             np.concatenate([known, others[kept]]),
             np.concatenate([labels, guesses[kept]]),
@@ -88,7 +90,7 @@ def _with_guesses(
 ) -> TrainingData:
     """Guesses teach the network only. The counts and the linear path hold true labels alone."""
     answers = task.answers(scores, lengths_of(unlabelled))
-    kept = surest(answers.predicted, answers.confidence, SHARES[-1])
+    kept = most_confident(answers.predicted, answers.confidence, SHARES[-1])
     if len(kept) == 0:
         return data
     predicted = answers.predicted[kept].astype(int)

@@ -11,7 +11,7 @@ from hf_agn import AGNConfig, CountTable, InputError, count_terms
 from hf_agn.models import count_table
 from hf_agn.models.count_table import Entries
 from hf_agn.models.terms import term_keys
-from hf_agn.statistics.counting import Tally
+from hf_agn.statistics.counting import EntryAccumulator
 
 CONFIG = AGNConfig(num_labels=3)
 TOKEN = st.sampled_from([0, 1, 2, 3, 4, 250_001, 2**28 - 2])
@@ -66,12 +66,12 @@ def test_a_table_stores_only_the_cells_that_are_not_zero():
 
 
 def test_a_tally_holds_the_table_and_not_the_corpus():
-    tally = Tally()
+    accumulator = EntryAccumulator()
     batch = Entries(torch.arange(100), torch.zeros(100).long(), torch.ones(100).long())
     for _ in range(200):
-        tally.add(batch)
-        assert sum(len(part.keys) for part in tally.parts) <= 200
-    assert CountTable.from_entries(tally.parts, ["a"]).counts.tolist() == [200] * 100
+        accumulator.add(batch)
+        assert sum(len(part.keys) for part in accumulator.parts) <= 200
+    assert CountTable.from_entries(accumulator.parts, ["a"]).counts.tolist() == [200] * 100
 
 
 def test_a_saved_table_loads_whole(tmp_path):

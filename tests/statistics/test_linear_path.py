@@ -105,7 +105,7 @@ def test_folding_the_narrowing_changes_no_score():
 def test_an_encoder_trains_in_bf16_on_a_cpu_that_has_it_and_saves_in_full(
     encoder, trained, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("hf_agn.training.arguments.cpu_has_bf16", lambda: True)
+    monkeypatch.setattr("hf_agn.training.loop.arguments.cpu_has_bf16", lambda: True)
     settings = tiny.QUICK | {"mixed_precision": True}
     hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model=encoder("bert"), settings=settings)
     mixed, full = (

@@ -92,7 +92,7 @@ def test_a_language_without_accents_is_told_from_english():
 def test_a_candidate_that_is_not_at_hand_is_skipped_and_with_none_a_cnn_trains(hub, caplog):
     at_hand = encoder_for("local", CUES)
     assert train(rows_of(CUES), {"candidates": ["acme/gone", at_hand]})["encoder"] == at_hand
-    assert "acme/gone is not at hand" in caplog.text
+    assert "acme/gone could not be loaded" in caplog.text
 
     gone = {"candidates": ["acme/gone"], "multilingual_candidates": ["acme/lost"]}
     assert train(rows_of(CUES), gone | {"cross_validate_below": 99}, "cnn")["encoder"] is None

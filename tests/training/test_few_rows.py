@@ -13,7 +13,7 @@ from test_pretrained import MINILM, require
 
 import hf_agn
 from hf_agn.data.splits import held_out_folds
-from hf_agn.training.self_training import surest
+from hf_agn.training.self_training import most_confident
 from hf_agn.training.setup.label_balance import rare_label_weights
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -121,7 +121,7 @@ def test_only_labels_far_below_the_average_weigh_more():
 
 def test_the_surest_guesses_are_taken_from_each_label():
     guesses, confidence = np.array([0, 0, 0, 0, 1, 1]), np.array([0.9, 0.7, 0.99, 0.8, 0.2, 0.3])
-    assert surest(guesses, confidence, 0.5).tolist() == [0, 2, 5]
+    assert most_confident(guesses, confidence, 0.5).tolist() == [0, 2, 5]
 
 
 def test_unlabelled_texts_help_two_rows_a_label():

@@ -34,7 +34,8 @@ from hf_agn.utils.quiet import quiet_transformers
 logger = logging.getLogger(__name__)
 
 # On a CPU, small batches waste less on padding and stay in its caches.
-TOKENS_PER_BATCH, TOKENS_PER_GPU_BATCH = 1024, 16_384
+TOKENS_PER_BATCH = 1024
+TOKENS_PER_GPU_BATCH = 16_384
 FIRST_PROCESS = os.getpid()
 
 
@@ -69,10 +70,8 @@ class TorchScorer:
         TorchScorer.__init__(self, state["model"], state["tokenizer"])
 
     def token_counts(self) -> TokenCounts:
-        backend, statistics = (
-            getattr(self.tokenizer, "backend_tokenizer", None),
-            self.model.term_statistics,
-        )
+        backend = getattr(self.tokenizer, "backend_tokenizer", None)
+        statistics = self.model.term_statistics
         if statistics is None:
             return TokenCounts(backend, {})
         keys, columns, counts = (part.cpu().numpy() for part in statistics.table.entries())

@@ -40,15 +40,20 @@ def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) 
     Where the estimates cannot tell, what is usually better wins: a larger encoder, or one that
     knows the language. Among equals it is the first.
     """
-    first, doubt = trials[0], ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
+    first = trials[0]
+    standard_error = ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
 
-    def worth(trial: Trial) -> float:
-        value = trial.estimate + (doubt - PRICE_OF_DOUBLING) * math.log2(trial.cost / first.cost)
+    def utility(trial: Trial) -> float:
+        value = trial.estimate + (standard_error - PRICE_OF_DOUBLING) * math.log2(
+            trial.cost / first.cost
+        )
         if trial.name in multilingual:
-            return value + doubt * first.foreign_share
-        return value - doubt if trial is not first and trial.cost == first.cost else value
+            return value + standard_error * first.foreign_share
+        if trial is not first and trial.cost == first.cost:
+            return value - standard_error
+        return value
 
-    return max(trials, key=worth)
+    return max(trials, key=utility)
 
 
 def _try_each(
@@ -63,7 +68,7 @@ def _try_each(
             with quiet_transformers():
                 trials.append(attempt(name, sample, recipe))
         except OSError as error:
-            logger.warning(f"{name} is not at hand, and is not tried: {first_line(error)}")
+            logger.warning(f"{name} could not be loaded, so it is not tried: {first_line(error)}")
         except ValueError as error:
             raise InputError(f"Settings: the candidate {name}: {first_line(error)}") from error
     return trials
@@ -85,7 +90,7 @@ def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
 
 def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None:
     if len(trials) == 1:
-        reason = "it is the only candidate at hand"
+        reason = "it is the only candidate available"
     elif best.estimate == max(trial.estimate for trial in trials):
         reason = "none has a higher estimate"
     elif best.cost < max(trials, key=lambda trial: trial.estimate).cost:
@@ -99,7 +104,8 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
 
 def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
     sample = balanced_sample(corpus, recipe.loop.seed)
-    trials, rows = _trials(sample, recipe), len(sample.texts)
+    trials = _trials(sample, recipe)
+    rows = len(sample.texts)
     is_encoder = recipe.backbone.model == AUTO
     if not trials:
         model = "cnn" if is_encoder else recipe.backbone.model

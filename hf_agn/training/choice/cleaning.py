@@ -80,9 +80,10 @@ def choose_cleaner(corpus: Corpus, seed: int) -> Cleaner:
     figures = []
     for cleaner in (Cleaner.named(PARTS), *(Cleaner.named([part]) for part in PARTS)):
         right = _right_answers(cleaner, train, validation)
-        lost, won = int((raw & ~right).sum()), int((right & ~raw).sum())
+        lost = int((raw & ~right).sum())
+        won = int((right & ~raw).sum())
         figures.append(
-            f"a rule on words scores {right.mean():.1%} without and {raw.mean():.1%} with them"
+            f"a simple classifier scores {right.mean():.1%} without and {raw.mean():.1%} with them"
         )
         is_used = any(cleaner.clean(text) != text for text, _ in train)
         if is_used and lost - won <= math.sqrt(lost + won):  # A smaller loss is as likely luck.

@@ -13,7 +13,9 @@ from hf_agn.task import Label, Text, names_in
 from hf_agn.training.corpus import Corpus
 
 ROWS_READ = 20_000
-SAMPLE_ROWS, FEWEST_OF_A_LABEL, MOST_LABELS = 512, 8, 100
+SAMPLE_ROWS = 512
+FEWEST_OF_A_LABEL = 8
+MOST_LABELS = 100
 CHARACTERS_KEPT = 2000
 # The weight of so large a constant feature is a bias that the penalty hardly touches.
 CONSTANT_FEATURE = 10.0

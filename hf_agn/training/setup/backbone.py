@@ -178,7 +178,8 @@ def build_backbone(
         cleaner: What the tokenizer is to remove from e-mails.
         was_chosen: Whether a trial chose the encoder. It then needs no warning about language.
     """
-    name, source = recipe.backbone.model, pretrained_source(recipe.backbone)
+    name = recipe.backbone.model
+    source = pretrained_source(recipe.backbone)
     architecture = recipe.architecture
     if section_of(name) == "encoder":
         architecture = architecture | prompt_and_pooling(recipe, name)

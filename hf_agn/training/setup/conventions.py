@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from transformers.utils import cached_file
 
@@ -15,7 +16,7 @@ E5_PROMPT = "query: "
 POOLINGS = {"mean": "mean", "cls": "first", "lasttoken": "last", "max": "max"}
 
 
-def _read(source: str, name: str) -> Settings:
+def _read(source: str, name: str) -> dict[str, Any]:
     """One of sentence-transformers' files, which many encoders lack."""
     try:
         content = json.loads(Path(str(cached_file(source, name))).read_bytes())
@@ -41,7 +42,8 @@ def _pooling(source: str) -> str | None:
 
 def prompt_and_pooling(recipe: Recipe, source: str) -> Settings:
     """The recipe's own, or where it leaves them open, the encoder's."""
-    prompt, pooling = recipe.architecture["prompt"], recipe.architecture["pooling"]
+    prompt = recipe.architecture["prompt"]
+    pooling = recipe.architecture["pooling"]
     if not recipe.backbone.own_prompt_and_pooling:
         return {"prompt": prompt, "pooling": pooling}
     return {"prompt": prompt or _prompt(source), "pooling": pooling or _pooling(source)}

@@ -56,7 +56,8 @@ def encoder_of(model: BaseClassifier) -> EncoderExtractor | None:
 
 def freeze_lower_layers(model: BaseClassifier, recipe: Recipe) -> None:
     """Dropout goes too. So few layers do as well without it, and on a CPU it is slow."""
-    encoder, layers = encoder_of(model), layers_worth_training(recipe, None)
+    encoder = encoder_of(model)
+    layers = layers_worth_training(recipe, None)
     if encoder is None or layers == "all":
         return
     encoder.freeze_below(layers)
@@ -76,7 +77,7 @@ def working_copy(model: BaseClassifier) -> BaseClassifier:
     return copy.deepcopy(model, shared)
 
 
-def _fit_on_disk(
+def _fits_on_disk(
     model: BaseClassifier, prompt: int, splits: Sequence[Dataset], folder: Path
 ) -> bool:
     config = model.config
@@ -96,10 +97,11 @@ def with_lower_states(
     model: BaseClassifier, splits: Sequence[Dataset], recipe: Recipe, folder: Path
 ) -> list[Dataset]:
     """Add the frozen layers' output to tokenized rows, where that is possible and saves time."""
-    encoder, config = encoder_of(model), model.config
+    encoder = encoder_of(model)
+    config = model.config
     if encoder is None or not encoder.can_keep_states or trains_on_gpu(recipe):
         return list(splits)
-    if not _fit_on_disk(model, len(encoder.prompt), [rows for rows in splits if rows], folder):
+    if not _fits_on_disk(model, len(encoder.prompt), [rows for rows in splits if rows], folder):
         return list(splits)
     encoder.eval()
 

@@ -17,11 +17,11 @@ from hf_agn.task import Kind
 from hf_agn.tokenization.batches import label_column, labels_of
 from hf_agn.training.config.recipe import Recipe
 
-ROWS = 1024
+SAMPLE_ROWS = 1024
 ROWS_PER_LABEL = 8
 # The more labels, the less sure of its rows the regression is, and the less it needs scaling.
 LABELS_FOR_FULL_SCALE = 50
-QUIET_GATE = 0.01
+GATE_DAMPING = 0.01
 
 
 def has_head_start(recipe: Recipe, kind: Kind | ModelKind) -> bool:
@@ -29,7 +29,7 @@ def has_head_start(recipe: Recipe, kind: Kind | ModelKind) -> bool:
 
 
 def _rows_of_each(config: BaseConfig) -> int:
-    return max(ROWS // len(config.label_names), ROWS_PER_LABEL)
+    return max(SAMPLE_ROWS // len(config.label_names), ROWS_PER_LABEL)
 
 
 def _are_few(config: BaseConfig, rows: int) -> bool:
@@ -75,15 +75,15 @@ def _mute_statistics(model: BaseClassifier) -> None:
 
 
 @torch.no_grad()
-def quieten_gate(model: BaseClassifier) -> None:
+def damp_gate(model: BaseClassifier) -> None:
     """Start the gate so that the classifier gets nearly the encoder's own features.
 
     Its random weights only blur them, unless the encoder's layers learn to make up for that.
     """
     for gate in model.modules():
         if isinstance(gate, AdaptiveGate):
-            gate.semantic.weight.mul_(QUIET_GATE)
-            gate.semantic.bias.mul_(QUIET_GATE)
+            gate.semantic.weight.mul_(GATE_DAMPING)
+            gate.semantic.bias.mul_(GATE_DAMPING)
 
 
 def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
@@ -115,7 +115,8 @@ def give_head_start(
     targets = train.with_format("arrow")[label_column(train)][:].to_numpy()
     rows = train.select(_some_of_each(targets, _rows_of_each(config), seed), keep_in_memory=True)
     _mute_statistics(model)
-    features, labels = pooled_features(model, rows), labels_of(rows, config).numpy()
+    features = pooled_features(model, rows)
+    labels = labels_of(rows, config).numpy()
     if len(np.unique(labels)) < 2:
         return
     scaling = Scaling.of(features)

@@ -9,7 +9,7 @@ from hf_agn.data.sampling import sample_rows
 from hf_agn.models.label_means import LabelMeans
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.adding import add_counts
-from hf_agn.statistics.label_means import added, measure_label_means
+from hf_agn.statistics.label_means import measure_label_means, merged_means
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training.config.recipe import Recipe
@@ -81,7 +81,7 @@ def adjusted(
     if targets:
         fit_last_layers(model, targets, means, job.kept)
     if rows and means is not None:
-        means = added(means, measure_label_means(model, rows, seed))
+        means = merged_means(means, measure_label_means(model, rows, seed))
     if model.label_means is not None:
         model.set_label_means(means)
     if job.new_names:

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 CLEAR_LOSS = {"validation rows": 0.02, "made-up rows": 0.05}
 
 
-class Evidence(NamedTuple):
+class OldLabelCheck(NamedTuple):
     """Rows of the old labels, and which of them were right before and after."""
 
     source: Literal["validation rows", "made-up rows"]
@@ -36,7 +36,8 @@ class Evidence(NamedTuple):
     @property
     def is_clearly_worse(self) -> bool:
         """By a sign test on the rows that changed."""
-        won, lost = int((self.after > self.before).sum()), int((self.after < self.before).sum())
+        won = int((self.after > self.before).sum())
+        lost = int((self.after < self.before).sum())
         return self.loss > CLEAR_LOSS[self.source] and p_value(won, won + lost, 0.5) <= ALPHA
 
     def require_no_harm(self, names: tuple[str, ...], force: bool) -> list[str]:
@@ -76,20 +77,20 @@ def _multi_hot(rows: list[tuple[int, ...]], kept: int) -> np.ndarray:
     return found
 
 
-def from_validation(before: Predictions, after: Predictions, kept: int) -> Evidence | None:
+def from_validation(before: Predictions, after: Predictions, kept: int) -> OldLabelCheck | None:
     """`None` if no row has an old label. Of a set of labels, only the old ones count."""
     truth = _multi_hot(before.references, kept)
     if not truth.any():
         return None
     old = np.flatnonzero(truth.any(1)) if before.task.kind.is_exclusive else np.arange(len(truth))
     was, now = ((_multi_hot(side.predicted, kept) == truth).all(1) for side in (before, after))
-    return Evidence("validation rows", truth[old], was[old], now[old])
+    return OldLabelCheck("validation rows", truth[old], was[old], now[old])
 
 
-def from_rehearsal(model: BaseClassifier, rehearsal: Rehearsal, kept: int) -> Evidence:
+def from_rehearsal(model: BaseClassifier, rehearsal: Rehearsal, kept: int) -> OldLabelCheck:
     """Judge a model on rehearsal rows that it was not fitted to."""
     truth = rehearsal.truth[:, :kept]
     scores = run_model(model, rehearsal.rows, ["scores"]).scores.double().numpy()
     predicted = task_of(model.config).answers(scores, np.zeros(len(scores))).predicted
     was, now = ((side[:, :kept] == truth).all(1) for side in (rehearsal.predicted, predicted))
-    return Evidence("made-up rows", truth, was, now)
+    return OldLabelCheck("made-up rows", truth, was, now)

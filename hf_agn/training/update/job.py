@@ -124,7 +124,8 @@ class UpdateJob:
     @cached_property
     def task(self) -> Task:
         """That of the updated model. It keeps the columns that the source remembers."""
-        old, read = self.changes.applied_to(self.source.task), self.corpus.task
+        old = self.changes.applied_to(self.source.task)
+        read = self.corpus.task
         return replace(
             old,
             labels=read.labels,
@@ -145,7 +146,7 @@ class UpdateJob:
     def likenesses(self) -> np.ndarray:
         """The source's mean scores for each new label's texts, `[new labels, its labels]`."""
         labels = len(self.source.task.labels)
-        if not (self.task.kind.is_exclusive and self.new_names):  # It has no rivals.
+        if not (self.task.kind.is_exclusive and self.new_names):  # The labels do not compete.
             return np.full((len(self.new_names), labels), 1 / labels)
         named = zip(self.new_names, self.wordings, strict=True)
         texts: dict[str, list[Text]] = {name: list(own) for name, own in named}

@@ -107,7 +107,8 @@ class Renamed:
 
 
 def _renames(labels: Sequence[str], assignments: Assignments) -> dict[str, str]:
-    known, renamed = LabelSet(labels), dict[str, str]()
+    known = LabelSet(labels)
+    renamed = dict[str, str]()
     for spelling, new in assigned_pairs(assignments, labels):
         old = known.name_of(spelling)
         if old not in labels and label_key(old) == shown(BLANK):
@@ -140,7 +141,8 @@ def label_changes(task: Task, options: UpdateOptions) -> LabelChanges:
     places = {name: place for place, name in enumerate(dict.fromkeys(in_order))}
     if len(places) < 2 <= len(names) and task.kind.is_exclusive:
         raise InputError("--rename would leave only one label, and a model needs two or more.")
-    taken, descriptions = set(map(label_key, places)), {}
+    taken = set(map(label_key, places))
+    descriptions = {}
     for name, description in assigned_pairs(options.add_label, ()):
         if not name.strip():
             raise InputError('--add-label needs a name, as in "refunds=Asks for money back".')

@@ -153,11 +153,11 @@ def set_new_biases(
 
     That must hold of the rehearsal rows and of the validation rows, where there are any.
     """
-    # A label without rows takes texts by their wording alone, which made-up rows show less well.
+    # A label without rows takes texts by their wording alone, which rehearsal rows show less well.
     most_taken = TAKEN_BY_ALL / 2 if job.labels_without_rows else TAKEN_BY_ALL
     share = min(TAKEN_BY_A_LABEL * len(job.new_names), most_taken)
     old_rows = [] if rehearsal is None else [(rehearsal.rows, share)]
-    if job.is_validated:  # Real rows are lost about half as often as made-up ones.
+    if job.is_validated:  # Real rows are lost about half as often as rehearsal rows.
         rows = tokenize_rows(job.corpus.validation, job.source.tokenizer, model.config)
         old_rows.append((rows, min(share, TAKEN_BY_ALL / 2)))
     leads = [(_leads(model, rows, job.kept), taken) for rows, taken in old_rows]

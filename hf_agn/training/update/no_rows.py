@@ -24,7 +24,8 @@ def corpus_without_rows(
     if options.none_label and task.none_label not in task.labels:
         raise InputError(f'The model has no label "{options.none_label}". Correct --none-label.')
     empty = Dataset.from_dict({"text": [], "label": []})
-    found, left_out = {}, {"train": 0}
+    found = {}
+    left_out = {"train": 0}
     for split, data in (("validation", options.validation), ("test", options.test)):
         if data is None:
             continue

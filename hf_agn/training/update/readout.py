@@ -38,7 +38,8 @@ def counts_under_labels(model: BaseClassifier, keys: np.ndarray) -> np.ndarray:
 def _empty_path(model: BaseClassifier) -> TermWeights:
     """Its terms are the commonest, and count towards a text's norm as in TF-IDF."""
     assert model.term_statistics is not None
-    table, labels = model.term_statistics.table, len(model.config.label_names)
+    table = model.term_statistics.table
+    labels = len(model.config.label_names)
     totals = np.diff(np.append(0, table.counts.cpu().numpy().cumsum())[table.offsets.cpu()])
     kept = np.sort(np.argsort(-totals, kind="stable")[: MAX_WEIGHTS // labels])
     squares = (np.log(totals.max(initial=1) / totals[kept]) + 1) ** 2

@@ -51,26 +51,26 @@ def affordable_rows(job: UpdateJob, seconds: float) -> int:
     return int(np.clip(seconds * WORK_PER_SECOND / work, FEWEST_ROWS, MOST_ROWS))
 
 
-class Chain:
+class MarkovChain:
     """A Markov chain over one label's tokens.
 
     After a token comes one of its counted pairs, as often as those were counted. Rare pairs are not
     stored, so otherwise the next token is one of those that no stored pair accounts for.
     """
 
-    def __init__(self, counts: Counts, rows: int, unspoken: Collection[int]) -> None:
+    def __init__(self, counts: Counts, rows: int, special: Collection[int]) -> None:
         self.tokens = {term: count for term, count in counts.items() if not is_pair(term)}
         self.followers: dict[int, Counter[int]] = defaultdict(Counter)
         for term in filter(is_pair, counts):
             previous, token = divmod(term - TOKEN_STRIDE, TOKEN_STRIDE)
-            if token not in unspoken:
+            if token not in special:
                 self.followers[previous][token] = counts[term]
-        spoken = Counter({token: n for token, n in self.tokens.items() if token not in unspoken})
-        self.mean_length = spoken.total() / rows
-        others = spoken.copy()
+        ordinary = Counter({token: n for token, n in self.tokens.items() if token not in special})
+        self.mean_length = ordinary.total() / rows
+        others = ordinary.copy()
         for followers in self.followers.values():
             others.subtract(followers)
-        self.others = list((+others or spoken).elements())
+        self.others = list((+others or ordinary).elements())
 
     def walk(self, token: int, length: int, random: Random) -> Iterator[int]:
         """Yield the `length` tokens that come after `token`."""
@@ -88,15 +88,15 @@ def draw_texts(
 ) -> list[Text]:
     """Draw `count` texts from one label's `counts`, which came from so many `rows`."""
     tokenizer = source.tokenizer
-    unspoken = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
-    chain = Chain(counts, rows, unspoken)
+    special = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+    chain = MarkovChain(counts, rows, special)
     opening = tokenizer("a")["input_ids"][0]
     sides = 2 if source.task.has_pairs else 1
     usual = min(chain.mean_length, source.model.config.max_tokens) / sides
 
     def text() -> str:
         length = max(round(random.gauss(usual, usual**0.5)), 1)
-        ids = list(chain.walk(opening if opening in unspoken else -1, length, random))
+        ids = list(chain.walk(opening if opening in special else -1, length, random))
         return str(tokenizer.decode(ids)).replace(str(tokenizer.unk_token), UNKNOWN_WORD)
 
     return [from_halves([text() for _ in range(sides)]) for _ in range(count * bool(chain.others))]
@@ -117,7 +117,9 @@ def make_rehearsal(
     Returns:
         `None` for a model without counts.
     """
-    source, task, model = job.source, job.source.task, job.source.model
+    source = job.source
+    task = job.source.task
+    model = job.source.model
     if model.config.has_rare_terms:  # It would know the rows by terms that any update drops.
         model = working_copy(model)
         drop_rare_terms(model)
@@ -143,7 +145,7 @@ def make_rehearsal(
     [rows] = with_lower_states(model, [rows], recipe, file.parent)
 
     outputs = run_model(model, rows, ["scores", "outlier_score"])
-    new_labels = (0, 0), (0, len(job.new_names))
+    new_labels = ((0, 0), (0, len(job.new_names)))
     scores = np.pad(job.renamed_source.combined(outputs.scores.double().numpy()), new_labels)
     predicted = job.task.answers(scores, np.zeros(len(rows))).predicted
     if task.kind.is_exclusive:

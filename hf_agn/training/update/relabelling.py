@@ -37,7 +37,8 @@ def _mix_of_kept(model: BaseClassifier, changes: LabelChanges) -> np.ndarray:
 
 def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) -> None:
     """It reads each old label's counts where they now stand, and ignores those of a new label."""
-    layer, labels = statistics.vnet.hidden, len(statistics.config.label_names)
+    layer = statistics.vnet.hidden
+    labels = len(statistics.config.label_names)
     weight = layer.weight.unflatten(1, (-1, len(columns) + 1))
     by_label = weight[..., :-1]
     if old.count_scaling == "log_ratio" and old.kind.is_exclusive:
@@ -47,7 +48,8 @@ def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) 
 
 
 def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
-    config, old = statistics.config, statistics.table
+    config = statistics.config
+    old = statistics.table
     entries = old.entries()
     # The column of all rows, where there is one, stays the last.
     places = torch.cat([columns.cpu(), torch.tensor([len(config.label_names)])])
@@ -68,7 +70,8 @@ def _renamed_loans(config: BaseConfig, changes: LabelChanges) -> dict[str, dict[
 
 
 def _relabelled_means(old: LabelMeans, changes: LabelChanges, labels: int) -> LabelMeans:
-    found, kept = LabelMeans(labels, old.means.shape[1]), len(changes.kept)
+    found = LabelMeans(labels, old.means.shape[1])
+    kept = len(changes.kept)
     rows = old.rows.cpu().numpy()
     weights = rows.clip(min=1)
     sums = changes.combined(old.means.cpu().float().numpy().T * weights)
@@ -87,8 +90,11 @@ def relabelled(
     A new label's logit starts as a mix of the old ones, with the weights in its row of
     `likenesses`, `[new, old]`.
     """
-    model, old, names = working_copy(source), copy.deepcopy(source.config), task.labels
-    config, added = model.config, len(likenesses)
+    model = working_copy(source)
+    old = copy.deepcopy(source.config)
+    names = task.labels
+    config = model.config
+    added = len(likenesses)
     config.id2label = dict(enumerate(names))
     config.label2id = {name: index for index, name in enumerate(names)}
     config.update({**task.stored(), "thresholds": list(task.thresholds) or None})

@@ -25,7 +25,7 @@ from hf_agn.options import UpdateOptions, verb
 from hf_agn.results import UpdateMethod, UpdateResult
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.tokenization.model_outputs import run_model
-from hf_agn.training.calibration import calibrate_familiarity, uncalibrated
+from hf_agn.training.calibration import calibrate_familiarity, held_out_parts
 from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS
 from hf_agn.training.familiarity import carry_familiarity
@@ -36,7 +36,7 @@ from hf_agn.training.seen_splits import with_seen_splits
 from hf_agn.training.setup.frozen_layers import encoder_of
 from hf_agn.training.update.adjusting import adjusted, can_adjust, counted
 from hf_agn.training.update.fine_tuning import fine_tuned
-from hf_agn.training.update.forgetting import Evidence, from_rehearsal, from_validation
+from hf_agn.training.update.forgetting import OldLabelCheck, from_rehearsal, from_validation
 from hf_agn.training.update.job import UpdateJob, old_rows_by_label
 from hf_agn.training.update.label_changes import LabelChanges, label_changes
 from hf_agn.training.update.no_rows import corpus_without_rows
@@ -61,7 +61,7 @@ NOT_OF_TRAINING = {"num_proc", "seed"}
 class Outcome(NamedTuple):
     method: UpdateMethod
     trained: Trained
-    evidence: Evidence | None
+    check: OldLabelCheck | None
 
 
 def _asks_for_training(options: UpdateOptions) -> bool:
@@ -108,7 +108,7 @@ def _read(
     return UpdateJob(source, changes, with_seen_splits(corpus, source, changes.renamed))
 
 
-def _evidence(run: Run, job: UpdateJob, model: BaseClassifier) -> Evidence | None:
+def _check_old_labels(run: Run, job: UpdateJob, model: BaseClassifier) -> OldLabelCheck | None:
     """Measure the old labels: on validation rows if those cover them, else on made-up rows."""
     validation = job.corpus.validation
     if not job.is_validated:
@@ -131,7 +131,7 @@ def _refresh_familiarity(
     are_enough = job.is_validated and len(validation) >= ENOUGH_VALIDATION_ROWS
     if are_enough and job.validates_added_labels and "validation" not in job.corpus.trained_on:
         rows = tokenize_rows(validation, job.source.tokenizer, model.config)
-        calibrate_familiarity(model, uncalibrated(model, rows))
+        calibrate_familiarity(model, held_out_parts(model, rows))
     elif rehearsal is not None:
         after = run_model(model, rehearsal.rows, ["outlier_score"]).outlier_score
         carry_familiarity(model.config, rehearsal.outlier_score, after.double().numpy())
@@ -148,12 +148,13 @@ def _without_training(run: Run, job: UpdateJob, options: UpdateOptions) -> Outco
     _refresh_familiarity(model, job, rehearsal)
     trained = Trained(model, job.source.tokenizer, {})
     method: UpdateMethod = "counted" if options.counts_only else "adjusted"
-    return Outcome(method, trained, _evidence(run, job, model))
+    return Outcome(method, trained, _check_old_labels(run, job, model))
 
 
 def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
     """Train the network where the rows are many and mixed, or where nothing else will do."""
-    corpus, source = job.corpus, job.source
+    corpus = job.corpus
+    source = job.source
     if not (corpus.train or job.new_names or job.changes.merges):
         return Outcome("copied", Trained(job.starting_model(), source.tokenizer, {}), None)
     must_train = _must_train(options, source)
@@ -161,16 +162,17 @@ def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
     are_many = corpus.was_split or len(corpus.train) >= _fewest_to_train(options, source)
     if corpus.train and are_many and (must_train or is_covered):
         trained = fine_tuned(run, job, run.recipe)
-        evidence = _evidence(run, job, trained.model)
-        bearable = LOSS_FOR_NEW_LABELS if job.new_names else 0
-        if must_train or evidence is None or evidence.loss <= bearable:
-            return Outcome("fine-tuned", trained, evidence)
+        check = _check_old_labels(run, job, trained.model)
+        tolerated = LOSS_FOR_NEW_LABELS if job.new_names else 0
+        if must_train or check is None or check.loss <= tolerated:
+            return Outcome("fine-tuned", trained, check)
         logger.info("Training did not help the old labels, so the network is left as it was.")
     return _without_training(run, job, options)
 
 
 def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
-    model, corpus = job.source.model, job.corpus
+    model = job.source.model
+    corpus = job.corpus
     if options.counts_only and job.new_names:
         raise InputError(
             f"{options.model} does not have these labels: {listing(job.new_names)}. Its own are: "
@@ -185,19 +187,20 @@ def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
         return
     if not corpus.train or not (options.force or job.is_mixed):
         raise InputError(
-            f"{options.model} has no counts or label means by which to spare its old labels. "
+            f"{options.model} has no counts or label means to protect its old labels with. "
             "Give rows of all its labels, with those of any new one, or train it again."
         )
 
 
 def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
     """Record the new model's probe, and withdraw the promise of its policy."""
-    config, policy = outcome.trained.model.config, job.task.policy
+    config = outcome.trained.model.config
+    policy = job.task.policy
     if config.probe is not None:
         config.probe = take_probe(outcome.trained.model)
     if job.task.strangeness_quantiles and not config.strangeness_quantiles:
         logger.warning(
-            "The model no longer gives a familiarity, so no policy turns strange texts away. To "
+            "The model no longer gives a familiarity, so no policy turns unfamiliar texts away. To "
             "keep it, train with --validation rows of all the labels."
         )
     if policy is not None and outcome.method != "copied":
@@ -225,9 +228,9 @@ def _update(
     _check_request(options, job)
     run.begin(corpus, run.recipe, {"the labels": [changes.renamed, changes.descriptions]})
     outcome = _learn(run, options, job)
-    evidence = outcome.evidence
+    check = outcome.check
     try:
-        worse = evidence.require_no_harm(changes.kept, options.force) if evidence else []
+        worse = check.require_no_harm(changes.kept, options.force) if check else []
     except InputError:
         run.workspace.discard()
         raise
@@ -241,7 +244,7 @@ def _update(
         **saved,
         "method": outcome.method,
         "before": before,
-        "old_labels": None if evidence is None else evidence.figures(),
+        "old_labels": None if check is None else check.figures(),
         "learnt": _share_learnt(outcome.trained, corpus.train),
         "new_labels": list(job.new_names),
         "renamed": changes.renamed,
