@@ -1,7 +1,7 @@
-"""What a model says of each row's labels, though it may have learnt the wrong ones by heart.
+"""Scoring rows' labels with a trained model, which may have memorised the wrong ones.
 
-Its scores remember a training row. Its features do so less, and a rule on those is fitted without
-the row that it judges.
+A model's scores repeat a training row's label. Its features do so less, so most of the weight goes
+to a linear probe on those, which is fitted without the row that it scores.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,8 @@ from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
 from hf_agn.statistics.probes import leave_one_out_ridge_scores, ridge_scores
 from hf_agn.task import Kind, Text
 
-# Beside the scores of the rule on words, which lie mostly between -1 and 1.
+# The weights are relative to the scores of the SVM in `suspects.py`, which lie mostly between -1
+# and 1. These numbers were all set by hand.
 FEATURES_WEIGHT = 2.0
 SCORES_WEIGHT = 0.25
 SCORES_WEIGHT_BESIDE_FEATURES = 0.05
@@ -23,7 +24,10 @@ UNLIKELY = -5.0
 
 
 def _from_features(features: np.ndarray, targets: np.ndarray, kind: Kind) -> np.ndarray:
-    """The rule is fitted a second time without the rows that it doubts."""
+    """Return each row's leave-one-out ridge scores, `[rows, labels]`.
+
+    For a single-label task, the probe is fitted again without the rows that it disagrees with.
+    """
     centred = features - features.mean(0)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
     shares = targets.mean(0)
@@ -40,7 +44,17 @@ def _from_features(features: np.ndarray, targets: np.ndarray, kind: Kind) -> np.
 def second_opinion(
     scorer: Scorer, texts: list[Text], labels: list[list[str]], names: Sequence[str]
 ) -> dict[str, np.ndarray]:
-    """For each of the names, how much each row looks like it. With several, 0 is the cut."""
+    """Return a model's score of each row for each label, to add to those of `rank_suspects`.
+
+    Args:
+        scorer: A model, which may have been trained on these rows.
+        texts: The rows' texts.
+        labels: Each row's label names.
+        names: The labels to score. The model need not have them all.
+
+    Returns:
+        The rows' scores by label name. For multi-label, a positive one says that the label applies.
+    """
     task = scorer.task
     chunks = list(full_chunks(iter(texts), TEXTS_PER_CHUNK))
     targets = np.array([[name in row for name in names] for row in labels], np.float32)

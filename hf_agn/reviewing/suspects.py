@@ -1,4 +1,4 @@
-"""Finding rows whose label disagrees with the term statistics of the other rows."""
+"""Finding rows that may be mislabelled, with a cross-validated classifier on words."""
 
 from collections.abc import Iterator, Mapping
 
@@ -12,8 +12,10 @@ from hf_agn.statistics.probes import cosine_centroids, fit_svm
 from hf_agn.statistics.word_rule import word_features
 from hf_agn.task import Kind, Text
 
+# These numbers were all set by hand. benchmarks/explaining.py measures how many wrong labels they
+# find, and benchmarks/large_inputs.py the time.
 FOLDS = 5
-# Low, so that the rule cannot bend to the wrong labels that it is to find.
+# The SVM's `C`. It is low, so that the SVM cannot fit the wrong labels that it is to find.
 COST = 0.3
 MAX_ROWS_FITTED = 50_000
 # An SVM for each label finds wrong labels better, but its time grows with their number.
@@ -24,7 +26,13 @@ CELLS_AT_ONCE = 4_000_000
 def _svm_scores(
     features: csr_matrix, has_label: csr_matrix, folds: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """For each label in turn, how much each row looks like it to a rule from the other folds."""
+    """Yield, for each label in turn, every row's score from an SVM on the other folds.
+
+    Args:
+        features: `[rows, terms]`.
+        has_label: Booleans, `[labels, rows]`.
+        folds: Each row's fold.
+    """
     random = np.random.default_rng(0)
     others = (np.flatnonzero(folds != fold) for fold in range(FOLDS))
     samples = (sample_rows(rows, random, MAX_ROWS_FITTED) for rows in others)
@@ -42,7 +50,7 @@ def _svm_scores(
 def _centroid_scores(
     features: csr_matrix, has_label: csr_matrix, folds: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """The same by the cosine with the label's other rows, which needs no fitting."""
+    """Yield scores as `_svm_scores` does, by the cosine with each label's centroid."""
     held_out = [features[folds == fold].T.tocsr() for fold in range(FOLDS)]
     centroids = [
         cosine_centroids(has_label[:, folds != fold] @ features[folds != fold])
@@ -60,7 +68,7 @@ def _centroid_scores(
 
 
 def _label_matrix(labels: list[list[str]], names: list[str]) -> csr_matrix:
-    """Sparse booleans, `[labels, rows]`."""
+    """Return which rows have each label, as sparse `[labels, rows]` booleans."""
     return (
         MultiLabelBinarizer(classes=names, sparse_output=True).fit_transform(labels).T.tocsr() > 0
     )
@@ -73,9 +81,17 @@ def rank_suspects(
     kind: Kind,
     from_a_model: Mapping[str, np.ndarray] | None = None,
 ) -> list[tuple[int, list[str], float]]:
-    """The rows that disagree, worst first: each one's index, likelier labels, and by how much.
+    """Return the rows whose labels a cross-validated classifier disagrees with, worst first.
 
-    `from_a_model` has a `second_opinion` for each label, which is added to the rule's.
+    Args:
+        texts: The rows' texts.
+        labels: Each row's label names.
+        units: An id for each row. Rows that share one, such as copies, share a fold.
+        kind: Single-label or multi-label.
+        from_a_model: The result of `second_opinion`, which is added to the classifier's scores.
+
+    Returns:
+        For each such row its index, the likelier labels, and the margin by which they lead.
     """
     names = sorted({name for row in labels for name in row})
     folds = assign_folds(units, labels, FOLDS)

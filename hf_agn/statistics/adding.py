@@ -1,4 +1,4 @@
-"""Adding rows to the counts of a model that has some."""
+"""Changing the counts of a trained model: adding rows, and dropping rare terms."""
 
 import torch
 from datasets import Dataset
@@ -22,13 +22,17 @@ def _trim_linear_path(model: BaseClassifier, table: CountTable) -> None:
 
 
 def drop_rare_terms(model: BaseClassifier) -> None:
-    """Bring an older model's counts and linear path under today's rule."""
+    """Remove the terms that too few texts share from the counts and the linear path.
+
+    Models from earlier releases stored them.
+    """
     if (statistics := model.term_statistics) is not None:
         statistics.set_table(statistics.table)
         _trim_linear_path(model, statistics.table)
 
 
 def add_counts(model: BaseClassifier, rows: Dataset, num_proc: int | None = None) -> None:
+    """Add the term counts of tokenized, labelled rows to a model's own, if it has any."""
     if (statistics := model.term_statistics) is not None:
         old = storable(statistics.table, model.config)  # An older model has rare pairs to drop.
         table = old + count_terms(model.config, rows, num_proc=num_proc)

@@ -1,4 +1,4 @@
-"""Counting terms under labels, in one pass, with memory that follows the table."""
+"""Counting terms under labels, in one pass, with memory in proportion to the table."""
 
 import hashlib
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ BYTES_PER_ENTRY = 28
 
 
 def fold_of(token_ids: np.ndarray, folds: int, group: object = None) -> int:
-    """A row's fold follows from its group, or else from its text, so that copies share one."""
+    """Return a row's fold: a hash of its group, or else of its text, so that copies share one."""
     if folds == 1:
         return 0
     source = token_ids.astype("<i8").tobytes() if group is None else str(group).encode()
@@ -37,8 +37,11 @@ def fold_of(token_ids: np.ndarray, folds: int, group: object = None) -> int:
 
 
 class EntryAccumulator:
-    """A growing sum of entries. It merges when the backlog is half the sum, so that the
-    work stays near linear in the corpus and the memory near the size of the table."""
+    """A running sum of count table entries.
+
+    It merges them when the backlog reaches half the sum, so that the time stays near linear in the
+    corpus, and the memory near the size of the table.
+    """
 
     def __init__(self) -> None:
         self.parts: list[Entries] = []
@@ -46,6 +49,7 @@ class EntryAccumulator:
         self.backlog = 0
 
     def add(self, entries: Entries) -> None:
+        """Add entries, and merge the backlog if it is due."""
         self.parts.append(entries)
         self.backlog += len(entries.keys)
         if self.backlog > self.merged / 2:
@@ -57,7 +61,15 @@ class EntryAccumulator:
 def occurrences(
     config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Numbers] | None, labels: Tensor
 ) -> Entries:
-    """One entry for each term of each text, under each of its columns. Identifiers have none."""
+    """Return an entry with a count of 1 for each term of each text, under each of its labels.
+
+    Args:
+        config: The model's config.
+        texts: Unpadded token ids.
+        lines: Each token's line, from `with_lines`. Addresses and long numbers, which it marks, get
+            no entry.
+        labels: Each text's label id, or zeros and ones.
+    """
     rows, columns = config.kind.table_cells(labels)
     keys, term_lines = terms_with_lines(config, texts, lines)
     keys = keys[rows]
@@ -69,7 +81,7 @@ def occurrences(
 def _count_shard(
     config: BaseConfig, dataset: Dataset, folds: int, group_column: str | None
 ) -> pyarrow.Table:
-    """A row for each fold, holding the tensors of its table."""
+    """Count some rows, and return an Arrow table with one row for each fold's count table."""
     accumulators = [EntryAccumulator() for _ in range(folds)]
     for batch, labels in labelled_batches(dataset, config, group_column, [LINES]):
         texts = unpadded_texts(batch)
@@ -87,6 +99,7 @@ def _count_shard(
 
 
 def _as_row(table: CountTable) -> pyarrow.Table:
+    """Pack a count table into one Arrow row, which a worker can return and `datasets` cache."""
     return pyarrow.table(
         {
             name: pyarrow.LargeListArray.from_arrays([0, len(tensor)], tensor.numpy())
@@ -96,6 +109,7 @@ def _as_row(table: CountTable) -> pyarrow.Table:
 
 
 def _from_row(row: pyarrow.Table, config: BaseConfig) -> CountTable:
+    """Unpack the count table that `_as_row` packed."""
     table = CountTable(config.count_columns, config.vocabulary_digest)
     for name in row.column_names:
         setattr(table, name, torch.tensor(row[name][0].values.to_numpy()))
@@ -109,9 +123,15 @@ def count_folds(
     group_column: str | None = None,
     num_proc: int | None = None,
 ) -> list[CountTable]:
-    """Count each fold of a tokenized dataset into a table of its own. Each worker takes a shard.
+    """Count each fold of a tokenized dataset into a table of its own.
 
-    In rows `with_lines`, addresses and long numbers are not counted.
+    Args:
+        config: The model's config.
+        dataset: Tokenized, labelled rows. After `with_lines`, addresses and long numbers are not
+            counted.
+        folds: How many tables to return. `fold_of` assigns the rows.
+        group_column: Rows with the same value there share a fold.
+        num_proc: How many worker processes share the rows.
     """
     if len(dataset) == 0:
         return [CountTable(config.count_columns, config.vocabulary_digest) for _ in range(folds)]
@@ -141,11 +161,13 @@ def count_folds(
 
 
 def _what_is_counted(config: BaseConfig) -> tuple[object, ...]:
+    """Return the settings that affect the counts, as part of a cache's key."""
     window = config.token_limit, config.closing_tokens, config.separator_token_id
     return config.term_kinds, config.count_columns, window
 
 
 def check_table_size(entries: int) -> None:
+    """Raise an error if a count table of so many entries would exceed the memory limit."""
     if entries * BYTES_PER_ENTRY > limits.COUNT_TABLE.size:
         raise limits.COUNT_TABLE.refusal(
             "The count table", "Count less with the settings term_kinds or max_counted_tokens"
@@ -155,7 +177,17 @@ def check_table_size(entries: int) -> None:
 def batches_within_folds(
     texts: Sequence[np.ndarray], groups: Sequence[object] | None, folds: int, max_tokens: int
 ) -> list[tuple[int, list[int]]]:
-    """Gather row numbers so that each batch has one fold and texts of similar length."""
+    """Split rows into batches that each have one fold, and texts of similar length.
+
+    Args:
+        texts: Unpadded token ids.
+        groups: Each row's group, if there are groups.
+        folds: How many folds there are.
+        max_tokens: The size of a padded batch.
+
+    Returns:
+        Each batch's fold and row numbers.
+    """
     members: dict[int, list[int]] = {}
     for row, text in enumerate(texts):
         members.setdefault(fold_of(text, folds, groups[row] if groups else None), []).append(row)
@@ -169,7 +201,14 @@ def batches_within_folds(
 def add_witnesses(
     table: CountTable, config: BaseConfig, marked: Dataset, group_column: str | None
 ) -> None:
-    """Record in `table` which of its terms are common in its rows, which are `with_lines`."""
+    """Record in a table which texts have each term, so that a model can drop the rare terms.
+
+    Args:
+        table: The counts of `marked`. It is changed in place.
+        config: The model's config. With `keep_rare_terms`, nothing is recorded.
+        marked: The counted rows, after `with_lines`.
+        group_column: Rows with the same value there count as one source.
+    """
     if not config.keep_rare_terms and len(marked):
         table.witnesses = find_witnesses(config, marked, group_column)
         table.texts_checked = config.tokenizer is not None
@@ -203,7 +242,10 @@ def count_terms(
 
 
 def shuffle_terms(table: CountTable, share: float, seed: int) -> CountTable:
-    """The AGN paper's attack: a random `share` of the terms deal their counts among themselves."""
+    """Return a table in which a random `share` of the terms have swapped their counts.
+
+    This is the AGN paper's test of a model against wrong statistics.
+    """
     generator = torch.Generator().manual_seed(seed)
     keys = table.keys.clone()
     chosen = torch.randperm(len(keys), generator=generator)[: round(share * len(keys))]

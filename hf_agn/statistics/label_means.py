@@ -1,4 +1,4 @@
-"""Measuring each label's mean feature, and the covariance around the means. Both add up."""
+"""Measuring each label's mean feature, and the covariance that the labels share."""
 
 import re
 from collections import defaultdict
@@ -21,13 +21,14 @@ from hf_agn.tokenization.batches import labelled_batches, unpadded_texts
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.model_outputs import run_model
 
-# Running more rows through the model would add time, and little precision.
+# The sample that the means are measured on. Set by hand: more rows would add time, and little
+# precision.
 SAMPLE_ROWS = 1536
 FEWEST_OF_A_LABEL = 16
 
 
 class LabelSample(NamedTuple):
-    """Some different texts of each label that has enough for a mean to hide every one."""
+    """Distinct texts of each label that has enough of them for its mean to reveal none."""
 
     rows: np.ndarray  # numbers in the dataset; a row with several labels may stand several times
     labels: np.ndarray  # one for each of those
@@ -35,22 +36,26 @@ class LabelSample(NamedTuple):
 
 
 def in_words(label: str) -> str:
-    """`card_not_working` and `CardNotWorking` become words that an encoder knows."""
+    """Spell a label's name as words: `card_not_working` becomes `card not working`."""
     return re.sub(r"[_/.:-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
 
 
 def pooled_features(model: BaseClassifier, rows: Dataset) -> np.ndarray:
-    """What the classifier gets for each tokenized row, `[rows, hidden]`."""
+    """Return the classifier's input for each tokenized row, `[rows, hidden]`."""
     return run_model(model, rows, ["features"]).features.numpy()
 
 
 def name_features(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
-    """The features of each label's name, read as a text."""
+    """Return the pooled features of each label's name, read as a text, `[labels, hidden]`."""
     names = list(map(in_words, model.config.label_names))
     return pooled_features(model, Dataset.from_dict(encode(names, tokenizer, model.config)))
 
 
 def sample_labels(config: BaseConfig, dataset: Dataset, seed: int) -> LabelSample:
+    """Sample up to an equal number of distinct texts of each label.
+
+    A label with fewer than `MIN_TEXTS` texts or groups is left out, for privacy.
+    """
     num_labels = len(config.label_names)
     each = max(SAMPLE_ROWS // num_labels, FEWEST_OF_A_LABEL)
     order = sample_rows(len(dataset), seed)
@@ -76,7 +81,10 @@ def sample_labels(config: BaseConfig, dataset: Dataset, seed: int) -> LabelSampl
 
 
 def _blurred_covariance(residuals: np.ndarray) -> np.ndarray:
-    """It keeps one direction for every three rows. With all of them, it would give each away."""
+    """Return the residuals' covariance, with its smallest eigenvalues averaged.
+
+    It keeps one direction for every `MIN_TEXTS` rows. With all of them, it would reveal each row.
+    """
     variances, directions = np.linalg.eigh(residuals.T @ residuals / max(len(residuals), 1))
     if (blurred := len(variances) - len(residuals) // MIN_TEXTS) > 0:
         variances[:blurred] = variances[:blurred].mean()
@@ -84,7 +92,10 @@ def _blurred_covariance(residuals: np.ndarray) -> np.ndarray:
 
 
 def measure_label_means(model: BaseClassifier, dataset: Dataset, seed: int) -> LabelMeans:
-    """Of these tokenized rows alone. A label with too few texts has no rows and a mean of zeros."""
+    """Return the label means and covariance of a sample of tokenized rows.
+
+    A label with too few texts gets a row count of 0, and a mean of zeros.
+    """
     config = model.config
     found = LabelMeans(len(config.label_names), config.hidden_size)
     sample = sample_labels(config, dataset, seed)
@@ -102,7 +113,10 @@ def measure_label_means(model: BaseClassifier, dataset: Dataset, seed: int) -> L
 
 
 def merged_means(first: LabelMeans, second: LabelMeans) -> LabelMeans:
-    """The means and covariance of both sets of rows. Without rows, a label keeps its first mean."""
+    """Return the means and covariance of two sets of rows together.
+
+    A label that has no rows in either keeps its mean in `first`.
+    """
     total = LabelMeans(*first.means.shape)
     rows = first.rows.cpu()
     more = second.rows.cpu()

@@ -1,4 +1,4 @@
-"""Learning the linear path: an SVM on terms scaled by how much their counts differ by label."""
+"""Fitting the linear path: an SVM on terms, scaled by how much their counts differ by label."""
 
 import functools
 from collections.abc import Sequence
@@ -35,6 +35,7 @@ from hf_agn.tokenization.batches import (
 from hf_agn.tokenization.lengths import group_by_length
 
 FIRST_TOKEN_KEY = TERM_KINDS["token"] * KIND_STRIDE
+# The SVM's `C`. This and the numbers below were set by hand.
 COST = 0.5
 # A token has many character n-grams, so each counts for less than a term.
 SPELLING_WEIGHT = 1 / 3
@@ -47,13 +48,15 @@ MAX_TOKENS_TIMES_LABELS = 50_000_000
 
 
 class Sample(NamedTuple):
+    """The rows that the SVM is fitted to, as bags of terms."""
+
     keys: np.ndarray  # [terms], ascending
     counts: sparse.csr_matrix  # [rows, terms]
     multi_hot: np.ndarray  # [rows, labels]
 
 
 class TermWeights(NamedTuple):
-    """A `LinearPath` in plain numbers."""
+    """The contents of a `LinearPath` as NumPy arrays, with its weights not quantised."""
 
     keys: np.ndarray
     weights: np.ndarray  # [terms, labels]
@@ -63,11 +66,13 @@ class TermWeights(NamedTuple):
 
     @classmethod
     def of(cls, path: LinearPath) -> "TermWeights":
+        """Read a linear path's tensors."""
         parts = path.keys, path.weights * path.unit.float(), path.squares.float(), path.bias.float()
         keys, weights, squares, bias = (part.cpu().numpy() for part in parts)
         return cls(keys, weights, squares, bias, float(path.trust))
 
     def as_path(self) -> LinearPath:
+        """Build a `LinearPath`, with its keys sorted and its weights rounded to 16 bits."""
         order = np.argsort(self.keys)
         unit = max(abs(self.weights).max(), 1e-12) / np.iinfo(np.int16).max
         found = {"keys": self.keys[order], "weights": (self.weights[order] / unit).round()}
@@ -81,7 +86,7 @@ class TermWeights(NamedTuple):
 def term_matrix(
     config: BaseConfig, texts: Sequence[Numbers]
 ) -> tuple[np.ndarray, sparse.csr_matrix]:
-    """The keys of these tokenized texts' terms, ascending, and each text's counts of them."""
+    """Return the ascending keys of tokenized texts' terms, and their `[texts, terms]` counts."""
     keys = []
     owners = []
     lengths = [min(len(text), config.token_limit) for text in texts]
@@ -95,6 +100,7 @@ def term_matrix(
 
 
 def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
+    """Draw random rows until they have as many tokens as the bounds allow."""
     labels = len(config.label_names)
     room = min(MAX_TOKENS, MAX_TOKENS_TIMES_LABELS // labels)
     order = sample_rows(len(dataset), seed, room)
@@ -113,7 +119,10 @@ def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
 
 
 def _within_table(sample: Sample, table: CountTable, kind: ModelKind) -> Sample:
-    """Weights show terms and their labels as counts do, so only what has counts gets any."""
+    """Keep only the terms and labels that the count table stores.
+
+    A weight reveals a term and its label as a count does, so the same rule of privacy applies.
+    """
     multi_hot = (
         sample.multi_hot & (table.label_totals[: sample.multi_hot.shape[1]] > 0).cpu().numpy()
     )
@@ -123,6 +132,7 @@ def _within_table(sample: Sample, table: CountTable, kind: ModelKind) -> Sample:
 
 
 def _commonest(sample: Sample) -> Sample:
+    """Keep the most frequent terms, as many as `MAX_WEIGHTS` has room for."""
     totals = np.ravel(sample.counts.sum(0))
     ranked = np.argsort(-totals, kind="stable")[: max(MAX_WEIGHTS // sample.multi_hot.shape[1], 1)]
     kept = np.sort(ranked[totals[ranked] > 0])
@@ -130,7 +140,7 @@ def _commonest(sample: Sample) -> Sample:
 
 
 def _importance(counts: sparse.csr_matrix, multi_hot: np.ndarray) -> np.ndarray:
-    """Inverse document frequency, times the root of the range of a term's log count ratios."""
+    """Return each term's IDF, times the root of the range of its log count ratios by label."""
     present = (counts > 0).astype(np.float32).T.tocsr()
     rows = np.ravel(present.sum(1))
     spread = np.zeros(len(rows))
@@ -146,6 +156,7 @@ def _importance(counts: sparse.csr_matrix, multi_hot: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(maxsize=1)  # It takes seconds, and each fold of a run has the same vocabulary.
 def _character_ngrams(spellings: tuple[str, ...]) -> sparse.csr_matrix:
+    """Return which character 2- to 5-grams each spelling has, `[spellings, n-grams]`."""
     grams = CountVectorizer(analyzer="char", ngram_range=(2, 5), binary=True)
     return grams.fit_transform(spellings)
 
@@ -153,7 +164,13 @@ def _character_ngrams(spellings: tuple[str, ...]) -> sparse.csr_matrix:
 def _spellings(
     tokenizer: PreTrainedTokenizerBase, size: int, seen: np.ndarray
 ) -> sparse.csr_matrix:
-    """Which of the `seen` tokens' character n-grams each token has: sparse `[size, n-grams]`."""
+    """Return which character n-grams each token has, as sparse `[size, n-grams]`.
+
+    Args:
+        tokenizer: Gives the tokens' spellings.
+        size: The number of tokens in the model's vocabulary.
+        seen: The ids of the tokens in the sample. Only their n-grams are kept.
+    """
     spelled = [""] * size
     special = set(tokenizer.all_special_ids)
     for token, index in tokenizer.get_vocab().items():
@@ -166,7 +183,10 @@ def _spellings(
 def _features(
     sample: Sample, config: BaseConfig, tokenizer: PreTrainedTokenizerBase | None
 ) -> tuple[np.ndarray, sparse.csr_matrix]:
-    """The keys that get weights, those of the sample first, and each one's sparse features."""
+    """Return the keys that get weights, the sample's first, and each key's sparse features.
+
+    A term has one feature of its own. With a tokenizer, a token also has its character n-grams.
+    """
     keys = sample.keys
     own = sparse.diags(_importance(sample.counts, sample.multi_hot), format="csr")
     is_token = keys // KIND_STRIDE == TERM_KINDS["token"]

@@ -28,7 +28,7 @@ from hf_agn.tokenization.collator import EVIDENCE, LATENTS
 from hf_agn.tokenization.token_lines import with_lines
 from hf_agn.tokenization.workers import map_rows
 
-# The V-Net trains on a sample of the rows, of at most this many numbers.
+# The V-Net trains on a sample of the rows, of at most this many numbers. Both were set by hand.
 VNET_SAMPLE_CELLS = 16_000_000
 VNET_SAMPLE_ROWS = 8192
 
@@ -49,7 +49,14 @@ def statistics_of(model: nn.Module) -> TermStatistics | None:
 def _lookups(
     statistics: TermStatistics, batch: Batch, group_column: str | None, held_out: HeldOutFolds
 ) -> Iterator[tuple[list[int], tuple[Tensor, Tensor, CountTable | None]]]:
-    """Yield row numbers, and the arguments that give those rows their statistics."""
+    """Yield row numbers, and the arguments with which `TermStatistics` looks those rows up.
+
+    Args:
+        statistics: The model's counts and V-Net.
+        batch: Tokenized rows.
+        group_column: Rows with the same value there share a fold.
+        held_out: For each fold, the counts to subtract for its rows. `[None]` subtracts nothing.
+    """
     device = statistics.table.keys.device
     # Counting at least 16 labels bounds the tokens of a batch where the labels are few.
     max_tokens = CELLS_PER_LOOKUP // max(len(statistics.config.label_names), 16)
@@ -71,6 +78,7 @@ def _vnet_sample(
     held_out: HeldOutFolds,
     seed: int,
 ) -> Tensor:
+    """Return the scaled counts of a random sample of rows, for the V-Net to train on."""
     config = statistics.config
     order = sample_rows(len(dataset), seed, VNET_SAMPLE_ROWS)
     columns = dataset.with_format(None).select_columns(input_columns(dataset, group_column))
@@ -148,7 +156,10 @@ def fit_statistics(
 
 
 def _within_table(statistics: TermStatistics, folds: list[CountTable]) -> list[CountTable]:
-    """The terms and labels that the model does not store cannot be taken out of its table."""
+    """Restrict each fold's counts to the terms and labels that the model stores.
+
+    Others could not be subtracted from its table.
+    """
     keys = statistics.table.keys.cpu()
     has_counts = statistics.table.label_totals > 0
     return [with_labels_only(fold.only(torch.isin(fold.keys, keys)), has_counts) for fold in folds]
@@ -157,6 +168,7 @@ def _within_table(statistics: TermStatistics, folds: list[CountTable]) -> list[C
 def _held_out_folds(
     statistics: TermStatistics, dataset: Dataset, group_column: str | None, num_proc: int | None
 ) -> list[CountTable]:
+    """Count each fold of a dataset. Refuse rows that are not all in the model's counts."""
     config = statistics.config
     marked = with_lines(dataset, config, num_proc)
     folds = count_folds(config, marked, max(config.folds, 2), group_column, num_proc)
@@ -172,6 +184,7 @@ def _held_out_folds(
 
 
 def _digest(statistics: TermStatistics) -> str:
+    """Hash the counts, the V-Net and the config, as part of a cache's key."""
     digest = hashlib.blake2b(statistics.config.to_json_string(use_diff=False).encode())
     for tensor in statistics.state_dict().values():
         digest.update(tensor.cpu().contiguous().view(torch.uint8).numpy())

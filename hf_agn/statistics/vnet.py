@@ -1,4 +1,4 @@
-"""Training the V-Net, alone and before the classifier."""
+"""Training the V-Net, the autoencoder of term counts, before the classifier."""
 
 import torch
 from torch import Tensor, nn
@@ -6,12 +6,13 @@ from torch import Tensor, nn
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.vnet import VNet
 
+# Both were set by hand. The AGN paper gives no learning rate.
 BATCH_SIZE = 256
 LEARNING_RATE = 5e-3
 
 
 class Autoencoder(nn.Module):
-    """The whole V-Net. Only `hidden` and `mean` are kept once it is trained."""
+    """The V-Net with its decoder, for training. Only `hidden` and `mean` are kept afterwards."""
 
     def __init__(self, config: BaseConfig) -> None:
         super().__init__()
@@ -25,7 +26,10 @@ class Autoencoder(nn.Module):
         self.decoder = nn.Sequential(nn.Linear(latent, width), nn.ReLU(), nn.Linear(width, size))
 
     def forward(self, features: Tensor) -> Tensor:
-        """The loss. Errors are summed over entries and weighted up, or the latent collapses."""
+        """Return the loss: the reconstruction error, plus the KL divergence for a VAE.
+
+        The error is summed over entries and weighted up, or the latent would collapse.
+        """
         hidden = self.hidden(features).relu()
         latents = mean = self.mean(hidden)
         divergence = torch.zeros(())
@@ -39,7 +43,14 @@ class Autoencoder(nn.Module):
 
 
 def train_vnet(vnet: VNet, config: BaseConfig, features: Tensor, seed: int) -> None:
-    """Fit `vnet` to `[samples, size]`. No label is used, and no other random state is touched."""
+    """Train a V-Net in place, without labels, and leave torch's random state as it was.
+
+    Args:
+        vnet: Receives the trained encoder's weights.
+        config: Gives the sizes and the number of steps.
+        features: Scaled counts, `[samples, size]`.
+        seed: Decides the first weights, the batches and the noise.
+    """
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
         autoencoder = Autoencoder(config)

@@ -1,4 +1,8 @@
-"""Gathering the evidence that a term is common to several texts. `models/privacy.py` judges it."""
+"""Finding which texts each term occurs in, so that a model stores only terms that several share.
+
+A witness, as a saved count table calls it, is one occurrence: a row `(key, line, source)`. The
+source is a text or its group. `models/privacy.py` decides from these what may be stored.
+"""
 
 from collections.abc import Sequence
 
@@ -28,9 +32,14 @@ from hf_agn.tokenization.token_lines import IDENTIFIER, LINES, TEXT_ID
 def terms_with_lines(
     config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Numbers] | None
 ) -> tuple[Tensor, Tensor]:
-    """Each term's key and line, `[batch, tokens, kinds]`. Padding counts as an `IDENTIFIER`.
+    """Return each term's key and the hash of its line, both `[batch, tokens, kinds]`.
 
-    A pair belongs to the line in which it ends. Without `lines`, no token is an identifier.
+    A pair belongs to the line in which it ends. Padding has the line `IDENTIFIER`.
+
+    Args:
+        config: The model's config.
+        texts: Unpadded token ids.
+        lines: Each token's line, from `with_lines`. Without them, no token is an identifier.
     """
     tokens = counted_tokens(config, *pad_texts(texts))
     own = tokens.mask.long()
@@ -45,6 +54,7 @@ def terms_with_lines(
 
 
 def _sources(batch: Batch, group_column: str | None) -> Tensor:
+    """Return a hash of each row's source: its group if it has one, or else its text."""
     if SOURCE in batch or group_column is None:
         return torch.tensor(batch.get(SOURCE, batch[TEXT_ID]))
     groups = batch[group_column]
@@ -52,6 +62,7 @@ def _sources(batch: Batch, group_column: str | None) -> Tensor:
 
 
 def _batch_witnesses(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor) -> Tensor:
+    """Return every occurrence of a term or a label in a batch, as `[witnesses, 3]`."""
     rows, columns = config.kind.table_cells(labels)
     identities = torch.tensor(batch[TEXT_ID])[rows]
     found = [torch.stack([columns, identities, identities], dim=1)]
@@ -66,9 +77,14 @@ def _batch_witnesses(config: BaseConfig, batch: Batch, labels: Tensor, sources: 
 
 
 def find_witnesses(config: BaseConfig, dataset: Dataset, group_column: str | None) -> Tensor:
-    """As many witnesses of each term and label as it takes to store them, for rows `with_lines`.
+    """Return independent occurrences of each term and label, as many as storing one requires.
 
     One process reads the rows, so that the number of workers cannot change what is stored.
+
+    Args:
+        config: The model's config.
+        dataset: Tokenized, labelled rows, after `with_lines`.
+        group_column: Rows with the same value there count as one source.
     """
     most = texts_needed(config.min_count)
     kept = torch.zeros(0, 3, dtype=torch.long)

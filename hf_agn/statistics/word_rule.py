@@ -1,4 +1,4 @@
-"""A linear rule on words and pairs of words, for questions that need no network."""
+"""A ridge classifier on the TF-IDF of words and word pairs, for checks that need no network."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,14 +12,15 @@ from hf_agn.data.scripts import UNSPACED_RANGES
 from hf_agn.statistics.probes import leave_one_out_ridge_scores, ridge_scores
 from hf_agn.task import Label, Text, halves, names_in
 
+# These bounds on time and memory were set by hand.
 MAX_CHARACTERS = 10_000
-# The rule solves one equation for each row.
+# The time grows with the cube of the rows.
 MOST_ROWS = 3000
 MOST_LABELS = 500
 
 
 def word_features(texts: Sequence[Text]) -> csr_matrix:
-    """TF-IDF, with rows of unit length."""
+    """Return the TF-IDF of each text's words and word pairs, with rows of unit length."""
     terms = HashingVectorizer(
         ngram_range=(1, 2),
         token_pattern=rf"[^\W{UNSPACED_RANGES}]+|\S",
@@ -35,14 +36,19 @@ def word_features(texts: Sequence[Text]) -> csr_matrix:
 
 
 class WordScores(NamedTuple):
+    """The labels that `score_by_words` fitted, and each text's score for them."""
+
     names: list[str]
     scores: np.ndarray  # [texts, names], near 1 for a text's own labels and near 0 for the others
 
 
 def score_by_words(rows: Sequence[tuple[Text, Label]], others: Sequence[Text]) -> WordScores:
-    """Fit a ridge regression to at most `MOST_ROWS` rows, and score the `others` with it.
+    """Fit a ridge regression on words to labelled rows, and score texts with it.
 
-    Without any others, it scores each row as if that had been left out.
+    Args:
+        rows: Texts with their labels, at most `MOST_ROWS`. Only the `MOST_LABELS` commonest labels
+            are fitted.
+        others: The texts to score. If there are none, each of the rows is scored by leave-one-out.
     """
     counts = Counter(name for _, label in rows for name in names_in(label))
     names = [name for name, _ in counts.most_common(MOST_LABELS)]

@@ -1,4 +1,4 @@
-"""Turning lists of token ids into padded tensors of bounded size."""
+"""Reading a tokenized dataset in batches: its padded inputs, and its checked labels."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +12,7 @@ from hf_agn.errors import InputError, listing
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.tokenization.stored_states import STATES, read_states
 
+# These bound memory, and were set by hand.
 ROWS_PER_READ = 1024
 TOKENS_PER_FORWARD = 2048
 TOKENS_PER_BATCH = 262_144  # where terms are only counted
@@ -36,7 +37,13 @@ def pad_texts(texts: Sequence[Numbers], fill: int = 0) -> tuple[Tensor, Tensor]:
 
 
 def model_inputs(encoded: Batch, rows: Sequence[int], device: torch.device) -> dict[str, Tensor]:
-    """Pad some rows of a tokenizer's output, for a model on `device`."""
+    """Return some rows of a tokenizer's output as a model's keyword arguments.
+
+    Args:
+        encoded: Unpadded columns, such as `input_ids`, and any stored states of frozen layers.
+        rows: The numbers of the rows to take.
+        device: The model's device.
+    """
     inputs = {"attention_mask": pad_texts([encoded["input_ids"][row] for row in rows])[1]}
     for name, column in encoded.items():
         values = [column[row] for row in rows]
@@ -45,7 +52,7 @@ def model_inputs(encoded: Batch, rows: Sequence[int], device: torch.device) -> d
 
 
 def unpadded_texts(batch: Batch) -> list[np.ndarray]:
-    """Each row's real token ids, whether or not the dataset was padded when it was tokenized."""
+    """Return each row's token ids without padding, whether or not the batch has any."""
     texts = [np.asarray(ids, dtype=np.int64) for ids in batch["input_ids"]]
     if "attention_mask" not in batch:
         return texts
@@ -54,6 +61,7 @@ def unpadded_texts(batch: Batch) -> list[np.ndarray]:
 
 
 def token_columns(dataset: Dataset) -> list[str]:
+    """Return the names of the tokenizer's columns. A dataset without `input_ids` is refused."""
     if "input_ids" not in dataset.column_names:
         raise InputError(
             f"The dataset has no input_ids column. Its columns are: "
@@ -64,6 +72,7 @@ def token_columns(dataset: Dataset) -> list[str]:
 
 
 def _checked_labels(labels: list[object], config: BaseConfig) -> Tensor:
+    """Return the labels as a tensor, or refuse one that does not fit the model's task."""
     num_labels = len(config.label_names)
     for value in labels:
         if not config.kind.is_exclusive:
@@ -81,6 +90,7 @@ def _checked_labels(labels: list[object], config: BaseConfig) -> Tensor:
 
 
 def input_columns(dataset: Dataset, group_column: str | None) -> list[str]:
+    """Return the names of the token columns and any group column, which must exist."""
     if group_column is not None and group_column not in dataset.column_names:
         raise InputError(
             f'The dataset has no column named "{group_column}". Its columns are: '
@@ -90,6 +100,7 @@ def input_columns(dataset: Dataset, group_column: str | None) -> list[str]:
 
 
 def label_column(dataset: Dataset) -> str:
+    """Return `label` or `labels`, whichever column the dataset has."""
     label = next((name for name in ("label", "labels") if name in dataset.column_names), None)
     if label is None:
         raise InputError(
@@ -102,9 +113,13 @@ def label_column(dataset: Dataset) -> str:
 def labelled_batches(
     dataset: Dataset, config: BaseConfig, group_column: str | None = None, more: Sequence[str] = ()
 ) -> Iterator[tuple[Batch, Tensor]]:
-    """Read a tokenized dataset once, a batch of columns and their checked labels at a time.
+    """Yield a tokenized dataset in order, as batches of columns with their checked labels.
 
-    The columns in `more` are read too, where the dataset has them.
+    Args:
+        dataset: Tokenized rows with labels.
+        config: The config of the model that the labels must fit.
+        group_column: A column to read too, which must exist.
+        more: Columns to read too, where the dataset has them.
     """
     label = label_column(dataset)
     columns = [*input_columns(dataset, group_column), label]
@@ -114,10 +129,10 @@ def labelled_batches(
 
 
 def labels_of(dataset: Dataset, config: BaseConfig) -> Tensor:
-    """Each row's label id, or for multi-label its zeros and ones."""
+    """Return each row's label id, or for multi-label its zeros and ones."""
     return torch.cat([labels for _, labels in labelled_batches(dataset, config)])
 
 
 def as_multi_hot(config: BaseConfig, labels: Tensor) -> np.ndarray:
-    """What `labels_of` gives, as `[rows, labels]` of booleans for either kind of task."""
+    """Turn the result of `labels_of` into `[rows, labels]` booleans, for either kind of task."""
     return config.kind.multi_hot(labels, len(config.label_names)).numpy()

@@ -1,4 +1,4 @@
-"""Fitting, on validation rows, how far to trust the network and the counts."""
+"""Calibrating a model on held-out rows: the mix of its logits, its thresholds and familiarity."""
 
 from dataclasses import asdict
 from typing import NamedTuple
@@ -25,9 +25,10 @@ from hf_agn.training.familiarity import fit_familiarity
 
 
 class Priors(NamedTuple):
-    """The spreads of Gaussian priors that pull each weight towards "no change".
+    """The standard deviations of Gaussian priors that pull each weight towards "no change".
 
-    They matter only when the rows are few or all answered correctly.
+    They matter only when the rows are few or all answered correctly. `usual_trust` is the
+    exception: it is the mean of the prior on the linear path's weight.
     """
 
     scale: float
@@ -37,15 +38,19 @@ class Priors(NamedTuple):
     usual_trust: float
 
 
+# The priors and the bound below were set by hand.
 USUAL_PRIORS = Priors(scale=0.5, shift=2.0, trust=1.0, evidence=0.25, usual_trust=USUAL_TRUST)
-# The counts of a few rows are mostly chance, so they get no say that the rows do not bear out.
+# The counts of a few rows are mostly chance, so their weights are held closer to zero.
 FEW_ROWS_PRIORS = Priors(scale=0.5, shift=2.0, trust=0.5, evidence=0.05, usual_trust=0.0)
 # More rows than this times the labels would add memory, and no precision to a few weights.
 MAX_CELLS = 5_000_000
 
 
 class HeldOutParts(NamedTuple):
-    """On the CPU and in float64. A part that the model lacks is zeros."""
+    """The uncalibrated parts of a model's logits for held-out rows, and the rows' labels.
+
+    The parts are on the CPU and in float64. One that the model lacks is zeros.
+    """
 
     network: Tensor  # [rows, labels]
     evidence: Tensor  # [rows, term kinds, labels]
@@ -55,11 +60,15 @@ class HeldOutParts(NamedTuple):
 
     @property
     def parts(self) -> LogitParts:
+        """The three parts, as `mix_logits` takes them."""
         return LogitParts(self.network, self.evidence, self.linear)
 
 
 def held_out_parts(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
-    """What each part says of labelled rows. The model is left in eval mode."""
+    """Run a model on tokenized, labelled rows, and return what calibration is fitted to.
+
+    The model is left in eval mode.
+    """
     outputs = run_model(model.eval(), dataset, ["network", "evidence", "linear", "text_signals"])
     return HeldOutParts(
         outputs.network.double(),
@@ -73,7 +82,16 @@ def held_out_parts(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
 def fit_weights(
     config: BaseConfig, parts: LogitParts, labels: Tensor, priors: Priors = USUAL_PRIORS
 ) -> MixWeights:
-    """Find the likeliest weights. The linear path's may fall to zero, but not below."""
+    """Return the weights of the logits' parts that maximise the posterior of the labels.
+
+    The linear path's weight may fall to zero, but not below.
+
+    Args:
+        config: The model's config.
+        parts: The uncalibrated parts for held-out rows, in float64.
+        labels: Those rows' label ids, or zeros and ones.
+        priors: How far each weight may stray from its default.
+    """
     spreads = [
         priors.scale,
         priors.shift,
@@ -103,6 +121,7 @@ def fit_weights(
 
 
 def _calibrated_logits(model: BaseClassifier, held_out: HeldOutParts) -> Tensor:
+    """Mix the held-out parts with the model's present weights, in float32 as the model does."""
     single = LogitParts(
         held_out.network.float(), held_out.evidence.float(), held_out.linear.float()
     )
@@ -111,22 +130,29 @@ def _calibrated_logits(model: BaseClassifier, held_out: HeldOutParts) -> Tensor:
 
 
 def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarray:
+    """Return the held-out rows' probabilities under the model's present calibration."""
     return model.config.kind.scores(_calibrated_logits(model, held_out)).numpy()
 
 
 def _signals(model: BaseClassifier, held_out: HeldOutParts) -> Signals:
+    """Return the signals that the held-out rows' outlier scores are made of."""
     logits = _calibrated_logits(model, held_out)
     return all_signals(logits, held_out.linear, held_out.text_signals, model.config.kind)
 
 
 def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:
+    """Return a calibrated model's answers for the held-out rows, without running it again."""
     outlier_scores = weighted(_signals(model, held_out), model.config.strangeness_weights or {})
     scores = calibrated_scores(model, held_out)
     return task_of(model.config).answers(scores, np.zeros(len(scores)), outlier_scores.numpy())
 
 
 def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None:
-    """Rows of the none label are no ordinary texts, and have no say unless there are no others."""
+    """Fit the familiarity on held-out rows, and store the drift baseline and the probe.
+
+    Rows of the none label are out of scope, so the familiarity is fitted without them, unless there
+    are no others.
+    """
     config = model.config
     labels = held_out.labels
     ordinary_rows = held_out
@@ -146,6 +172,14 @@ def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None
 def calibrate_on(
     model: BaseClassifier, held_out: HeldOutParts, thresholds_only: bool, priors: Priors
 ) -> None:
+    """Fit a model's logit weights, thresholds and familiarity, in place.
+
+    Args:
+        model: The model to calibrate.
+        held_out: Outputs for rows that were not trained on, from this model or from its folds.
+        thresholds_only: Leave the logit weights, and so the scores, as they are.
+        priors: How far each weight may stray from its default.
+    """
     config = model.config
     if not thresholds_only:
         weights = fit_weights(config, held_out.parts, held_out.labels, priors)

@@ -1,4 +1,4 @@
-"""Gathering the training, validation and test rows on disk, with their labels settled."""
+"""Reading a run's training, validation and test rows, and storing them on disk."""
 
 import hashlib
 import logging
@@ -28,15 +28,17 @@ from hf_agn.task import BY_TIME, DataSet, Label, Task, Text, halves
 
 logger = logging.getLogger(__name__)
 
+# Fewer rows are too few to calibrate on alone. A convention, not tuned.
 ENOUGH_VALIDATION_ROWS = 100
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Stored rows, each label under its one name.
+    """The rows of one run, stored on disk, with each label under one spelling.
 
-    `left_out` and `overlap` count rows by split. `trained_on` has the splits whose rows are
-    not new to the model, and so give no threshold. `unscored` splits are to have no figures at all.
+    `left_out` counts each split's unusable rows, and `overlap` those that it shares with the
+    training rows. `trained_on` names the splits that are not new to the model, and so give no
+    threshold. Splits in `unscored` get no metrics at all.
     """
 
     train: Dataset
@@ -54,11 +56,15 @@ class Corpus:
     cut: DataSet | None = None  # the record of the file, if the validation rows were set aside
 
     def held_out(self) -> dict[str, Dataset]:
+        """Return the validation and test rows by split, leaving out a split that has none."""
         splits = {"validation": self.validation, "test": self.test}
         return {split: rows for split, rows in splits.items() if rows}
 
     def caveats(self, split: str) -> Metrics:
-        """The metrics that describe a split's rows. They overrule those that were measured."""
+        """Return a split's counts of left-out and overlapping rows, to merge over its metrics.
+
+        For a split that was trained on, they also blank the thresholds.
+        """
         found: Metrics = {
             "left_out": self.left_out.get(split, 0),
             "overlap": self.overlap.get(split, 0),
@@ -66,25 +72,31 @@ class Corpus:
         return found | without_thresholds() if split in self.trained_on else found
 
     def with_extra(self, rows: Dataset) -> Self:
-        """These rows may be from the training rows' groups, so none counts as another group."""
+        """Return the corpus with rows that are to be counted, but not trained on.
+
+        They may come from the training rows' groups, so none counts as another group.
+        """
         identities = [text_identity(text) for text, _ in read_rows(rows)]
         sources = [UNKNOWN_GROUP] * len(rows) if self.task.columns.group else identities
         return replace(self, extra=with_groups(rows, identities, sources))
 
     def vocabulary_texts(self) -> Iterator[str]:
-        """A word can be counted only if the vocabulary has it, so the extra rows' are here too."""
+        """Yield the texts to build a vocabulary from: those of the training and extra rows.
+
+        A word can be counted only if the vocabulary has it.
+        """
         for rows in filter(None, (self.train, self.extra)):
             yield from (half for text, _ in read_rows(rows) for half in halves(text))
 
     def vocabulary_groups(self) -> Iterator[int | None]:
-        """The group of each of those texts, as `train_tokenizer` takes it."""
+        """Yield the group of each of the `vocabulary_texts`, as `train_tokenizer` takes it."""
         for rows in filter(None, (self.train, self.extra)):
             for batch in rows.select_columns(SOURCE).iter(ROWS_PER_BATCH):
                 for source in batch[SOURCE]:
                     yield from [source or None] * (2 if self.task.has_pairs else 1)
 
     def digests(self) -> dict[str, str]:
-        """Tells whether the rows that shape a model have changed."""
+        """Return a hash of each split that shapes the model, to tell if a run can resume."""
         found = {}
         for name, rows in {
             "training": self.train,
@@ -99,7 +111,14 @@ class Corpus:
 
 
 class SplitReader:
-    """Stores the training rows, and then other rows in the same terms."""
+    """Reads and stores the training rows, then other splits with their columns and labels.
+
+    Args:
+        train: The training rows, not yet read.
+        scratch: The folder for the stored rows.
+        keep_label_spellings: Do not merge labels that differ only in their spelling.
+        known: An existing model's task, whose labels keep their ids.
+    """
 
     def __init__(
         self,
@@ -126,15 +145,17 @@ class SplitReader:
         return store_rows(rows, self.scratch / f"{name}.arrow", pairs, self.train.kind)
 
     def _named(self, rows: Iterable[tuple[Text, Label]]) -> Iterator[tuple[Text, Label]]:
+        """Yield the rows with each label under its settled spelling."""
         return ((text, self.labels.named(label)) for text, label in rows)
 
     def _open(self, opener: Opener, keep_empty_texts: bool) -> LabelledRows:
+        """Open another split with the training rows' columns."""
         return LabelledRows(
             opener, self.train.request_for_more(self.labels.names), keep_empty_texts
         )
 
     def _times(self, date_order: str | None) -> np.ndarray:
-        """A row without a date counts as the earliest, and so is trained on."""
+        """Return each training row's timestamp. A row without a date counts as the earliest."""
         train = self.train
         place = f'The column "{train.noted_column}" of {train.table.name}'
         dates = read_dates(train.noted, date_order, place)
@@ -145,7 +166,17 @@ class SplitReader:
     def set_aside(
         self, units: np.ndarray, share: float, seed: int, date_order: str | None
     ) -> tuple[np.ndarray, Dataset]:
-        """Split the training rows: which of them stay, and the validation rows."""
+        """Split validation rows off the training rows: the latest, or else a random share.
+
+        Args:
+            units: An id for each row. Rows that share one stay on the same side.
+            share: The share of rows to set aside.
+            seed: Decides a random split.
+            date_order: How to read an ambiguous date in the time column.
+
+        Returns:
+            A mask of the rows that stay in training, and the validation rows.
+        """
         batches = self.rows.select_columns("label").iter(ROWS_PER_BATCH)
         named = (label for batch in batches for label in batch["label"])
         labels: list[Label] = [sys.intern(x) if isinstance(x, str) else x for x in named]
@@ -172,6 +203,7 @@ class SplitReader:
         return ~aside, self.rows.select(np.flatnonzero(scored))
 
     def held_out(self, opener: Opener, split: str) -> Dataset:
+        """Store a validation or test split, and warn of rows that it shares with training."""
         train = self.train
         rows = self._open(opener, keep_empty_texts=True)
         stored = self._store(self._named(rows), split)
@@ -199,7 +231,10 @@ class SplitReader:
         return stored
 
     def extra(self, opener: Opener) -> Dataset:
-        """A copy of a training, validation or test text stays out: it would leak its label."""
+        """Store the rows for extra counts.
+
+        A copy of a training, validation or test text is left out, since it would leak its label.
+        """
         rows = self._open(opener, keep_empty_texts=False)
         taken = set().union(*self.identities)
         new = ((text, label) for text, label in rows if text_identity(text) not in taken)
@@ -222,7 +257,10 @@ class SplitReader:
 
 
 def _earlier_split(known: Task, digest: str | None) -> DataSet | None:
-    """The split of these very rows, or else the first: they may have grown from that set."""
+    """Return the record of how a model split the data with this digest, if it did.
+
+    Otherwise return its first random split, since the data may have grown from that set.
+    """
     were_split = [
         data_set
         for data_set in known.data_sets
@@ -232,7 +270,7 @@ def _earlier_split(known: Task, digest: str | None) -> DataSet | None:
 
 
 class Sources(NamedTuple):
-    """The rows of one run, before they are read."""
+    """The openers of one run's rows, before they are read."""
 
     train: Opener
     validation: Opener | None = None
@@ -256,11 +294,22 @@ def gather_corpus(
     fewest_to_split: float = 0,
     date_order: str | None = None,
 ) -> Corpus:
-    """Read everything before any training, so that a bad line cannot waste a run.
+    """Read, check and store all of a run's rows, so that a bad line cannot waste a training.
 
-    `known` is an existing model's task: its labels keep their ids, and with `repeat_split` the rows
-    that it set aside are set aside again. With a `validation_share` of 0, no rows are, nor from
-    fewer than `cross_validate_below` or `fewest_to_split`.
+    Args:
+        sources: Where each split is read from.
+        request: The columns and the file format that the user asked for.
+        scratch: The folder for the stored rows.
+        validation_share: The share of the training rows to set aside, if no validation rows are
+            given. It may be 0.
+        seed: Decides that split.
+        keep_label_spellings: Do not merge labels that differ only in their spelling.
+        known: An existing model's task, whose labels keep their ids.
+        repeat_split: Set aside the same rows as the `known` model did.
+        cross_validate_below: With fewer rows, mark the corpus for cross-validation, and set none
+            aside.
+        fewest_to_split: With fewer rows, set none aside.
+        date_order: How to read an ambiguous date in the time column.
     """
     request = request if known is None else request.for_task(known)
     known = known or Task(labels=())

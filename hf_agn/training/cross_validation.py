@@ -1,4 +1,4 @@
-"""Scoring each of a few rows with a model that has not seen it, so that none need be set aside."""
+"""Cross-validating a small dataset, so that the final model can train on every row."""
 
 import logging
 import math
@@ -35,10 +35,13 @@ from hf_agn.training.setup.backbone import Backbone
 
 logger = logging.getLogger(__name__)
 
+# Each fold is a whole training, so they are few. Set by hand.
 FOLDS = 3
 
 
 class OutOfFold(NamedTuple):
+    """The outputs for training rows, each from a model that was trained without it."""
+
     rows: np.ndarray  # the numbers of the training rows that were scored
     held_out: HeldOutParts
     folds: int
@@ -46,7 +49,7 @@ class OutOfFold(NamedTuple):
 
 
 def _folds(train: Dataset) -> tuple[list[tuple[np.ndarray, np.ndarray]], int]:
-    """Each fold's training rows and scored rows, and the overlap between them."""
+    """Return each fold's training and scored row numbers, and how many scored rows overlap."""
     texts, labels = zip(*read_rows(train), strict=True)
     identities = np.array([text_identity(text) for text in texts])
     marks = held_out_folds(np.array(train[GROUP]), labels, FOLDS)
@@ -64,9 +67,11 @@ def _folds(train: Dataset) -> tuple[list[tuple[np.ndarray, np.ndarray]], int]:
 def cross_validate(
     run: Run, corpus: Corpus, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
 ) -> OutOfFold | None:
-    """Repeat the whole of training for each fold, from the counts on.
+    """Train a model for each fold, from the counts on, and run it on the fold's other rows.
 
-    `None` if no row can be spared, and the given validation rows have to do.
+    Returns:
+        The out-of-fold outputs, or `None` if no row can be spared and the given validation rows
+        have to do.
     """
     folds, overlap = _folds(corpus.train)
     if not folds and not rows.validation:
@@ -89,11 +94,12 @@ def cross_validate(
 
 
 def joined(parts: list[HeldOutParts]) -> HeldOutParts:
+    """Concatenate the outputs for several sets of held-out rows."""
     return HeldOutParts(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def out_of_fold_metrics(model: BaseClassifier, corpus: Corpus, found: OutOfFold) -> Metrics:
-    """The figures of the folds' scores, under the model's calibration and thresholds."""
+    """Return the metrics of the folds' outputs, under the model's calibration and thresholds."""
     task = task_of(model.config)
     predictions = Predictions(task, list(task.labels))
     rows = read_rows(corpus.train.select(found.rows))
@@ -105,9 +111,12 @@ def out_of_fold_metrics(model: BaseClassifier, corpus: Corpus, found: OutOfFold)
 def fit_on_every_row(
     run: Run, corpus: Corpus, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
 ) -> tuple[Trained, Metrics | None]:
-    """Cross-validate, train on all the rows, and calibrate on the folds' scores.
+    """Cross-validate, train on all the rows, and calibrate on the out-of-fold outputs.
 
-    Validation rows that were given join in the calibration. Without any, the folds give metrics.
+    Validation rows that were given join in the calibration.
+
+    Returns:
+        The model, and the out-of-fold metrics if there are no validation rows.
     """
     found = cross_validate(run, corpus, rows, backbone, recipe)
     unvalidated = rows._replace(validation=rows.train.select([]))

@@ -1,4 +1,4 @@
-"""Fitting, on validation rows, how the signs of a strange text are weighed and ranked."""
+"""Fitting the outlier score's weights, and the quantiles that turn it into a familiarity."""
 
 import numpy as np
 from torch import Tensor
@@ -6,8 +6,9 @@ from torch import Tensor
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.outlier_score import Signals, weighted
 
-# Each signal's weight for one standard deviation of it among the validation rows, and the least
-# that such a deviation is taken to be. No strange text is at hand to fit the weights on.
+# Each signal's weight for one standard deviation of it among the validation rows, and a floor for
+# that deviation. A user has no outliers to fit the weights on, so they were chosen once, on labels
+# left out of banking77 and trec and on texts of hwu64 and cr (docs/methods/routing.md).
 WEIGHTS_AND_SPREADS = {
     "margin": (1.0, 0.5),
     "lead": (0.2, 0.5),
@@ -20,16 +21,23 @@ FAR_FROM = 2.0
 FAR_WEIGHT = 1.0
 # A student's export is one table of terms, which has no features and no linear path of its own.
 NOT_IN_A_TABLE = ("linear", "distance", "far")
+# Steps of half a percent. A convention, not tuned.
 MOST_QUANTILES = 201
 
 
 def _spread(signals: Signals, name: str) -> float:
+    """Return a signal's standard deviation, or its floor if that is larger."""
     values: Tensor = getattr(signals, name)
     return max(float(values.std(correction=0)), WEIGHTS_AND_SPREADS[name][1])
 
 
 def fit_familiarity(config: BaseConfig, signals: Signals) -> None:
-    """`signals` are those of ordinary texts that the model was not trained on."""
+    """Store the outlier score's weights and quantiles in a config.
+
+    Args:
+        config: The model's config.
+        signals: Those of in-scope texts that the model was not trained on.
+    """
     weights = {
         name: weight / _spread(signals, name) for name, (weight, _) in WEIGHTS_AND_SPREADS.items()
     }
@@ -50,12 +58,12 @@ def fit_familiarity(config: BaseConfig, signals: Signals) -> None:
 def carry_familiarity(config: BaseConfig, before: np.ndarray, after: np.ndarray) -> None:
     """Move the stored quantiles to a changed model, which has no validation rows to fit them on.
 
-    Each goes to the strangeness that now has the rank among some texts that it had before.
+    Each moves as far as the outlier score of the same rank among some texts did.
 
     Args:
         config: The changed model's.
-        before: The texts' strangeness for the model that the quantiles belong to.
-        after: Their strangeness for the changed model.
+        before: The texts' outlier scores from the model that the quantiles belong to.
+        after: Their outlier scores from the changed model.
     """
     if config.strangeness_quantiles:
         quantiles = np.array(config.strangeness_quantiles)

@@ -42,6 +42,8 @@ logger = logging.getLogger(__name__)
 
 
 class Trained(NamedTuple):
+    """A trained model, its tokenizer, and the summary of its training."""
+
     model: BaseClassifier
     tokenizer: PreTrainedTokenizerBase
     summary: TrainingSummary
@@ -50,7 +52,7 @@ class Trained(NamedTuple):
 def _train_network(
     processes: Processes, data: TrainingData, recipe: Recipe, workspace: Workspace
 ) -> tuple[Path, TrainingSummary]:
-    """The part that every process runs. It returns the checkpoint of the best epoch."""
+    """Run the `Trainer`, in every process. Return the best checkpoint's folder, and a summary."""
     settings = recipe.loop
     model = working_copy(data.model)
     # A checkpoint need not repeat the frozen layers, which are most of an encoder.
@@ -105,7 +107,16 @@ def _train_network(
 
 
 def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, processes: Processes) -> Trained:
-    """Train a copy of the model, or go on from a checkpoint. Return the best epoch, calibrated."""
+    """Train a copy of the model, or resume its training, and return the best epoch.
+
+    The linear path, the label means and the calibration are fitted to that epoch.
+
+    Args:
+        data: The model and its rows, from `prepare`.
+        recipe: The settings.
+        workspace: Holds the checkpoints.
+        processes: Those that share the training of the network.
+    """
     best, summary = processes.together(_train_network, data, recipe, workspace)
     model = working_copy(data.model)
     model.load_state_dict(model.state_dict() | load_file(best / SAFE_WEIGHTS_NAME))
@@ -126,7 +137,7 @@ def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, processes: Pro
 
 
 def announce(model: BaseClassifier, train: Dataset, validation: Dataset, recipe: Recipe) -> int:
-    """Say what is about to be trained. Return how many texts are longer than it reads."""
+    """Log what is about to be trained, and return how many texts exceed the model's window."""
     config = model.config
     layers = layers_worth_training(recipe, None)
     token_limits = TokenLimits(config.max_tokens, config.token_limit)

@@ -1,4 +1,4 @@
-"""From a corpus and a backbone to a model and rows that are ready for the `Trainer`."""
+"""Turning a corpus and a backbone into a model and rows that are ready for the `Trainer`."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -29,6 +29,8 @@ from hf_agn.training.setup.label_balance import balance_labels
 
 
 class TokenizedRows(NamedTuple):
+    """The tokenized splits that a model is trained with."""
+
     train: Dataset
     validation: Dataset  # may be empty
     extra: Dataset | None = None  # counted, but not trained on
@@ -51,7 +53,7 @@ class TrainingData:
 def _fit_or_add_statistics(
     model: BaseClassifier, train: Dataset, extra: Dataset | None, recipe: Recipe
 ) -> None:
-    """A model keeps the counts that it has."""
+    """Fit a new model's counts and V-Net, or add the rows to a trained model's counts."""
     statistics = model.term_statistics
     workers = recipe.statistics.num_proc
     if statistics is None:
@@ -72,13 +74,14 @@ def _fit_or_add_statistics(
 
 
 def tokenize_corpus(corpus: Corpus, backbone: Backbone) -> TokenizedRows:
+    """Tokenize the training, validation and extra rows with the backbone's tokenizer."""
     tokenize = partial(tokenize_rows, tokenizer=backbone.tokenizer, config=backbone.model.config)
     extra = None if corpus.extra is None else tokenize(corpus.extra)
     return TokenizedRows(tokenize(corpus.train), tokenize(corpus.validation), extra)
 
 
 def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> TrainingData:
-    """Fit the statistics to the rows, and start the classifier. On a copy of the model."""
+    """Copy the backbone's model, fit its statistics, and initialise a new one's classifier."""
     model = working_copy(backbone.model)
     tokenizer = backbone.tokenizer
     train = rows.train

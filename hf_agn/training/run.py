@@ -1,4 +1,4 @@
-"""One run of `train`, `distill` or `update`: read the rows, fit, save, prove and describe."""
+"""One run of `train`, `distill` or `update`: read the rows, fit, save, score and write the card."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -31,11 +31,12 @@ from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.workspace import Workspace, content_digest, open_workspace
 from hf_agn.training.prepare import TrainingData
 
+# These settings do not affect the result, so a run may resume with other values.
 FREE_TO_CHANGE = {"checkpoint_minutes": None, "num_proc": None}
 
 
 def score_splits(scorer: Scorer, corpus: Corpus) -> SplitMetrics:
-    """The metrics on the validation and the test rows, or `None` where there are none to give."""
+    """Return the metrics of the validation and test rows, or `None` for a split without any."""
     found = {
         split: compute_metrics(predict_rows(scorer, read_rows(rows))) | corpus.caveats(split)
         for split, rows in corpus.held_out().items()
@@ -45,6 +46,7 @@ def score_splits(scorer: Scorer, corpus: Corpus) -> SplitMetrics:
 
 
 def _find_sources(options: RunOptions, extra: Data) -> Sources:
+    """Locate each split that the options name. `extra` is the data for extra counts."""
     sheets = find_sheets(options.corrections)
     if options.data is None and sheets:
         splits: dict[str, Opener] = {"train": partial(open_decided_rows, sheets)}
@@ -66,7 +68,11 @@ def _find_sources(options: RunOptions, extra: Data) -> Sources:
 
 @dataclass
 class Run:
-    """`inputs` are the files and models, besides the rows, that decide the result, by name."""
+    """The steps that `train`, `distill` and `update` share, and the state of one run of them.
+
+    `inputs` names the files and models, besides the rows, that decide the result. If one changes,
+    an unfinished run cannot resume.
+    """
 
     options: RunOptions
     recipe: Recipe
@@ -77,6 +83,7 @@ class Run:
 
     @property
     def finished(self) -> Path:
+        """The folder where the saved model waits to take the output's place."""
         return self.workspace.scratch / "model"
 
     def read(
@@ -89,7 +96,16 @@ class Run:
         fewest_to_split: float = 0,
         renamed: Mapping[str, str] | None = None,
     ) -> Corpus:
-        """Read all the rows. Only a new model, of which nothing is `known`, is cross-validated."""
+        """Read and store all the rows. Only a new model's may be cross-validated.
+
+        Args:
+            known: An existing model's task, whose labels keep their ids.
+            extra: Rows to count, but not to train on.
+            keep_label_spellings: Do not merge labels that differ only in their spelling.
+            repeat_split: Set aside the same validation rows as the `known` model did.
+            fewest_to_split: With fewer rows, set none aside.
+            renamed: The new name for each label that the rows may still have under an old one.
+        """
         options = self.options
         settings = self.recipe.loop
         return gather_corpus(
@@ -107,7 +123,13 @@ class Run:
         )
 
     def begin(self, corpus: Corpus, recipe: Recipe, more: dict[str, object] | None = None) -> None:
-        """Settle on a recipe, and take up the unfinished run if it had that one and these rows."""
+        """Start the run, or resume an unfinished one that had the same recipe, rows and inputs.
+
+        Args:
+            corpus: The run's rows.
+            recipe: The final settings, which replace the run's.
+            more: Other values that must be unchanged for it to resume, by their names in a message.
+        """
         self.recipe = recipe
         identity = recipe.settings() | corpus.digests() | (more or {}) | FREE_TO_CHANGE
         identity |= {name: content_digest(source) for name, source in self.inputs.items()}
@@ -115,13 +137,13 @@ class Run:
         self.workspace.begin(identity, self.options.resume, self.options.overwrite)
 
     def try_out(self, data: TrainingData, recipe: Recipe) -> Trained:
-        """Train a model that is not the one to be saved. Each call has checkpoints of its own."""
+        """Train a model without announcing it, as for a fold. Each call has its own checkpoints."""
         trained = fit(data, recipe, self.workspace, self.processes)
         self.workspace.fit += 1
         return trained
 
     def fit(self, data: TrainingData, recipe: Recipe) -> Trained:
-        """Train a model, and say so."""
+        """Log what is to be trained, and train it."""
         cut_texts = announce(data.model, data.labelled, data.validation, recipe)
         trained = self.try_out(data, recipe)
         trained.summary["cut_texts"] = cut_texts
@@ -130,9 +152,13 @@ class Run:
     def save(
         self, trained: Trained, corpus: Corpus, origin: Origin, out_of_fold: Metrics | None = None
     ) -> TrainResult:
-        """Write the model that is to take the output's place, and score it.
+        """Save a model with its recipe and card to `finished`, and return the run's result.
 
-        `out_of_fold` stands in for the validation metrics, where there are no such rows.
+        Args:
+            trained: The model.
+            corpus: Its rows. The saved model is scored on the held-out ones.
+            origin: How the model was made, for the card.
+            out_of_fold: The metrics to report where there are no validation rows.
         """
         trained.model.config.has_rare_terms |= has_rare_words(trained.tokenizer)
         save_model(trained.model, trained.tokenizer, self.finished)
@@ -163,9 +189,16 @@ class Run:
 def open_run(
     options: RunOptions, recipe: Recipe, inputs: Mapping[str, object], processes: Processes
 ) -> Iterator[Run]:
-    """When the block ends well, what `Run.save` wrote takes the output's place.
+    """Open a run's workspace. If the block succeeds, the saved model replaces the output.
 
-    Do the work in a function of its own. Its rows are then no longer mapped when their files go.
+    Do the work in a function of its own, so that its rows are no longer memory-mapped when their
+    files are deleted.
+
+    Args:
+        options: The command's options.
+        recipe: The settings.
+        inputs: The files and models, besides the rows, that decide the result, by name.
+        processes: Those that share the training.
     """
     bound_kernel_caches()
     output = OutputFolder(

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 def _findings(
     corpus: Corpus, scorer: Scorer, renamed: Mapping[str, str] | None = None
 ) -> dict[str, Finding]:
+    """Return, for each held-out split, whether the model was trained on it."""
     found = {}
     for split, rows in corpus.held_out().items():
         cut = corpus.cut if split == "validation" else None
@@ -47,7 +48,10 @@ def with_seen_splits(corpus: Corpus, source: Scorer, renamed: Mapping[str, str])
 
 
 def _may_be_own_data(corpus: Corpus, teacher: Scorer) -> bool:
-    """A teacher's own data is what `distill` is usually given. Assume so if nothing can tell."""
+    """Return whether the teacher may have been trained on the corpus's training rows.
+
+    That is what `distill` is usually given, so it is assumed of a teacher without counts to check.
+    """
     found = has_seen(teacher, RowSample.of(read_rows(corpus.train)))
     if found == UNKNOWN:
         return not label_counts(teacher.teacher if isinstance(teacher, Cascade) else teacher)
@@ -55,7 +59,10 @@ def _may_be_own_data(corpus: Corpus, teacher: Scorer) -> bool:
 
 
 def without_seen_scores(corpus: Corpus, teacher: Scorer) -> Corpus:
-    """Leave unscored the splits that a teacher may have seen. It passes them on to its student."""
+    """Return the corpus, with the splits that the teacher may have seen marked `unscored`.
+
+    A teacher passes what it has memorised on to its student, so they can measure neither.
+    """
     unscored = set()
     for split, found in _findings(corpus, teacher).items():
         is_doubtful = found == UNKNOWN and split == "validation" and corpus.was_split

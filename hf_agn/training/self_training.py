@@ -1,4 +1,4 @@
-"""Learning from unlabelled texts, under the labels that the model guesses most surely."""
+"""Self-training: learning from unlabelled texts, under the model's most confident pseudo-labels."""
 
 import math
 import uuid
@@ -26,22 +26,33 @@ from hf_agn.training.run import Run
 from hf_agn.training.setup.backbone import Backbone
 from hf_agn.training.setup.head_start import has_head_start, set_classifier
 
+# These numbers were all set by hand. docs/methods/benchmarks.md gives their gain.
 MOST_TEXTS = 4000
-# The share of each label's guesses that each round keeps, and what a guess weighs against a row.
+# The share of each label's pseudo-labels that each round keeps.
 SHARES = (0.3, 0.5, 0.7)
+# The weight of a pseudo-labelled text, where a labelled row has 1.
 GUESS_WEIGHT = 0.3
 # The labelled rows are repeated until they are at least this share of what the network sees.
 LABELLED_SHARE = 0.2
 
 
 def tokenize_unlabelled(texts: list[Text], backbone: Backbone) -> Dataset:
+    """Tokenize texts into a dataset in memory, with their lengths and no labels."""
     columns = encode(texts, backbone.tokenizer, backbone.model.config)
     table = pyarrow.table({**columns, "length": list(map(len, columns["input_ids"]))})
     return Dataset(table, fingerprint=uuid.uuid4().hex)
 
 
 def most_confident(guesses: np.ndarray, confidence: np.ndarray, share: float) -> np.ndarray:
-    """The rows of the most_confident `share` of each guess, so that easy labels crowd out no other."""
+    """Return the numbers of the most confident rows of each predicted label, ascending.
+
+    Each label keeps the same share, so that easy labels crowd out no other.
+
+    Args:
+        guesses: Each row's predicted label id, or its zeros and ones.
+        confidence: A score for each row.
+        share: The share to keep.
+    """
     kinds = np.unique(guesses, axis=0, return_inverse=True)[1].ravel()
     ranked = np.lexsort((-confidence, kinds))
     place = np.arange(len(ranked)) - np.searchsorted(kinds[ranked], kinds[ranked])
@@ -50,9 +61,10 @@ def most_confident(guesses: np.ndarray, confidence: np.ndarray, share: float) ->
 
 @torch.no_grad()
 def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int:
-    """Rounds of regression on the frozen features, each with more of the last one's guesses.
+    """Refit the classifier on frozen features, in rounds that each add more pseudo-labels.
 
-    Training starts from the last round's classifier. Return how many guesses that learnt from.
+    Returns:
+        How many pseudo-labelled texts the last round learnt from.
     """
     model = data.model
     order = sample_rows(len(data.labelled), seed, MOST_TEXTS)
@@ -88,7 +100,16 @@ def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int
 def _with_guesses(
     data: TrainingData, unlabelled: Dataset, scores: np.ndarray, task: Task
 ) -> TrainingData:
-    """Guesses teach the network only. The counts and the linear path hold true labels alone."""
+    """Add the most confident pseudo-labelled texts to the rows that the network trains on.
+
+    The counts and the linear path hold true labels alone.
+
+    Args:
+        data: The prepared model and its rows.
+        unlabelled: Tokenized texts.
+        scores: A first model's scores for them.
+        task: That model's task, which turns scores into labels.
+    """
     answers = task.answers(scores, lengths_of(unlabelled))
     kept = most_confident(answers.predicted, answers.confidence, SHARES[-1])
     if len(kept) == 0:
@@ -106,9 +127,10 @@ def _with_guesses(
 def prepare_with_guesses(
     run: Run, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
 ) -> TrainingData:
-    """As `prepare`, with the unlabelled texts' help.
+    """Call `prepare`, and then self-train on the unlabelled texts, if there are any.
 
-    They improve the head start. Without one, a first model guesses, and they join the rows.
+    With a head start, they improve that. Without one, a first model is trained to label them, and
+    they join the training rows.
     """
     data = prepare(rows, backbone, recipe)
     if not rows.unlabelled:

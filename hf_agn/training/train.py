@@ -39,7 +39,7 @@ logger = logging.getLogger(__name__)
 def _tokenized(
     run: Run, options: TrainOptions, corpus: Corpus, backbone: Backbone, recipe: Recipe
 ) -> TokenizedRows:
-    """All the rows, with what the frozen layers make of them."""
+    """Tokenize the labelled and unlabelled rows, and cache the frozen layers' output for them."""
     rows = tokenize_corpus(corpus, backbone)
     texts = sample_unlabelled(options, corpus, MOST_TEXTS)
     if options.unlabelled is not None and not texts:
@@ -54,12 +54,14 @@ def _tokenized(
 def _choose_and_build(
     corpus: Corpus, recipe: Recipe, cleaner: Cleaner
 ) -> tuple[Recipe, Backbone, list[Candidate]]:
+    """Settle the recipe's `auto` settings on the cleaned rows, and build the untrained model."""
     as_read = cleaned(corpus, cleaner)
     recipe, candidates = choose_backbone(as_read, with_choice(recipe, cleaner))
     return recipe, build_backbone(as_read, recipe, cleaner, was_chosen=bool(candidates)), candidates
 
 
 def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
+    """Read the rows, choose the cleaning and the backbone, train, and save."""
     corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
     asked = asked_cleaner(recipe)
     cleaner = choose_cleaner(corpus, recipe.loop.seed) if asked is None else asked

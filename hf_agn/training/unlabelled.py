@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def _texts(options: TrainOptions | DistillOptions, task: Task) -> Iterator[Text]:
+    """Yield the texts of `--unlabelled` that are not blank."""
     request = ColumnRequest(
         encoding=options.encoding,
         separator=options.separator,
@@ -30,7 +31,7 @@ def _texts(options: TrainOptions | DistillOptions, task: Task) -> Iterator[Text]
 def unlabelled_texts(
     options: TrainOptions | DistillOptions, corpus: Corpus
 ) -> Iterator[tuple[int, Text]]:
-    """Each text with its identity, except the copies of a labelled one.
+    """Yield each unlabelled text's hash and the text, except for copies of a labelled one.
 
     A validation or test text must not be trained on, even without its label.
     """
@@ -54,7 +55,10 @@ def unlabelled_texts(
 def sample_unlabelled(
     options: TrainOptions | DistillOptions, corpus: Corpus, most: int
 ) -> list[Text]:
-    """The different texts with the lowest hashes: a fair sample, whatever the file's order."""
+    """Return up to `most` distinct unlabelled texts.
+
+    They are those with the lowest hashes: a fair sample, whatever the file's order.
+    """
     kept: dict[int, Text] = {}
     for identity, text in unlabelled_texts(options, corpus):
         kept.setdefault(identity, text)

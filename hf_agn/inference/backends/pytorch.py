@@ -1,4 +1,4 @@
-"""The scorer for a saved `transformers` folder."""
+"""Loading, scoring and saving a model in the `transformers` format, with PyTorch."""
 
 import logging
 import os
@@ -33,25 +33,28 @@ from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
 
-# On a CPU, small batches waste less on padding and stay in its caches.
+# On a CPU, small batches waste less on padding and stay in its caches. Both were set by hand.
 TOKENS_PER_BATCH = 1024
 TOKENS_PER_GPU_BATCH = 16_384
 FIRST_PROCESS = os.getpid()
 
 
 def task_of(config: BaseConfig) -> Task:
+    """Return the task that a model's config records: its labels, thresholds, policy and so on."""
     stored = {name: getattr(config, name) for name in StoredTask.__annotations__}
     kind = kind_for(not config.kind.is_exclusive)
     return Task.from_stored(config.label_names, kind, config.thresholds, stored)
 
 
 def _leave_dead_threads() -> None:
-    """After a fork, torch would wait for ever on the threads that its parent had started."""
+    """Use one thread in a forked process, where torch would wait for ever on its parent's."""
     if os.getpid() != FIRST_PROCESS:
         torch.set_num_threads(1)
 
 
 class TorchScorer:
+    """The `Scorer` of a PyTorch model and its tokenizer. It puts the model in eval mode."""
+
     is_instant = False
 
     def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -70,6 +73,7 @@ class TorchScorer:
         TorchScorer.__init__(self, state["model"], state["tokenizer"])
 
     def token_counts(self) -> TokenCounts:
+        """Return how often each token occurred in training. A model without counts gives none."""
         backend = getattr(self.tokenizer, "backend_tokenizer", None)
         statistics = self.model.term_statistics
         if statistics is None:
@@ -82,11 +86,13 @@ class TorchScorer:
         return TokenCounts(backend, {int(t): int(totals[t]) for t in np.flatnonzero(totals)})
 
     def answer(self, texts: list[Text]) -> Answers:
+        """Return the scores, predicted labels and familiarity of some texts."""
         encoded = encode(texts, self.tokenizer, self.model.config)
         return self.answer_tokens(encoded).with_empty_texts_unfamiliar(texts)
 
     @torch.inference_mode()
     def _run(self, encoded: Batch, fields: list[Field]) -> ModelOutputs:
+        """Run the model on a tokenizer's output, in batches that suit its device."""
         _leave_dead_threads()
         size = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
         return run_model(
@@ -94,11 +100,12 @@ class TorchScorer:
         )
 
     def features(self, texts: list[Text]) -> np.ndarray:
+        """Return the classifier's input for each text, `[texts, hidden]`."""
         encoded = encode(texts, self.tokenizer, self.model.config)
         return self._run(encoded, ["features"]).features.numpy()
 
     def answer_tokens(self, encoded: Batch) -> Answers:
-        """As `answer`, for a tokenizer's unpadded output."""
+        """Return what `answer` does, for a tokenizer's unpadded output."""
         lengths = np.array(list(map(len, encoded["input_ids"])))
         if self.strangeness is None:
             outputs = self._run(encoded, ["scores"])
@@ -110,6 +117,7 @@ class TorchScorer:
 
 
 def _load_classifier(name: str) -> BaseClassifier:
+    """Load a folder's model. Refuse one that is not ours, or whose weights do not fit."""
     described = PreTrainedConfig.get_config_dict(name)[0]
     classifiers = {kind.config_class.model_type: kind for _, kind in FAMILIES}
     if described.get("model_type") not in classifiers:
@@ -184,6 +192,7 @@ def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
 
 
 def save_model(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+    """Write a model and its tokenizer to a folder, without progress bars."""
     with quiet_transformers():
         model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)

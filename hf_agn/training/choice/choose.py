@@ -1,4 +1,4 @@
-"""Settling everything that a recipe leaves to the rows: the encoder, and how much of it learns."""
+"""Resolving a recipe's `auto` settings from the rows: the encoder, and how many layers train."""
 
 import logging
 import math
@@ -22,23 +22,32 @@ from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
 
+# From this share of foreign texts on, multilingual encoders are tried too. These three numbers were
+# set by hand; docs/methods/training.md gives the rule that uses them.
 FOREIGN_SHARE = 0.1
 # The accuracy that an encoder must gain to be worth twice the time.
 PRICE_OF_DOUBLING = 0.025
-# An estimate from one row would be about this far off, and one from n rows this over the root of n.
+# The standard error of an accuracy on n rows is about this over the root of n.
 ERROR_OF_A_ROW = 0.4
 
 
 class Choice(NamedTuple):
+    """A recipe with its `auto` settings resolved, and the candidates that were tried."""
+
     recipe: Recipe  # in which nothing is `auto`
     candidates: list[Candidate]
 
 
 def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) -> Trial:
-    """The best for its cost.
+    """Return the trial with the best estimated accuracy for its cost.
 
-    Where the estimates cannot tell, what is usually better wins: a larger encoder, or one that
+    Within the estimates' standard error, what is usually better wins: a larger encoder, or one that
     knows the language. Among equals it is the first.
+
+    Args:
+        trials: The candidates. Costs are relative to the first one's.
+        rows: How many rows the estimates come from.
+        multilingual: The names of the multilingual candidates.
     """
     first = trials[0]
     standard_error = ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
@@ -62,6 +71,7 @@ def _try_each(
     sample: Sample,
     recipe: Recipe,
 ) -> list[Trial]:
+    """Run `attempt` on each candidate. One that cannot be loaded is skipped, with a warning."""
     trials = []
     for name in names:
         try:
@@ -75,6 +85,7 @@ def _try_each(
 
 
 def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
+    """Try the usual candidates, and the multilingual ones if the texts seem foreign to them."""
     settings = recipe.backbone
     attempt = try_encoder if settings.model == AUTO else try_word_vectors
     trials = _try_each(settings.candidates, attempt, sample, recipe)
@@ -89,6 +100,7 @@ def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
 
 
 def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None:
+    """Log each candidate's estimate, and why the best was chosen."""
     if len(trials) == 1:
         reason = "it is the only candidate available"
     elif best.estimate == max(trial.estimate for trial in trials):
@@ -103,6 +115,7 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
 
 
 def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
+    """Choose the encoder or the word vectors. If none can be loaded, use random vectors."""
     sample = balanced_sample(corpus, recipe.loop.seed)
     trials = _trials(sample, recipe)
     rows = len(sample.texts)
@@ -125,7 +138,10 @@ def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
 
 
 def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
-    """Only training rows have a say."""
+    """Resolve `auto` for the encoder or word vectors, and for the number of trained layers.
+
+    Only the training rows are used.
+    """
     candidates: list[Candidate] = []
     if pretrained_source(recipe.backbone) == AUTO:
         recipe, candidates = _choose_source(corpus, recipe)

@@ -22,6 +22,7 @@ from hf_agn.utils.progress import map_batches
 logger = logging.getLogger(__name__)
 
 # A file looks like e-mail if this share of its texts has a mail program's quotation or a signature.
+# Set by hand; benchmarks/cleaning.py measures the choice.
 EMAIL_SHARE = 0.03
 ROWS_PER_BATCH = 256
 DESCRIPTIONS = {"quotes": "quoted replies", "signatures": "signatures"}
@@ -30,7 +31,7 @@ Rows = list[tuple[Text, Label]]
 
 
 def asked_cleaner(recipe: Recipe) -> Cleaner | None:
-    """`None` leaves it to the rows."""
+    """Return the cleaner that the setting `clean` names, or `None` for `auto`."""
     parts = {part.strip() for part in recipe.backbone.clean.split(",")}
     if parts == {AUTO}:
         return None
@@ -43,10 +44,12 @@ def asked_cleaner(recipe: Recipe) -> Cleaner | None:
 
 
 def with_choice(recipe: Recipe, cleaner: Cleaner) -> Recipe:
+    """Return the recipe with its setting `clean` naming this cleaner."""
     return recipe.with_backbone(clean=",".join(cleaner.names) or "none")
 
 
 def _sample(rows: Dataset, seed: int) -> Rows:
+    """Return as many random rows as `score_by_words` takes, with long texts cut."""
     chosen = np.sort(sample_rows(len(rows), seed, MOST_ROWS))
     return [
         (from_halves([half[:MAX_CHARACTERS] for half in halves(text)]), label)
@@ -55,6 +58,10 @@ def _sample(rows: Dataset, seed: int) -> Rows:
 
 
 def _right_answers(cleaner: Cleaner, train: Rows, validation: Rows) -> np.ndarray:
+    """Return whether a classifier on the cleaned words gets each validation row right.
+
+    Without validation rows, it scores the training rows by leave-one-out.
+    """
     cleaned = [(cleaner.clean(text), label) for text, label in train]
     names, scores = score_by_words(cleaned, [cleaner.clean(text) for text, _ in validation])
     pairs = zip(scores.argmax(1), validation or train, strict=True)
@@ -62,13 +69,14 @@ def _right_answers(cleaner: Cleaner, train: Rows, validation: Rows) -> np.ndarra
 
 
 def _described(cleaner: Cleaner) -> str:
+    """Name what a cleaner removes, for a message."""
     return " and ".join(DESCRIPTIONS[name] for name in cleaner.names)
 
 
 def choose_cleaner(corpus: Corpus, seed: int) -> Cleaner:
-    """Choose what to remove: nothing unless the texts are e-mail, and nothing that harms.
+    """Choose what to remove from the texts: nothing unless they are e-mail, and nothing harmful.
 
-    A rule on words stands in for the model, since each trial would be a whole training.
+    A linear classifier on words judges each choice, since the model would need a training for each.
     """
     train = _sample(corpus.train, seed)
     share = np.mean([MAIL_DETECTOR.clean(text) != text for text, _ in train])
@@ -100,7 +108,10 @@ def choose_cleaner(corpus: Corpus, seed: int) -> Cleaner:
 
 
 def cleaned(corpus: Corpus, cleaner: Cleaner) -> Corpus:
-    """For what reads the training texts without the model's tokenizer."""
+    """Return the corpus with its training and extra texts cleaned.
+
+    It is for steps that read them without the model's tokenizer, which otherwise does the cleaning.
+    """
 
     def clean(batch: Batch) -> Batch:
         names = batch.keys() & {"text", PAIR}

@@ -1,4 +1,4 @@
-"""How accurate a linear classifier is on some features, by leave-one-out."""
+"""Estimating a linear probe's accuracy on a sample of the rows, by leave-one-out."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from hf_agn.statistics.probes import Scaling, leave_one_out_ridge_scores
 from hf_agn.task import Label, Text, names_in
 from hf_agn.training.corpus import Corpus
 
+# These bound the time of trying a candidate, and were set by hand.
 ROWS_READ = 20_000
 SAMPLE_ROWS = 512
 FEWEST_OF_A_LABEL = 8
@@ -22,18 +23,24 @@ CONSTANT_FEATURE = 10.0
 
 
 class Sample(NamedTuple):
+    """The texts that each candidate is tried on, and their labels."""
+
     texts: list[Text]
     targets: np.ndarray  # [rows, labels], zeros and ones
 
 
 def _start_of(text: Text) -> Text:
+    """Cut a text, or each text of a pair, to `CHARACTERS_KEPT`."""
     if isinstance(text, str):
         return text[:CHARACTERS_KEPT]
     return text[0][:CHARACTERS_KEPT], text[1][:CHARACTERS_KEPT]
 
 
 def balanced_sample(corpus: Corpus, seed: int) -> Sample:
-    """As many different training texts of each label. Of very many labels, the commonest."""
+    """Sample up to an equal number of distinct training texts of each label.
+
+    Of more than `MOST_LABELS` labels, the commonest are kept.
+    """
     order = sample_rows(len(corpus.train), seed, ROWS_READ)
     each = max(SAMPLE_ROWS // len(corpus.task.labels), FEWEST_OF_A_LABEL)
     by_label: dict[str, dict[int, tuple[Text, Label]]] = defaultdict(dict)
@@ -48,7 +55,7 @@ def balanced_sample(corpus: Corpus, seed: int) -> Sample:
 
 
 def leave_one_out_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each row's scores from a ridge regression on the other rows, in closed form."""
+    """Return each row's scores from a ridge regression, with a bias, on the other rows."""
     features = features.astype(float)
     constant = np.full(len(features), CONSTANT_FEATURE)
     scaled = np.column_stack([Scaling.of(features).apply(features), constant])
@@ -56,7 +63,7 @@ def leave_one_out_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarra
 
 
 def estimate_accuracy(features: np.ndarray, targets: np.ndarray) -> float:
-    """The share of rows whose best-scoring label, when they are left out, is one of their own."""
+    """Return the share of rows whose top label, by leave-one-out, is one of their own."""
     # Leaving a row out makes its label the rarest, which among few rows would count against it.
     scores = leave_one_out_scores(features, targets) + targets / max(len(targets) - 1, 1)
     return float(targets[np.arange(len(targets)), scores.argmax(1)].mean())

@@ -1,4 +1,4 @@
-"""Trying one candidate: its frozen features for a sample of the rows."""
+"""Trying one candidate encoder or set of word vectors, frozen, on a sample of the rows."""
 
 from typing import NamedTuple, cast
 
@@ -19,10 +19,13 @@ from hf_agn.training.loop.hardware import cpu_precision
 from hf_agn.training.setup.backbone import load_tokenizer
 from hf_agn.training.setup.conventions import prompt_and_pooling
 
+# It bounds the time of a trial, and was set by hand.
 TOKENS_READ = 128
 
 
 class Trial(NamedTuple):
+    """A candidate's estimated accuracy, its cost, and the share of texts that are foreign to it."""
+
     name: str
     estimate: float
     cost: int  # the weights that each token passes through
@@ -31,6 +34,7 @@ class Trial(NamedTuple):
 
 @torch.no_grad()
 def try_encoder(name: str, sample: Sample, recipe: Recipe) -> Trial:
+    """Estimate the accuracy of a linear probe on an encoder's pooled features."""
     tokenizer = load_tokenizer(name)
     reading = prompt_and_pooling(recipe, name)
     window = min(recipe.architecture["max_tokens"], TOKENS_READ)
@@ -50,7 +54,7 @@ def try_encoder(name: str, sample: Sample, recipe: Recipe) -> Trial:
 
 
 def try_word_vectors(name: str, sample: Sample, recipe: Recipe) -> Trial:
-    """A text's features are the mean of its tokens' vectors."""
+    """Estimate the accuracy of a linear probe on the mean of each text's word vectors."""
     tokenizer = load_tokenizer(name)
     table = cast(Tensor, load_word_vectors(name, tokenizer))
     texts = [" ".join(halves(text)) for text in sample.texts]

@@ -36,7 +36,7 @@ class CannotCleanError(InputError):
 
 
 class Backbone(NamedTuple):
-    """What training starts from. One that `is_trained` already has a classifier for its labels."""
+    """The model and tokenizer that training starts from. In an update, the model `is_trained`."""
 
     model: BaseClassifier
     tokenizer: PreTrainedTokenizerBase
@@ -44,7 +44,7 @@ class Backbone(NamedTuple):
 
 
 def pretrained_source(settings: BackboneSettings) -> str | None:
-    """The Hub id or folder that supplies the tokenizer, if any does."""
+    """Return the Hub id or folder that supplies the tokenizer, or `None` if one is trained."""
     if settings.model not in word_vector_models():
         return settings.model
     if settings.word_vectors == RANDOM_VECTORS or is_vector_file(settings.word_vectors):
@@ -75,7 +75,10 @@ def _candidates(settings: BackboneSettings) -> list[str]:
 
 
 def starting_points(settings: BackboneSettings) -> dict[str, object]:
-    """The encoder or the word vectors that a model is built from, for telling if they change."""
+    """Return the encoders or word vectors that a run may use, by their names in a message.
+
+    An unfinished run resumes only if these are unchanged.
+    """
     if pretrained_source(settings) == AUTO:
         return {f"the candidate {last_part(name)}": name for name in _candidates(settings)}
     if settings.model not in word_vector_models():
@@ -86,6 +89,7 @@ def starting_points(settings: BackboneSettings) -> dict[str, object]:
 
 
 def _is_missing_path(source: str) -> bool:
+    """Return whether `source` is a path, and not a Hub id, with nothing at it."""
     is_path = is_local_path(source) or ("/" in source and not is_hub_id(source))
     return is_path and not Path(source).exists()
 
@@ -115,6 +119,7 @@ def check_sources(settings: BackboneSettings) -> None:
 
 
 def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
+    """Load a pretrained tokenizer that can pad, and that reads special tokens as plain text."""
     tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
         source, trust_remote_code=False, split_special_tokens=True, truncation_side="right"
     )
@@ -126,6 +131,7 @@ def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
 def _tokenizer_and_vectors(
     recipe: Recipe, corpus: Corpus
 ) -> tuple[PreTrainedTokenizerBase, str | Tensor]:
+    """Load or train the tokenizer. Return it with the word vectors, or their source's name."""
     settings = recipe.backbone
     source = pretrained_source(settings)
     if source is not None:
@@ -145,6 +151,7 @@ def _tokenizer_and_vectors(
 
 
 def _with_cleaning(tokenizer: PreTrainedTokenizerBase, cleaner: Cleaner) -> PreTrainedTokenizerBase:
+    """Return the tokenizer with the cleaning of e-mails built into its normalizer."""
     backend = getattr(tokenizer, "backend_tokenizer", None)
     if cleaner == Cleaner.of(backend):
         return tokenizer

@@ -1,4 +1,4 @@
-"""The prompt and the pooling that an encoder was made for."""
+"""Finding the prompt and the pooling that a sentence encoder was trained with."""
 
 import json
 import re
@@ -17,7 +17,7 @@ POOLINGS = {"mean": "mean", "cls": "first", "lasttoken": "last", "max": "max"}
 
 
 def _read(source: str, name: str) -> dict[str, Any]:
-    """One of sentence-transformers' files, which many encoders lack."""
+    """Return one of sentence-transformers' JSON files, or `{}` if the encoder lacks it."""
     try:
         content = json.loads(Path(str(cached_file(source, name))).read_bytes())
     except (OSError, ValueError):
@@ -26,6 +26,7 @@ def _read(source: str, name: str) -> dict[str, Any]:
 
 
 def _prompt(source: str) -> str | None:
+    """Return the encoder's prompt for classification, or else its default one, if any."""
     described = _read(source, "config_sentence_transformers.json")
     prompts = {name.lower(): text for name, text in (described.get("prompts") or {}).items()}
     usual = (described.get("default_prompt_name") or "").lower()
@@ -34,6 +35,7 @@ def _prompt(source: str) -> str | None:
 
 
 def _pooling(source: str) -> str | None:
+    """Return our name for the encoder's pooling, if it declares one that we have."""
     described = _read(source, "1_Pooling/config.json")
     chosen = " ".join(key for key, is_on in described.items() if is_on is True)
     chosen += f" pooling_mode_{described.get('pooling_mode')}"  # Newer files name it in one field.
@@ -41,7 +43,7 @@ def _pooling(source: str) -> str | None:
 
 
 def prompt_and_pooling(recipe: Recipe, source: str) -> Settings:
-    """The recipe's own, or where it leaves them open, the encoder's."""
+    """Return the settings `prompt` and `pooling`: the recipe's, or else those of `source`."""
     prompt = recipe.architecture["prompt"]
     pooling = recipe.architecture["pooling"]
     if not recipe.backbone.own_prompt_and_pooling:

@@ -33,13 +33,18 @@ from hf_agn.utils.progress import map_batches
 
 logger = logging.getLogger(__name__)
 
-# An encoder learns fewer rows than this by heart, and is the worse for it.
+# Both were set by hand. An encoder overfits fewer rows than this, so it stays frozen.
 FEWEST_ROWS_FOR_LAYERS = 30
 LAYERS_ON_A_CPU = 4
 
 
 def layers_worth_training(recipe: Recipe, rows: int | None) -> int | Literal["all"]:
-    """What `trained_layers: auto` stands for. Without `rows`, the encoder is to learn anyway."""
+    """Return how many of the encoder's top layers to train, resolving `trained_layers: auto`.
+
+    Args:
+        recipe: The settings.
+        rows: The number of training rows, of which too few train no layer. `None` skips that rule.
+    """
     if recipe.backbone.trained_layers != "auto":
         return recipe.backbone.trained_layers
     if rows is not None and rows < FEWEST_ROWS_FOR_LAYERS:
@@ -48,6 +53,7 @@ def layers_worth_training(recipe: Recipe, rows: int | None) -> int | Literal["al
 
 
 def encoder_of(model: BaseClassifier) -> EncoderExtractor | None:
+    """Return the model's pretrained encoder, or `None` for a model on word vectors."""
     base = model.base_model
     if isinstance(base, AGNModel) and isinstance(base.extractor, EncoderExtractor):
         return base.extractor
@@ -55,7 +61,11 @@ def encoder_of(model: BaseClassifier) -> EncoderExtractor | None:
 
 
 def freeze_lower_layers(model: BaseClassifier, recipe: Recipe) -> None:
-    """Dropout goes too. So few layers do as well without it, and on a CPU it is slow."""
+    """Freeze the encoder below its trained layers, and turn its dropout off.
+
+    So few layers do as well without dropout, and on a CPU it is slow. An encoder whose layers all
+    train is left as it is.
+    """
     encoder = encoder_of(model)
     layers = layers_worth_training(recipe, None)
     if encoder is None or layers == "all":
@@ -67,7 +77,7 @@ def freeze_lower_layers(model: BaseClassifier, recipe: Recipe) -> None:
 
 
 def working_copy(model: BaseClassifier) -> BaseClassifier:
-    """A copy that shares the memory of the frozen weights, and the tokenizer."""
+    """Return a deep copy of the model that shares its frozen weights and its tokenizer."""
     shared: dict[int, object] = {
         id(weights): nn.Parameter(weights.data, requires_grad=False)
         for weights in model.parameters()
@@ -80,6 +90,7 @@ def working_copy(model: BaseClassifier) -> BaseClassifier:
 def _fits_on_disk(
     model: BaseClassifier, prompt: int, splits: Sequence[Dataset], folder: Path
 ) -> bool:
+    """Return whether `folder` has room for the frozen layers' output, and log it if not."""
     config = model.config
     tokens = sum((lengths_of(rows).clip(max=config.max_tokens) + prompt).sum() for rows in splits)
     needed = int(tokens) * config.hidden_size * BYTES_PER_NUMBER
@@ -96,7 +107,17 @@ def _fits_on_disk(
 def with_lower_states(
     model: BaseClassifier, splits: Sequence[Dataset], recipe: Recipe, folder: Path
 ) -> list[Dataset]:
-    """Add the frozen layers' output to tokenized rows, where that is possible and saves time."""
+    """Cache the frozen layers' output for tokenized rows, where that is possible and faster.
+
+    Args:
+        model: A model whose lower layers are frozen. Any other leaves the rows as they are.
+        splits: Tokenized datasets, of which some may be empty.
+        recipe: Gives the device and the precision.
+        folder: Where the output is stored.
+
+    Returns:
+        The splits, with a column that says where each row's output lies.
+    """
     encoder = encoder_of(model)
     config = model.config
     if encoder is None or not encoder.can_keep_states or trains_on_gpu(recipe):

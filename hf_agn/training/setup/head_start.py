@@ -1,4 +1,4 @@
-"""Starting the classifier from what the untrained model's features already say of the labels."""
+"""The head start: initialising the classifier as a linear probe on the pretrained features."""
 
 import numpy as np
 import torch
@@ -17,29 +17,36 @@ from hf_agn.task import Kind
 from hf_agn.tokenization.batches import label_column, labels_of
 from hf_agn.training.config.recipe import Recipe
 
+# The probe's sample. These numbers were all set by hand; docs/methods/benchmarks.md gives the gain
+# of scaling the head start.
 SAMPLE_ROWS = 1024
 ROWS_PER_LABEL = 8
 # The more labels, the less sure of its rows the regression is, and the less it needs scaling.
 LABELS_FOR_FULL_SCALE = 50
+# Multiplies the gate's first weights, where the encoder stays frozen.
 GATE_DAMPING = 0.01
 
 
 def has_head_start(recipe: Recipe, kind: Kind | ModelKind) -> bool:
+    """Return whether the classifier starts as a probe, which needs one label and one layer."""
     return recipe.head.head_start and kind.is_exclusive and not recipe.architecture["dense_size"]
 
 
 def _rows_of_each(config: BaseConfig) -> int:
+    """Return how many rows of each label the probe is fitted to, at most."""
     return max(SAMPLE_ROWS // len(config.label_names), ROWS_PER_LABEL)
 
 
 def _are_few(config: BaseConfig, rows: int) -> bool:
+    """Return whether so many training rows are no more than the probe's sample can hold."""
     return rows <= _rows_of_each(config) * len(config.label_names)
 
 
 def head_scale(recipe: Recipe, config: BaseConfig, rows: int) -> float:
-    """What the classifier's first weights, and the gate's learning rate, are multiplied by.
+    """Return the factor for the classifier's first weights and the gate's learning rate.
 
-    A head that is sure of a few rows from the start leaves the encoder nothing to learn from them.
+    It is below 1 for few `rows`: a head that is sure of them from the start would leave the encoder
+    nothing to learn.
     """
     if not (has_head_start(recipe, config.kind) and _are_few(config, rows)):
         return 1.0
@@ -50,6 +57,7 @@ def head_scale(recipe: Recipe, config: BaseConfig, rows: int) -> float:
 
 
 def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
+    """Return the ascending numbers of up to `each` random rows of every label."""
     shuffled = sample_rows(len(labels), seed)
     rows = shuffled[np.argsort(labels[shuffled], kind="stable")]
     place_in_label = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
@@ -60,14 +68,24 @@ def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
 def set_classifier(
     model: BaseClassifier, weights: np.ndarray, bias: np.ndarray, centre: np.ndarray
 ) -> None:
-    """`weights` and `bias` are for features less their `centre`."""
+    """Overwrite the classifier's output layer with a probe on centred features.
+
+    Args:
+        model: The model to change.
+        weights: `[labels, features]`.
+        bias: `[labels]`.
+        centre: What the probe subtracts from the features. It is folded into the bias.
+    """
     model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights).float())
     shifted = bias - weights @ centre
     model.get_parameter("classifier.output.bias").copy_(torch.tensor(shifted).float())
 
 
 def _mute_statistics(model: BaseClassifier) -> None:
-    """A row's own counts give its label away. Training lets the statistics in, out of fold."""
+    """Zero the gate's weights for the statistics, since a row's own counts reveal its label.
+
+    Training lets the statistics back in, out of fold.
+    """
     for gate in model.modules():
         if isinstance(gate, AdaptiveGate):
             gate.statistical.weight.zero_()
@@ -76,9 +94,9 @@ def _mute_statistics(model: BaseClassifier) -> None:
 
 @torch.no_grad()
 def damp_gate(model: BaseClassifier) -> None:
-    """Start the gate so that the classifier gets nearly the encoder's own features.
+    """Shrink the gate's first weights, so that the classifier gets nearly the encoder's features.
 
-    Its random weights only blur them, unless the encoder's layers learn to make up for that.
+    Random weights only blur those, unless the encoder's layers learn to make up for that.
     """
     for gate in model.modules():
         if isinstance(gate, AdaptiveGate):
@@ -87,7 +105,7 @@ def damp_gate(model: BaseClassifier) -> None:
 
 
 def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
-    """How each label's name differs from the others, `[labels, features]`, about 1 long."""
+    """Return the centred features of the labels' names, `[labels, features]`, about 1 long."""
     features = name_features(model, tokenizer)
     directions: np.ndarray = features - features.mean(0)
     directions /= max(np.linalg.norm(directions, axis=1).mean(), 1e-6)
@@ -95,7 +113,14 @@ def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) 
 
 
 def likeliest_weight(scores: np.ndarray, labels: np.ndarray, most: float) -> float:
-    """How far the rows bear out `scores`: not at all, where the names are codes or mislead."""
+    """Return the factor for `scores` that makes the labels likeliest, by a grid search.
+
+    Args:
+        scores: `[rows, labels]`, how like each label's name a row is. Where the names are codes or
+            mislead, the factor is 0.
+        labels: Each row's label id.
+        most: The highest factor to try.
+    """
     rows = np.arange(len(labels))
     weights = np.linspace(0, most, 9)
     return float(max(weights, key=lambda w: log_softmax(w * scores, axis=1)[rows, labels].sum()))
@@ -110,7 +135,18 @@ def give_head_start(
     name_weight: float = 0.0,
     scale: float = 1.0,
 ) -> None:
-    """A random classifier sends a pretrained encoder noise, which few rows cannot make up for."""
+    """Set the classifier to a logistic regression on the untrained model's features.
+
+    A random classifier sends noise into a pretrained encoder, which few rows cannot make up for.
+
+    Args:
+        model: A single-label model, which is changed in place.
+        train: Its tokenized training rows. A large dataset is sampled.
+        seed: Decides the sample.
+        tokenizer: With it, the features of the labels' names are added where the rows are few.
+        name_weight: The highest weight that the names may get.
+        scale: Multiplies the classifier's weights and bias.
+    """
     config = model.config
     targets = train.with_format("arrow")[label_column(train)][:].to_numpy()
     rows = train.select(_some_of_each(targets, _rows_of_each(config), seed), keep_in_memory=True)

@@ -1,4 +1,4 @@
-"""What training does about labels that are much rarer than others."""
+"""Handling class imbalance, with weights in the loss or with the classifier's first biases."""
 
 import numpy as np
 import torch
@@ -9,11 +9,12 @@ from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.tokenization.batches import labelled_batches
 from hf_agn.training.config.settings import LoopSettings
 
-# A label is rare if it has less than this share of the average label's rows.
+# A label is rare if it has less than this share of the average label's rows. Set by hand.
 RARE_SHARE = 0.5
 
 
 def _rows_by_label(train: Dataset, config: BaseConfig) -> np.ndarray:
+    """Return how many rows have each label."""
     rows = torch.zeros(len(config.label_names), dtype=torch.long)
     for _, labels in labelled_batches(train, config):
         rows += config.kind.multi_hot(labels, len(rows)).sum(0)
@@ -21,13 +22,21 @@ def _rows_by_label(train: Dataset, config: BaseConfig) -> np.ndarray:
 
 
 def rare_label_weights(rows: np.ndarray) -> list[float] | None:
-    """`None` if no label is rare. A label that only a `ClassLabel` names has no rows to weigh."""
+    """Return loss weights that favour rare labels, or `None` if no label is rare.
+
+    Args:
+        rows: How many rows each label has. One that has none gets the weight 1.
+    """
     weights = np.sqrt(RARE_SHARE * rows[rows > 0].mean() / rows.clip(min=1)).clip(min=1)
     weights[rows == 0] = 1
     return weights.tolist() if weights.max() > 1 else None
 
 
 def balance_labels(model: BaseClassifier, train: Dataset, settings: LoopSettings) -> None:
+    """Set a new model's label weights, as `class_weights` asks.
+
+    Unless that is `balanced`, a multi-label model gets each label's log odds as its bias instead.
+    """
     config = model.config
     counted = _rows_by_label(train, config)
     rows = counted.clip(min=1)

@@ -21,7 +21,7 @@ from hf_agn.training.update.solver import Targets, fit_last_layers
 
 
 def can_adjust(model: BaseClassifier) -> bool:
-    """Whether the model has stored anything of its old rows by which to spare them."""
+    """Return whether a model has counts or label means, which an update without training needs."""
     has_means = model.label_means is not None and not model.config.dense_size
     return has_means or model.term_statistics is not None
 
@@ -58,7 +58,7 @@ def _rows_to_fit(model: BaseClassifier, rows: Dataset, kept: int, seed: int) -> 
 
 
 def rehearsal_targets(job: UpdateJob, rehearsal: Rehearsal) -> list[Targets]:
-    """The rehearsal rows keep their scores, and together weigh as much as the old rows did."""
+    """Return targets that keep the rehearsal rows' scores, weighted as all the old rows."""
     weight = job.old_rows.sum() / len(rehearsal.rows)
     return [Targets(rehearsal.rows, rehearsal.scores, weight, job.changes.merges)]
 
@@ -66,9 +66,14 @@ def rehearsal_targets(job: UpdateJob, rehearsal: Rehearsal) -> list[Targets]:
 def adjusted(
     job: UpdateJob, rehearsal: Rehearsal | None, recipe: Recipe, scratch: Path, force: bool
 ) -> BaseClassifier:
-    """Return a copy of the source that has learnt the rows and the changes of labels.
+    """Return a copy of the source that has learnt the rows and labels, without training.
 
-    With `force`, no rehearsal rows hold the given ones back, unless a merge needs them.
+    Args:
+        job: The update.
+        rehearsal: Rows that hold the old labels in place, if the model can give any.
+        recipe: Gives the seed and the number of workers.
+        scratch: The folder for the frozen layers' output.
+        force: Let no rehearsal rows hold the given ones back, unless a merge needs them.
     """
     seed = recipe.loop.seed
     model, rows = counted(job, recipe)

@@ -1,4 +1,4 @@
-"""An update that trains the network, on the new rows and on made-up old ones."""
+"""An update that trains the network, on the new rows and on rehearsal rows."""
 
 import math
 from dataclasses import replace
@@ -21,6 +21,7 @@ from hf_agn.training.update.new_labels import set_new_biases
 from hf_agn.training.update.rehearsal import Rehearsal, make_rehearsal
 
 # As many rehearsal rows as new ones, but at least this many, and never more than the old rows were.
+# Both were set by hand.
 FEWEST_REHEARSED = 2000
 FEWEST_REHEARSED_FOR_A_LABEL = 30
 
@@ -45,7 +46,7 @@ def _with_rehearsal(data: TrainingData, rehearsal: Rehearsal) -> TrainingData:
 
 
 def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
-    """Train a copy of the source. Validation rows have a say only if they cover the old labels."""
+    """Train a copy of the source. Validation rows are used only if they cover the old labels."""
     set_seed(recipe.loop.seed)
     corpus = job.corpus
     if not job.is_validated:

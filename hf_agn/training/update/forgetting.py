@@ -1,4 +1,4 @@
-"""Whether an updated model got worse at the labels that it had before."""
+"""Checking whether an updated model got worse at the labels that it had before."""
 
 import logging
 from typing import Literal, NamedTuple
@@ -17,12 +17,12 @@ from hf_agn.training.update.rehearsal import Rehearsal
 logger = logging.getLogger(__name__)
 
 # A loss of accuracy past this is clear, unless it may be luck. The source has counted the very
-# terms that made-up rows consist of, so those overstate what any change costs.
+# terms that rehearsal rows consist of, so those overstate what any change costs. Set by hand.
 CLEAR_LOSS = {"validation rows": 0.02, "made-up rows": 0.05}
 
 
 class OldLabelCheck(NamedTuple):
-    """Rows of the old labels, and which of them were right before and after."""
+    """Rows of the old labels, and which of them were right before and after an update."""
 
     source: Literal["validation rows", "made-up rows"]
     truth: np.ndarray  # [rows, kept labels]
@@ -31,17 +31,23 @@ class OldLabelCheck(NamedTuple):
 
     @property
     def loss(self) -> float:
+        """The fall in accuracy. It is negative for a gain."""
         return float(self.before.mean() - self.after.mean())
 
     @property
     def is_clearly_worse(self) -> bool:
-        """By a sign test on the rows that changed."""
+        """Whether the loss exceeds `CLEAR_LOSS`, and is significant by a sign test."""
         won = int((self.after > self.before).sum())
         lost = int((self.after < self.before).sum())
         return self.loss > CLEAR_LOSS[self.source] and p_value(won, won + lost, 0.5) <= ALPHA
 
     def require_no_harm(self, names: tuple[str, ...], force: bool) -> list[str]:
-        """Refuse a model that is clearly worse. Return the labels that lost rows, worst first."""
+        """Refuse a model that is clearly worse. Return the labels that lost rows, worst first.
+
+        Args:
+            names: The kept labels.
+            force: Warn, and do not refuse.
+        """
         if self.loss <= 0 or (self.source == "made-up rows" and not self.is_clearly_worse):
             return []
         lost = (self.before.astype(int) - self.after) @ self.truth
@@ -61,6 +67,7 @@ class OldLabelCheck(NamedTuple):
         return worse
 
     def figures(self) -> OldLabels:
+        """Return the accuracy before and after, as the result's `old_labels`."""
         return {
             "measured_on": self.source,
             "rows": len(self.truth),
@@ -70,7 +77,7 @@ class OldLabelCheck(NamedTuple):
 
 
 def _multi_hot(rows: list[tuple[int, ...]], kept: int) -> np.ndarray:
-    """Of the first `kept` labels."""
+    """Turn each row's label ids into `[rows, kept]` booleans, ignoring the new labels."""
     found = np.zeros((len(rows), kept), bool)
     for row, labels in enumerate(rows):
         found[row, [label for label in labels if label < kept]] = True
@@ -78,7 +85,11 @@ def _multi_hot(rows: list[tuple[int, ...]], kept: int) -> np.ndarray:
 
 
 def from_validation(before: Predictions, after: Predictions, kept: int) -> OldLabelCheck | None:
-    """`None` if no row has an old label. Of a set of labels, only the old ones count."""
+    """Compare two models' predictions on the first `kept` labels, which are the old ones.
+
+    Returns:
+        `None` if no row has an old label.
+    """
     truth = _multi_hot(before.references, kept)
     if not truth.any():
         return None
@@ -88,7 +99,7 @@ def from_validation(before: Predictions, after: Predictions, kept: int) -> OldLa
 
 
 def from_rehearsal(model: BaseClassifier, rehearsal: Rehearsal, kept: int) -> OldLabelCheck:
-    """Judge a model on rehearsal rows that it was not fitted to."""
+    """Compare a model with its source, on rehearsal rows that it was not fitted to."""
     truth = rehearsal.truth[:, :kept]
     scores = run_model(model, rehearsal.rows, ["scores"]).scores.double().numpy()
     predicted = task_of(model.config).answers(scores, np.zeros(len(scores))).predicted

@@ -1,4 +1,4 @@
-"""What one update has to work with."""
+"""The inputs of one update, and what follows from them."""
 
 import math
 from collections import Counter
@@ -21,7 +21,8 @@ from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS, Corpus
 from hf_agn.training.update.label_changes import LabelChanges, Renamed
 from hf_agn.training.update.relabelling import relabelled
 
-# Rows cover the old labels if those that they have made up this share of the old rows.
+# These numbers were all set by hand. Rows cover the old labels if the labels that they have made up
+# this share of the old rows.
 COVERED_SHARE = 0.9
 # A label is missing from rows in which it has less than this part of its old share.
 FAIR_PART = 0.2
@@ -64,10 +65,12 @@ class UpdateJob:
 
     @property
     def kept(self) -> int:
+        """The number of old labels that remain after any merges."""
         return len(self.changes.kept)
 
     @property
     def new_names(self) -> tuple[str, ...]:
+        """The labels that the update adds."""
         return self.corpus.task.labels[self.kept :]
 
     @cached_property
@@ -77,6 +80,7 @@ class UpdateJob:
 
     @property
     def renamed_source(self) -> Renamed:
+        """The source as a scorer that answers under the new names."""
         return Renamed(self.source, self.changes)
 
     @cached_property
@@ -84,6 +88,7 @@ class UpdateJob:
         return _rows_by_label(self.corpus.train)
 
     def _covers_old_labels(self, rows: Counter[str]) -> bool:
+        """Return whether rows with these counts by label represent nearly all the old ones."""
         found = np.array([rows[name] for name in self.changes.kept])
         old = self.old_rows if self.old_rows.any() else np.ones(self.kept)
         shares = old / old.sum()
@@ -96,7 +101,7 @@ class UpdateJob:
 
     @cached_property
     def is_validated(self) -> bool:
-        """Whether the validation rows speak for the old labels. A few do only after mixed rows."""
+        """Whether enough validation rows cover the old labels. Fewer do if the update `is_mixed`."""
         validation = self.corpus.validation
         fewest = FEWEST_VALIDATION_ROWS if self.is_mixed else ENOUGH_VALIDATION_ROWS
         return len(validation) >= fewest and self._covers_old_labels(_rows_by_label(validation))
@@ -123,7 +128,7 @@ class UpdateJob:
 
     @cached_property
     def task(self) -> Task:
-        """That of the updated model. It keeps the columns that the source remembers."""
+        """The updated model's task. It keeps the columns that the source remembers."""
         old = self.changes.applied_to(self.source.task)
         read = self.corpus.task
         return replace(
@@ -160,7 +165,11 @@ class UpdateJob:
         return np.array([self.source.answer(own).scores.mean(0) for own in texts.values()])
 
     def _loans(self, likeness: np.ndarray) -> dict[str, float]:
-        """The part of each old label's counts that a new one borrows."""
+        """Return the part of each old label's counts that a new one borrows, by name.
+
+        Args:
+            likeness: The source's mean scores for the new label's texts, `[kept labels]`.
+        """
         rows = self.old_rows.clip(min=BORROWED_ROWS)
         if not self.task.kind.is_exclusive:
             return {ALL_ROWS: BORROWED_ROWS / float(rows.sum())}
@@ -170,7 +179,7 @@ class UpdateJob:
         return dict(zip(names, parts.round(8).tolist(), strict=True))
 
     def starting_model(self) -> BaseClassifier:
-        """A copy of the source with the new labels, which has learnt nothing yet."""
+        """Return a copy of the source with the new labels, which has learnt nothing yet."""
         model = relabelled(self.source.model, self.changes, self.task, self.likenesses)
         if self.new_names and model.term_statistics is not None:
             likenesses = zip(self.new_names, self.changes.combined(self.likenesses), strict=True)

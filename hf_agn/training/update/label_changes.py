@@ -1,4 +1,4 @@
-"""What `--rename` and `--add-label` ask for."""
+"""Parsing `--rename` and `--add-label`, and applying them to a task and its scores."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +17,10 @@ from hf_agn.task.policy import Policy
 
 @dataclass(frozen=True)
 class LabelChanges:
-    """`kept` are the old labels under their new names, and `columns` the place of each there."""
+    """The labels that an update renames, merges or adds.
+
+    `kept` holds the old labels under their new names, and `columns` each old label's index in it.
+    """
 
     kept: tuple[str, ...]
     columns: np.ndarray
@@ -26,22 +29,27 @@ class LabelChanges:
 
     @property
     def merges(self) -> bool:
+        """Whether several old labels become one."""
         return len(self.kept) < len(self.columns)
 
     @property
     def spellings(self) -> dict[str, str]:
-        """Rows may still have an old name, unless it is now another label's."""
+        """The new name for each old one that rows may still have, unless another label took it."""
         taken = set(map(label_key, [*self.kept, *self.descriptions]))
         found = {label_key(old): new for old, new in self.renamed.items()}
         return {old: new for old, new in found.items() if old not in taken}
 
     def combined(self, values: np.ndarray, how: np.ufunc = np.add) -> np.ndarray:
-        """From `[..., old labels]` to `[..., kept labels]`. No value may be negative."""
+        """Reduce `[..., old labels]` to `[..., kept labels]`, joining merged labels with `how`.
+
+        No value may be negative.
+        """
         found = np.zeros((len(self.kept), *values.shape[-2::-1]), values.dtype)
         how.at(found, self.columns, values.T)
         return found.T
 
     def _policy(self, task: Task) -> Policy | None:
+        """Return the policy under the new names. Merged labels get their strictest threshold."""
         if task.policy is None or task.policy.per_label is None:
             return task.policy
         own = np.array([task.policy.per_label.get(name, np.inf) for name in task.labels])
@@ -49,6 +57,7 @@ class LabelChanges:
         return replace(task.policy, per_label={name: x for name, x in strictest if x < np.inf})
 
     def _baseline(self, task: Task) -> Baseline | None:
+        """Return the drift baseline under the new names."""
         if task.baseline is None:
             return None
         answers = Counter[str]()
@@ -58,7 +67,7 @@ class LabelChanges:
         return replace(task.baseline, answers=capped)
 
     def applied_to(self, task: Task) -> Task:
-        """The task with its labels renamed, but none added."""
+        """Return the task with its labels renamed and merged, but none added."""
         thresholds = task.thresholds
         if thresholds:
             thresholds = tuple(self.combined(np.array(thresholds), np.maximum).tolist())
@@ -79,7 +88,7 @@ class LabelChanges:
 
 
 class Renamed:
-    """A scorer under the new names. Merged labels share their scores."""
+    """A scorer that answers under the new names, with merged labels' scores joined."""
 
     is_instant = False
     was_mended = False
@@ -92,21 +101,26 @@ class Renamed:
         self.cleaner = scorer.cleaner
 
     def features(self, texts: list[Text]) -> np.ndarray | None:
+        """Return the source's features for each text."""
         return self.scorer.features(texts)
 
     def token_counts(self) -> TokenCounts:
+        """Return the source's token counts."""
         return self.scorer.token_counts()
 
     def combined(self, scores: np.ndarray) -> np.ndarray:
+        """Turn the source's scores into scores for the kept labels."""
         return self.changes.combined(scores, self.task.kind.merge_scores)
 
     def answer(self, texts: list[Text]) -> Answers:
+        """Return the source's answers under the new names."""
         found = self.scorer.answer(texts)
         answers = self.task.answers(self.combined(found.scores), found.lengths)
         return answers._replace(familiarity=found.familiarity)
 
 
 def _renames(labels: Sequence[str], assignments: Assignments) -> dict[str, str]:
+    """Check `--rename` against the model's labels, and return the new names by old name."""
     known = LabelSet(labels)
     renamed = dict[str, str]()
     for spelling, new in assigned_pairs(assignments, labels):
@@ -129,6 +143,7 @@ def _renames(labels: Sequence[str], assignments: Assignments) -> dict[str, str]:
 
 
 def label_changes(task: Task, options: UpdateOptions) -> LabelChanges:
+    """Check `--rename` and `--add-label` against a model's task, and return what they ask for."""
     renamed = _renames(task.labels, options.rename)
     names = [renamed.get(name, name) for name in task.labels]
     staying = set(task.labels).difference(renamed)

@@ -32,7 +32,8 @@ from hf_agn.training.update.rehearsal import MOST_ROWS, Rehearsal
 # In logits, chosen on benchmarks/update_ablation.py. More makes a new label sure of its mistakes.
 WEIGHT_OF_FEATURES = 4.0
 WEIGHT_OF_TERMS = 9.0
-# The share of the old labels' rows that one new label may take, and that several may together.
+# The share of the old labels' rows that one new label may take, and that several may together. This
+# and the numbers below were set by hand.
 TAKEN_BY_A_LABEL = 0.004
 TAKEN_BY_ALL = 0.01
 # In logits. A label that no old row comes near would otherwise get every strange text.
@@ -65,7 +66,14 @@ def _by_features(
 def _by_terms(
     model: BaseClassifier, wordings: list[list[list[int]]], places: list[int], mix: np.ndarray
 ) -> None:
-    """Add each label's gain in the cosine between a text's terms and the label's counts."""
+    """Add each label's gain in the cosine between a text's terms and the label's counts.
+
+    Args:
+        model: A model with counts, whose linear path is changed.
+        wordings: The token ids of each new label's name and description.
+        places: The new labels' ids.
+        mix: `[new labels, labels]`, the mix of old labels that each starts as.
+    """
     assert model.term_statistics is not None
     entries = model.term_statistics.table.entries()
     counted = entries.keys.numpy()[np.isin(entries.labels, places)]
@@ -82,7 +90,7 @@ def _by_terms(
 
 
 def is_too_unsure(model: BaseClassifier, rows: Dataset, kept: int) -> bool:
-    """Whether the new labels' own rows get their label, and yet look strange to the model."""
+    """Return whether the new labels' rows are predicted correctly, but are often unfamiliar."""
     config = model.config
     truth = as_multi_hot(config, labels_of(rows, config)).astype(bool)[:, kept:]
     own = np.flatnonzero(truth.any(1))[:MOST_ROWS]
@@ -103,11 +111,17 @@ def teach_new_labels(
     means: LabelMeans | None,
     rehearsal: Rehearsal | None,
 ) -> None:
-    """Tell each new label from those that it is like, and set how high it scores.
+    """Fit each new label's weights against the labels that it is like, and then its bias.
 
-    The tokenized `rows` are in the counts and the `means` already, and the wordings are added.
     While the labels are too unsure, their gains are added again, or a policy would turn all their
     texts away.
+
+    Args:
+        model: The updated model, which is changed in place.
+        job: The update.
+        rows: The given rows, tokenized. They are in the counts and the `means` already.
+        means: The label means, if any. The new labels' names and descriptions are added to them.
+        rehearsal: Rows of the old labels, which bound the biases.
     """
     places = list(range(job.kept, len(job.task.labels)))
     mix = np.pad(job.changes.combined(job.likenesses), ((0, 0), (0, len(places))))
@@ -151,7 +165,11 @@ def set_new_biases(
 ) -> None:
     """Make the new labels score as high as they can, while they take few of the old labels' rows.
 
-    That must hold of the rehearsal rows and of the validation rows, where there are any.
+    Args:
+        model: The updated model, which is changed in place.
+        job: The update. Its validation rows bound the biases, if they cover the old labels.
+        rehearsal: Rows of the old labels, which bound them too.
+        most_raised: The most that a bias may rise, in logits.
     """
     # A label without rows takes texts by their wording alone, which rehearsal rows show less well.
     most_taken = TAKEN_BY_ALL / 2 if job.labels_without_rows else TAKEN_BY_ALL

@@ -19,7 +19,7 @@ from hf_agn.training.corpus import Corpus
 def corpus_without_rows(
     options: UpdateOptions, request: ColumnRequest, task: Task, scratch: Path
 ) -> Corpus:
-    """It has whatever validation and test rows were given."""
+    """Return a corpus with no training rows, and any validation and test rows that were given."""
     task, labels = with_none_label(task, options.none_label), LabelSet(task.labels)
     if options.none_label and task.none_label not in task.labels:
         raise InputError(f'The model has no label "{options.none_label}". Correct --none-label.')

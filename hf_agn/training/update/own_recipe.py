@@ -24,7 +24,13 @@ FIXED_ONCE_BUILT = {
 
 
 def own_recipe(folder: Path, config: BaseConfig, overrides: Settings) -> Recipe:
-    """Its saved recipe. One that a user's own script saved has none, and gets `default`."""
+    """Return a saved model's recipe with overrides, or `default` if it was saved without one.
+
+    Args:
+        folder: The saved model.
+        config: Its config, which fixes the architecture.
+        overrides: The user's settings. One that cannot change once a model is built is refused.
+    """
     architecture = {key: getattr(config, key) for key in config.tunable_fields()}
     if fixed := sorted(overrides.keys() & {*architecture, *FIXED_ONCE_BUILT}):
         raise InputError(

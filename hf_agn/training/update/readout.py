@@ -14,7 +14,7 @@ from hf_agn.statistics.linear_path import MAX_WEIGHTS, TermWeights, term_matrix
 from hf_agn.tokenization.batches import Numbers
 from hf_agn.training.update.relabelling import OUTPUT
 
-# Changes are stored in the linear path, so it must have some say.
+# Changes are stored in the linear path, so it must have some say. Set by hand.
 LEAST_TRUST = 0.25
 
 
@@ -22,21 +22,21 @@ LEAST_TRUST = 0.25
 def add_to_classifier(
     model: BaseClassifier, bias: np.ndarray, weights: np.ndarray | float = 0
 ) -> None:
-    """Change the classifier's bias, and its weights by `[labels, features]`."""
+    """Add to the classifier's `[labels]` bias and its `[labels, features]` weights."""
     for name, change in (("weight", weights), ("bias", bias)):
         values = model.get_parameter(f"{OUTPUT}.{name}")
         values.add_(values.new_tensor(change) / model.calibration.scale)
 
 
 def counts_under_labels(model: BaseClassifier, keys: np.ndarray) -> np.ndarray:
-    """`[keys, labels]`, for a model that has counts."""
+    """Return each term's counts, `[keys, labels]`, from a model that has counts."""
     assert model.term_statistics is not None
     counts = model.term_statistics.table.lookup(torch.from_numpy(keys).to(model.device))
     return counts[:, : len(model.config.label_names)].cpu().numpy().astype(float)
 
 
 def _empty_path(model: BaseClassifier) -> TermWeights:
-    """Its terms are the commonest, and count towards a text's norm as in TF-IDF."""
+    """Return a linear path of zero weights for the commonest terms, with IDF-like norms."""
     assert model.term_statistics is not None
     table = model.term_statistics.table
     labels = len(model.config.label_names)
@@ -68,7 +68,7 @@ def open_linear_path(model: BaseClassifier, keys: np.ndarray) -> TermWeights:
 def counts_in_path(
     model: BaseClassifier, path: TermWeights, texts: Sequence[Numbers]
 ) -> sparse.csr_matrix:
-    """Each tokenized text's counts of the path's terms."""
+    """Return each tokenized text's counts of the path's terms, `[texts, terms]`."""
     keys, counts = term_matrix(model.config, texts)
     _, own, places = np.intersect1d(keys, path.keys, return_indices=True)
     moves = sparse.csr_matrix((np.ones(len(own)), (own, places)), (len(keys), len(path.keys)))

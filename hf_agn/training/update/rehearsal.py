@@ -1,7 +1,8 @@
-"""Rehearsal rows: made-up texts that take the place of a model's old rows, which are not kept.
+"""Rehearsal rows: generated texts that take the place of a model's old rows, which are not kept.
 
-Each is a walk along the counted pairs of one label. They hold the old labels in place
-while new rows are learnt, and show what an update has done to them.
+Each is a random walk along the counted pairs of one label. They hold the old labels in place while
+new rows are learnt, and show what an update has done to them. Messages and results call them
+made-up rows.
 """
 
 from collections import Counter, defaultdict
@@ -27,6 +28,7 @@ from hf_agn.training.update.job import UpdateJob, old_rows_by_label
 
 UNKNOWN_WORD = "\N{CYRILLIC LETTER MULTIOCULAR O}"  # No vocabulary has it.
 # The tokens of a rehearsal, times the weights that they pass through: a second of one core's time.
+# This and the bounds below were set by hand.
 WORK_PER_SECOND = 5e10
 SECONDS_FOR_LABELS = 6
 FEWEST_ROWS = 100
@@ -34,7 +36,7 @@ MOST_ROWS = 4000
 
 
 class Rehearsal(NamedTuple):
-    """Tokenized rows, and what the source made of them. All labels are the updated model's."""
+    """Tokenized rehearsal rows, and the source's outputs for them, under the updated labels."""
 
     rows: Dataset
     truth: np.ndarray  # [rows, labels]
@@ -86,7 +88,15 @@ class MarkovChain:
 def draw_texts(
     source: TorchScorer, counts: Counts, rows: int, count: int, random: Random
 ) -> list[Text]:
-    """Draw `count` texts from one label's `counts`, which came from so many `rows`."""
+    """Generate texts that resemble one label's training rows.
+
+    Args:
+        source: The model, for its tokenizer and its window.
+        counts: The label's counts of tokens and pairs.
+        rows: How many rows those came from, which gives the mean length.
+        count: How many texts to generate.
+        random: The source of randomness.
+    """
     tokenizer = source.tokenizer
     special = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
     chain = MarkovChain(counts, rows, special)

@@ -20,7 +20,7 @@ OUTPUT = "classifier.output"
 
 
 def _mix_of_kept(model: BaseClassifier, changes: LabelChanges) -> np.ndarray:
-    """Each kept label's logit as a weighted sum of the old ones, `[kept, old]`.
+    """Return each kept label's logit as a weighted sum of the old ones, `[kept, old]`.
 
     A merged label should score its parts' texts as high as each part did. Parts that are unlike
     each other must be added up for that, and parts that are alike averaged.
@@ -36,7 +36,7 @@ def _mix_of_kept(model: BaseClassifier, changes: LabelChanges) -> np.ndarray:
 
 
 def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) -> None:
-    """It reads each old label's counts where they now stand, and ignores those of a new label."""
+    """Rewire the V-Net's input to each old label's new column. It ignores new labels' counts."""
     layer = statistics.vnet.hidden
     labels = len(statistics.config.label_names)
     weight = layer.weight.unflatten(1, (-1, len(columns) + 1))
@@ -48,6 +48,7 @@ def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) 
 
 
 def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
+    """Move each old label's counts to its new column, adding up those of merged labels."""
     config = statistics.config
     old = statistics.table
     entries = old.entries()
@@ -61,6 +62,7 @@ def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
 
 
 def _renamed_loans(config: BaseConfig, changes: LabelChanges) -> dict[str, dict[str, float]]:
+    """Return the config's `borrowed_counts` under the labels' new names."""
     loans: dict[str, dict[str, float]] = {}
     for borrower, parts in (config.borrowed_counts or {}).items():
         own = loans.setdefault(changes.renamed.get(borrower, borrower), {})
@@ -70,6 +72,7 @@ def _renamed_loans(config: BaseConfig, changes: LabelChanges) -> dict[str, dict[
 
 
 def _relabelled_means(old: LabelMeans, changes: LabelChanges, labels: int) -> LabelMeans:
+    """Return the means for so many `labels`, with merged ones averaged and new ones zero."""
     found = LabelMeans(labels, old.means.shape[1])
     kept = len(changes.kept)
     rows = old.rows.cpu().numpy()
@@ -85,10 +88,13 @@ def _relabelled_means(old: LabelMeans, changes: LabelChanges, labels: int) -> La
 def relabelled(
     source: BaseClassifier, changes: LabelChanges, task: Task, likenesses: np.ndarray
 ) -> BaseClassifier:
-    """A copy for `task`, whose labels are the kept ones and then any new ones.
+    """Return a copy of a model with its labels renamed, merged and added to.
 
-    A new label's logit starts as a mix of the old ones, with the weights in its row of
-    `likenesses`, `[new, old]`.
+    Args:
+        source: The trained model.
+        changes: The renames and merges.
+        task: The copy's task, with the kept labels first and then any new ones.
+        likenesses: `[new, old]`. A new label's logit starts as this mix of the old ones.
     """
     model = working_copy(source)
     old = copy.deepcopy(source.config)

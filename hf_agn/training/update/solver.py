@@ -32,10 +32,13 @@ from hf_agn.training.update.readout import (
 # changed labels were learnt on trec. At 0.5, the familiarity of a small model moved too far.
 STIFFNESS = 1.0
 ABSENT = -1e4  # the logit of a new label, which is taught afterwards
+# The bounds on L-BFGS were set by hand.
 SEARCH = {"maxiter": 60, "maxcor": 5, "ftol": 1e-4}
 
 
 class Targets(NamedTuple):
+    """Rows for `fit_last_layers`, and the scores that it should give them."""
+
     rows: Dataset  # tokenized
     scores: np.ndarray  # [rows, labels]: what the model should say of them
     weight: float  # of each row in the loss
@@ -79,7 +82,14 @@ def _term_steps(
 def fit_last_layers(
     model: BaseClassifier, targets: Sequence[Targets], means: LabelMeans | None, kept: int
 ) -> None:
-    """Bring the model's scores for the first `kept` labels nearer to the targets."""
+    """Change the classifier and the linear path, to bring the scores nearer to the targets.
+
+    Args:
+        model: The model, which is changed in place.
+        targets: The rows, and their wanted scores.
+        means: The old rows' label means. Without them, the classifier stays as it is.
+        kept: How many labels are old. The new ones, which follow them, do not change.
+    """
     labels = len(model.config.label_names)
     kind = model.config.kind
     texts = [ids for part in targets for ids in part.rows[:]["input_ids"]]

@@ -51,14 +51,18 @@ from hf_agn.training.update.rehearsal import (
 logger = logging.getLogger(__name__)
 
 # Fewer new rows than this, or than this share of the old ones, would make a network forget more
-# than it learns.
+# than it learns. Both were set by hand.
 FEWEST_TO_TRAIN = 200
 SHARE_TO_TRAIN = 1 / 3
+# The most rows that the result's `learnt` is measured on. A convention, not tuned.
 ROWS_ASKED_AGAIN = 500
+# Giving any other setting asks for the network to be trained.
 NOT_OF_TRAINING = {"num_proc", "seed"}
 
 
 class Outcome(NamedTuple):
+    """An updated model, how it was made, and how its old labels fared."""
+
     method: UpdateMethod
     trained: Trained
     check: OldLabelCheck | None
@@ -73,6 +77,7 @@ def _must_train(options: UpdateOptions, source: TorchScorer) -> bool:
 
 
 def _fewest_to_train(options: UpdateOptions, source: TorchScorer) -> float:
+    """Return how many rows it takes for this update to train the network."""
     if options.counts_only:
         return math.inf
     if _must_train(options, source):
@@ -84,6 +89,7 @@ def _fewest_to_train(options: UpdateOptions, source: TorchScorer) -> float:
 def _read(
     run: Run, options: UpdateOptions, source: TorchScorer, changes: LabelChanges
 ) -> UpdateJob:
+    """Read the update's rows into a job. Rows that the model has learnt already are skipped."""
     known = changes.applied_to(source.task)
     known = replace(known, labels=(*changes.kept, *changes.descriptions))
     if not options.has_rows:
@@ -109,7 +115,7 @@ def _read(
 
 
 def _check_old_labels(run: Run, job: UpdateJob, model: BaseClassifier) -> OldLabelCheck | None:
-    """Measure the old labels: on validation rows if those cover them, else on made-up rows."""
+    """Measure the old labels: on validation rows if those cover them, else on rehearsal rows."""
     validation = job.corpus.validation
     if not job.is_validated:
         file = run.workspace.scratch / "check.arrow"
@@ -138,6 +144,7 @@ def _refresh_familiarity(
 
 
 def _without_training(run: Run, job: UpdateJob, options: UpdateOptions) -> Outcome:
+    """Update the counts and, unless `counts_only` is set, the last linear layers."""
     if (encoder := encoder_of(job.source.model)) is not None:
         encoder.freeze_below(0)  # Its output for a row is then worked out once, for every copy.
     rehearsal = rehearsal_to_fit(job, run.recipe, run.workspace.scratch / "old.arrow")
@@ -171,6 +178,7 @@ def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
 
 
 def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
+    """Refuse an update that this model, or these rows, cannot support."""
     model = job.source.model
     corpus = job.corpus
     if options.counts_only and job.new_names:
@@ -212,7 +220,7 @@ def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
 
 
 def _share_learnt(trained: Trained, rows: Dataset) -> float | None:
-    """The accuracy on the given rows themselves. It says nothing of other texts."""
+    """Return the accuracy on the given rows themselves, which says nothing of other texts."""
     if not rows:
         return None
     sample = rows.select(range(0, len(rows), math.ceil(len(rows) / ROWS_ASKED_AGAIN)))
@@ -223,6 +231,7 @@ def _share_learnt(trained: Trained, rows: Dataset) -> float | None:
 def _update(
     run: Run, options: UpdateOptions, source: TorchScorer, changes: LabelChanges
 ) -> UpdateResult:
+    """Read the rows, learn them, check the old labels, and save."""
     job = _read(run, options, source, changes)
     corpus = job.corpus
     _check_request(options, job)
