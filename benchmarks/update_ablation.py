@@ -35,10 +35,11 @@ NEW_LABELS = ["names", "three_rows", "thirty_rows"]
 
 
 def nothing(*arguments: object) -> None:
-    pass
+    """Take the place of a function, and do nothing."""
 
 
 def mean_of_parts(model, changes) -> np.ndarray:
+    """Return the mix that gives each merged label the plain mean of its parts' logits."""
     mix = changes.combined(np.eye(len(changes.columns))).T
     return mix / mix.sum(1, keepdims=True)
 
@@ -77,6 +78,7 @@ def few_intents(data: Path, models: Path) -> Path:
 
 
 def measure(models: Path, data: Path, name: str, recipe: str, scratch: Path) -> dict:
+    """Run the cases on one model with each part taken out, and return the mean figures."""
     if name == "few_intents":  # It is cross-validated, as a small file is.
         folder = few_intents(data, models)
         rows = without(as_rows(spare_and_rest(folder)[1]), held_out_labels(folder))
@@ -98,6 +100,7 @@ def measure(models: Path, data: Path, name: str, recipe: str, scratch: Path) -> 
 
 
 def table(parts: dict[str, dict[str, float]], cases: list[str]) -> str:
+    """Return a Markdown table of some cases, with a line for each part that touches them."""
     figures = [name for name in parts["nothing"] if name.partition(":")[0] in cases]
     lines = [
         [part, *(f"{found[name]:.2f}" if name in found else "" for name in figures)]
@@ -108,6 +111,7 @@ def table(parts: dict[str, dict[str, float]], cases: list[str]) -> str:
 
 
 def page() -> str:
+    """Return the results page for all recorded runs."""
     sections = [
         "# The parts of an update",
         f"Means of {len(SEEDS)} seeds, in percent, on validation rows. `gain` is the points of "

@@ -59,27 +59,31 @@ class Cases:
         self.before = self.answers(self.source, self.scored)
 
     def stored(self, rows: list):
+        """Write `(text, label)` rows to a new file, each in a group of its own."""
         self.files += 1
         identities = [text_identity(text) for text, _ in rows]
         stored = store_rows(rows, self.scratch / f"{self.files}.arrow", False, SINGLE_LABEL)
         return with_groups(stored, identities, identities)
 
     def recipe(self, seed: int):
+        """Return the source's recipe with this seed."""
         return own_recipe(self.folder, self.source.model.config, {"seed": seed})
 
     def cached(self, rows: list):
+        """Tokenize the rows' texts, and cache the encoder's output for them."""
         source = self.source
         stored = self.stored([(text, source.task.labels[0]) for text, _ in rows])
         tokenized = tokenize_rows(stored, source.tokenizer, source.model.config)
         return with_lower_states(source.model, [tokenized], self.recipe(0), self.scratch)[0]
 
     def answers(self, scorer: TorchScorer, rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's label, score and familiarity."""
+        """Return each cached row's predicted label, score and familiarity."""
         found = held_out_answers(scorer.model, held_out_parts(scorer.model, rows))
         labels = np.array(scorer.task.labels)[found.scores.argmax(1)]
         return labels, found.confidence, found.familiarity
 
     def updated(self, source: TorchScorer, rows: list, seed: int, **options) -> TorchScorer:
+        """Return a model that is adjusted to the rows. `options` are those of `update`."""
         changes = label_changes(source.task, UpdateOptions("", "", "", **options))
         task = dataclasses.replace(source.task, labels=(*changes.kept, *changes.descriptions))
         stored = self.stored(rows or self.spare[:1])
@@ -98,23 +102,27 @@ class Cases:
         return TorchScorer(model, source.tokenizer)
 
     def gain(self, labels: np.ndarray) -> float:
-        """The points of accuracy that the old labels gain."""
+        """Return the points of accuracy that the old labels gain with these predictions."""
         was, now = ((side == self.truth)[self.is_old].mean() for side in (self.before[0], labels))
         return 100 * (now - was)
 
     def corrected(self, rows: list, seed: int) -> dict[str, float]:
+        """Update with the rows, and return the gain and the percentage of them learnt."""
         model = self.updated(self.source, rows, seed)
         labels = self.answers(model, self.cached(rows))[0]
         learnt = 100 * as_rows(rows).accuracy(labels)
         return {"gain": self.gain(self.answers(model, self.scored)[0]), "learnt": learnt}
 
     def mistakes(self, seed: int) -> dict[str, float]:
+        """Update with ten rows that the model gets wrong."""
         answered = zip(self.spare, self.spare_answers[0], strict=True)
         wrong = [row for row, label in answered if label != row[1]]
         return self.corrected(random.Random(seed).sample(wrong, 10), seed)
 
     def relabelled(self, seed: int) -> dict[str, float]:
-        draw, labels = random.Random(seed), self.source.task.labels
+        """Update with ten training rows under other labels."""
+        draw = random.Random(seed)
+        labels = self.source.task.labels
         rows = [
             (text, draw.choice([name for name in labels if name != label]))
             for text, label in draw.sample(self.seen, 10)
@@ -122,13 +130,14 @@ class Cases:
         return self.corrected(rows, seed)
 
     def one_label(self, seed: int) -> dict[str, float]:
+        """Update with up to 200 rows of one label."""
         common = Counter(label for _, label in self.spare).most_common()[seed][0]
         rows = [row for row in self.spare + self.seen if row[1] == common][:200]
         model = self.updated(self.source, rows, seed)
         return {"gain": self.gain(self.answers(model, self.scored)[0])}
 
     def weeks(self, seed: int) -> dict[str, float]:
-        """Three updates with the rows that the model was least sure of, as a person gets them."""
+        """Update three times, with the rows that the model was least sure of."""
         hardest = [self.spare[row] for row in np.argsort(self.spare_answers[1])[:150]]
         random.Random(seed).shuffle(hardest)
         model = self.source
@@ -143,6 +152,7 @@ class Cases:
         }
 
     def new_labels(self, each: int, seed: int) -> dict[str, float]:
+        """Add the held-out labels with `each` rows apiece, and measure old and new labels."""
         rows = list(zip(*some_of_each(self.pool, each, seed), strict=True))
         model = self.updated(self.source, rows, seed, add_label=self.new)
         labels, scores, familiarity = self.answers(model, self.scored)
@@ -166,7 +176,7 @@ class Cases:
         return self.new_labels(GIVEN_ROWS, seed)
 
     def merge(self, seed: int) -> dict[str, float]:
-        """The gain is over the source's answers under the merged names."""
+        """Merge labels at random. The gain is over the source's answers under the merged names."""
         labels = random.Random(seed).sample(self.source.task.labels, len(self.source.task.labels))
         pairs = max(len(labels) // 8, 1)
         names = dict(zip(labels[:pairs], labels[pairs:], strict=False))

@@ -85,6 +85,7 @@ class UpdateJob:
 
     @cached_property
     def _given_rows(self) -> Counter[str]:
+        """How many of the rows to learn from have each label."""
         return _rows_by_label(self.corpus.train)
 
     def _covers_old_labels(self, rows: Counter[str]) -> bool:
@@ -101,7 +102,7 @@ class UpdateJob:
 
     @cached_property
     def is_validated(self) -> bool:
-        """Whether enough validation rows cover the old labels. Fewer do if the update `is_mixed`."""
+        """Whether enough validation rows cover the old labels. Fewer do if `is_mixed` holds."""
         validation = self.corpus.validation
         fewest = FEWEST_VALIDATION_ROWS if self.is_mixed else ENOUGH_VALIDATION_ROWS
         return len(validation) >= fewest and self._covers_old_labels(_rows_by_label(validation))

@@ -36,7 +36,7 @@ WEIGHT_OF_TERMS = 9.0
 # and the numbers below were set by hand.
 TAKEN_BY_A_LABEL = 0.004
 TAKEN_BY_ALL = 0.01
-# In logits. A label that no old row comes near would otherwise get every strange text.
+# In logits. A label that no old row comes near would otherwise get every outlier.
 MOST_RAISED = 8.0
 # Fewer rows lie too near their own mean to show whether a label is told from the others.
 FEWEST_TO_STEEPEN = 10

@@ -20,7 +20,8 @@ def corpus_without_rows(
     options: UpdateOptions, request: ColumnRequest, task: Task, scratch: Path
 ) -> Corpus:
     """Return a corpus with no training rows, and any validation and test rows that were given."""
-    task, labels = with_none_label(task, options.none_label), LabelSet(task.labels)
+    labels = LabelSet(task.labels)
+    task = with_none_label(task, options.none_label)
     if options.none_label and task.none_label not in task.labels:
         raise InputError(f'The model has no label "{options.none_label}". Correct --none-label.')
     empty = Dataset.from_dict({"text": [], "label": []})

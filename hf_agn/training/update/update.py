@@ -69,10 +69,12 @@ class Outcome(NamedTuple):
 
 
 def _asks_for_training(options: UpdateOptions) -> bool:
+    """Return whether the user gave a setting that only training would use."""
     return bool(options.overrides().keys() - NOT_OF_TRAINING)
 
 
 def _must_train(options: UpdateOptions, source: TorchScorer) -> bool:
+    """Return whether training is asked for, or is the only way to update this model."""
     return _asks_for_training(options) or not can_adjust(source.model)
 
 
