@@ -1,7 +1,7 @@
-"""What a model says of each row's labels, though it may have learnt the wrong ones by heart.
+"""Scoring rows' labels with a trained model, which may have memorised the wrong ones.
 
-Its scores remember a training row. Its features do so less, and a rule on those is fitted without
-the row that it judges.
+A model's scores repeat a training row's label. Its features do so less, so most of the weight goes
+to a linear probe on those, which is fitted without the row that it scores.
 """
 
 from collections.abc import Sequence
@@ -10,41 +10,53 @@ import numpy as np
 
 from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
+from hf_agn.statistics.probes import leave_one_out_ridge_scores, ridge_scores
 from hf_agn.task import Kind, Text
 
-# Beside the scores of the rule on words, which lie mostly between -1 and 1.
+# The weights are relative to the scores of the SVM in `suspects.py`, which lie mostly between -1
+# and 1. These numbers were all set by hand.
 FEATURES_WEIGHT = 2.0
-SCORES_WEIGHT, SCORES_WEIGHT_BESIDE_FEATURES = 0.25, 0.05
+SCORES_WEIGHT = 0.25
+SCORES_WEIGHT_BESIDE_FEATURES = 0.05
 LEAST_SCORE = 1e-6
 # The log score of a label that the model lacks, for a row that does not have it.
 UNLIKELY = -5.0
 
 
-def _left_out_scores(features: np.ndarray, targets: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    """Each row's scores from a ridge regression on the other `fitted` rows, in closed form."""
-    used = features * fitted[:, None]
-    solved = features @ np.linalg.inv(used.T @ used + np.eye(features.shape[1], dtype=used.dtype))
-    own_part = (solved * used).sum(1, keepdims=True)
-    return np.asarray((solved @ (used.T @ targets) - own_part * targets) / (1 - own_part))
-
-
 def _from_features(features: np.ndarray, targets: np.ndarray, kind: Kind) -> np.ndarray:
-    """The rule is fitted a second time without the rows that it doubts."""
+    """Return each row's leave-one-out ridge scores, `[rows, labels]`.
+
+    For a single-label task, the probe is fitted again without the rows that it disagrees with.
+    """
     centred = features - features.mean(0)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
-    usual, every_row = targets.mean(0), np.ones(len(targets), bool)
-    first = _left_out_scores(centred, targets - usual, every_row) + usual
+    shares = targets.mean(0)
+    residuals = targets - shares
+    scores: np.ndarray = leave_one_out_ridge_scores(centred, residuals) + shares
     if not kind.is_exclusive:
-        return np.asarray(first - 0.5)
-    agrees = targets[np.arange(len(targets)), first.argmax(1)] > 0
-    return np.asarray(_left_out_scores(centred, targets - usual, agrees) + usual)
+        return scores - 0.5
+    agrees = targets[np.arange(len(targets)), scores.argmax(1)] > 0
+    scores[agrees] = leave_one_out_ridge_scores(centred[agrees], residuals[agrees]) + shares
+    scores[~agrees] = ridge_scores(centred[agrees], residuals[agrees], centred[~agrees]) + shares
+    return scores
 
 
 def second_opinion(
     scorer: Scorer, texts: list[Text], labels: list[list[str]], names: Sequence[str]
 ) -> dict[str, np.ndarray]:
-    """For each of the names, how much each row looks like it. With several, 0 is the cut."""
-    task, chunks = scorer.task, list(full_chunks(iter(texts), TEXTS_PER_CHUNK))
+    """Return a model's score of each row for each label, to add to those of `rank_suspects`.
+
+    Args:
+        scorer: A model, which may have been trained on these rows.
+        texts: The rows' texts.
+        labels: Each row's label names.
+        names: The labels to score. The model need not have them all.
+
+    Returns:
+        The rows' scores by label name. For multi-label, a positive one says that the label applies.
+    """
+    task = scorer.task
+    chunks = list(full_chunks(iter(texts), TEXTS_PER_CHUNK))
     targets = np.array([[name in row for name in names] for row in labels], np.float32)
     scores = np.concatenate([scorer.answer(chunk).scores for chunk in chunks])
     logs = np.log(scores.clip(min=LEAST_SCORE))

@@ -1,18 +1,21 @@
-"""Finding rows whose label disagrees with the term statistics of the other rows."""
+"""Finding rows that may be mislabelled, with a cross-validated classifier on words."""
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.preprocessing import MultiLabelBinarizer, normalize
+from sklearn.preprocessing import MultiLabelBinarizer
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.data.splits import assign_folds
-from hf_agn.statistics.svm import fit_svm
+from hf_agn.statistics.probes import cosine_centroids, fit_svm
 from hf_agn.statistics.word_rule import word_features
 from hf_agn.task import Kind, Text
 
+# These numbers were all set by hand. benchmarks/explaining.py measures how many wrong labels they
+# find, and benchmarks/large_inputs.py the time.
 FOLDS = 5
-# Low, so that the rule cannot bend to the wrong labels that it is to find.
+# The SVM's `C`. It is low, so that the SVM cannot fit the wrong labels that it is to find.
 COST = 0.3
 MAX_ROWS_FITTED = 50_000
 # An SVM for each label finds wrong labels better, but its time grows with their number.
@@ -23,13 +26,21 @@ CELLS_AT_ONCE = 4_000_000
 def _svm_scores(
     features: csr_matrix, has_label: csr_matrix, folds: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """For each label in turn, how much each row looks like it to a rule from the other folds."""
+    """Yield, for each label in turn, every row's score from an SVM on the other folds.
+
+    Args:
+        features: `[rows, terms]`.
+        has_label: Booleans, `[labels, rows]`.
+        folds: Each row's fold.
+    """
     random = np.random.default_rng(0)
-    others = (random.permutation(np.flatnonzero(folds != fold)) for fold in range(FOLDS))
-    fitted = [(rows, features[rows]) for rows in (rows[:MAX_ROWS_FITTED] for rows in others)]
+    others = (np.flatnonzero(folds != fold) for fold in range(FOLDS))
+    samples = (sample_rows(rows, random, MAX_ROWS_FITTED) for rows in others)
+    fitted = [(rows, features[rows]) for rows in samples]
     held_out = [features[folds == fold] for fold in range(FOLDS)]
     for label in range(has_label.shape[0]):
-        inside, scores = has_label[label].toarray()[0], np.zeros(len(folds))
+        inside = has_label[label].toarray()[0]
+        scores = np.zeros(len(folds))
         for fold, (rows, known) in enumerate(fitted):
             weights, bias = fit_svm(known, inside[rows], COST)
             scores[folds == fold] = held_out[fold] @ weights + bias
@@ -39,10 +50,11 @@ def _svm_scores(
 def _centroid_scores(
     features: csr_matrix, has_label: csr_matrix, folds: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """The same by the cosine with the label's other rows, which needs no fitting."""
+    """Yield scores as `_svm_scores` does, by the cosine with each label's centroid."""
     held_out = [features[folds == fold].T.tocsr() for fold in range(FOLDS)]
     centroids = [
-        normalize(has_label[:, folds != fold] @ features[folds != fold]) for fold in range(FOLDS)
+        cosine_centroids(has_label[:, folds != fold] @ features[folds != fold])
+        for fold in range(FOLDS)
     ]
     step = max(CELLS_AT_ONCE // len(folds), 1)
     for start in range(0, has_label.shape[0], step):
@@ -56,7 +68,7 @@ def _centroid_scores(
 
 
 def _label_matrix(labels: list[list[str]], names: list[str]) -> csr_matrix:
-    """Sparse booleans, `[labels, rows]`."""
+    """Return which rows have each label, as sparse `[labels, rows]` booleans."""
     return (
         MultiLabelBinarizer(classes=names, sparse_output=True).fit_transform(labels).T.tocsr() > 0
     )
@@ -69,14 +81,23 @@ def rank_suspects(
     kind: Kind,
     from_a_model: Mapping[str, np.ndarray] | None = None,
 ) -> list[tuple[int, list[str], float]]:
-    """The rows that disagree, worst first: each one's index, likelier labels, and by how much.
+    """Return the rows whose labels a cross-validated classifier disagrees with, worst first.
 
-    `from_a_model` has a `second_opinion` for each label, which is added to the rule's.
+    Args:
+        texts: The rows' texts.
+        labels: Each row's label names.
+        units: An id for each row. Rows that share one, such as copies, share a fold.
+        kind: Single-label or multi-label.
+        from_a_model: The result of `second_opinion`, which is added to the classifier's scores.
+
+    Returns:
+        For each such row its index, the likelier labels, and the margin by which they lead.
     """
     names = sorted({name for row in labels for name in row})
     folds = assign_folds(units, labels, FOLDS)
-    own, rival = np.full((2, len(texts)), -np.inf)
-    rivals = np.zeros(len(texts), dtype=int)
+    own = np.full(len(texts), -np.inf)
+    best_other = np.full(len(texts), -np.inf)
+    best_other_label = np.zeros(len(texts), dtype=int)
     has_label = _label_matrix(labels, names)
     by_svm = len(names) <= MOST_LABELS_FOR_SVM
     scorer = _svm_scores if by_svm else _centroid_scores
@@ -86,15 +107,17 @@ def rank_suspects(
             scores = scores - np.partition(scores, -inside.sum())[-inside.sum()]
         if from_a_model is not None:
             scores = scores + from_a_model[names[index]]
-        if (
-            not kind.is_exclusive
-        ):  # Each label is a question of its own, and the worst answer counts.
-            against, own = np.where(inside, -scores, scores), np.zeros(len(texts))
-        else:
-            against, own = np.where(inside, -np.inf, scores), np.where(inside, scores, own)
-        rival, rivals = np.maximum(rival, against), np.where(against > rival, index, rivals)
-    margins, found = rival - own, []
+        if kind.is_exclusive:
+            against = np.where(inside, -np.inf, scores)
+            own = np.where(inside, scores, own)
+        else:  # Each label is a question of its own, and the worst answer counts.
+            against = np.where(inside, -scores, scores)
+            own = np.zeros(len(texts))
+        best_other_label = np.where(against > best_other, index, best_other_label)
+        best_other = np.maximum(best_other, against)
+    margins = best_other - own
+    found = []
     for row in np.argsort(-margins, kind="stable")[: (margins > 0).sum()].tolist():
-        likelier = {names[rivals[row]]} ^ set(() if kind.is_exclusive else labels[row])
+        likelier = {names[best_other_label[row]]} ^ set(() if kind.is_exclusive else labels[row])
         found.append((row, sorted(likelier), float(margins[row])))
     return found

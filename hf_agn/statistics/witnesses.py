@@ -1,4 +1,8 @@
-"""Gathering the evidence that a term is common to several texts. `models/privacy.py` judges it."""
+"""Finding which texts each term occurs in, so that a model stores only terms that several share.
+
+A witness, as a saved count table calls it, is one occurrence: a row `(key, line, source)`. The
+source is a text or its group. `models/privacy.py` decides from these what may be stored.
+"""
 
 from collections.abc import Sequence
 
@@ -28,9 +32,14 @@ from hf_agn.tokenization.token_lines import IDENTIFIER, LINES, TEXT_ID
 def terms_with_lines(
     config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Numbers] | None
 ) -> tuple[Tensor, Tensor]:
-    """Each term's key and line, `[batch, tokens, kinds]`. Padding counts as an `IDENTIFIER`.
+    """Return each term's key and the hash of its line, both `[batch, tokens, kinds]`.
 
-    A pair belongs to the line in which it ends. Without `lines`, no token is an identifier.
+    A pair belongs to the line in which it ends. Padding has the line `IDENTIFIER`.
+
+    Args:
+        config: The model's config.
+        texts: Unpadded token ids.
+        lines: Each token's line, from `with_lines`. Without them, no token is an identifier.
     """
     tokens = counted_tokens(config, *pad_texts(texts))
     own = tokens.mask.long()
@@ -45,13 +54,15 @@ def terms_with_lines(
 
 
 def _sources(batch: Batch, group_column: str | None) -> Tensor:
+    """Return a hash of each row's source: its group if it has one, or else its text."""
     if SOURCE in batch or group_column is None:
         return torch.tensor(batch.get(SOURCE, batch[TEXT_ID]))
     groups = batch[group_column]
     return torch.tensor([UNKNOWN_GROUP if g is None else fingerprint(str(g)) for g in groups])
 
 
-def _in_batch(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor) -> Tensor:
+def _batch_witnesses(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor) -> Tensor:
+    """Return every occurrence of a term or a label in a batch, as `[witnesses, 3]`."""
     rows, columns = config.kind.table_cells(labels)
     identities = torch.tensor(batch[TEXT_ID])[rows]
     found = [torch.stack([columns, identities, identities], dim=1)]
@@ -66,16 +77,22 @@ def _in_batch(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor)
 
 
 def find_witnesses(config: BaseConfig, dataset: Dataset, group_column: str | None) -> Tensor:
-    """As many witnesses of each term and label as it takes to store them, for rows `with_lines`.
+    """Return independent occurrences of each term and label, as many as storing one requires.
 
     One process reads the rows, so that the number of workers cannot change what is stored.
+
+    Args:
+        config: The model's config.
+        dataset: Tokenized, labelled rows, after `with_lines`.
+        group_column: Rows with the same value there count as one source.
     """
     most = texts_needed(config.min_count)
     kept = torch.zeros(0, 3, dtype=torch.long)
     waiting: list[Tensor] = []
     for batch, labels in labelled_batches(dataset, config, group_column, (LINES, TEXT_ID, SOURCE)):
-        found = _in_batch(config, batch, labels, _sources(batch, group_column))
+        found = _batch_witnesses(config, batch, labels, _sources(batch, group_column))
         waiting.append(independent_witnesses(found, most))
         if sum(map(len, waiting)) > len(kept):  # So the time stays near linear in the rows.
-            kept, waiting = independent_witnesses(torch.cat([kept, *waiting]), most), []
+            kept = independent_witnesses(torch.cat([kept, *waiting]), most)
+            waiting = []
     return independent_witnesses(torch.cat([kept, *waiting]), most)

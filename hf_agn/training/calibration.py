@@ -1,4 +1,4 @@
-"""Fitting, on validation rows, how far to trust the network and the counts."""
+"""Calibrating a model on held-out rows: the mix of its logits, its thresholds and familiarity."""
 
 from dataclasses import asdict
 from typing import NamedTuple
@@ -14,19 +14,21 @@ from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.logits import LogitParts, MixWeights, mix_logits
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.outlier_score import Signals, Strangeness, all_signals, weighted
+from hf_agn.models.outlier_score import Signals, all_signals, weighted
 from hf_agn.models.probe import forget_measurements, has_changed, take_probe
 from hf_agn.statistics.linear_path import USUAL_TRUST
 from hf_agn.task import Answers
 from hf_agn.task.baseline import Baseline
-from hf_agn.tokenization.batches import labels_of, map_inputs
+from hf_agn.tokenization.batches import labels_of
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.familiarity import fit_familiarity
 
 
 class Priors(NamedTuple):
-    """The spreads of Gaussian priors that pull each weight towards "no change".
+    """The standard deviations of Gaussian priors that pull each weight towards "no change".
 
-    They matter only when the rows are few or all answered correctly.
+    They matter only when the rows are few or all answered correctly. `usual_trust` is the
+    exception: it is the mean of the prior on the linear path's weight.
     """
 
     scale: float
@@ -36,48 +38,60 @@ class Priors(NamedTuple):
     usual_trust: float
 
 
+# The priors and the bound below were set by hand.
 USUAL_PRIORS = Priors(scale=0.5, shift=2.0, trust=1.0, evidence=0.25, usual_trust=USUAL_TRUST)
-# The counts of a few rows are mostly chance, so they get no say that the rows do not bear out.
+# The counts of a few rows are mostly chance, so their weights are held closer to zero.
 FEW_ROWS_PRIORS = Priors(scale=0.5, shift=2.0, trust=0.5, evidence=0.05, usual_trust=0.0)
 # More rows than this times the labels would add memory, and no precision to a few weights.
 MAX_CELLS = 5_000_000
 
 
 class HeldOutParts(NamedTuple):
-    """On the CPU and in float64. A part that the model lacks is zeros."""
+    """The uncalibrated parts of a model's logits for held-out rows, and the rows' labels.
 
-    stacked: Tensor  # [rows, the network, then each kind of evidence, then the linear path, labels]
-    of_text: Tensor  # [rows, 2], as `Strangeness.of_text` gives it
+    The parts are on the CPU and in float64. One that the model lacks is zeros.
+    """
+
+    network: Tensor  # [rows, labels]
+    evidence: Tensor  # [rows, term kinds, labels]
+    linear: Tensor  # [rows, labels]
+    text_signals: Tensor  # [rows, 2], the novelty and the distance
     labels: Tensor
 
     @property
     def parts(self) -> LogitParts:
-        return LogitParts(self.stacked[:, 0], self.stacked[:, 1:-1], self.stacked[:, -1])
+        """The three parts, as `mix_logits` takes them."""
+        return LogitParts(self.network, self.evidence, self.linear)
 
 
-@torch.no_grad()
-def uncalibrated(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
-    """What each part says of labelled rows. The model is left in eval mode."""
-    config, strangeness = model.config, Strangeness(model.eval())
+def held_out_parts(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
+    """Run a model on tokenized, labelled rows, and return what calibration is fitted to.
 
-    def in_one_row(inputs: dict[str, Tensor]) -> Tensor:
-        _, (network, evidence, linear), features = model.read_out(**inputs)
-        if evidence is None:
-            evidence = network.new_zeros(len(network), len(config.term_kinds), network.shape[1])
-        if linear is None:
-            linear = torch.zeros_like(network)
-        of_text = strangeness.of_text(features, inputs["input_ids"], inputs["attention_mask"])
-        return torch.cat([of_text, network, evidence.flatten(1), linear], 1)
-
-    found = map_inputs(in_one_row, dataset, model.device).double()
-    stacked = found[:, 2:].unflatten(1, (-1, len(config.label_names)))
-    return HeldOutParts(stacked, found[:, :2], labels_of(dataset, config))
+    The model is left in eval mode.
+    """
+    outputs = run_model(model.eval(), dataset, ["network", "evidence", "linear", "text_signals"])
+    return HeldOutParts(
+        outputs.network.double(),
+        outputs.evidence.double(),
+        outputs.linear.double(),
+        outputs.text_signals.double(),
+        labels_of(dataset, model.config),
+    )
 
 
 def fit_weights(
     config: BaseConfig, parts: LogitParts, labels: Tensor, priors: Priors = USUAL_PRIORS
 ) -> MixWeights:
-    """Find the likeliest weights. The linear path's may fall to zero, but not below."""
+    """Return the weights of the logits' parts that maximise the posterior of the labels.
+
+    The linear path's weight may fall to zero, but not below.
+
+    Args:
+        config: The model's config.
+        parts: The uncalibrated parts for held-out rows, in float64.
+        labels: Those rows' label ids, or zeros and ones.
+        priors: How far each weight may stray from its default.
+    """
     spreads = [
         priors.scale,
         priors.shift,
@@ -96,9 +110,9 @@ def fit_weights(
     @torch.enable_grad()
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         changes = torch.tensor(point, requires_grad=True)
-        surprise = (changes / changes.new_tensor(spreads)).square().sum() / 2
+        penalty = (changes / changes.new_tensor(spreads)).square().sum() / 2
         logits = mix_logits(parts, weights_at(changes))
-        loss = (config.kind.loss(logits, labels, label_weights, "sum") + surprise) / len(labels)
+        loss = (config.kind.loss(logits, labels, label_weights, "sum") + penalty) / len(labels)
         return loss.item(), torch.autograd.grad(loss, changes)[0].numpy()
 
     bounds = [(-priors.usual_trust if index == 2 else None, None) for index in range(len(spreads))]
@@ -107,29 +121,41 @@ def fit_weights(
 
 
 def _calibrated_logits(model: BaseClassifier, held_out: HeldOutParts) -> Tensor:
-    single = held_out._replace(stacked=held_out.stacked.float()).parts
+    """Mix the held-out parts with the model's present weights, in float32 as the model does."""
+    single = LogitParts(
+        held_out.network.float(), held_out.evidence.float(), held_out.linear.float()
+    )
     on_cpu = MixWeights._make(None if w is None else w.cpu() for w in model.mix_weights)
     return mix_logits(single, on_cpu)
 
 
 def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarray:
+    """Return the held-out rows' probabilities under the model's present calibration."""
     return model.config.kind.scores(_calibrated_logits(model, held_out)).numpy()
 
 
 def _signals(model: BaseClassifier, held_out: HeldOutParts) -> Signals:
-    logits, linear = _calibrated_logits(model, held_out), held_out.parts.linear
-    return all_signals(logits, linear, held_out.of_text, model.config.kind)
+    """Return the signals that the held-out rows' outlier scores are made of."""
+    logits = _calibrated_logits(model, held_out)
+    return all_signals(logits, held_out.linear, held_out.text_signals, model.config.kind)
 
 
 def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:
-    strangeness = weighted(_signals(model, held_out), model.config.strangeness_weights or {})
+    """Return a calibrated model's answers for the held-out rows, without running it again."""
+    outlier_scores = weighted(_signals(model, held_out), model.config.strangeness_weights or {})
     scores = calibrated_scores(model, held_out)
-    return task_of(model.config).answers(scores, np.zeros(len(scores)), strangeness.numpy())
+    return task_of(model.config).answers(scores, np.zeros(len(scores)), outlier_scores.numpy())
 
 
 def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None:
-    """Rows of the none label are no ordinary texts, and have no say unless there are no others."""
-    config, labels, ordinary_rows = model.config, held_out.labels, held_out
+    """Fit the familiarity on held-out rows, and store the drift baseline and the probe.
+
+    Rows of the none label are out of scope, so the familiarity is fitted without them, unless there
+    are no others.
+    """
+    config = model.config
+    labels = held_out.labels
+    ordinary_rows = held_out
     if config.none_label in config.label_names:
         none = config.label_names.index(config.none_label)
         ordinary = ~config.kind.multi_hot(labels, len(config.label_names))[:, none]
@@ -146,6 +172,14 @@ def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None
 def calibrate_on(
     model: BaseClassifier, held_out: HeldOutParts, thresholds_only: bool, priors: Priors
 ) -> None:
+    """Fit a model's logit weights, thresholds and familiarity, in place.
+
+    Args:
+        model: The model to calibrate.
+        held_out: Outputs for rows that were not trained on, from this model or from its folds.
+        thresholds_only: Leave the logit weights, and so the scores, as they are.
+        priors: How far each weight may stray from its default.
+    """
     config = model.config
     if not thresholds_only:
         weights = fit_weights(config, held_out.parts, held_out.labels, priors)
@@ -182,4 +216,4 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
         model.config.policy = asdict(policy.unproved())
     if len(dataset) > (most := MAX_CELLS // len(model.config.label_names)):
         dataset = dataset.select(np.linspace(0, len(dataset) - 1, most, dtype=int))
-    calibrate_on(model, uncalibrated(model, dataset), thresholds_only, USUAL_PRIORS)
+    calibrate_on(model, held_out_parts(model, dataset), thresholds_only, USUAL_PRIORS)

@@ -1,4 +1,4 @@
-"""From a corpus and a backbone to a model and rows that are ready for the `Trainer`."""
+"""Turning a corpus and a backbone into a model and rows that are ready for the `Trainer`."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -20,15 +20,17 @@ from hf_agn.training.loop.hardware import cpu_precision
 from hf_agn.training.setup.backbone import Backbone
 from hf_agn.training.setup.frozen_layers import working_copy
 from hf_agn.training.setup.head_start import (
+    damp_gate,
     give_head_start,
     has_head_start,
     head_scale,
-    quieten_gate,
 )
 from hf_agn.training.setup.label_balance import balance_labels
 
 
 class TokenizedRows(NamedTuple):
+    """The tokenized splits that a model is trained with."""
+
     train: Dataset
     validation: Dataset  # may be empty
     extra: Dataset | None = None  # counted, but not trained on
@@ -51,8 +53,9 @@ class TrainingData:
 def _fit_or_add_statistics(
     model: BaseClassifier, train: Dataset, extra: Dataset | None, recipe: Recipe
 ) -> None:
-    """A model keeps the counts that it has."""
-    statistics, workers = model.term_statistics, recipe.statistics.num_proc
+    """Fit a new model's counts and V-Net, or add the rows to a trained model's counts."""
+    statistics = model.term_statistics
+    workers = recipe.statistics.num_proc
     if statistics is None:
         return
     if statistics.vnet.is_fitted:
@@ -71,14 +74,17 @@ def _fit_or_add_statistics(
 
 
 def tokenize_corpus(corpus: Corpus, backbone: Backbone) -> TokenizedRows:
+    """Tokenize the training, validation and extra rows with the backbone's tokenizer."""
     tokenize = partial(tokenize_rows, tokenizer=backbone.tokenizer, config=backbone.model.config)
     extra = None if corpus.extra is None else tokenize(corpus.extra)
     return TokenizedRows(tokenize(corpus.train), tokenize(corpus.validation), extra)
 
 
 def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> TrainingData:
-    """Fit the statistics to the rows, and start the classifier. On a copy of the model."""
-    model, tokenizer, train = working_copy(backbone.model), backbone.tokenizer, rows.train
+    """Copy the backbone's model, fit its statistics, and initialise a new one's classifier."""
+    model = working_copy(backbone.model)
+    tokenizer = backbone.tokenizer
+    train = rows.train
     _fit_or_add_statistics(model, train, rows.extra, recipe)
     workers = recipe.statistics.num_proc
     attached = for_the_network(
@@ -92,7 +98,7 @@ def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> Training
     scale = head_scale(recipe, model.config, len(train))
     if has_head_start(recipe, model.config.kind):
         if recipe.backbone.trained_layers == 0:
-            quieten_gate(model)
+            damp_gate(model)
         with cpu_precision(recipe, STATES in train.column_names):
             give_head_start(
                 model, train, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale

@@ -1,8 +1,7 @@
-"""The scorer for a saved `transformers` folder."""
+"""Loading, scoring and saving a model in the `transformers` format, with PyTorch."""
 
 import logging
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,33 +24,37 @@ from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
 from hf_agn.task import Answers, StoredTask, Task, Text, are_data_sets, kind_for
 from hf_agn.task.baseline import Baseline
 from hf_agn.task.policy import Policy
-from hf_agn.tokenization.batches import model_inputs
 from hf_agn.tokenization.cleaning import Cleaner, mend_cleaning
 from hf_agn.tokenization.encoding import encode
-from hf_agn.tokenization.lengths import TokenLimits, group_by_length
+from hf_agn.tokenization.lengths import TokenLimits
+from hf_agn.tokenization.model_outputs import Field, ModelOutputs, run_model
 from hf_agn.tokenization.word_tokenizer import has_rare_words
 from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
 
-# On a CPU, small batches waste less on padding and stay in its caches.
-TOKENS_PER_BATCH, TOKENS_PER_GPU_BATCH = 1024, 16_384
+# On a CPU, small batches waste less on padding and stay in its caches. Both were set by hand.
+TOKENS_PER_BATCH = 1024
+TOKENS_PER_GPU_BATCH = 16_384
 FIRST_PROCESS = os.getpid()
 
 
 def task_of(config: BaseConfig) -> Task:
+    """Return the task that a model's config records: its labels, thresholds, policy and so on."""
     stored = {name: getattr(config, name) for name in StoredTask.__annotations__}
     kind = kind_for(not config.kind.is_exclusive)
     return Task.from_stored(config.label_names, kind, config.thresholds, stored)
 
 
 def _leave_dead_threads() -> None:
-    """After a fork, torch would wait for ever on the threads that its parent had started."""
+    """Use one thread in a forked process, where torch would wait for ever on its parent's."""
     if os.getpid() != FIRST_PROCESS:
         torch.set_num_threads(1)
 
 
 class TorchScorer:
+    """The `Scorer` of a PyTorch model and its tokenizer. It puts the model in eval mode."""
+
     is_instant = False
 
     def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -70,10 +73,9 @@ class TorchScorer:
         TorchScorer.__init__(self, state["model"], state["tokenizer"])
 
     def token_counts(self) -> TokenCounts:
-        backend, statistics = (
-            getattr(self.tokenizer, "backend_tokenizer", None),
-            self.model.term_statistics,
-        )
+        """Return how often each token occurred in training. A model without counts gives none."""
+        backend = getattr(self.tokenizer, "backend_tokenizer", None)
+        statistics = self.model.term_statistics
         if statistics is None:
             return TokenCounts(backend, {})
         keys, columns, counts = (part.cpu().numpy() for part in statistics.table.entries())
@@ -84,40 +86,38 @@ class TorchScorer:
         return TokenCounts(backend, {int(t): int(totals[t]) for t in np.flatnonzero(totals)})
 
     def answer(self, texts: list[Text]) -> Answers:
+        """Return the scores, predicted labels and familiarity of some texts."""
         encoded = encode(texts, self.tokenizer, self.model.config)
         return self.answer_tokens(encoded).with_empty_texts_unfamiliar(texts)
 
-    def _batches(self, encoded: Batch) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
+    @torch.inference_mode()
+    def _run(self, encoded: Batch, fields: list[Field]) -> ModelOutputs:
+        """Run the model on a tokenizer's output, in batches that suit its device."""
         _leave_dead_threads()
-        room = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
-        for rows in group_by_length(list(map(len, encoded["input_ids"])), room):
-            yield rows, model_inputs(encoded, rows, self.model.device)
+        size = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
+        return run_model(
+            self.model, encoded, fields, max_tokens=size, outlier_scorer=self.strangeness
+        )
 
-    @torch.inference_mode()
     def features(self, texts: list[Text]) -> np.ndarray:
-        order, parts = [], []
-        for rows, inputs in self._batches(encode(texts, self.tokenizer, self.model.config)):
-            order += rows
-            parts.append(self.model.network_output(**inputs).features.float().cpu().numpy())
-        found: np.ndarray = np.concatenate(parts)[np.argsort(order)]
-        return found
+        """Return the classifier's input for each text, `[texts, hidden]`."""
+        encoded = encode(texts, self.tokenizer, self.model.config)
+        return self._run(encoded, ["features"]).features.numpy()
 
-    @torch.inference_mode()
     def answer_tokens(self, encoded: Batch) -> Answers:
-        """As `answer`, for a tokenizer's unpadded output."""
-        lengths = list(map(len, encoded["input_ids"]))
-        scores = np.empty((len(lengths), len(self.task.labels)), dtype=np.float32)
-        strangeness = np.zeros(len(lengths))
-        for rows, inputs in self._batches(encoded):
-            reading = self.model.read_out(**inputs)
-            scores[rows] = self.model.config.kind.scores(reading.logits.float()).cpu().numpy()
-            if self.strangeness is not None:
-                found = self.strangeness(reading, inputs["input_ids"], inputs["attention_mask"])
-                strangeness[rows] = found.cpu().numpy()
-        return self.task.answers(scores, np.array(lengths), strangeness)
+        """Return what `answer` does, for a tokenizer's unpadded output."""
+        lengths = np.array(list(map(len, encoded["input_ids"])))
+        if self.strangeness is None:
+            outputs = self._run(encoded, ["scores"])
+            outlier_scores = np.zeros(len(lengths))
+        else:
+            outputs = self._run(encoded, ["scores", "outlier_score"])
+            outlier_scores = outputs.outlier_score.double().numpy()
+        return self.task.answers(outputs.scores.numpy(), lengths, outlier_scores)
 
 
 def _load_classifier(name: str) -> BaseClassifier:
+    """Load a folder's model. Refuse one that is not ours, or whose weights do not fit."""
     described = PreTrainedConfig.get_config_dict(name)[0]
     classifiers = {kind.config_class.model_type: kind for _, kind in FAMILIES}
     if described.get("model_type") not in classifiers:
@@ -192,6 +192,7 @@ def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
 
 
 def save_model(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+    """Write a model and its tokenizer to a folder, without progress bars."""
     with quiet_transformers():
         model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)

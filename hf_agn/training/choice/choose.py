@@ -1,4 +1,4 @@
-"""Settling everything that a recipe leaves to the rows: the encoder, and how much of it learns."""
+"""Resolving a recipe's `auto` settings from the rows: the encoder, and how many layers train."""
 
 import logging
 import math
@@ -10,7 +10,7 @@ from hf_agn.errors import InputError, first_line
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.results import Candidate
-from hf_agn.training.choice.estimate import Sample, sample_rows
+from hf_agn.training.choice.estimate import Sample, balanced_sample
 from hf_agn.training.choice.trial import Trial, try_encoder, try_word_vectors
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.config.settings import AUTO
@@ -22,33 +22,47 @@ from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
 
+# From this share of foreign texts on, multilingual encoders are tried too. These three numbers were
+# set by hand; docs/methods/training.md gives the rule that uses them.
 FOREIGN_SHARE = 0.1
 # The accuracy that an encoder must gain to be worth twice the time.
 PRICE_OF_DOUBLING = 0.025
-# An estimate from one row would be about this far off, and one from n rows this over the root of n.
+# The standard error of an accuracy on n rows is about this over the root of n.
 ERROR_OF_A_ROW = 0.4
 
 
 class Choice(NamedTuple):
+    """A recipe with its `auto` settings resolved, and the candidates that were tried."""
+
     recipe: Recipe  # in which nothing is `auto`
     candidates: list[Candidate]
 
 
 def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) -> Trial:
-    """The best for its cost.
+    """Return the trial with the best estimated accuracy for its cost.
 
-    Where the estimates cannot tell, what is usually better wins: a larger encoder, or one that
+    Within the estimates' standard error, what is usually better wins: a larger encoder, or one that
     knows the language. Among equals it is the first.
+
+    Args:
+        trials: The candidates. Costs are relative to the first one's.
+        rows: How many rows the estimates come from.
+        multilingual: The names of the multilingual candidates.
     """
-    first, doubt = trials[0], ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
+    first = trials[0]
+    standard_error = ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
 
-    def worth(trial: Trial) -> float:
-        value = trial.estimate + (doubt - PRICE_OF_DOUBLING) * math.log2(trial.cost / first.cost)
+    def utility(trial: Trial) -> float:
+        value = trial.estimate + (standard_error - PRICE_OF_DOUBLING) * math.log2(
+            trial.cost / first.cost
+        )
         if trial.name in multilingual:
-            return value + doubt * first.foreign_share
-        return value - doubt if trial is not first and trial.cost == first.cost else value
+            return value + standard_error * first.foreign_share
+        if trial is not first and trial.cost == first.cost:
+            return value - standard_error
+        return value
 
-    return max(trials, key=worth)
+    return max(trials, key=utility)
 
 
 def _try_each(
@@ -57,19 +71,21 @@ def _try_each(
     sample: Sample,
     recipe: Recipe,
 ) -> list[Trial]:
+    """Run `attempt` on each candidate. One that cannot be loaded is skipped, with a warning."""
     trials = []
     for name in names:
         try:
             with quiet_transformers():
                 trials.append(attempt(name, sample, recipe))
         except OSError as error:
-            logger.warning(f"{name} is not at hand, and is not tried: {first_line(error)}")
+            logger.warning(f"{name} could not be loaded, so it is not tried: {first_line(error)}")
         except ValueError as error:
             raise InputError(f"Settings: the candidate {name}: {first_line(error)}") from error
     return trials
 
 
 def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
+    """Try the usual candidates, and the multilingual ones if the texts seem foreign to them."""
     settings = recipe.backbone
     attempt = try_encoder if settings.model == AUTO else try_word_vectors
     trials = _try_each(settings.candidates, attempt, sample, recipe)
@@ -84,8 +100,9 @@ def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
 
 
 def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None:
+    """Log each candidate's estimate, and why the best was chosen."""
     if len(trials) == 1:
-        reason = "it is the only candidate at hand"
+        reason = "it is the only candidate available"
     elif best.estimate == max(trial.estimate for trial in trials):
         reason = "none has a higher estimate"
     elif best.cost < max(trials, key=lambda trial: trial.estimate).cost:
@@ -98,8 +115,10 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
 
 
 def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
-    sample = sample_rows(corpus, recipe.loop.seed)
-    trials, rows = _trials(sample, recipe), len(sample.texts)
+    """Choose the encoder or the word vectors. If none can be loaded, use random vectors."""
+    sample = balanced_sample(corpus, recipe.loop.seed)
+    trials = _trials(sample, recipe)
+    rows = len(sample.texts)
     is_encoder = recipe.backbone.model == AUTO
     if not trials:
         model = "cnn" if is_encoder else recipe.backbone.model
@@ -119,7 +138,10 @@ def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
 
 
 def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
-    """Only training rows have a say."""
+    """Resolve `auto` for the encoder or word vectors, and for the number of trained layers.
+
+    Only the training rows are used.
+    """
     candidates: list[Candidate] = []
     if pretrained_source(recipe.backbone) == AUTO:
         recipe, candidates = _choose_source(corpus, recipe)

@@ -1,4 +1,4 @@
-"""How accurate a linear classifier is on some features, by leave-one-out."""
+"""Estimating a linear probe's accuracy on a sample of the rows, by leave-one-out."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -6,32 +6,42 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_agn.data.identity import text_identity
+from hf_agn.data.sampling import sample_rows
 from hf_agn.data.stored_rows import read_rows
+from hf_agn.statistics.probes import Scaling, leave_one_out_ridge_scores
 from hf_agn.task import Label, Text, names_in
 from hf_agn.training.corpus import Corpus
 
+# These bound the time of trying a candidate, and were set by hand.
 ROWS_READ = 20_000
-SAMPLE_ROWS, FEWEST_OF_A_LABEL, MOST_LABELS = 512, 8, 100
+SAMPLE_ROWS = 512
+FEWEST_OF_A_LABEL = 8
+MOST_LABELS = 100
 CHARACTERS_KEPT = 2000
-PENALTY = 1.0
-# As a constant feature of this square, the bias is all but free of the penalty.
-FREE_BIAS = 100.0
+# The weight of so large a constant feature is a bias that the penalty hardly touches.
+CONSTANT_FEATURE = 10.0
 
 
 class Sample(NamedTuple):
+    """The texts that each candidate is tried on, and their labels."""
+
     texts: list[Text]
     targets: np.ndarray  # [rows, labels], zeros and ones
 
 
 def _start_of(text: Text) -> Text:
+    """Cut a text, or each text of a pair, to `CHARACTERS_KEPT`."""
     if isinstance(text, str):
         return text[:CHARACTERS_KEPT]
     return text[0][:CHARACTERS_KEPT], text[1][:CHARACTERS_KEPT]
 
 
-def sample_rows(corpus: Corpus, seed: int) -> Sample:
-    """As many different training texts of each label. Of very many labels, the commonest."""
-    order = np.random.default_rng(seed).permutation(len(corpus.train))[:ROWS_READ]
+def balanced_sample(corpus: Corpus, seed: int) -> Sample:
+    """Sample up to an equal number of distinct training texts of each label.
+
+    Of more than `MOST_LABELS` labels, the commonest are kept.
+    """
+    order = sample_rows(len(corpus.train), seed, ROWS_READ)
     each = max(SAMPLE_ROWS // len(corpus.task.labels), FEWEST_OF_A_LABEL)
     by_label: dict[str, dict[int, tuple[Text, Label]]] = defaultdict(dict)
     for text, label in read_rows(corpus.train.select(order, keep_in_memory=True)):
@@ -45,16 +55,15 @@ def sample_rows(corpus: Corpus, seed: int) -> Sample:
 
 
 def leave_one_out_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each row's scores from a ridge regression on the other rows, in closed form."""
-    centred = features.astype(float) - features.mean(0)
-    centred /= max(np.linalg.norm(centred, axis=1).mean(), 1e-9)
-    inverse = np.linalg.inv(centred @ centred.T + FREE_BIAS + PENALTY * np.eye(len(targets)))
-    scores: np.ndarray = targets - inverse @ targets / inverse.diagonal()[:, None]
-    return scores
+    """Return each row's scores from a ridge regression, with a bias, on the other rows."""
+    features = features.astype(float)
+    constant = np.full(len(features), CONSTANT_FEATURE)
+    scaled = np.column_stack([Scaling.of(features).apply(features), constant])
+    return leave_one_out_ridge_scores(scaled, targets)
 
 
 def estimate_accuracy(features: np.ndarray, targets: np.ndarray) -> float:
-    """The share of rows whose best-scoring label, when they are left out, is one of their own."""
+    """Return the share of rows whose top label, by leave-one-out, is one of their own."""
     # Leaving a row out makes its label the rarest, which among few rows would count against it.
     scores = leave_one_out_scores(features, targets) + targets / max(len(targets) - 1, 1)
     return float(targets[np.arange(len(targets)), scores.argmax(1)].mean())

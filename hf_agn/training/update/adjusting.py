@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 from datasets import Dataset
 
+from hf_agn.data.sampling import sample_rows
 from hf_agn.models.label_means import LabelMeans
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.adding import add_counts
-from hf_agn.statistics.label_means import added, measure_label_means
+from hf_agn.statistics.label_means import measure_label_means, merged_means
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training.config.recipe import Recipe
@@ -20,7 +21,7 @@ from hf_agn.training.update.solver import Targets, fit_last_layers
 
 
 def can_adjust(model: BaseClassifier) -> bool:
-    """Whether the model has stored anything of its old rows by which to spare them."""
+    """Return whether a model has counts or label means, which an update without training needs."""
     has_means = model.label_means is not None and not model.config.dense_size
     return has_means or model.term_statistics is not None
 
@@ -50,14 +51,14 @@ def _rows_to_fit(model: BaseClassifier, rows: Dataset, kept: int, seed: int) -> 
     """Return the given rows of the old labels, if any. A new label learns in its own way."""
     truth = as_multi_hot(model.config, labels_of(rows, model.config))
     usable = np.flatnonzero(truth[:, :kept].any(1) | (not model.config.kind.is_exclusive))
-    chosen = np.sort(np.random.default_rng(seed).permutation(usable)[:MOST_ROWS])
+    chosen = np.sort(sample_rows(usable, seed, MOST_ROWS))
     if len(chosen) == 0:
         return []
     return [Targets(rows.select(chosen, keep_in_memory=True), truth[chosen], 1.0, True)]
 
 
 def rehearsal_targets(job: UpdateJob, rehearsal: Rehearsal) -> list[Targets]:
-    """The rehearsal rows keep their scores, and together weigh as much as the old rows did."""
+    """Return targets that keep the rehearsal rows' scores, weighted as all the old rows."""
     weight = job.old_rows.sum() / len(rehearsal.rows)
     return [Targets(rehearsal.rows, rehearsal.scores, weight, job.changes.merges)]
 
@@ -65,9 +66,14 @@ def rehearsal_targets(job: UpdateJob, rehearsal: Rehearsal) -> list[Targets]:
 def adjusted(
     job: UpdateJob, rehearsal: Rehearsal | None, recipe: Recipe, scratch: Path, force: bool
 ) -> BaseClassifier:
-    """Return a copy of the source that has learnt the rows and the changes of labels.
+    """Return a copy of the source that has learnt the rows and labels, without training.
 
-    With `force`, no rehearsal rows hold the given ones back, unless a merge needs them.
+    Args:
+        job: The update.
+        rehearsal: Rows that hold the old labels in place, if the model can give any.
+        recipe: Gives the seed and the number of workers.
+        scratch: The folder for the frozen layers' output.
+        force: Let no rehearsal rows hold the given ones back, unless a merge needs them.
     """
     seed = recipe.loop.seed
     model, rows = counted(job, recipe)
@@ -80,7 +86,7 @@ def adjusted(
     if targets:
         fit_last_layers(model, targets, means, job.kept)
     if rows and means is not None:
-        means = added(means, measure_label_means(model, rows, seed))
+        means = merged_means(means, measure_label_means(model, rows, seed))
     if model.label_means is not None:
         model.set_label_means(means)
     if job.new_names:

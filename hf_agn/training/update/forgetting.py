@@ -1,4 +1,4 @@
-"""Whether an updated model got worse at the labels that it had before."""
+"""Checking whether an updated model got worse at the labels that it had before."""
 
 import logging
 from typing import Literal, NamedTuple
@@ -11,18 +11,18 @@ from hf_agn.evaluation.predictions import Predictions
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.results import OldLabels
-from hf_agn.training.update.readout import outputs_of
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.update.rehearsal import Rehearsal
 
 logger = logging.getLogger(__name__)
 
 # A loss of accuracy past this is clear, unless it may be luck. The source has counted the very
-# terms that made-up rows consist of, so those overstate what any change costs.
+# terms that rehearsal rows consist of, so those overstate what any change costs. Set by hand.
 CLEAR_LOSS = {"validation rows": 0.02, "made-up rows": 0.05}
 
 
-class Evidence(NamedTuple):
-    """Rows of the old labels, and which of them were right before and after."""
+class OldLabelCheck(NamedTuple):
+    """Rows of the old labels, and which of them were right before and after an update."""
 
     source: Literal["validation rows", "made-up rows"]
     truth: np.ndarray  # [rows, kept labels]
@@ -31,16 +31,23 @@ class Evidence(NamedTuple):
 
     @property
     def loss(self) -> float:
+        """The fall in accuracy. It is negative for a gain."""
         return float(self.before.mean() - self.after.mean())
 
     @property
     def is_clearly_worse(self) -> bool:
-        """By a sign test on the rows that changed."""
-        won, lost = int((self.after > self.before).sum()), int((self.after < self.before).sum())
+        """Whether the loss exceeds `CLEAR_LOSS`, and is significant by a sign test."""
+        won = int((self.after > self.before).sum())
+        lost = int((self.after < self.before).sum())
         return self.loss > CLEAR_LOSS[self.source] and p_value(won, won + lost, 0.5) <= ALPHA
 
     def require_no_harm(self, names: tuple[str, ...], force: bool) -> list[str]:
-        """Refuse a model that is clearly worse. Return the labels that lost rows, worst first."""
+        """Refuse a model that is clearly worse. Return the labels that lost rows, worst first.
+
+        Args:
+            names: The kept labels.
+            force: Warn, and do not refuse.
+        """
         if self.loss <= 0 or (self.source == "made-up rows" and not self.is_clearly_worse):
             return []
         lost = (self.before.astype(int) - self.after) @ self.truth
@@ -60,6 +67,7 @@ class Evidence(NamedTuple):
         return worse
 
     def figures(self) -> OldLabels:
+        """Return the accuracy before and after, as the result's `old_labels`."""
         return {
             "measured_on": self.source,
             "rows": len(self.truth),
@@ -69,27 +77,31 @@ class Evidence(NamedTuple):
 
 
 def _multi_hot(rows: list[tuple[int, ...]], kept: int) -> np.ndarray:
-    """Of the first `kept` labels."""
+    """Turn each row's label ids into `[rows, kept]` booleans, ignoring the new labels."""
     found = np.zeros((len(rows), kept), bool)
     for row, labels in enumerate(rows):
         found[row, [label for label in labels if label < kept]] = True
     return found
 
 
-def from_validation(before: Predictions, after: Predictions, kept: int) -> Evidence | None:
-    """`None` if no row has an old label. Of a set of labels, only the old ones count."""
+def from_validation(before: Predictions, after: Predictions, kept: int) -> OldLabelCheck | None:
+    """Compare two models' predictions on the first `kept` labels, which are the old ones.
+
+    Returns:
+        `None` if no row has an old label.
+    """
     truth = _multi_hot(before.references, kept)
     if not truth.any():
         return None
     old = np.flatnonzero(truth.any(1)) if before.task.kind.is_exclusive else np.arange(len(truth))
     was, now = ((_multi_hot(side.predicted, kept) == truth).all(1) for side in (before, after))
-    return Evidence("validation rows", truth[old], was[old], now[old])
+    return OldLabelCheck("validation rows", truth[old], was[old], now[old])
 
 
-def from_rehearsal(model: BaseClassifier, rehearsal: Rehearsal, kept: int) -> Evidence:
-    """Judge a model on rehearsal rows that it was not fitted to."""
+def from_rehearsal(model: BaseClassifier, rehearsal: Rehearsal, kept: int) -> OldLabelCheck:
+    """Compare a model with its source, on rehearsal rows that it was not fitted to."""
     truth = rehearsal.truth[:, :kept]
-    scores = outputs_of(model, rehearsal.rows).scores
+    scores = run_model(model, rehearsal.rows, ["scores"]).scores.double().numpy()
     predicted = task_of(model.config).answers(scores, np.zeros(len(scores))).predicted
     was, now = ((side[:, :kept] == truth).all(1) for side in (rehearsal.predicted, predicted))
-    return Evidence("made-up rows", truth, was, now)
+    return OldLabelCheck("made-up rows", truth, was, now)

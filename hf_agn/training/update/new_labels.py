@@ -14,9 +14,11 @@ from hf_agn.models.label_means import LabelMeans, whitening
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.label_means import pooled_features
 from hf_agn.statistics.linear_path import term_matrix
+from hf_agn.statistics.probes import cosine_centroids, mahalanobis_centroids
 from hf_agn.task.baseline import UNFAMILIAR
 from hf_agn.tokenization.batches import as_multi_hot, labels_of
 from hf_agn.tokenization.encoding import encode, tokenize_rows
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.readout import (
     add_to_classifier,
@@ -24,17 +26,17 @@ from hf_agn.training.update.readout import (
     counts_in_path,
     counts_under_labels,
     open_linear_path,
-    outputs_of,
 )
 from hf_agn.training.update.rehearsal import MOST_ROWS, Rehearsal
 
 # In logits, chosen on benchmarks/update_ablation.py. More makes a new label sure of its mistakes.
 WEIGHT_OF_FEATURES = 4.0
 WEIGHT_OF_TERMS = 9.0
-# The share of the old labels' rows that one new label may take, and that several may together.
+# The share of the old labels' rows that one new label may take, and that several may together. This
+# and the numbers below were set by hand.
 TAKEN_BY_A_LABEL = 0.004
 TAKEN_BY_ALL = 0.01
-# In logits. A label that no old row comes near would otherwise get every strange text.
+# In logits. A label that no old row comes near would otherwise get every outlier.
 MOST_RAISED = 8.0
 # Fewer rows lie too near their own mean to show whether a label is told from the others.
 FEWEST_TO_STEEPEN = 10
@@ -53,8 +55,7 @@ def _by_features(
     usual = max(np.trace(matrix.T @ means.covariance.cpu().double().numpy() @ matrix), 1.0)
     centres = means.means.cpu().double().numpy() @ matrix
     distances = np.square(centres[places] - mix @ centres).sum(1)
-    # The last column is the bias.
-    closeness = np.column_stack([2 * centres @ matrix.T, -np.square(centres).sum(1)])
+    closeness = mahalanobis_centroids(centres, matrix)
     change = np.zeros_like(closeness)
     change[places] = (closeness[places] - mix @ closeness) / distances.clip(min=usual)[:, None]
     add_to_classifier(
@@ -65,7 +66,14 @@ def _by_features(
 def _by_terms(
     model: BaseClassifier, wordings: list[list[list[int]]], places: list[int], mix: np.ndarray
 ) -> None:
-    """Add each label's gain in the cosine between a text's terms and the label's counts."""
+    """Add each label's gain in the cosine between a text's terms and the label's counts.
+
+    Args:
+        model: A model with counts, whose linear path is changed.
+        wordings: The token ids of each new label's name and description.
+        places: The new labels' ids.
+        mix: `[new labels, labels]`, the mix of old labels that each starts as.
+    """
     assert model.term_statistics is not None
     entries = model.term_statistics.table.entries()
     counted = entries.keys.numpy()[np.isin(entries.labels, places)]
@@ -75,21 +83,23 @@ def _by_terms(
     for place, own in zip(places, wordings, strict=True):
         counts[:, place] += np.ravel(counts_in_path(model, path, own).sum(0))
     importance = np.sqrt(path.squares)[:, None]
-    centres = counts * importance / np.linalg.norm(counts * importance, axis=0).clip(min=1e-9)
+    centres = cosine_centroids((counts * importance).T).T
     change = np.zeros_like(centres)
     change[:, places] = WEIGHT_OF_TERMS * importance * (centres[:, places] - centres @ mix.T)
     add_to_linear_path(model, path, change)
 
 
 def is_too_unsure(model: BaseClassifier, rows: Dataset, kept: int) -> bool:
-    """Whether the new labels' own rows get their label, and yet look strange to the model."""
+    """Return whether the new labels' rows are predicted correctly, but are often unfamiliar."""
     config = model.config
     truth = as_multi_hot(config, labels_of(rows, config)).astype(bool)[:, kept:]
     own = np.flatnonzero(truth.any(1))[:MOST_ROWS]
     if truth.sum(0).min() < FEWEST_TO_STEEPEN or not config.strangeness_quantiles:
         return False
-    outputs = outputs_of(model, rows.select(own, keep_in_memory=True))
-    answers = task_of(config).answers(outputs.scores, np.zeros(len(own)), outputs.strangeness)
+    outputs = run_model(model, rows.select(own, keep_in_memory=True), ["scores", "outlier_score"])
+    answers = task_of(config).answers(
+        outputs.scores.double().numpy(), np.zeros(len(own)), outputs.outlier_score.double().numpy()
+    )
     mistakes = (answers.predicted[:, kept:] != truth[own]).any(1).mean()
     return bool(mistakes <= 2 * UNFAMILIAR < (answers.familiarity < UNFAMILIAR).mean())
 
@@ -101,11 +111,17 @@ def teach_new_labels(
     means: LabelMeans | None,
     rehearsal: Rehearsal | None,
 ) -> None:
-    """Tell each new label from those that it is like, and set how high it scores.
+    """Fit each new label's weights against the labels that it is like, and then its bias.
 
-    The tokenized `rows` are in the counts and the `means` already, and the wordings are added.
     While the labels are too unsure, their gains are added again, or a policy would turn all their
     texts away.
+
+    Args:
+        model: The updated model, which is changed in place.
+        job: The update.
+        rows: The given rows, tokenized. They are in the counts and the `means` already.
+        means: The label means, if any. The new labels' names and descriptions are added to them.
+        rehearsal: Rows of the old labels, which bound the biases.
     """
     places = list(range(job.kept, len(job.task.labels)))
     mix = np.pad(job.changes.combined(job.likenesses), ((0, 0), (0, len(places))))
@@ -131,7 +147,8 @@ def teach_new_labels(
 def _leads(model: BaseClassifier, rows: Dataset, kept: int) -> np.ndarray:
     """Return how far the new labels are ahead, on each row that would be right without them."""
     config = model.config
-    old, new = np.split(outputs_of(model, rows).logits, [kept], axis=1)
+    logits = run_model(model, rows, ["logits"]).logits.double().numpy()
+    old, new = np.split(logits, [kept], axis=1)
     truth = as_multi_hot(config, labels_of(rows, config)).astype(bool)
     if not config.kind.is_exclusive:
         leads = (new - logit((config.thresholds or [])[kept:])).max(1)
@@ -148,13 +165,17 @@ def set_new_biases(
 ) -> None:
     """Make the new labels score as high as they can, while they take few of the old labels' rows.
 
-    That must hold of the rehearsal rows and of the validation rows, where there are any.
+    Args:
+        model: The updated model, which is changed in place.
+        job: The update. Its validation rows bound the biases, if they cover the old labels.
+        rehearsal: Rows of the old labels, which bound them too.
+        most_raised: The most that a bias may rise, in logits.
     """
-    # A label without rows takes texts by their wording alone, which made-up rows show less well.
+    # A label without rows takes texts by their wording alone, which rehearsal rows show less well.
     most_taken = TAKEN_BY_ALL / 2 if job.labels_without_rows else TAKEN_BY_ALL
     share = min(TAKEN_BY_A_LABEL * len(job.new_names), most_taken)
     old_rows = [] if rehearsal is None else [(rehearsal.rows, share)]
-    if job.is_validated:  # Real rows are lost about half as often as made-up ones.
+    if job.is_validated:  # Real rows are lost about half as often as rehearsal rows.
         rows = tokenize_rows(job.corpus.validation, job.source.tokenizer, model.config)
         old_rows.append((rows, min(share, TAKEN_BY_ALL / 2)))
     leads = [(_leads(model, rows, job.kept), taken) for rows, taken in old_rows]

@@ -19,12 +19,14 @@ from hf_agn.training.corpus import Corpus
 def corpus_without_rows(
     options: UpdateOptions, request: ColumnRequest, task: Task, scratch: Path
 ) -> Corpus:
-    """It has whatever validation and test rows were given."""
-    task, labels = with_none_label(task, options.none_label), LabelSet(task.labels)
+    """Return a corpus with no training rows, and any validation and test rows that were given."""
+    labels = LabelSet(task.labels)
+    task = with_none_label(task, options.none_label)
     if options.none_label and task.none_label not in task.labels:
         raise InputError(f'The model has no label "{options.none_label}". Correct --none-label.')
     empty = Dataset.from_dict({"text": [], "label": []})
-    found, left_out = {}, {"train": 0}
+    found = {}
+    left_out = {"train": 0}
     for split, data in (("validation", options.validation), ("test", options.test)):
         if data is None:
             continue

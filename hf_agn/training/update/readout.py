@@ -4,72 +4,42 @@ A change is given in calibrated logits. It leaves the features, and so the label
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from datasets import Dataset
 from scipy import sparse
 
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.outlier_score import Strangeness
 from hf_agn.statistics.linear_path import MAX_WEIGHTS, TermWeights, term_matrix
-from hf_agn.tokenization.batches import Numbers, map_inputs
+from hf_agn.tokenization.batches import Numbers
 from hf_agn.training.update.relabelling import OUTPUT
 
-# Changes are stored in the linear path, so it must have some say.
+# Changes are stored in the linear path, so it must have some say. Set by hand.
 LEAST_TRUST = 0.25
-
-
-class Outputs(NamedTuple):
-    logits: np.ndarray
-    scores: np.ndarray
-    features: np.ndarray
-    strangeness: np.ndarray  # zeros from a model without a familiarity
-
-
-@torch.no_grad()
-def outputs_of(model: BaseClassifier, rows: Dataset) -> Outputs:
-    """Run the model on tokenized rows."""
-    config = model.config
-    measure = Strangeness(model.eval())
-
-    def in_one_row(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        reading = model.read_out(**inputs)
-        assert reading.features is not None
-        strangeness = torch.zeros_like(reading.logits[:, 0])
-        if config.strangeness_weights:
-            strangeness = measure(reading, inputs["input_ids"], inputs["attention_mask"])
-        scores = config.kind.scores(reading.logits)
-        return torch.cat([reading.logits, scores, reading.features, strangeness[:, None]], dim=1)
-
-    found = map_inputs(in_one_row, rows, model.device).double().numpy()
-    labels = len(config.label_names)
-    logits, scores, features = np.split(found[:, :-1], [labels, 2 * labels], axis=1)
-    return Outputs(logits, scores, features, found[:, -1])
 
 
 @torch.no_grad()
 def add_to_classifier(
     model: BaseClassifier, bias: np.ndarray, weights: np.ndarray | float = 0
 ) -> None:
-    """Change the classifier's bias, and its weights by `[labels, features]`."""
+    """Add to the classifier's `[labels]` bias and its `[labels, features]` weights."""
     for name, change in (("weight", weights), ("bias", bias)):
         values = model.get_parameter(f"{OUTPUT}.{name}")
         values.add_(values.new_tensor(change) / model.calibration.scale)
 
 
 def counts_under_labels(model: BaseClassifier, keys: np.ndarray) -> np.ndarray:
-    """`[keys, labels]`, for a model that has counts."""
+    """Return each term's counts, `[keys, labels]`, from a model that has counts."""
     assert model.term_statistics is not None
     counts = model.term_statistics.table.lookup(torch.from_numpy(keys).to(model.device))
     return counts[:, : len(model.config.label_names)].cpu().numpy().astype(float)
 
 
 def _empty_path(model: BaseClassifier) -> TermWeights:
-    """Its terms are the commonest, and count towards a text's norm as in TF-IDF."""
+    """Return a linear path of zero weights for the commonest terms, with IDF-like norms."""
     assert model.term_statistics is not None
-    table, labels = model.term_statistics.table, len(model.config.label_names)
+    table = model.term_statistics.table
+    labels = len(model.config.label_names)
     totals = np.diff(np.append(0, table.counts.cpu().numpy().cumsum())[table.offsets.cpu()])
     kept = np.sort(np.argsort(-totals, kind="stable")[: MAX_WEIGHTS // labels])
     squares = (np.log(totals.max(initial=1) / totals[kept]) + 1) ** 2
@@ -98,7 +68,7 @@ def open_linear_path(model: BaseClassifier, keys: np.ndarray) -> TermWeights:
 def counts_in_path(
     model: BaseClassifier, path: TermWeights, texts: Sequence[Numbers]
 ) -> sparse.csr_matrix:
-    """Each tokenized text's counts of the path's terms."""
+    """Return each tokenized text's counts of the path's terms, `[texts, terms]`."""
     keys, counts = term_matrix(model.config, texts)
     _, own, places = np.intersect1d(keys, path.keys, return_indices=True)
     moves = sparse.csr_matrix((np.ones(len(own)), (own, places)), (len(keys), len(path.keys)))

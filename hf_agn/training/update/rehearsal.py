@@ -1,7 +1,8 @@
-"""Rehearsal rows: made-up texts that take the place of a model's old rows, which are not kept.
+"""Rehearsal rows: generated texts that take the place of a model's old rows, which are not kept.
 
-Each is a walk along the counted pairs of one label. They hold the old labels in place
-while new rows are learnt, and show what an update has done to them.
+Each is a random walk along the counted pairs of one label. They hold the old labels in place while
+new rows are learnt, and show what an update has done to them. Messages and results call them
+made-up rows.
 """
 
 from collections import Counter, defaultdict
@@ -20,13 +21,14 @@ from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.statistics.adding import drop_rare_terms
 from hf_agn.task import Text, from_halves
 from hf_agn.tokenization.encoding import tokenize_rows
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.setup.frozen_layers import with_lower_states, working_copy
 from hf_agn.training.update.job import UpdateJob, old_rows_by_label
-from hf_agn.training.update.readout import outputs_of
 
 UNKNOWN_WORD = "\N{CYRILLIC LETTER MULTIOCULAR O}"  # No vocabulary has it.
 # The tokens of a rehearsal, times the weights that they pass through: a second of one core's time.
+# This and the bounds below were set by hand.
 WORK_PER_SECOND = 5e10
 SECONDS_FOR_LABELS = 6
 FEWEST_ROWS = 100
@@ -34,13 +36,13 @@ MOST_ROWS = 4000
 
 
 class Rehearsal(NamedTuple):
-    """Tokenized rows, and what the source made of them. All labels are the updated model's."""
+    """Tokenized rehearsal rows, and the source's outputs for them, under the updated labels."""
 
     rows: Dataset
     truth: np.ndarray  # [rows, labels]
     scores: np.ndarray  # [rows, labels]
     predicted: np.ndarray  # [rows, labels]
-    strangeness: np.ndarray  # [rows]
+    outlier_score: np.ndarray  # [rows]
 
 
 def affordable_rows(job: UpdateJob, seconds: float) -> int:
@@ -51,26 +53,26 @@ def affordable_rows(job: UpdateJob, seconds: float) -> int:
     return int(np.clip(seconds * WORK_PER_SECOND / work, FEWEST_ROWS, MOST_ROWS))
 
 
-class Chain:
+class MarkovChain:
     """A Markov chain over one label's tokens.
 
     After a token comes one of its counted pairs, as often as those were counted. Rare pairs are not
     stored, so otherwise the next token is one of those that no stored pair accounts for.
     """
 
-    def __init__(self, counts: Counts, rows: int, unspoken: Collection[int]) -> None:
+    def __init__(self, counts: Counts, rows: int, special: Collection[int]) -> None:
         self.tokens = {term: count for term, count in counts.items() if not is_pair(term)}
         self.followers: dict[int, Counter[int]] = defaultdict(Counter)
         for term in filter(is_pair, counts):
             previous, token = divmod(term - TOKEN_STRIDE, TOKEN_STRIDE)
-            if token not in unspoken:
+            if token not in special:
                 self.followers[previous][token] = counts[term]
-        spoken = Counter({token: n for token, n in self.tokens.items() if token not in unspoken})
-        self.mean_length = spoken.total() / rows
-        others = spoken.copy()
+        ordinary = Counter({token: n for token, n in self.tokens.items() if token not in special})
+        self.mean_length = ordinary.total() / rows
+        others = ordinary.copy()
         for followers in self.followers.values():
             others.subtract(followers)
-        self.others = list((+others or spoken).elements())
+        self.others = list((+others or ordinary).elements())
 
     def walk(self, token: int, length: int, random: Random) -> Iterator[int]:
         """Yield the `length` tokens that come after `token`."""
@@ -86,17 +88,25 @@ class Chain:
 def draw_texts(
     source: TorchScorer, counts: Counts, rows: int, count: int, random: Random
 ) -> list[Text]:
-    """Draw `count` texts from one label's `counts`, which came from so many `rows`."""
+    """Generate texts that resemble one label's training rows.
+
+    Args:
+        source: The model, for its tokenizer and its window.
+        counts: The label's counts of tokens and pairs.
+        rows: How many rows those came from, which gives the mean length.
+        count: How many texts to generate.
+        random: The source of randomness.
+    """
     tokenizer = source.tokenizer
-    unspoken = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
-    chain = Chain(counts, rows, unspoken)
+    special = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+    chain = MarkovChain(counts, rows, special)
     opening = tokenizer("a")["input_ids"][0]
     sides = 2 if source.task.has_pairs else 1
     usual = min(chain.mean_length, source.model.config.max_tokens) / sides
 
     def text() -> str:
         length = max(round(random.gauss(usual, usual**0.5)), 1)
-        ids = list(chain.walk(opening if opening in unspoken else -1, length, random))
+        ids = list(chain.walk(opening if opening in special else -1, length, random))
         return str(tokenizer.decode(ids)).replace(str(tokenizer.unk_token), UNKNOWN_WORD)
 
     return [from_halves([text() for _ in range(sides)]) for _ in range(count * bool(chain.others))]
@@ -117,7 +127,9 @@ def make_rehearsal(
     Returns:
         `None` for a model without counts.
     """
-    source, task, model = job.source, job.source.task, job.source.model
+    source = job.source
+    task = job.source.task
+    model = job.source.model
     if model.config.has_rare_terms:  # It would know the rows by terms that any update drops.
         model = working_copy(model)
         drop_rare_terms(model)
@@ -142,16 +154,16 @@ def make_rehearsal(
     )
     [rows] = with_lower_states(model, [rows], recipe, file.parent)
 
-    outputs = outputs_of(model, rows)
-    new_labels = (0, 0), (0, len(job.new_names))
-    scores = np.pad(job.renamed_source.combined(outputs.scores), new_labels)
+    outputs = run_model(model, rows, ["scores", "outlier_score"])
+    new_labels = ((0, 0), (0, len(job.new_names)))
+    scores = np.pad(job.renamed_source.combined(outputs.scores.double().numpy()), new_labels)
     predicted = job.task.answers(scores, np.zeros(len(rows))).predicted
     if task.kind.is_exclusive:
         truth = np.pad(job.changes.combined(truth, np.logical_or), new_labels)
     else:  # A row that was drawn for one label has its companions' terms too.
         truth = predicted
     rows = rows.remove_columns("labels").add_column("labels", task.kind.targets(truth).tolist())
-    return Rehearsal(rows, truth, scores, predicted, outputs.strangeness)
+    return Rehearsal(rows, truth, scores, predicted, outputs.outlier_score.double().numpy())
 
 
 def rehearsal_to_fit(job: UpdateJob, recipe: Recipe, file: Path) -> Rehearsal | None:

@@ -20,7 +20,7 @@ OUTPUT = "classifier.output"
 
 
 def _mix_of_kept(model: BaseClassifier, changes: LabelChanges) -> np.ndarray:
-    """Each kept label's logit as a weighted sum of the old ones, `[kept, old]`.
+    """Return each kept label's logit as a weighted sum of the old ones, `[kept, old]`.
 
     A merged label should score its parts' texts as high as each part did. Parts that are unlike
     each other must be added up for that, and parts that are alike averaged.
@@ -36,8 +36,9 @@ def _mix_of_kept(model: BaseClassifier, changes: LabelChanges) -> np.ndarray:
 
 
 def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) -> None:
-    """It reads each old label's counts where they now stand, and ignores those of a new label."""
-    layer, labels = statistics.vnet.hidden, len(statistics.config.label_names)
+    """Rewire the V-Net's input to each old label's new column. It ignores new labels' counts."""
+    layer = statistics.vnet.hidden
+    labels = len(statistics.config.label_names)
     weight = layer.weight.unflatten(1, (-1, len(columns) + 1))
     by_label = weight[..., :-1]
     if old.count_scaling == "log_ratio" and old.kind.is_exclusive:
@@ -47,7 +48,9 @@ def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) 
 
 
 def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
-    config, old = statistics.config, statistics.table
+    """Move each old label's counts to its new column, adding up those of merged labels."""
+    config = statistics.config
+    old = statistics.table
     entries = old.entries()
     # The column of all rows, where there is one, stays the last.
     places = torch.cat([columns.cpu(), torch.tensor([len(config.label_names)])])
@@ -59,6 +62,7 @@ def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
 
 
 def _renamed_loans(config: BaseConfig, changes: LabelChanges) -> dict[str, dict[str, float]]:
+    """Return the config's `borrowed_counts` under the labels' new names."""
     loans: dict[str, dict[str, float]] = {}
     for borrower, parts in (config.borrowed_counts or {}).items():
         own = loans.setdefault(changes.renamed.get(borrower, borrower), {})
@@ -68,7 +72,9 @@ def _renamed_loans(config: BaseConfig, changes: LabelChanges) -> dict[str, dict[
 
 
 def _relabelled_means(old: LabelMeans, changes: LabelChanges, labels: int) -> LabelMeans:
-    found, kept = LabelMeans(labels, old.means.shape[1]), len(changes.kept)
+    """Return the means for so many `labels`, with merged ones averaged and new ones zero."""
+    found = LabelMeans(labels, old.means.shape[1])
+    kept = len(changes.kept)
     rows = old.rows.cpu().numpy()
     weights = rows.clip(min=1)
     sums = changes.combined(old.means.cpu().float().numpy().T * weights)
@@ -82,13 +88,19 @@ def _relabelled_means(old: LabelMeans, changes: LabelChanges, labels: int) -> La
 def relabelled(
     source: BaseClassifier, changes: LabelChanges, task: Task, likenesses: np.ndarray
 ) -> BaseClassifier:
-    """A copy for `task`, whose labels are the kept ones and then any new ones.
+    """Return a copy of a model with its labels renamed, merged and added to.
 
-    A new label's logit starts as a mix of the old ones, with the weights in its row of
-    `likenesses`, `[new, old]`.
+    Args:
+        source: The trained model.
+        changes: The renames and merges.
+        task: The copy's task, with the kept labels first and then any new ones.
+        likenesses: `[new, old]`. A new label's logit starts as this mix of the old ones.
     """
-    model, old, names = working_copy(source), copy.deepcopy(source.config), task.labels
-    config, added = model.config, len(likenesses)
+    model = working_copy(source)
+    old = copy.deepcopy(source.config)
+    names = task.labels
+    config = model.config
+    added = len(likenesses)
     config.id2label = dict(enumerate(names))
     config.label2id = {name: index for index, name in enumerate(names)}
     config.update({**task.stored(), "thresholds": list(task.thresholds) or None})
