@@ -112,9 +112,14 @@ def _chance_of_just_enough(tables: Iterable[Counts]) -> dict[bool, float]:
     sizes = Counter(
         (is_pair(term), count) for table in tables for term, count in table.items() if count <= 2
     )
-    # One more count of 2 keeps a table without rare terms from proving anything.
-    twice = {kind: 2 * (sizes[kind, 2] + 1) for kind in (False, True)}
-    return {kind: twice[kind] / (twice[kind] + sizes[kind, 1]) for kind in twice}
+    chances = {}
+    for kind in (False, True):
+        # A small table gives these only roughly. Each is moved by one standard deviation, to the
+        # side that proves less.
+        once = sizes[kind, 1] - math.sqrt(sizes[kind, 1])
+        twice = 2 * (sizes[kind, 2] + math.sqrt(sizes[kind, 2]) + 1)
+        chances[kind] = twice / (twice + once)
+    return chances
 
 
 class _Counts:
