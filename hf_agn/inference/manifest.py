@@ -6,16 +6,14 @@ import json
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import UnionType
 from typing import NamedTuple, Self
 
 from tokenizers import Tokenizer
 
 from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import InputError, first_line
-from hf_agn.task import DataSet, Task, are_data_sets, kind_for
-from hf_agn.task.baseline import Baseline
-from hf_agn.task.policy import Policy
+from hf_agn.task import StoredTask, Task, kind_for
+from hf_agn.task.stored import invalid_field, parse_field
 from hf_agn.tokenization.cleaning import mend_cleaning
 
 EXPORT_FORMAT_VERSION = 3
@@ -24,6 +22,12 @@ TERM_TABLE = "term_table.safetensors"
 # Which texts may share a batch without changing each other's scores. With "packed" any may, and
 # padding costs the graph little.
 BATCHINGS = ("packed", "any", "equal_lengths", "none")
+# The order in which released versions wrote the keys. A field that is not listed comes last.
+KEY_ORDER = (
+    *("format_version", "network", "label_names", "thresholds", "text_columns", "text_pair_column"),
+    *("label_column", "max_tokens", "token_limit", "split_special_tokens", "html_to_text", "int8"),
+    *("tolerance", "fall_back_below", "batching", "has_rare_terms"),
+)
 
 
 def damaged(path: Path, cause: str) -> InputError:
@@ -35,32 +39,21 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _is_list_of(values: object, kind: type | UnionType) -> bool:
-    return isinstance(values, list) and all(isinstance(value, kind) for value in values)
+@dataclass(kw_only=True)
+class Manifest(StoredTask):
+    """The fields of `export.json`: the task, and how to run the export's files."""
 
-
-@dataclass
-class Manifest:
     network: str
     label_names: list[str]
     thresholds: list[float] | None
-    text_columns: list[str] | None
-    text_pair_column: str | None
-    label_column: str | None
     max_tokens: int
     token_limit: int
     split_special_tokens: bool
-    html_to_text: bool = False
     int8: bool = False
     tolerance: float = 0.0  # the largest difference from the original's scores that was measured
     fall_back_below: float | None = None  # the confidence, in a cascade
     batching: str = "any"
     has_rare_terms: bool = True  # in it or in its fallback
-    data_sets: list[DataSet] = field(default_factory=list)
-    none_label: str | None = None
-    policy: dict[str, object] | None = None
-    strangeness_quantiles: list[float] | None = None
-    baseline: dict[str, object] | None = None
     has_term_table: bool = False
     compiled_tokenizer: bool = False  # whether the table's back end was shown to tokenize rightly
     sha256: dict[str, str] = field(default_factory=dict)
@@ -70,10 +63,10 @@ class Manifest:
 
     @property
     def task(self) -> Task:
+        """The export's task. Only a multi-label one has thresholds."""
         kind = kind_for(self.thresholds is not None)
-        # An older pickle lacks the newer fields, whose defaults are the class's.
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return Task.from_stored(self.label_names, kind, self.thresholds, fields)
+        stored = {name: getattr(self, name) for name in StoredTask.__annotations__}
+        return Task.from_stored(self.label_names, kind, self.thresholds, stored)
 
     @property
     def file_names(self) -> list[str]:
@@ -82,32 +75,24 @@ class Manifest:
     def save(self, folder: Path) -> None:
         self.sha256 = {name: _digest(folder / name) for name in self.file_names}
         content = {"format_version": EXPORT_FORMAT_VERSION, **dataclasses.asdict(self)}
+        content = dict.fromkeys(KEY_ORDER) | content
         (folder / MANIFEST).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
-    def _makes_sense(self) -> bool:
-        names, cuts, below = self.label_names, self.thresholds, self.fall_back_below
-        return (
-            _is_list_of(names, str)
-            and (cuts is None or (_is_list_of(cuts, int | float) and len(cuts) == len(names)))
-            and _is_list_of(self.text_columns or [], str)
-            and _is_list_of([self.text_pair_column, self.label_column, self.none_label], str | None)
-            and _is_list_of(self.strangeness_quantiles or [], int | float)
-            and _is_list_of([self.max_tokens, self.token_limit], int)
-            and 0 < self.max_tokens <= self.token_limit < 2**31
-            and isinstance(below, int | float | None)
-            and isinstance(self.split_special_tokens, bool)
-            and isinstance(self.html_to_text, bool)
-            and isinstance(self.network, str)
-            and self.batching in BATCHINGS
-            and isinstance(self.has_rare_terms, bool)
-            and are_data_sets(self.data_sets)
-            and isinstance(self.label_counts, dict | None)
-            and _is_list_of(list((self.label_counts or {}).values()), str)
-            and isinstance(self.sha256, dict)
-            and isinstance(self.token_counts, dict)
-            and all(map(str.isdecimal, self.token_counts))
-            and _is_list_of(list(self.token_counts.values()), int)
-        )
+    def _check(self) -> Task:
+        """Return the task, or raise a `ValueError` for a field of the wrong type or range."""
+        for declared in dataclasses.fields(self):
+            parse_field(declared.name, getattr(self, declared.name), declared.type)
+        is_in_range = {
+            "thresholds": self.thresholds is None or len(self.thresholds) == len(self.label_names),
+            "token_limit": 0 < self.token_limit < 2**31,
+            "max_tokens": 0 < self.max_tokens <= self.token_limit,
+            "batching": self.batching in BATCHINGS,
+            "token_counts": all(map(str.isdecimal, self.token_counts)),
+        }
+        for name, holds in is_in_range.items():
+            if not holds:
+                raise invalid_field(name)
+        return self.task  # Building it checks the policy and the baseline.
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -118,16 +103,13 @@ class Manifest:
             if (version := content.pop("format_version")) > EXPORT_FORMAT_VERSION:
                 raise InputError(f"{path} has format version {version}. Upgrade hf-agn to open it.")
             manifest = cls(**content)
-            Policy.from_stored(manifest.policy)
-            Baseline.from_stored(manifest.baseline)
+            manifest._check()
         except InputError:
             raise
         except FileNotFoundError as error:
             raise damaged(folder, f"it has no {MANIFEST}") from error
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise damaged(path, first_line(error)) from error
-        if not manifest._makes_sense():
-            raise damaged(path, "one of its values is of the wrong kind or size")
         for name in manifest.file_names:
             if not (folder / name).is_file():
                 raise damaged(folder, f"it has no {name}")

@@ -2,7 +2,8 @@
 
 from hf_agn.task.kinds import MULTI_LABEL, SINGLE_LABEL, Kind, kind_for
 from hf_agn.task.rows import BLANK, Label, Text, from_halves, halves, is_empty, names_in, shown
-from hf_agn.task.task import BY_TIME, Answers, Columns, DataSet, StoredTask, Task, are_data_sets
+from hf_agn.task.stored import BY_TIME, DataSet, StoredTask, are_data_sets
+from hf_agn.task.task import Answers, Columns, Task
 
 __all__ = [
     "BLANK",

@@ -1,11 +1,12 @@
 """What a model keeps of its validation rows, for `drift` to compare new texts with."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+
+from hf_agn.task.stored import parse_field
 
 UNFAMILIAR = 0.05
 # So that no single text counts for much.
@@ -38,21 +39,15 @@ class Baseline:
 
     @classmethod
     def from_stored(cls, stored: object) -> Self | None:
-        """Raise a `ValueError` for what is not a baseline."""
-        if stored is None:
-            return None
-        names = {field.name for field in dataclasses.fields(cls)}
-        if isinstance(stored, Mapping) and stored.keys() == names:
-            baseline = cls(**stored)
-            if baseline._makes_sense():
-                return baseline
-        raise ValueError("its baseline is not as hf-agn writes it")
+        """Return a saved baseline, or raise a `ValueError` if it is invalid."""
+        return None if stored is None else parse_field("baseline", stored, cls)
 
-    def _makes_sense(self) -> bool:
-        if not (isinstance(self.answers, dict) and isinstance(self.rows, int) and self.rows > 0):
-            return False
+    def is_in_range(self) -> bool:
+        """Return whether some validation rows could have given these numbers."""
         counts = [self.unfamiliar, *self.answers.values()]
-        return all(isinstance(count, int) and 0 <= count <= self.rows for count in counts) and all(
-            isinstance(value, int | float) and value >= 0
-            for value in (self.surprise, self.surprise_variance)
+        return (
+            self.rows > 0
+            and all(0 <= count <= self.rows for count in counts)
+            and self.surprise >= 0
+            and self.surprise_variance >= 0
         )

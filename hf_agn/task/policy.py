@@ -1,11 +1,10 @@
 """A policy says which answers are sure enough to act on. The rest go to a person."""
 
-import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from hf_agn.errors import InputError
+from hf_agn.task.stored import parse_field
 
 
 def _is_share(value: object) -> bool:
@@ -31,19 +30,11 @@ class Policy:
 
     @classmethod
     def from_stored(cls, stored: object) -> Self | None:
-        """Raise a `ValueError` for what is not a policy."""
-        if stored is None:
-            return None
-        names = {field.name for field in dataclasses.fields(cls)}
-        if isinstance(stored, Mapping) and stored.keys() == names:
-            policy = cls(**stored)
-            if policy._makes_sense():
-                return policy
-        raise ValueError("its policy is not one that `hf-agn threshold` writes")
+        """Return a saved policy, or raise a `ValueError` if it is invalid."""
+        return None if stored is None else parse_field("policy", stored, cls)
 
-    def _makes_sense(self) -> bool:
-        if not isinstance(self.per_label, dict | None):
-            return False
+    def is_in_range(self) -> bool:
+        """Return whether every threshold, and the accuracy, is from 0 to 1."""
         shares = [self.min_confidence, self.min_familiarity, self.accuracy or 0]
         return all(map(_is_share, [*shares, *(self.per_label or {}).values()]))
 

@@ -3,8 +3,8 @@
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple, Self, TypedDict
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,29 +15,7 @@ from hf_agn.task.kinds import SINGLE_LABEL, Kind
 from hf_agn.task.nesting import Parents
 from hf_agn.task.policy import Policy, check_share
 from hf_agn.task.rows import BLANK, Label, Text, is_empty
-
-BY_TIME = -1  # a data set's seed, if its latest rows were set aside
-
-
-class DataSet(TypedDict):
-    """What a model remembers of one whole set of rows that it was trained on."""
-
-    digest: str  # of the texts
-    labelled_digest: str  # of the texts with their labels
-    training_rows: int
-    # What repeats the split. A share of 0 means that every row was trained on.
-    seed: int
-    validation_share: float
-    group_column: str | None
-
-
-def are_data_sets(values: object) -> bool:
-    """Whether a saved file's value is a list of `DataSet`."""
-    kinds = DataSet.__annotations__.items()
-    return isinstance(values, list) and all(
-        isinstance(value, dict) and all(isinstance(value.get(k, ...), kind) for k, kind in kinds)
-        for value in values
-    )
+from hf_agn.task.stored import DataSet, StoredTask, parse_field, to_json_value
 
 
 @dataclass(frozen=True)
@@ -49,20 +27,6 @@ class Columns:
     label: str | None = None
     group: str | None = None
     html_to_text: bool = False  # Models from 0.2.0 and earlier were trained on the markup itself.
-
-
-class StoredTask(TypedDict):
-    """A task as a model's config and an export's manifest spell it, apart from its labels."""
-
-    text_columns: list[str] | None
-    text_pair_column: str | None
-    label_column: str | None
-    html_to_text: bool
-    data_sets: list[DataSet]
-    none_label: str | None
-    policy: dict[str, object] | None
-    strangeness_quantiles: list[float] | None
-    baseline: dict[str, object] | None
 
 
 class Answers(NamedTuple):
@@ -106,41 +70,41 @@ class Task:
         thresholds: Sequence[float] | None,
         stored: Mapping[str, Any],
     ) -> Self:
-        """`stored` is a config's or a manifest's fields, which include those of `StoredTask`."""
-        data_sets = tuple(stored["data_sets"] or ())
+        """Build a task from saved fields. Raise a `ValueError` if one of them is invalid.
+
+        Args:
+            labels: The label names, in the order of their ids.
+            kind: Single-label or multi-label.
+            thresholds: One for each label of a multi-label task, or `None` for the defaults.
+            stored: A config's or a manifest's fields, which include those of `StoredTask`.
+        """
+        fields = {
+            name: parse_field(name, stored[name], annotation)
+            for name, annotation in SHARED_FIELDS.items()
+            if stored[name] is not None
+        }
+        groups = [data_set["group_column"] for data_set in fields.get("data_sets", ())]
         columns = Columns(
             text=tuple(stored["text_columns"] or ()),
             pair=stored["text_pair_column"],
             label=stored["label_column"],
-            group=next(
-                filter(None, (known["group_column"] for known in reversed(data_sets))), None
-            ),
+            group=next(filter(None, reversed(groups)), None),
             html_to_text=stored["html_to_text"],
         )
-        return cls(
-            tuple(labels),
-            kind,
-            tuple(thresholds or kind.usual_thresholds(len(labels))),
-            columns,
-            data_sets,
-            stored["none_label"],
-            Policy.from_stored(stored["policy"]),
-            tuple(stored["strangeness_quantiles"] or ()),
-            Baseline.from_stored(stored["baseline"]),
-        )
+        thresholds = tuple(thresholds or kind.usual_thresholds(len(labels)))
+        return cls(tuple(labels), kind, thresholds, columns, **fields)
 
-    def stored(self) -> StoredTask:
-        return StoredTask(
+    def stored(self) -> dict[str, Any]:
+        """Return the fields of `StoredTask` as JSON values. An empty one gets its default."""
+        values = {name: getattr(self, name) for name in SHARED_FIELDS}
+        stored = StoredTask(
             text_columns=list(self.columns.text) or None,
             text_pair_column=self.columns.pair,
             label_column=self.columns.label,
             html_to_text=self.columns.html_to_text,
-            data_sets=list(self.data_sets),
-            none_label=self.none_label,
-            policy=None if self.policy is None else asdict(self.policy),
-            strangeness_quantiles=list(self.strangeness_quantiles) or None,
-            baseline=None if self.baseline is None else asdict(self.baseline),
+            **{name: to_json_value(value) for name, value in values.items() if value != ()},
         )
+        return vars(stored)
 
     def with_thresholds(self, min_confidence: float | None, min_familiarity: float | None) -> Self:
         """The same, with any of these in place of the policy's own."""
@@ -272,3 +236,11 @@ class Task:
             for prediction, parent in zip(found, self.parents(answers), strict=True):
                 prediction["parent"] = parent
         return found
+
+
+# The types of the fields that `Task` and `StoredTask` have under one name.
+SHARED_FIELDS = {
+    name: annotation
+    for name, annotation in Task.__annotations__.items()
+    if name in StoredTask.__annotations__
+}
