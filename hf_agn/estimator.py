@@ -1,6 +1,5 @@
 """`train` as a scikit-learn estimator."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any, Self, cast
 
@@ -19,7 +18,8 @@ from hf_agn.data.frames import is_frame, is_missing, open_rows, plain_value, val
 from hf_agn.data.table import Cells
 from hf_agn.errors import InputError
 from hf_agn.explaining.predictor import ExplainingPredictor
-from hf_agn.inference.backends.pytorch import TorchScorer, load_saved, save_model
+from hf_agn.inference.backends.pytorch import TorchScorer, save_model
+from hf_agn.inference.in_memory import load_into_memory
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK
 from hf_agn.options import Data, Location, Names
 from hf_agn.training.train import train
@@ -140,8 +140,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             result = train(
                 rows, folder, label_column=label_column, keep_label_spellings=True, **options
             )
-            # The copy's weights are not mapped from the files, which are about to go.
-            self.predictor_ = ExplainingPredictor(copy.deepcopy(load_saved(folder)))
+            self.predictor_ = ExplainingPredictor(load_into_memory(folder))
             self._texts = {name: (folder / name).read_bytes() for name in (CARD_FILE, RECIPE_FILE)}
         self.result_ = {key: value for key, value in result.items() if key != "output"}
         self.classes_ = classes

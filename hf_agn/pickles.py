@@ -1,11 +1,18 @@
-"""Opening the predictors and estimators that 0.2.0 pickled.
+"""The migration for predictors and estimators that 0.2.0 pickled.
 
-Those pickles hold live objects, and so name modules that have since moved. What came from these
-modules is worked out again on loading, so any object can stand in for it.
+Today's pickles hold only a model's saved files. Those of 0.2.0 hold live objects, so `pickle` must
+find a class for each. It then calls `ExplainingPredictor.__setstate__`, which keeps the model and
+builds everything else anew with `rebuild_scorer`.
+
+- `MOVED_CLASSES` are gone from where they were. Nothing of theirs is kept, so any class will do.
+- `Task`, `Columns`, `Cascade`, `TorchScorer` and the classes in `models/` must stay where they are.
+- So must `OnnxScorer`, `TableScorer`, `ExportFiles`, `Manifest`, `Cleaner` and `TokenLimits`, which
+  must also keep their positional arguments. A new field of `Manifest` needs a plain default.
 """
 
 import sys
 from types import ModuleType
+from typing import Any
 
 MOVED_CLASSES = {
     "hf_agn.baseline": "Baseline",
@@ -25,3 +32,12 @@ def register_moved_modules() -> None:
         module = ModuleType(module_name)
         setattr(module, class_name, Discarded)
         sys.modules[module_name] = module
+
+
+def rebuild_scorer(old: Any) -> Any:
+    """Return a working scorer for an unpickled one, which has the attributes of 0.2.0."""
+    if hasattr(old, "teacher"):  # a cascade of two exports
+        return type(old)(old.student, rebuild_scorer(old.teacher), old.fall_back_below)
+    if hasattr(old, "model"):  # a saved model
+        return type(old)(old.model, old.tokenizer)
+    return old  # An export's scorer was pickled as a call of its constructor.

@@ -1,7 +1,7 @@
 """The predictor that users get, which can also say why."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from hf_agn.errors import InputError
 from hf_agn.explaining.occlusion import explain_by_occlusion
@@ -9,9 +9,11 @@ from hf_agn.explaining.rendering import page_at, write_page
 from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import ExportScorer
 from hf_agn.inference.hub_files import folder_version, model_folder
+from hf_agn.inference.in_memory import Files, copy_scorer, scorer_from_files, scorer_to_files
 from hf_agn.inference.loading import load_scorer
-from hf_agn.inference.predictor import Predictor, Scorer
+from hf_agn.inference.predictor import Predictor, Scorer, report_mending
 from hf_agn.options import ExplainOptions, Location, verb
+from hf_agn.pickles import rebuild_scorer
 from hf_agn.results import Explanation
 from hf_agn.task import Text
 
@@ -44,6 +46,25 @@ class ExplainingPredictor(Predictor):
         self.folder = None if folder is None else folder.absolute()
         self.version = None if folder is None else folder_version(folder)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle only the model's saved files, so that our classes are free to change."""
+        folder = None if self.folder is None else str(self.folder)
+        return restore_predictor, (scorer_to_files(self.scorer), folder, self.version)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "ExplainingPredictor":
+        """Copy the model in memory. Unlike pickling, this needs no temporary folder."""
+        copied = ExplainingPredictor(copy_scorer(self.scorer))
+        copied.folder = self.folder
+        copied.version = self.version
+        return copied
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore a pickle of 0.2.0, which holds live objects. See `hf_agn/pickles.py`."""
+        Predictor.__init__(self, rebuild_scorer(state["scorer"]))
+        self.folder = state["folder"]
+        self.version = state["version"]
+        report_mending(self.scorer, None)
+
     def __str__(self) -> str:
         return "the model" if self.folder is None else self.folder.name
 
@@ -70,6 +91,21 @@ class ExplainingPredictor(Predictor):
             >>> hf_agn.load("ticket-model").explain(["My card was charged twice"])[0]["words"]
         """
         return explain_texts(self.scorer, self.check(texts), label)
+
+
+def restore_predictor(files: Files, folder: str | None, version: object) -> ExplainingPredictor:
+    """Rebuild a pickled predictor. Stored pickles call this, so its name and module must stay.
+
+    Args:
+        files: The model's saved files.
+        folder: Where the model was loaded from. It need not exist any more.
+        version: What `folder_version` gave for that folder then.
+    """
+    predictor = ExplainingPredictor(scorer_from_files(files))
+    predictor.folder = None if folder is None else Path(folder)
+    predictor.version = version
+    report_mending(predictor.scorer, None)
+    return predictor
 
 
 def load(model: Location, *, revision: str | None = None) -> ExplainingPredictor:

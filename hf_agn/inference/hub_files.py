@@ -77,7 +77,7 @@ def folder_version(folder: Path) -> object:
     try:
         paths = [path for at in ("", "fallback/") for path in folder.glob(f"{at}*")]
         names = own_files([path.relative_to(folder).as_posix() for path in paths]) - {CARD_FILE}
-        found = {name: (folder / name).stat() for name in names}
+        found = {name: (folder / name).stat() for name in sorted(names)}
     except OSError:  # It is being replaced.
         return None
     return {name: (s.st_ino, s.st_size, s.st_mtime_ns) for name, s in found.items()}

@@ -21,7 +21,7 @@ def is_export(folder: Path) -> bool:
     return has_graph or (folder / MANIFEST).exists()
 
 
-def _export_scorer(files: ExportFiles, compiled: bool) -> Scorer:
+def export_scorer(files: ExportFiles, compiled: bool = True) -> Scorer:
     if files.manifest.has_term_table and compiled:
         try:
             from hf_agn.inference.backends.compiled.scorer import TableScorer
@@ -34,7 +34,7 @@ def _export_scorer(files: ExportFiles, compiled: bool) -> Scorer:
 
 def load_export(folder: Path, compiled: bool = True) -> Scorer:
     manifest = Manifest.read(folder)
-    scorer = _export_scorer(ExportFiles.read(folder, manifest), compiled)
+    scorer = export_scorer(ExportFiles.read(folder, manifest), compiled)
     if manifest.fall_back_below is None:
         return scorer
     return Cascade(scorer, load_export(folder / FALLBACK, compiled), manifest.fall_back_below)

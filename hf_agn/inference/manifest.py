@@ -72,11 +72,15 @@ class Manifest(StoredTask):
     def file_names(self) -> list[str]:
         return [GRAPH, TOKENIZER, TERM_TABLE] if self.has_term_table else [GRAPH, TOKENIZER]
 
-    def save(self, folder: Path) -> None:
-        self.sha256 = {name: _digest(folder / name) for name in self.file_names}
+    def to_json(self) -> str:
+        """Return the text of `export.json`, in today's format."""
         content = {"format_version": EXPORT_FORMAT_VERSION, **dataclasses.asdict(self)}
-        content = dict.fromkeys(KEY_ORDER) | content
-        (folder / MANIFEST).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        return json.dumps(dict.fromkeys(KEY_ORDER) | content, indent=2) + "\n"
+
+    def save(self, folder: Path) -> None:
+        """Record the digests of the files in `folder`, and write `export.json` beside them."""
+        self.sha256 = {name: _digest(folder / name) for name in self.file_names}
+        (folder / MANIFEST).write_text(self.to_json(), encoding="utf-8")
 
     def _check(self) -> Task:
         """Return the task, or raise a `ValueError` for a field of the wrong type or range."""
@@ -95,21 +99,28 @@ class Manifest(StoredTask):
         return self.task  # Building it checks the policy and the baseline.
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        """Also check that the files are those that were exported."""
+    def from_json(cls, text: bytes, folder: Path) -> tuple[Self, int]:
+        """Return the checked manifest and its format version. `folder` is only for messages."""
         path = folder / MANIFEST
         try:
-            content = json.loads(path.read_bytes())
+            content = json.loads(text)
             if (version := content.pop("format_version")) > EXPORT_FORMAT_VERSION:
                 raise InputError(f"{path} has format version {version}. Upgrade hf-agn to open it.")
             manifest = cls(**content)
             manifest._check()
         except InputError:
             raise
-        except FileNotFoundError as error:
-            raise damaged(folder, f"it has no {MANIFEST}") from error
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise damaged(path, first_line(error)) from error
+        return manifest, version
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Read a folder's manifest, and check that its files are those that were exported."""
+        try:
+            manifest, version = cls.from_json((folder / MANIFEST).read_bytes(), folder)
+        except FileNotFoundError as error:
+            raise damaged(folder, f"it has no {MANIFEST}") from error
         for name in manifest.file_names:
             if not (folder / name).is_file():
                 raise damaged(folder, f"it has no {name}")

@@ -86,11 +86,6 @@ class Predictor:
         self.scorer = scorer
         self._longest_text = limits.TEXT.size
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)
-        self.task = self.scorer.task
-        report_mending(self.scorer, None)
-
     def check(self, inputs: object) -> list[Text]:
         """Return the texts that the scorer reads for whatever `predict` takes.
 

@@ -1,7 +1,6 @@
 """A fast model that answers where it is sure, and a better one that answers the rest."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -38,9 +37,6 @@ class Cascade:
         if self.was_mended:
             self.task = self.task.without_promise()
         self.order = list(map(teacher.task.labels.index, student.task.labels))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Cascade.__init__(self, state["student"], state["teacher"], state["fall_back_below"])
 
     def features(self, texts: list[Text]) -> np.ndarray | None:
         return self.teacher.features(texts)

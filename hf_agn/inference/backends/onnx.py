@@ -21,7 +21,7 @@ PADDING_SHARE = 1 / 12
 
 
 class ExportScorer:
-    """What the back ends of an export share. A pickle holds the export's files."""
+    """What the back ends of an export share."""
 
     is_instant = False
 
@@ -40,9 +40,6 @@ class ExportScorer:
     def token_counts(self) -> TokenCounts:
         counts = {int(token): count for token, count in self.manifest.token_counts.items()}
         return TokenCounts(self.tokenizer.tokenizer, counts)
-
-    def __reduce__(self) -> tuple[type, tuple[ExportFiles]]:
-        return type(self), (self.files,)
 
 
 class OnnxScorer(ExportScorer):
