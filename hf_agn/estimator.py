@@ -26,7 +26,7 @@ from hf_agn.training.train import train
 
 
 def _as_records(X: Any) -> list[Cells]:
-    """Each row by its columns' names. A bare text is `text`, and a pair has a `text_pair` too."""
+    """Return each row of `X` as a dict. A text goes in `text`, and a second in `text_pair`."""
     if is_frame(X):
         return [record.cells for record in open_rows(X, "X").records]
     if isinstance(X, str | bytes) or issparse(X) or not hasattr(X, "__iter__"):
@@ -49,7 +49,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier of raw texts. Its parameters are those of `train`.
 
     `X` holds texts, pairs or records, or is a DataFrame. `y` holds labels of any type, or is a
-    matrix of 0s and 1s for several labels to a row. Fitting sets `classes_`, `predictor_` as `load`
+    matrix of 0s and 1s for a multi-label task. Fitting sets `classes_`, `predictor_` as `load`
     gives it, and `result_` as `train` does. The model stays in memory until `save_pretrained`.
 
     Example:
@@ -106,20 +106,25 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     @staticmethod
     def _classes_and_labels(y: Any) -> tuple[np.ndarray, list[object]]:
-        """The labels as `train` takes them."""
+        """Return the value of `classes_`, and each row's label as text, as `train` takes it."""
         if y is None:
             raise InputError("TextClassifier requires y to be passed, but the target y is None.")
         check_classification_targets(y)
         if type_of_target(y) == "multilabel-indicator":
-            ticks = y.toarray() if issparse(y) else np.asarray(y)
-            return np.arange(ticks.shape[1]), [list(map(str, np.flatnonzero(row))) for row in ticks]
+            indicators = y.toarray() if issparse(y) else np.asarray(y)
+            names: list[object] = [list(map(str, np.flatnonzero(row))) for row in indicators]
+            return np.arange(indicators.shape[1]), names
         labels = column_or_1d(y, warn=True)
         return np.unique(labels), [cell_text(plain_value(label)) for label in labels]
 
     def fit(self, X: Any, y: Any) -> Self:
-        records, (classes, labels) = _as_records(X), self._classes_and_labels(y)
+        """Train a model on the texts `X` and the labels `y`, and keep it in memory."""
+        records = _as_records(X)
+        classes, labels = self._classes_and_labels(y)
         if len(records) != len(labels):
-            raise InputError(f"X has {len(records):,} rows and y {len(labels):,}. Give as many.")
+            raise InputError(
+                f"X has {len(records):,} rows and y {len(labels):,}. Give one label for each row."
+            )
         options = self.get_params(deep=False)
         if self.none_label is not None:
             options["none_label"] = cell_text(plain_value(self.none_label))
@@ -147,7 +152,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _by_class(self, X: Any, field: str) -> np.ndarray:
-        """A field of the answers, with a column for each class. One with no usable row gets 0."""
+        """Return a field of `Answers` as `[texts, classes]`, in the order of `classes_`.
+
+        A class that had no usable training row gets 0.
+        """
         check_is_fitted(self)
         predictor = self.predictor_
         texts = predictor.check(X if is_frame(X) else _as_records(X))
@@ -161,12 +169,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return found
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each text's calibrated score for each of `classes_`."""
+        """Return each text's calibrated score for each of `classes_`."""
         scores = self._by_class(X, "scores")
         return scores if self.predictor_.task.multi_label else scores / scores.sum(1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each text's label, of the type that `y` had, or its row of 0s and 1s."""
+        """Return each text's label, of the type that `y` had, or its row of 0s and 1s."""
         predicted = self._by_class(X, "predicted")
         if self.predictor_.task.multi_label:
             return predicted.astype(int)
@@ -175,7 +183,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def save_pretrained(self, folder: Location, overwrite: bool = False) -> None:
         """Write the folder that `train` would have written. Its labels are the classes as text."""
         check_is_fitted(self)
-        output, scorer = OutputFolder(folder, overwrite), cast(TorchScorer, self.predictor_.scorer)
+        output = OutputFolder(folder, overwrite)
+        scorer = cast(TorchScorer, self.predictor_.scorer)
         with output.claimed() as scratch:
             save_model(scorer.model, scorer.tokenizer, scratch / "model")
             for name, content in self._texts.items():

@@ -14,6 +14,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
+# Stored pickles spell these names, so they stay as they are when a class is renamed.
 MOVED_CLASSES = {
     "hf_agn.baseline": "Baseline",
     "hf_agn.policy": "Policy",

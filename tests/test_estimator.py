@@ -64,9 +64,9 @@ def test_it_works_in_a_pipeline_a_search_and_cross_validation():
     assert search.best_estimator_.result_["training"]["epochs"] == search.best_params_["epochs"]
 
 
-def test_a_matrix_of_ticks_gives_a_matrix():
-    ticks = np.array([[name == "billing", name != "login", 0] for name in NAMES], dtype=int)
-    assert (small(epochs=5).fit(TEXTS, ticks).predict(TEXTS) == ticks).mean() > 0.9
+def test_an_indicator_matrix_gives_a_matrix():
+    y = np.array([[name == "billing", name != "login", 0] for name in NAMES], dtype=int)
+    assert (small(epochs=5).fit(TEXTS, y).predict(TEXTS) == y).mean() > 0.9
 
 
 @pytest.mark.parametrize(

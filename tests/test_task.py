@@ -18,8 +18,8 @@ SCORES = np.array([[0.2, 0.7, 0.1], [0.5, 0.1, 0.4]])
 EXPORT = tiny.ROOT / "tests" / "formats" / "export-v3" / "cleans"
 
 
-def predictions(task, strangeness=None):
-    return task.predictions(task.answers(SCORES, np.zeros(2), strangeness))
+def predictions(task, outlier_scores=None):
+    return task.predictions(task.answers(SCORES, np.zeros(2), outlier_scores))
 
 
 def test_one_label_is_the_likeliest():

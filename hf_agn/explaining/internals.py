@@ -21,7 +21,7 @@ from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
 
 
 def _tokens_of_words(encoded: BatchEncoding, words: list[Word]) -> list[list[int]]:
-    """The positions of the tokens that overlap each word."""
+    """Return, for each word, the positions of the tokens that overlap it."""
     ends = [(word.get("part", 0), word["end"]) for word in words]
     found: list[list[int]] = [[] for _ in words]
     spans = zip(encoded.sequence_ids(), encoded["offset_mapping"][0].tolist(), strict=True)
@@ -34,7 +34,15 @@ def _tokens_of_words(encoded: BatchEncoding, words: list[Word]) -> list[list[int
 
 
 def _counts(statistics: TermStatistics, ids: Tensor, unknown: int | None) -> dict[str, int]:
-    """A word of several pieces occurred at most as often as each piece and each pair of them."""
+    """Return a word's training count under each label that has it.
+
+    A word of several pieces gets an upper bound: the least count of its pieces and their pairs.
+
+    Args:
+        statistics: The model's term statistics.
+        ids: The word's token ids.
+        unknown: The unknown token's id. A word with it has no counts.
+    """
     config = statistics.config
     if len(ids) == 0 or unknown in ids.tolist():
         return {}
@@ -45,9 +53,12 @@ def _counts(statistics: TermStatistics, ids: Tensor, unknown: int | None) -> dic
     return {name: count for name, count in zip(config.label_names, counts, strict=False) if count}
 
 
-def _agn(base: AGNModel, tokens: Tokens, statistics: Statistics | None) -> dict[str, Tensor]:
-    """A number for each token in the window. Attention is what it receives, on average."""
-    encoding, found = base.encode(tokens, statistics), {}
+def _agn_token_values(
+    base: AGNModel, tokens: Tokens, statistics: Statistics | None
+) -> dict[str, Tensor]:
+    """Return each token's open share of the valve, and the mean attention that it receives."""
+    encoding = base.encode(tokens, statistics)
+    found = {}
     features = encoding.features
     if encoding.attention is not None:
         found["attention"] = encoding.attention[0].mean(0)
@@ -55,14 +66,15 @@ def _agn(base: AGNModel, tokens: Tokens, statistics: Statistics | None) -> dict[
         found["valve"] = base.gate.open_share(features)[0]
     if base.gate is not None and encoding.attention is not None:
         queries = base.gate(features, torch.zeros_like(features))
-        blind = attention_weights(queries, features, tokens.mask, base.config.attention_scaled)
-        found["attention_without_statistics"] = blind[0].mean(0)
+        ungated = attention_weights(queries, features, tokens.mask, base.config.attention_scaled)
+        found["attention_without_statistics"] = ungated[0].mean(0)
     return found
 
 
-def _pyramid(
+def _pyramid_view(
     base: AdaSentModel, tokens: Tokens, statistics: Statistics | None, pieces: list[str]
 ) -> PyramidView:
+    """Return AdaSent's belief in each level and its composition weights, for one text."""
     hierarchy = base.encode(tokens, statistics)
     return {
         "tokens": pieces,
@@ -73,11 +85,17 @@ def _pyramid(
 
 @torch.inference_mode()
 def add_internals(scorer: TorchScorer, explanation: Explanation) -> None:
-    """Add what applies to this model. A word past the network's window gets `None`."""
-    model, tokenizer, words = scorer.model, scorer.tokenizer, explanation["words"]
+    """Add the counts, valve, attention and pyramid that the model has to an explanation.
+
+    A word past the network's window gets `None` for its valve and attention.
+    """
+    model = scorer.model
+    tokenizer = scorer.tokenizer
+    words = explanation["words"]
     if not tokenizer.is_fast:
         return
-    config, base = model.config, cast(AGNModel | AdaSentModel, model.base_model)
+    config = model.config
+    base = cast(AGNModel | AdaSentModel, model.base_model)
     parts = parts_to_tokenize(from_halves(texts_in(explanation)), config.token_limit)
     encoded = tokenizer(
         *([part] for part in parts),
@@ -90,11 +108,11 @@ def add_internals(scorer: TorchScorer, explanation: Explanation) -> None:
     tokens, statistics = base.read(ids, None, encoded.get("token_type_ids"))
     if isinstance(base, AdaSentModel):
         pieces = tokenizer.convert_ids_to_tokens(tokens.ids[tokens.mask].tolist())
-        explanation["pyramid"] = _pyramid(base, tokens, statistics, list(pieces))
+        explanation["pyramid"] = _pyramid_view(base, tokens, statistics, list(pieces))
         nodes = base.projection(base.word_vectors.embed(tokens))
         by_token = {} if base.gate is None else {"valve": base.gate.open_share(nodes)[0]}
     else:
-        by_token = _agn(base, tokens, statistics)
+        by_token = _agn_token_values(base, tokens, statistics)
     slot_of = {at: slot for slot, at in enumerate(tokens.window.positions[tokens.mask].tolist())}
     for word, positions in zip(words, _tokens_of_words(encoded, words), strict=True):
         if base.term_statistics is not None:

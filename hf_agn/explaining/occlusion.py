@@ -1,4 +1,4 @@
-"""Explaining an answer by taking each word out of the text, and asking the model again."""
+"""Explaining an answer by occlusion: take each word out of the text, and ask the model again."""
 
 import itertools
 from collections.abc import Sequence
@@ -15,16 +15,16 @@ from hf_agn.task import Task, Text, from_halves, halves
 
 WORD = rf"{WORD_LETTER}+(?:['\u2019]{WORD_LETTER}+)*|[{UNSPACED}]\p{{M}}*|\S[\p{{M}}\u200d]*"
 SPLITTER = pre_tokenizers.Split(Regex(WORD), "removed", invert=True)
-# A longer text is tried in this many runs of words first, and then word by word where it matters.
-MOST_TRIALS = 96
-MAX_CHARACTERS = 100_000
-# A text up to this long is always tried whole.
-SHORT_TEXT = 2000
+# These limits bound the time and the memory of an explanation. All were set by hand.
+# A text with more words is tried in this many runs first, and then word by word where it matters.
+MAX_TRIALS = 96
+MAX_CHARACTERS = 100_000  # No word past this is explained.
+SHORT_TEXT = 2000  # A text of up to this many characters is always tried whole.
 CHARACTERS_PER_CALL = 100_000
 
 
 def find_words(text: Text) -> list[Word]:
-    """Whole words and single symbols. Those of a pair's second text have `part` 1."""
+    """Return a text's words and symbols with their places. In a pair, each has its `part`."""
     words: list[Word] = []
     for part, half in enumerate(halves(text)):
         for _, (start, end) in SPLITTER.pre_tokenize_str(half[:MAX_CHARACTERS]):
@@ -36,40 +36,55 @@ def find_words(text: Text) -> list[Word]:
 
 
 def without(text: Text, words: Sequence[Word]) -> Text:
-    """`words` are neighbours."""
+    """Return the text without a run of neighbouring words."""
     parts = list(halves(text))
     for part, half in enumerate(parts):
         if inside := [word for word in words if word.get("part", 0) == part]:
-            before, after = half[: inside[0]["start"]].rstrip(), half[inside[-1]["end"] :]
+            before = half[: inside[0]["start"]].rstrip()
+            after = half[inside[-1]["end"] :]
             is_spaced = not before or not after or after[0].isspace()
             parts[part] = (before + ("" if is_spaced else " ") + after).strip()
     return from_halves(parts)
 
 
 def _contributions(
-    scorer: Scorer, text: Text, words: list[Word], label: int, whole: float
+    scorer: Scorer, text: Text, words: list[Word], label: int, full_log_odds: float
 ) -> np.ndarray:
-    def falls(runs: Sequence[np.ndarray]) -> np.ndarray:
+    """Return how far a label's log odds fall when each word is removed.
+
+    In a long text, whole runs of words are removed, and a run's words share its fall. Only the runs
+    with the largest effect are then tried word by word.
+
+    Args:
+        scorer: The model.
+        text: The cleaned text.
+        words: Its words, from `find_words`.
+        label: The id of the label to explain.
+        full_log_odds: That label's log odds with no word removed.
+    """
+
+    def drops_without(runs: Sequence[np.ndarray]) -> np.ndarray:
         step = max(CHARACTERS_PER_CALL // sum(map(len, halves(text))), 1)
         trials = (without(text, words[run[0] : run[-1] + 1]) for run in runs)
         parts = []
         while chunk := list(itertools.islice(trials, step)):
             parts.append(scorer.answer(chunk).scores)
         scores = np.concatenate(parts)
-        return np.asarray(whole - scorer.task.kind.log_odds(scores, label))
+        return np.asarray(full_log_odds - scorer.task.kind.log_odds(scores, label))
 
-    runs = np.array_split(np.arange(len(words)), min(len(words), MOST_TRIALS))
-    sizes, by_run = np.array(list(map(len, runs))), falls(runs)
+    runs = np.array_split(np.arange(len(words)), min(len(words), MAX_TRIALS))
+    sizes = np.array(list(map(len, runs)))
+    by_run = drops_without(runs)
     found = np.repeat(by_run / sizes, sizes)
-    telling = [runs[run] for run in np.argsort(-abs(by_run), kind="stable") if sizes[run] > 1]
-    if closer := telling[: MOST_TRIALS // sizes.max()]:
-        rows = np.concatenate(closer)
-        found[rows] = falls(list(rows[:, None]))
+    by_effect = [runs[run] for run in np.argsort(-abs(by_run), kind="stable") if sizes[run] > 1]
+    if refined := by_effect[: MAX_TRIALS // sizes.max()]:
+        rows = np.concatenate(refined)
+        found[rows] = drops_without(list(rows[:, None]))
     return found
 
 
-def _start(text: Text, characters: int) -> Text:
-    """Each half's first characters, without a word that the cut would go through."""
+def _truncate(text: Text, characters: int) -> Text:
+    """Cut each half of a text to at most this many characters, at a space if one is near."""
     parts = []
     for half in halves(text):
         space = half.rfind(" ", characters // 2, characters + 1) if len(half) > characters else -1
@@ -78,16 +93,20 @@ def _start(text: Text, characters: int) -> Text:
 
 
 def _part_that_matters(scorer: Scorer, text: Text, scores: np.ndarray) -> Text:
-    """A model reads only so far. This goes further, since words move up when one is taken out."""
+    """Return a start of the text that gives the same `scores` as all of it.
+
+    It has a margin, since later words move into the model's window when one is removed.
+    """
     characters = SHORT_TEXT
     while characters < max(map(len, halves(text))):
-        if np.array_equal(scorer.answer([_start(text, characters)]).scores, scores):
+        if np.array_equal(scorer.answer([_truncate(text, characters)]).scores, scores):
             break
         characters *= 2
-    return _start(text, characters * 5 // 4)
+    return _truncate(text, characters * 5 // 4)  # The margin of a quarter was set by hand.
 
 
 def _label_id(task: Task, label: str) -> int:
+    """Return the id of the label that a user named, or raise an `InputError`."""
     name = LabelSet(task.labels).name_of(str(label))
     if name not in task.labels:
         raise InputError(
@@ -97,17 +116,18 @@ def _label_id(task: Task, label: str) -> int:
 
 
 def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Explanation:
-    """Explain `label`, or else the likeliest one."""
-    task, answers = scorer.task, scorer.answer([text])
-    start = (
-        from_halves([half[:MAX_CHARACTERS] for half in halves(text)]) if scorer.cleaner else text
-    )
+    """Return each word's contribution to `label`, or without one to the likeliest label."""
+    task = scorer.task
+    answers = scorer.answer([text])
+    start = text
+    if scorer.cleaner:
+        start = from_halves([half[:MAX_CHARACTERS] for half in halves(text)])
     chosen = int(answers.scores[0].argmax()) if label is None else _label_id(task, label)
     read = _part_that_matters(scorer, scorer.cleaner.clean(start), answers.scores)
     words = find_words(read)
     if words:
-        whole = float(task.kind.log_odds(answers.scores, chosen)[0])
-        found = _contributions(scorer, read, words, chosen, whole)
+        full_log_odds = float(task.kind.log_odds(answers.scores, chosen)[0])
+        found = _contributions(scorer, read, words, chosen, full_log_odds)
         for word, contribution in zip(words, found.tolist(), strict=True):
             word["contribution"] = contribution
     # What cleaning removes has no words here, and the others get their places in the original.
@@ -127,6 +147,6 @@ def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Expla
 
 
 def texts_in(explanation: Explanation) -> list[str]:
-    """The explained text, or the two of a pair."""
+    """Return the explained text in a list, or the two of a pair."""
     second = explanation.get("text_pair")
     return [explanation["text"]] if second is None else [explanation["text"], second]

@@ -1,4 +1,4 @@
-"""The predictor that users get, which can also say why."""
+"""`hf_agn.load` and `hf_agn.explain`, and the predictor that can explain its answers."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
+    """Explain one text by occlusion, and add a saved model's internals."""
     if isinstance(scorer, Cascade):  # The model that gives a text's answer also explains it.
         is_unsure = scorer.unsure_rows(scorer.student.answer([text]))
         return _explain(scorer.teacher if is_unsure else scorer.student, text, label)
@@ -34,12 +35,19 @@ def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
 
 
 def explain_texts(scorer: Scorer, texts: list[Text], label: str | None) -> list[Explanation]:
-    """Explain texts that are already as the model reads them."""
+    """Explain texts that `Predictor.check` gave: their `label`, or else each one's answer."""
     return [_explain(scorer, text, label) for text in texts]
 
 
 class ExplainingPredictor(Predictor):
-    """What `hf_agn.load` returns. As a path it is the model's folder, so every verb takes it."""
+    """A `Predictor` that can also `explain`. It is what `hf_agn.load` returns.
+
+    As a path it is the model's folder, so every function that takes a model takes it.
+
+    Args:
+        scorer: The back end.
+        folder: Where the model was loaded from, or `None` for one that is only in memory.
+    """
 
     def __init__(self, scorer: Scorer, folder: Path | None = None) -> None:
         super().__init__(scorer)
@@ -69,6 +77,7 @@ class ExplainingPredictor(Predictor):
         return "the model" if self.folder is None else self.folder.name
 
     def __fspath__(self) -> str:
+        """Return the model's folder, or raise an `InputError` if its files have changed."""
         if self.folder is None or folder_version(self.folder) != self.version:
             raise InputError(
                 f"This needs the files of {self}, which are no longer as they were loaded. Give a "

@@ -12,14 +12,14 @@ from hf_agn.explaining.occlusion import MAX_CHARACTERS, texts_in
 from hf_agn.results import Explanation, Word
 from hf_agn.utils.escaping import visible
 
-# Below this, the strongest word of a text is not drawn at full colour.
+# Below this, the strongest word of a text is not drawn at full colour. Set by hand.
 NOTABLE_CONTRIBUTION = 0.5
 # The head of each of our pages has this, and hardly any other page's does.
 SIGNATURE = b"""content="default-src 'none'; style-src 'unsafe-inline'">"""
 
 
 def pieces(explanation: Explanation) -> Iterator[tuple[str, Word | None]]:
-    """The whole text in order: each word with its entry, and what lies between with `None`."""
+    """Yield the whole text in order: each word with its entry, and each gap with `None`."""
     for part, text in enumerate(texts_in(explanation)):
         done = 0
         if part:
@@ -32,12 +32,14 @@ def pieces(explanation: Explanation) -> Iterator[tuple[str, Word | None]]:
 
 
 def strongest(explanation: Explanation) -> float:
+    """Return the size of contribution that is drawn at full colour in this text."""
     return float(
         max([NOTABLE_CONTRIBUTION, *(abs(w["contribution"]) for w in explanation["words"])])
     )
 
 
 def commonest_counts(word: Word, shown: int = 3) -> str:
+    """Describe a word's counts under its `shown` commonest labels, and the rest as one sum."""
     counts = sorted(word["counts"].items(), key=lambda item: -item[1])
     listed = ", ".join(f"{label} {count:,}" for label, count in counts[:shown])
     rest = sum(count for _, count in counts[shown:])
@@ -45,7 +47,7 @@ def commonest_counts(word: Word, shown: int = 3) -> str:
 
 
 def page_at(given: str | os.PathLike[str]) -> OutputFile:
-    """An earlier page of ours may be replaced, but a slip of the hand must cost nothing else."""
+    """Return the output file for an HTML page. It may replace only a page that hf-agn wrote."""
     path = resolved(given)
     if Path(given).suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"{given} is not the name of a page. Give a file that ends in .html.")
@@ -57,6 +59,7 @@ def page_at(given: str | os.PathLike[str]) -> OutputFile:
 
 
 def write_page(template: str, page: OutputFile, **values: object) -> None:
+    """Render a template of `explaining` or `evaluation` with `values`, and write it to `page`."""
     environment = Environment(
         loader=ChoiceLoader(
             [PackageLoader(f"hf_agn.{name}") for name in ("explaining", "evaluation")]

@@ -1,4 +1,4 @@
-"""Reading ahead of the model, from a file or from a live pipe."""
+"""Grouping rows into chunks for the model, from a file or from a live pipe."""
 
 import itertools
 import queue
@@ -7,17 +7,21 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
-# How long a chunk waits for one more row before it goes ahead without.
-PATIENCE_SECONDS = 0.02
+# How long a chunk waits for one more row before it goes ahead without. Set by hand.
+MAX_WAIT_SECONDS = 0.02
 
 
 def full_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    """Yield lists of `size` items, and then any that are left."""
     while chunk := list(itertools.islice(items, size)):
         yield chunk
 
 
 def ready_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
-    """Full chunks from a fast source, and whatever has arrived from a slow one."""
+    """Yield lists of up to `size` items, without waiting for a slow source to fill one.
+
+    A thread reads ahead. An error of the source is raised after the items that came before it.
+    """
     arrivals: queue.Queue[Item | Exception] = queue.Queue(size)
 
     def read() -> None:
@@ -31,7 +35,7 @@ def ready_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
     chunk: list[Item] = []
     while True:
         try:
-            item = arrivals.get(timeout=PATIENCE_SECONDS if chunk else None)
+            item = arrivals.get(timeout=MAX_WAIT_SECONDS if chunk else None)
         except queue.Empty:
             yield chunk
             chunk = []

@@ -1,4 +1,4 @@
-"""Importing what only an extra installs."""
+"""Importing optional dependencies, which only an extra installs."""
 
 import importlib
 import os
@@ -8,6 +8,7 @@ from hf_agn.errors import InputError
 
 
 def from_extra(name: str, extra: str) -> ModuleType:
+    """Import the module `name`, or raise an `InputError` that says to install `extra`."""
     try:
         return importlib.import_module(name)
     except ImportError as error:
@@ -18,5 +19,6 @@ def from_extra(name: str, extra: str) -> ModuleType:
 
 
 def from_onnx_extra(name: str) -> ModuleType:
+    """Import a module of the `onnx` extra, with onnxruntime's telemetry off."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read when onnxruntime loads.
     return from_extra(name, "onnx")

@@ -1,4 +1,4 @@
-"""Finding a model's folder: on this machine, or in the cache of what the Hub has supplied."""
+"""Finding a model's folder on this machine, or downloading it from the Hugging Face Hub."""
 
 import os
 from pathlib import Path
@@ -15,6 +15,7 @@ MODEL_FILES = [
 
 
 def _download(repo_id: str, revision: str | None, patterns: list[str]) -> Path:
+    """Download the files that match `patterns` into the Hub's cache, and return their folder."""
     from huggingface_hub import errors, snapshot_download
 
     try:
@@ -44,7 +45,12 @@ def _download(repo_id: str, revision: str | None, patterns: list[str]) -> Path:
 
 
 def model_folder(source: str | os.PathLike[str], revision: str | None = None) -> Path:
-    """The folder of a saved model or an export. From the Hub, all its files are of one commit."""
+    """Return the local folder of a saved model or an export, downloading it if need be.
+
+    Args:
+        source: A folder or a Hub id.
+        revision: A branch, tag or commit on the Hub. All the files come from one commit.
+    """
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"The model is a {type(source).__name__}. Give a folder, a Hub id, or what hf_agn.load "
@@ -73,7 +79,7 @@ def model_folder(source: str | os.PathLike[str], revision: str | None = None) ->
 
 
 def folder_version(folder: Path) -> object:
-    """Changes whenever a file of the folder's model does."""
+    """Return a value that changes whenever a file of the folder's model does."""
     try:
         paths = [path for at in ("", "fallback/") for path in folder.glob(f"{at}*")]
         names = own_files([path.relative_to(folder).as_posix() for path in paths]) - {CARD_FILE}

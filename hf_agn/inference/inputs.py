@@ -1,4 +1,4 @@
-"""From whatever a program gives to `predict`, to the texts that a scorer takes."""
+"""Turning whatever a program gives to `predict` into the texts that a scorer takes."""
 
 import logging
 import os
@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def _frame_texts(frame: object, task: Task) -> Iterator[Text]:
+    """Yield the text of each row of a DataFrame, from the model's own columns."""
     request = replace(ColumnRequest().for_task(task), texts_only=True)
     try:
         table = adapted(open_rows(frame, "the frame"), request)
@@ -29,7 +30,7 @@ def _frame_texts(frame: object, task: Task) -> Iterator[Text]:
 
 
 def as_record(given: Any, own: Columns) -> Any:
-    """Return a row of a DataFrame as a record, and anything else as it is."""
+    """Return a DataFrame's row with the model's columns as a dict, and anything else as it is."""
     labels = getattr(given, "index", None)
     if labels is not None and hasattr(labels, "isin") and labels.isin(own.text).any():
         return given.to_dict()
@@ -60,6 +61,7 @@ class InputReader:
         self.missing: set[str] = set()
 
     def _record_text(self, record: Mapping[Any, object], index: int) -> Text:
+        """Return a record's text, and warn once of each column that is missing."""
         text, columns = read_record(record, self.own, f"Record {index}")
         if not self.missing.issuperset(columns.missing):
             self.missing.update(columns.missing)
@@ -104,7 +106,14 @@ class InputReader:
 
 
 def text_chunks(inputs: object, task: Task, size: int, longest: int) -> Iterator[list[Text]]:
-    """Yield the texts of whatever `predict` takes, `size` at a time."""
+    """Yield the texts of whatever `predict` takes, in lists.
+
+    Args:
+        inputs: A text, a record, an iterable of texts, pairs or records, or a DataFrame.
+        task: The model's task, for its columns.
+        size: The most texts in a list.
+        longest: A plain text of fewer characters skips the full check.
+    """
     if is_frame(inputs):
         return full_chunks(_frame_texts(inputs, task), size)
     reader = InputReader(task.columns)

@@ -17,11 +17,13 @@ logger = logging.getLogger(__name__)
 
 
 def is_export(folder: Path) -> bool:
+    """Return whether a folder holds an export, even one that has lost its manifest."""
     has_graph = (folder / GRAPH).exists() and not (folder / "config.json").exists()
     return has_graph or (folder / MANIFEST).exists()
 
 
 def export_scorer(files: ExportFiles, compiled: bool = True) -> Scorer:
+    """Return one export's scorer, without any fallback. `compiled` prefers a student's table."""
     if files.manifest.has_term_table and compiled:
         try:
             from hf_agn.inference.backends.compiled.scorer import TableScorer
@@ -33,6 +35,7 @@ def export_scorer(files: ExportFiles, compiled: bool = True) -> Scorer:
 
 
 def load_export(folder: Path, compiled: bool = True) -> Scorer:
+    """Return the scorer of an exported folder: a `Cascade` if it has a fallback."""
     manifest = Manifest.read(folder)
     scorer = export_scorer(ExportFiles.read(folder, manifest), compiled)
     if manifest.fall_back_below is None:
@@ -43,7 +46,14 @@ def load_export(folder: Path, compiled: bool = True) -> Scorer:
 def load_scorer(
     source: str | os.PathLike[str], revision: str | None = None, compiled: bool = True
 ) -> Scorer:
-    """A student's `compiled` back end is slower to start, which a few texts do not repay."""
+    """Return the scorer of a saved model or an export.
+
+    Args:
+        source: A folder, a Hub id, or a predictor, whose own scorer is returned.
+        revision: A branch, tag or commit on the Hub.
+        compiled: Serve a student from its compiled table. That is faster for many texts, but
+            slower to start.
+    """
     if isinstance(source, Predictor):
         return source.scorer
     folder = model_folder(source, revision)

@@ -17,7 +17,9 @@ from hf_agn.task.stored import invalid_field, parse_field
 from hf_agn.tokenization.cleaning import mend_cleaning
 
 EXPORT_FORMAT_VERSION = 3
-GRAPH, TOKENIZER, FALLBACK = "model.onnx", "tokenizer.json", "fallback"
+GRAPH = "model.onnx"
+TOKENIZER = "tokenizer.json"
+FALLBACK = "fallback"
 TERM_TABLE = "term_table.safetensors"
 # Which texts may share a batch without changing each other's scores. With "packed" any may, and
 # padding costs the graph little.
@@ -31,10 +33,12 @@ KEY_ORDER = (
 
 
 def damaged(path: Path, cause: str) -> InputError:
+    """Return the error for a damaged file of an export."""
     return InputError(f"{path} is damaged: {cause}. Copy the export again, or export it anew.")
 
 
 def _digest(path: Path) -> str:
+    """Return a file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -51,11 +55,11 @@ class Manifest(StoredTask):
     split_special_tokens: bool
     int8: bool = False
     tolerance: float = 0.0  # the largest difference from the original's scores that was measured
-    fall_back_below: float | None = None  # the confidence, in a cascade
+    fall_back_below: float | None = None  # the confidence under which a cascade falls back
     batching: str = "any"
     has_rare_terms: bool = True  # in it or in its fallback
     has_term_table: bool = False
-    compiled_tokenizer: bool = False  # whether the table's back end was shown to tokenize rightly
+    compiled_tokenizer: bool = False  # whether the compiled tokenizer passed its check
     sha256: dict[str, str] = field(default_factory=dict)
     token_counts: dict[str, int] = field(default_factory=dict)  # by id, for `drift`
     # For each label, its rows' terms as "key:count key:count". They tell rows that were trained on.
@@ -70,6 +74,7 @@ class Manifest(StoredTask):
 
     @property
     def file_names(self) -> list[str]:
+        """The export's files, apart from the manifest and any fallback."""
         return [GRAPH, TOKENIZER, TERM_TABLE] if self.has_term_table else [GRAPH, TOKENIZER]
 
     def to_json(self) -> str:
@@ -88,7 +93,7 @@ class Manifest(StoredTask):
             parse_field(declared.name, getattr(self, declared.name), declared.type)
         is_in_range = {
             "thresholds": self.thresholds is None or len(self.thresholds) == len(self.label_names),
-            "token_limit": 0 < self.token_limit < 2**31,
+            "token_limit": 0 < self.token_limit < 2**31,  # the largest 32-bit integer
             "max_tokens": 0 < self.max_tokens <= self.token_limit,
             "batching": self.batching in BATCHINGS,
             "token_counts": all(map(str.isdecimal, self.token_counts)),
@@ -132,7 +137,7 @@ class Manifest(StoredTask):
 
 
 class ExportFiles(NamedTuple):
-    """An export in memory. A scorer is built from these alone, so it outlasts their folder."""
+    """An export's files in memory. A scorer is built from these alone, and needs no folder."""
 
     folder: Path  # for messages
     manifest: Manifest
@@ -140,12 +145,13 @@ class ExportFiles(NamedTuple):
 
     @classmethod
     def read(cls, folder: Path, manifest: Manifest) -> Self:
+        """Read the files that a manifest names."""
         contents = {name: (folder / name).read_bytes() for name in manifest.file_names}
         return cls(folder, manifest, contents)
 
 
 def files_of(folder: Path) -> list[Path]:
-    """What an export cannot do without."""
+    """Return the paths of the files that an export needs, with those of its fallback."""
     manifest = Manifest.read(folder)
     own = [folder / name for name in (MANIFEST, *manifest.file_names)]
     is_cascade = manifest.fall_back_below is not None
@@ -153,7 +159,7 @@ def files_of(folder: Path) -> list[Path]:
 
 
 def _mend_cleaning(folder: Path) -> bool:
-    """Write today's cleaning over any that is faulty, and return whether there was any."""
+    """Replace the faulty e-mail cleaning of 0.2.0 in place, and return whether there was any."""
     manifest = Manifest.read(folder)
     tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
     was_faulty = mend_cleaning(tokenizer)
@@ -168,7 +174,7 @@ def _mend_cleaning(folder: Path) -> bool:
 
 
 def copy_export(folder: Path, target: Path) -> None:
-    """Copy an export as hf-agn reads it, so with its cleaning mended, and with no other file."""
+    """Copy only the files that an export needs, and mend any faulty cleaning in the copy."""
     for path in files_of(folder):
         copy = target / path.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Classifying a table of any size, or a live pipe, in flat memory."""
+"""Classifying a table of any size, or a live pipe, in constant memory."""
 
 import itertools
 import logging
@@ -21,18 +21,19 @@ from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor, check_top_k
 from hf_agn.options import Location, PredictOptions, verb
 from hf_agn.results import Prediction, WrittenFile
-from hf_agn.task import Task, Text, halves
+from hf_agn.task import Answers, Task, Text, halves
 
 logger = logging.getLogger(__name__)
 
 # From about this many bytes, a student's compiled back end saves more time than it takes to start.
+# It is a round number, set by hand.
 SMALL_FILE = 10**6
 
 Chunk = list[tuple[Record, Prediction]]
 
 
 def _source(options: PredictOptions) -> Path | None:
-    """The file to read, or `None` for typed texts and for rows in memory."""
+    """Check the options, and return the file to read: `None` for `--text` or rows in memory."""
     check_top_k(options.top_k)
     if options.typed_texts():
         if options.file is not None:
@@ -49,6 +50,7 @@ def _source(options: PredictOptions) -> Path | None:
 
 
 def _typed_table(texts: list[Text], task: Task) -> tuple[Table, TextColumns]:
+    """Return the texts of `--text` as a table, and the columns that hold them."""
     InputReader(task.columns).text(texts[0])  # It refuses single texts for a model of pairs.
     rows = (dict(zip((TEXT, TEXT_PAIR), halves(text), strict=False)) for text in texts)
     records = (Record(number, {**cells}) for number, cells in enumerate(rows, start=1))
@@ -58,7 +60,7 @@ def _typed_table(texts: list[Text], task: Task) -> tuple[Table, TextColumns]:
 
 
 class FilePrediction:
-    """An opened model and table. `chunks` gives each row with its prediction, in order, once."""
+    """A loaded model and an opened table, whose rows `chunks` classifies."""
 
     def __init__(self, options: PredictOptions) -> None:
         source = _source(options)
@@ -79,10 +81,15 @@ class FilePrediction:
         self.table = open_texts(source or options.file, request)
         self.columns = choose_texts(self.table, request)
         if len(self.table.columns) > 1:
-            logger.info(f"{self.table.name}: the text is in {str(self.columns).rstrip(',')}.")
+            logger.info(
+                f"{self.table.name}: reading the text from {str(self.columns).rstrip(',')}."
+            )
 
     def _chunks_of_texts(self, waiting: deque[list[Record]]) -> Iterator[list[Text]]:
-        table, columns, warned = self.table, self.columns, False
+        """Yield the table's texts in chunks, and append each chunk's records to `waiting`."""
+        table = self.table
+        columns = self.columns
+        warned = False
         in_chunks = ready_chunks if self.is_live else full_chunks
         for records in in_chunks(table.records, TEXTS_PER_CHUNK):
             texts = [columns.read(table, record) for record in records]
@@ -97,11 +104,17 @@ class FilePrediction:
             yield texts
 
     def chunks(self) -> Iterator[Chunk]:
-        predictor, lengths, waiting = self.predictor, Counter[int](), deque[list[Record]]()
+        """Yield lists of each record with its prediction, in order. It can be called only once."""
+        predictor = self.predictor
+        lengths = Counter[int]()
+        waiting = deque[list[Record]]()
         texts = self._chunks_of_texts(waiting)
         # A live pipe's answers must not wait for the rows after them.
-        in_turn = map(predictor.scorer.answer, texts) if self.is_live else predictor.in_turn(texts)
-        for answers in in_turn:
+        if self.is_live:
+            answered: Iterator[Answers] = map(predictor.scorer.answer, texts)
+        else:
+            answered = predictor.answer_chunks(texts)
+        for answers in answered:
             lengths.update(answers.lengths.tolist())
             found = self.task.predictions(answers, self.options.top_k)
             yield list(zip(waiting.popleft(), found, strict=True))
@@ -109,7 +122,7 @@ class FilePrediction:
 
 
 def _added_columns(keys: list[str], taken: list[str]) -> list[str]:
-    """Name the new columns so that none hides one of the input's own."""
+    """Return names for the predictions' columns that differ from all those `taken`."""
     prefix = "predicted_"
     while any(prefix + key in taken for key in keys):
         prefix = f"new_{prefix}"
@@ -117,7 +130,13 @@ def _added_columns(keys: list[str], taken: list[str]) -> list[str]:
 
 
 def write_predictions(options: PredictOptions, output: Location, with_input: bool) -> WrittenFile:
-    """Write a row for each prediction: after the input's own columns, or with just its keys."""
+    """Stream a row for each prediction into a file.
+
+    Args:
+        options: The model, the input, and what to predict.
+        output: The file, whose extension gives the format.
+        with_input: Whether each row starts with the input's own columns.
+    """
     check_format(Path(output))
     target = OutputFile(output, options.overwrite, _source(options))
     job = FilePrediction(options)

@@ -1,4 +1,4 @@
-"""From texts to labels and scores, whatever computes the scores."""
+"""The predictor, which classifies texts, and the interface of the back ends that score them."""
 
 import itertools
 import logging
@@ -21,17 +21,20 @@ from hf_agn.utils.cores import map_ahead
 
 logger = logging.getLogger(__name__)
 
+# How many texts a scorer gets at once, and how many if it is instant. Both were set by hand.
 TEXTS_PER_CHUNK = 1024
 TEXTS_PER_THREAD = 512
 
 
 class TokenCounts(NamedTuple):
+    """A model's tokenizer, and how often it counted each token."""
+
     tokenizer: Tokenizer | None
     counts: dict[int, int]  # in the training rows, by id. Empty for a model without statistics.
 
 
 class Scorer(Protocol):
-    """A back end. It keeps no state between calls, so threads may share it."""
+    """A back end that scores texts. It keeps no state between calls, so threads may share it."""
 
     task: Task
     token_limits: TokenLimits
@@ -40,24 +43,27 @@ class Scorer(Protocol):
     is_instant: bool  # whether a text takes microseconds
 
     def answer(self, texts: list[Text]) -> Answers:
-        """Score at least one checked text, and at most a chunk of them."""
+        """Return the answers for a chunk of at least one text, as `Predictor.check` gives them."""
 
     def features(self, texts: list[Text]) -> np.ndarray | None:
-        """What the classifier reads of each text. A student's table and older exports have none."""
+        """Return the vector that the classifier reads for each text, if the model gives one.
+
+        A student's table and older exports give none.
+        """
 
     def token_counts(self) -> TokenCounts:
-        """What the model knows of its training texts' words."""
+        """Return the tokenizer, and each token's count in the training texts."""
 
 
 def report_mending(scorer: Scorer, folder: Path | None) -> None:
-    """Warn if a model that was just loaded got today's cleaning, and say how to make that last."""
+    """Warn if loading replaced a model's faulty e-mail cleaning, and say how to save the fix."""
     if not scorer.was_mended:
         return
     is_own_folder = folder is not None and folder.parent.name != "snapshots"  # not the Hub's cache
     arguments = shlex.quote(str(folder)) if is_own_folder else "MODEL --output DIR"
     message = (
         "This model was saved with e-mail cleaning that can delete a message, so hf-agn uses the "
-        "mended rules. The stock pipeline does so only once you have run "
+        "corrected rules. The stock pipeline does so only once you have run "
         f"`hf-agn upgrade {arguments}`."
     )
     if scorer.task.policy is not None:
@@ -66,6 +72,7 @@ def report_mending(scorer: Scorer, folder: Path | None) -> None:
 
 
 def check_top_k(top_k: int | None) -> None:
+    """Raise an `InputError` unless `top_k` is `None` or at least 1."""
     if top_k is not None and top_k < 1:
         raise InputError(f"--top-k must be 1 or more, not {top_k}.")
 
@@ -87,9 +94,9 @@ class Predictor:
         self._longest_text = limits.TEXT.size
 
     def check(self, inputs: object) -> list[Text]:
-        """Return the texts that the scorer reads for whatever `predict` takes.
+        """Turn whatever `predict` takes into the texts that the scorer reads.
 
-        Give them to the scorer itself. Checked again, HTML that a text quotes would be converted.
+        Give the result straight to the scorer. A second check would convert quoted HTML too.
         """
         if type(inputs) is list:
             return InputReader(self.task.columns).texts(inputs, self._longest_text)
@@ -97,15 +104,19 @@ class Predictor:
         return list(itertools.chain.from_iterable(chunks))
 
     def answers(self, inputs: object) -> Answers:
+        """Return the answers as arrays, for whatever `predict` takes. Give at least one text."""
         return self.scorer.answer(self.check(inputs))
 
-    def in_turn(self, chunks: Iterator[list[Text]]) -> Iterator[Answers]:
-        """Answer chunks of checked texts. An instant scorer leaves it to this to use every core."""
+    def answer_chunks(self, chunks: Iterator[list[Text]]) -> Iterator[Answers]:
+        """Yield the answers for chunks of checked texts, in order.
+
+        An instant scorer uses one core, so its chunks are scored in parallel threads.
+        """
         answer = self.scorer.answer
         return map_ahead(answer, chunks) if self.scorer.is_instant else map(answer, chunks)
 
     def scores(self, texts: object) -> np.ndarray:
-        """Each text's score for each label, `[texts, labels]`. Give at least one text."""
+        """Return each text's score for each label, `[texts, labels]`. Give at least one text."""
         return self.answers(texts).scores
 
     def predict(
@@ -135,6 +146,6 @@ class Predictor:
         if type(texts) is list and 0 < len(texts) <= size:  # One chunk, without the set-up for many
             return task.predictions(self.answers(texts), top_k)
         results: list[Prediction] = []
-        for answers in self.in_turn(text_chunks(texts, self.task, size, self._longest_text)):
+        for answers in self.answer_chunks(text_chunks(texts, self.task, size, self._longest_text)):
             results += task.predictions(answers, top_k)
         return results

@@ -14,14 +14,16 @@ from hf_agn.task import Columns
 
 @functools.lru_cache(maxsize=16)
 def _saved_columns(folder: Path, version: str) -> Columns:
-    """`version` only keeps a replaced folder from being answered from the cache."""
+    """Return the columns of a folder's model. `version` keeps the cache from going stale."""
     return load_scorer(folder, compiled=False).task.columns
 
 
 def _columns_of(model: Any) -> Columns:
+    """Return the columns of a predictor, config, model, pipeline, folder or Hub id."""
     if isinstance(model, Predictor):
         return model.task.columns
-    for config in (model, getattr(model, "config", None), _pipeline_config(model)):
+    pipeline_config = getattr(getattr(model, "model", None), "config", None)
+    for config in (model, getattr(model, "config", None), pipeline_config):
         if config is not None and hasattr(config, "text_columns"):
             return Columns(
                 text=tuple(config.text_columns or ()),
@@ -32,10 +34,6 @@ def _columns_of(model: Any) -> Columns:
             )
     folder = model_folder(model).absolute()
     return _saved_columns(folder, repr(folder_version(folder)))
-
-
-def _pipeline_config(pipeline: Any) -> Any:
-    return getattr(getattr(pipeline, "model", None), "config", None)
 
 
 def to_text(model: object, record: object) -> str | dict[str, str]:

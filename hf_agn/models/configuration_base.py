@@ -13,11 +13,12 @@ from .setting import Fields, SettingField, check_setting, rules_of, setting
 from .terms import TERM_KINDS, TOKEN_STRIDE
 
 FORMAT_VERSION = 5
-FIRST_PRUNED_VERSION = 4
+FIRST_PRUNED_VERSION = 4  # the first format that leaves out rare terms
+# Generous limits, set by hand, so that a damaged config cannot ask for all the memory.
 MAX_SIZE = 16_384
 MAX_TOKENS = 1_000_000
 MAX_LABELS = 1_000_000
-# With several labels to a row, one more column of the table counts every row once.
+# A multi-label model's count table has one more column, which counts every row once.
 ALL_ROWS = "(all rows)"
 OF_THE_PAPER = {"only_for": "statistics", "paper_switch": True}
 
@@ -25,7 +26,12 @@ Number = float | int
 
 
 def check_sizes(fields: Mapping[str, object], largest: Mapping[str, int]) -> None:
-    """Refuse a number past `largest`, whose keys are the endings of fields' names."""
+    """Raise a `ValueError` for a number that is too large.
+
+    Args:
+        fields: A config's values by name.
+        largest: The limit for each ending of a field's name, such as `"num_labels"`.
+    """
     for name, value in fields.items():
         for ending, limit in largest.items():
             if name.endswith(ending) and isinstance(value, int | float) and value > limit:
@@ -34,7 +40,7 @@ def check_sizes(fields: Mapping[str, object], largest: Mapping[str, int]) -> Non
 
 @strict(accept_kwargs=True)
 class BaseConfig(PreTrainedConfig):
-    """Word vectors, term statistics and the valve."""
+    """The config that AGN and AdaSent share: word vectors, term statistics, valve and task."""
 
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["hidden_states", "attentions"]
     _auto_class = "AutoConfig"
@@ -42,6 +48,7 @@ class BaseConfig(PreTrainedConfig):
 
     format_version: int = FORMAT_VERSION
 
+    # These follow from the tokenizer.
     vocab_size: int = setting(30_522, between=(1, TOKEN_STRIDE - 1))
     vocabulary_digest: str | None = None
     pad_token_id: int | None = 0
@@ -49,6 +56,7 @@ class BaseConfig(PreTrainedConfig):
     separator_token_id: int | None = setting(None, between=(0, TOKEN_STRIDE))
     marks_second_text: bool = False
 
+    # A user may change each setting that has a description. `docs/methods` discusses the defaults.
     fusion: str = setting(
         "agn",
         "What follows the extractor. Only `agn` has counts. AdaSent has no `self-attention`.",
@@ -169,6 +177,7 @@ class BaseConfig(PreTrainedConfig):
         **OF_THE_PAPER,
     )
 
+    # Counting and training fill in the rest.
     num_terms: int = setting(0, between=(0, 2**32))
     num_entries: int = setting(0, between=(0, 2**32))
     num_weighted_terms: int = setting(0, between=(0, 2**32))
@@ -178,6 +187,8 @@ class BaseConfig(PreTrainedConfig):
     label_weights: list[Number] | None = setting(None, between=(0, 1e9))
     thresholds: list[Number] | None = setting(None, between=(0, 1))
 
+    # The fields of `StoredTask` in `hf_agn/task/stored.py` are among those from here on. A saved
+    # model's code cannot import that, so a test keeps the two in step.
     text_columns: list[str] | None = None
     text_pair_column: str | None = None
     label_column: str | None = None
@@ -193,6 +204,7 @@ class BaseConfig(PreTrainedConfig):
     probe: list[list[Number]] | None = None
 
     def __post_init__(self, **kwargs: object) -> None:
+        """Check the fields, bring an older format up to date, and list the Auto classes."""
         check_sizes(kwargs, {"num_labels": MAX_LABELS})  # A name is about to be made for each.
         super().__post_init__(**kwargs)
         self.check()
@@ -232,10 +244,11 @@ class BaseConfig(PreTrainedConfig):
 
     @classmethod
     def tunable_fields(cls) -> dict[str, SettingField]:
+        """Return the fields that a user may set, by name: those with a description."""
         return {f.name: f for f in dataclasses.fields(cls) if rules_of(f).meaning}
 
     def to_dict(self) -> Fields:
-        """As in `transformers`, but without the folder that an encoder was loaded from."""
+        """Return the fields as `transformers` does, but without an encoder's local path."""
         fields: Fields = super().to_dict()
         for name in self.sub_configs:
             if isinstance(fields.get(name), dict):
@@ -244,7 +257,7 @@ class BaseConfig(PreTrainedConfig):
 
     @property
     def tokenizer(self) -> PreTrainedTokenizerBase | None:
-        """The one that the model was built or saved with. Counting needs it to find identifiers."""
+        """The model's tokenizer, loaded on first use. Counting needs it to find identifiers."""
         if getattr(self, "_tokenizer", None) is None:
             self.tokenizer = saved_tokenizer(self.name_or_path, self.vocabulary_digest)
         return self._tokenizer
@@ -260,16 +273,18 @@ class BaseConfig(PreTrainedConfig):
 
     @property
     def label_names(self) -> list[str]:
+        """The labels, in the order of their ids."""
         names = cast(dict[int, str], self.id2label or {})
         return [names[index] for index in range(len(names))]
 
     @property
     def kind(self) -> ModelKind:
-        """The loss, the scores and the rest that depend on `problem_type`."""
+        """The object that gives the loss and the scores for this `problem_type`."""
         return kind_of(self.problem_type)
 
     @property
     def count_columns(self) -> list[str]:
+        """The count table's columns: the labels, and `ALL_ROWS` in a multi-label model."""
         return self.label_names if self.kind.is_exclusive else [*self.label_names, ALL_ROWS]
 
     @property
@@ -279,18 +294,21 @@ class BaseConfig(PreTrainedConfig):
 
     @property
     def uses_statistics(self) -> bool:
+        """Whether the model has term counts, a V-Net and a gate."""
         return self.fusion == "agn"
 
     @property
     def uses_direct_path(self) -> bool:
+        """Whether the counts' evidence is also added straight to the logits."""
         return self.uses_statistics and self.direct_path
 
     @property
     def token_limit(self) -> int:
-        """The most tokens that any part reads. Counting is cheap, so the direct path reads on."""
+        """The most tokens that any part reads. The direct path is cheap, so it may read more."""
         return max(self.max_tokens, self.max_counted_tokens if self.uses_direct_path else 0)
 
     @property
     def vnet_input_size(self) -> int:
+        """The size of the V-Net's input, for one token or for a whole text."""
         token_size = len(self.term_kinds) * (len(self.label_names) + 1)
         return token_size * (self.vnet_tokens if self.latent_per == "text" else 1)

@@ -8,18 +8,24 @@ import numpy as np
 
 from hf_agn.task.stored import parse_field
 
+# A text under this familiarity counts as unfamiliar. It is the usual 5% level, not tuned.
 UNFAMILIAR = 0.05
-# So that no single text counts for much.
+# A floor, set by hand, so that no single text adds much to the mean surprise.
 LOWEST_FAMILIARITY = 0.005
 
 
 def surprise_of(familiarity: np.ndarray) -> np.ndarray:
-    """About 1 on average for ordinary texts. As in Fisher's test, the strangest weigh most."""
+    """Return each text's surprise, `-log(familiarity)`, which averages about 1 on usual texts.
+
+    This is how Fisher's method combines p-values, so the least familiar texts weigh most.
+    """
     return np.asarray(-np.log(familiarity.clip(min=LOWEST_FAMILIARITY)))
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """A summary of the model's answers on its validation rows."""
+
     rows: int
     answers: dict[str, int]  # how many rows got each label
     unfamiliar: int  # how many had a familiarity under `UNFAMILIAR`
@@ -28,6 +34,13 @@ class Baseline:
 
     @classmethod
     def of(cls, labels: Sequence[str], predicted: np.ndarray, familiarity: np.ndarray) -> Self:
+        """Summarise the answers on some validation rows.
+
+        Args:
+            labels: The label names, in the order of their ids.
+            predicted: `[rows, labels]` booleans, true for each label of a row's answer.
+            familiarity: Each row's familiarity.
+        """
         surprise = surprise_of(familiarity)
         return cls(
             len(predicted),

@@ -1,7 +1,7 @@
-"""The kinds of task: one label to a row, or several. Each turns scores into answers.
+"""The kinds of task, single-label and multi-label. Each turns scores into answers.
 
-`task.kind` is one of these objects. `hf_agn/models/kinds.py` has their other halves, from logits to
-the loss and the scores.
+`task.kind` is one of these objects. `hf_agn/models/kinds.py` has their torch counterparts, which
+turn logits into the loss and the scores.
 """
 
 from collections.abc import Sequence
@@ -12,14 +12,14 @@ import numpy as np
 from hf_agn.results import Prediction
 from hf_agn.task.rows import Label
 
-USUAL_THRESHOLD = 0.5
+USUAL_THRESHOLD = 0.5  # where a label is as likely as not
 # With fewer rows than this, a label's own best threshold is mostly noise. It was not tuned.
 ROWS_FOR_OWN_THRESHOLD = 50
 
 
 @dataclass(frozen=True)
 class SingleLabel:
-    """A text gets the label with the highest score."""
+    """Single-label classification: a text gets the label with the highest score."""
 
     problem_type = None  # as a `transformers` config has it
     is_exclusive = True  # whether one label rules the others out
@@ -38,13 +38,13 @@ class SingleLabel:
         return np.asarray(multi_hot.argmax(1))
 
     def usual_thresholds(self, labels: int) -> tuple[float, ...]:
-        """Return the thresholds of labels that have not been calibrated."""
+        """Return no thresholds, since the highest score wins."""
         return ()
 
     def choose_thresholds(
         self, scores: np.ndarray, truth: np.ndarray, each_label: bool = True
     ) -> tuple[float, ...]:
-        """Return the thresholds that suit some validation rows."""
+        """Return no thresholds, whatever the validation rows say."""
         return ()
 
     def decide(
@@ -70,14 +70,17 @@ class SingleLabel:
         return np.asarray(np.log(scores[:, label].clip(min=1e-30)) - np.log(against))
 
     def soften(self, scores: np.ndarray, temperature: float) -> np.ndarray:
-        """Flatten a teacher's scores, so that they show which other labels came close."""
+        """Apply a distillation temperature, so that the scores show which labels came close."""
         logits = np.log(scores.clip(min=1e-30)) / temperature
         weights = np.exp(logits - logits.max(1, keepdims=True))
         return np.asarray(weights / weights.sum(1, keepdims=True))
 
 
 def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
-    """Return the cut with the best F1, halfway between two scores so that no rounding flips one."""
+    """Return the threshold with the best F1 for some scores and their true booleans.
+
+    It lies halfway between two scores, so that no rounding flips an answer.
+    """
     order = np.argsort(-scores, axis=None, kind="stable")
     ranked = scores.ravel()[order]
     hits = truth.ravel()[order].cumsum()
@@ -91,7 +94,7 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class MultiLabel:
-    """A text gets each label whose score reaches that label's threshold."""
+    """Multi-label classification: a text gets each label whose score reaches its threshold."""
 
     problem_type = "multi_label_classification"
     is_exclusive = False
@@ -116,10 +119,14 @@ class MultiLabel:
     def choose_thresholds(
         self, scores: np.ndarray, truth: np.ndarray, each_label: bool = True
     ) -> tuple[float, ...]:
-        """Return the thresholds with the best F1 on some validation rows.
+        """Return each label's threshold with the best F1 on some validation rows.
 
-        One threshold, the best for micro F1, serves every label that is too rare for its own, and
-        without `each_label` all of them.
+        One shared threshold, the best for micro F1, serves the labels too rare for their own.
+
+        Args:
+            scores: `[rows, labels]` scores.
+            truth: `[rows, labels]` booleans.
+            each_label: If false, every label gets the shared threshold.
         """
         shared = best_threshold(scores, truth)
         has_own = each_label & (truth.sum(0) >= ROWS_FOR_OWN_THRESHOLD)
@@ -151,7 +158,7 @@ class MultiLabel:
         return np.asarray(np.log(own.clip(min=1e-30)) - np.log((1 - own).clip(min=1e-7)))
 
     def soften(self, scores: np.ndarray, temperature: float) -> np.ndarray:
-        """Return the scores as they are. Softened, the absent labels would drown the present."""
+        """Return the scores as they are. A temperature would let the absent labels dominate."""
         return scores
 
 

@@ -1,4 +1,4 @@
-"""Nested labels, such as `cards > lost`."""
+"""Nested (hierarchical) labels, such as `cards > lost`."""
 
 import re
 from collections.abc import Sequence
@@ -10,16 +10,23 @@ SEPARATOR = re.compile(r"(?<=[^\s=>-])(?: +> +|>)(?=[^\s=>])")
 
 
 def path_of(label: str) -> list[str]:
+    """Split a label into its levels, from the top one down."""
     return SEPARATOR.split(label)
 
 
 def at_level(label: str, level: int) -> str:
-    """A label's ancestor, where the top level is 1. A label with fewer levels is its own."""
+    """Return a label's ancestor at a level, where 1 is the top. A shorter label stays whole."""
     return " > ".join(path_of(label)[:level])
 
 
-class Parents:
-    """Every ancestor of some labels, the deepest first."""
+class LabelHierarchy:
+    """The ancestors of some labels.
+
+    Attributes:
+        depth: The most levels that any label has.
+        names: Every ancestor, the deepest first.
+        members: `[labels, ancestors]`, 1 where the label is the ancestor or lies under it.
+    """
 
     def __init__(self, labels: Sequence[str]) -> None:
         depths = [len(path_of(label)) for label in labels]
@@ -37,7 +44,10 @@ class Parents:
             for name in columns.keys() & {at_level(label, n) for n in range(1, depth + 1)}:
                 self.members[row, columns[name]] = 1
 
-    def sure_ones(self, scores: np.ndarray, confidence: float) -> list[str | None]:
-        """The nearest ancestor of each answer whose labels together have that confidence."""
+    def confident_ancestors(self, scores: np.ndarray, confidence: float) -> list[str | None]:
+        """Return each answer's nearest ancestor whose labels' scores add up to `confidence`.
+
+        `scores` are `[texts, labels]`. An answer with no such ancestor gets `None`.
+        """
         is_sure = (scores @ self.members >= confidence) & (self.members[scores.argmax(1)] > 0)
         return [self.names[row.argmax()] if row.any() else None for row in is_sure]

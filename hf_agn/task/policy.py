@@ -12,15 +12,22 @@ def _is_share(value: object) -> bool:
 
 
 def check_share(value: float | None, flag: str) -> None:
+    """Raise an `InputError` that names `flag`, unless the value is `None` or from 0 to 1."""
     if value is not None and not _is_share(value):
         raise InputError(f"{flag} must be from 0 to 1, not {value}.")
 
 
 @dataclass(frozen=True)
 class Policy:
-    """With `per_label`, each label needs its own confidence, and any other is always unsure.
+    """The thresholds under which an answer is marked `unsure`.
 
-    `accuracy` is what these thresholds were shown to keep, for this very model.
+    Attributes:
+        min_confidence: The confidence that an answer needs.
+        min_familiarity: The familiarity that a text needs.
+        per_label: Each label's own confidence, in place of `min_confidence`. An answer with a
+            label that is not listed is always unsure.
+        accuracy: The promise: the accuracy that the sure answers of this very model were shown to
+            keep.
     """
 
     min_confidence: float = 0.0
@@ -39,5 +46,5 @@ class Policy:
         return all(map(_is_share, [*shares, *(self.per_label or {}).values()]))
 
     def unproved(self) -> Self:
-        """The same thresholds for a model that has changed, and so without their promise."""
+        """Return the same thresholds without the promised accuracy, for a model that changed."""
         return replace(self, accuracy=None)

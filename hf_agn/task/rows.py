@@ -21,7 +21,7 @@ def from_halves(parts: Sequence[str]) -> Text:
 
 
 def is_empty(text: Text) -> bool:
-    """Whether a text, or both halves of a pair, show nothing."""
+    """Return whether a text, or both halves of a pair, have no visible character."""
     return ONLY_INVISIBLE.fullmatch(text if isinstance(text, str) else "".join(text)) is not None
 
 

@@ -12,7 +12,7 @@ from hf_agn.errors import InputError
 from hf_agn.results import Prediction
 from hf_agn.task.baseline import Baseline
 from hf_agn.task.kinds import SINGLE_LABEL, Kind
-from hf_agn.task.nesting import Parents
+from hf_agn.task.nesting import LabelHierarchy
 from hf_agn.task.policy import Policy, check_share
 from hf_agn.task.rows import BLANK, Label, Text, is_empty
 from hf_agn.task.stored import DataSet, StoredTask, parse_field, to_json_value
@@ -20,7 +20,7 @@ from hf_agn.task.stored import DataSet, StoredTask, parse_field, to_json_value
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that a model's rows were read from, as far as they are known, and how."""
+    """The columns that a model's training rows were read from, as far as they are known."""
 
     text: tuple[str, ...] = ()
     pair: str | None = None
@@ -30,6 +30,8 @@ class Columns:
 
 
 class Answers(NamedTuple):
+    """A model's answers for some texts, as arrays with a row for each text."""
+
     scores: np.ndarray  # [texts, labels]
     predicted: np.ndarray  # [texts, labels], True for each label of the answer
     confidence: np.ndarray  # [texts]: how likely the answer is to be right
@@ -37,7 +39,7 @@ class Answers(NamedTuple):
     familiarity: np.ndarray  # [texts], NaN from a model that cannot tell
 
     def with_empty_texts_unfamiliar(self, texts: Sequence[Text]) -> Self:
-        """Set an empty text's familiarity to 0. With no strange word in it, it could get 1."""
+        """Set each empty text's familiarity to 0, in place. With no new word, it could get 1."""
         for row in itertools.compress(itertools.count(), map(is_empty, texts)):
             self.familiarity[row] *= 0  # NaN stays.
         return self
@@ -45,11 +47,19 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """A model's labels in the order of their ids, and what it was trained on.
+    """A model's labels, what it was trained on, and the rules that turn scores into answers.
 
-    `kind` says whether a text gets one label or several. `none_label` means "none of these".
-    `strangeness_quantiles` are those of the validation rows, at even steps from the most familiar
-    to the strangest.
+    Attributes:
+        labels: The label names, in the order of their ids.
+        kind: Single-label or multi-label.
+        thresholds: The score that each label of a multi-label task needs.
+        columns: The columns of the training rows.
+        data_sets: A record of each set of rows that the model was trained on.
+        none_label: The label that means "none of these", for out-of-scope texts.
+        policy: Which answers are marked `unsure`.
+        strangeness_quantiles: The validation rows' outlier scores at evenly spaced quantiles, in
+            ascending order. They turn an outlier score into a familiarity.
+        baseline: A summary of the validation answers, for `drift`.
     """
 
     labels: tuple[str, ...]
@@ -107,7 +117,10 @@ class Task:
         return vars(stored)
 
     def with_thresholds(self, min_confidence: float | None, min_familiarity: float | None) -> Self:
-        """The same, with any of these in place of the policy's own."""
+        """Return the task with these thresholds in its policy. `None` keeps the policy's own.
+
+        Giving either drops the policy's promised accuracy.
+        """
         if min_confidence is None and min_familiarity is None:
             return self
         check_share(min_confidence, "--min-confidence")
@@ -125,48 +138,58 @@ class Task:
         return replace(self, policy=policy)
 
     def without_promise(self) -> Self:
-        """The same, for a model that no longer reads texts as it did when its policy was proved."""
+        """Return the task without its policy's promised accuracy, for a model that changed."""
         return self if self.policy is None else replace(self, policy=self.policy.unproved())
 
     @property
     def multi_label(self) -> bool:
-        """The kind as options and JSON results spell it."""
+        """Whether the task is multi-label, for options and JSON results."""
         return not self.kind.is_exclusive
 
     @property
     def may_be_unsure(self) -> bool:
+        """Whether predictions have the key `unsure`."""
         return self.policy is not None or self.none_label is not None
 
     @property
     def has_pairs(self) -> bool:
+        """Whether the model was trained on pairs of texts."""
         return self.columns.pair is not None
 
     def data_set(self, digest: str | None) -> DataSet | None:
-        """The record of the set with this digest. Of several, the one with most training rows."""
+        """Return the data set with this digest. Of several, the one with most training rows."""
         found = (data_set for data_set in self.data_sets if data_set["digest"] == digest)
         return max(found, key=lambda data_set: data_set["training_rows"], default=None)
 
     @functools.cached_property
     def _familiarity_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        """The outlier score's quantiles, and the familiarity at each, which falls from 1 to 0."""
         quantiles = np.array(self.strangeness_quantiles, dtype=float)
         return quantiles, np.linspace(1, 0, len(quantiles))
 
-    def _familiarity(self, strangeness: np.ndarray | None, texts: int) -> np.ndarray:
-        if strangeness is None or not self.strangeness_quantiles:
+    def _familiarity(self, outlier_scores: np.ndarray | None, texts: int) -> np.ndarray:
+        """Return each text's familiarity, or NaN for each of `texts` if the model has none."""
+        if outlier_scores is None or not self.strangeness_quantiles:
             return np.full(texts, np.nan)
-        familiarity: np.ndarray = np.interp(strangeness, *self._familiarity_scale)
+        familiarity: np.ndarray = np.interp(outlier_scores, *self._familiarity_scale)
         return familiarity
 
     def answers(
-        self, scores: np.ndarray, lengths: np.ndarray, strangeness: np.ndarray | None = None
+        self, scores: np.ndarray, lengths: np.ndarray, outlier_scores: np.ndarray | None = None
     ) -> Answers:
-        """What follows from `[texts, labels]` scores. A set of labels is right if each part is."""
-        familiarity = self._familiarity(strangeness, len(scores))
+        """Decide each text's labels, confidence and familiarity.
+
+        Args:
+            scores: `[texts, labels]` calibrated scores.
+            lengths: Each text's length in tokens.
+            outlier_scores: Each text's outlier score, if the model gives one.
+        """
+        familiarity = self._familiarity(outlier_scores, len(scores))
         predicted, confidence = self.kind.decide(scores, self.thresholds)
         return Answers(scores, predicted, confidence, lengths, familiarity)
 
     def fit_no_label(self, answers: Answers) -> np.ndarray:
-        """The texts that are turned away however confident the answer is."""
+        """Return which texts are out of scope: too unfamiliar, or given the none label."""
         found = answers.familiarity < (self.policy or Policy()).min_familiarity
         if self.none_label in self.labels:
             found |= answers.predicted[:, self.labels.index(self.none_label)]
@@ -175,7 +198,7 @@ class Task:
         return np.asarray(found)
 
     def unsure(self, answers: Answers) -> np.ndarray:
-        """The texts that should go to a person."""
+        """Return which texts should go to a person: out of scope, or with too low a confidence."""
         policy = self.policy or Policy()
         needed = np.array(policy.min_confidence)
         if policy.per_label is not None:
@@ -184,32 +207,37 @@ class Task:
         return np.asarray(self.fit_no_label(answers) | (answers.confidence.astype(float) < needed))
 
     @functools.cached_property
-    def nesting(self) -> Parents:
-        return Parents(self.labels)
+    def nesting(self) -> LabelHierarchy:
+        """The hierarchy of nested labels. Its depth is 1 if none are nested."""
+        return LabelHierarchy(self.labels)
 
     @property
     def gives_parents(self) -> bool:
+        """Whether predictions have the key `parent`."""
         return self.policy is not None and self.kind.is_exclusive and self.nesting.depth > 1
 
     def parents(self, answers: Answers) -> list[str | None]:
-        """For each unsure answer, any parent that is sure, at the promised accuracy too."""
+        """Return each unsure answer's nearest sure ancestor, and `None` for any other answer.
+
+        An ancestor's score must reach both the policy's confidence and its promised accuracy.
+        """
         found: list[str | None] = [None] * len(answers.scores)
         if self.policy is not None and self.gives_parents:
             rows = np.flatnonzero(self.unsure(answers) & ~self.fit_no_label(answers))
             needed = max(self.policy.min_confidence, self.policy.accuracy or 0)
             for row, name in zip(
-                rows, self.nesting.sure_ones(answers.scores[rows], needed), strict=True
+                rows, self.nesting.confident_ancestors(answers.scores[rows], needed), strict=True
             ):
                 found[row] = name
         return found
 
     def label_of(self, predicted: np.ndarray) -> Label:
-        """One row of `Answers.predicted`, as a row's label."""
+        """Turn one row of `Answers.predicted` into a label name, or a list of them."""
         names = [self.labels[label] for label in np.flatnonzero(predicted)]
         return self.kind.label(names)
 
     def prediction_keys(self, top_k: int | None) -> list[str]:
-        """The keys that `predictions` gives."""
+        """Return the keys of each result of `predictions`, in order."""
         keys = list(self.kind.answer_keys)
         if top_k is not None:
             keys.append("top")
@@ -219,7 +247,7 @@ class Task:
         return [*keys, "parent"] if self.gives_parents else keys
 
     def predictions(self, answers: Answers, top_k: int | None = None) -> list[Prediction]:
-        """The answers as `predict` returns them."""
+        """Turn answers into the dicts that `predict` returns, with the `top_k` best labels."""
         scores = answers.scores
         found = self.kind.predictions(self.labels, scores, answers.predicted)
         if top_k is not None:

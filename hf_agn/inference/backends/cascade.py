@@ -10,6 +10,7 @@ from hf_agn.task import Answers, Task, Text
 
 
 def require_same_task(student: Task, teacher: Task) -> None:
+    """Raise an `InputError` unless two models have the same labels, kind and form of input."""
     if sorted(student.labels) != sorted(teacher.labels):
         raise InputError(
             f"The model and its fallback have different labels. The model has "
@@ -23,6 +24,14 @@ def require_same_task(student: Task, teacher: Task) -> None:
 
 
 class Cascade:
+    """A scorer that asks a fast student first, and its teacher where the student is unsure.
+
+    Args:
+        student: The scorer that reads every text.
+        teacher: The fallback. Its labels may be in another order.
+        fall_back_below: The student's confidence under which the teacher answers.
+    """
+
     is_instant = False
 
     def __init__(self, student: Scorer, teacher: Scorer, fall_back_below: float) -> None:
@@ -39,15 +48,20 @@ class Cascade:
         self.order = list(map(teacher.task.labels.index, student.task.labels))
 
     def features(self, texts: list[Text]) -> np.ndarray | None:
+        """Return the teacher's features, since a student has none."""
         return self.teacher.features(texts)
 
     def token_counts(self) -> TokenCounts:
+        """Return the student's token counts."""
         return self.student.token_counts()
 
-    def unsure_rows(self, students: Answers) -> list[int]:
-        return np.flatnonzero(students.confidence.astype(float) < self.fall_back_below).tolist()
+    def unsure_rows(self, student_answers: Answers) -> list[int]:
+        """Return the positions of the texts that the teacher must answer."""
+        confidence = student_answers.confidence.astype(float)
+        return np.flatnonzero(confidence < self.fall_back_below).tolist()
 
     def answer(self, texts: list[Text]) -> Answers:
+        """Return the student's answers, with the teacher's in place of the unsure ones."""
         answers = self.student.answer(texts)
         if unsure := self.unsure_rows(answers):
             better = self.teacher.answer([texts[row] for row in unsure])

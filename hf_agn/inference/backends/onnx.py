@@ -14,14 +14,16 @@ from hf_agn.task import Answers, Text
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length, share_tokens
 from hf_agn.utils.cores import map_in_threads, scoring_threads
 
-# Small enough that a batch's activations stay in a core's cache.
-TOKENS_PER_BATCH, TOKENS_BY_NETWORK = 1024, {"encoder": 256, "cbow": 4096}
-# More padding than this share of those tokens takes longer than starting another batch.
+# Small enough that a batch's activations stay in a core's cache. Set by hand.
+TOKENS_PER_BATCH = 1024
+TOKENS_BY_NETWORK = {"encoder": 256, "cbow": 4096}
+# More padding than this share of those tokens takes longer than starting another batch. It too
+# was set by hand.
 PADDING_SHARE = 1 / 12
 
 
 class ExportScorer:
-    """What the back ends of an export share."""
+    """The base of an export's scorers: its manifest, tokenizer and task."""
 
     is_instant = False
 
@@ -38,19 +40,24 @@ class ExportScorer:
         self.threads = scoring_threads()
 
     def token_counts(self) -> TokenCounts:
+        """Return the tokenizer, and the token counts that the manifest holds."""
         counts = {int(token): count for token, count in self.manifest.token_counts.items()}
         return TokenCounts(self.tokenizer.tokenizer, counts)
 
 
 class OnnxScorer(ExportScorer):
-    """Each core runs whole batches, which is faster than sharing each operation among them."""
+    """A scorer that runs the export's graph in onnxruntime.
+
+    Each core runs whole batches, which is faster than sharing each operation among the cores.
+    """
 
     def __init__(self, files: ExportFiles) -> None:
         super().__init__(files)
         folder = files.folder
         runtime = from_onnx_extra("onnxruntime")
         options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4  # only fatal errors
         options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
         try:
             self.session = runtime.InferenceSession(
@@ -67,7 +74,7 @@ class OnnxScorer(ExportScorer):
         self.tokens_per_batch = TOKENS_BY_NETWORK.get(self.manifest.network, TOKENS_PER_BATCH)
 
     def _batches(self, lengths: list[int]) -> list[list[int]]:
-        """Row numbers, from the shortest text to the longest."""
+        """Group row numbers into the batches that the manifest allows, the shortest texts first."""
         if self.manifest.batching == "packed":
             return list(share_tokens(lengths, self.tokens_per_batch, self.threads))
         if self.manifest.batching == "any":
@@ -78,12 +85,13 @@ class OnnxScorer(ExportScorer):
             return [[row] for row in ascending]
         batches = []
         for length, same in itertools.groupby(ascending, lengths.__getitem__):
-            rows, size = list(same), max(self.tokens_per_batch // max(length, 1), 1)
+            rows = list(same)
+            size = max(self.tokens_per_batch // max(length, 1), 1)
             batches += [rows[start : start + size] for start in range(0, len(rows), size)]
         return batches
 
     def _run(self, texts: list[Text], names: list[str]) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The texts' lengths, and these outputs of the graph."""
+        """Return the texts' lengths and the graph's named outputs, in the texts' order."""
         ids, types = self.tokenizer.encode(texts)
         sizes = [len(row) // BYTES_PER_ID for row in ids]
         lengths = np.array(sizes)
@@ -105,9 +113,12 @@ class OnnxScorer(ExportScorer):
         return lengths, [np.concatenate(output)[order] for output in zip(*parts, strict=True)]
 
     def features(self, texts: list[Text]) -> np.ndarray | None:
+        """Return the vector that the classifier reads for each text, if the graph gives it."""
         return self._run(texts, ["features"])[1][0] if "features" in self.outputs else None
 
     def answer(self, texts: list[Text]) -> Answers:
+        """Return the answers for some checked texts."""
         names = ["scores", "strangeness"] if self.task.strangeness_quantiles else ["scores"]
-        lengths, (scores, *strangeness) = self._run(texts, names)
-        return self.task.answers(scores, lengths, *strangeness).with_empty_texts_unfamiliar(texts)
+        lengths, (scores, *outlier_scores) = self._run(texts, names)
+        answers = self.task.answers(scores, lengths, *outlier_scores)
+        return answers.with_empty_texts_unfamiliar(texts)

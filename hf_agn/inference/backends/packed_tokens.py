@@ -3,19 +3,20 @@
 import json
 from array import array
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 from tokenizers import Tokenizer
 from tokenizers.normalizers import Normalizer
 from tokenizers.pre_tokenizers import PreTokenizer
 
-from hf_agn.options import Settings
 from hf_agn.task import Text, from_halves
 from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner, mend_cleaning
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_characters, room_in_tokens
 
 BYTES_PER_ID = 4
-MAX_CACHED_WORDS, LONGEST_CACHED_WORD = 200_000, 64
+# These bound the memory of the cache of words. They were set by hand.
+MAX_CACHED_WORDS = 200_000
+LONGEST_CACHED_WORD = 64
 # With only these steps, what stands beyond a space cannot change a word's tokens.
 WORD_BY_WORD = {
     "normalizer": {"BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "StripAccents"},
@@ -24,10 +25,12 @@ WORD_BY_WORD = {
 
 
 def _pack(ids: Sequence[int]) -> bytes:
+    """Return ids as the bytes of 32-bit integers."""
     return array("i", ids).tobytes()
 
 
-def steps_of(part: Normalizer | PreTokenizer | None) -> list[Settings]:
+def steps_of(part: Normalizer | PreTokenizer | None) -> list[dict[str, Any]]:
+    """Return the JSON of each step of a normalizer or a pre-tokenizer."""
     described = {} if part is None else json.loads(part.__getstate__())
     steps = described.get("normalizers", described.get("pretokenizers"))
     if steps is not None:
@@ -36,6 +39,7 @@ def steps_of(part: Normalizer | PreTokenizer | None) -> list[Settings]:
 
 
 def _goes_word_by_word(tokenizer: Tokenizer) -> bool:
+    """Return whether a text's tokens are just those of its words between spaces, in a row."""
     if tokenizer.pre_tokenizer is None:
         return False
     for name, harmless in WORD_BY_WORD.items():
@@ -48,20 +52,27 @@ def _goes_word_by_word(tokenizer: Tokenizer) -> bool:
 
 
 class WordCache:
+    """Tokenizes texts word by word, and remembers each word's ids."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self.known: dict[str, bytes] = {}
 
-    def _learn(self, words: list[str]) -> dict[str, bytes]:
+    def _tokenize_words(self, words: list[str]) -> dict[str, bytes]:
+        """Return each word's packed ids."""
         # In one call, which takes a fraction of the time of a call for each.
         found = self.tokenizer.encode_batch_fast(words, add_special_tokens=False)
         return {word: _pack(encoding.ids) for word, encoding in zip(words, found, strict=True)}
 
     def ids_of(self, texts: list[str]) -> list[bytes]:
+        """Return each text's packed ids, without special tokens."""
         if len(self.known) > MAX_CACHED_WORDS:
             self.known = {}  # Not cleared, since another thread may be reading it.
-        known, join = self.known, b"".join
-        rows, waiting, look_up = [], {}, known.__getitem__
+        known = self.known
+        join = b"".join
+        look_up = known.__getitem__
+        rows = []
+        waiting = {}  # the words of each row that has a new one
         for text in texts:
             words = text.split(" ")
             try:
@@ -70,7 +81,7 @@ class WordCache:
                 waiting[len(rows)] = words
                 rows.append(b"")
         if waiting:
-            new = self._learn(list(set().union(*waiting.values()).difference(known)))
+            new = self._tokenize_words(list(set().union(*waiting.values()).difference(known)))
             known |= {word: ids for word, ids in new.items() if len(word) <= LONGEST_CACHED_WORD}
             for row, words in waiting.items():
                 rows[row] = join([new[word] if word in new else known[word] for word in words])
@@ -78,7 +89,13 @@ class WordCache:
 
 
 class PackedTokenizer:
-    """Gives the ids that `tokenization.encoding.encode` gives."""
+    """An export's tokenizer. It gives the ids of `tokenization.encoding.encode`, as bytes.
+
+    Args:
+        content: The bytes of `tokenizer.json`.
+        token_limit: The most tokens that the model reads.
+        split_special_tokens: Whether `[SEP]` and the like in a text are read as plain text.
+    """
 
     def __init__(self, content: bytes, token_limit: int, split_special_tokens: bool) -> None:
         tokenizer = self.tokenizer = Tokenizer.from_buffer(content)
@@ -92,26 +109,31 @@ class PackedTokenizer:
         tokenizer.enable_truncation(room_in_tokens(token_limit, 2))
         probe = tokenizer.encode("a")
         own = [at for at, sequence in enumerate(probe.sequence_ids) if sequence is not None]
-        self.opening, self.closing = _pack(probe.ids[: own[0]]), _pack(probe.ids[own[-1] + 1 :])
+        self.opening = _pack(probe.ids[: own[0]])
+        self.closing = _pack(probe.ids[own[-1] + 1 :])
         self.marks = tokenizer.encode("", "a").ids  # The template may add ids of its own.
-        self.token_limit, self.characters = token_limit, room_in_characters(token_limit)
+        self.token_limit = token_limit
+        self.characters = room_in_characters(token_limit)
         self.longest = room_in_tokens(token_limit, 1) * BYTES_PER_ID
         self.cache = WordCache(tokenizer) if _goes_word_by_word(tokenizer) else None
 
     def _cut(self, ids: bytes) -> bytes:
+        """Truncate one text's packed ids, and keep its closing special tokens."""
         return ids[: self.longest - len(self.closing)] + self.closing
 
     def readable(self, texts: list[str]) -> list[str]:
-        """The part of each text that can matter."""
+        """Cut each text to the characters that the model could reach, and clean it."""
         room = self.characters
         starts = [text[:room] for text in texts]
         return list(map(self.cleaner.clean_string, starts)) if self.cleaner.patterns else starts
 
     def encode(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
-        """Each text's ids, and where there are pairs its type ids."""
+        """Return each text's packed ids, and its type ids if any of the texts is a pair."""
         if self.cache is None or tuple in set(map(type, texts)):
             return self.encode_whole(texts)
-        opening, closing, longest = self.opening, self.closing, self.longest
+        opening = self.opening
+        closing = self.closing
+        longest = self.longest
         rows = [
             opening + ids + closing
             for ids in self.cache.ids_of(self.readable(cast(list[str], texts)))
@@ -119,6 +141,7 @@ class PackedTokenizer:
         return [row if len(row) <= longest else self._cut(row) for row in rows], None
 
     def encode_whole(self, texts: list[Text]) -> tuple[list[bytes], list[bytes] | None]:
+        """Return what `encode` does, but tokenize whole texts, without the cache of words."""
         cut = [self.readable(parts_to_tokenize(text, self.token_limit)) for text in texts]
         found = self.tokenizer.encode_batch_fast(list(map(from_halves, cut)))
         rows = [_pack(encoding.ids) for encoding in found]

@@ -18,6 +18,8 @@ from hf_agn.task import Answers, Text
 
 
 class TableScorer(ExportScorer):
+    """A scorer that adds up rows of a student's `TermTable` in compiled loops."""
+
     is_instant = True
 
     def __init__(self, files: ExportFiles) -> None:
@@ -40,13 +42,15 @@ class TableScorer(ExportScorer):
 
     @functools.cached_property
     def graph(self) -> OnnxScorer:
-        """Only the graph knows how to cut a text that is past the limit."""
+        """The same export's ONNX scorer, for texts past the limit, which only it can truncate."""
         return OnnxScorer(self.files)
 
     def features(self, texts: list[Text]) -> None:
+        """Return `None`, since the table holds no features."""
         return None
 
-    def _packed(self, texts: list[Text]) -> tuple[np.ndarray, np.ndarray]:
+    def _encode_uncompiled(self, texts: list[Text]) -> tuple[np.ndarray, np.ndarray]:
+        """Return what `encode` does, from the `tokenizers` library."""
         rows = self.tokenizer.encode(texts)[0]
         lengths = np.fromiter(map(len, rows), np.int64, len(rows)) // BYTES_PER_ID
         ends = lengths.cumsum()
@@ -54,23 +58,24 @@ class TableScorer(ExportScorer):
         return ids, np.column_stack([ends - lengths, ends])
 
     def encode(self, texts: list[Text]) -> tuple[np.ndarray, np.ndarray]:
-        """All the texts' ids, and each text's start and end among them."""
+        """Return all the texts' ids in one array, and each text's start and end in it."""
         if self.word_pieces is None or tuple in map(type, texts):
-            return self._packed(texts)
-        ids, spans, undone = self.word_pieces.encode(
+            return self._encode_uncompiled(texts)
+        ids, spans, skipped = self.word_pieces.encode(
             self.tokenizer.readable(cast(list[str], texts))
         )
-        if not undone:
+        if not skipped:
             return ids, spans
-        more_ids, more_spans = self._packed([texts[row] for row in undone])
-        spans[undone] = more_spans + len(ids)
+        more_ids, more_spans = self._encode_uncompiled([texts[row] for row in skipped])
+        spans[skipped] = more_spans + len(ids)
         return np.concatenate([ids, more_ids]), spans
 
     def answer(self, texts: list[Text]) -> Answers:
-        scores, lengths, strangeness, longest = loops.table_scores(
+        """Return the answers for some checked texts."""
+        scores, lengths, outlier_scores, longest = loops.table_scores(
             *self.encode(texts), *self.arrays
         )
-        answers = self.task.answers(scores, lengths, strangeness)
+        answers = self.task.answers(scores, lengths, outlier_scores)
         if longest > self.token_limits.counted:
             rows = np.flatnonzero(lengths > self.token_limits.counted)
             cut = self.graph.answer([texts[row] for row in rows])

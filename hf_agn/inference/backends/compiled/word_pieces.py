@@ -1,4 +1,4 @@
-"""BERT's tokenizer, compiled. It learns from `tokenizers` itself what each character is."""
+"""BERT's WordPiece tokenizer, compiled. It asks `tokenizers` how to treat each character."""
 
 import re
 import sys
@@ -16,6 +16,7 @@ def _code_points(text: str) -> np.ndarray:
 
 
 def is_like_bert(packed: PackedTokenizer) -> bool:
+    """Return whether a tokenizer has exactly BERT's steps, which `WordPieces` repeats."""
     tokenizer = packed.tokenizer
     steps = [*steps_of(tokenizer.normalizer), *steps_of(tokenizer.pre_tokenizer)]
     return (
@@ -28,7 +29,10 @@ def is_like_bert(packed: PackedTokenizer) -> bool:
 
 
 def _entry(tokenizer: Tokenizer, character: str) -> int:
-    """What becomes of a character between two letters. One that becomes several is unfit."""
+    """Return a character's kind and normalised letter, packed as `loops` reads them.
+
+    It is tried between two letters. One that is normalised to several is unsupported.
+    """
     normalised = tokenizer.normalizer.normalize_str(f"a{character}a")
     words = [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(normalised)]
     kept = "".join(words)[1:-1]
@@ -36,17 +40,21 @@ def _entry(tokenizer: Tokenizer, character: str) -> int:
         return (loops.DROPPED if len(words) == 1 else loops.SPACE) * loops.CODE_POINTS
     # Normalising may reorder combining marks, and a character newer than Python may be one.
     if len(kept) > 1 or unicodedata.combining(kept) or unicodedata.category(kept) == "Cn":
-        return loops.UNFIT * loops.CODE_POINTS
-    kind = {1: loops.LETTER, 3: loops.SYMBOL}.get(len(words), loops.UNFIT)
+        return loops.UNSUPPORTED * loops.CODE_POINTS
+    kind = {1: loops.LETTER, 3: loops.SYMBOL}.get(len(words), loops.UNSUPPORTED)
     return kind * loops.CODE_POINTS + ord(kept)
 
 
 class WordPieces:
-    """For a tokenizer that `is_like_bert`. It leaves the texts that it is not sure of undone."""
+    """A compiled copy of a tokenizer that `is_like_bert`.
+
+    It skips a text with an unsupported character or an added token, for `tokenizers` to encode.
+    """
 
     def __init__(self, packed: PackedTokenizer) -> None:
         tokenizer = self.tokenizer = packed.tokenizer
-        model, vocabulary = tokenizer.model, tokenizer.get_vocab(with_added_tokens=False)
+        model = tokenizer.model
+        vocabulary = tokenizer.get_vocab(with_added_tokens=False)
         mark = model.continuing_subword_prefix
         pieces = [(loops.FIRST_PIECE, number, piece) for piece, number in vocabulary.items()]
         pieces += [
@@ -65,27 +73,28 @@ class WordPieces:
         added = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
         self.added_token = re.compile("|".join(map(re.escape, added)) or "(?!)")
         self.entries = np.zeros(sys.maxunicode + 1, np.int32)
-        self._learn(np.arange(128))
+        self._add_entries(np.arange(128))  # ASCII
 
-    def _learn(self, characters: np.ndarray) -> bool:
-        """Ask about those that are unseen, and tell whether there were any."""
+    def _add_entries(self, characters: np.ndarray) -> bool:
+        """Fill in the entry of each unseen code point, and return whether there were any."""
         unseen = set(characters[self.entries[characters] == loops.UNSEEN].tolist())
         for code in unseen:
             self.entries[code] = _entry(self.tokenizer, chr(code))
         return bool(unseen)
 
     def encode(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray, list[int]]:
-        """All the ids, each text's start and end among them, and the rows that are left undone."""
+        """Return all the ids, each text's start and end among them, and the skipped rows."""
         joined = "".join(texts)
-        characters, sizes = _code_points(joined), np.fromiter(map(len, texts), np.int64, len(texts))
+        characters = _code_points(joined)
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
         tables = self.entries, self.piece_ids, self.constants
         ids, spans, refused = loops.word_pieces(characters, sizes, *tables)
-        if refused and self._learn(characters):
+        if refused and self._add_entries(characters):
             ids, spans, refused = loops.word_pieces(characters, sizes, *tables)
         if self.added_token.search(joined):
             for row, text in enumerate(texts):
                 if self.added_token.search(text):
                     spans[row, 1] = loops.MISSING
                     refused += 1
-        undone = np.flatnonzero(spans[:, 1] == loops.MISSING).tolist() if refused else []
-        return ids, spans, undone
+        skipped = np.flatnonzero(spans[:, 1] == loops.MISSING).tolist() if refused else []
+        return ids, spans, skipped
