@@ -1,7 +1,7 @@
-"""The predictor that users get, which can also say why."""
+"""`hf_agn.load` and `hf_agn.explain`, and the predictor that can explain its answers."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from hf_agn.errors import InputError
 from hf_agn.explaining.occlusion import explain_by_occlusion
@@ -9,9 +9,11 @@ from hf_agn.explaining.rendering import page_at, write_page
 from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import ExportScorer
 from hf_agn.inference.hub_files import folder_version, model_folder
+from hf_agn.inference.in_memory import Files, copy_scorer, scorer_from_files, scorer_to_files
 from hf_agn.inference.loading import load_scorer
-from hf_agn.inference.predictor import Predictor, Scorer
+from hf_agn.inference.predictor import Predictor, Scorer, report_mending
 from hf_agn.options import ExplainOptions, Location, verb
+from hf_agn.pickles import rebuild_scorer
 from hf_agn.results import Explanation
 from hf_agn.task import Text
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 
 def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
+    """Explain one text by occlusion, and add a saved model's internals."""
     if isinstance(scorer, Cascade):  # The model that gives a text's answer also explains it.
         is_unsure = scorer.unsure_rows(scorer.student.answer([text]))
         return _explain(scorer.teacher if is_unsure else scorer.student, text, label)
@@ -32,22 +35,49 @@ def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
 
 
 def explain_texts(scorer: Scorer, texts: list[Text], label: str | None) -> list[Explanation]:
-    """Explain texts that are already as the model reads them."""
+    """Explain texts that `Predictor.check` gave: their `label`, or else each one's answer."""
     return [_explain(scorer, text, label) for text in texts]
 
 
 class ExplainingPredictor(Predictor):
-    """What `hf_agn.load` returns. As a path it is the model's folder, so every verb takes it."""
+    """A `Predictor` that can also `explain`. It is what `hf_agn.load` returns.
+
+    As a path it is the model's folder, so every function that takes a model takes it.
+
+    Args:
+        scorer: The back end.
+        folder: Where the model was loaded from, or `None` for one that is only in memory.
+    """
 
     def __init__(self, scorer: Scorer, folder: Path | None = None) -> None:
         super().__init__(scorer)
         self.folder = None if folder is None else folder.absolute()
         self.version = None if folder is None else folder_version(folder)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle only the model's saved files, so that our classes are free to change."""
+        folder = None if self.folder is None else str(self.folder)
+        return restore_predictor, (scorer_to_files(self.scorer), folder, self.version)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "ExplainingPredictor":
+        """Copy the model in memory. Unlike pickling, this needs no temporary folder."""
+        copied = ExplainingPredictor(copy_scorer(self.scorer))
+        copied.folder = self.folder
+        copied.version = self.version
+        return copied
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore a pickle of 0.2.0, which holds live objects. See `hf_agn/pickles.py`."""
+        Predictor.__init__(self, rebuild_scorer(state["scorer"]))
+        self.folder = state["folder"]
+        self.version = state["version"]
+        report_mending(self.scorer, None)
+
     def __str__(self) -> str:
         return "the model" if self.folder is None else self.folder.name
 
     def __fspath__(self) -> str:
+        """Return the model's folder, or raise an `InputError` if its files have changed."""
         if self.folder is None or folder_version(self.folder) != self.version:
             raise InputError(
                 f"This needs the files of {self}, which are no longer as they were loaded. Give a "
@@ -70,6 +100,21 @@ class ExplainingPredictor(Predictor):
             >>> hf_agn.load("ticket-model").explain(["My card was charged twice"])[0]["words"]
         """
         return explain_texts(self.scorer, self.check(texts), label)
+
+
+def restore_predictor(files: Files, folder: str | None, version: object) -> ExplainingPredictor:
+    """Rebuild a pickled predictor. Stored pickles call this, so its name and module must stay.
+
+    Args:
+        files: The model's saved files.
+        folder: Where the model was loaded from. It need not exist any more.
+        version: What `folder_version` gave for that folder then.
+    """
+    predictor = ExplainingPredictor(scorer_from_files(files))
+    predictor.folder = None if folder is None else Path(folder)
+    predictor.version = version
+    report_mending(predictor.scorer, None)
+    return predictor
 
 
 def load(model: Location, *, revision: str | None = None) -> ExplainingPredictor:

@@ -1,24 +1,31 @@
 """What a model keeps of its validation rows, for `drift` to compare new texts with."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from hf_agn.task.stored import parse_field
+
+# A text under this familiarity counts as unfamiliar. It is the usual 5% level, not tuned.
 UNFAMILIAR = 0.05
-# So that no single text counts for much.
+# A floor, set by hand, so that no single text adds much to the mean surprise.
 LOWEST_FAMILIARITY = 0.005
 
 
 def surprise_of(familiarity: np.ndarray) -> np.ndarray:
-    """About 1 on average for ordinary texts. As in Fisher's test, the strangest weigh most."""
+    """Return each text's surprise, `-log(familiarity)`, which averages about 1 on usual texts.
+
+    This is how Fisher's method combines p-values, so the least familiar texts weigh most.
+    """
     return np.asarray(-np.log(familiarity.clip(min=LOWEST_FAMILIARITY)))
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """A summary of the model's answers on its validation rows."""
+
     rows: int
     answers: dict[str, int]  # how many rows got each label
     unfamiliar: int  # how many had a familiarity under `UNFAMILIAR`
@@ -27,6 +34,13 @@ class Baseline:
 
     @classmethod
     def of(cls, labels: Sequence[str], predicted: np.ndarray, familiarity: np.ndarray) -> Self:
+        """Summarise the answers on some validation rows.
+
+        Args:
+            labels: The label names, in the order of their ids.
+            predicted: `[rows, labels]` booleans, true for each label of a row's answer.
+            familiarity: Each row's familiarity.
+        """
         surprise = surprise_of(familiarity)
         return cls(
             len(predicted),
@@ -38,21 +52,15 @@ class Baseline:
 
     @classmethod
     def from_stored(cls, stored: object) -> Self | None:
-        """Raise a `ValueError` for what is not a baseline."""
-        if stored is None:
-            return None
-        names = {field.name for field in dataclasses.fields(cls)}
-        if isinstance(stored, Mapping) and stored.keys() == names:
-            baseline = cls(**stored)
-            if baseline._makes_sense():
-                return baseline
-        raise ValueError("its baseline is not as hf-agn writes it")
+        """Return a saved baseline, or raise a `ValueError` if it is invalid."""
+        return None if stored is None else parse_field("baseline", stored, cls)
 
-    def _makes_sense(self) -> bool:
-        if not (isinstance(self.answers, dict) and isinstance(self.rows, int) and self.rows > 0):
-            return False
+    def is_in_range(self) -> bool:
+        """Return whether some validation rows could have given these numbers."""
         counts = [self.unfamiliar, *self.answers.values()]
-        return all(isinstance(count, int) and 0 <= count <= self.rows for count in counts) and all(
-            isinstance(value, int | float) and value >= 0
-            for value in (self.surprise, self.surprise_variance)
+        return (
+            self.rows > 0
+            and all(0 <= count <= self.rows for count in counts)
+            and self.surprise >= 0
+            and self.surprise_variance >= 0
         )

@@ -1,11 +1,10 @@
 """A policy says which answers are sure enough to act on. The rest go to a person."""
 
-import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from hf_agn.errors import InputError
+from hf_agn.task.stored import parse_field
 
 
 def _is_share(value: object) -> bool:
@@ -13,15 +12,22 @@ def _is_share(value: object) -> bool:
 
 
 def check_share(value: float | None, flag: str) -> None:
+    """Raise an `InputError` that names `flag`, unless the value is `None` or from 0 to 1."""
     if value is not None and not _is_share(value):
         raise InputError(f"{flag} must be from 0 to 1, not {value}.")
 
 
 @dataclass(frozen=True)
 class Policy:
-    """With `per_label`, each label needs its own confidence, and any other is always unsure.
+    """The thresholds under which an answer is marked `unsure`.
 
-    `accuracy` is what these thresholds were shown to keep, for this very model.
+    Attributes:
+        min_confidence: The confidence that an answer needs.
+        min_familiarity: The familiarity that a text needs.
+        per_label: Each label's own confidence, in place of `min_confidence`. An answer with a
+            label that is not listed is always unsure.
+        accuracy: The promise: the accuracy that the sure answers of this very model were shown to
+            keep.
     """
 
     min_confidence: float = 0.0
@@ -31,22 +37,14 @@ class Policy:
 
     @classmethod
     def from_stored(cls, stored: object) -> Self | None:
-        """Raise a `ValueError` for what is not a policy."""
-        if stored is None:
-            return None
-        names = {field.name for field in dataclasses.fields(cls)}
-        if isinstance(stored, Mapping) and stored.keys() == names:
-            policy = cls(**stored)
-            if policy._makes_sense():
-                return policy
-        raise ValueError("its policy is not one that `hf-agn threshold` writes")
+        """Return a saved policy, or raise a `ValueError` if it is invalid."""
+        return None if stored is None else parse_field("policy", stored, cls)
 
-    def _makes_sense(self) -> bool:
-        if not isinstance(self.per_label, dict | None):
-            return False
+    def is_in_range(self) -> bool:
+        """Return whether every threshold, and the accuracy, is from 0 to 1."""
         shares = [self.min_confidence, self.min_familiarity, self.accuracy or 0]
         return all(map(_is_share, [*shares, *(self.per_label or {}).values()]))
 
     def unproved(self) -> Self:
-        """The same thresholds for a model that has changed, and so without their promise."""
+        """Return the same thresholds without the promised accuracy, for a model that changed."""
         return replace(self, accuracy=None)
