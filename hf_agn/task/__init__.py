@@ -2,7 +2,7 @@
 
 from hf_agn.task.kinds import MULTI_LABEL, SINGLE_LABEL, Kind, kind_for
 from hf_agn.task.rows import BLANK, Label, Text, from_halves, halves, is_empty, names_in, shown
-from hf_agn.task.stored import BY_TIME, DataSet, StoredTask, are_data_sets
+from hf_agn.task.stored import BY_TIME, DataSet, StoredTask
 from hf_agn.task.task import Answers, Columns, Task
 
 __all__ = [
@@ -18,7 +18,6 @@ __all__ = [
     "StoredTask",
     "Task",
     "Text",
-    "are_data_sets",
     "from_halves",
     "halves",
     "is_empty",

@@ -6,8 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from hf_agn.task.stored import parse_field
-
 # A text under this familiarity counts as unfamiliar. It is the usual 5% level, not tuned.
 UNFAMILIAR = 0.05
 # A floor, set by hand, so that no single text adds much to the mean surprise.
@@ -49,11 +47,6 @@ class Baseline:
             round(float(surprise.mean()), 5),
             round(float(surprise.var()), 5),
         )
-
-    @classmethod
-    def from_stored(cls, stored: object) -> Self | None:
-        """Return a saved baseline, or raise a `ValueError` if it is invalid."""
-        return None if stored is None else parse_field("baseline", stored, cls)
 
     def is_in_range(self) -> bool:
         """Return whether some validation rows could have given these numbers."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from hf_agn.errors import InputError
-from hf_agn.task.stored import parse_field
 
 
 def _is_share(value: object) -> bool:
@@ -34,11 +33,6 @@ class Policy:
     min_familiarity: float = 0.0
     per_label: dict[str, float] | None = None
     accuracy: float | None = None
-
-    @classmethod
-    def from_stored(cls, stored: object) -> Self | None:
-        """Return a saved policy, or raise a `ValueError` if it is invalid."""
-        return None if stored is None else parse_field("policy", stored, cls)
 
     def is_in_range(self) -> bool:
         """Return whether every threshold, and the accuracy, is from 0 to 1."""

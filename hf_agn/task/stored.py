@@ -100,12 +100,3 @@ def to_json_value(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
     return value
-
-
-def are_data_sets(values: object) -> bool:
-    """Return whether a saved value is a list of `DataSet`."""
-    try:
-        _parse(values, list[DataSet])
-    except ValueError:
-        return False
-    return True

@@ -93,10 +93,6 @@ class Cleaner:
     def __bool__(self) -> bool:
         return bool(self.patterns)
 
-    def __reduce__(self) -> tuple[type, tuple[tuple[str, ...]]]:
-        """Pickle only the patterns, without the cached objects that were compiled from them."""
-        return type(self), (self.patterns,)
-
     @property
     def names(self) -> list[str]:
         """The parts of an e-mail that this removes, in the order of `PARTS`."""

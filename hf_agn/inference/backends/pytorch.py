@@ -3,7 +3,6 @@
 import logging
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -21,9 +20,7 @@ from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.outlier_score import WEIGHT_NAMES, Strangeness
 from hf_agn.models.probe import forget_measurements, has_changed
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
-from hf_agn.task import Answers, StoredTask, Task, Text, are_data_sets, kind_for
-from hf_agn.task.baseline import Baseline
-from hf_agn.task.policy import Policy
+from hf_agn.task import Answers, StoredTask, Task, Text, kind_for
 from hf_agn.tokenization.cleaning import Cleaner, mend_cleaning
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.lengths import TokenLimits
@@ -68,9 +65,6 @@ class TorchScorer:
         self.token_limits = TokenLimits(model.config.max_tokens, model.config.token_limit)
         self.cleaner = Cleaner.of(backend)
         self.strangeness = Strangeness(model) if self.task.strangeness_quantiles else None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        TorchScorer.__init__(self, state["model"], state["tokenizer"])
 
     def token_counts(self) -> TokenCounts:
         """Return how often each token occurred in training. A model without counts gives none."""
@@ -140,10 +134,7 @@ def _load_classifier(name: str) -> BaseClassifier:
 
 def _check_records(config: BaseConfig) -> None:
     """Raise a `ValueError` for a part of the config that only hf-agn reads, and that is unfit."""
-    Policy.from_stored(config.policy)
-    if not are_data_sets(config.data_sets or []):
-        raise ValueError("its data_sets are not as hf-agn writes them")
-    Baseline.from_stored(config.baseline)
+    task_of(config)  # Building it checks the policy, the data sets and the baseline.
     if config.strangeness_quantiles and set(config.strangeness_weights or ()) != WEIGHT_NAMES:
         raise ValueError("its strangeness_weights are not as hf-agn writes them")
     if config.probe is not None and len(config.probe) != 2:
