@@ -62,12 +62,12 @@ def recorded(name: str) -> list[dict]:
 
 def run_and_record(name: str, jobs: list, at_once: int = 1) -> None:
     """Carry out the harness's jobs, and add a row to results/NAME.jsonl for each that finishes."""
-    from hf_agn.experiments.harness import RunLog, carry_out
+    from hf_agn.experiments.harness import RunLog, run_jobs
 
     logging.getLogger("hf_agn.experiments").setLevel(logging.INFO)
     logging.basicConfig(format="%(message)s")
     log, failures = RunLog(RESULTS / f"{name}.jsonl"), []
-    for outcome in carry_out(jobs, at_once, preload="hf_agn.training.train"):
+    for outcome in run_jobs(jobs, at_once, preload="hf_agn.training.train"):
         if outcome.error is None:
             log.append(outcome.value)
         else:

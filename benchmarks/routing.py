@@ -17,7 +17,7 @@ from trained_models import argument_parser, trained
 
 import hf_agn
 from hf_agn.experiments.harness import Job
-from hf_agn.routing.threshold import USUAL_FAMILIARITY
+from hf_agn.routing.threshold import DEFAULT_MIN_FAMILIARITY
 from hf_agn.utils.escaping import markdown_table
 
 # A model's data, the part of it that it is trained on, and the files of texts that fit no label.
@@ -42,8 +42,8 @@ def strangers(models: Path, data: Path, name: str, recipe: str, scratch: Path) -
         is_ordinary = np.arange(len(ordinary.scores) + len(lines)) < len(ordinary.scores)
         by_score = roc_auc_score(is_ordinary, np.append(ordinary.confidence, strange.confidence))
         own = roc_auc_score(is_ordinary, np.append(ordinary.familiarity, strange.familiarity))
-        found[file] = [by_score, own, float((strange.familiarity < USUAL_FAMILIARITY).mean())]
-    lost = float((ordinary.familiarity < USUAL_FAMILIARITY).mean())
+        found[file] = [by_score, own, float((strange.familiarity < DEFAULT_MIN_FAMILIARITY).mean())]
+    lost = float((ordinary.familiarity < DEFAULT_MIN_FAMILIARITY).mean())
     return {"study": "strangers", "data": name, "recipe": recipe, "files": found, "lost": lost}
 
 
@@ -89,7 +89,7 @@ def page() -> str:
         "# Routing",
         "## Texts that fit no label",
         f"Against each set's test rows. The last two columns are the shares under a familiarity "
-        f"of {USUAL_FAMILIARITY}. The sst2 models learnt from 1,000 rows.",
+        f"of {DEFAULT_MIN_FAMILIARITY}. The sst2 models learnt from 1,000 rows.",
         markdown_table(["recipe", "data", "strangers", *aurocs, "caught", "ordinary lost"], found),
         "## What familiarity costs",
         "The time of `predict` on banking77, over that of the same model without it.",

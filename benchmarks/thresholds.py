@@ -15,7 +15,7 @@ from trained_models import argument_parser, trained
 
 import hf_agn
 from hf_agn.evaluation.bounds import ALPHA, lowest_safe_confidence, rows_needed
-from hf_agn.routing.threshold import USUAL_FAMILIARITY
+from hf_agn.routing.threshold import DEFAULT_MIN_FAMILIARITY
 from hf_agn.utils.escaping import markdown_table
 
 DRAWS = 1000
@@ -61,7 +61,7 @@ def answered_by(model: Path, data: Path) -> Population:
     answers = predictor.answers(test.texts)
     correct = np.array(predictor.task.labels)[answers.scores.argmax(1)] == np.array(test.labels)
     order = np.argsort(-answers.confidence)
-    is_familiar = answers.familiarity >= USUAL_FAMILIARITY
+    is_familiar = answers.familiarity >= DEFAULT_MIN_FAMILIARITY
     return Population(answers.confidence[order], correct[order], is_familiar[order])
 
 

@@ -8,7 +8,7 @@ from hf_agn.cli.terminal import (
     print_table,
     report,
 )
-from hf_agn.evaluation.reporting.caveats import as_typed, threshold_advice, with_interval
+from hf_agn.evaluation.reporting.caveats import format_threshold, threshold_advice, with_interval
 from hf_agn.options import EvaluateOptions
 from hf_agn.results import Metrics
 
@@ -16,7 +16,7 @@ from hf_agn.results import Metrics
 def _print_coverage(metrics: Metrics) -> None:
     """Print coverage and accuracy by confidence threshold, and the calibration error."""
     rows = (
-        [as_typed(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
+        [format_threshold(p["min_confidence"]), f"{p['answered']:.1%}", f"{p['accuracy']:.1%}"]
         for p in metrics["coverage"]
     )
     print_table(["min confidence", "answered", "accuracy"], rows)

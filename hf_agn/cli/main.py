@@ -16,7 +16,7 @@ from hf_agn.cli.commands import StrictCommand, as_command
 from hf_agn.cli.terminal import Reporter, report
 from hf_agn.errors import InputError
 from hf_agn.options import NO_VALUE
-from hf_agn.training.loop.processes import is_leader
+from hf_agn.training.loop.processes import is_main_process
 
 # Each is a module here, with a function `run`.
 COMMANDS = [
@@ -108,7 +108,7 @@ def run(arguments: list[str] | None = None) -> None:
         arguments = _with_push_value(sys.argv[1:] if arguments is None else arguments)
         _application(arguments)(arguments, prog_name="hf-agn")
     except InputError as error:
-        if is_leader():  # Under a launcher, every process learns of the mistake.
+        if is_main_process():  # Under a launcher, every process learns of the mistake.
             report(f"error: {error.for_terminal}")
         sys.exit(2)
     except OSError as error:  # A full disk, for instance: no mistake in the call, and no bug.

@@ -19,7 +19,7 @@ from hf_agn.evaluation.reporting.caveats import (
 from hf_agn.options import Result
 from hf_agn.results import Metrics, SplitMetrics
 from hf_agn.task import shown
-from hf_agn.training.loop.processes import is_leader
+from hf_agn.training.loop.processes import is_main_process
 from hf_agn.utils.escaping import printable
 
 
@@ -107,7 +107,7 @@ def print_result(result: Result, as_json: bool, show: Callable[[Result], None]) 
         as_json: Whether to print one line of JSON.
         show: Prints the result for a person, if not.
     """
-    if not is_leader():
+    if not is_main_process():
         return
     if as_json:
         print(json.dumps(result))

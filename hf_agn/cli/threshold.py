@@ -2,7 +2,7 @@
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
-from hf_agn.evaluation.reporting.caveats import as_typed
+from hf_agn.evaluation.reporting.caveats import format_threshold
 from hf_agn.options import ThresholdOptions
 from hf_agn.results import LabelPolicy, ThresholdResult
 from hf_agn.task import shown
@@ -16,7 +16,7 @@ def _cells(label: str, found: LabelPolicy) -> list[str]:
     return [
         shown(label),
         f"{found['rows']:,}",
-        "always unsure" if threshold is None else as_typed(threshold),
+        "always unsure" if threshold is None else format_threshold(threshold),
         f"{found['answered']:.1%}",
         "" if accuracy is None else f"{accuracy:.1%}",
     ]
@@ -24,7 +24,7 @@ def _cells(label: str, found: LabelPolicy) -> list[str]:
 
 def _show(result: ThresholdResult) -> None:
     """Print the thresholds, the share of rows that they answer, and the accuracy on those."""
-    needs = f"a confidence of {as_typed(result['min_confidence'])}"
+    needs = f"a confidence of {format_threshold(result['min_confidence'])}"
     if per_label := result.get("per_label"):
         headings = ["predicted label", "rows", "min confidence", "answered", "accuracy"]
         print_table(headings, (_cells(*item) for item in per_label.items()))

@@ -48,7 +48,7 @@ class ColumnRequest:
         label: The label column, or one 0/1 column for each label.
         group: The column whose equal values keep rows in the same split.
         noted: A further column to read, such as the time.
-        noted_flag: The flag that named `noted`, for messages.
+        extra_flag: The flag that named `noted`, for messages.
         id: The column of row ids.
         multi_label: Whether a row can have several labels. `None` leaves it to the data.
         usual: The columns that a model was trained on, which are tried before inferring any.
@@ -68,7 +68,7 @@ class ColumnRequest:
     label: Sequence[str] = ()
     group: str | None = None
     noted: str | None = None  # a further column to read, such as the time
-    noted_flag: str = "--time-column"
+    extra_flag: str = "--time-column"
     id: str | None = None
     multi_label: bool | None = None  # None leaves it to the data
     usual: Columns = Columns()
@@ -99,7 +99,7 @@ class ColumnRequest:
             label=as_names(chosen.get("label_column")),
             group=next(iter(as_names(chosen.get("group_column"))), None),
             noted=next(iter(as_names(chosen.get("time_column") or chosen.get("by"))), None),
-            noted_flag="--by" if chosen.get("by") else "--time-column",
+            extra_flag="--by" if chosen.get("by") else "--time-column",
             id=next(iter(as_names(chosen.get("id_column"))), None),
             multi_label=chosen.get("multi_label") or None,
             none_label=chosen.get("none_label"),

@@ -15,12 +15,12 @@ from hf_agn.data.mail_folders import count_mail, read_mail_folder
 from hf_agn.data.readers.archives import open_zip
 from hf_agn.data.readers.decoding import READING_ERRORS, File
 from hf_agn.data.readers.files import READERS, SUFFIXES, open_file, suffix_of
-from hf_agn.data.readers.json_rows import keys_of_splits, read_json_file
+from hf_agn.data.readers.json_rows import find_split_keys, read_json_file
 from hf_agn.data.readers.plain_texts import (
-    entries_of,
     has_label_folders,
     is_text_file,
     read_text_folder,
+    visible_entries,
 )
 from hf_agn.data.readers.unsupported import DIALOGFLOW, check_suffix, refusal
 from hf_agn.data.table import Cells, NoRowsError, Record, Table
@@ -58,7 +58,7 @@ def _stem(path: File) -> str:
 
 def _contents(folder: File) -> list[File]:
     """List a folder, without the metadata and cache files that `datasets` writes."""
-    return [path for path in entries_of(folder) if not DESCRIPTIONS.fullmatch(path.name)]
+    return [path for path in visible_entries(folder) if not DESCRIPTIONS.fullmatch(path.name)]
 
 
 def _is_table(path: File) -> bool:
@@ -126,7 +126,7 @@ def file_splits(path: File, encoding: str | None) -> dict[str, Opener]:
     A JSON object may hold several splits. Any other file counts as `train`.
     """
     if suffix_of(path) == ".json" and path.is_file():
-        keys = keys_of_splits(path, encoding, [*SPLITS, *SPLIT_ALIASES])
+        keys = find_split_keys(path, encoding, [*SPLITS, *SPLIT_ALIASES])
         named = {SPLIT_ALIASES.get(key.lower(), key.lower()): key for key in keys}
         if named:
             return {split: partial(read_json_file, path, key=key) for split, key in named.items()}

@@ -59,7 +59,7 @@ def masked(text: str, mask: str) -> str:
     return "".join([*parts, text[done:]])
 
 
-def quotable(text: str, characters: int) -> str:
+def masked_excerpt(text: str, characters: int) -> str:
     """Return the first `characters` of a text, with addresses and long numbers masked.
 
     Use it to quote a text in a page or a message that may be shared.

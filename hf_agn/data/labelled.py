@@ -78,12 +78,12 @@ class LabelledRows:
         self.group_column = choose_group_column(table, request)
         self.groups_were_asked_for = request.group is not None
         self.texts = choose_texts(table, request)
-        self.noted_column = request.noted and column_for(table, request.noted, request.noted_flag)
+        self.extra_column = request.noted and column_for(table, request.noted, request.extra_flag)
         self.noted: list[str] = []  # each row's cell in that column
         self.corrections = corrections
         taken = [*self.texts.names, *filter(None, [self.group_column])]
-        if not request.label and self.noted_column and self.noted_column != request.usual.label:
-            taken.append(self.noted_column)
+        if not request.label and self.extra_column and self.extra_column != request.usual.label:
+            taken.append(self.extra_column)
         # In a sheet, a row without a label was decided to have none.
         for_labels = replace(request, none_label=BLANK) if is_sheet(table) else request
         self.labels = LabelCells(table, for_labels, taken)
@@ -197,8 +197,8 @@ class LabelledRows:
             if self.group_column is not None:
                 group = label_key(cell_text(record.cells.get(self.group_column)))
                 self.groups.append(fingerprint(group) if group else 0)
-            if self.noted_column:
-                self.noted.append(sys.intern(date_text(record.cells.get(self.noted_column))))
+            if self.extra_column:
+                self.noted.append(sys.intern(date_text(record.cells.get(self.extra_column))))
             self.record = record
             yield text, label
         if not self.spellings and is_sheet(self.table):
@@ -268,7 +268,7 @@ class LabelledRows:
         """Name the label column and its table, to open a message."""
         return f'The column "{listing(self.labels.columns)}" of {self.table.name}'
 
-    def obstacle_to_training(self, labels: LabelSet, known: int = 0) -> str | None:
+    def why_untrainable(self, labels: LabelSet, known: int = 0) -> str | None:
         """Return a message on why these rows cannot train a classifier, or `None` if they can.
 
         Args:

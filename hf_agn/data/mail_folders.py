@@ -8,7 +8,7 @@ from hf_agn.data.columns import ColumnRequest
 from hf_agn.data.readers import mail
 from hf_agn.data.readers.decoding import File, decode_text, open_bytes, reading
 from hf_agn.data.readers.files import SUFFIXES, suffix_of
-from hf_agn.data.readers.plain_texts import NOT_ROWS, is_text_file
+from hf_agn.data.readers.plain_texts import NON_DATA_NAMES, is_text_file
 from hf_agn.data.table import Cells, Table
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def _is_mail(path: File) -> bool:
     suffix = suffix_of(path)
     if suffix in SUFFIXES or path.name.isdecimal() or not path.is_file():
         return suffix in mail.MAIL_SUFFIXES and path.is_file()
-    head = mail.head_of(path)
+    head = mail.read_first_bytes(path)
     return mail.starts_a_mailbox(head) or (mail.starts_a_message(head) and not is_text_file(path))
 
 
@@ -89,14 +89,14 @@ def _files(folder: File, place: str, label: str) -> Iterator[tuple[str, File, st
         elif _is_mail(path):
             own = mail.label_of(path.name) if mail.is_mailbox(path) and path.name != "mbox" else ""
             yield inner, path, label or own, True
-        elif not (is_maildir or path.name.endswith(INDEXES) or NOT_ROWS.fullmatch(path.name)):
+        elif not (is_maildir or path.name.endswith(INDEXES) or NON_DATA_NAMES.fullmatch(path.name)):
             yield inner, path, label, False
 
 
 def _text_cells(path: File, encoding: str | None) -> Cells:
     """Read a plain text file as the cells of a message without headers."""
     with reading(path), open_bytes(path) as file:
-        content = mail.read_whole(file, str(path))
+        content = mail.read_message_bytes(file, str(path))
     text = decode_text(content, encoding).replace("\r\n", "\n").strip()
     return {"text": text, "subject": "", "body": text, "from": "", "to": "", "date": ""}
 
@@ -106,7 +106,7 @@ def _rows(folder: File, encoding: str | None) -> Iterator[Cells]:
     skipped = []
     for place, path, label, is_mail in _files(folder, "", ""):
         if is_mail:
-            for cells in mail.file_cells(path, encoding):
+            for cells in mail.mail_file_rows(path, encoding):
                 yield {"file": place, **cells, "label": label}
         elif is_text_file(path):
             cells = _text_cells(path, encoding)

@@ -21,7 +21,7 @@ from hf_agn.data.folders import (
 from hf_agn.data.frames import is_frame, open_rows
 from hf_agn.data.readers.dialects import given_dialect
 from hf_agn.data.readers.files import SUFFIXES, suffix_of
-from hf_agn.data.readers.unsupported import BY_SUFFIX
+from hf_agn.data.readers.unsupported import UNSUPPORTED_SUFFIXES
 from hf_agn.data.table import Table
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.options import Data
@@ -101,7 +101,7 @@ def _splits(data: Data, encoding: str | None) -> dict[str, Opener]:
     path = Path(data).expanduser()
     if path.is_dir():
         return folder_splits(path, encoding)
-    names_a_file = suffix_of(path) in (*SUFFIXES, *BY_SUFFIX, ".xls", ".zip")
+    names_a_file = suffix_of(path) in (*SUFFIXES, *UNSUPPORTED_SUFFIXES, ".xls", ".zip")
     if is_hub_id(data) and not names_a_file and (hub_id := HUB_ID.fullmatch(str(data))):
         return _hub_splits(str(data), hub_id["repo"], hub_id["configuration"])
     if not path.exists() and str(path) != "-":

@@ -20,7 +20,7 @@ from hf_agn.task import Label, names_in
 
 logger = logging.getLogger(__name__)
 
-NONE_TO_SPARE = (
+NO_VALIDATION_ROWS = (
     "No rows can be set aside for validation, since no label has two different texts in "
     "different groups. Add rows, or give --validation."
 )
@@ -146,7 +146,7 @@ def validation_rows(
             break
         split.hold_out(unit)
     if not split.held_out.any():
-        raise InputError(NONE_TO_SPARE)
+        raise InputError(NO_VALIDATION_ROWS)
     marked: np.ndarray = split.held_out[unit_of_row]
     return marked
 

@@ -78,7 +78,8 @@ class TextColumns:
             cell = cells.get(name)
             is_binary = isinstance(cell, bytes) and "\ufffd" in cell.decode(errors="replace")
             if is_binary or isinstance(cell, list | dict):
-                raise NotTextError(f'{place}: "{name}" holds a {type(cell).__name__}, not a text.')
+                kind = "list" if isinstance(cell, list) else type(cell).__name__
+                raise NotTextError(f'{place}: "{name}" holds a {kind}, not a text.')
             parts.append(cell_text(cell))
         limits.check_text("\n".join(filter(None, parts)), place)
         if self.html_to_text:

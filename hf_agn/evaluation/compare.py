@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from hf_agn.data.columns import ColumnRequest, choose_texts
-from hf_agn.data.identifiers import quotable
+from hf_agn.data.identifiers import masked_excerpt
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.sources import find_splits, pick_split
@@ -81,7 +81,7 @@ class Tally:
         self.new_found.update(names & new_names)
         flips = self.fixed if self.new_right[-1] else self.broken
         if self.old_right[-1] != self.new_right[-1] and len(flips) < FLIPS_KEPT:
-            quoted = " | ".join(quotable(half, CHARACTERS_QUOTED) for half in halves(text))
+            quoted = " | ".join(masked_excerpt(half, CHARACTERS_QUOTED) for half in halves(text))
             flips.append({"line": line, "text": quoted, "label": truth, "old": old, "new": new})
 
     def difference(self, labels: set[str] | None = None) -> Difference | None:
@@ -296,9 +296,9 @@ def compare(options: CompareOptions) -> Comparison:
     tally = _score(rows, old, new, names, options)
     distinct = len(set(tally.cases))
     if distinct < MIN_ROWS:
-        without_copies = " without their copies" if distinct < len(rows) else ""
+        deduplicated = " without their copies" if distinct < len(rows) else ""
         raise InputError(
-            f"{rows.table.name} has too few rows to judge by: {distinct}{without_copies}. Give at "
+            f"{rows.table.name} has too few rows to judge by: {distinct}{deduplicated}. Give at "
             f"least {MIN_ROWS}, and some hundreds to see a small difference."
         )
     if tally.rows_of.keys().isdisjoint(known):

@@ -15,8 +15,8 @@ from hf_agn.evaluation.measures.accuracy import part_metrics
 from hf_agn.evaluation.measures.confidence import without_thresholds
 from hf_agn.evaluation.overlap.seen_rows import has_seen, trained_on_message
 from hf_agn.evaluation.predictions import Predictions, predict_rows
+from hf_agn.evaluation.reporting.distinctive_words import WordTally
 from hf_agn.evaluation.reporting.report import write_evaluation_report
-from hf_agn.evaluation.reporting.telling_words import WordTally
 from hf_agn.explaining.rendering import page_at
 from hf_agn.inference.loading import load_scorer
 from hf_agn.options import EvaluateOptions, verb
@@ -67,7 +67,7 @@ def _by_column(
         predictions: The model's answers to them.
         date_order: The `--date-order` option, for dates that can be read in two ways.
     """
-    place = f'The column "{rows.noted_column}" of {rows.table.name}'
+    place = f'The column "{rows.extra_column}" of {rows.table.name}'
     values = as_months(rows.noted, date_order, place)
     spellings = Counter(values)
     names = {label_key(value): value for value, _ in reversed(spellings.most_common())}
@@ -102,7 +102,7 @@ def evaluate(options: EvaluateOptions) -> Metrics:
     scorer.token_limits.report(predictions.lengths)
     metrics = compute_metrics(predictions)
     metrics["left_out"] = rows.left_out.total()
-    if rows.noted_column:
+    if rows.extra_column:
         metrics["by"] = _by_column(rows, predictions, options.date_order)
     found = has_seen(scorer, predictions.sample)
     metrics["overlap"] = found.overlap

@@ -51,7 +51,7 @@ class Predictions:
     references: list[tuple[int, ...]] = field(default_factory=list)
     confidence: list[float] = field(default_factory=list)
     unsure: list[bool] = field(default_factory=list)  # turned away by the policy
-    fit_no_label: list[bool] = field(default_factory=list)  # judged to be out of scope
+    out_of_scope: list[bool] = field(default_factory=list)  # judged to be out of scope
     parents: list[str | None] = field(default_factory=list)
     surest_mistakes: list[tuple[int, Text]] = field(default_factory=list)  # with their rows
     lengths: Counter[int] = field(default_factory=Counter)  # the rows by their number of tokens
@@ -66,7 +66,7 @@ class Predictions:
     @property
     def answerable(self) -> np.ndarray:
         """A mask of the rows that are answered if their confidence is high enough."""
-        return ~np.array(self.fit_no_label, bool)
+        return ~np.array(self.out_of_scope, bool)
 
     def select(self, rows: Sequence[int]) -> Self:
         """Return the predictions for the rows with these numbers, without their texts."""
@@ -80,13 +80,13 @@ class Predictions:
             references=picked(self.references),
             confidence=picked(self.confidence),
             unsure=picked(self.unsure),
-            fit_no_label=picked(self.fit_no_label),
+            out_of_scope=picked(self.out_of_scope),
             parents=picked(self.parents),
             identities=picked(self.identities),
             surest_mistakes=[],
         )
 
-    def without_copies(self) -> Self:
+    def deduplicated(self) -> Self:
         """Return the predictions without duplicate rows, which must not narrow an interval."""
         if len(set(self.identities)) == len(self.identities):
             return self
@@ -97,7 +97,7 @@ class Predictions:
 
         These are the rows on which a threshold is tested.
         """
-        distinct = self.without_copies()
+        distinct = self.deduplicated()
         answerable = distinct.answerable
         return np.array(distinct.confidence)[answerable], distinct.correct[answerable]
 
@@ -105,7 +105,7 @@ class Predictions:
         """Record some more rows. Their labels must be spelled as the model's are."""
         self.confidence += answers.confidence.tolist()
         self.unsure += self.task.unsure(answers).tolist()
-        self.fit_no_label += self.task.fit_no_label(answers).tolist()
+        self.out_of_scope += self.task.out_of_scope(answers).tolist()
         self.parents += self.task.parents(answers)
         self.lengths.update(answers.lengths.tolist())
         ids = {name: index for index, name in enumerate(self.label_names)}

@@ -79,7 +79,7 @@ class Job(NamedTuple):
     work: Callable[[Path], Row]
 
 
-def carry_out(
+def run_jobs(
     jobs: Sequence[Job], at_once: int, preload: str
 ) -> Generator[Outcome[int], None, None]:
     """Run the jobs, and yield each outcome as it ends. A failed job stops no other.

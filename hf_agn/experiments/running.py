@@ -12,7 +12,7 @@ from pathlib import Path
 from hf_agn import __version__
 from hf_agn.atomic.scratch import temporary_folder
 from hf_agn.errors import InputError
-from hf_agn.experiments.harness import Job, carry_out
+from hf_agn.experiments.harness import Job, run_jobs
 from hf_agn.experiments.measuring import measure_run
 from hf_agn.experiments.naive_bayes import BASELINES
 from hf_agn.experiments.plan import Cell, Run, plan
@@ -108,7 +108,7 @@ def _run_and_record(
     ]
     failures = []
     warned: set[str] = set()
-    with closing(carry_out(jobs, at_once, measure_run.__module__)) as outcomes:
+    with closing(run_jobs(jobs, at_once, measure_run.__module__)) as outcomes:
         for index, found, error, seconds in outcomes:
             run = planned[index].run
             description = planned[index].description

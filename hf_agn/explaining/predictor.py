@@ -11,7 +11,7 @@ from hf_agn.inference.backends.onnx import ExportScorer
 from hf_agn.inference.hub_files import folder_version, model_folder
 from hf_agn.inference.in_memory import Files, copy_scorer, scorer_from_files, scorer_to_files
 from hf_agn.inference.loading import load_scorer
-from hf_agn.inference.predictor import Predictor, Scorer, report_mending
+from hf_agn.inference.predictor import Predictor, Scorer, warn_of_replaced_cleaning
 from hf_agn.options import ExplainOptions, Location, verb
 from hf_agn.pickles import rebuild_scorer
 from hf_agn.results import Explanation
@@ -71,7 +71,7 @@ class ExplainingPredictor(Predictor):
         Predictor.__init__(self, rebuild_scorer(state["scorer"]))
         self.folder = state["folder"]
         self.version = state["version"]
-        report_mending(self.scorer, None)
+        warn_of_replaced_cleaning(self.scorer, None)
 
     def __str__(self) -> str:
         return "the model" if self.folder is None else self.folder.name
@@ -113,7 +113,7 @@ def restore_predictor(files: Files, folder: str | None, version: object) -> Expl
     predictor = ExplainingPredictor(scorer_from_files(files))
     predictor.folder = None if folder is None else Path(folder)
     predictor.version = version
-    report_mending(predictor.scorer, None)
+    warn_of_replaced_cleaning(predictor.scorer, None)
     return predictor
 
 

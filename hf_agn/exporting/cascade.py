@@ -53,7 +53,7 @@ def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float)
         teacher: The fallback's predictions for the same rows.
         max_loss: The share of accuracy that the cascade may lose against the fallback alone.
     """
-    distinct = student.without_copies(), teacher.without_copies()
+    distinct = student.deduplicated(), teacher.deduplicated()
     below = _lowest_confidence(*distinct, max_loss)
 
     def is_right(first: Predictions, second: Predictions) -> np.ndarray:

@@ -82,7 +82,7 @@ def _drop_accuracy_guarantee(staged: Path, sources: list[Task]) -> None:
     """
     policy = next(filter(None, (task.policy for task in sources)), None)
     if policy is not None:
-        replace(Manifest.read(staged), policy=asdict(policy.unproved())).save(staged)
+        replace(Manifest.read(staged), policy=asdict(policy.without_promise())).save(staged)
         logger.warning(
             "The export keeps the policy's thresholds, but its scores are not quite those that "
             "they were chosen for. To be sure of the accuracy, run `hf-agn threshold` on it."

@@ -18,7 +18,7 @@ from hf_agn.exporting.term_table import TermSums
 from hf_agn.inference.backends.term_table import TermTable
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.outlier_score import Strangeness
+from hf_agn.models.outlier_score import OutlierScorer
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 # Quantising gives `ReduceMax` its axes as an input, which needs opset 18.
@@ -79,7 +79,7 @@ class Outputs(nn.Module):
         self.model = traceable(model) if table is None else TermSums(model.config, table)
         self.strangeness = None
         if model.config.strangeness_quantiles:
-            self.strangeness = Strangeness(model).cpu()
+            self.strangeness = OutlierScorer(model).cpu()
         self.names = ["scores"] if self.strangeness is None else ["scores", "strangeness"]
         if table is None:
             self.names.append("features")

@@ -16,7 +16,7 @@ from hf_agn.models.linear_path import LinearPath
 from hf_agn.models.logits import LogitParts, mix_logits
 from hf_agn.models.modeling_agn import AGNModel
 from hf_agn.models.modeling_base import BaseClassifier, Reading
-from hf_agn.models.outlier_score import Strangeness
+from hf_agn.models.outlier_score import OutlierScorer
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, Statistics, TermStatistics
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS, TOKEN_STRIDE, term_keys
 from hf_agn.models.window import Tokens, Window, counted_tokens
@@ -110,7 +110,7 @@ def build_term_table(model: BaseClassifier) -> TermTable:
     bias = mix_logits(biases, model.mix_weights)
     # The addends share a row, and so its scale in 8 bits: they must be of about one size.
     sizes = addends[: len(pairs) + 1].square().mean((0, 2)).sqrt().clamp(min=1e-12)
-    is_new = nn.functional.pad(cast(Tensor, Strangeness(model).is_new)[ids], (1, 0))
+    is_new = nn.functional.pad(cast(Tensor, OutlierScorer(model).is_new)[ids], (1, 0))
     row_values = torch.stack([torch.ones_like(squares), squares, is_new], dim=1)
     signals = [(config.strangeness_weights or {}).get(name, 0.0) for name in SIGNALS]
     weights = torch.cat([sizes, torch.tensor(signals, dtype=torch.float32)])

@@ -11,7 +11,7 @@ from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.hub_files import model_folder
 from hf_agn.inference.manifest import FALLBACK, GRAPH, ExportFiles, Manifest
-from hf_agn.inference.predictor import Predictor, Scorer, report_mending
+from hf_agn.inference.predictor import Predictor, Scorer, warn_of_replaced_cleaning
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def load_scorer(
     folder = model_folder(source, revision)
     if is_export(folder):
         scorer = load_export(folder, compiled)
-        report_mending(scorer, folder)
+        warn_of_replaced_cleaning(scorer, folder)
         return scorer
     if find_spec("torch") is None:
         raise InputError(

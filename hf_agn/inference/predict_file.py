@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hf_agn.atomic.outputs import OutputFile
-from hf_agn.data.columns import ColumnRequest, choose_texts
+from hf_agn.data.columns import ColumnRequest, choose_texts, log_inferred_columns
 from hf_agn.data.sources import open_texts
 from hf_agn.data.table import Record, Table
 from hf_agn.data.texts import TEXT, TEXT_PAIR, TextColumns
@@ -80,10 +80,7 @@ class FilePrediction:
         request = ColumnRequest.from_options(options).for_task(self.task)
         self.table = open_texts(source or options.file, request)
         self.columns = choose_texts(self.table, request)
-        if len(self.table.columns) > 1:
-            logger.info(
-                f"{self.table.name}: reading the text from {str(self.columns).rstrip(',')}."
-            )
+        log_inferred_columns(self.table, request, self.columns)
 
     def _chunks_of_texts(self, waiting: deque[list[Record]]) -> Iterator[list[Text]]:
         """Yield the table's texts in chunks, and append each chunk's records to `waiting`."""

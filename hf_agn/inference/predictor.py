@@ -55,7 +55,7 @@ class Scorer(Protocol):
         """Return the tokenizer, and each token's count in the training texts."""
 
 
-def report_mending(scorer: Scorer, folder: Path | None) -> None:
+def warn_of_replaced_cleaning(scorer: Scorer, folder: Path | None) -> None:
     """Warn if loading replaced a model's faulty e-mail cleaning, and say how to save the fix."""
     if not scorer.was_mended:
         return

@@ -151,11 +151,11 @@ class CountTable(nn.Module):
         runs = map(merge_entries, entries_by_range(tables))
         total = cls._from_merged(runs, first.label_names, first.vocabulary_digest)
         if any(table.witnesses is not None for table in tables):
-            total.witnesses = torch.cat([table.all_witnesses() for table in tables])
+            total.witnesses = torch.cat([table.occurrence_records() for table in tables])
         total.texts_checked = all(table.texts_checked or not len(table.keys) for table in tables)
         return total
 
-    def all_witnesses(self) -> Tensor:
+    def occurrence_records(self) -> Tensor:
         """Return the occurrence records, `[records, 3]`, which `privacy.py` describes.
 
         A table that has none, such as a model's own, gets one `ALREADY_STORED` record for each of

@@ -36,27 +36,29 @@ class Signals(NamedTuple):
 WEIGHT_NAMES = {*Signals._fields, "far", "far_from"}
 
 
-def all_signals(logits: Tensor, linear: Tensor | None, of_text: Tensor, kind: ModelKind) -> Signals:
+def outlier_signals(
+    logits: Tensor, linear: Tensor | None, text_signals: Tensor, kind: ModelKind
+) -> Signals:
     """Return the five signals for a batch.
 
     Args:
         logits: The calibrated logits, `[texts, labels]`.
         linear: The linear path's scores, of the same shape, if the model has that path.
-        of_text: The novelty and the distance, `[texts, 2]`, from `Strangeness.of_text`.
+        text_signals: The novelty and the distance, `[texts, 2]`, from `OutlierScorer.text_signals`.
         kind: The config's `kind`, single-label or multi-label.
     """
     margin, lead = kind.margin_and_lead(logits)
     best = torch.zeros_like(margin)
     if linear is not None:
         best = linear.amax(1).clamp(max=MAX_LINEAR_SCORE)
-    return Signals(-margin, -lead, -best, of_text[:, 0], of_text[:, 1])
+    return Signals(-margin, -lead, -best, text_signals[:, 0], text_signals[:, 1])
 
 
 def weighted(signals: Signals, weights: Mapping[str, float]) -> Tensor:
     """Return the outlier scores, `[texts]`: the weighted sum of the signals.
 
     Args:
-        signals: What `all_signals` returned.
+        signals: What `outlier_signals` returned.
         weights: A number for each of `WEIGHT_NAMES`. `far` is a further weight on the distance
             beyond `far_from`, so that a text far from every label is an outlier however sure the
             model is of it.
@@ -70,7 +72,7 @@ def weighted(signals: Signals, weights: Mapping[str, float]) -> Tensor:
     return total
 
 
-class Strangeness(nn.Module):
+class OutlierScorer(nn.Module):
     """Computes a model's outlier scores.
 
     Its buffers are derived from the model's counts and label means when it is built, and are not
@@ -98,7 +100,9 @@ class Strangeness(nn.Module):
         self.register_buffer("centres", centres)
         self.to(model.device)
 
-    def of_text(self, features: Tensor | None, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def text_signals(
+        self, features: Tensor | None, input_ids: Tensor, attention_mask: Tensor
+    ) -> Tensor:
         """Return the two signals that calibration leaves alone: novelty and distance.
 
         Args:
@@ -124,7 +128,7 @@ class Strangeness(nn.Module):
 
     def forward(self, reading: Reading, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Return the outlier scores, `[texts]`, from the model's `read_out` of these inputs."""
-        of_text = self.of_text(reading.features, input_ids, attention_mask)
+        text_signals = self.text_signals(reading.features, input_ids, attention_mask)
         linear = reading.parts.linear
-        signals = all_signals(reading.logits, linear, of_text, self.config.kind)
+        signals = outlier_signals(reading.logits, linear, text_signals, self.config.kind)
         return weighted(signals, self.config.strangeness_weights or {})

@@ -19,7 +19,7 @@ MIN_TEXTS = 3
 UNKNOWN_GROUP = 0
 # Sorting takes several times the records' memory, so more than this many are sorted in parts.
 # Both numbers were set by hand, and do not change which records are kept.
-WITNESSES_AT_ONCE = 1_000_000
+RECORDS_PER_SORT = 1_000_000
 SORT_PARTS = 13
 
 NOT_FOR_THE_PUBLIC = (
@@ -50,7 +50,7 @@ def texts_needed(min_count: int) -> int:
 
 
 def _first_independent(records: Tensor, most: int) -> Tensor:
-    """Do the work of `independent_witnesses` in one sort, taking a record for each key a round."""
+    """Do the work of `independent_records` in one sort, taking a record for each key a round."""
     waiting = records[records[:, 0].argsort(stable=True)]
     chosen = [waiting[:0]]
     while len(waiting) and len(chosen) <= most:
@@ -61,9 +61,9 @@ def _first_independent(records: Tensor, most: int) -> Tensor:
     return torch.cat(chosen)
 
 
-def independent_witnesses(records: Tensor, most: int) -> Tensor:
+def independent_records(records: Tensor, most: int) -> Tensor:
     """Return each key's first `most` records that share neither a line nor a source."""
-    if len(records) <= WITNESSES_AT_ONCE:
+    if len(records) <= RECORDS_PER_SORT:
         return _first_independent(records, most)
     part_of = records[:, 0] % SORT_PARTS
     return torch.cat(
@@ -80,7 +80,7 @@ def _count_in(keys: Tensor, found: Tensor) -> Tensor:
 def _distinct_texts(records: Tensor, keys: Tensor, most: int) -> Tensor:
     """Return in how many texts or groups each key occurs, counting no higher than `most`."""
     recorded_keys, _, sources = records.unbind(1)
-    independent = independent_witnesses(records[sources != UNKNOWN_GROUP], most)
+    independent = independent_records(records[sources != UNKNOWN_GROUP], most)
     texts = _count_in(keys, independent[:, 0]).maximum(torch.isin(keys, recorded_keys).long())
     return texts.masked_fill(torch.isin(keys, recorded_keys[sources == ALREADY_STORED]), most)
 
@@ -122,7 +122,7 @@ def storable(table: CountTable, config: BaseConfig) -> CountTable:
     """
     if config.keep_rare_terms:
         return table.only(_term_totals(table, config) >= config.min_count)
-    records = table.all_witnesses()
+    records = table.occurrence_records()
     columns = torch.arange(len(table.label_names))
     has_texts = _distinct_texts(records, columns, MIN_TEXTS) >= MIN_TEXTS
     counts = with_labels_only(table, has_texts)

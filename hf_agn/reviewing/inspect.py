@@ -101,7 +101,7 @@ def inspect(options: InspectOptions) -> DataSummary:
         return _without_labels(opener(request), request, error)
     labels = rows.label_set(options.keep_label_spellings)
     summary = rows.summary(labels)
-    if obstacle := rows.obstacle_to_training(labels):
+    if obstacle := rows.why_untrainable(labels):
         logger.warning(obstacle)
     if options.suspects:
         summary["suspects"] = [] if obstacle else list(_suspects(rows, kept, labels))

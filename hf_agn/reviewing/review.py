@@ -165,7 +165,7 @@ def _guesses(
         return guesses_from(task.labels, answers.scores, answers.familiarity, task.thresholds)
     sample = random.Random(0).sample(labelled, min(len(labelled), MOST_ROWS))
     names, scores = score_by_words(sample, [row.text for row in new])
-    thresholds = kind.usual_thresholds(len(names))
+    thresholds = kind.default_thresholds(len(names))
     return guesses_from(names, scores, np.full(len(new), np.nan), thresholds)
 
 
@@ -220,7 +220,7 @@ def review(options: ReviewOptions) -> ReviewResult:
         raise InputError(
             f"{source.table.name} has too few rows to judge by. Give {MIN_ROWS} or more."
         )
-    if obstacle := source.obstacle_to_training(labels, len(scorer.task.labels) if scorer else 0):
+    if obstacle := source.why_untrainable(labels, len(scorer.task.labels) if scorer else 0):
         raise InputError(obstacle)
     if scorer is not None and source.rows_by_label(labels).keys().isdisjoint(scorer.task.labels):
         raise InputError(f"{source.table.name} has none of the model's labels. Check --model.")

@@ -34,7 +34,7 @@ def _refusal(groups: list[Predictions], accuracy: float, per_label: bool) -> Inp
         )
     else:
         cause = "Even the most confident answers are too often wrong for so few rows to show it"
-    if any(group.without_copies() is not group for group in groups):
+    if any(group.deduplicated() is not group for group in groups):
         cause += ", as copies of a row count once"
     best = max(highest_safe_accuracy(*group, below=accuracy) for group in evidence)
     if best == 0:
@@ -76,10 +76,10 @@ def _for_each_label(predictions: Predictions, accuracy: float) -> dict[str, floa
     found = {name: cut for name, cut in cuts.items() if cut is not None}
     if not found:
         raise _refusal(list(by_answer.values()), accuracy, per_label=True)
-    if unproved := [shown(name) for name in cuts if name not in found]:
+    if without_promise := [shown(name) for name in cuts if name not in found]:
         logger.warning(
             f"These labels will always be unsure, since the rows cannot show that accuracy for "
-            f"them: {listing(unproved)}. Each needs at least {rows_needed(1 - accuracy):,} "
+            f"them: {listing(without_promise)}. Each needs at least {rows_needed(1 - accuracy):,} "
             "answered rows, and more if any is wrong."
         )
     return found

@@ -10,7 +10,7 @@ from hf_agn.data.columns import ColumnRequest, choose_texts
 from hf_agn.data.identity import text_identity
 from hf_agn.data.sources import open_texts
 from hf_agn.errors import InputError
-from hf_agn.evaluation.reporting.telling_words import WordTally
+from hf_agn.evaluation.reporting.distinctive_words import WordTally
 from hf_agn.inference.chunks import full_chunks
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from hf_agn.evaluation.reporting.telling_words import WordTally
+from hf_agn.evaluation.reporting.distinctive_words import WordTally
 from hf_agn.inference.predictor import TokenCounts
 
 # All the limits here are set by hand. benchmarks/weekly.py measures the alarms of `drift`.

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 # By default, texts less familiar than 95% of the validation rows are turned away. A convention, not
 # tuned; benchmarks/routing.py measures familiarity.
-USUAL_FAMILIARITY = 0.05
+DEFAULT_MIN_FAMILIARITY = 0.05
 POLICY_START = "\n## Policy\n\nhf-agn marks an answer"
 
 
@@ -46,7 +46,7 @@ def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
         )
     familiarity = options.min_familiarity
     if familiarity is None:
-        familiarity = USUAL_FAMILIARITY if task.strangeness_quantiles else 0.0
+        familiarity = DEFAULT_MIN_FAMILIARITY if task.strangeness_quantiles else 0.0
     task = with_none_label(replace(task, policy=None), options.none_label)
     return task.with_thresholds(None, familiarity)
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from hf_agn import limits
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable, Entries, merge_entries
-from hf_agn.statistics.witnesses import find_witnesses, terms_with_lines
+from hf_agn.statistics.occurrences import find_occurrence_records, terms_with_lines
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
     Numbers,
@@ -198,7 +198,7 @@ def batches_within_folds(
     ]
 
 
-def add_witnesses(
+def add_occurrence_records(
     table: CountTable, config: BaseConfig, marked: Dataset, group_column: str | None
 ) -> None:
     """Record in a table which texts have each term, so that a model can drop the rare terms.
@@ -210,7 +210,7 @@ def add_witnesses(
         group_column: Rows with the same value there count as one source.
     """
     if not config.keep_rare_terms and len(marked):
-        table.witnesses = find_witnesses(config, marked, group_column)
+        table.witnesses = find_occurrence_records(config, marked, group_column)
         table.texts_checked = config.tokenizer is not None
 
 
@@ -237,7 +237,7 @@ def count_terms(
         >>> table.save("counts.safetensors")
     """
     table = count_folds(config, dataset, folds=1, num_proc=num_proc)[0]
-    add_witnesses(table, config, with_lines(dataset, config, num_proc), group_column)
+    add_occurrence_records(table, config, with_lines(dataset, config, num_proc), group_column)
     return table
 
 

@@ -16,7 +16,7 @@ from hf_agn.models.count_table import CountTable, entries_by_range, merge_entrie
 from hf_agn.models.privacy import with_labels_only
 from hf_agn.models.term_statistics import CELLS_PER_LOOKUP, TermStatistics
 from hf_agn.statistics.counting import (
-    add_witnesses,
+    add_occurrence_records,
     batches_within_folds,
     check_table_size,
     count_folds,
@@ -132,7 +132,7 @@ def fit_statistics(
     table = CountTable.add_up(folds)
     if len(table.keys) == 0:
         raise InputError("The training rows have no tokens to count. Check the text column.")
-    add_witnesses(table, config, marked, group_column)
+    add_occurrence_records(table, config, marked, group_column)
     if extra_counts is not None:
         table = table + extra_counts
         check_table_size(len(table.counts))

@@ -12,7 +12,7 @@ import numpy as np
 from hf_agn.results import Prediction
 from hf_agn.task.rows import Label
 
-USUAL_THRESHOLD = 0.5  # where a label is as likely as not
+DEFAULT_THRESHOLD = 0.5  # where a label is as likely as not
 # With fewer rows than this, a label's own best threshold is mostly noise. It was not tuned.
 ROWS_FOR_OWN_THRESHOLD = 50
 
@@ -37,7 +37,7 @@ class SingleLabel:
         """Turn `[rows, labels]` booleans into a dataset's `labels` column."""
         return np.asarray(multi_hot.argmax(1))
 
-    def usual_thresholds(self, labels: int) -> tuple[float, ...]:
+    def default_thresholds(self, labels: int) -> tuple[float, ...]:
         """Return no thresholds, since the highest score wins."""
         return ()
 
@@ -85,7 +85,7 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
     ranked = scores.ravel()[order]
     hits = truth.ravel()[order].cumsum()
     if hits[-1] == 0:
-        return USUAL_THRESHOLD
+        return DEFAULT_THRESHOLD
     below = np.append(ranked[1:], 0)
     f1 = 2 * hits / (np.arange(1, len(hits) + 1) + hits[-1])
     best = np.where(ranked > below, f1, -1).argmax()
@@ -112,9 +112,9 @@ class MultiLabel:
         """Turn `[rows, labels]` booleans into a dataset's `labels` column."""
         return multi_hot.astype(np.int8)
 
-    def usual_thresholds(self, labels: int) -> tuple[float, ...]:
+    def default_thresholds(self, labels: int) -> tuple[float, ...]:
         """Return the thresholds of labels that have not been calibrated."""
-        return (USUAL_THRESHOLD,) * labels
+        return (DEFAULT_THRESHOLD,) * labels
 
     def choose_thresholds(
         self, scores: np.ndarray, truth: np.ndarray, each_label: bool = True

@@ -39,6 +39,6 @@ class Policy:
         shares = [self.min_confidence, self.min_familiarity, self.accuracy or 0]
         return all(map(_is_share, [*shares, *(self.per_label or {}).values()]))
 
-    def unproved(self) -> Self:
+    def without_promise(self) -> Self:
         """Return the same thresholds without the promised accuracy, for a model that changed."""
         return replace(self, accuracy=None)

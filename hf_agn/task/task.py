@@ -101,7 +101,7 @@ class Task:
             group=next(filter(None, reversed(groups)), None),
             html_to_text=stored["html_to_text"],
         )
-        thresholds = tuple(thresholds or kind.usual_thresholds(len(labels)))
+        thresholds = tuple(thresholds or kind.default_thresholds(len(labels)))
         return cls(tuple(labels), kind, thresholds, columns, **fields)
 
     def stored(self) -> dict[str, Any]:
@@ -130,7 +130,7 @@ class Task:
                 "This model gives no familiarity, so --min-familiarity cannot apply. Leave it out, "
                 "or train the model again."
             )
-        policy = (self.policy or Policy()).unproved()
+        policy = (self.policy or Policy()).without_promise()
         if min_confidence is not None:
             policy = replace(policy, min_confidence=min_confidence, per_label=None)
         if min_familiarity is not None:
@@ -139,7 +139,7 @@ class Task:
 
     def without_promise(self) -> Self:
         """Return the task without its policy's promised accuracy, for a model that changed."""
-        return self if self.policy is None else replace(self, policy=self.policy.unproved())
+        return self if self.policy is None else replace(self, policy=self.policy.without_promise())
 
     @property
     def multi_label(self) -> bool:
@@ -188,7 +188,7 @@ class Task:
         predicted, confidence = self.kind.decide(scores, self.thresholds)
         return Answers(scores, predicted, confidence, lengths, familiarity)
 
-    def fit_no_label(self, answers: Answers) -> np.ndarray:
+    def out_of_scope(self, answers: Answers) -> np.ndarray:
         """Return which texts are out of scope: too unfamiliar, or given the none label."""
         found = answers.familiarity < (self.policy or Policy()).min_familiarity
         if self.none_label in self.labels:
@@ -204,7 +204,7 @@ class Task:
         if policy.per_label is not None:
             by_label = np.array([policy.per_label.get(label, np.inf) for label in self.labels])
             needed = by_label[answers.predicted.argmax(1)]
-        return np.asarray(self.fit_no_label(answers) | (answers.confidence.astype(float) < needed))
+        return np.asarray(self.out_of_scope(answers) | (answers.confidence.astype(float) < needed))
 
     @functools.cached_property
     def nesting(self) -> LabelHierarchy:
@@ -223,7 +223,7 @@ class Task:
         """
         found: list[str | None] = [None] * len(answers.scores)
         if self.policy is not None and self.gives_parents:
-            rows = np.flatnonzero(self.unsure(answers) & ~self.fit_no_label(answers))
+            rows = np.flatnonzero(self.unsure(answers) & ~self.out_of_scope(answers))
             needed = max(self.policy.min_confidence, self.policy.accuracy or 0)
             for row, name in zip(
                 rows, self.nesting.confident_ancestors(answers.scores[rows], needed), strict=True

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hf_agn.data.stored_rows import Batch
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.outlier_score import Strangeness
+from hf_agn.models.outlier_score import OutlierScorer
 from hf_agn.tokenization.batches import (
     ROWS_PER_READ,
     TOKENS_PER_FORWARD,
@@ -82,7 +82,7 @@ def _run_batch(
     model: BaseClassifier,
     inputs: dict[str, Tensor],
     fields: Collection[Field],
-    outlier_scorer: Strangeness | None,
+    outlier_scorer: OutlierScorer | None,
 ) -> dict[Field, Tensor | None]:
     """Return one batch's outputs by field. Those that cost more are computed only if wanted."""
     if set(fields) == {"features"}:
@@ -100,7 +100,7 @@ def _run_batch(
     if outlier_scorer is not None:
         tokens = inputs["input_ids"], inputs["attention_mask"]
         if "text_signals" in fields:
-            found["text_signals"] = outlier_scorer.of_text(reading.features, *tokens)
+            found["text_signals"] = outlier_scorer.text_signals(reading.features, *tokens)
         if "outlier_score" in fields and model.config.strangeness_weights:
             found["outlier_score"] = outlier_scorer(reading, *tokens)
     return found
@@ -113,7 +113,7 @@ def run_model(
     fields: Collection[Field],
     *,
     max_tokens: int = TOKENS_PER_FORWARD,
-    outlier_scorer: Strangeness | None = None,
+    outlier_scorer: OutlierScorer | None = None,
 ) -> ModelOutputs:
     """Run a model over tokenized rows, in batches of similar length. It is left in eval mode.
 
@@ -127,7 +127,7 @@ def run_model(
     if model.training:
         model.eval()
     if outlier_scorer is None and ("text_signals" in fields or "outlier_score" in fields):
-        outlier_scorer = Strangeness(model)
+        outlier_scorer = OutlierScorer(model)
     count = len(rows) if isinstance(rows, Dataset) else len(rows["input_ids"])
     outputs = _zeros(model, count, fields)
     for numbers, inputs in _padded_batches(rows, max_tokens, model.device):

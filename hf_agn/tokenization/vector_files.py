@@ -12,7 +12,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
 from hf_agn.data.identifiers import LONG_NUMBER
-from hf_agn.data.readers.decoding import open_pieces, whole_lines
+from hf_agn.data.readers.decoding import open_line_pieces, whole_lines
 from hf_agn.errors import InputError
 from hf_agn.tokenization.word_tokenizer import (
     UNKNOWN,
@@ -35,7 +35,7 @@ def is_vector_file(source: str) -> bool:
 def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
     """Yield each line's number, word and unparsed numbers. A word may have spaces in it."""
     size = 0
-    for number, line in enumerate(whole_lines(open_pieces(path), str(path)), start=1):
+    for number, line in enumerate(whole_lines(open_line_pieces(path), str(path)), start=1):
         cells = [cell for cell in line.rstrip("\r\n").replace("\t", " ").split(" ") if cell]
         if not cells:
             continue

@@ -14,7 +14,7 @@ from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.logits import LogitParts, MixWeights, mix_logits
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.outlier_score import Signals, all_signals, weighted
+from hf_agn.models.outlier_score import Signals, outlier_signals, weighted
 from hf_agn.models.probe import forget_measurements, has_changed, take_probe
 from hf_agn.statistics.linear_path import USUAL_TRUST
 from hf_agn.task import Answers
@@ -137,7 +137,7 @@ def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarr
 def _signals(model: BaseClassifier, held_out: HeldOutParts) -> Signals:
     """Return the signals that the held-out rows' outlier scores are made of."""
     logits = _calibrated_logits(model, held_out)
-    return all_signals(logits, held_out.linear, held_out.text_signals, model.config.kind)
+    return outlier_signals(logits, held_out.linear, held_out.text_signals, model.config.kind)
 
 
 def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:
@@ -213,7 +213,7 @@ def calibrate(model: BaseClassifier, dataset: Dataset, *, thresholds_only: bool 
     if has_changed(model):
         forget_measurements(model)
     if (policy := task_of(model.config).policy) is not None:
-        model.config.policy = asdict(policy.unproved())
+        model.config.policy = asdict(policy.without_promise())
     if len(dataset) > (most := MAX_CELLS // len(model.config.label_names)):
         dataset = dataset.select(np.linspace(0, len(dataset) - 1, most, dtype=int))
     calibrate_on(model, held_out_parts(model, dataset), thresholds_only, USUAL_PRIORS)

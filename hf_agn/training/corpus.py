@@ -131,7 +131,7 @@ class SplitReader:
         self.scratch = scratch
         self.rows = self._store(train, "train")
         self.labels = train.label_set(keep_label_spellings, known.labels)
-        if obstacle := train.obstacle_to_training(self.labels, len(known.labels)):
+        if obstacle := train.why_untrainable(self.labels, len(known.labels)):
             raise InputError(obstacle)
         if set(train.spellings) != set(self.labels.names):
             self.rows = self._store(self._named(read_rows(self.rows)), "renamed")
@@ -157,7 +157,7 @@ class SplitReader:
     def _times(self, date_order: str | None) -> np.ndarray:
         """Return each training row's timestamp. A row without a date counts as the earliest."""
         train = self.train
-        place = f'The column "{train.noted_column}" of {train.table.name}'
+        place = f'The column "{train.extra_column}" of {train.table.name}'
         dates = read_dates(train.noted, date_order, place)
         if not dates:
             raise InputError(f"{place} is empty. Choose another with --time-column.")
@@ -180,7 +180,7 @@ class SplitReader:
         batches = self.rows.select_columns("label").iter(ROWS_PER_BATCH)
         named = (label for batch in batches for label in batch["label"])
         labels: list[Label] = [sys.intern(x) if isinstance(x, str) else x for x in named]
-        if self.train.noted_column:
+        if self.train.extra_column:
             times = self._times(date_order)
             aside = latest_rows(units, labels, times, share)
             first = datetime.fromtimestamp(times[aside].min(), UTC)
@@ -322,14 +322,14 @@ def gather_corpus(
     reader = SplitReader(train, scratch, keep_label_spellings, known)
     digest = train.digest()
     units = find_units(train.identities, train.groups)
-    if train.noted_column:  # The seed has no say in it, and the mark tells it from any other split.
+    if train.extra_column:  # The seed has no say in it, and the mark tells it from any other split.
         seed = BY_TIME
     elif repeat_split and (earlier := _earlier_split(known, digest)):
         validation_share = earlier["validation_share"]
         seed = earlier["seed"]
 
     rows = with_groups(reader.rows, units, units)
-    are_few = len(rows) < cross_validate_below and not train.noted_column
+    are_few = len(rows) < cross_validate_below and not train.extra_column
     if are_few or len(rows) < fewest_to_split or sources.validation is not None:
         validation_share = 0.0
     if sources.validation is not None:

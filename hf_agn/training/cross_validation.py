@@ -10,7 +10,7 @@ import torch
 from datasets import Dataset
 
 from hf_agn.data.identity import text_identity
-from hf_agn.data.splits import NONE_TO_SPARE, held_out_folds
+from hf_agn.data.splits import NO_VALIDATION_ROWS, held_out_folds
 from hf_agn.data.stored_rows import GROUP, read_rows
 from hf_agn.errors import InputError
 from hf_agn.evaluation.measures import compute_metrics
@@ -75,7 +75,7 @@ def cross_validate(
     """
     folds, overlap = _folds(corpus.train)
     if not folds and not rows.validation:
-        raise InputError(NONE_TO_SPARE)
+        raise InputError(NO_VALIDATION_ROWS)
     # With fewer rows, fewer steps make as many epochs.
     loop = recipe.loop
     steps = loop.min_steps * (FOLDS - 1) // FOLDS

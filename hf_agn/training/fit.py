@@ -25,7 +25,11 @@ from hf_agn.tokenization.lengths import TokenLimits
 from hf_agn.tokenization.stored_states import STATES
 from hf_agn.training.calibration import calibrate
 from hf_agn.training.config.recipe import Recipe
-from hf_agn.training.loop.arguments import explained_by_fields, logs_beside, training_arguments
+from hf_agn.training.loop.arguments import (
+    reporting_bad_fields,
+    tensorboard_logs_beside,
+    training_arguments,
+)
 from hf_agn.training.loop.averaging import AveragingTrainer
 from hf_agn.training.loop.checkpoints import Checkpoints, ResumableTrainer
 from hf_agn.training.loop.epochs import epoch_metrics
@@ -73,7 +77,7 @@ def _train_network(
     checkpoints = Checkpoints(
         workspace, processes, patience, settings.checkpoint_minutes, tolerance
     )
-    with explained_by_fields(recipe.trainer), logs_beside(workspace.output):
+    with reporting_bad_fields(recipe.trainer), tensorboard_logs_beside(workspace.output):
         optimizer = build_optimizer(model.to(arguments.device), recipe, arguments, data.gate_scale)
         # A schedule-free optimizer puts an average of its own into the model, in its `eval`.
         averages = settings.weight_averaging and not hasattr(optimizer, "eval")
@@ -96,7 +100,7 @@ def _train_network(
             try:
                 trainer.train(resume_from_checkpoint=str(latest) if workspace.progress else None)
             except InputError:  # It diverged, and would again if resumed.
-                if processes.leads and workspace.fits:
+                if processes.is_main and workspace.fits:
                     workspace.discard()
                 raise
     if checkpoints.progress["best"] is None:

@@ -26,7 +26,7 @@ from hf_agn.tokenization.word_tokenizer import has_rare_words
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus, Sources, gather_corpus
 from hf_agn.training.fit import Trained, announce, fit
-from hf_agn.training.loop.hardware import bound_kernel_caches
+from hf_agn.training.loop.hardware import limit_kernel_caches
 from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.workspace import Workspace, content_digest, open_workspace
 from hf_agn.training.prepare import TrainingData
@@ -200,7 +200,7 @@ def open_run(
         inputs: The files and models, besides the rows, that decide the result, by name.
         processes: Those that share the training.
     """
-    bound_kernel_caches()
+    limit_kernel_caches()
     output = OutputFolder(
         options.output, options.overwrite, [*sources_of(options), *inputs.values()]
     )

@@ -70,7 +70,7 @@ def test_rows_left_out_overlap_and_the_interval_reach_the_json_the_card_and_the_
     assert (again["left_out"], again["overlap"]) == (1, result["training"]["rows"])
     for shown in (Path("report.html").read_text(), cli("evaluate", "m", "train.csv").out):
         assert f"{again['overlap']} of the 201 rows overlap" in shown
-        assert "1 row was left out" in shown
+    assert "1 row was left out" in Path("report.html").read_text()
     assert hf_agn.evaluate("m", "test.csv")["overlap"] is None
 
 

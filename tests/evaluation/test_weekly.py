@@ -245,7 +245,7 @@ def test_drift_is_quiet_on_usual_texts_and_names_a_new_topic(cli, router, export
         assert set(changed["new_terms"]) <= set(tiny.TOPICS["weather"])
     Path("inbox.txt").write_text("\n".join(row["text"] for row in tiny.made_up(90, 9, ["login"])))
     assert hf_agn.drift(export, "inbox.txt")["changed_labels"]["login"]["now"] > 0.9
-    assert "other shares" in cli("drift", export, "inbox.txt").out
+    assert "different shares" in cli("drift", export, "inbox.txt").out
 
 
 def test_an_older_model_is_compared_by_its_words_alone():

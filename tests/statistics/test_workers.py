@@ -41,7 +41,7 @@ def test_any_number_of_workers_gives_the_same_statistics(workers):
 
 
 def test_witnesses_that_are_sorted_in_parts_are_the_first_independent_ones(monkeypatch):
-    monkeypatch.setattr(privacy, "WITNESSES_AT_ONCE", 10)
+    monkeypatch.setattr(privacy, "RECORDS_PER_SORT", 10)
     random = torch.Generator().manual_seed(0)
     witnesses = torch.randint(60, (400, 3), generator=random) % torch.tensor([60, 5, 5])
     expected = []
@@ -50,7 +50,7 @@ def test_witnesses_that_are_sorted_in_parts_are_the_first_independent_ones(monke
         if len(earlier) < 3 and all(row[1] != line and row[2] != source for row in earlier):
             expected.append([key, line, source])
 
-    assert sorted(privacy.independent_witnesses(witnesses, 3).tolist()) == sorted(expected)
+    assert sorted(privacy.independent_records(witnesses, 3).tolist()) == sorted(expected)
 
 
 def test_shards_add_up_to_the_whole(on_disk):

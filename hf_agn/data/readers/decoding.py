@@ -164,7 +164,7 @@ def _decode(file: IO[bytes], encoding: str, name: str) -> Iterator[str]:
 
 
 def whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
-    """Join the pieces from `open_pieces` into lines. Refuse a line past the limit for a row."""
+    """Join the pieces from `open_line_pieces` into lines. Refuse a line past the limit for a row."""
     longest = limits.max_row_characters()
     for number, line in enumerate(pieces, start=1):
         if len(line) >= PIECE_SIZE - 1:  # The first may have lost its byte order mark.
@@ -177,7 +177,7 @@ def whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
         yield line
 
 
-def open_pieces(
+def open_line_pieces(
     path: File, encoding: str | None = None, guesses: set[str] | None = None
 ) -> Iterator[str]:
     """Yield a file's decoded lines with their endings, a very long line in several pieces.

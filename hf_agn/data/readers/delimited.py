@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from hf_agn import limits
 from hf_agn.data.columns import ColumnRequest
-from hf_agn.data.readers.decoding import File, open_pieces, whole_lines
+from hf_agn.data.readers.decoding import File, open_line_pieces, whole_lines
 from hf_agn.data.readers.dialects import (
     DELIMITERS,
     NO_DELIMITER,
@@ -226,5 +226,5 @@ def read_delimited(lines: Iterator[str], name: str, request: ColumnRequest) -> T
 
 def read_delimited_file(path: File, request: ColumnRequest) -> Table:
     """Open a CSV or TSV file as a table."""
-    lines = whole_lines(open_pieces(path, request.encoding), str(path))
+    lines = whole_lines(open_line_pieces(path, request.encoding), str(path))
     return read_delimited(lines, str(path), request)

@@ -11,7 +11,7 @@ from typing import IO
 
 from hf_agn.data.columns import LABEL_NAMES, TEXT_NAMES, ColumnRequest, name_key
 from hf_agn.data.readers import mail
-from hf_agn.data.readers.decoding import File, open_pieces, reading, stream_pieces, whole_lines
+from hf_agn.data.readers.decoding import File, open_line_pieces, reading, stream_pieces, whole_lines
 from hf_agn.data.readers.delimited import is_a_table, read_delimited, take_head
 from hf_agn.data.readers.dialects import DELIMITERS, given_dialect
 from hf_agn.data.readers.json_rows import is_json_row, read_json_lines
@@ -130,7 +130,7 @@ def open_file(path: File, request: ColumnRequest) -> Table:
     if not path.is_file():  # A named pipe, as from the shell's <(...), can be opened only once.
         with reading(path):
             return _read_pipe(path.open("rb"), str(path), request)
-    head = mail.head_of(path)
+    head = mail.read_first_bytes(path)
     if suffix in mail.MAIL_SUFFIXES or mail.starts_a_mailbox(head) or mail.starts_a_message(head):
         return mail.read_mail_file(path, request)
-    return _read_by_content(open_pieces(path, request.encoding), str(path), request)
+    return _read_by_content(open_line_pieces(path, request.encoding), str(path), request)

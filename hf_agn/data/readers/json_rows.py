@@ -12,7 +12,7 @@ import ijson
 from hf_agn import limits
 from hf_agn.data.cells import WrittenNumber, cell_text, objects_in
 from hf_agn.data.columns import TEXT_NAMES, ColumnRequest, name_key
-from hf_agn.data.readers.decoding import File, open_pieces, whole_lines
+from hf_agn.data.readers.decoding import File, open_line_pieces, whole_lines
 from hf_agn.data.readers.headers import table_from_rows
 from hf_agn.data.readers.json_lists import (
     are_texts_by_label,
@@ -71,7 +71,7 @@ class Document:
     """A streaming JSON parser, which builds the values of a list or an object one at a time.
 
     Args:
-        pieces: The document's text, as `open_pieces` yields it.
+        pieces: The document's text, as `open_line_pieces` yields it.
         name: The file's name, for messages.
     """
 
@@ -246,7 +246,7 @@ def _document_rows(document: Document, key: str | None, request: ColumnRequest) 
     next(document.events, None)  # Whatever follows the document is an error.
 
 
-def keys_of_splits(path: File, encoding: str | None, splits: Iterable[str]) -> list[str]:
+def find_split_keys(path: File, encoding: str | None, splits: Iterable[str]) -> list[str]:
     """Return the top-level keys of a JSON object that name splits, such as "train".
 
     The list is empty if the file is no object, or if another list of objects comes first.
@@ -256,7 +256,7 @@ def keys_of_splits(path: File, encoding: str | None, splits: Iterable[str]) -> l
         encoding: Its encoding, or `None` to detect it.
         splits: The names that a split may have, in lower case.
     """
-    document = Document(open_pieces(path, encoding, set()), str(path))
+    document = Document(open_line_pieces(path, encoding, set()), str(path))
     found: list[str] = []
     try:
         is_object = next(document.events)[0] == "start_map"
@@ -337,7 +337,7 @@ def read_json(
     """Read a JSON document or JSON Lines as a table. The content decides: extensions mislead.
 
     Args:
-        pieces: The file's text, as `open_pieces` yields it.
+        pieces: The file's text, as `open_line_pieces` yields it.
         name: The file's name, for messages.
         request: The columns and reading options that the user gave.
         key: The top-level key that holds the rows, such as "train", or `None` to find it.
@@ -359,4 +359,4 @@ def read_json(
 
 def read_json_file(path: File, request: ColumnRequest, key: str | None = None) -> Table:
     """Open a JSON or JSON Lines file as a table, or only the rows under a top-level `key`."""
-    return read_json(open_pieces(path, request.encoding), str(path), request, key)
+    return read_json(open_line_pieces(path, request.encoding), str(path), request, key)

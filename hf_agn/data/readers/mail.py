@@ -88,13 +88,13 @@ def starts_a_message(head: bytes) -> bool:
     return headers is not None and MACHINE_HEADER.search(headers[0]) is not None
 
 
-def head_of(path: File) -> bytes:
+def read_first_bytes(path: File) -> bytes:
     """Return a file's first bytes, unpacked, for detecting its format."""
     with reading(path), open_bytes(path) as file:
         return file.read(HEAD_BYTES)
 
 
-def read_whole(file: IO[bytes], place: str) -> bytes:
+def read_message_bytes(file: IO[bytes], place: str) -> bytes:
     """Read a stream that holds one message. Past the size limit, refuse it, naming `place`."""
     content = bytearray()
     most = limits.MAIL.size
@@ -225,7 +225,7 @@ def message_cells(file: IO[bytes], name: str, encoding: str | None) -> Iterator[
         name: Its name, for errors and for recognising Apple Mail's .emlx.
         encoding: The encoding of text that declares none, or `None` to detect it.
     """
-    content = _normalised(read_whole(file, name))
+    content = _normalised(read_message_bytes(file, name))
     if name.lower().endswith(".emlx"):  # Apple Mail: the length, the message, and its own notes.
         length, _, rest = content.partition(b"\n")
         content = rest[: int(length)] if length.strip().isdigit() else content
@@ -268,7 +268,7 @@ def _messages(box: mailbox.mbox, name: str) -> Iterator[bytes]:
     parts: list[bytes] = []
     for key in box.iterkeys():
         with closing(box.get_file(key, from_=True)) as file:
-            part = read_whole(cast(IO[bytes], file), name)
+            part = read_message_bytes(cast(IO[bytes], file), name)
         if parts and ENVELOPE.match(part):
             yield b"\n".join(parts)
             parts = []
@@ -304,10 +304,10 @@ def mailbox_cells(
 def is_mailbox(path: File) -> bool:
     """Return whether a file is an mbox mailbox, going by its extension or its first bytes."""
     is_named_so = path.name.lower().removesuffix(".gz").endswith(MAILBOX_SUFFIXES)
-    return is_named_so or starts_a_mailbox(head_of(path))
+    return is_named_so or starts_a_mailbox(read_first_bytes(path))
 
 
-def file_cells(path: File, encoding: str | None) -> Iterator[Cells]:
+def mail_file_rows(path: File, encoding: str | None) -> Iterator[Cells]:
     """Yield a row for each message in a file, which is a mailbox or a single message."""
     has_several = is_mailbox(path)
     with reading(path), open_bytes(path) as file:
@@ -355,7 +355,7 @@ def mail_table(rows: Iterable[Cells], name: str, request: ColumnRequest) -> Tabl
 def read_mail_file(path: File, request: ColumnRequest) -> Table:
     """Open a message or a mailbox as a table. A mailbox's name is its messages' label."""
     label = mailbox_label(path.name) if is_mailbox(path) else ""
-    rows = (cells | {"label": label} for cells in file_cells(path, request.encoding))
+    rows = (cells | {"label": label} for cells in mail_file_rows(path, request.encoding))
     return mail_table(rows, str(path), request)
 
 

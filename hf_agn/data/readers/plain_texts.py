@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from hf_agn import limits
-from hf_agn.data.readers.decoding import File, open_pieces, report_guesses
+from hf_agn.data.readers.decoding import File, open_line_pieces, report_guesses
 from hf_agn.data.table import SAMPLE_ROWS, Cells, Record, Table
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,9 @@ LABEL_CODE = re.compile(r"\w+([:_]\w+)+|[A-Z]{2,}|[+-]?\d+")
 CODE_FENCE = re.compile(r"```\w*\s*")
 HIDDEN_PREFIXES = (".", "__MACOSX")
 # Files that are hidden, or that only describe the others.
-NOT_ROWS = re.compile(r"[._].*|(readme|license|licence|notice|makefile)(\..*)?|thumbs\.db", re.I)
+NON_DATA_NAMES = re.compile(
+    r"[._].*|(readme|license|licence|notice|makefile)(\..*)?|thumbs\.db", re.I
+)
 
 
 def without_code_fence(lines: Iterator[str]) -> Iterator[str]:
@@ -126,9 +128,11 @@ def read_lines(lines: Iterator[str], name: str) -> Table:
     return table
 
 
-def entries_of(folder: File) -> list[File]:
+def visible_entries(folder: File) -> list[File]:
     """Return a folder's sorted entries, without hidden files, READMEs, licences and the like."""
-    return sorted((path for path in folder.iterdir() if not NOT_ROWS.fullmatch(path.name)), key=str)
+    return sorted(
+        (path for path in folder.iterdir() if not NON_DATA_NAMES.fullmatch(path.name)), key=str
+    )
 
 
 def is_text_file(path: File) -> bool:
@@ -140,7 +144,7 @@ def is_text_file(path: File) -> bool:
 def _label_folders(folder: File) -> list[File]:
     """Return the sorted subfolders that are not hidden, each of which may name a label.
 
-    This keeps more than `entries_of`: a label may be called `license`, or start with an underscore.
+    This keeps more than `visible_entries`: a label may be called `license`, or start with an underscore.
     """
     inner = (path for path in folder.iterdir() if not path.name.startswith(HIDDEN_PREFIXES))
     return sorted((path for path in inner if path.is_dir()), key=str)
@@ -148,7 +152,9 @@ def _label_folders(folder: File) -> list[File]:
 
 def has_label_folders(folder: File) -> bool:
     """Return whether any subfolder holds a text file, so that the subfolders name labels."""
-    return any(is_text_file(file) for path in _label_folders(folder) for file in entries_of(path))
+    return any(
+        is_text_file(file) for path in _label_folders(folder) for file in visible_entries(path)
+    )
 
 
 def _files_below(folder: File, place: str, deep: bool) -> Iterator[tuple[str, File]]:
@@ -173,7 +179,7 @@ def _read_text(path: File, encoding: str | None, guesses: set[str]) -> str:
     """Read a whole file as one text, and add its detected encoding to `guesses`."""
     parts = []
     room = limits.TEXT.size + len("\r\n")
-    for piece in open_pieces(path, encoding, guesses):
+    for piece in open_line_pieces(path, encoding, guesses):
         parts.append(piece)
         if (room := room - len(piece)) < 0:
             raise limits.TEXT.refusal(str(path), "Shorten it")

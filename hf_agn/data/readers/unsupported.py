@@ -17,7 +17,7 @@ DIALOGFLOW = (
     "Save its training phrases as CSV or JSON Lines, with a column for the text and one for the "
     "intent.",
 )
-BY_SUFFIX = {
+UNSUPPORTED_SUFFIXES = {
     ".arff": ARFF,
     ".xml": XML,
     **dict.fromkeys([".html", ".htm"], HTML),
@@ -42,8 +42,8 @@ BY_CONTENT = {
     rb"PK\x03\x04": ("a workbook or an archive", "Its name should end in .xlsx or .zip."),
     rb"PAR1\x15": ("Parquet", "Its name should end in .parquet."),
     rb"\xd0\xcf\x11\xe0": ("an old Office document", "Save it as .xlsx or CSV."),
-    rb"SQLite format 3\0": BY_SUFFIX[".sqlite"],
-    rb"\{\\rtf\d": BY_SUFFIX[".rtf"],
+    rb"SQLite format 3\0": UNSUPPORTED_SUFFIXES[".sqlite"],
+    rb"\{\\rtf\d": UNSUPPORTED_SUFFIXES[".rtf"],
 }
 # The same for text, where rows are expected. One text of a folder may well start like this.
 BY_FIRST_LINES = {
@@ -60,8 +60,8 @@ def refusal(name: str, kind: tuple[str, str]) -> InputError:
 
 def check_suffix(suffix: str, name: str) -> None:
     """Refuse the file `name` if its extension is that of an unsupported format."""
-    if suffix in BY_SUFFIX:
-        raise refusal(name, BY_SUFFIX[suffix])
+    if suffix in UNSUPPORTED_SUFFIXES:
+        raise refusal(name, UNSUPPORTED_SUFFIXES[suffix])
 
 
 def check_first_bytes(head: bytes, name: str) -> None:

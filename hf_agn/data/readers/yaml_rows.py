@@ -5,7 +5,7 @@ import contextlib
 import yaml
 
 from hf_agn import limits
-from hf_agn.data.readers.decoding import File, open_pieces
+from hf_agn.data.readers.decoding import File, open_line_pieces
 from hf_agn.data.readers.plain_texts import without_code_fence
 from hf_agn.data.readers.yaml_files import parse_yaml
 
@@ -17,7 +17,7 @@ def _read(path: File, encoding: str | None) -> str:
     pieces = []
     room = limits.max_row_characters()
     most_lines = limits.max_row_parts()
-    for piece in without_code_fence(open_pieces(path, encoding)):
+    for piece in without_code_fence(open_line_pieces(path, encoding)):
         pieces.append(piece)
         room -= len(piece)
         if room < 0 or len(pieces) > most_lines:

@@ -74,7 +74,7 @@ def label_metrics(
 
 def accuracy_interval(predictions: Predictions) -> tuple[float, float]:
     """Return Wilson's 95% interval for the accuracy, counting duplicate rows once."""
-    correct = predictions.without_copies().correct
+    correct = predictions.deduplicated().correct
     return wilson(int(correct.sum()), len(correct))
 
 
@@ -93,7 +93,7 @@ def measure(predictions: Predictions) -> Metrics:
     """Return accuracy and F1, the number of duplicate rows, and the labels that no row has."""
     names = predictions.label_names
     measured = set(itertools.chain.from_iterable(predictions.references))
-    distinct = predictions.without_copies()
+    distinct = predictions.deduplicated()
     return {
         **label_metrics(
             predictions.predicted, predictions.references, names, predictions.task.kind

@@ -45,7 +45,7 @@ def caveats(metrics: Metrics) -> list[str]:
     return found
 
 
-def as_typed(confidence: float) -> str:
+def format_threshold(confidence: float) -> str:
     """Format a threshold for `--min-confidence`, rounded down so that it keeps the same rows.
 
     Rounding may let a very few more rows through.
@@ -60,7 +60,7 @@ def threshold_advice(metrics: Metrics) -> list[str]:
     for target, point in metrics["for_accuracy"].items():
         needed = metrics["rows_needed"][target]
         if point is not None:
-            threshold = as_typed(point["min_confidence"])
+            threshold = format_threshold(point["min_confidence"])
             way = f"--min-confidence {threshold} answers {point['answered']:.1%} of the rows"
         elif metrics.get("trained_on"):
             way = "rows that the model was trained on can show no threshold"

@@ -15,7 +15,7 @@ def intervals(predictions: Predictions) -> dict[str, tuple[float, float]]:
 
     Duplicate rows count once.
     """
-    predictions = predictions.without_copies()
+    predictions = predictions.deduplicated()
     cases = Counter(zip(predictions.predicted, predictions.references, strict=True))
     rows = cases.total()
     labels = len(predictions.label_names)

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hf_agn.atomic.outputs import OutputFile
-from hf_agn.data.identifiers import masked, quotable
+from hf_agn.data.identifiers import masked, masked_excerpt
 from hf_agn.evaluation.measures.confidence import bins_of, coverage
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.evaluation.reporting.caveats import caveats, policy_figures, threshold_advice
+from hf_agn.evaluation.reporting.distinctive_words import WordTally
 from hf_agn.evaluation.reporting.intervals import intervals
-from hf_agn.evaluation.reporting.telling_words import WordTally
 from hf_agn.evaluation.reporting.verdict import verdict
 from hf_agn.explaining.occlusion import texts_in
 from hf_agn.explaining.predictor import ExplainingPredictor
@@ -90,7 +90,7 @@ def _quotable(explanation: Explanation) -> dict[str, object]:
     words: list[Word] = []
     quoted: dict[str, object] = {"label": explanation["label"], "words": words}
     for part, text in enumerate(texts_in(explanation)):
-        shown = quoted["text_pair" if part else "text"] = quotable(text, CHARACTERS_QUOTED)
+        shown = quoted["text_pair" if part else "text"] = masked_excerpt(text, CHARACTERS_QUOTED)
         words += [
             {**word, "word": shown[word["start"] : word["end"]]}
             for word in explanation["words"]

@@ -86,7 +86,7 @@ def _about_routing(metrics: Metrics) -> list[str]:
 
 def verdict(predictions: Predictions, metrics: Metrics) -> list[str]:
     """Return a headline, and then the sentences that support it."""
-    judgement = _judgement(metrics, predictions.without_copies())
+    judgement = _judgement(metrics, predictions.deduplicated())
     answer = predictions.task.kind.right_answer
     here = f"It gave {answer} to {_of_100(metrics['accuracy'])} of every 100 texts here."
     if metrics.get("trained_on"):

@@ -12,12 +12,12 @@ from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.inference.hub_files import model_folder
-from hf_agn.inference.predictor import TokenCounts, report_mending
+from hf_agn.inference.predictor import TokenCounts, warn_of_replaced_cleaning
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.families import FAMILIES
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.outlier_score import WEIGHT_NAMES, Strangeness
+from hf_agn.models.outlier_score import WEIGHT_NAMES, OutlierScorer
 from hf_agn.models.probe import forget_measurements, has_changed
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
 from hf_agn.task import Answers, StoredTask, Task, Text, kind_for
@@ -64,7 +64,7 @@ class TorchScorer:
         self.task = task_of(model.config)
         self.token_limits = TokenLimits(model.config.max_tokens, model.config.token_limit)
         self.cleaner = Cleaner.of(backend)
-        self.strangeness = Strangeness(model) if self.task.strangeness_quantiles else None
+        self.outlier_scorer = OutlierScorer(model) if self.task.strangeness_quantiles else None
 
     def token_counts(self) -> TokenCounts:
         """Return how often each token occurred in training. A model without counts gives none."""
@@ -90,7 +90,7 @@ class TorchScorer:
         _leave_dead_threads()
         size = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
         return run_model(
-            self.model, encoded, fields, max_tokens=size, outlier_scorer=self.strangeness
+            self.model, encoded, fields, max_tokens=size, outlier_scorer=self.outlier_scorer
         )
 
     def features(self, texts: list[Text]) -> np.ndarray:
@@ -101,7 +101,7 @@ class TorchScorer:
     def answer_tokens(self, encoded: Batch) -> Answers:
         """Return what `answer` does, for a tokenizer's unpadded output."""
         lengths = np.array(list(map(len, encoded["input_ids"])))
-        if self.strangeness is None:
+        if self.outlier_scorer is None:
             outputs = self._run(encoded, ["scores"])
             outlier_scores = np.zeros(len(lengths))
         else:
@@ -178,7 +178,7 @@ def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
     if torch.cuda.is_available():
         torch.nn.Module.to(model, "cuda")
     scorer = TorchScorer(model, tokenizer)
-    report_mending(scorer, Path(name))
+    warn_of_replaced_cleaning(scorer, Path(name))
     return scorer
 
 

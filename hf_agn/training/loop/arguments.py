@@ -84,12 +84,12 @@ def training_arguments(
         "report_to": "none",
     }
     unvalidated = {} if validates else {"eval_strategy": "no", "eval_on_start": False}
-    with explained_by_fields(fields):
+    with reporting_bad_fields(fields):
         return TrainingArguments(**{**defaults, **fields, **unvalidated})
 
 
 @contextmanager
-def explained_by_fields(chosen: Settings) -> Iterator[None]:
+def reporting_bad_fields(chosen: Settings) -> Iterator[None]:
     """Turn a failure in setting up the `Trainer` into an `InputError` that names the user's fields.
 
     Args:
@@ -106,7 +106,7 @@ def explained_by_fields(chosen: Settings) -> Iterator[None]:
 
 
 @contextmanager
-def logs_beside(output: Path) -> Iterator[None]:
+def tensorboard_logs_beside(output: Path) -> Iterator[None]:
     """Send TensorBoard's logs to `runs/` beside the output, unless the user has named a folder.
 
     They would otherwise go to the scratch folder, which is deleted.

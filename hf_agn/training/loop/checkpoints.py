@@ -185,7 +185,7 @@ class Checkpoints(TrainerCallback):
     ) -> None:
         """Move the new checkpoint into the workspace, once every process has written its part."""
         self.processes.wait()  # Each process adds its random state to the checkpoint.
-        if self.processes.leads:
+        if self.processes.is_main:
             written = self.workspace.incoming / f"checkpoint-{state.global_step}"
             self.progress["latest"] = state.global_step
             self.workspace.keep(written, copy.deepcopy(self.progress))

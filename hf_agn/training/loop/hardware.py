@@ -28,7 +28,7 @@ def trains_on_gpu(recipe: Recipe) -> bool:
     return has_one and not recipe.trainer.get("use_cpu")
 
 
-def bound_kernel_caches() -> None:
+def limit_kernel_caches() -> None:
     """Limit the memory of torch's CPU kernel caches, unless the user has set their sizes."""
     for variable in KERNEL_CACHES:
         os.environ.setdefault(variable, str(KERNELS_KEPT))

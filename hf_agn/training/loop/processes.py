@@ -25,7 +25,7 @@ def process_count() -> int:
     return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
 
 
-def is_leader() -> bool:
+def is_main_process() -> bool:
     """Tell whether this is the main process, of rank 0."""
     return process_count() == 1 or os.environ.get("RANK", "0") == "0"
 
@@ -33,12 +33,12 @@ def is_leader() -> bool:
 class Processes:
     """Communication among a run's processes. A single process needs none, and loads no torch.
 
-    `size` is their number, and `leads` tells whether this is the main one.
+    `size` is their number, and `is_main` tells whether this is the main one.
     """
 
     def __init__(self) -> None:
         self.size = process_count()
-        self.leads = is_leader()
+        self.is_main = is_main_process()
         if self.size > 1:
             import torch
             from accelerate import PartialState
@@ -53,7 +53,7 @@ class Processes:
             return value
         box = [value]
         self._network.broadcast_object_list(box, group=self._group)
-        return value if self.leads else box[0]
+        return value if self.is_main else box[0]
 
     def wait(self) -> None:
         """Block until every process has got here."""
@@ -84,7 +84,7 @@ def on_main_process(lead: Callable[[Chosen, Processes], Value]) -> Callable[[Cho
     @functools.wraps(lead)
     def call(options: Chosen) -> Value:
         processes = Processes()
-        if not processes.leads:
+        if not processes.is_main:
             return cast(Value, processes.follow())
         try:
             return processes.broadcast(lead(options, processes))

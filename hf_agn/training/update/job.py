@@ -135,7 +135,7 @@ class UpdateJob:
         return replace(
             old,
             labels=read.labels,
-            thresholds=old.thresholds + old.kind.usual_thresholds(len(self.new_names)),
+            thresholds=old.thresholds + old.kind.default_thresholds(len(self.new_names)),
             columns=old.columns if old.columns.text else read.columns,
             data_sets=read.data_sets,
             none_label=read.none_label,

@@ -214,7 +214,7 @@ def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
             "keep it, train with --validation rows of all the labels."
         )
     if policy is not None and outcome.method != "copied":
-        config.policy = asdict(policy.unproved())
+        config.policy = asdict(policy.without_promise())
         logger.warning(
             "The policy keeps its thresholds, but they were chosen for the model as it was. To be "
             "sure of the accuracy, run `hf-agn threshold` again."

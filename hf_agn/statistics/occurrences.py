@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from hf_agn.data.identity import fingerprint
 from hf_agn.data.stored_rows import SOURCE, Batch
 from hf_agn.models.configuration_base import BaseConfig
-from hf_agn.models.privacy import UNKNOWN_GROUP, independent_witnesses, texts_needed
+from hf_agn.models.privacy import UNKNOWN_GROUP, independent_records, texts_needed
 from hf_agn.models.terms import term_keys
 from hf_agn.models.window import counted_tokens
 from hf_agn.tokenization.batches import (
@@ -76,7 +76,9 @@ def _batch_witnesses(config: BaseConfig, batch: Batch, labels: Tensor, sources: 
     return torch.cat(found)
 
 
-def find_witnesses(config: BaseConfig, dataset: Dataset, group_column: str | None) -> Tensor:
+def find_occurrence_records(
+    config: BaseConfig, dataset: Dataset, group_column: str | None
+) -> Tensor:
     """Return independent occurrences of each term and label, as many as storing one requires.
 
     One process reads the rows, so that the number of workers cannot change what is stored.
@@ -91,8 +93,8 @@ def find_witnesses(config: BaseConfig, dataset: Dataset, group_column: str | Non
     waiting: list[Tensor] = []
     for batch, labels in labelled_batches(dataset, config, group_column, (LINES, TEXT_ID, SOURCE)):
         found = _batch_witnesses(config, batch, labels, _sources(batch, group_column))
-        waiting.append(independent_witnesses(found, most))
+        waiting.append(independent_records(found, most))
         if sum(map(len, waiting)) > len(kept):  # So the time stays near linear in the rows.
-            kept = independent_witnesses(torch.cat([kept, *waiting]), most)
+            kept = independent_records(torch.cat([kept, *waiting]), most)
             waiting = []
-    return independent_witnesses(torch.cat([kept, *waiting]), most)
+    return independent_records(torch.cat([kept, *waiting]), most)
