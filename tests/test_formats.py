@@ -59,9 +59,10 @@ def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
 
 
 @pytest.mark.parametrize("name", ["estimator", "saved", "export", "cascade"])
-def test_a_released_pickle_gives_its_scores_and_can_be_pickled_again(name):
-    expected = json.loads((FORMATS / "pickle-v1" / "expected.json").read_text())
-    old = pickle.loads((FORMATS / "pickle-v1" / f"{name}.pickle").read_bytes())
+@pytest.mark.parametrize("version", ["pickle-v1", "pickle-v2"])
+def test_a_stored_pickle_gives_its_scores_and_can_be_pickled_again(version, name):
+    expected = json.loads((FORMATS / version / "expected.json").read_text())
+    old = pickle.loads((FORMATS / version / f"{name}.pickle").read_bytes())
     for loaded in (old, pickle.loads(pickle.dumps(old))):
         score = loaded.predict_proba if name == "estimator" else loaded.scores
         np.testing.assert_allclose(score(expected["texts"]), expected["scores"][name], atol=1e-4)

@@ -34,7 +34,7 @@ def _from_features(features: np.ndarray, targets: np.ndarray, kind: Kind) -> np.
     residuals = targets - shares
     scores: np.ndarray = leave_one_out_ridge_scores(centred, residuals) + shares
     if not kind.is_exclusive:
-        return scores - 0.5
+        return np.asarray(scores - 0.5)
     agrees = targets[np.arange(len(targets)), scores.argmax(1)] > 0
     scores[agrees] = leave_one_out_ridge_scores(centred[agrees], residuals[agrees]) + shares
     scores[~agrees] = ridge_scores(centred[agrees], residuals[agrees], centred[~agrees]) + shares

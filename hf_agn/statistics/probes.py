@@ -1,7 +1,7 @@
 """Linear probes: quick linear classifiers on fixed features. Importing this loads no torch."""
 
 import warnings
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
-Features = np.ndarray | csr_matrix  # [rows, features], each row about 1 long
+Features: TypeAlias = np.ndarray | csr_matrix  # [rows, features], each row about 1 long
 
 RIDGE_PENALTY = 1.0  # scikit-learn's default
 # Both were set by hand.
