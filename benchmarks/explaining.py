@@ -8,7 +8,7 @@ from public_sets import read, shuffled
 from trained_models import FLIPPED_SHARE, argument_parser, flipped, trained
 
 import hf_agn
-from hf_agn.explaining.occlusion import without
+from hf_agn.explaining.occlusion import remove_words
 from hf_agn.utils.escaping import markdown_table
 
 TEXTS, SEEDS = 150, 3
@@ -23,7 +23,9 @@ def faithfulness(data: Path, model: Path) -> list[str]:
         [found] = predictor.explain([text])
         waits.append(time.perf_counter() - clock)
         words, label = found["words"], predictor.task.labels.index(found["label"])
-        falls = found["score"] - predictor.scores([without(text, [w]) for w in words])[:, label]
+        falls = (
+            found["score"] - predictor.scores([remove_words(text, [w]) for w in words])[:, label]
+        )
         for key, kept in (("contribution", top), ("attention", by_attention)):
             kept.append(falls[max(range(len(words)), key=lambda at, k=key: words[at].get(k) or 0)])
         any_word.append(falls.mean())

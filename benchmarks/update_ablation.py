@@ -54,7 +54,7 @@ PARTS = {
         lambda job, rehearsal: [],
     ),
     "keeping the top scores": (["weeks"], readout, "top_scores_kept", lambda old, new: new),
-    "moving the quantiles": (["weeks"], familiarity, "carry_familiarity", nothing),
+    "moving the quantiles": (NEW_LABELS, familiarity, "carry_familiarity", nothing),
     "borrowed counts": (NEW_LABELS, UpdateJob, "_loans", lambda job, likeness: {}),
     "a new label's features": (NEW_LABELS, new_labels, "_by_features", nothing),
     "a new label's terms": (NEW_LABELS, new_labels, "_by_terms", nothing),

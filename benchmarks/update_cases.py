@@ -97,8 +97,9 @@ class Cases:
             self.rehearsals[key] = rehearsal.rehearsal_to_fit(job, recipe, file)
         old = self.rehearsals[key] if source is self.source else self.rehearsals.pop(key)
         model = adjusting.adjusted(job, old, recipe, self.scratch, force=False)
-        after = run_model(model, old.rows, ["outlier_score"]).outlier_score
-        familiarity.carry_familiarity(model.config, old.outlier_score, after.double().numpy())
+        if job.new_names:
+            after = run_model(model, old.rows, ["outlier_score"]).outlier_score
+            familiarity.carry_familiarity(model.config, old.outlier_score, after.double().numpy())
         return TorchScorer(model, source.tokenizer)
 
     def gain(self, labels: np.ndarray) -> float:
@@ -162,6 +163,8 @@ class Cases:
             "gain": self.gain(labels),
             "recall": 100 * is_right[~self.is_old].mean(),
             "unfamiliar": 100 * (familiarity < UNFAMILIAR)[~self.is_old].mean(),
+            "ordinary": 100 * (familiarity < UNFAMILIAR)[self.is_old].mean()
+            - 100 * (self.before[2] < UNFAMILIAR)[self.is_old].mean(),
             "too sure": 100 * (scores - is_right)[is_new].sum() / max(is_new.sum(), 1),
             "surest mistake": 100 * scores[is_new & ~is_right].max(initial=0),
         }

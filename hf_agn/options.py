@@ -156,6 +156,8 @@ def verb(
     """
 
     def decorate(function: Callable[[Chosen], Result]) -> Callable[Arguments, Result]:
+        """Give the function the options' signature and their documentation."""
+
         @functools.wraps(function)
         def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
             return function(options_class(*arguments, **keywords))

@@ -68,6 +68,7 @@ class Output:
         return work_folder_beside(self.path)
 
     def _check_writable(self) -> None:
+        """Refuse an output that exists and is read-only."""
         if self.path.exists() and not os.access(self.path, os.W_OK):
             raise InputError(f"{self.name} is read-only. Give another --output.")
 
@@ -214,6 +215,7 @@ class OutputFolder(Output):
         return [name for name in files if name not in own]
 
     def _state(self) -> object:
+        """Return the signatures of the output's files, which show whether it has changed."""
         if self.path.is_file():
             return _file_signature(self.path)
         return {name: _file_signature(self.path / name) for name in self._files()}

@@ -89,6 +89,7 @@ def as_command(run: Callable[[Any, bool], None]) -> Callable[..., None]:
     flags = flags_of(options_class)
 
     def command(json: bool, **typed: Any) -> None:
+        """Build the options from the typed flags, and run the command."""
         chosen = {name: value for name, value in typed.items() if value is not None}
         for name, flag in flags.items():
             if flag.kind is dict and name in chosen:

@@ -49,10 +49,12 @@ def _normalized(text: str) -> str:
     """Rewrite the forms of date that dateutil lacks or misreads."""
 
     def offset(found: re.Match[str]) -> str:
+        """Rewrite a matched zone as `+HHMM`."""
         sign = "+" if found[1] == "+" else "-"
         return f" {sign}{found[2]:0>2}{found[3] or '00'}"
 
     def year_first(found: re.Match[str]) -> str:
+        """Rewrite a matched date as year/month/day, with a year of four digits."""
         year = found[1] if len(found[1]) > 2 else f"20{found[1]:0>2}"
         return f"{year}/{found[2]}/{found[3]} "
 

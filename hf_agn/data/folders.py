@@ -84,6 +84,7 @@ def read_shards(shards: list[Shard], name: str, request: ColumnRequest) -> Table
     """
 
     def tables() -> Iterator[tuple[Table, Cells]]:
+        """Open each shard that has rows, with the cells that its folders add."""
         asked = request
         for path, cells in shards:
             try:
@@ -101,6 +102,7 @@ def read_shards(shards: list[Shard], name: str, request: ColumnRequest) -> Table
         return first[0]
 
     def records() -> Iterator[Record]:
+        """Yield all the shards' rows, numbered through."""
         numbers = itertools.count(1)
         for table, cells in itertools.chain([first], opened):
             if ".json" not in table.name and set(table.columns) != set(first[0].columns):

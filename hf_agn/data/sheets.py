@@ -160,6 +160,7 @@ def adapt_sheet(table: Table, request: ColumnRequest) -> Table | None:
         return None
 
     def labelled(cells: Cells) -> Cells:
+        """Return a sheet's row with its decision as the label."""
         record = Record(0, cells)
         written = decision_in(record)
         label: object

@@ -67,6 +67,7 @@ def _hub_splits(data: str, repo: str, configuration: str | None) -> dict[str, Op
     from huggingface_hub import HfFileSystem, hf_hub_download
 
     def shard(url: str) -> Shard:
+        """Download one of a Hub dataset's files."""
         file: Any = HfFileSystem().resolve_path(url)
         path = hf_hub_download(repo, file.path_in_repo, repo_type="dataset", revision=file.revision)
         return Shard(Path(path), {})

@@ -73,6 +73,7 @@ class Table:
         """Return a table that applies `change` to each row as it is read, keeping its original."""
 
         def changed(record: Record) -> Record:
+            """Return a record with changed cells, which remembers its original ones."""
             return Record(record.number, change(record.cells), record.original or record.cells)
 
         sample = list(map(changed, self.sample))

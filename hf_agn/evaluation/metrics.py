@@ -21,6 +21,7 @@ class OfflineMetric(evaluate.Metric):
         super().__init__(**{"keep_in_memory": True, "experiment_id": uuid.uuid4().hex, **options})
 
     def _info(self) -> evaluate.MetricInfo:
+        """Describe the metric to `evaluate`."""
         return evaluate.MetricInfo(
             description="Accuracy, macro F1, and precision, recall and F1 for each label.",
             citation="",
@@ -53,6 +54,7 @@ class ClassificationMetrics(OfflineMetric):
         references: Sequence[int],
         label_names: Sequence[str] | None = None,
     ) -> Metrics:
+        """Return the metrics, as `evaluate` asks of a module."""
         predicted, expected = ([[label] for label in side] for side in (predictions, references))
         return label_metrics(predicted, expected, label_names, SINGLE_LABEL)
 
@@ -77,4 +79,5 @@ class MultiLabelMetrics(OfflineMetric):
         references: Sequence[Sequence[int]],
         label_names: Sequence[str] | None = None,
     ) -> Metrics:
+        """Return the metrics, as `evaluate` asks of a module."""
         return label_metrics(predictions, references, label_names, MULTI_LABEL)

@@ -72,6 +72,7 @@ class Predictions:
         """Return the predictions for the rows with these numbers, without their texts."""
 
         def picked(values: list[Value]) -> list[Value]:
+            """Return a column's values at the chosen rows."""
             return [values[row] for row in rows] if values else []
 
         return replace(

@@ -27,6 +27,7 @@ def source_commit() -> str | None:
     """Return the running code's commit, with `-dirty` if it was edited, or `None` if unknown."""
 
     def git(*arguments: str) -> str:
+        """Run git in the package's folder, and return what it prints."""
         package = Path(__file__).parents[1]
         done = subprocess.run(["git", *arguments], cwd=package, capture_output=True, check=True)
         return done.stdout.decode().strip()

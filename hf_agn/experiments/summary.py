@@ -91,6 +91,7 @@ def _baseline_of(
     """
 
     def fits(other: Cell) -> bool:
+        """Whether `other` is the baseline for this line's settings."""
         rest = {key: value for key, value in other.labels.items() if key not in baseline}
         same_rows = other.labels.get("k_fold") == line.cell.labels.get("k_fold")
         return other.has(baseline) and line.cell.has(rest) and same_rows

@@ -35,7 +35,7 @@ def find_words(text: Text) -> list[Word]:
     return words
 
 
-def without(text: Text, words: Sequence[Word]) -> Text:
+def remove_words(text: Text, words: Sequence[Word]) -> Text:
     """Return the text without a run of neighbouring words."""
     parts = list(halves(text))
     for part, half in enumerate(parts):
@@ -64,8 +64,9 @@ def _contributions(
     """
 
     def drops_without(runs: Sequence[np.ndarray]) -> np.ndarray:
+        """Return how far the log odds fall without each run of words."""
         step = max(CHARACTERS_PER_CALL // sum(map(len, halves(text))), 1)
-        trials = (without(text, words[run[0] : run[-1] + 1]) for run in runs)
+        trials = (remove_words(text, words[run[0] : run[-1] + 1]) for run in runs)
         parts = []
         while chunk := list(itertools.islice(trials, step)):
             parts.append(scorer.answer(chunk).scores)

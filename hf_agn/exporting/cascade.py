@@ -57,6 +57,7 @@ def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float)
     below = _lowest_confidence(*distinct, max_loss)
 
     def is_right(first: Predictions, second: Predictions) -> np.ndarray:
+        """Return whether the cascade gets each row right."""
         return np.where(np.array(first.confidence) >= below, first.correct, second.correct)
 
     distinct_right = is_right(*distinct)

@@ -31,6 +31,7 @@ def _trial_texts(pieces: list[str]) -> list[Text]:
     generator = random.Random(0)
 
     def fragment() -> str:
+        """Return a space, a random character or one of the vocabulary's pieces."""
         character = chr(generator.randrange(generator.choice(RANGES)))
         return generator.choice([" ", character, generator.choice(pieces).lstrip("#")])
 

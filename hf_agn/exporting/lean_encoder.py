@@ -56,6 +56,7 @@ class LeanLayer(nn.Module):
         block = layer.attention.output
 
         def pick(values: Tensor, rows: Tensor) -> Tensor:
+            """Gather these rows of the attention heads' vectors."""
             return nn.functional.embedding(rows, values.view(-1, own.attention_head_size))
 
         queries = pick(hidden @ self.query_weight.T + self.query_bias, layout.queries)

@@ -60,6 +60,7 @@ class Comparison:
         """Score the texts at each batch size, and return `[batch sizes, texts, values]`."""
 
         def in_batches(size: int) -> np.ndarray:
+            """Score the texts in batches of this size."""
             batches = (
                 texts[at : at + size] for texts in self.groups for at in range(0, len(texts), size)
             )

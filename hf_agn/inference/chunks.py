@@ -25,6 +25,7 @@ def ready_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
     arrivals: queue.Queue[Item | Exception] = queue.Queue(size)
 
     def read() -> None:
+        """Move the items into the queue, and last whatever ended them."""
         try:
             while True:
                 arrivals.put(next(items))

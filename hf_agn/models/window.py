@@ -101,6 +101,7 @@ def read_tokens(
     """
 
     def widened(values: Tensor) -> Tensor:
+        """Return the values as integers, with at least one column."""
         # A tokenizer without special tokens turns "" into a float tensor with no columns.
         return nn.functional.pad(values.long(), (0, 1)) if values.shape[1] == 0 else values.long()
 

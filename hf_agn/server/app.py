@@ -146,6 +146,7 @@ def build_app(model: ServedModel, access: Access) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        """Watch the model's folder while the server runs."""
         watcher = asyncio.create_task(model.watch())
         yield
         watcher.cancel()

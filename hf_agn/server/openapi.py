@@ -103,18 +103,22 @@ def describe(models: RequestModels, needs_key: bool) -> dict[str, Any]:
     )
 
     def content(name: str, media_type: str = JSON) -> dict[str, Any]:
+        """Return OpenAPI's description of a body with this schema."""
         return {"content": {media_type: {"schema": schemas[name, "validation"]}}}
 
     def get(summary: str, reply: str, media_type: str = JSON, **more: object) -> dict[str, Any]:
+        """Describe a GET operation."""
         responses = {"200": {"description": summary, **content(reply, media_type)}}
         return {"get": {"summary": summary, "responses": responses | refusals(REFUSALS), **more}}
 
     def post(summary: str, reply: str, body: str) -> dict[str, Any]:
+        """Describe a POST operation."""
         operation = get(summary, reply, requestBody={"required": True, **content(body)})["get"]
         operation["responses"] |= refusals(BODY_REFUSALS)
         return {"post": operation}
 
     def refusals(causes: dict[str, str]) -> dict[str, Any]:
+        """Describe each status by which a request can be refused."""
         return {code: {"description": why, **content("refusal")} for code, why in causes.items()}
 
     return {

@@ -164,6 +164,7 @@ DECODER = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite_
 
 
 def _decode(body: bytes) -> object:
+    """Parse a body as JSON, or refuse it with status 400."""
     try:
         return DECODER.decode(body.decode("utf-8-sig"))
     except RecursionError:

@@ -137,6 +137,7 @@ def count_folds(
         return [CountTable(config.count_columns, config.vocabulary_digest) for _ in range(folds)]
 
     def count(_: pyarrow.Table, rows: list[int]) -> pyarrow.Table:
+        """Count the terms of one run of rows."""
         shard = dataset.select(range(rows[0], rows[-1] + 1))
         return _count_shard(config, shard, folds, group_column)
 

@@ -236,6 +236,7 @@ def attach_statistics(
         statistics = copy.deepcopy(statistics).cpu()
 
     def attach(*columns: list[object]) -> Batch:
+        """Return the columns of a batch's latents and evidence."""
         batch = dict(zip(names, columns, strict=True))
         added: Batch = {name: [None] * len(columns[0]) for name in (LATENTS, EVIDENCE)}
         for rows, arguments in _lookups(statistics, batch, group_column, held_out):

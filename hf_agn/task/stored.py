@@ -42,6 +42,7 @@ class StoredTask:
 
 
 def _require(condition: bool) -> None:
+    """Raise a `ValueError` unless the condition holds."""
     if not condition:
         raise ValueError
 

@@ -59,6 +59,7 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
     label_ids = {name: index for index, name in enumerate(config.label_names)}
 
     def tokenize(batch: Batch) -> Batch:
+        """Return a batch's token ids, lengths and targets."""
         texts = texts_of(batch)
         columns: Batch = dict(encode(texts, tokenizer, config))
         columns["length"] = list(map(len, columns["input_ids"]))

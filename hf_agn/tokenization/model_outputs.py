@@ -46,6 +46,7 @@ def _zeros(model: BaseClassifier, rows: int, fields: Collection[Field]) -> Model
     labels = len(config.label_names)
 
     def zeros(field: Field, *shape: int) -> Tensor:
+        """Return room for a field, with no rows unless it was asked for."""
         return torch.zeros(rows if field in fields else 0, *shape, dtype=torch.float32)
 
     return ModelOutputs(

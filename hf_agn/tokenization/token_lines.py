@@ -135,6 +135,7 @@ def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None
     columns = () if finder is None else _text_columns(dataset, finder)
 
     def find(ids: list[int], parts: list[str]) -> tuple[np.ndarray, int]:
+        """Return a row's line hashes and its text's hash."""
         if finder is None:
             identity = fingerprint(str(ids))
             return np.array([identity]), identity
@@ -143,6 +144,7 @@ def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None
         return finder.from_text(from_halves(parts), ids)
 
     def mark(*values: list[object]) -> Batch:
+        """Return the columns of a batch's line hashes and text hashes."""
         batch: Batch = dict(zip([*tokens, *columns], values, strict=True))
         found = [
             find(ids.tolist(), [batch[name][row] or "" for name in columns])

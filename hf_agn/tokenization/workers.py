@@ -48,6 +48,7 @@ def map_rows(
     parent = os.getpid()
 
     def run(*batch: object) -> object:
+        """Call the function on a batch, with one thread in a forked worker."""
         if os.getpid() != parent:  # A forked process hangs on its parent's pool of threads.
             torch.set_num_threads(1)
         return function(*batch)

@@ -100,6 +100,7 @@ def fit_weights(
     ]
 
     def weights_at(changes: Tensor) -> MixWeights:
+        """Turn the search's point into the weights that it stands for."""
         return MixWeights(
             changes[0].exp(), changes[1], changes[3:], priors.usual_trust + changes[2]
         )
@@ -109,6 +110,7 @@ def fit_weights(
 
     @torch.enable_grad()
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the mean loss with its prior, and the gradient."""
         changes = torch.tensor(point, requires_grad=True)
         penalty = (changes / changes.new_tensor(spreads)).square().sum() / 2
         logits = mix_logits(parts, weights_at(changes))

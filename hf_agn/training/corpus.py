@@ -141,6 +141,7 @@ class SplitReader:
         self.trained_on: set[str] = set()
 
     def _store(self, rows: Iterable[tuple[Text, Label]], name: str) -> Dataset:
+        """Write rows to a file of this name in the scratch folder, and return them from there."""
         pairs = self.train.texts.second is not None
         return store_rows(rows, self.scratch / f"{name}.arrow", pairs, self.train.kind)
 

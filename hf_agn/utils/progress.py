@@ -102,6 +102,7 @@ def map_batches(
     step = Step(name, len(rows))
 
     def counting(*batch: object) -> object:
+        """Call the function on a batch, and advance the progress line."""
         result = function(*batch)
         step.advance(min(batch_size or step.total, step.total - step.done))
         return result

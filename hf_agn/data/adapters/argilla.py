@@ -105,6 +105,7 @@ def adapt(table: Table, request: ColumnRequest) -> Table | None:
         return table.with_cells(lambda cells: _plain(cells, asked))
 
     def item(record: Record) -> Item:
+        """Return a record's own cells, with its annotations apart."""
         cells = {
             name: cell
             for name, cell in _plain(record.cells, asked).items()

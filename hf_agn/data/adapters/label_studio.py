@@ -205,6 +205,7 @@ def adapt_rows(table: Table, request: ColumnRequest) -> Table | None:
     questions = [c for c in answered if c in candidates or name_key(c) in labels]
 
     def row(rows: list[Record]) -> Record:
+        """Join one task's rows into one, with the majority's answer to each question."""
         cells = {name: rows[0].cells.get(name) for name in columns}
         done = [record.cells for record in rows if _is_annotated(record.cells)]
         for question in questions:

@@ -95,6 +95,7 @@ def adapt(table: Table, request: ColumnRequest) -> Table | None:
         all_labels.update(filter(None, request.label_names))
 
     def row(votes: _Votes) -> Record:
+        """Return a text's record with the label that its votes give."""
         label = votes.label(all_labels, yes_or_no)
         named = dict.fromkeys(["label", *({"accept"} & set(label_columns))], label)
         return Record(votes.record.number, votes.record.cells | named)

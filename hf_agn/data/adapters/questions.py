@@ -89,6 +89,7 @@ def answered_table(
         question_in.setdefault("label", likely[0])
 
     def row(item: Item) -> Record:
+        """Return an item's record with the majority's answer to each question."""
         cells = {name: _majority_answer(item, question) for name, question in question_in.items()}
         unanswered = {"label": item.cells.get("label", UNANNOTATED)}
         return Record(item.number, item.cells | (cells or unanswered))

@@ -164,7 +164,7 @@ def _decode(file: IO[bytes], encoding: str, name: str) -> Iterator[str]:
 
 
 def whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
-    """Join the pieces from `open_line_pieces` into lines. Refuse a line past the limit for a row."""
+    """Join the pieces from `open_line_pieces` into lines. Refuse one past a row's limit."""
     longest = limits.max_row_characters()
     for number, line in enumerate(pieces, start=1):
         if len(line) >= PIECE_SIZE - 1:  # The first may have lost its byte order mark.

@@ -105,6 +105,7 @@ def _guess_delimiter(head: list[str], quote: str, known: Collection[str]) -> str
     """
 
     def score(delimiter: str) -> tuple[bool, int, float, int]:
+        """Rank a separator by the known names and the even rows that it gives."""
         rows = Dialect(delimiter, quote).filled_rows(head) or [[""]]
         header, *below = rows[find_header(rows, known) :]
         even = sum(len(row) == len(header) for row in below) / len(below) if below else 1.0
@@ -143,6 +144,7 @@ def choose_dialect(head: list[str], request: ColumnRequest, declared: str | None
     separator = separator or declared
 
     def with_quote(quote: str) -> Dialect:
+        """Return the dialect with this quote, and the given or guessed separator."""
         return Dialect(separator or _guess_delimiter(head, quote, expected_names(request)), quote)
 
     if quote is not None:

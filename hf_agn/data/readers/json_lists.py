@@ -90,6 +90,7 @@ def expand_grouped_examples(table: Table, request: ColumnRequest) -> Table:
     text_column = next((name for name in asked if name.partition(".")[0] == list_key), "text")
 
     def rows() -> Iterator[Cells]:
+        """Yield a row for each example in a record's list."""
         for _, cells, _ in table.records:
             examples = cells.get(list_key)
             if examples is None:

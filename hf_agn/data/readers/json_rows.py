@@ -292,6 +292,7 @@ def _table(
     are_lists = any(isinstance(value, list) for _, value in first)
 
     def checked() -> Iterator[tuple[int, Any]]:
+        """Yield the rows, and refuse a value that is no row."""
         for number, value in itertools.chain(first, values):
             if not isinstance(value, list if are_lists else dict | str):
                 raise InputError(

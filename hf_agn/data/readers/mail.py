@@ -345,6 +345,7 @@ def mail_table(rows: Iterable[Cells], name: str, request: ColumnRequest) -> Tabl
         hidden = usual - {"text"}
 
     def shown(cells: Cells) -> Cells:
+        """Return a message's cells without those that would mislead the choice of columns."""
         needless = {"label"} if request.texts_only and not cells["label"] else set()
         return {name: cell for name, cell in cells.items() if name not in hidden | needless}
 

@@ -144,7 +144,7 @@ def is_text_file(path: File) -> bool:
 def _label_folders(folder: File) -> list[File]:
     """Return the sorted subfolders that are not hidden, each of which may name a label.
 
-    This keeps more than `visible_entries`: a label may be called `license`, or start with an underscore.
+    This keeps more than `visible_entries`: a label may be `license`, or start with `_`.
     """
     inner = (path for path in folder.iterdir() if not path.name.startswith(HIDDEN_PREFIXES))
     return sorted((path for path in inner if path.is_dir()), key=str)

@@ -73,6 +73,7 @@ def _by_digests(task: Task, sample: RowSample, cut: DataSet | None) -> Finding:
         return UNKNOWN
 
     def split_of(data_set: DataSet) -> tuple[object, ...]:
+        """Return the settings that decide how a data set was split."""
         return data_set["seed"], data_set["validation_share"], data_set["group_column"]
 
     same_file = [known for known in task.data_sets if known["digest"] == cut["digest"]]

@@ -78,6 +78,7 @@ class WordTally:
         outside = self.rows - self.rows_of[label]
 
         def score(word: str) -> float:
+            """Return how much more often the label has this word than the others do."""
             here = self.by_label[label][word]
             elsewhere = (self.everywhere[word] - here + 1) / (outside + 1)
             return math.sqrt(here) * math.log(here / (inside + 1) / elsewhere)

@@ -59,6 +59,7 @@ def _confusion_views(
     shown = [name for name in per_label if name in worst]
 
     def cell(truth: str, answer: str) -> tuple[str, int, float]:
+        """Return a cell of the confusion matrix: its answer, rows and share of the label's rows."""
         return answer, cells[truth, answer], cells[truth, answer] / max(per_label[truth]["rows"], 1)
 
     return {

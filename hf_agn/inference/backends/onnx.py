@@ -97,6 +97,7 @@ class OnnxScorer(ExportScorer):
         lengths = np.array(sizes)
 
         def run(rows: list[int]) -> list[np.ndarray]:
+            """Pad these rows into one batch, and run the graph on it."""
             mask = np.arange(max(sizes[rows[-1]], 1)) < lengths[rows, None]
             inputs = {"attention_mask": mask.astype(np.int64)}
             columns = {"input_ids": ids} | ({"token_type_ids": types} if self.takes_types else {})

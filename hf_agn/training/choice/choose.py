@@ -53,6 +53,7 @@ def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) 
     standard_error = ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
 
     def utility(trial: Trial) -> float:
+        """Return a candidate's estimated accuracy, less the price of its size."""
         value = trial.estimate + (standard_error - PRICE_OF_DOUBLING) * math.log2(
             trial.cost / first.cost
         )

@@ -118,6 +118,7 @@ def cleaned(corpus: Corpus, cleaner: Cleaner) -> Corpus:
         return {name: list(map(cleaner.clean_string, batch[name])) for name in names}
 
     def of(rows: Dataset) -> Dataset:
+        """Return the rows with their texts cleaned."""
         return map_batches(
             rows, clean, "Cleaning", ROWS_PER_BATCH, new_fingerprint=uuid.uuid4().hex
         )

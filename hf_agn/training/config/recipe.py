@@ -221,6 +221,7 @@ def _resolved(layers: Sequence[Layer], model: str) -> Recipe:
     values["model"] = model
 
     def among(keys: Iterable[str]) -> Settings:
+        """Return the settings that have these keys."""
         return {key: values[key] for key in keys if key in values}
 
     config_class = classifier_for(model).config_class

@@ -83,6 +83,7 @@ def on_main_process(lead: Callable[[Chosen, Processes], Value]) -> Callable[[Cho
 
     @functools.wraps(lead)
     def call(options: Chosen) -> Value:
+        """Run the command in the main process, and give every process its result."""
         processes = Processes()
         if not processes.is_main:
             return cast(Value, processes.follow())

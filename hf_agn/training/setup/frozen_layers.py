@@ -128,6 +128,7 @@ def with_lower_states(
 
     @torch.no_grad()
     def keep(batch: Batch) -> Batch:
+        """Store the frozen layers' output for a batch, and return where each row's lies."""
         places: dict[int, Place] = {}
         lengths = [min(len(ids), config.max_tokens) for ids in batch["input_ids"]]
         for rows in group_by_length(lengths, TOKENS_PER_FORWARD):

@@ -105,6 +105,7 @@ def draw_texts(
     usual = min(chain.mean_length, source.model.config.max_tokens) / sides
 
     def text() -> str:
+        """Draw one text of about the usual length."""
         length = max(round(random.gauss(usual, usual**0.5)), 1)
         ids = list(chain.walk(opening if opening in special else -1, length, random))
         return str(tokenizer.decode(ids)).replace(str(tokenizer.unk_token), UNKNOWN_WORD)
@@ -112,9 +113,7 @@ def draw_texts(
     return [from_halves([text() for _ in range(sides)]) for _ in range(count * bool(chain.others))]
 
 
-def make_rehearsal(
-    job: UpdateJob, count: int, recipe: Recipe, file: Path, with_pairs: bool = True
-) -> Rehearsal | None:
+def make_rehearsal(job: UpdateJob, count: int, recipe: Recipe, file: Path) -> Rehearsal | None:
     """Draw about `count` rows, with the labels in their old proportions.
 
     Args:
@@ -122,7 +121,6 @@ def make_rehearsal(
         count: How many rows to draw.
         recipe: Gives the seed.
         file: Where the rows are stored. Its name is part of the seed.
-        with_pairs: Follow the counted pairs, and do not just draw single tokens.
 
     Returns:
         `None` for a model without counts.
@@ -137,7 +135,7 @@ def make_rehearsal(
     old_rows = old_rows_by_label(source).clip(min=1)
     texts: list[Text] = []
     labels = []
-    for name, counts in table_counts(TorchScorer(model, source.tokenizer), with_pairs).items():
+    for name, counts in table_counts(TorchScorer(model, source.tokenizer), with_pairs=True).items():
         label = task.labels.index(name)
         share = old_rows[label] / old_rows.sum()
         drawn = draw_texts(source, counts, old_rows[label], round(share * count), random)
@@ -167,12 +165,7 @@ def make_rehearsal(
 
 
 def rehearsal_to_fit(job: UpdateJob, recipe: Recipe, file: Path) -> Rehearsal | None:
-    """Draw the rows that an adjustment is fitted to.
-
-    A change of labels is decided on them, so it gets many, as like the old rows as can be. Other
-    updates get bags of tokens, which are as strange to the model as a new text is, and so show
-    better how its familiarity moves.
-    """
+    """Draw the rows that an adjustment is fitted to. A change of labels gets more of them."""
     changes_labels = bool(job.new_names) or job.changes.merges
     count = affordable_rows(job, SECONDS_FOR_LABELS if changes_labels else 1)
-    return make_rehearsal(job, count, recipe, file, with_pairs=changes_labels)
+    return make_rehearsal(job, count, recipe, file)

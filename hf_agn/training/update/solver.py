@@ -120,6 +120,7 @@ def fit_last_layers(
     weights = np.concatenate([np.full(len(part.rows), part.weight) for part in targets])
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the penalised loss of these steps, and its gradient."""
         steps = point.reshape(is_free.shape)
         moved = torch.from_numpy(logits + dense @ steps[:size] + terms @ steps[size:])
         losses = kind.loss(moved, torch.from_numpy(scores), reduction="none").numpy()

@@ -134,13 +134,16 @@ def _check_old_labels(run: Run, job: UpdateJob, model: BaseClassifier) -> OldLab
 def _refresh_familiarity(
     model: BaseClassifier, job: UpdateJob, rehearsal: Rehearsal | None
 ) -> None:
-    """Fit the familiarity on new validation rows of every label, or else carry the old one over."""
+    """Fit the familiarity on new validation rows of every label, if there are enough.
+
+    Otherwise the quantiles are moved for new labels, which shift every text's outlier score.
+    """
     validation = job.corpus.validation
     are_enough = job.is_validated and len(validation) >= ENOUGH_VALIDATION_ROWS
     if are_enough and job.validates_added_labels and "validation" not in job.corpus.trained_on:
         rows = tokenize_rows(validation, job.source.tokenizer, model.config)
         calibrate_familiarity(model, held_out_parts(model, rows))
-    elif rehearsal is not None:
+    elif job.new_names and rehearsal is not None:
         after = run_model(model, rehearsal.rows, ["outlier_score"]).outlier_score
         carry_familiarity(model.config, rehearsal.outlier_score, after.double().numpy())
 

@@ -35,6 +35,7 @@ def _prefetch(_: object, array: Any, offset: Any) -> tuple[Any, Callable[..., No
     """Start loading the byte at an offset in an array. Waiting for memory takes most time."""
 
     def generate(context: Any, builder: ir.IRBuilder, _: object, arguments: list[Any]) -> None:
+        """Emit the intrinsic's LLVM code."""
         pointer = ir.IntType(8).as_pointer()
         number = ir.IntType(32)
         start = context.make_array(array)(context, builder, arguments[0]).data
