@@ -372,7 +372,11 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
     )
 
     def overrides(self, **more: object) -> Settings:
-        """Return the `--set` values, overridden by `more`, `seed` and `epochs` unless `None`."""
+        """Return the settings that the user changed.
+
+        They are those of `--set`. `--seed`, `--epochs` and each of `more` that is not `None` win
+        over them.
+        """
         named = {**more, "seed": self.seed, "epochs": self.epochs}
         return {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
 

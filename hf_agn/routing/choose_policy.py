@@ -18,9 +18,9 @@ def _refusal(groups: list[Predictions], accuracy: float, per_label: bool) -> Inp
     """Return an error that says why no threshold passes, and for which accuracy one would.
 
     Args:
-        groups: The rows of each answer with `per_label`, and otherwise all the rows as one group.
-        accuracy: What was asked for.
-        per_label: Whether each label was to keep it on its own.
+        groups: With `per_label`, the rows of each predicted label. Otherwise one group of all.
+        accuracy: The accuracy that was asked for.
+        per_label: Whether each label had to reach that accuracy on its own.
     """
     evidence = [group.evidence() for group in groups]
     rows = max(len(correct) for _, correct in evidence)

@@ -165,7 +165,10 @@ def _holds_answers(table: Table, column: str) -> bool:
 
 
 def _possible_questions(tasks: list[Cells], columns: list[str]) -> list[str]:
-    """Return the columns that look like labels. Imported ones cannot be told from answers."""
+    """Return the columns that may hold the annotators' answers to a question.
+
+    A column that was imported with the texts looks the same, so it is returned too.
+    """
     possible = []
     likely = []
     for column in columns:

@@ -99,7 +99,10 @@ def from_validation(before: Predictions, after: Predictions, kept: int) -> OldLa
 
 
 def from_rehearsal(model: BaseClassifier, rehearsal: Rehearsal, kept: int) -> OldLabelCheck:
-    """Compare a model with its source, on rehearsal rows that it was not fitted to."""
+    """Return which rehearsal rows were right before the update, and which the `model` gets right.
+
+    The model must not have been fitted to these rows. Only the first `kept` labels count.
+    """
     truth = rehearsal.truth[:, :kept]
     scores = run_model(model, rehearsal.rows, ["scores"]).scores.double().numpy()
     predicted = task_of(model.config).answers(scores, np.zeros(len(scores))).predicted
