@@ -3,14 +3,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-long test-slow lint
 
 demo: $(VENV)/installed
 	$(BIN)/hf-agn train recipes/support_messages.csv --output demo-model --overwrite
 	$(BIN)/hf-agn predict demo-model recipes/new_messages.txt | paste - recipes/new_messages.txt
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not long and not slow'
+
+test-long: $(VENV)/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'long and not slow'
 
 test-slow: $(VENV)/installed-dev
 	$(BIN)/pytest -m slow

@@ -72,6 +72,7 @@ def run(options: Options, as_json: bool) -> None:
 """
 
 
+@pytest.mark.long
 def test_an_extractor_a_format_a_metric_and_a_command_each_take_a_file_and_a_line(python, tmp_path):
     package = shutil.copytree(tiny.ROOT / "hf_agn", tmp_path / "hf_agn")
     guide = (tiny.ROOT / "docs" / "guides" / "python.md").read_text()

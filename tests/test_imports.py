@@ -102,6 +102,7 @@ def test_train_reports_a_wrong_file_or_column_without_importing_torch(python, ar
         "from hf_agn.models.modeling_adasent import AdaSentModel; import transformers",
     ],
 )
+@pytest.mark.long
 def test_the_auto_classes_know_the_models_whatever_the_order_of_imports(python, trained, imports):
     program = f"{imports}; print(type(transformers.AutoModel.from_pretrained({str(trained())!r})))"
     assert "hf_agn.models.modeling_agn.AGNModel" in python("-c", program)

@@ -5,6 +5,8 @@ import json
 import pytest
 import tiny
 
+pytestmark = pytest.mark.long
+
 PIP = [
     "-m",
     "pip",

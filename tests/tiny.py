@@ -48,6 +48,8 @@ SMALL_MODELS = word_vector_models()
 MODELS = [*SMALL_MODELS, *ENCODERS]
 SMALL = {"embedding_size": 16, "hidden_size": 24, "vnet_steps": 20, "max_tokens": WINDOW}
 QUICK = {**SMALL, "word_vectors": "random", "epochs": 2, "mixed_precision": False}
+# For a test of an encoder that needs one training, and so no cross-validation.
+ONE_FIT = {"cross_validate_below": 0}
 QUICK_FLAGS = ["--model=cnn", *(f"--set={key}={value}" for key, value in QUICK.items())]
 AWKWARD_TEXTS = [
     "",

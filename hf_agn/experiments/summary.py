@@ -44,7 +44,7 @@ class CellSummary:
         return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
 
     def p_value(self) -> float | None:
-        """Return the p-value of a two-sided t-test against the baseline, if one can be made.
+        """Return the p-value of a two-sided t-test against the study's control setting, if any.
 
         The test is paired where both sides ran the same folds, and otherwise Welch's.
         """

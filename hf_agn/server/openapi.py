@@ -66,6 +66,7 @@ def _list_of(item: Any) -> Any:
 
 
 def _prediction_model(models: RequestModels) -> Any:
+    """Return the pydantic model of one entry in the reply of `/predict`."""
     keys = models.task.prediction_keys(None)
     return _result_model(
         Prediction,
@@ -79,6 +80,7 @@ def _prediction_model(models: RequestModels) -> Any:
 
 
 def _explanation_model() -> Any:
+    """Return the pydantic model of one entry in the reply of `/explain`."""
     word = _result_model(Word, ("word", "start", "end", "contribution"), without=["counts"])
     return _result_model(
         Explanation, id=ID, words=_list_of(word), pyramid=_result_model(PyramidView)

@@ -213,7 +213,7 @@ class Task:
 
     @property
     def gives_parents(self) -> bool:
-        """Whether predictions have the key `parent`."""
+        """Whether an unsure answer may fall back on a broader label, as `a > b` does on `a`."""
         return self.policy is not None and self.kind.is_exclusive and self.nesting.depth > 1
 
     def parents(self, answers: Answers) -> list[str | None]:

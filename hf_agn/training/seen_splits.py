@@ -52,6 +52,8 @@ def _may_be_own_data(corpus: Corpus, teacher: Scorer) -> bool:
 
     That is what `distill` is usually given, so it is assumed of a teacher without counts to check.
     """
+    if corpus.cut is not None and teacher.task.data_set(corpus.cut["digest"]) is not None:
+        return True
     found = has_seen(teacher, RowSample.of(read_rows(corpus.train)))
     if found == UNKNOWN:
         return not label_counts(teacher.teacher if isinstance(teacher, Cascade) else teacher)

@@ -296,6 +296,7 @@ def test_overwrite_does_not_delete_the_training_data(cli):
     assert os.listdir("m") == ["rows.csv"]
 
 
+@pytest.mark.long
 def test_predict_answers_a_live_pipe_and_stops_quietly_on_ctrl_c(trained):
     with start("predict", trained(), "-") as process:
         for text in tiny.TEXTS[:2]:

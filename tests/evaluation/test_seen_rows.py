@@ -37,7 +37,7 @@ NEW = messages(300, 2)
 SEEN = {
     "grown by a row": [*OLD, NEW[0]],
     "its first rows": OLD[:100],
-    "four fifths": [*NEW[:20], *OLD[-80:]],
+    "four fifths": [*NEW[:40], *OLD[-160:]],
 }
 
 

@@ -263,6 +263,7 @@ def test_a_report_opens_with_plain_words(router, visit):
 
 
 @pytest.mark.skipif(shutil.which("curl") is None, reason="curl is not on the PATH")
+@pytest.mark.long
 def test_the_guide_runs_as_printed(tmp_path):
     guide = (tiny.ROOT / "docs" / "guides" / "weekly.md").read_text()
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -41,6 +41,7 @@ def processes_in_group(group):
     return [state for number, state in pairs if int(number) == group and state[0] != "Z"]
 
 
+@pytest.mark.long
 def test_a_killed_grid_resumes_without_repeating_a_run(cli, tmp_path):
     name = recipe({"data": "tickets", "fusion": ["none", "agn"], "seeds": 3})
     call = ["experiment", name, "--data", "data", "--jobs", "2"]
@@ -94,6 +95,7 @@ def test_a_run_is_an_ordinary_training_and_studies_share_it(cli):
     assert "tickets has changed" in cli("experiment", first, "--data", "data").err
 
 
+@pytest.mark.long
 def test_a_failed_run_stops_no_other_and_is_tried_again(cli):
     name = recipe({"data": "tickets", "vary": {"learning_rate": [1e30, 0.01]}})
     for _ in range(2):

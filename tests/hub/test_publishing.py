@@ -41,6 +41,7 @@ def everything_in(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.long
 def test_every_way_of_saving_and_pushing_loads_without_the_package(
     hub, cli, python, trained, encoder, tmp_path, monkeypatch
 ):

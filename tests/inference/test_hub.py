@@ -9,6 +9,8 @@ from huggingface_hub import ModelCard
 
 import hf_agn
 
+pytestmark = pytest.mark.long
+
 PROGRAM = """
 import json, sys
 import datasets, hf_agn

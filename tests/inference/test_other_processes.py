@@ -13,6 +13,8 @@ from tiny import assert_close
 
 import hf_agn
 
+pytestmark = pytest.mark.long
+
 FORMATS = tiny.ROOT / "tests" / "formats"
 TEXTS = tiny.TEXTS * 2
 IN_WORKERS = """

@@ -65,6 +65,7 @@ def test_texts_and_records_get_predicts_answers_with_the_policy(server):
     assert len(server.predict("hello", top_k=2.0)[0]["top"]) == 2
 
 
+@pytest.mark.long
 def test_a_saved_model_of_pairs_is_served_and_explained_without_its_counts():
     model = FORMATS / "v2" / "cnn-pairs"
     predictor = hf_agn.load(model)
@@ -242,6 +243,7 @@ def test_metrics_count_requests_labels_and_the_unsure():
     assert found["hf_agn_unsure_share",] == sum(answer["unsure"] for answer in answers) / 3
 
 
+@pytest.mark.long
 def test_a_replaced_folder_is_taken_up_and_a_damaged_one_is_not(trained, student, tmp_path):
     folder = shutil.copytree(trained(), tmp_path / "m")
     old, new = (hf_agn.load(model).predict("refund") for model in (folder, student / "export"))

@@ -106,7 +106,7 @@ def test_an_encoder_trains_in_bf16_on_a_cpu_that_has_it_and_saves_in_full(
     encoder, trained, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("hf_agn.training.loop.arguments.cpu_has_bf16", lambda: True)
-    settings = tiny.QUICK | {"mixed_precision": True}
+    settings = tiny.QUICK | tiny.ONE_FIT | {"mixed_precision": True}
     hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model=encoder("bert"), settings=settings)
     mixed, full = (
         hf_agn.load(f).scorer.model.classifier.output.weight

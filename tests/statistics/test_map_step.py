@@ -164,6 +164,7 @@ def test_the_latent_predicts_a_label_that_some_words_hint_at(vnet):
 
 
 @pytest.mark.parametrize(("recipe", "least"), [("default", 0.75), ("paper", 0.68)])
+@pytest.mark.long
 def test_the_latent_predicts_sentiment_well_above_chance(benchmark_data, recipe, least):
     def read(split):
         rows = map(

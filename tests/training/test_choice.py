@@ -46,7 +46,9 @@ def encoder_for(name, cues):
 
 
 def train(rows, settings, output="m", **options):
-    settings = {k: v for k, v in tiny.QUICK.items() if k != "word_vectors"} | settings
+    settings = (
+        {k: v for k, v in tiny.QUICK.items() if k != "word_vectors"} | tiny.ONE_FIT | settings
+    )
     return hf_agn.train(tiny.dataset(rows), output, settings=settings, **options)["training"]
 
 
@@ -79,6 +81,7 @@ def test_a_multilingual_candidate_is_loaded_only_if_the_texts_call_for_it(foreig
     assert found["encoder"] == (other if foreign_rows == 60 else english)
 
 
+@pytest.mark.long
 def test_a_language_without_accents_is_told_from_english():
     require(MINILM)
     tokenizer = AutoTokenizer.from_pretrained(MINILM)

@@ -124,6 +124,7 @@ def test_the_surest_guesses_are_taken_from_each_label():
     assert most_confident(guesses, confidence, 0.5).tolist() == [0, 2, 5]
 
 
+@pytest.mark.long
 def test_unlabelled_texts_help_two_rows_a_label():
     require(MINILM)
     by_label = [[row for row in tiny.ROWS if row["label"] == label] for label in tiny.LABELS]

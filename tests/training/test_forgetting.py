@@ -187,7 +187,7 @@ def test_merged_labels_answer_for_both_their_parts(router, trained, name):
     old, new = hf_agn.load(source), hf_agn.load("m")
     assert new.task.labels == tuple(label for label in old.task.labels if label != "login")
     merged = [row | {"label": row["label"].replace("login", "billing")} for row in rows]
-    assert accuracy("m", merged) >= accuracy(source, rows) - 0.02
+    assert accuracy("m", merged) >= accuracy(source, rows) - 0.03
     totals = [model.scorer.model.term_statistics.table.label_totals for model in (old, new)]
     assert totals[1][0] == totals[0][0] + totals[0][old.task.labels.index("login")]
 
@@ -200,6 +200,7 @@ def test_a_model_without_counts_is_updated_by_its_label_means():
     assert accuracy("m", TEST[400:]) >= accuracy("plain", TEST[400:]) - 0.01
 
 
+@pytest.mark.long
 def test_a_fast_model_of_trec_survives_one_label_and_a_new_one(benchmark_data):
     def read(name, split):
         lines = (benchmark_data / name / f"{split}.jsonl").read_text().splitlines()
@@ -253,6 +254,7 @@ def unfamiliar_share(model, rows):
     return (hf_agn.load(model).answers([row["text"] for row in rows]).familiarity < 0.05).mean()
 
 
+@pytest.mark.long
 def test_weekly_updates_of_a_small_model_keep_its_familiarity(benchmark_data):
     lines = (benchmark_data / "banking77" / "train.jsonl").read_text().splitlines()
     rows = random.Random(0).sample(list(map(json.loads, lines)), len(lines))

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def train(output, source, rows=tiny.ROWS, settings=(), **options):
-    settings = tiny.QUICK | {"use_cpu": True} | dict(settings)
+    settings = tiny.QUICK | tiny.ONE_FIT | {"use_cpu": True} | dict(settings)
     return hf_agn.train(tiny.dataset(rows), output, model=source, settings=settings, **options)
 
 

@@ -59,7 +59,7 @@ def test_few_rows_start_the_same_answers_less_surely_and_slow_the_gate_alone(
 
     on_training(on_train_begin=note)
     for scale in (1, 0.25):
-        settings = tiny.QUICK | {"head_start_scale": scale, "max_steps": 1}
+        settings = tiny.QUICK | tiny.ONE_FIT | {"head_start_scale": scale, "max_steps": 1}
         hf_agn.train(
             tiny.dataset(), tmp_path / str(scale), model=encoder("bert"), settings=settings
         )
@@ -87,6 +87,7 @@ def test_only_a_head_start_on_few_rows_is_scaled(rows, config, settings, expecte
     assert head_scale(recipe, hf_agn.AGNConfig(**config), rows) == expected
 
 
+@pytest.mark.long
 def test_a_name_says_what_one_row_cannot():
     require(MINILM)
     model, tokenizer = plain_model(MINILM, ["sports", "computer_software"])

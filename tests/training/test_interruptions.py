@@ -55,6 +55,7 @@ MOMENTS = {
 
 
 @pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.long
 def test_after_kill_9_the_folder_is_one_whole_model_and_resume_finishes(cli, trained, moment):
     shutil.copytree(trained("lstm"), "m")
     with start(*MOMENTS[moment], *TRAIN, program=("-c", KILLED_AT)) as process:
@@ -128,6 +129,7 @@ def test_a_command_that_is_repeated_without_resume_goes_on(cli, trained, interru
 def test_another_run_takes_an_unfinished_ones_place_only_when_asked(cli, encoder, interrupt_after):
     shutil.copytree(encoder("bert"), "encoder")
     call = ["train", tiny.EXAMPLE, "--output", "m", *tiny.QUICK_FLAGS[1:], "--model", "encoder"]
+    call.append("--set=cross_validate_below=0")
     interrupt_after(STEPS_IN_AN_EPOCH)
     cli(*call)
     shutil.copytree(encoder("roberta"), "encoder", dirs_exist_ok=True)
@@ -171,6 +173,7 @@ def full_after(size):
 
 
 @pytest.mark.parametrize("size", [2_000, 400_000])
+@pytest.mark.long
 def test_a_full_disk_gives_a_message_and_keeps_the_old_model(trained, size):
     shutil.copytree(trained(), "m")
     with start(*TRAIN, "--set", "embedding_size=300", prepare=full_after(size)) as process:
@@ -182,6 +185,7 @@ def test_a_full_disk_gives_a_message_and_keeps_the_old_model(trained, size):
     assert contents("m") == contents(trained())
 
 
+@pytest.mark.long
 def test_a_full_disk_or_a_kill_keeps_the_old_output_file(trained):
     Path("out.csv").write_text("old")
     call = ["predict", trained(), "--output", "out.csv", "--overwrite"]

@@ -63,7 +63,7 @@ def test_weighted_losses_match_values_worked_out_on_paper():
 def test_macro_f1_prefers_the_epoch_that_finds_the_rare_label():
     def merit(predicted, metric):
         prediction = EvalPrediction(np.eye(2, dtype="float32")[predicted], np.array([0] * 9 + [1]))
-        return epoch_metrics(prediction, metric)["selection_metric"]
+        return epoch_metrics(prediction, hf_agn.AGNConfig(), metric)["selection_metric"]
 
     ignores, finds = [0] * 10, [0] * 7 + [1] * 3
     assert merit(ignores, "accuracy") > merit(finds, "accuracy")

@@ -85,6 +85,7 @@ def test_evidence_past_the_window_decides_and_the_cuts_are_counted(cli, encoder,
     rows = [[f"{'my card ' * 20} {n} {cue} {cue}", cue] for n, cue in enumerate(cues)]
     write_csv("rows.csv", [["text", "label"], *rows])
     call = ["train", "rows.csv", "--json", *tiny.QUICK_FLAGS[1:], "--model", encoder(name) or name]
+    call.append("--set=cross_validate_below=0")
 
     outcome = cli(*call, "--output", "m")
 

@@ -9,6 +9,8 @@ from transformers import pipeline
 import hf_agn
 from hf_agn.tokenization.languages import is_english_only
 
+pytestmark = pytest.mark.long
+
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BASE_SIZE = [
     "google-bert/bert-base-uncased",

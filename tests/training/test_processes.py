@@ -16,7 +16,7 @@ from written import write_csv
 
 import hf_agn
 
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
+pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.long]
 
 # Runs several commands, since starting the processes takes longer than any of them.
 PROGRAM = """

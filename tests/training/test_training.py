@@ -108,7 +108,7 @@ def test_a_run_can_fit_the_same_rows_twice_and_changes_none_of_its_arguments(tmp
 def test_the_loss_decides_between_epochs_of_equal_accuracy():
     def selection_metric(*logits):
         prediction = EvalPrediction(np.array(logits, dtype="float32"), np.array([0, 1]))
-        return epoch_metrics(prediction, "accuracy")["selection_metric"]
+        return epoch_metrics(prediction, hf_agn.AGNConfig(), "accuracy")["selection_metric"]
 
     assert (
         selection_metric([3, 0], [0, 3])

@@ -82,7 +82,10 @@ def _annotations(cells: Cells) -> list[Annotation]:
 
 
 def _plain(cells: Cells, asked: list[str]) -> Cells:
-    """Flatten a nested record. A field is called `fields.name`, unless `name` was `asked` for."""
+    """Flatten a nested record, so that each of its fields is a column named `fields.NAME`.
+
+    A field keeps its own name if that is among `asked`, the columns that the user has named.
+    """
     fields = cells.get("fields")
     if not isinstance(fields, dict):
         return cells

@@ -79,6 +79,11 @@ class UpdateJob:
         return self.changes.combined(old_rows_by_label(self.source))
 
     @property
+    def changes_labels(self) -> bool:
+        """Whether the update adds or merges labels."""
+        return bool(self.new_names) or self.changes.merges
+
+    @property
     def renamed_source(self) -> Renamed:
         """The source as a scorer that answers under the new names."""
         return Renamed(self.source, self.changes)

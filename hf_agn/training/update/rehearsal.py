@@ -166,6 +166,5 @@ def make_rehearsal(job: UpdateJob, count: int, recipe: Recipe, file: Path) -> Re
 
 def rehearsal_to_fit(job: UpdateJob, recipe: Recipe, file: Path) -> Rehearsal | None:
     """Draw the rows that an adjustment is fitted to. A change of labels gets more of them."""
-    changes_labels = bool(job.new_names) or job.changes.merges
-    count = affordable_rows(job, SECONDS_FOR_LABELS if changes_labels else 1)
+    count = affordable_rows(job, SECONDS_FOR_LABELS if job.changes_labels else 1)
     return make_rehearsal(job, count, recipe, file)

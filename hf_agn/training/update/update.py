@@ -148,18 +148,21 @@ def _refresh_familiarity(
         carry_familiarity(model.config, rehearsal.outlier_score, after.double().numpy())
 
 
-def _without_training(run: Run, job: UpdateJob, options: UpdateOptions) -> Outcome:
+def _without_training(
+    run: Run, job: UpdateJob, options: UpdateOptions, counts_only: bool
+) -> Outcome:
     """Update the counts and, unless `counts_only` is set, the last linear layers."""
     if (encoder := encoder_of(job.source.model)) is not None:
         encoder.freeze_below(0)  # Its output for a row is then worked out once, for every copy.
-    rehearsal = rehearsal_to_fit(job, run.recipe, run.workspace.scratch / "old.arrow")
-    if options.counts_only:
+    if counts_only:
+        rehearsal = None
         model, _ = counted(job, run.recipe)
     else:
+        rehearsal = rehearsal_to_fit(job, run.recipe, run.workspace.scratch / "old.arrow")
         model = adjusted(job, rehearsal, run.recipe, run.workspace.scratch, options.force)
     _refresh_familiarity(model, job, rehearsal)
     trained = Trained(model, job.source.tokenizer, {})
-    method: UpdateMethod = "counted" if options.counts_only else "adjusted"
+    method: UpdateMethod = "counted" if counts_only else "adjusted"
     return Outcome(method, trained, _check_old_labels(run, job, model))
 
 
@@ -167,7 +170,7 @@ def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
     """Train the network where the rows are many and mixed, or where nothing else will do."""
     corpus = job.corpus
     source = job.source
-    if not (corpus.train or job.new_names or job.changes.merges):
+    if not (corpus.train or job.changes_labels):
         return Outcome("copied", Trained(job.starting_model(), source.tokenizer, {}), None)
     must_train = _must_train(options, source)
     is_covered = job.is_validated and job.is_mixed and not job.labels_without_rows
@@ -179,7 +182,15 @@ def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
         if must_train or check is None or check.loss <= tolerated:
             return Outcome("fine-tuned", trained, check)
         logger.info("Training did not help the old labels, so the network is left as it was.")
-    return _without_training(run, job, options)
+    outcome = _without_training(run, job, options, options.counts_only)
+    is_harmed = outcome.check is not None and outcome.check.is_clearly_worse
+    if is_harmed and not (options.force or options.counts_only or job.changes_labels):
+        logger.warning(
+            "Fitting these rows would harm other texts, so they are only counted. Check their "
+            "labels, or pass --force."
+        )
+        return _without_training(run, job, options, counts_only=True)
+    return outcome
 
 
 def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
