@@ -111,6 +111,8 @@ _ATTRIBUTION = (
     rf"(?={_FIRST_HALF}[^\n]{{0,200}}(?:{_WROTE}|{_ADDRESS})){_FIRST_HALF}[^\n]*[:\uff1a]{_LINE_END}"
 )
 _DATED = rf"(?={_ON}[^\n]{{0,60}}(?:20[0-9][0-9]|[0-9]:[0-9][0-9]))"
+# Some mail programs write this. Without a date and `>` lines, it may be the writer's own words.
+_YOU_WROTE = rf"{_DATED}[^\n]{{1,80}}, you wrote:{_LINE_END}"
 _QUOTED_LINES = rf"(?:(?:\n{_SPACE}){{1,4}}>[^\n]{{0,2000}}(?![^\n])){{1,500}}"
 _ORIGINAL = _phrases(
     "original message|ursprüngliche nachricht|message d'origine|mensaje original|"
@@ -136,7 +138,10 @@ _HEADER_BLOCK = (
 _NOT_A_FORWARD = rf"(?!\s{{0,4}}(?:[^\n]{{0,500}}\n){{0,8}}?{_SUBJECT}[* ]{{0,3}}{_POINTER})"
 
 # What stands between and after the quoted lines stays, since it may be an answer.
-REPLY = _part(rf"{_ATTRIBUTION}\s{{1,20}}>", rf"[^\n]*(?:\n[^\n>][^\n]{{0,200}})?{_QUOTED_LINES}")
+REPLY = _part(
+    rf"(?:{_ATTRIBUTION}|{_YOU_WROTE})\s{{1,20}}>",
+    rf"[^\n]*(?:\n[^\n>][^\n]{{0,200}})?{_QUOTED_LINES}",
+)
 UNMARKED_REPLY = _part(rf"{_DATED}{_ATTRIBUTION}(?!\s{{0,20}}>)", r"[\s\S]*")
 HISTORY = _part(
     rf"(?:-{{2,20}} ?{_ORIGINAL}|{_HEADER_BLOCK}){_NOT_A_FORWARD}",

@@ -28,6 +28,7 @@ QUOTATIONS = [
     "________________________________\n" + HEADERS.format("order") + "{}",
     HEADERS.format("order") + "{}",
     "\n> {}\n> more",
+    "On 2 March 2026, you wrote:\n> {}\n> Is it solved?",
 ]
 FORWARDS = [
     "---------- Forwarded message ---------\nFrom: Bo\nDate: 3 May\nSubject: a\nTo: us\n\n{}",
