@@ -103,14 +103,15 @@ def test_folding_the_narrowing_changes_no_score():
 
 
 def test_an_encoder_trains_in_bf16_on_a_cpu_that_has_it_and_saves_in_full(
-    encoder, trained, tmp_path, monkeypatch
+    encoder, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("hf_agn.training.loop.arguments.cpu_has_bf16", lambda: True)
-    settings = tiny.QUICK | tiny.ONE_FIT | {"mixed_precision": True}
-    hf_agn.train(tiny.EXAMPLE, tmp_path / "m", model=encoder("bert"), settings=settings)
+    for name in ("mixed", "full"):
+        settings = tiny.QUICK | tiny.ONE_FIT | {"mixed_precision": name == "mixed"}
+        hf_agn.train(tiny.EXAMPLE, tmp_path / name, model=encoder("bert"), settings=settings)
     mixed, full = (
-        hf_agn.load(f).scorer.model.classifier.output.weight
-        for f in (tmp_path / "m", trained("bert"))
+        hf_agn.load(tmp_path / name).scorer.model.classifier.output.weight
+        for name in ("mixed", "full")
     )
     assert mixed.dtype == torch.float32
     assert 0 < (mixed - full).abs().max() < 0.05
