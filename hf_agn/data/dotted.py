@@ -94,6 +94,7 @@ def with_dotted_columns(table: Table, names: Iterable[str]) -> Table:
     """Add a column for each of the dotted names that one of the table's first rows has."""
 
     def is_present(name: str) -> bool:
+        """Whether one of the table's first rows has a value under this dotted name."""
         found = (_follow(record.cells, name) for record in table.sample)
         return any(value is not _ABSENT and value != [] for value in found)
 

@@ -177,6 +177,7 @@ def highest_safe_accuracy(confidence: np.ndarray, correct: np.ndarray, below: fl
     """
 
     def is_refused(step: int) -> bool:
+        """Whether no threshold can promise the accuracy of this step."""
         return lowest_safe_confidence(confidence, correct, step / ACCURACY_STEPS) is None
 
     steps = range(1, math.ceil(below * ACCURACY_STEPS))

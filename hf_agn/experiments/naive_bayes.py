@@ -52,6 +52,7 @@ def _nb_svm(features: csr_matrix, labels: np.ndarray) -> Iterator[Classifier]:
 
 
 def _linear_classifier(names: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> Classifier:
+    """Return a function that gives each row of features the label with the highest score."""
     return lambda features: names[(features @ weights.T + bias).argmax(1)]
 
 

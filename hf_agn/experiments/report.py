@@ -33,6 +33,7 @@ BASELINE_LEGEND = (
 
 
 def _format_number(value: float, metric: Metric, sign: str = "") -> str:
+    """Format a figure with two decimals, or a number of parameters with none."""
     return f"{value:{sign},.{0 if metric == 'parameters' else 2}f}"
 
 

@@ -115,6 +115,7 @@ def _model_id_line(name: str) -> str:
 
 
 def _format_metric(metrics: Metrics, key: MetricKey) -> str:
+    """Format a metric as a percentage, and the accuracy with its interval."""
     return with_interval(metrics) if key == "accuracy" else f"{metrics[key]:.1%}"
 
 

@@ -23,6 +23,7 @@ def _hostname(host: str) -> str | None:
 
 
 def _is_ip_address(name: str | None) -> bool:
+    """Whether a host name is an IPv4 or IPv6 address."""
     try:
         ipaddress.ip_address(name or "")
     except ValueError:

@@ -50,6 +50,7 @@ class Gate:
         self.free_bytes = max(limits.WAITING.size, self.largest_body + BYTES_FOR_A_REQUEST)
 
     def _check_size(self, size: int) -> None:
+        """Refuse a body of this many bytes if it is past the limit."""
         if size > self.largest_body:
             raise Refusal(413, f"The body is past the limit of {self.largest_body:,} bytes.")
 
@@ -93,6 +94,7 @@ class Gate:
         headers = dict(scope["headers"])
 
         async def send_and_note_status(message: Message) -> None:
+            """Pass a part of the reply on, and remember its status for the metrics."""
             nonlocal status
             status = message.get("status", status)
             await send(message)

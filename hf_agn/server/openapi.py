@@ -62,6 +62,7 @@ def _result_model(
 
 
 def _list_of(item: Any) -> Any:
+    """Return the type `list[item]`, for a type that is made at run time."""
     return list[item]
 
 

@@ -58,6 +58,7 @@ def _union_by_type(members: dict[type, Any], wanted: str) -> Any:
 
 
 def _whole_float_as_int(value: object) -> object:
+    """Turn a float such as 2.0 into an integer, and leave any other value."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -150,10 +151,12 @@ class Query(NamedTuple):
 
 
 def _refuse_constant(name: str) -> NoReturn:
+    """Refuse `NaN` or `Infinity`, which Python reads though JSON has neither."""
     raise ValueError(f"{name} is not a JSON value")
 
 
 def _finite_float(written: str) -> float:
+    """Parse a JSON number, and refuse one that is too large for a float."""
     if math.isinf(number := float(written)):
         raise ValueError("a number is too large")
     return number

@@ -7,6 +7,7 @@ from hf_agn.errors import InputError
 
 
 def _is_share(value: object) -> bool:
+    """Whether a value is a number from 0 to 1."""
     return isinstance(value, int | float) and 0 <= value <= 1
 
 

@@ -43,6 +43,7 @@ def _likely_labels(items: Sequence[Item], answered: Counter[str]) -> list[str]:
     """
 
     def is_free_text(question: str) -> bool:
+        """Whether a question's answers are prose, and so no labels."""
         answers = (a.get(question, ()) for item in items for a in item.annotations)
         return holds_prose([name for answer in answers for name in answer])
 

@@ -155,6 +155,7 @@ def is_header(
 
 
 def _is_question(text: str) -> bool:
+    """Whether a cell is a question of several words, as a survey has in its header."""
     return text.endswith("?") and len(text.split()) > 2
 
 

@@ -84,6 +84,7 @@ class _RecordBuilder:
         names = list(header or [""] * self.declared_width)
 
         def cells_at(index: int) -> list[str]:
+            """Return the filled cells of one column of the sample."""
             return [row[index] for row in sample if index < len(row) and row[index].strip()]
 
         # Drop unnamed columns at the end, unless most rows fill them (a convention, not tuned).

@@ -114,6 +114,7 @@ def cleaned(corpus: Corpus, cleaner: Cleaner) -> Corpus:
     """
 
     def clean(batch: Batch) -> Batch:
+        """Return a batch's texts, cleaned."""
         names = batch.keys() & {"text", PAIR}
         return {name: list(map(cleaner.clean_string, batch[name])) for name in names}
 

@@ -71,6 +71,7 @@ def _loading(source: str | None) -> Iterator[None]:
 
 
 def _candidates(settings: BackboneSettings) -> list[str]:
+    """Return every encoder that `auto` may try."""
     return [*settings.candidates, *settings.multilingual_candidates]
 
 

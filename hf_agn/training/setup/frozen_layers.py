@@ -147,6 +147,7 @@ def with_lower_states(
         return {STATES: [places[row] for row in range(len(lengths))]}
 
     def with_states(rows: Dataset) -> Dataset:
+        """Return the rows with a column that says where each one's stored output lies."""
         names = token_columns(rows)
         return map_batches(
             rows,

@@ -49,6 +49,7 @@ def old_rows_by_label(source: TorchScorer) -> np.ndarray:
 
 
 def _rows_by_label(rows: Dataset) -> Counter[str]:
+    """Count the rows that have each label."""
     return Counter(name for _, label in read_rows(rows) for name in names_in(label))
 
 

@@ -12,6 +12,7 @@ from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenize
 
 
 def _code_points(text: str) -> np.ndarray:
+    """Return a text's Unicode code points as an array."""
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
