@@ -112,7 +112,7 @@ def text_chunks(inputs: object, task: Task, size: int, longest: int) -> Iterator
         inputs: A text, a record, an iterable of texts, pairs or records, or a DataFrame.
         task: The model's task, for its columns.
         size: The most texts in a list.
-        longest: A plain text of fewer characters skips the full check.
+        longest: A plain text of fewer characters need not be checked against the size limit.
     """
     if is_frame(inputs):
         return full_chunks(_frame_texts(inputs, task), size)
