@@ -88,7 +88,7 @@ class LabelSet:
         return self._by_key.get(label_key(spelling), spelling.strip())
 
     def named(self, label: Label) -> Label:
-        """Apply `name_of` to a row's label, or to its list of labels, which comes back sorted."""
+        """Return a row's label or labels in their standard spelling."""
         if isinstance(label, str):
             return self.name_of(label)
         return sorted(set(map(self.name_of, label)))

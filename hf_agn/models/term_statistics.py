@@ -180,7 +180,7 @@ class TermStatistics(nn.Module):
         return features.flatten(2), ratios.sum(1)
 
     def _tokens_per_lookup(self, texts: int) -> int:
-        """Return how many tokens of each of `texts` texts fit within `CELLS_PER_LOOKUP`."""
+        """Return how many tokens of each text may have their counts in memory at once."""
         return max(CELLS_PER_LOOKUP // (texts * len(self.table.label_totals)), 1)
 
     def own_counts(self, input_ids: Tensor, attention_mask: Tensor | None) -> OwnCounts:

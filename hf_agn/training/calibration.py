@@ -137,7 +137,7 @@ def calibrated_scores(model: BaseClassifier, held_out: HeldOutParts) -> np.ndarr
 
 
 def _signals(model: BaseClassifier, held_out: HeldOutParts) -> Signals:
-    """Return the signals that the held-out rows' outlier scores are made of."""
+    """Return each validation row's signs of being an outlier, such as a low margin."""
     logits = _calibrated_logits(model, held_out)
     return outlier_signals(logits, held_out.linear, held_out.text_signals, model.config.kind)
 

@@ -159,7 +159,11 @@ class _Counts:
         self.chance_in_totals = _chance_of_just_enough([totals])
 
     def chances_if_new(self, terms: Counter[int], label: Label) -> Chances:
-        """Return the `Chances` of one row, from the counts of its label or else the totals."""
+        """Return, for each of a row's terms that is counted just often enough, how likely that is
+        for a row that was never counted. Return `None` if a term's count is too low.
+
+        The counts are those of the row's label, or of all labels if that label has none.
+        """
         tables: list[Counts] = [self.by_label[n] for n in names_in(label) if n in self.by_label]
         chances = self.chance_by_label if tables else self.chance_in_totals
         found = []

@@ -147,7 +147,7 @@ def with_lower_states(
         return {STATES: [places[row] for row in range(len(lengths))]}
 
     def with_states(rows: Dataset) -> Dataset:
-        """Return the rows with a column that says where each one's stored output lies."""
+        """Run the frozen layers on the rows, and add a column of their output's place on disk."""
         names = token_columns(rows)
         return map_batches(
             rows,
