@@ -34,7 +34,7 @@ def resolved(path: str | os.PathLike[str]) -> Path:
 
 
 def require_outside(output: str | os.PathLike[str], source: Path) -> None:
-    """Refuse an output that is `source`, or lies inside it, since that must not change."""
+    """Raise an error if the output path is `source` or lies inside it. `source` must not change."""
     if resolved(output).is_relative_to(resolved(source)):
         raise InputError(f"{source} is never changed. Give an --output outside it.")
 
@@ -81,9 +81,10 @@ class Output:
             yield scratch
 
     def _require_unchanged(self, finished: Path) -> None:
-        """Raise if something else changed the output since it was checked.
+        """Raise an error if another process has changed the output path since this run checked it.
 
-        Both results are kept: `finished` is first moved to a free name, such as `model-2`.
+        So that neither is lost, this run's result, `finished`, is first moved to a name like
+        `model-2`.
         """
         if self._state() == self._checked_state:
             return
@@ -215,7 +216,7 @@ class OutputFolder(Output):
         return [name for name in files if name not in own]
 
     def _state(self) -> object:
-        """Return the signatures of the output's files, which show whether it has changed."""
+        """Return the inode, size and modification time of each output file, to detect changes."""
         if self.path.is_file():
             return _file_signature(self.path)
         return {name: _file_signature(self.path / name) for name in self._files()}
@@ -233,7 +234,10 @@ class OutputFolder(Output):
         return work_folder_beside(self.path)
 
     def publish(self, finished: Path) -> None:
-        """Replace the output with `finished`, a folder built in the `claimed` scratch folder."""
+        """Move the newly built folder `finished` to the output path, in place of any old content.
+
+        Raise an error if another process has changed the output since this run checked it.
+        """
         release_mapped_files()
         self._require_unchanged(finished)
         replace_folder(finished, self.path, self._entries())

@@ -27,14 +27,21 @@ CODE_FILES = {path.name for path in Path(__file__).parents[1].glob("models/*.py"
 
 
 def _is_model_file(name: str, names: Collection[str]) -> bool:
-    """Return whether a saved model has a file called `name`, in a folder that holds `names`."""
+    """Return whether `name` is a file that saving a model writes, such as `config.json`.
+
+    `names` lists the whole folder. A file like `vocab.txt` counts only without a `tokenizer.json`.
+    """
     if MODEL_FILE.fullmatch(name) or name in CODE_FILES:
         return True
     return "tokenizer.json" not in names and VOCABULARY_FILE.fullmatch(name) is not None
 
 
 def own_files(names: Collection[str]) -> set[str]:
-    """Return the paths that belong to a model or an export, of those in a folder or a repo."""
+    """Return those paths in a folder's or a repo's listing that hf-agn writes, going by name.
+
+    They are the files of a saved model or an export, if its `config.json` or `export.json` is
+    there.
+    """
     found: set[str] = set()
     if CONFIG in names:
         found.update(name for name in names if _is_model_file(name, names))

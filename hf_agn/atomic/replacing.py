@@ -47,9 +47,9 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 
 def _inherit_permissions(finished: Path, target: Path) -> None:
-    """Give each path in `finished` the permissions of the one in `target` that it replaces.
+    """Give each path in the new folder `finished` the permissions of its namesake in `target`.
 
-    A new file gets those of the old config or manifest, and a new folder those of `target`.
+    A file without one gets those of `target`'s config or manifest, and a folder those of `target`.
     """
     files = [path for path in finished.rglob("*") if path.is_file()]
     # safetensors writes files that only their owner can read, which a server's user could not open.
@@ -82,8 +82,8 @@ def replace_file(finished: Path, target: Path) -> None:
 def staged_file(output: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `output` if the block succeeds.
 
-    This is for hf-agn's own files. Unlike `OutputFile` it always overwrites, and it waits for any
-    other run that is writing the same file.
+    This is for files that hf-agn names itself: it always overwrites, and it waits for any other run
+    that is writing the same file.
     """
     target = output.resolve()
     with locked_scratch(work_folder_beside(target), str(output), wait=True) as scratch:

@@ -24,10 +24,10 @@ LOCK_TIMEOUT_SECONDS = 1
 
 
 def release_mapped_files(error: BaseException | None = None) -> None:
-    """Free the memory-mapped datasets and weights that are no longer in use.
+    """Collect garbage, so that memory-mapped datasets and weights no longer in use are closed.
 
-    Windows neither deletes nor moves a mapped file. Reference cycles keep them mapped, and so do
-    the frames that `error` passed through.
+    Windows neither deletes nor moves a mapped file. The local variables in the traceback of `error`
+    are cleared first, since they too keep files mapped.
     """
     seen = set()
     while error is not None and id(error) not in seen:
@@ -38,7 +38,7 @@ def release_mapped_files(error: BaseException | None = None) -> None:
 
 
 def _clear(folder: Path, lock: FileLock) -> None:
-    """Remove the scratch files and release the lock. Remove `folder` too, if it is then empty."""
+    """Delete `folder`'s `scratch` subfolder, release the lock, and remove `folder` if empty."""
     shutil.rmtree(folder / SCRATCH, ignore_errors=True)
     with suppress(OSError):  # Windows deletes the lock's file only when it is released.
         (folder / LOCK).unlink()
@@ -58,7 +58,11 @@ def clear_abandoned(parent: Path) -> None:
 
 
 def _acquire(folder: Path, output: str, wait: bool) -> FileLock:
-    """Create and lock a work folder with an empty scratch folder in it, and return the lock."""
+    """Create and lock `folder`, with an empty `scratch` subfolder in it, and return the lock.
+
+    If another run holds the lock, wait if `wait` is set, or else raise an error that names
+    `output`.
+    """
     lock = FileLock(folder / LOCK, timeout=-1 if wait else LOCK_TIMEOUT_SECONDS)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -100,7 +104,7 @@ def locked_scratch(folder: Path, output: str, wait: bool = False) -> Iterator[Pa
 
 
 def work_folder_beside(output: Path) -> Path:
-    """Return the path of an output's hidden work folder.
+    """Return the hidden folder in which an output is built: `.model.unfinished` for `model`.
 
     It lies next to the output, and so on the same file system, where a rename is atomic.
     """

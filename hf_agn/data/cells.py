@@ -51,7 +51,10 @@ class Formatted(NamedTuple):
     number_format: str
 
     def plain(self) -> object:
-        """Return the value, or a zero-padded string if the format makes it a code (a postcode)."""
+        """Return a workbook cell's value, padded to a string if its number format is all zeros.
+
+        501 in the format `00000` gives "00501", as a postcode needs.
+        """
         if type(self.value) is int and re.fullmatch("00+", self.number_format):
             return str(self.value).zfill(len(self.number_format))
         return self.value
@@ -74,7 +77,8 @@ def valid_unicode(text: str) -> str:
 def cell_text(value: object) -> str:
     """Convert a cell to the text that a person would type for it, such as "3" for 3.0.
 
-    `None`, NaN and `Unusable` cells give "". The strings "NA" and "null" stay as they are.
+    `None`, NaN and cells marked as unusable, such as a rejected annotation, give "". The strings
+    "NA" and "null" stay as they are.
     """
     if type(value) is str:
         return valid_unicode(value)

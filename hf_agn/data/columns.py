@@ -84,7 +84,10 @@ class ColumnRequest:
 
     @classmethod
     def from_options(cls, options: object) -> Self:
-        """Build a request from the column options of a command, or of a study's data set."""
+        """Build the settings for reading a table from options such as `text_column` and `encoding`.
+
+        `options` has them as attributes, and comes from a command or from a study's data set.
+        """
         chosen = vars(options)
         try:
             "".encode(chosen.get("encoding") or "utf-8")
@@ -110,7 +113,10 @@ class ColumnRequest:
         )
 
     def for_task(self, task: Task) -> Self:
-        """Return a copy that falls back on the columns and labels of a model's task."""
+        """Return a copy of these reading settings, completed with a model's columns and labels.
+
+        Columns that the user named still win. The model decides multi-label and HTML conversion.
+        """
         return replace(
             self,
             multi_label=task.multi_label,
@@ -121,7 +127,7 @@ class ColumnRequest:
         )
 
     def names(self) -> list[str]:
-        """Return every column name in the request, including the model's own."""
+        """Return the names of the columns that the user gave, then those a model was trained on."""
         given = (*self.text, *self.label, self.pair, self.group, self.noted, self.id)
         usual = (*self.usual.text, self.usual.pair, self.usual.label, self.usual.group)
         return [name for name in (*given, *usual) if name]
@@ -131,7 +137,11 @@ Opener = Callable[[ColumnRequest], Table]
 
 
 def _matching_columns(table: Table, name: str) -> list[str]:
-    """Return the columns that `name` can mean: exactly, as a position, or by its `name_key`."""
+    """Return the columns that a user's `name` can mean.
+
+    An exact match wins. Otherwise a number is a position from 1, and any other name matches
+    whatever its case, spaces and punctuation.
+    """
     if name in table.columns:
         return [name]
     if name.isdecimal():  # a position, from 1
@@ -140,7 +150,12 @@ def _matching_columns(table: Table, name: str) -> list[str]:
 
 
 def _column_advice(table: Table, candidates: list[str], role: str) -> str:
-    """Return advice on how to name the column for `role`, when there is no single candidate."""
+    """Return the advice that ends an error about a column that is missing or ambiguous.
+
+    Args:
+        candidates: The columns that could have the role: none, or several.
+        role: What the column is for, such as "text" or "label".
+    """
     if len(table.columns) == 1 and role == "label":
         if table.has_header:
             return "Add a column of labels. If the cells were not split, give --separator."
@@ -188,7 +203,7 @@ def _single_candidate(table: Table, candidates: list[str], role: str, name: str)
 
 
 def sampled_values(table: Table, column: str) -> list[str]:
-    """Return a column's non-empty values in the sampled rows, as stripped strings."""
+    """Return a column's non-empty values in the table's first rows, as stripped strings."""
     return [text for row in table.sample if (text := cell_text(row.cells.get(column)).strip())]
 
 
@@ -235,7 +250,7 @@ def _holds_indicators(values: list[str]) -> bool:
 
 
 def _indicator_columns(table: Table, taken: Sequence[str]) -> list[str]:
-    """Return the 0/1 columns among those that are not `taken`.
+    """Return the columns that hold 0/1 or yes/no values, except those `taken` for another use.
 
     An empty column counts only if the file leaves cells blank for 0: it may be a rare label's.
     """
@@ -248,7 +263,7 @@ def _indicator_columns(table: Table, taken: Sequence[str]) -> list[str]:
 
 
 def _without_repeats(columns: list[str]) -> list[str]:
-    """Leave out the columns that repeat the header of another of them."""
+    """Drop numbered repeats of a header: `["tag", "tag (2)", "id"]` gives `["tag", "id"]`."""
     names = set(columns)
     return [c for c in columns if (header := header_of(c)) == c or header not in names]
 
@@ -303,7 +318,11 @@ def _infer_column(
 
 
 def named_column(table: Table, name: str, role: str) -> str:
-    """Return the column that `name` means, or raise an error that names the flag for `role`."""
+    """Return the table's column for a name, or a position from 1, that the user gave.
+
+    Unless exactly one matches, raise an error that suggests the flag for `role`, such as
+    `--text-column` for "text".
+    """
     found = _matching_columns(table, name)
     return _single_candidate(
         table, _without_repeats(found) if role == "label" else found, role, name
@@ -316,13 +335,16 @@ def _if_present(table: Table, name: str | None) -> str | None:
 
 
 def choose_group_column(table: Table, request: ColumnRequest) -> str | None:
-    """Return the group column that was named, or else the model's own if the table has it."""
+    """Return the column whose equal values keep rows in the same split, or `None`.
+
+    It is the one that the user named, or else the one that the model was trained with, if present.
+    """
     name = request.group or _if_present(table, request.usual.group)
     return None if name is None else named_column(table, name, "group")
 
 
 def column_for(table: Table, name: str, flag: str) -> str:
-    """Return the column that `name` means, for a use other than the text or the label.
+    """Return the column for a name or a position that the user gave, such as the time column.
 
     Args:
         flag: The flag that gave the name, for the error if no single column matches.
@@ -336,7 +358,7 @@ def column_for(table: Table, name: str, flag: str) -> str:
 
 
 def _model_columns(table: Table, own: Columns) -> TextColumns | None:
-    """Find a model's own text columns in a table, or return `None`.
+    """Find the text columns that a model was trained on (`own`) in a table, or return `None`.
 
     Without a header, the same position may hold something else, so the columns must hold prose.
     """
@@ -348,7 +370,11 @@ def _model_columns(table: Table, own: Columns) -> TextColumns | None:
 
 
 def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
-    """Choose a table's text columns: those that were named, a model's own, or the likeliest."""
+    """Choose the columns that make each row's text, and the second text of a pair.
+
+    Those that the user named win, then those that the model was trained on. Otherwise one is
+    inferred from the columns' names and values.
+    """
     pair = request.pair or _if_present(table, request.usual.pair)
     if pair is None and request.usual.pair is not None:
         pair = _if_present(table, "text_pair") or request.usual.pair
@@ -374,14 +400,17 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
 
 
 def _sampled_labels(table: Table, column: str) -> list[str]:
-    """Return a column's sampled values, with each item of a `Choices` as a value of its own."""
+    """Return a column's non-empty values in the table's first rows, as stripped strings.
+
+    A cell that holds the options selected in a labelling tool gives one value for each option.
+    """
     cells = (record.cells.get(column) for record in table.sample)
     values = (value for cell in cells for value in (cell if type(cell) is Choices else [cell]))
     return [text for value in values if (text := cell_text(value).strip())]
 
 
 def _holds_model_labels(table: Table, column: str, request: ColumnRequest) -> bool:
-    """Return whether a column can replace a model's own label column.
+    """Return whether a column can stand in for the label column that a model was trained on.
 
     It must be named like a label, unless there are no names to go by, and at least half of its
     values must be labels of the model.
@@ -403,7 +432,7 @@ def _holds_model_labels(table: Table, column: str, request: ColumnRequest) -> bo
 def choose_label_columns(
     table: Table, request: ColumnRequest, taken: Sequence[str]
 ) -> tuple[list[str], bool]:
-    """Choose a table's label columns: those that were named, a model's own, or the likeliest.
+    """Choose the label columns: those the user named, the model's training column, or a guess.
 
     Args:
         taken: The columns that already have another role, such as the text.
@@ -459,7 +488,10 @@ def choose_label_columns(
 
 
 def _inferred(columns: Sequence[str], expected: Iterable[str]) -> str:
-    """Quote the columns for a message, or return "" if all of them have an expected name."""
+    """Return the column names quoted and listed for a message, or "" if all are in `expected`.
+
+    The comparison ignores case, spaces and punctuation.
+    """
     keys = set(map(name_key, expected))
     if keys.issuperset(map(name_key, columns)):
         return ""

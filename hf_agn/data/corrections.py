@@ -68,7 +68,10 @@ class Sheet:
             self.keys_by_text.setdefault(exact_identity(decision.text), []).append(key)
 
     def _add(self, record: Record, written: str) -> None:
-        """Store a row's decision. Raise an error if it has no key or contradicts another."""
+        """Store the decision `written` in a sheet's row, under the id in that row's `key` column.
+
+        Raise an error if the key is missing, or if a row with the same key was decided differently.
+        """
         place = self.table.place(record.number)
         key = key_in(record)
         if key is None:
@@ -80,10 +83,12 @@ class Sheet:
             )
 
     def decision_on(self, texts: Collection[Text], labels: Sequence[Label | None]) -> str | None:
-        """Return the decision on a row of the data, if there is one, and mark its key as found.
+        """Return what this sheet's decision cell says about a row of the data, or `None`.
+
+        The sheet's matching rows are marked as found, so that the others can be reported later.
 
         Args:
-            texts: The row's text, with and without its markup.
+            texts: The row's text, with and without its HTML markup.
             labels: Its label in the data, then any that earlier sheets gave it.
         """
         if labels[0] is not None:  # The data may have been corrected or labelled since.
@@ -97,17 +102,17 @@ class Sheet:
 
     @property
     def corrected_rows(self) -> list[str]:
-        """The keys of the decisions on labelled rows, as opposed to new texts."""
+        """The ids of the sheet's decided rows that had a label when the sheet was made."""
         return [key for key in self.decisions if not key.startswith(NEW)]
 
     def lost_rows(self) -> list[Decision]:
-        """Return the decisions on rows that the data lacks. Removals are not counted."""
+        """Return the decisions on labelled rows not found in the data, except removals."""
         lost = (self.decisions[key] for key in self.corrected_rows if key not in self.found)
         return [decision for decision in lost if not is_removal(decision.written)]
 
 
 def _label_keys(written: str) -> set[str]:
-    """Return the keys of the labels in a decision, to compare it whatever its spelling."""
+    """Return the labels in a decision, normalised for comparing: `A | b` gives `{"a", "b"}`."""
     return {label_key(part) for part in written.split(BAR)}
 
 
@@ -137,7 +142,11 @@ class Corrections:
         return row_key(text, label) in self.settled
 
     def _decision_on(self, row: Row, request: ColumnRequest) -> str | None:
-        """Return the last decision on a row. A sheet may show the label from an earlier sheet."""
+        """Return the decision cell of the last sheet that decides a row, or `None` if none does.
+
+        A sheet may list the row under its original label, or under one that an earlier sheet gave
+        it.
+        """
         if isinstance(row.label, Unusable):
             return None
         last = None
@@ -150,7 +159,10 @@ class Corrections:
         return last
 
     def _decided(self, row: Row, written: str, request: ColumnRequest) -> Row:
-        """Return the row with the label that the decision gives, and record it as settled."""
+        """Return the row with the label from the decision cell `written`, or marked as removed.
+
+        A row that stays is also recorded as reviewed.
+        """
         if is_removal(written):
             return row._replace(label=REMOVED)
         label = decided_label(written, request, self.known)
@@ -158,7 +170,10 @@ class Corrections:
         return row._replace(label=label)
 
     def _new_rows(self, request: ColumnRequest) -> Iterator[Row]:
-        """Yield each text that the sheets label and the data lacks, once."""
+        """Yield a row for each decided text that had no label in its sheet and is not in the data.
+
+        Each comes once, with its last decision. Every decided text is also recorded as reviewed.
+        """
         for sheet in self.sheets:
             for key, decision in sheet.decisions.items():
                 text = decision.text
@@ -192,7 +207,10 @@ class Corrections:
             logger.warning(problem)
 
     def _check(self, data_name: str, request: ColumnRequest) -> None:
-        """Check that the sheets belong to the data, and that their decisions are labels."""
+        """Raise an error if the sheets were made from other data, or a decision is not a label.
+
+        A remark such as "ok", or a likely typo of a known label, is not a label.
+        """
         if self.must_apply:
             self._check_rows_were_found(data_name)
         decided: Counter[str] = Counter()
@@ -208,11 +226,11 @@ class Corrections:
         return listing(sheet.table.name for sheet in self.sheets)
 
     def apply(self, rows: Iterable[Row], request: ColumnRequest, data_name: str) -> Iterator[Row]:
-        """Yield the rows with their decided labels, and then the new texts of the sheets.
+        """Yield the rows with the sheets' decisions applied, then the texts that the sheets add.
 
         Args:
             rows: The rows of the data.
-            request: How they were read, with `multi_label` settled.
+            request: The settings that they were read with. Its `multi_label` must not be `None`.
             data_name: The data's name, for messages.
         """
         self.known.update(request.label_names)

@@ -10,10 +10,11 @@ MIN_DIGEST_TEXTS = 10
 
 
 def digest_of(identities: Iterable[int]) -> str | None:
-    """Hash a set of text identities, ignoring their order and any repeats.
+    """Combine the hashes of a data set's texts into one, ignoring their order and any repeats.
 
     Returns:
-        The digest in hex, or `None` if there are fewer than `MIN_DIGEST_TEXTS` distinct texts.
+        The digest in hex. `None` for fewer than 10 distinct texts, whose digest would let anyone
+        test a guess at them.
     """
     distinct = np.unique(np.fromiter(identities, "<i8"))
     if len(distinct) < MIN_DIGEST_TEXTS:

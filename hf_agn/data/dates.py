@@ -46,15 +46,19 @@ def date_text(cell: object) -> str:
 
 
 def _normalized(text: str) -> str:
-    """Rewrite the forms of date that dateutil lacks or misreads."""
+    """Rewrite the forms of date that dateutil lacks or misreads.
+
+    `GMT+2` becomes `+0200`, `31 1 2025` becomes `31/1/2025`, and a Chinese, Japanese or Korean date
+    becomes year/month/day.
+    """
 
     def offset(found: re.Match[str]) -> str:
-        """Rewrite a matched zone as `+HHMM`."""
+        """Rewrite a matched time zone as `+HHMM`: `GMT+2` gives ` +0200`."""
         sign = "+" if found[1] == "+" else "-"
         return f" {sign}{found[2]:0>2}{found[3] or '00'}"
 
     def year_first(found: re.Match[str]) -> str:
-        """Rewrite a matched date as year/month/day, with a year of four digits."""
+        """Rewrite a matched Chinese, Japanese or Korean date in the form `2025/1/31`."""
         year = found[1] if len(found[1]) > 2 else f"20{found[1]:0>2}"
         return f"{year}/{found[2]}/{found[3]} "
 
@@ -63,10 +67,11 @@ def _normalized(text: str) -> str:
 
 
 def _readings(text: str) -> dict[str, tuple[int, int, int]] | None:
-    """Return the year, month and day under each order that gives a valid date.
+    """Read a date such as `03/04/25` in each of the orders "dmy", "mdy" and "ymd".
 
     Returns:
-        `None` if the text has no three numbers whose order could be ambiguous.
+        `(year, month, day)` by order, for the orders that give a plausible date. `None` if the text
+        has no three numbers whose order could be ambiguous.
     """
     found = AMBIGUOUS_DATE.search(_normalized(text))
     if found is None:
@@ -81,7 +86,11 @@ def _readings(text: str) -> dict[str, tuple[int, int, int]] | None:
 
 
 def _infer_order(texts: Iterable[str], place: str) -> str:
-    """Return the order under which every text is a date. If several fit, they must agree."""
+    """Return the order of day, month and year ("dmy", "mdy" or "ymd") that fits all the dates.
+
+    Raise an error if none fits, or if several fit and give different dates. `place` names the
+    column in that error.
+    """
     readings = {text: found for text in texts if (found := _readings(text))}
     orders = list(ORDERS)
     shown_by = ""  # the last text that ruled an order out
@@ -107,9 +116,10 @@ def _infer_order(texts: Iterable[str], place: str) -> str:
 
 
 def _zone(name: str | None, offset: int | None) -> datetime.tzinfo | None:
-    """Resolve a time zone for dateutil, from its offset in seconds or its name.
+    """Return the time zone for an offset in seconds, or else for a name such as CET, or `None`.
 
-    A name that is unknown, or has several meanings as IST does, is marked and counts as UTC.
+    A name that is unknown, or has several meanings as IST does, gives a zone at UTC that is called
+    "unknown IST", so that it can be reported later.
     """
     if offset is not None:
         return datetime.timezone(datetime.timedelta(seconds=offset))
@@ -146,7 +156,7 @@ def _from_number(number: float) -> datetime.datetime:
 
 
 def _parse(text: str, order: str) -> datetime.datetime:
-    """Parse one date in the given order. Raise a `ValueError` if it is not a date."""
+    """Parse one date, or raise a `ValueError`. `order` ("dmy", "mdy" or "ymd") settles 03/04/25."""
     with suppress(ValueError):
         if not NUMBER.fullmatch(text) or len(text) == len("20250131"):
             return datetime.datetime.fromisoformat(text)
@@ -206,7 +216,8 @@ def as_months(texts: list[str], order: str | None, place: str) -> list[str]:
     Otherwise the texts are returned unchanged. A column of plain numbers is not taken for dates.
 
     Args:
-        order: As for `read_dates`. If it is given, a text that is not a date is an error.
+        order: "dmy", "mdy" or "ymd", or `None` to infer it. If it is given, a text that is not a
+            date is an error.
         place: Names the column in an error.
     """
     if all(NUMBER.fullmatch(text) or not text for text in texts):

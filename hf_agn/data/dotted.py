@@ -14,14 +14,18 @@ _ABSENT = object()
 
 
 def _annotator(item: object) -> str:
-    """Return the id of the annotator that a list's item names, or "" if it names none."""
+    """Return the annotator's id in a dict, from a key such as `user_id`, or "" if it has none."""
     if not isinstance(item, Mapping):
         return ""
     return next((cell_text(item[key]) for key in ANNOTATOR_KEYS if key in item), "")
 
 
 def _in_list(items: list[object], name: str) -> object:
-    """Follow a name into one item if it starts with a position, and otherwise into every item."""
+    """Return the value at a dotted name within a list, or the sentinel `_ABSENT` if it has none.
+
+    `0.label` gives the first item's label, and `label` a list of every item's. If the items are
+    from several annotators, their majority vote is returned instead.
+    """
     position, _, rest = name.partition(".")
     if position.isdecimal():
         if int(position) >= len(items):
@@ -41,7 +45,10 @@ def _in_list(items: list[object], name: str) -> object:
 
 
 def _follow(value: object, name: str) -> object:
-    """Return the value at a dotted name within `value`, or `_ABSENT`."""
+    """Return the value at a dotted name such as `fields.text` in nested dicts, lists or JSON.
+
+    If there is none, return the sentinel `_ABSENT`, since `None` may be a value.
+    """
     value = parsed_cell(plain_value(value))
     if isinstance(value, list):
         return _in_list(value, name)
@@ -74,7 +81,10 @@ def value_at(record: Mapping[Any, object], name: str, default: object = None) ->
 
 
 def _names_within(value: object, name: str) -> Iterator[str]:
-    """Yield the dotted name of each leaf under `name`. Only a list's first item is looked at."""
+    """Yield the dotted name of each leaf in `value`, which is itself called `name`.
+
+    `{"a": 1, "b": 2}` called `x` gives `x.a` and `x.b`. Only a list's first item is looked at.
+    """
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = value[0]
     if not isinstance(value, dict):
@@ -91,7 +101,10 @@ def nested_names(cells: Cells) -> list[str]:
 
 
 def with_dotted_columns(table: Table, names: Iterable[str]) -> Table:
-    """Add a column for each of the dotted names that one of the table's first rows has."""
+    """Return the table with a column for each name, such as `fields.text`, of a nested value.
+
+    A name is skipped if it has no dot, is a column already, or is in none of the first rows.
+    """
 
     def is_present(name: str) -> bool:
         """Whether one of the table's first rows has a value under this dotted name."""

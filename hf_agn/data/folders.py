@@ -67,7 +67,10 @@ def _is_table(path: File) -> bool:
 
 
 def _shards(folder: File, cells: Cells) -> Iterator[Shard]:
-    """Yield the tables in a folder, and those in its Hive partitions (`column=value` folders)."""
+    """Yield the table files in a folder and in its Hive partitions (`column=value` subfolders).
+
+    Each comes with the column values that its folders give. `cells` has those of the outer folders.
+    """
     for path in _contents(folder):
         column, equals, value = map(unquote, path.name.partition("="))
         if equals and path.is_dir():
@@ -84,7 +87,7 @@ def read_shards(shards: list[Shard], name: str, request: ColumnRequest) -> Table
     """
 
     def tables() -> Iterator[tuple[Table, Cells]]:
-        """Open each shard that has rows, with the cells that its folders add."""
+        """Yield each non-empty file's table, with the values of its `column=value` folders."""
         asked = request
         for path, cells in shards:
             try:
@@ -102,7 +105,7 @@ def read_shards(shards: list[Shard], name: str, request: ColumnRequest) -> Table
         return first[0]
 
     def records() -> Iterator[Record]:
-        """Yield all the shards' rows, numbered through."""
+        """Yield every file's rows, numbered from 1. Non-JSON files must have the same columns."""
         numbers = itertools.count(1)
         for table, cells in itertools.chain([first], opened):
             if ".json" not in table.name and set(table.columns) != set(first[0].columns):
@@ -123,7 +126,7 @@ def _read_texts(folder: File, request: ColumnRequest) -> Table:
 
 
 def file_splits(path: File, encoding: str | None) -> dict[str, Opener]:
-    """Return an opener for each split of a file.
+    """Return an opener for each split (train, validation or test) of a file, by split name.
 
     A JSON object may hold several splits. Any other file counts as `train`.
     """
@@ -141,10 +144,13 @@ def _is_split(path: File) -> bool:
 
 
 def _split_of(path: File, contents: list[File]) -> str | None:
-    """Return the split that a file or folder is, or is a part of, going by its name.
+    """Return "train", "validation" or "test" for a path named like `dev.csv` or `train_2.csv`.
+
+    Any other name gives `None`.
 
     Args:
-        contents: The whole splits beside it.
+        contents: The paths beside it that are named as a whole split, such as `train.txt`. Without
+            its whole split, a numbered text file or folder is not taken for a part of one.
     """
     named = SPLIT_NAME.fullmatch(path.name.lower() if path.is_dir() else _stem(path))
     if not named or not (path.is_dir() or suffix_of(path) in SUFFIXES):
@@ -192,7 +198,11 @@ def _numbers_in(path: File) -> list[int]:
 
 
 def _open_parts(folder: File, split: str, paths: list[File], encoding: str | None) -> Opener:
-    """Return an opener for the `paths` of one split: its files, or its one folder."""
+    """Return an opener that reads one split, such as "train", of `folder` as a single table.
+
+    `paths` are the split's files, or its one subfolder. Raise an error if they conflict, as
+    `train.csv` and `train.json` do.
+    """
     wholes = list(filter(_is_split, paths))
     if len(wholes) > 1 or (len(paths) > 1 and any(path.is_dir() for path in paths)):
         first, second = (wholes if len(wholes) > 1 else paths)[:2]
@@ -208,7 +218,7 @@ def _open_parts(folder: File, split: str, paths: list[File], encoding: str | Non
 
 
 def _named_splits(folder: File, contents: list[File], encoding: str | None) -> dict[str, Opener]:
-    """Return an opener for each split that a folder's `contents` are named after."""
+    """Group a folder's `contents` by names such as `train.csv`, and return each split's opener."""
     parts: dict[str, list[File]] = {}
     others: list[File] = []
     wholes = list(filter(_is_split, contents))
@@ -226,23 +236,26 @@ def _named_splits(folder: File, contents: list[File], encoding: str | None) -> d
 
 
 def _is_shard(shard: Shard) -> bool:
-    """Return whether a file is in a partition, or is numbered as one part of a table."""
+    """Return whether a file is part of a table: named like `part-0`, or under `column=value/`."""
     name = _stem(shard.path)
     is_part = (named := SPLIT_NAME.fullmatch(name)) is not None and named["shard"]
     return bool(shard.cells or is_part or SHARD_NAME.fullmatch(name))
 
 
 def _holds_mail(folder: File, depth: int = 1) -> bool:
-    """Return whether mail files outnumber tables, so that a stray mail hides no table."""
+    """Return whether a folder has more mail files than table files, such as CSV.
+
+    So a stray mail hides no table. Mail is counted down to `depth` levels of subfolders.
+    """
     tables = sum(map(_is_table, _contents(folder)))
     return count_mail(folder, tables, depth) > tables
 
 
 def _unnamed_rows(folder: File, encoding: str | None) -> dict[str, Opener] | None:
-    """Return openers for a folder without named splits: mail, shards, texts or a single file.
+    """Return openers by split name for a folder with no entry named like `train` or `test`.
 
-    Returns:
-        `None` if it holds none of those.
+    It may hold mail, a table in several files, a file for each text, or a single file. The rows
+    count as "train", unless a single JSON file names its splits. Anything else gives `None`.
     """
     if _holds_mail(folder):
         return {"train": partial(read_mail_folder, folder)}
@@ -267,7 +280,10 @@ def _unnamed_rows(folder: File, encoding: str | None) -> dict[str, Opener] | Non
 
 
 def _refuse_folder(folder: File, request: ColumnRequest | None = None) -> NoReturn:
-    """Raise the error for a folder without rows. It takes `request` to serve as an opener."""
+    """Raise an error that a folder holds no readable data, and list what it does hold.
+
+    `request` is unused. It lets this function stand in for an opener.
+    """
     # A few entries are enough for a message. The limits were set by hand.
     contents = _contents(folder)[:100]
     below = [file for path in contents[:10] if path.is_dir() for file in _contents(path)[:10]]
@@ -313,9 +329,9 @@ def folder_splits(folder: File, encoding: str | None) -> dict[str, Opener]:
 
 
 def zip_splits(path: Path, encoding: str | None) -> dict[str, Opener]:
-    """Return an opener for each split of a zip archive.
+    """Return an opener for each split (train, validation or test) in a zip archive, by name.
 
-    Nothing is unpacked: each file is streamed, under the usual limits.
+    Nothing is unpacked: each file is streamed, under the same size limits as a file on disk.
     """
     try:
         return folder_splits(open_zip(path), encoding)

@@ -38,7 +38,10 @@ def _addresses(text: str) -> Iterator[Span]:
 
 
 def identifier_spans(text: str) -> list[Span]:
-    """Return the spans of the e-mail addresses and long numbers, in order. No two overlap."""
+    """Return `(start, end)` for each e-mail address and each number of seven or more digits.
+
+    The spans are in order, and no two overlap.
+    """
     numbers = (number.span() for number in LONG_NUMBER.finditer(text))
     spans: list[Span] = []
     for start, end in sorted([*numbers, *_addresses(text)]):

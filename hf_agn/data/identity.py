@@ -34,7 +34,7 @@ def fingerprint(text: str) -> int:
 
 
 def _normalized(text: str) -> str:
-    """Fold a text's case, and drop its spaces, punctuation and ticket numbers."""
+    """Fold a text's case, and drop its spaces, punctuation and numbers of four or more digits."""
     plain = unicodedata.normalize("NFKC", text).casefold()
     # Whole numbers go first, lest they swallow a short one beside them. Then the spaced ones go.
     words = TICKET_NUMBER.sub("", TICKET_NUMBER.sub("", plain).translate(WITHOUT_PUNCTUATION))
@@ -43,7 +43,10 @@ def _normalized(text: str) -> str:
 
 
 def text_identity(text: Text) -> int:
-    """Hash a text or a pair, ignoring case, spaces, punctuation and ticket numbers."""
+    """Hash a text or a pair, ignoring case, spaces, punctuation and numbers of 4 or more digits.
+
+    So copies of a text that differ only in a ticket number get the same hash.
+    """
     return fingerprint("\n".join(map(_normalized, halves(text))))
 
 
@@ -54,5 +57,8 @@ def numbers_identity(text: Text) -> int:
 
 
 def exact_identity(text: Text) -> int:
-    """Hash a text as `text_identity` does, but keep "error 4012" and "error 5003" apart."""
+    """Hash a text or a pair, ignoring case, spaces and punctuation, but none of its numbers.
+
+    So "error 4012" and "error 5003" get different hashes.
+    """
     return text_identity(text) ^ numbers_identity(text)

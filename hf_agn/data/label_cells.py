@@ -49,12 +49,15 @@ def _are_multi_hot(cells: list[object]) -> bool:
 
 
 def _as_choices(names: Iterable[object]) -> list[object]:
-    """Return the names as `Choices`. No names give a plain list, which implies multi-label."""
+    """Return a row's selected labels as `Choices`, or a plain empty list if there are none.
+
+    A plain list makes the task multi-label. `Choices` does so only if it has several labels.
+    """
     return Choices(chosen) if (chosen := list(names)) else []
 
 
 def _scored_names(table: Table, column: str) -> set[str]:
-    """Return the labels that have a score in the sampled rows, as in spaCy's `cats`."""
+    """Return the label names in a column of `{label: score}` dicts, from the table's first rows."""
     cells = (parsed_cell(record.cells.get(column)) for record in table.sample)
     return {name for cell in cells for name in label_scores(cell) or ()}
 
@@ -95,7 +98,11 @@ class LabelCells:
             raise InputError(f"This model gives one label to a row, and {ONE_MODEL_PER_TARGET}")
 
     def _repeats(self, request: ColumnRequest, taken: Sequence[str]) -> list[str]:
-        """Return the other columns with the label column's header. Jira puts a label in each."""
+        """Return the columns that repeat the label column's header, such as `Labels (2)`.
+
+        Jira exports put one label in each. Columns `taken` for another use are left out. None are
+        returned for 0/1 columns, a column given by position, or a task known to be single-label.
+        """
         column = self.columns[0]
         by_position = len(request.label) == 1 and request.label[0].isdecimal()
         if self.are_indicators or by_position or request.multi_label is False:
@@ -123,7 +130,11 @@ class LabelCells:
         return [column for column, value in values.items() if value]
 
     def _from_tool_export(self, value: object) -> object:
-        """Return the labels in a Label Studio result or a dict of scores, or else the value."""
+        """Return the labels chosen in a Label Studio result, or scored 0.5 or more in a dict.
+
+        Where the file scores only one label, a lower score gives "not <label>". Any other value is
+        returned unchanged.
+        """
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
             return choices_in(value[0]) or value
         if isinstance(value, dict) and (choices := choices_in(value)) is not None:
@@ -138,7 +149,10 @@ class LabelCells:
         return _as_choices(name for name, score in given.items() if score >= MIN_SCORE)
 
     def _unpacked(self, cell: object) -> object:
-        """Return a structured cell's labels as a list, and any other cell as it is."""
+        """Return the labels in a multi-hot vector, a dict of scores or a Label Studio result.
+
+        A list written as a string is parsed if the task is multi-label. Other cells are unchanged.
+        """
         parsed = parsed_cell(cell)
         if isinstance(parsed, list) and len(parsed) == self.vector_size and _is_multi_hot(parsed):
             return _as_choices(position for position, bit in enumerate(parsed) if bit)
@@ -167,8 +181,9 @@ class LabelCells:
         """Return a row's label, or its list of labels if the task is multi-label.
 
         Returns:
-            `None` for a row without a label, and an `Unusable` for one that must be left out. In a
-            multi-label task, an empty string is the empty list.
+            `None` for a row without a label. For a row that must be left out, such as one with
+            `#N/A`, an `Unusable` that holds the reason. In a multi-label task, an empty string
+            gives `[]`.
         """
         if self.are_indicators:
             return self._indicated_labels(record)

@@ -49,7 +49,7 @@ class Splitter:
         return self.known.issuperset(map(str.strip, parts))
 
     def _at_hashes(self, text: str) -> list[str]:
-        """Split a cell at `#`, unless that is probably part of a name, as in `Line#2`."""
+        """Split a cell into labels at `#`, as in `a#b`, but keep a name such as `Line#2` whole."""
         parts = HASH_SEPARATOR.split(text)
         is_numbered = {part.strip().isdecimal() for part in parts} == {True, False}
         if (self.has_strong or is_numbered) and not self._are_known(parts):
@@ -57,7 +57,11 @@ class Splitter:
         return parts
 
     def split(self, text: str) -> list[str]:
-        """Return the labels in a cell, and remember them and the separator for later cells."""
+        """Split a cell into labels at `|` or `;`, or else at `#`, or else at commas.
+
+        The labels and the separator are remembered, so that a later `Billing, EU` stays whole in a
+        file that separates with `|`.
+        """
         if text.strip() in self.model_labels:
             parts = [text]
         elif STRONG_SEPARATOR.search(text):

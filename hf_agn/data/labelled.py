@@ -109,7 +109,7 @@ class LabelledRows:
 
     @property
     def kind(self) -> Kind:
-        """The kind of task that the rows are for."""
+        """The kind of task that the rows are for: single-label or multi-label."""
         return kind_for(self.multi_label)
 
     @property
@@ -129,7 +129,10 @@ class LabelledRows:
         )
 
     def request_for_more(self, label_names: Sequence[str]) -> ColumnRequest:
-        """Return the request that reads other rows of the same task, such as the test rows."""
+        """Return the settings for reading another table as this one was read, such as test rows.
+
+        They carry over its columns, its file options and the task's labels, `label_names`.
+        """
         return ColumnRequest(
             multi_label=self.multi_label,
             usual=self.columns,
@@ -144,7 +147,7 @@ class LabelledRows:
         )
 
     def _renamed(self, label: Label) -> Label:
-        """Apply the request's renamings to a row's label or labels."""
+        """Return a row's label or labels as the user has renamed them, without repeats."""
         names = [self.request.renamed.get(label_key(name), name) for name in names_in(label)]
         return names[0] if isinstance(label, str) else list(dict.fromkeys(names))
 
@@ -155,7 +158,7 @@ class LabelledRows:
         return next(reasons, "no label" if label is None else "no text")
 
     def _corrected(self) -> Iterator[tuple[Record, Text, Label | None]]:
-        """Yield each row with its text and its label, after any decisions on it."""
+        """Yield each row's record, text and label, with any review sheets' decisions applied."""
         table = self.table
         rows = (
             (record, self.texts.read(table, record), self.labels.read(record))
@@ -223,11 +226,14 @@ class LabelledRows:
             )
 
     def digest(self) -> str | None:
-        """Return the digest of the non-empty texts, or `None` if there are too few."""
+        """Return one hash of all the non-empty texts, or `None` if fewer than 10 are distinct."""
         return digest_of(itertools.compress(self.identities, self.lengths))
 
     def labelled_digest(self) -> str:
-        """Return a digest of the texts and their labels. `digest` must not be `None`."""
+        """Return one hash of all the non-empty texts together with their labels.
+
+        Call it only if there are at least 10 distinct texts.
+        """
         rows = map(operator.xor, self.identities, self.label_hashes)
         return str(digest_of(itertools.compress(rows, self.lengths)))
 
@@ -235,8 +241,9 @@ class LabelledRows:
         """Return the `known` labels, followed by the new ones of these rows.
 
         Args:
-            keep_spellings: Make each spelling a label of its own.
-            known: An existing model's labels. Without any, a `ClassLabel` column keeps its ids.
+            keep_spellings: Keep spellings such as `Spam` and `spam` as separate labels.
+            known: An existing model's labels. Without any, the names that a `datasets.ClassLabel`
+                column declares come first, so that they keep their ids.
         """
         declared = self.table.class_names.get(self.label_column or "", ())
         if len(declared) > limits.LABELS.size:
@@ -244,7 +251,10 @@ class LabelledRows:
         return LabelSet(known or declared).extended(self.spellings, keep_spellings)
 
     def none_label_among(self, labels: LabelSet) -> str | None:
-        """Return the label that means "none of these", if any. Raise an error if it is absent."""
+        """Return the name in `labels` of the label that means "none of these", or `None`.
+
+        Raise an error if the user named such a label and `labels` lacks it.
+        """
         if self.none_label is None:
             return BLANK if BLANK in labels.names else None  # from the decision "(none)"
         if self.none_label == BLANK and self.multi_label:
@@ -265,7 +275,7 @@ class LabelledRows:
         return dict(counts.most_common())
 
     def _label_place(self) -> str:
-        """Name the label column and its table, to open a message."""
+        """Return the opening of a message about the labels: 'The column "x" of tickets.csv'."""
         return f'The column "{listing(self.labels.columns)}" of {self.table.name}'
 
     def why_untrainable(self, labels: LabelSet, known: int = 0) -> str | None:
@@ -304,10 +314,12 @@ class LabelledRows:
 def describe_texts(
     table: Table, columns: TextColumns, identities: Sequence[int], lengths: Sequence[int]
 ) -> DataSummary:
-    """Summarise a table's texts, leaving the fields about labels empty.
+    """Summarise a table's texts: their number, columns, lengths in words and duplicates.
+
+    The summary's fields about labels are left empty.
 
     Args:
-        identities: Each row's `text_identity`.
+        identities: A hash of each row's text, which its copies share.
         lengths: Each row's number of words.
     """
     found: DataSummary = {

@@ -28,12 +28,14 @@ def label_key(spelling: str) -> str:
 
 
 def negated(name: str) -> str:
-    """Return the negative label of a binary task whose file names only the positive one."""
+    """Return "not <name>", the other label of a binary task whose file names only one."""
     return f"not {name}"
 
 
 def is_yes_or_no(names: Collection[str], model_labels: Collection[str]) -> bool:
-    """Return whether a file of yes-or-no answers is a binary task: one label and its negation.
+    """Return whether yes-or-no annotations are read as two labels, `spam` and `not spam`, say.
+
+    They are if the file asks about exactly one label, and the model, if any, has its negation.
 
     Args:
         names: The labels that the file asks about.
@@ -76,13 +78,18 @@ class LabelSet:
         return cls(names)
 
     def extended(self, spellings: Counter[str], keep_apart: bool = False) -> Self:
-        """Return a set of these labels, then the new ones, as `from_spellings` names them."""
+        """Return a label set with these labels first, then the new ones in `spellings`, sorted.
+
+        Args:
+            spellings: The number of rows with each spelling. A new label is named by its commonest.
+            keep_apart: Make each spelling a label of its own.
+        """
         same = str if keep_apart else self.name_of
         new = Counter({s: rows for s, rows in spellings.items() if same(s) not in self._exact})
         return type(self)([*self.names, *self.from_spellings(new, keep_apart).names])
 
     def name_of(self, spelling: str) -> str:
-        """Return the name for a spelling, or the stripped spelling if the label is unknown."""
+        """Return a label's standard name (`spam` for `Spam.`), or the stripped input if unknown."""
         if spelling in self._exact:
             return spelling
         return self._by_key.get(label_key(spelling), spelling.strip())

@@ -67,9 +67,9 @@ def count_mail(folder: File, most: int, depth: int = 1) -> int:
 
 
 def _files(folder: File, place: str, label: str) -> Iterator[tuple[str, File, str, bool]]:
-    """Yield each file's relative name, path and label, and whether it is mail.
+    """Walk a mail folder, and yield `(relative name, path, label, is_mail)` for each file.
 
-    The outermost folder names the label, or else the mailbox does.
+    The label is the name of the outermost subfolder, or else of the mailbox file.
 
     Args:
         place: The path of `folder` from the top, with a final slash. "" at the top.
@@ -94,7 +94,7 @@ def _files(folder: File, place: str, label: str) -> Iterator[tuple[str, File, st
 
 
 def _text_cells(path: File, encoding: str | None) -> Cells:
-    """Read a plain text file as the cells of a message without headers."""
+    """Read a text file as a mail row: `text` and `body` hold it, and the headers are empty."""
     with reading(path), open_bytes(path) as file:
         content = mail.read_message_bytes(file, str(path))
     text = decode_text(content, encoding).replace("\r\n", "\n").strip()
@@ -102,7 +102,10 @@ def _text_cells(path: File, encoding: str | None) -> Cells:
 
 
 def _rows(folder: File, encoding: str | None) -> Iterator[Cells]:
-    """Yield the cells of each message or text file, and then warn of any other files."""
+    """Yield a row for each message or text file in a folder, and then warn of any other files.
+
+    A row has the message's fields, its file's name, and the label that its folder or mailbox names.
+    """
     skipped = []
     for place, path, label, is_mail in _files(folder, "", ""):
         if is_mail:

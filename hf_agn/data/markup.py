@@ -57,14 +57,20 @@ def is_html(text: str) -> bool:
 
 
 def _keep_line_breaks(preformatted: "LexborNode") -> None:
-    """Replace the newlines in a `<pre>` element by `LINE_BREAK`, so that they survive."""
+    """Replace the newlines in a `<pre>` element by U+2028, in place.
+
+    That placeholder keeps them as line breaks when the page's white space is collapsed.
+    """
     for node in list(preformatted.traverse(include_text=True)):
         if "\n" in (node.text_content or ""):
             node.replace_with(str(node.text_content).replace("\n", LINE_BREAK))
 
 
 def _text_with_breaks(html: str) -> str:
-    """Return the visible text of some HTML, with `BLOCK_EDGE` and `LINE_BREAK` at its breaks."""
+    """Return the visible text of HTML, with U+2029 around blocks and U+2028 at line breaks.
+
+    These placeholders tell the visible breaks from the source's white space, which is still there.
+    """
     from selectolax.lexbor import LexborHTMLParser  # Most runs meet no HTML.
 
     page = LexborHTMLParser(html)

@@ -20,7 +20,9 @@ class SharedWords:
         self.source_by_line: dict[str, dict[int, Hashable]] = defaultdict(dict)
 
     def add(self, words: Iterable[str], line: str, source: Hashable) -> None:
-        """Record that these words occur in a line.
+        """Count a line towards the number of different texts in which each of `words` occurs.
+
+        A word may be stored or reported only once enough texts have it.
 
         Args:
             line: The line that has the words. Copies of a line count once.

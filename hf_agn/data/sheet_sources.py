@@ -25,7 +25,10 @@ def _natural_order(path: Path) -> list[str]:
 
 
 def _sheets_in(source: Data) -> list[Data]:
-    """Return a folder's tables in order, without lock files. Any other source is one sheet."""
+    """Return the review sheets in a folder, sorted by name, or `[source]` if it is no folder.
+
+    Hidden files and Excel's lock files are skipped, and `week-9` comes before `week-10`.
+    """
     if not isinstance(source, str | os.PathLike) or not Path(source).expanduser().is_dir():
         return [source]
     paths = [
@@ -37,7 +40,7 @@ def _sheets_in(source: Data) -> list[Data]:
 
 
 def sheet_files(corrections: Data) -> list[Path]:
-    """Return the paths of the sheets that `corrections` names and that are local files."""
+    """Return the local files among the review sheets: one sheet, a folder, or a list of those."""
     sheets = (sheet for source in each_source(corrections) for sheet in _sheets_in(source))
     paths = (Path(sheet).expanduser() for sheet in sheets if isinstance(sheet, str | os.PathLike))
     return [path for path in paths if path.is_file()]
@@ -58,7 +61,10 @@ def find_sheets(corrections: Data, may_be_empty: bool = False) -> list[Opener]:
 
 
 def open_decided_rows(sheets: Sequence[Opener], request: ColumnRequest) -> Table:
-    """Read sheets as one table of labelled rows. A text keeps only its last sheet's decisions."""
+    """Read review sheets as one table, whose rows are labelled by their decisions.
+
+    If several sheets decide the same text, only the last sheet's rows for it stay.
+    """
     tables = [opener(request) for opener in sheets]
     for table in tables:
         require_sheet(table)

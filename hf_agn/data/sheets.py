@@ -67,12 +67,16 @@ def _letters(number: int, max_length: int) -> str:
 
 
 def _numbers_part(text: Text) -> str:
-    """Return the last part of a row's key, which is a hash of the numbers in its text."""
+    """Return a dash and a hash, in letters, of a text's numbers. It ends a sheet row's id."""
     return f"-{_letters(numbers_identity(text), NUMBERS_PART_LENGTH)}"
 
 
 def row_key(text: Text, label: Label | None) -> str:
-    """Return the key that a text's copies with one label share. A new text has the label `None`."""
+    """Return the id that ties a review sheet's row to the data: a hash of its text and its label.
+
+    It is written in letters, so that a spreadsheet leaves it alone. It starts with `new-` if
+    `label` is `None`, and otherwise with `row-`.
+    """
     names = sorted(map(label_key, names_in(label or [])))
     words = _letters(
         fingerprint(f"{text_identity(text)} {list(filter(None, names))}"), WORDS_PART_LENGTH
@@ -81,12 +85,12 @@ def row_key(text: Text, label: Label | None) -> str:
 
 
 def as_cell(label: Label) -> str:
-    """Write a row's label, or its labels, as a person would in the sheet."""
+    """Format a row's labels for a review sheet: `a`, `a | b`, or `(none)` if it has no label."""
     return f" {BAR} ".join(map(shown, names_in(label))) or shown(BLANK)
 
 
 def _written(record: Record) -> dict[str, str]:
-    """Return a row's original cells as strings, by lower-case column name.
+    """Return a review sheet's row, as it is in the file, as strings by lower-case column name.
 
     The quote that was put before a formula, to keep it from running, is taken off.
     """
@@ -111,9 +115,9 @@ def text_in(record: Record) -> Text:
 
 
 def key_in(record: Record) -> str | None:
-    """Return a row's key, or `None` if it is no row of a sheet.
+    """Return the id in a review sheet row's `key` column, or `None` if it is no such row.
 
-    A key from 0.2.0 lacks the part for the numbers, and gets it from the text that the row shows.
+    An id from version 0.2.0 lacks the final hash of the text's numbers, so that is added.
     """
     cells = _written(record)
     key = KEY_FORM.fullmatch(cells.get(KEY, "").strip())
@@ -128,7 +132,7 @@ def is_removal(written: str) -> bool:
 
 
 def _split(written: str, known: Collection[str]) -> list[str]:
-    """Cut a decision at each bar, except those within the name of a `known` label."""
+    """Split a decision such as `a | b` into labels. A `known` label with a `|` stays whole."""
     with_bars = {label_key(name) for name in known if BAR in name}
     most_parts = 1 + max((key.count(BAR) for key in with_bars), default=0)
     parts = written.split(BAR)
@@ -142,7 +146,9 @@ def _split(written: str, known: Collection[str]) -> list[str]:
 
 
 def decided_label(written: str, request: ColumnRequest, known: Collection[str]) -> Label:
-    """Return the label that a decision gives: a list, unless the task is known as single-label.
+    """Parse a review sheet's decision cell into a list of labels, or one label if single-label.
+
+    `(none)` gives an empty list, or in a single-label task the none label.
 
     Args:
         written: The content of the decision cell.
@@ -177,7 +183,7 @@ def adapt_sheet(table: Table, request: ColumnRequest) -> Table | None:
 
 
 def is_sheet(table: Table) -> bool:
-    """Return whether a table is a review sheet that `adapt_sheet` has adapted."""
+    """Return whether a table was read from a review sheet, with `key` and `decision` columns."""
     return any(record.original and key_in(record) for record in table.sample)
 
 
@@ -191,7 +197,9 @@ def require_sheet(table: Table) -> None:
 
 
 def check_decisions(decided: Counter[str], known: Collection[str], name: str) -> None:
-    """Raise an error for a decision that is a remark or a likely typo, and warn of new labels.
+    """Raise an error for a decision that is a remark, such as "ok", or a likely typo of a label.
+
+    Warn of any other label that is not `known`.
 
     Args:
         decided: The number of decisions that give each label.

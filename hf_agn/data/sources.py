@@ -29,12 +29,18 @@ from hf_agn.utils.local_paths import HUB_ID, is_hub_id, why_not_on_the_hub
 
 
 def _open_in_memory(rows: object, name: str, request: ColumnRequest) -> Table:
-    """Open rows in memory as a table. It takes `request` only to serve as an opener."""
+    """Open a frame or an iterable of records as a table called `name`.
+
+    `request` is unused. It lets this function stand in for an opener.
+    """
     return open_rows(rows, name)
 
 
 def _in_memory_splits(data: Any, name: str) -> dict[str, Opener]:
-    """Return an opener for each split of a dict of splits, or for one frame or iterable."""
+    """Return an opener by split name for data in memory, which messages call `name`.
+
+    A dict such as `{"train": ..., "test": ...}` gives its splits. One frame or iterable is "train".
+    """
     if isinstance(data, Mapping) and data:
         are_splits = all(SPLIT_ALIASES.get(key, key) in SPLITS for key in data)
         if are_splits or all(map(is_frame, data.values())):
@@ -96,7 +102,10 @@ def _hub_splits(data: str, repo: str, configuration: str | None) -> dict[str, Op
 
 
 def _splits(data: Data, encoding: str | None) -> dict[str, Opener]:
-    """Return an opener for each split of any kind of source, without the adapters."""
+    """Return an opener by split name for a file, a folder, a zip, a Hub id or data in memory.
+
+    The tables come as they are stored: a labelling tool's export is not yet converted.
+    """
     if not isinstance(data, str | os.PathLike):
         return _in_memory_splits(data, "the data")
     path = Path(data).expanduser()
@@ -119,9 +128,10 @@ def _open_adapted(opener: Opener, request: ColumnRequest) -> Table:
 
 
 def find_splits(data: Data, encoding: str | None = None) -> dict[str, Opener]:
-    """Return an opener for each split, by name. A single file or frame counts as `train`.
+    """Return an opener for each split (train, validation, test) of the data, by split name.
 
-    An opener is a function that takes a `ColumnRequest` and returns a `Table`.
+    The data is a file, a folder, a zip, a Hub id or rows in memory. A single table counts as
+    `train`. A labelling tool's export is converted when it is opened.
     """
     return {
         split: partial(_open_adapted, opener) for split, opener in _splits(data, encoding).items()
@@ -139,7 +149,7 @@ def pick_split(splits: Mapping[str, Opener], *preferred: str) -> Opener:
 
 
 def open_texts(data: Data, request: ColumnRequest, *preferred: str) -> Table:
-    """Open rows whose labels are not needed.
+    """Open one split of the data as a table of texts, which needs no label column.
 
     A file with neither JSON nor a header is read as one text per line.
 

@@ -31,13 +31,14 @@ MIN_SHARE_FOUND = 0.25
 
 
 def find_units(identities: Sequence[int], groups: Sequence[int] = ()) -> np.ndarray:
-    """Return a unit id for each row. Rows that are linked by a text or a group share one.
+    """Return a unit id for each row. Rows that share a text or a group get the same id.
 
     If copies of texts would link most rows into one unit, only the groups are kept whole.
 
     Args:
-        identities: Each row's `text_identity`.
-        groups: The hash of each row's group, or 0 for a row without one. It may be empty.
+        identities: A hash of each row's text, which its copies share.
+        groups: The hash of each row's group, such as its customer, or 0 for a row without one. It
+            may be empty.
     """
     texts = np.array(identities, np.int64)
     if not any(groups):
@@ -119,7 +120,7 @@ def validation_rows(
     sets nearly the same rows aside.
 
     Args:
-        units: Each row's unit, from `find_units`.
+        units: Each row's unit id. Rows with the same id stay together.
         labels: Each row's label or labels.
         share: About what share of each label's rows to hold out.
 
@@ -152,7 +153,7 @@ def validation_rows(
 
 
 def _start_of_latest(times: np.ndarray, share: float) -> float:
-    """Return the time at which the latest `share` of these times begins."""
+    """Return the earliest of the latest `share` of `times`: about the 90th percentile for 0.1."""
     count = min(max(math.ceil(share * len(times) - 1e-9), 1), len(times))
     return float(np.sort(times)[-count])
 
@@ -167,7 +168,7 @@ def latest_rows(
     time and by group, and an error is raised.
 
     Args:
-        units: Each row's unit, from `find_units`.
+        units: Each row's unit id. Rows with the same id stay together.
         labels: Each row's label or labels.
         times: Each row's timestamp.
         share: About what share of the rows to hold out.
@@ -212,7 +213,7 @@ def assign_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> np.n
     Units are taken in the order of their hashes, which is as good as a shuffle and needs no seed.
 
     Args:
-        units: Each row's unit, from `find_units`.
+        units: Each row's unit id. Rows with the same id stay together.
         labels: Each row's label or labels.
     """
     _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
@@ -224,8 +225,12 @@ def assign_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> np.n
 def held_out_folds(units: np.ndarray, labels: Sequence[Label], folds: int) -> list[np.ndarray]:
     """Return a boolean mask of the held-out rows for each fold of a cross-validation.
 
-    A fold leaves every label a unit to train on, so a label with only one is never held out. Empty
-    folds are dropped. The arguments are those of `assign_folds`.
+    The folds are stratified by label. Each leaves every label a unit to train on, so a label with
+    only one is never held out. Empty folds are dropped.
+
+    Args:
+        units: Each row's unit id. Rows with the same id are held out together.
+        labels: Each row's label or labels.
     """
     unit_of_row = np.unique(units, return_inverse=True)[1]
     fold_of_row = assign_folds(units, labels, folds)

@@ -45,7 +45,7 @@ def store_rows(rows: Iterable[tuple[Text, Label]], path: Path, pairs: bool, kind
 
 
 def with_groups(rows: Dataset, groups: ArrayLike, sources: ArrayLike) -> Dataset:
-    """Add the columns that counting needs.
+    """Return the dataset with two more columns, which are needed to count its terms by label.
 
     Args:
         groups: An integer for each row. Rows with the same one share a fold.

@@ -59,14 +59,19 @@ class Table:
     def from_records(
         cls, name: str, records: Iterator[Record], unit: str = "line", look_ahead: int = SAMPLE_ROWS
     ) -> Self:
-        """Build a table with the first `look_ahead` records as its sample. There must be one."""
+        """Build a table from a stream of records, or raise an error if there are none.
+
+        Args:
+            unit: What messages call a record's position, such as "line" or "row".
+            look_ahead: How many of the first records are held in memory, to infer columns from.
+        """
         sample = list(itertools.islice(records, look_ahead))
         if not sample:
             raise NoRowsError(f"{name} is empty: it has no rows. Give some texts.")
         return cls(name, _columns_of(sample), sample, itertools.chain(sample, records), unit)
 
     def most_rows(self, test: Callable[[Cells], bool]) -> bool:
-        """Return whether more than half of the sampled rows pass a test."""
+        """Return whether `test` is true for over half of the table's first rows, its sample."""
         return 2 * sum(test(record.cells) for record in self.sample) > len(self.sample)
 
     def with_cells(self, change: Callable[[Cells], Cells]) -> Self:
@@ -81,13 +86,13 @@ class Table:
         return replace(self, columns=_columns_of(sample), sample=sample, records=records)
 
     def read_all(self) -> None:
-        """Take every row into the sample, for a choice that the first rows cannot settle."""
+        """Load every row into memory, so that columns are inferred from all and not the first."""
         self.sample = list(self.records)
         self.records = iter(self.sample)
         self.columns = _columns_of(self.sample)
 
     def with_rows(self, records: Iterable[Record]) -> Self:
-        """Return a table with these rows instead. They are held in memory, all as its sample."""
+        """Return a copy of the table with `records` as its rows, all held in memory."""
         rows = list(records)
         return replace(self, columns=_columns_of(rows), sample=rows, records=iter(rows))
 
@@ -102,18 +107,18 @@ class Table:
 
 
 def name_key(name: str) -> str:
-    """Normalise a column's name: drop case, spaces, punctuation, and a repeat's " (2)"."""
+    """Normalise a column's name for loose matching: `Ticket_Text (2)` gives `tickettext`."""
     plain = unicodedata.normalize("NFKC", re.sub(r" \(\d+\)$", "", name)).casefold()
     return re.sub(r"[\W_]+", "", plain) or plain
 
 
 def header_of(column: str) -> str:
-    """Return a column's name without the number that `distinct_names` or pandas gives a repeat."""
+    """Strip the number that marks a repeated column name: `tag (2)` and `tag.1` give `tag`."""
     return re.sub(r"( \(\d+\)|\.\d+)$", "", column)
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
-    """Give blank and repeated header cells names of their own, so that no column is lost."""
+    """Return a unique name for each header cell: `a, a, ""` gives `a`, `a (2)`, `column 3`."""
     names: dict[str, None] = {}
     repeats = Counter[str]()
     for number, cell in enumerate(header, start=1):

@@ -47,16 +47,16 @@ class TextColumns:
 
     @property
     def names(self) -> list[str]:
-        """All the columns, including the second of a pair."""
+        """The names of all the text columns, including that of a pair's second text."""
         return self.first if self.second is None else [*self.first, self.second]
 
     @property
     def found(self) -> list[str]:
-        """The columns of `first` that are not missing."""
+        """The columns that are joined to make the (first) text, without any that the data lacks."""
         return [name for name in self.first if name not in self.missing]
 
     def text_of(self, cells: Cells, place: str) -> Text:
-        """Return the text of a row's cells. `place` names the row in an error."""
+        """Join a row's text columns into its text, or a pair. `place` names the row in an error."""
         text = self._joined(cells, self.first, place)
         return text if self.second is None else (text, self._joined(cells, [self.second], place))
 
@@ -72,7 +72,11 @@ class TextColumns:
             raise InputError(f"{error} Choose another column with --text-column.") from None
 
     def _joined(self, cells: Cells, names: Sequence[str], place: str) -> str:
-        """Join the non-empty cells of `names` by line breaks, checking their types and size."""
+        """Join a row's non-empty cells in the columns `names` by line breaks.
+
+        HTML becomes its visible text, if that is on. A list, a dict, binary data or too long a text
+        raises an error that names the row by `place`.
+        """
         parts = []
         for name in names:
             cell = cells.get(name)
@@ -99,14 +103,18 @@ class TextColumns:
 
 
 def _column_named(name: str, columns: Collection[str]) -> str | None:
-    """Return the column called `name`, exactly or by its `name_key`, or `None`."""
+    """Return the column called `name`, ignoring case and punctuation if need be, or `None`."""
     if name in columns:
         return name
     return next((column for column in columns if name_key(column) == name_key(name)), None)
 
 
 def _substitute_column(missing: str, unused: Collection[str]) -> str | None:
-    """Return an unused column to read for a missing one: `text`, or `message` for `body`."""
+    """Return an unused column to read in place of a missing text column, or `None`.
+
+    A column called `text` wins. Otherwise one common name for a text may replace another, as
+    `message` does `body`, if only one unused column has such a name.
+    """
     if plain := _column_named(TEXT, unused):
         return plain
     usual = [column for column in unused if name_key(column) in TEXT_NAMES]
@@ -114,9 +122,10 @@ def _substitute_column(missing: str, unused: Collection[str]) -> str | None:
 
 
 def _pair_column(own: Columns, columns: Collection[str]) -> str | None:
-    """Return the column of a pair's second text, or `None`.
+    """Return which of `columns` holds the second text of a pair, or `None`.
 
-    A model that has stored no column names takes `text_pair` if it is there.
+    It is the one that the model was trained on, as `own` records, or else `text_pair`. A model that
+    was trained on named columns of single texts gets `None`.
     """
     if own.pair is not None:
         return _column_named(own.pair, columns) or _column_named(TEXT_PAIR, columns)
@@ -124,12 +133,13 @@ def _pair_column(own: Columns, columns: Collection[str]) -> str | None:
 
 
 def match_columns(own: Columns, columns: Collection[str]) -> TextColumns | None:
-    """Find a model's own text columns among those of a table or a record.
+    """Find the text columns that a model was trained on (`own`) among the available `columns`.
 
-    Whichever of them are there are used, in the model's order. `text` alone stands for them all.
+    Those that are present are used, in the model's order. If none is, a column called `text` is.
 
     Returns:
-        `None` if no text is found. A pair's `second` is `None` if only that is not.
+        The columns to read, or `None` if no text is found. If only a pair's second text is missing,
+        the result's `second` is `None`.
     """
     second = _pair_column(own, columns)
     matches = {name: _column_named(name, columns) for name in own.text}
@@ -172,7 +182,9 @@ def read_record(record: Mapping[Any, object], own: Columns, place: str) -> tuple
 
 
 def read_raw(text: str, own: Columns, place: str) -> str:
-    """Check and clean a text that was given directly, as a cell of a file would be.
+    """Return a text with valid Unicode, and with HTML made plain if the model was trained so.
+
+    This is what a file's cell goes through. Too long a text raises an error.
 
     Args:
         own: The model's columns, which say whether HTML is converted.

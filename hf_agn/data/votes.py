@@ -13,13 +13,17 @@ Answer = tuple[str, ...]  # the labels that one annotator chose, sorted
 
 
 def as_answer(value: object) -> Answer:
-    """Turn one label, a list of labels or a null into an answer."""
+    """Return an annotator's label, list of labels or null as a sorted tuple of distinct names."""
     names = map(cell_text, value if isinstance(value, list) else [value])
     return tuple(sorted({name for name in names if name.strip()}))
 
 
 def majority(answers: Iterable[Answer]) -> Choices | Unusable:
-    """Return the answer that more than half of the annotators gave, or why there is none."""
+    """Return the labels that more than half of the annotators chose, as a whole set.
+
+    Each of `answers` is one annotator's labels. Without a majority, return a marker that holds the
+    reason for leaving the row out.
+    """
     counts = Counter(answers)
     if not counts:
         return UNANNOTATED
