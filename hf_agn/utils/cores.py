@@ -25,7 +25,10 @@ def scoring_threads() -> int:
 
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Return a thread pool, cached by process id because threads do not survive a fork."""
+    """Return a shared pool of `threads` threads, creating it on the first call.
+
+    `process` is the caller's process id. It is only a cache key, as threads do not survive a fork.
+    """
     return ThreadPoolExecutor(threads)
 
 
@@ -37,9 +40,10 @@ def map_in_threads(work: Callable[[Part], Done], parts: Sequence[Part], threads:
 
 
 def map_ahead(work: Callable[[Part], Done], parts: Iterator[Part]) -> Iterator[Done]:
-    """Yield `work(part)` for each part, in order, while threads work on the next few.
+    """Yield `work(part)` for each of `parts`, in order, while threads compute the next few results.
 
-    With only one part, or one scoring thread, it runs in the caller's thread.
+    It uses `OMP_NUM_THREADS` threads, or one for each core. With only one thread or one input, it
+    runs in the caller's thread.
     """
     first_two = list(itertools.islice(parts, 2))
     parts = itertools.chain(first_two, parts)

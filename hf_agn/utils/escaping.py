@@ -8,12 +8,12 @@ UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 
 
 def printable(text: str) -> str:
-    """Replace control characters with their backslash escapes, so that they cannot act."""
+    """Replace control characters with their backslash escapes, so that a text is safe to print."""
     return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def visible(text: str) -> str:
-    """Escape control characters as `printable` does, but keep tabs and line breaks."""
+    """Replace control characters with their backslash escapes, but keep tabs and line breaks."""
     return UNPRINTABLE.sub(
         lambda m: m[0] if m[0] in "\t\n" else printable(m[0]), text.replace("\r\n", "\n")
     )
@@ -48,7 +48,7 @@ FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def formulas_among(texts: list[str]) -> list[int]:
-    """Return the indices of the texts for which `is_formula` holds, faster than testing each."""
+    """Return the indices of the texts that a spreadsheet could run as formulas, such as `=A1`."""
     likely = [row for row, text in enumerate(texts) if text.lstrip()[:1] in FORMULA_SIGNS]
     return [row for row in likely if is_formula(texts[row])]
 

@@ -13,9 +13,9 @@ HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<configuration>[\w.-]+
 
 
 def is_hub_id(source: object) -> bool:
-    """Return whether `source` has the form `owner/name`, and no folder here is called `owner`.
+    """Return whether `source` is a Hugging Face Hub id, `owner/name`, and not a local path.
 
-    With such a folder it is a path, perhaps a mistyped one, and the Hub is not asked for it.
+    If the working directory has a folder called `owner`, it is a path, perhaps a mistyped one.
     """
     if not (isinstance(source, str) and HUB_ID.fullmatch(source)):
         return False
@@ -31,7 +31,10 @@ def why_not_on_the_hub(source: object) -> str:
 
 
 def is_local_path(value: str) -> bool:
-    """Return whether a setting names a file or folder. `owner/name` does only if it exists."""
+    """Return whether a setting's value looks like a local path, such as `./data` or `a/b/c`.
+
+    `owner/name` counts only if it exists, since it may be a Hub id. A bare `data.csv` never does.
+    """
     path = PureWindowsPath(value)  # It understands both kinds of separator.
     if path.anchor or value.startswith((".", "~")) or "\\" in value or len(path.parts) > 2:
         return True
@@ -62,7 +65,11 @@ def hub_id(source: object) -> str | None:
 
 
 def short_name(source: object) -> str:
-    """Return a name that is safe to publish: a Hub id, a path's last part, or else "DATA"."""
+    """Return a name for a data set or a model that reveals no local folders.
+
+    A Hub id stays whole, and `/home/me/rows.csv` gives `rows.csv`. Anything that is no string or
+    path, such as rows in memory, gives "DATA".
+    """
     if not isinstance(source, str | os.PathLike):
         return "DATA"
     name = str(source)  # A loaded predictor's is its name.

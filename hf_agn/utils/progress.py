@@ -51,7 +51,11 @@ class Step:
         )
 
     def advance(self, amount: int = 1) -> None:
-        """Count `amount` more units as done, and log a line if there is no bar and one is due."""
+        """Add `amount` to the work done, and update the progress bar.
+
+        Where no bar can be drawn, the percentage is logged instead, at most once for each quarter
+        of the work and once in 30 seconds.
+        """
         self.done += amount
         self.bar.update(amount)
         is_due = time.monotonic() - self.logged_at > SECONDS_BETWEEN_LINES
@@ -62,7 +66,7 @@ class Step:
             self.logged_done = self.done
 
     def close(self) -> None:
-        """Remove the bar."""
+        """Remove the progress bar from the screen."""
         self.bar.close()
 
 
@@ -86,7 +90,7 @@ def map_batches(
     batch_size: int | None,
     **options: object,
 ) -> Dataset:
-    """Run a batched `Dataset.map`, with a `Step` in place of the library's progress bar.
+    """Return the result of a batched `Dataset.map`, showing hf-agn's progress bar and not its own.
 
     Args:
         rows: The data set to map.
@@ -102,7 +106,7 @@ def map_batches(
     step = Step(name, len(rows))
 
     def counting(*batch: object) -> object:
-        """Call the function on a batch, and advance the progress line."""
+        """Return the mapped function's result for a batch, and add its rows to the progress bar."""
         result = function(*batch)
         step.advance(min(batch_size or step.total, step.total - step.done))
         return result

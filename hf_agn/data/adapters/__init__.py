@@ -23,7 +23,11 @@ ADAPTERS = (
 
 
 def adapted(table: Table, request: ColumnRequest = TEXTS_ONLY) -> Table:
-    """Add the dotted columns that were asked for, and apply the first adapter that fits."""
+    """Convert a labelling tool's export, chats or a review sheet to a table with plain columns.
+
+    Any other table keeps its rows. In both cases, each nested field that `request` names with dots,
+    such as `meta.topic`, is first added as a column.
+    """
     table = with_dotted_columns(table, request.names())
     for adapter in ADAPTERS:
         if (plain := adapter(table, request)) is not None:

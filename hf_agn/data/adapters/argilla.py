@@ -20,7 +20,7 @@ Response = dict[str, Any]  # a `value`, and perhaps a `user_id` and a `status`
 
 
 def _is_nested(cells: Cells) -> bool:
-    """Return whether a row is a nested record, with `fields` and `responses`."""
+    """Return whether a row is in Argilla's nested layout: it has `fields` and `responses`."""
     return "responses" in cells and isinstance(cells.get("fields"), dict)
 
 
@@ -44,7 +44,11 @@ def _is_record(cells: Cells, request: ColumnRequest) -> bool:
 
 
 def _flat_responses(cells: Cells, column: str) -> Iterator[Response]:
-    """Yield one question's responses from the parallel lists of values, users and statuses."""
+    """Yield each annotator's response to one question, as a dict: `value`, `user_id`, `status`.
+
+    Argilla's flat layout has them in parallel lists: in `column`, such as `topic.responses`, and in
+    `topic.responses.users` and `topic.responses.status`.
+    """
     lists = {"value": column, "user_id": f"{column}.users", "status": f"{column}.status"}
     parts = {key: parsed_cell(cells.get(name)) for key, name in lists.items()}
     parts_found = {key: part for key, part in parts.items() if isinstance(part, list)}
@@ -53,7 +57,10 @@ def _flat_responses(cells: Cells, column: str) -> Iterator[Response]:
 
 
 def _responses(cells: Cells) -> dict[str, list[Response]]:
-    """Return a record's responses, by question."""
+    """Return the annotators' responses in an Argilla row of any layout, by the question's name.
+
+    Each is a dict with a `value`, and perhaps a `user_id` and a `status`.
+    """
     if _is_nested(cells):
         nested = cells["responses"]
         return {q: objects_in(nested[q]) for q in nested} if isinstance(nested, dict) else {}
@@ -65,7 +72,10 @@ def _responses(cells: Cells) -> dict[str, list[Response]]:
 
 
 def _annotations(cells: Cells) -> list[Annotation]:
-    """Return one annotation for each user who submitted a response to the record."""
+    """Return a dict for each annotator of an Argilla row, from question to the labels they chose.
+
+    Drafts, discarded responses, and values such as spans or rankings are left out.
+    """
     by_user: dict[str, Annotation] = {}
     for question, responses in _responses(cells).items():
         for index, response in enumerate(responses):
@@ -82,9 +92,10 @@ def _annotations(cells: Cells) -> list[Annotation]:
 
 
 def _plain(cells: Cells, asked: list[str]) -> Cells:
-    """Flatten a nested record, so that each of its fields is a column named `fields.NAME`.
+    """Flatten a nested Argilla row, so that each of its `fields` is a column named `fields.NAME`.
 
-    A field keeps its own name if that is among `asked`, the columns that the user has named.
+    The column is just `NAME` if that is among `asked`, the columns that the user has named.
+    Argilla's other keys, such as `responses`, are dropped. A flat row is returned unchanged.
     """
     fields = cells.get("fields")
     if not isinstance(fields, dict):
@@ -94,13 +105,19 @@ def _plain(cells: Cells, asked: list[str]) -> Cells:
 
 
 def _other_names(question: str) -> list[str]:
-    """Return the dotted names by which a user may also refer to a question."""
+    """Return the other column names by which a user may ask for an Argilla question.
+
+    For `topic` they include `topic.responses` and `responses.topic.value`.
+    """
     nested = f"responses.{question}"
     return [question + RESPONSES, nested, f"{nested}.value", f"{question}.value"]
 
 
 def adapt(table: Table, request: ColumnRequest) -> Table | None:
-    """Turn Argilla's records into a column for each question. Return `None` for other tables."""
+    """Turn an Argilla export into a table with the annotators' majority choice for each question.
+
+    If `request` wants no labels, the rows are only flattened. Any other table gives `None`.
+    """
     if not any(_is_record(record.cells, request) for record in table.sample):
         return None
     asked = request.names()
@@ -108,7 +125,10 @@ def adapt(table: Table, request: ColumnRequest) -> Table | None:
         return table.with_cells(lambda cells: _plain(cells, asked))
 
     def item(record: Record) -> Item:
-        """Return a record's own cells, with its annotations apart."""
+        """Split an Argilla row into its number, its data columns, and each annotator's choices.
+
+        Columns of responses and suggestions are dropped from the data, unless the user named them.
+        """
         cells = {
             name: cell
             for name, cell in _plain(record.cells, asked).items()

@@ -39,12 +39,16 @@ def _content(message: dict[str, Any]) -> str:
 
 
 def _key(cells: Cells) -> str:
-    """Return the name of the column that holds a row's messages."""
+    """Return the column that holds a row's chat, such as `conversations`, or else `messages`."""
     return next((key for key in KEYS if key in cells), KEYS[0])
 
 
 def _exchanges(cells: Cells) -> list[Exchange]:
-    """Return a chat's exchanges, up to the last that is trained on or unanswered."""
+    """Return a row's chat as a list of exchanges: the user's words and the assistant's reply.
+
+    The reply is `None` if there is none. Final exchanges whose reply has a `weight` of 0, meaning
+    "do not train on this", are dropped, unless all are such. A row without a chat gives `[]`.
+    """
     found: list[Exchange] = []
     for message in objects_in(cells.get(_key(cells))):
         role = name_key(cell_text(message.get("role", message.get("from"))))
@@ -63,7 +67,10 @@ def _exchanges(cells: Cells) -> list[Exchange]:
 
 
 def _is_structured(reply: object) -> bool:
-    """Return whether a reply is a JSON object of fields, and not a score for each label."""
+    """Return whether an assistant's reply is a JSON object of fields, such as `{"intent": "bye"}`.
+
+    An object that gives a score for each of several labels does not count.
+    """
     value = parsed_cell(reply)
     return isinstance(value, dict) and len(label_scores(value) or ()) < 2
 
@@ -82,12 +89,20 @@ class _Chats:
         self.stock_phrases = {prompt for prompt, count in last_words.items() if count > 1}
 
     def _is_example(self, exchange: Exchange) -> bool:
-        """Return whether an earlier exchange is a few-shot example, with a label of its own."""
+        """Return whether a prompt and reply from earlier in a chat are a few-shot example.
+
+        They are if the reply is a known label or a JSON object of fields, and its `weight` is not
+        0.
+        """
         reply = exchange.reply or ""
         return exchange.is_trained_on and (label_key(reply) in self.labels or _is_structured(reply))
 
     def plain(self, cells: Cells) -> Cells:
-        """Replace a row's chat by `text`, the user's messages, and `label`, the last reply."""
+        """Replace a row's chat by `text`, the user's messages, and `label`, the assistant's reply.
+
+        The last reply counts, and few-shot examples before it are left out of the text. A row
+        without a chat is returned unchanged.
+        """
         if not (chat := _exchanges(cells)):
             return cells
         *earlier, last = chat
@@ -99,7 +114,10 @@ class _Chats:
 
 
 def _may_be_a_label(name: str, value: object) -> bool:
-    """Return whether a reply's field could be a label: it is neither nested nor a confidence."""
+    """Return whether a field of an assistant's JSON reply could be a label.
+
+    It cannot if it holds objects or a fraction, or is called "confidence" or "probability".
+    """
     if isinstance(value, dict) or objects_in(value):
         return False
     is_fraction = isinstance(value, float) and 0 < value < 1
@@ -107,7 +125,11 @@ def _may_be_a_label(name: str, value: object) -> bool:
 
 
 def _fields(reply: object) -> Annotation:
-    """Return the fields of a JSON reply that may be labels, by their dotted names."""
+    """Return the fields of an assistant's JSON reply that may be labels, each as a tuple of labels.
+
+    `{"a": {"b": "x"}, "confidence": 0.9}` gives `{"a.b": ("x",)}`. Any reply that is no JSON object
+    gives `{}`.
+    """
     value = parsed_cell(reply)
     if not isinstance(value, dict):
         return {}
@@ -116,9 +138,10 @@ def _fields(reply: object) -> Annotation:
 
 
 def _items(table: Table) -> Iterator[Item]:
-    """Yield an item for each row, with its reply's fields as answers to questions.
+    """Yield each chat row as an annotated text, with the assistant as its only annotator.
 
-    A reply without fields answers the question `reply`.
+    The reply is taken from the `label` column, and each field of a JSON reply counts as a question.
+    A plain reply goes under the field that has the same value in other rows, or else under `reply`.
     """
     rows = [(record, record.cells.get("label")) for record in table.records]
     fields = [_fields(reply) for _, reply in rows]

@@ -24,7 +24,10 @@ OWN_NAME_BY_KEY = {name_key(name): name for name in ("id", *OWN_COLUMNS)}
 
 
 def choices_in(value: dict[str, Any]) -> Choices | None:
-    """Return the choices in a Label Studio result, or `None`. A taxonomy path becomes `a > b`."""
+    """Return the labels chosen in the `value` of a Label Studio result, or `None` if it has none.
+
+    They are its `choices`, or its `taxonomy` paths: `["a", "b"]` becomes `a > b`.
+    """
     if isinstance(value.get("choices"), list):
         return Choices(value["choices"])
     if isinstance(paths := value.get("taxonomy"), list):
@@ -33,7 +36,11 @@ def choices_in(value: dict[str, Any]) -> Choices | None:
 
 
 def _answer_in(value: object) -> Answer | None:
-    """Return a result's choices or rating, or `None` for any other result, such as a span."""
+    """Return the labels or the rating that an annotator chose, as a sorted tuple of strings.
+
+    `value` is that of a Label Studio result. Any other kind of result, such as a span, gives
+    `None`.
+    """
     if not isinstance(value, dict) or value.get("start") is not None:
         return None
     if (choices := choices_in(value)) is not None:
@@ -42,19 +49,20 @@ def _answer_in(value: object) -> Answer | None:
 
 
 def _annotations(cells: Cells) -> object:
-    """Return a task's annotations, which older exports call completions."""
+    """Return the `annotations` of a row of Label Studio's JSON, or an older one's `completions`."""
     return cells.get("annotations", cells.get("completions"))
 
 
 def _is_task(cells: Cells) -> bool:
-    """Return whether a row is a task of the full JSON export."""
+    """Return whether a row is of Label Studio's full JSON export: it has `data` and annotations."""
     return isinstance(cells.get("data"), dict) and isinstance(_annotations(cells), list)
 
 
 def _imported(cells: Cells) -> Cells:
-    """Return the data that a task was imported with, as plain columns.
+    """Flatten a row of Label Studio's JSON to its `id` and a column for each field of its `data`.
 
-    A `label` among them is no annotator's answer, so it is renamed to `data.label`.
+    `data` is what was uploaded to be annotated, so a `label` in it is no annotator's choice and is
+    renamed to `data.label`. Columns with dotted names stay. A row without `data` is unchanged.
     """
     data = cells.get("data")
     if not isinstance(data, dict):
@@ -65,7 +73,10 @@ def _imported(cells: Cells) -> Cells:
 
 
 def _annotation(results: object) -> Annotation:
-    """Collect one annotator's results into an answer for each question."""
+    """Turn one annotator's Label Studio results into a dict from question to the chosen labels.
+
+    Results that are neither choices nor ratings, such as spans, are left out.
+    """
     answers: Annotation = {}
     for result in objects_in(results):
         if (answer := _answer_in(result.get("value"))) is not None:
@@ -75,7 +86,11 @@ def _annotation(results: object) -> Annotation:
 
 
 def _item(record: Record) -> Item:
-    """Build an item from a task's finished annotations, or only its ground truth if it has any."""
+    """Split a row of Label Studio's JSON into its number, its data and each annotator's choices.
+
+    Cancelled and skipped annotations are left out. If any is marked as ground truth, only those
+    so marked count.
+    """
     given = objects_in(_annotations(record.cells))
     done = [a for a in given if not (a.get("was_cancelled") or a.get("skipped"))]
     counted = [a for a in done if a.get("ground_truth")] or done
@@ -84,9 +99,10 @@ def _item(record: Record) -> Item:
 
 
 def adapt_tasks(table: Table, request: ColumnRequest) -> Table | None:
-    """Turn the full JSON export into a row for each task. Return `None` for other tables.
+    """Turn Label Studio's full JSON export into a table with a row for each annotated text.
 
-    In this format, each question is named and kept apart from the imported data.
+    Each question becomes a column with the annotators' majority choice, called `label` if it is the
+    only one. If `request` wants no labels, the rows are only flattened. Other tables give `None`.
     """
     if not table.most_rows(_is_task):
         return None
@@ -110,15 +126,19 @@ def _without_own_columns(cells: Cells) -> Cells:
 
 
 def _is_annotated(cells: Cells) -> bool:
-    """Return whether a row is a finished annotation. Unopened tasks are exported too."""
+    """Return whether a row has an annotator or an annotation id, and was not cancelled.
+
+    Label Studio also exports the texts that no one has annotated.
+    """
     has_author = any(cell_text(cells.get(name)).strip() for name in ("annotation_id", "annotator"))
     return has_author and cell_text(cells.get("was_cancelled")).casefold() != "true"
 
 
 def _answer_in_cell(cell: object) -> Answer | None:
-    """Return the answer in a cell, or `None` if it holds something else, such as spans.
+    """Return the labels or rating chosen by an annotator in a cell of a flat Label Studio export.
 
-    A single choice is written bare, commas and all, and any other answer as JSON.
+    They come as a sorted tuple of strings, which is empty for a blank cell. Other content, such as
+    spans, gives `None`. A single choice is written bare, commas and all, and anything else as JSON.
     """
     value = parsed_cell(cell)
     if isinstance(value, dict):
@@ -144,7 +164,11 @@ def _text_column(table: Table) -> str | None:
 
 
 def _rows_by_task(table: Table, text_column: str | None) -> list[list[Record]]:
-    """Group the rows of one task. Joined exports may share ids, so the text counts too."""
+    """Group the rows of a flat Label Studio export, one for each annotation, by the text annotated.
+
+    A group shares both its `id` and its text, since joined exports may reuse ids. A row without an
+    id is a group by itself.
+    """
     groups: dict[object, list[Record]] = {}
     for record in table.sample:
         task = cell_text(record.cells.get("id"))
@@ -154,7 +178,11 @@ def _rows_by_task(table: Table, text_column: str | None) -> list[list[Record]]:
 
 
 def _holds_answers(table: Table, column: str) -> bool:
-    """Return whether annotators may have filled in a column: it is empty for unopened tasks."""
+    """Return whether annotators may have filled in a column of a flat Label Studio export.
+
+    It must be blank in the rows that no one annotated, and hold nothing such as spans. The `id` and
+    `_data_*` columns never count.
+    """
     if column == "id" or column.startswith("_data_"):
         return False
     cells = [record.cells for record in table.sample]
@@ -165,9 +193,11 @@ def _holds_answers(table: Table, column: str) -> bool:
 
 
 def _possible_questions(tasks: list[Cells], columns: list[str]) -> list[str]:
-    """Return the columns that may hold the annotators' answers to a question.
+    """Return those of `columns` that may hold labels chosen by annotators.
 
-    A column that was imported with the texts looks the same, so it is returned too.
+    `tasks` has one row for each annotated text. Empty and free-text columns are left out. If some
+    are named like a label, or have values that vary and recur, only those are returned. A column
+    that was uploaded with the texts can look the same, and is then returned too.
     """
     possible = []
     likely = []
@@ -185,9 +215,10 @@ def _possible_questions(tasks: list[Cells], columns: list[str]) -> list[str]:
 
 
 def adapt_rows(table: Table, request: ColumnRequest) -> Table | None:
-    """Turn a CSV or JSON-MIN export into a row for each task. Return `None` for other tables.
+    """Turn Label Studio's CSV or JSON-MIN export into a table with a row for each annotated text.
 
-    In these formats, imported columns and questions stand side by side.
+    The export has a row for each annotation, and these are merged by majority vote, unless
+    `request` wants no labels. Any other table gives `None`.
     """
     own = {c: OWN_NAME_BY_KEY[name_key(c)] for c in table.columns if name_key(c) in OWN_NAME_BY_KEY}
     if not {"annotator", "annotation_id"} <= set(own.values()):
@@ -208,7 +239,7 @@ def adapt_rows(table: Table, request: ColumnRequest) -> Table | None:
     questions = [c for c in answered if c in candidates or name_key(c) in labels]
 
     def row(rows: list[Record]) -> Record:
-        """Join one task's rows into one, with the majority's answer to each question."""
+        """Merge a text's annotation rows into one, with the majority choice for each question."""
         cells = {name: rows[0].cells.get(name) for name in columns}
         done = [record.cells for record in rows if _is_annotated(record.cells)]
         for question in questions:

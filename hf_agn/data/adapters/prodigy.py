@@ -13,7 +13,10 @@ BULKY_KEYS = ("tokens", "options")
 
 
 def _answer(cells: Cells) -> str:
-    """Return a row's `answer` in lower case, such as "accept", or "" if it has none."""
+    """Return the verdict in a Prodigy row's `answer` column, in lower case, or "" if it has none.
+
+    Prodigy writes "accept", "reject" or "ignore".
+    """
     answer = cells.get("answer")
     return answer.strip().lower() if isinstance(answer, str) else ""
 
@@ -27,7 +30,11 @@ class _Votes:
     margins: Counter[str] = field(default_factory=Counter)  # each label's accepts less its rejects
 
     def add(self, cells: Cells) -> None:
-        """Count one row: its chosen options, or a vote for or against its label."""
+        """Add one Prodigy row to the votes on its text.
+
+        An accepted multiple-choice row votes for its chosen options. A yes-or-no row votes for its
+        label if accepted, and against it if rejected.
+        """
         answer = _answer(cells)
         if isinstance(accepted := cells.get("accept"), list):
             if answer == "accept":
@@ -37,11 +44,14 @@ class _Votes:
                 self.margins[name] += 1 if answer == "accept" else -1
 
     def label(self, all_labels: set[str], yes_or_no: bool) -> list[object] | Unusable:
-        """Return the accepted labels, or an `Unusable` if the votes do not settle them.
+        """Return the labels that the annotators' votes give one text.
+
+        If the votes are tied or incomplete, the result is an `Unusable`, a marker that leaves the
+        row out and says why.
 
         Args:
             all_labels: Every label of the task. Rejecting only some does not say which is right.
-            yes_or_no: Whether the task is binary, so that a rejection gives the negated label.
+            yes_or_no: Whether the task is binary, so that rejecting `spam` gives `not spam`.
         """
         if self.choices:
             return majority(self.choices)
@@ -55,20 +65,29 @@ class _Votes:
 
 
 def _is_task(cells: Cells) -> bool:
-    """Return whether a row is an answered Prodigy task."""
+    """Return whether a row is a Prodigy annotation.
+
+    Its `answer` must be "accept", "reject" or "ignore", and it must have a `label` or `accept` key.
+    """
     has_answer = _answer(cells) in ("accept", "reject", "ignore")
     return has_answer and ("label" in cells or "accept" in cells)
 
 
 def _option_names(accepted: list[object], cells: Cells) -> Answer:
-    """Return the names of the accepted options. One with a numeric id is named by its text."""
+    """Return the options that an annotator chose in a multiple-choice row, as sorted label names.
+
+    `accepted` has their ids. A numeric id is replaced by its text from the row's `options`.
+    """
     options = objects_in(cells.get("options"))
     texts = {o["id"]: o.get("text", o["id"]) for o in options if type(o.get("id")) is int}
     return as_answer([texts.get(item, item) if type(item) is int else item for item in accepted])
 
 
 def _without_ignored(cells: Cells) -> Cells:
-    """Mark the answer of an ignored task as unusable, so that it does not become a label."""
+    """Return a Prodigy row with an `answer` of "ignore" replaced by a marker for a skipped label.
+
+    This keeps "ignore" from becoming a label. Other rows are returned unchanged.
+    """
     return cells | {"answer": SKIPPED} if _answer(cells) == "ignore" else cells
 
 
@@ -95,7 +114,7 @@ def adapt(table: Table, request: ColumnRequest) -> Table | None:
         all_labels.update(filter(None, request.label_names))
 
     def row(votes: _Votes) -> Record:
-        """Return a text's record with the label that its votes give."""
+        """Return a text's first Prodigy row, with `label` set to what annotators voted for."""
         label = votes.label(all_labels, yes_or_no)
         named = dict.fromkeys(["label", *({"accept"} & set(label_columns))], label)
         return Record(votes.record.number, votes.record.cells | named)

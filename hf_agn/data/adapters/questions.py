@@ -29,21 +29,27 @@ class Item(NamedTuple):
 
 
 def _majority_answer(item: Item, question: str) -> list[object] | Unusable:
-    """Return the majority's answer to a question. Choosing nothing is a vote for no label."""
+    """Return the labels that more than half of a text's annotators chose for `question`.
+
+    Choosing nothing is a vote for no label. Without a majority, or without annotators, the result
+    is an `Unusable`, a marker that leaves the row out and says why.
+    """
     return majority(annotation.get(question, ()) for annotation in item.annotations)
 
 
 def _likely_labels(items: Sequence[Item], answered: Counter[str]) -> list[str]:
-    """Narrow the questions down to those that could be the label.
+    """Return the questions put to annotators that are likeliest to be the label to learn.
 
-    Free text is no label, and a follow-up question gives way to one that most texts answer.
+    They are narrowed in turn to those that are not free text, that were answered for most texts,
+    and that are named like a label. A step that would leave none is skipped.
 
     Args:
-        answered: For each question, the number of items that have an answer to it.
+        items: The texts, with each annotator's choices.
+        answered: For each question, the number of texts for which it was answered.
     """
 
     def is_free_text(question: str) -> bool:
-        """Whether a question's answers are prose, and so no labels."""
+        """Return whether annotators answered a question with prose, which cannot be a label."""
         answers = (a.get(question, ()) for item in items for a in item.annotations)
         return holds_prose([name for answer in answers for name in answer])
 
@@ -67,14 +73,15 @@ def answered_table(
     items: Sequence[Item],
     other_names: Callable[[str], Iterable[str]] = lambda question: (),
 ) -> Table:
-    """Make a row of each item, with the majority's answer to each question in a column.
+    """Return a table with a row for each annotated text, and a column for each question.
 
-    The label is one of the questions, and never a column that was imported with the texts. The
-    likeliest question can also be asked for as `label`.
+    The column holds what most annotators chose. The label is one of the questions, and never a
+    column that was imported with the texts. The likeliest question can be asked for as `label`.
 
     Args:
         table: The export, whose rows are replaced.
-        items: Its texts, with their annotations.
+        request: The columns that the user named.
+        items: The export's texts, with each annotator's choices.
         other_names: Gives the further names that a user may use for a question's column.
     """
     answered: Counter[str] = Counter()
@@ -90,7 +97,7 @@ def answered_table(
         question_in.setdefault("label", likely[0])
 
     def row(item: Item) -> Record:
-        """Return an item's record with the majority's answer to each question."""
+        """Return one text's record, with a column for each question: what most annotators chose."""
         cells = {name: _majority_answer(item, question) for name, question in question_in.items()}
         unanswered = {"label": item.cells.get("label", UNANNOTATED)}
         return Record(item.number, item.cells | (cells or unanswered))

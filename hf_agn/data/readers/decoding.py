@@ -61,7 +61,11 @@ def open_bytes(path: File) -> IO[bytes]:
 
 
 def _lines_to_sample(file: IO[bytes]) -> Iterator[bytes]:
-    """Yield a file's lines, but skip each block after the first that is all plain ASCII."""
+    """Yield the lines of a file that may show its encoding.
+
+    The file is read in blocks of about 1 MB. After the first, a block that is plain ASCII without
+    zero bytes is skipped. An extremely long line ends the reading.
+    """
     line_size = 0
     is_first = True
     while line_size < LONGEST_SCANNED_LINE and (block := file.read(BLOCK_SIZE)):
@@ -135,7 +139,10 @@ def decode_text(content: bytes, encoding: str | None) -> str:
 
 
 def _decoding_error(error: UnicodeError, lines_read: int, encoding: str, name: str) -> InputError:
-    """Return the error for a byte that is invalid in `encoding`, with its line number."""
+    """Return the `InputError` for a byte of the file `name` that is invalid in `encoding`.
+
+    It gives the byte's line, counted on from the `lines_read` that were decoded without error.
+    """
     line = lines_read + 1
     shown = ""
     if isinstance(error, UnicodeDecodeError):  # It has the block that follows the lines read.
@@ -164,7 +171,10 @@ def _decode(file: IO[bytes], encoding: str, name: str) -> Iterator[str]:
 
 
 def whole_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
-    """Join the pieces from `open_line_pieces` into lines. Refuse one past a row's limit."""
+    """Yield a file's whole lines, given `pieces` in which a very long line is split into several.
+
+    A line past the size limit for one row raises an `InputError` that names the file `name`.
+    """
     longest = limits.max_row_characters()
     for number, line in enumerate(pieces, start=1):
         if len(line) >= PIECE_SIZE - 1:  # The first may have lost its byte order mark.

@@ -85,7 +85,11 @@ def is_a_table(head: list[str], request: ColumnRequest) -> bool:
 
 
 def _is_padded(head: list[str], dialect: Dialect) -> bool:
-    """Return whether spaces after a separator are padding, and not part of the cell."""
+    """Return whether spaces after a separator are padding, as in `a, b`, and not part of the cell.
+
+    They are if every separator in `head`, the file's first lines, has a space after it, or if a
+    quoted cell starts after such a space.
+    """
     delimiter, quote = dialect
     rows = [row for row in dialect.reader(head, padded=False) if len(row) > 1]
     spaced = sum(all(cell.startswith(" ") for cell in row[1:]) for row in rows)
@@ -125,7 +129,11 @@ class _Splitter:
         return line.rstrip("\r\n").split(self.delimiter)
 
     def _are_whole_rows(self, lines: list[str]) -> bool:
-        """Return whether lines that parse as one row are several rows between two stray quotes."""
+        """Return whether lines that parse as one multi-line row are really one row each.
+
+        That happens when two stray quotes look like a quoted cell. Each line must have enough cells
+        and, unless tabs separate them, all must begin or all end with values that other rows do.
+        """
         rows = list(map(self._split, lines))
         if self.width < 2 or any(len(row) < self.width for row in rows):
             return False
@@ -135,7 +143,7 @@ class _Splitter:
         )
 
     def advice(self) -> str:
-        """Return a sentence that names the flags to try if the rows split wrongly."""
+        """Return a sentence for error messages that suggests `--separator` or `--quote`."""
         return dialect_advice(self.dialect, self.head)
 
     def rows(self, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
@@ -153,7 +161,10 @@ class _Splitter:
         taken: list[str] = []  # the lines of the current row
 
         def feed() -> Iterator[str]:
-            """Yield lines to `csv.reader`, recording them and checking the row's size."""
+            """Yield the next lines to `csv.reader`, starting with any put back after a stray quote.
+
+            Each is noted as a line of the current row. A row past the size limits is refused.
+            """
             length = 0
             while (line := unread.pop() if unread else next(lines, None)) is not None:
                 length = length + len(line) if taken else len(line)

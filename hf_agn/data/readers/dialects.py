@@ -93,19 +93,23 @@ def given_dialect(request: ColumnRequest) -> tuple[str | None, str | None]:
 
 
 def _guess_delimiter(head: list[str], quote: str, known: Collection[str]) -> str:
-    """Guess the separator, or return `NO_DELIMITER` for a file of one column.
+    """Guess a file's separator: a comma, a tab, a semicolon or a pipe.
 
     The one that reveals the most known column names wins, and then the one that gives the most rows
-    as wide as the header.
+    as wide as the header. A file of one column gets `NO_DELIMITER`, a character that no text has.
 
     Args:
         head: The file's first lines.
         quote: The quote character.
-        known: The `name_key` of each name that a column is expected to have.
+        known: The expected column names, in lower case and without spaces or punctuation.
     """
 
     def score(delimiter: str) -> tuple[bool, int, float, int]:
-        """Rank a separator by the known names and the even rows that it gives."""
+        """Return a sort key for how well `delimiter` splits the first lines. Higher is better.
+
+        Its members are whether the result looks like a table, the number of expected names in the
+        header, the share of rows as wide as the header, and the header's number of filled cells.
+        """
         rows = Dialect(delimiter, quote).filled_rows(head) or [[""]]
         header, *below = rows[find_header(rows, known) :]
         even = sum(len(row) == len(header) for row in below) / len(below) if below else 1.0
@@ -122,7 +126,11 @@ def _guess_delimiter(head: list[str], quote: str, known: Collection[str]) -> str
 
 
 def _is_single_quoted(head: list[str], dialect: Dialect) -> bool:
-    """Return whether single quotes enclose every cell but the numbers, below the first row."""
+    """Return whether a file quotes its cells as in `1,'my card','billing'`.
+
+    In `head`, its first lines, single quotes must enclose every cell below the first row, apart
+    from numbers, blanks and NULL.
+    """
     if "'" not in "".join(head):
         return False
     # With the text inside the quotes taken out, a line must have nothing but numbers left.
@@ -157,7 +165,10 @@ def choose_dialect(head: list[str], request: ColumnRequest, declared: str | None
 
 
 def dialect_advice(dialect: Dialect, head: list[str]) -> str:
-    """Return a sentence that names the flags to try when a file's rows split unevenly."""
+    """Return a sentence for error messages that suggests `--separator` or `--quote`.
+
+    It gives their values if single quotes would split `head`, the file's first lines, evenly.
+    """
     if dialect.quote == '"':
         for delimiter in dict.fromkeys(dialect.delimiter + DELIMITERS):
             widths = set(map(len, Dialect(delimiter, "'").filled_rows(head)))

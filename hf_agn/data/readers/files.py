@@ -52,7 +52,11 @@ def suffix_of(path: File) -> str:
 
 
 def _may_be_a_header(line: str, request: ColumnRequest) -> bool:
-    """Return whether a line has the usual column names, or is a `sep=` line."""
+    """Return whether a file's first line may be a CSV header, and not a text to classify.
+
+    It may if it is Excel's `sep=` line, has a cell "text" or the name of the model's text column,
+    or has common names for both a text and a label column.
+    """
     cells = {name_key(cell) for cell in re.split(f"[{DELIMITERS}]", line)}
     if cells & {"text", *map(name_key, request.usual.text)} or line.startswith("sep="):
         return True
@@ -60,11 +64,11 @@ def _may_be_a_header(line: str, request: ColumnRequest) -> bool:
 
 
 def _read_by_content(pieces: Iterator[str], name: str, request: ColumnRequest) -> Table:
-    """Read text whose extension gives no format, by detecting one from its first lines.
+    """Read a file as a table, detecting its format from its first lines and not its extension.
 
-    It may be JSON Lines, fastText, a delimited table, lines that start with a label, or plain
-    lines. Where only texts are wanted, the first line decides if it can, since a live pipe must be
-    answered before more lines arrive.
+    `pieces` are its decoded lines, a very long one in several parts. It may be JSON Lines,
+    fastText, a delimited table, lines that start with a label, or plain lines. Where no labels are
+    wanted, the first line decides if it can, so that a live pipe need not wait for more lines.
     """
     lines = whole_lines(pieces, name)
     texts_only = request.texts_only

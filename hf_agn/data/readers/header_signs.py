@@ -57,7 +57,12 @@ def _holds_categories(column: list[str]) -> bool:
 
 
 def _sign_above_texts(cell: str, column: list[str]) -> Sign | None:
-    """Return the evidence of a cell above a column of free text, or `None` if it gives none."""
+    """Return how strongly `cell` looks like the name of the `column` of free text below it.
+
+    From strongest to weakest: an identifier that ends in a word for text (`email_text`), another
+    identifier or common header words ("Customer feedback"), or merely being shorter than nearly all
+    the texts. Anything else gives `None`.
+    """
     words = [word.lower() for word in WORD.findall(cell)]
     if IDENTIFIER.fullmatch(cell) and words[-1] in TEXT_NAMES:
         return Sign.KNOWN_NAME
@@ -68,7 +73,11 @@ def _sign_above_texts(cell: str, column: list[str]) -> Sign | None:
 
 
 def _sign_above_categories(cell: str, column: list[str]) -> Sign:
-    """Return the evidence of a cell above a categorical column that lacks its value."""
+    """Return whether `cell` looks like the name of the categorical `column` below, which lacks it.
+
+    It is `LIKE_A_NAME` if it ends in a word such as "label", or differs from the values by being
+    an identifier or capitalised. Otherwise it is `NEW_CATEGORY`: a name, or just a rare value.
+    """
     is_code = IDENTIFIER.fullmatch(cell) and not any(map(IDENTIFIER.fullmatch, column))
     is_usual = any(word.lower() in LABEL_NAMES for word in WORD.findall(cell)[-1:])
     has_capital = cell[0].isupper() and all(map(str.islower, column))
@@ -76,13 +85,15 @@ def _sign_above_categories(cell: str, column: list[str]) -> Sign:
 
 
 def _sign(cell: str, column: list[str], known: Collection[str], labels: set[str]) -> Sign | None:
-    """Return the evidence that one cell gives of being a column name or data, if any.
+    """Return what one cell suggests about its row being a header or data, or `None` if nothing.
+
+    For example, a value that recurs below suggests data, and a word above numbers a header.
 
     Args:
         cell: A cell of the row that may be the header.
         column: The cells below it.
-        known: The `name_key` of each name that a column is expected to have.
-        labels: The `label_key` of each of the model's labels, if there is a model.
+        known: The expected column names, in lower case and without spaces or punctuation.
+        labels: The model's labels in their normalised spelling, if there is a model.
     """
     if cell in column:
         return Sign.DATA
@@ -102,9 +113,10 @@ def _sign(cell: str, column: list[str], known: Collection[str], labels: set[str]
 
 
 def _is_cased_like_data(cells: list[str], columns: list[list[str]]) -> bool:
-    """Return whether a row's cells start in mixed cases, each in one that its column has too.
+    """Return whether the capitals in a row suggest that it is data, and not a header.
 
-    The names in a header usually all start in the same case.
+    They do if only some of its `cells` start with a capital, as in `My card,billing`, and each
+    starts in the same case as some value below it in `columns`. A header's names usually agree.
     """
     cased = [(cell, column) for cell, column in zip(cells, columns, strict=True) if cell and column]
     is_mixed = len({cell[0].isupper() for cell, _ in cased}) > 1
@@ -121,7 +133,7 @@ def is_header(
     Args:
         first: The row that may be the header.
         below: A sample of the rows after it.
-        known: The `name_key` of each name that a column is expected to have.
+        known: The expected column names, in lower case and without spaces or punctuation.
         request: Gives the model's labels, and whether only texts are wanted.
     """
     cells = [cell.strip() for cell in first]
@@ -162,8 +174,9 @@ def _is_question(text: str) -> bool:
 def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
     """Return whether a row looks like a second header row, as survey tools write one.
 
-    Such a row repeats no value of its columns. It has words above every column of numbers or dates
-    or, if there is no such column, a question above a categorical one.
+    `columns` has the values below each of its cells. Such a row repeats none of them. It has words
+    above every column of numbers or dates or, if there is no such column, a question above a
+    categorical one.
     """
     above_numbers = []
     above_categories = []
@@ -186,10 +199,10 @@ def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
 
 
 def extra_header_rows(header: list[str], below: Sequence[list[str]]) -> tuple[int, bool]:
-    """Count the rows at the top of `below` that continue the header.
+    """Count the further header rows that survey tools write, at the top of the rows `below`.
 
     Returns:
-        The count, and whether a survey tool's own marker makes it certain.
+        The count, and whether it is certain because one has a marker such as Qualtrics' "ImportId".
     """
     top = below[:MAX_EXTRA_HEADER_ROWS]
     for count, row in enumerate(top, start=1):

@@ -36,13 +36,17 @@ def count_filled(row: Row) -> int:
 
 
 def expected_names(request: ColumnRequest) -> set[str]:
-    """Return the `name_key` of each expected column name: the common ones and those requested."""
+    """Return the column names by which a header is recognised.
+
+    They are the common names of text and label columns, and those in `request`, in lower case and
+    without spaces or punctuation.
+    """
     named = (name for name in request.names() if not name.isdecimal())
     return {*TEXT_NAMES, *LABEL_NAMES, *map(name_key, named)}
 
 
 def count_known_names(row: Row, known: Collection[str]) -> int:
-    """Count the distinct names in a row whose `name_key` is in `known`."""
+    """Count the `known` column names that a row has, ignoring case, spaces and punctuation."""
     return len({key for cell in row if (key := name_key(cell)) in known})
 
 
@@ -84,7 +88,7 @@ class _RecordBuilder:
         names = list(header or [""] * self.declared_width)
 
         def cells_at(index: int) -> list[str]:
-            """Return the filled cells of one column of the sample."""
+            """Return the cells that are not blank in column `index` of the file's first rows."""
             return [row[index] for row in sample if index < len(row) and row[index].strip()]
 
         # Drop unnamed columns at the end, unless most rows fill them (a convention, not tuned).

@@ -28,7 +28,11 @@ EXAMPLE_NAMES = (
 
 
 def _text_keys(request: ColumnRequest) -> set[str]:
-    """Return the `name_key` of each key that marks an object as having a text."""
+    """Return the JSON keys under which an object may hold a text to classify.
+
+    They are the common names of a text column and those in `request`, in lower case and without
+    punctuation. "title", "description" and "summary" are left out, since labels have them too.
+    """
     asked = (name.partition(".")[0] for name in (*request.text, *request.usual.text))
     return {*TEXT_NAMES, *map(name_key, asked)} - DESCRIBING_NAMES
 
@@ -40,7 +44,11 @@ def _has_prose(rows: Sequence[Cells]) -> bool:
 
 
 def _example_text(example: object) -> str | None:
-    """Return the text of an example, a string or an object. A chat's message gives `None`."""
+    """Return the text of one item in a label's list of examples, or `None` if it has none.
+
+    The item is a string, or an object with a "text" or an "utterance". An object with a "role" is
+    a chat message, and does not count.
+    """
     if isinstance(example, dict) and "role" not in example:
         example = example.get("text", example.get("utterance"))
     return example if isinstance(example, str) else None
@@ -90,7 +98,10 @@ def expand_grouped_examples(table: Table, request: ColumnRequest) -> Table:
     text_column = next((name for name in asked if name.partition(".")[0] == list_key), "text")
 
     def rows() -> Iterator[Cells]:
-        """Yield a row for each example in a record's list."""
+        """Yield a row with a text and a label for each item in each record's list of examples.
+
+        A record without such a list is yielded unchanged.
+        """
         for _, cells, _ in table.records:
             examples = cells.get(list_key)
             if examples is None:
@@ -131,7 +142,7 @@ def holds_labelled_texts(items: Sequence[object], request: ColumnRequest) -> boo
 
 
 def holds_texts(items: Sequence[object], request: ColumnRequest) -> bool:
-    """Return whether a list's objects have a text, going by their keys or their values."""
+    """Return whether a JSON list's objects have texts: a key such as "text", or prose values."""
     rows = objects_in(list(items[:SAMPLE_ROWS]))
     keys = {key for row in rows for key in row}
     return bool(set(map(name_key, keys)) & _text_keys(request)) or _has_prose(rows)

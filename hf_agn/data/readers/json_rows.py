@@ -83,7 +83,10 @@ class Document:
         self.events = self._events(pieces)
 
     def _events(self, pieces: Iterator[str]) -> Iterator[Event]:
-        """Yield ijson's parsing events, and refuse invalid JSON or a row past the size limit."""
+        """Parse the JSON text in `pieces`, and yield ijson's events as (kind, value) pairs.
+
+        Invalid JSON, or a row past the size limit, raises an `InputError`.
+        """
         found = ijson.sendable_list()
         longest = limits.max_row_characters()
         ending = "\n"
@@ -108,7 +111,10 @@ class Document:
         yield from found
 
     def value(self, event: Event, depth: int = 1) -> Any:
-        """Build the whole value that starts with `event`, at nesting level `depth`."""
+        """Read and return the JSON value that starts with the parser's `event`, contents and all.
+
+        `depth` is its nesting level, for the limit on depth. NaN becomes `None`.
+        """
         kind, value = event
         if kind in ("start_map", "start_array"):
             if depth > self.max_depth:
@@ -122,23 +128,29 @@ class Document:
         return value.replace(NAN_PLACEHOLDER, "NaN") if isinstance(value, str) else value
 
     def _until(self, end: str) -> Iterator[Event]:
-        """Yield the events before the next one of the kind `end`, and consume that one."""
+        """Yield the parser's events up to the next of the kind `end`, such as "end_array".
+
+        That last event is consumed, but not yielded.
+        """
         return itertools.takewhile(lambda event: event[0] != end, self.events)
 
     def keys(self) -> Iterator[str]:
-        """Yield the keys of the object just opened. Read each key's value before the next key."""
+        """Yield the keys of the JSON object whose `{` the parser has just read.
+
+        The caller must read each key's value before asking for the next key.
+        """
         return map(self.value, self._until("end_map"))
 
     def items(self) -> Iterator[object]:
-        """Yield the items of the list just opened."""
+        """Parse and yield each item of the JSON list whose `[` the parser has just read."""
         for event in self._until("end_array"):
             yield self.value(event)
             self.row_characters = 0
 
     def fields(self) -> Iterator[tuple[str, Any]]:
-        """Yield the keys and values of the object just opened.
+        """Yield each key and value of the JSON object whose `{` the parser has just read.
 
-        A list comes as an iterator. Whatever the caller leaves of it is skipped.
+        A list comes as an iterator over its items. Any that the caller does not read are skipped.
         """
         for key in self.keys():
             event = next(self.events)
@@ -149,7 +161,10 @@ class Document:
 
 
 def _has_own_text(fields: dict[str, Any]) -> bool:
-    """Return whether an object has a "text" string, which makes it a row despite any lists."""
+    """Return whether a JSON object has a string under the key "text".
+
+    Such an object is itself one row, and any lists in it are not searched for rows.
+    """
     return any(name_key(key) == "text" and isinstance(cell, str) for key, cell in fields.items())
 
 
@@ -191,10 +206,10 @@ def _two_lists_error(name: str, first: str, second: str) -> InputError:
 
 
 def _object_rows(document: Document, request: ColumnRequest) -> Iterator[object]:
-    """Yield the rows of the object just opened, finding the key that holds them.
+    """Yield the data rows in a top-level JSON object, whose `{` the parser has just read.
 
-    A list of labelled texts, or any very long list of objects, is streamed. Other layouts are read
-    whole.
+    It finds the key that holds them, as in `{"data": [rows]}`. A list of labelled texts, or any
+    very long list of objects, is streamed. Other layouts are read whole.
     """
     fields: dict[str, Any] = {}
     lists: dict[str, list[object]] = {}  # of objects, which are not plainly the rows
@@ -292,7 +307,10 @@ def _table(
     are_lists = any(isinstance(value, list) for _, value in first)
 
     def checked() -> Iterator[tuple[int, Any]]:
-        """Yield the rows, and refuse a value that is no row."""
+        """Yield each numbered JSON value, and raise an `InputError` at one that cannot be a row.
+
+        If the first is a list, all must be. Otherwise each must be an object or a string.
+        """
         for number, value in itertools.chain(first, values):
             if not isinstance(value, list if are_lists else dict | str):
                 raise InputError(
@@ -338,7 +356,7 @@ def read_json(
     """Read a JSON document or JSON Lines as a table. The content decides: extensions mislead.
 
     Args:
-        pieces: The file's text, as `open_line_pieces` yields it.
+        pieces: The file's decoded lines, a very long one in several parts.
         name: The file's name, for messages.
         request: The columns and reading options that the user gave.
         key: The top-level key that holds the rows, such as "train", or `None` to find it.

@@ -83,7 +83,10 @@ def starts_a_mailbox(head: bytes) -> bool:
 
 
 def starts_a_message(head: bytes) -> bool:
-    """Return whether a file's first bytes are mail headers that a program wrote."""
+    """Return whether a file's first bytes are the headers of an e-mail.
+
+    One must be a header such as Message-ID, since people also type From: and Subject: above a text.
+    """
     headers = HEADERS.match(_normalised(head))
     return headers is not None and MACHINE_HEADER.search(headers[0]) is not None
 
@@ -106,7 +109,11 @@ def read_message_bytes(file: IO[bytes], place: str) -> bytes:
 
 
 def _superset(charset: str) -> str:
-    """Return the wider encoding that senders who declare `charset` really use, or `charset`."""
+    """Return the encoding to decode mail with when it declares `charset`.
+
+    Senders often use a wider one than they declare, so `iso-8859-1` gives `cp1252`. Most names are
+    returned unchanged.
+    """
     return SUPERSETS.get(charset.lower(), charset)
 
 
@@ -234,7 +241,11 @@ def message_cells(file: IO[bytes], name: str, encoding: str | None) -> Iterator[
 
 
 def _is_plain_file(path: File | None, head: bytes) -> bool:
-    """Return whether `mailbox` can open `path` as it is, with no unpacking or converting."""
+    """Return whether Python's `mailbox` module can open `path` directly.
+
+    It must be a regular file on disk and not gzipped. Its first bytes, `head`, must show neither a
+    byte order mark nor bare CR line endings.
+    """
     if not isinstance(path, Path) or not path.is_file():
         return False
     return head == _normalised(head) and not is_gzipped(path)
@@ -242,7 +253,10 @@ def _is_plain_file(path: File | None, head: bytes) -> bool:
 
 @contextmanager
 def _mailbox(file: IO[bytes], path: File | None, head: bytes) -> Iterator[mailbox.mbox]:
-    """Open a stream as a `mailbox.mbox`, through a temporary copy if it is no plain file.
+    """Open a stream as a `mailbox.mbox` for the length of a `with` block.
+
+    A pipe, a compressed file, or one with a byte order mark or bare CR line endings is first copied
+    to a temporary file, which that class can read.
 
     Args:
         file: The open stream.
@@ -324,7 +338,10 @@ def label_of(name: str) -> str:
 
 
 def mailbox_label(name: str) -> str:
-    """Return the label that a mailbox's name gives, or "" for a name such as `train.mbox`."""
+    """Return the label that a mailbox's file name gives: `Billing.mbox` gives `Billing`.
+
+    A split's name such as `train.mbox`, or just `mbox`, gives "".
+    """
     label = label_of(name)
     return "" if NO_LABEL.fullmatch(label) else label
 
@@ -345,7 +362,11 @@ def mail_table(rows: Iterable[Cells], name: str, request: ColumnRequest) -> Tabl
         hidden = usual - {"text"}
 
     def shown(cells: Cells) -> Cells:
-        """Return a message's cells without those that would mislead the choice of columns."""
+        """Return a message's cells, without any that could be wrongly chosen as the text or label.
+
+        A blank `label` is dropped if no labels are wanted. So are the model's text columns other
+        than `text`, if mail has only some of them: `subject` alone would lose the body.
+        """
         needless = {"label"} if request.texts_only and not cells["label"] else set()
         return {name: cell for name, cell in cells.items() if name not in hidden | needless}
 

@@ -22,7 +22,10 @@ ROW_ENDS = (b"row>", b"si>")
 
 
 def check_ratio(name: str, unpacked: int, packed: int) -> None:
-    """Refuse the file `name` if its `unpacked` size in bytes is too many times its `packed` one."""
+    """Refuse the file `name` as a zip bomb if its compression ratio is past the limit.
+
+    `unpacked` and `packed` are its sizes in bytes. Up to 64 MB unpacked, any ratio is allowed.
+    """
     if unpacked > max(SMALL_UNPACKED, packed * limits.PACKING_RATIO.size):
         raise limits.PACKING_RATIO.refusal(
             f"{name}, once unpacked,", "It is more repetitive than real data. Check what it holds"
@@ -99,12 +102,18 @@ class LimitedStream(io.RawIOBase):
         return self.unpacked.tell()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        """Move within the unpacked bytes, and start counting blank lines again."""
+        """Move within the unpacked bytes, and return the new position.
+
+        This resets the count of blank lines, which is kept to refuse a file with too many.
+        """
         self.blank_lines = 0
         return self.unpacked.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
-        """Fill `buffer`, and refuse a file past the limit on its ratio or its blank lines."""
+        """Read unpacked bytes into `buffer`, and return how many.
+
+        A file whose compression ratio or number of blank lines is past its limit is refused.
+        """
         block = self.unpacked.read(min(len(buffer), BLOCK_SIZE))
         check_ratio(self.name, self.unpacked.tell(), self.packed.tell())
         lines = max(block.count(b"\n"), block.count(b"\r"))
@@ -115,7 +124,7 @@ class LimitedStream(io.RawIOBase):
         return len(block)
 
     def close(self) -> None:
-        """Close both streams."""
+        """Close the unpacked stream, and the compressed file that it reads from."""
         self.unpacked.close()
         self.packed.close()
         super().close()

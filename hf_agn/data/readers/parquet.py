@@ -40,7 +40,10 @@ def _with_class_names(value: object, names: list[str]) -> object:
 def arrow_records(
     batches: Iterable[pyarrow.RecordBatch], names: Mapping[str, list[str]]
 ) -> Iterator[Record]:
-    """Yield a record for each row. `names` has the class names of the columns that hold ids."""
+    """Yield a numbered record for each row of Arrow batches, with class ids replaced by names.
+
+    `names` maps each column of class ids to its class names, in the order of the ids.
+    """
     rows = (row for batch in batches for row in batch.to_pylist())
     for number, row in enumerate(rows, start=1):
         for column in names.keys() & row.keys():

@@ -45,10 +45,11 @@ def is_fasttext(line: str) -> bool:
 
 
 def _label_separator(lines: list[str]) -> str | None:
-    """Return the character between label and text, as in `__label__billing,My card`, if any.
+    """Return the character between label and text in fastText lines, or `None` for a space.
 
-    Nearly every line must have one. It counts as part of the labels instead if each label has its
-    own ending, as in `__label__Austin,TX`.
+    `__label__billing,My card` gives ",". Nearly every line must have one. The result is also `None`
+    if the character seems to be inside the labels, each always followed by the same word, as in
+    `__label__Austin,TX`.
     """
     words = [labels[-1] for line in lines if (labels := FASTTEXT_LABEL.findall(line))]
     splits = [re.split(f"([{CELL_SEPARATORS}])", word, maxsplit=1) for word in words]
@@ -142,9 +143,9 @@ def is_text_file(path: File) -> bool:
 
 
 def _label_folders(folder: File) -> list[File]:
-    """Return the sorted subfolders that are not hidden, each of which may name a label.
+    """Return the sorted subfolders, each of which may name a label.
 
-    This keeps more than `visible_entries`: a label may be `license`, or start with `_`.
+    Only hidden ones and `__MACOSX` are left out: a label may be `license`, or start with `_`.
     """
     inner = (path for path in folder.iterdir() if not path.name.startswith(HIDDEN_PREFIXES))
     return sorted((path for path in inner if path.is_dir()), key=str)
@@ -187,7 +188,11 @@ def _read_text(path: File, encoding: str | None, guesses: set[str]) -> str:
 
 
 def _folder_records(folder: File, encoding: str | None) -> Iterator[Record]:
-    """Yield a record for each text file, and then warn of skipped files and guessed encodings."""
+    """Yield a record for each text file in a folder: its `file` name, `text` and `label`.
+
+    The label is the name of the file's top subfolder. If no subfolder has texts, the folder's own
+    files are read, without labels. Skipped files and guessed encodings get a warning at the end.
+    """
     groups = {"": _files_below(folder, "", deep=False)}
     if has_label_folders(folder):
         groups = {p.name: _files_below(p, f"{p.name}/", deep=True) for p in _label_folders(folder)}

@@ -53,7 +53,10 @@ BY_FIRST_LINES = {
 
 
 def refusal(name: str, kind: tuple[str, str]) -> InputError:
-    """Return the error for an unsupported file. `kind` is what the file is, and the advice."""
+    """Return the `InputError` for the file `name`, whose format cannot be read.
+
+    `kind` is a description and advice, such as `("a spreadsheet", "Save it as .xlsx or CSV.")`.
+    """
     what, advice = kind
     return InputError(f"{name} is {what}. {advice}")
 

@@ -42,7 +42,10 @@ class Cell(str):
 
 
 def _cell(value: object) -> Cell:
-    """Wrap a value as a `Cell`, undoing Excel's escapes in a string."""
+    """Return a spreadsheet value as a `Cell`: its text, with the typed value in `.value`.
+
+    Excel's escapes in a string, such as `_x001B_`, are turned back into characters.
+    """
     if type(value) is str:
         value = ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
     cell = Cell(value if isinstance(value, Unusable) else cell_text(value))
@@ -51,7 +54,10 @@ def _cell(value: object) -> Cell:
 
 
 def _open(path: File, saved_results: bool) -> "Workbook":
-    """Open a workbook for streaming, with its formulas' `saved_results` or else the formulas."""
+    """Open an Excel workbook read-only with openpyxl, and refuse a damaged or oversized one.
+
+    With `saved_results`, a formula's cell gives its last computed value, and otherwise the formula.
+    """
     import openpyxl
 
     try:
@@ -88,13 +94,14 @@ class _Formulas:
 
     @functools.cached_property
     def rows(self) -> Iterator[tuple[int, Sequence[Any]]]:
-        """The sheet's numbered rows, with formulas in place of results."""
+        """An iterator over the sheet's numbered rows, with formulas in place of their results."""
         return _numbered(_open(self.path, saved_results=False)[self.title])
 
     def at(self, row: int, column: int) -> Unusable | None:
-        """Return a cell's formula, marked as unusable, or `None` if the cell is really empty.
+        """Return the formula behind a spreadsheet cell that looks empty, or `None` if it has none.
 
-        `row` and `column` count from 1, and rows must be asked for in order.
+        The formula comes as an `Unusable`, a string that is never taken as a text or a label. `row`
+        and `column` count from 1, and rows must be asked for in order.
         """
         while self.row[0] < row:
             self.row = next(self.rows)
@@ -107,7 +114,8 @@ class _Formulas:
 def _value(cell: Any, formulas: _Formulas) -> object:
     """Return an openpyxl cell's value, with its number format if it has a special one.
 
-    An error such as #N/A, or a formula without a saved result, comes back as `Unusable`.
+    An error such as #N/A, or a formula without a saved result, comes back as an `Unusable`: a
+    string that is never taken as a text or a label. `formulas` looks up an empty cell's formula.
     """
     if cell.value is None:
         is_stored = hasattr(cell, "row") and cell.data_type == "n"
@@ -119,7 +127,10 @@ def _value(cell: Any, formulas: _Formulas) -> object:
 
 
 def _rows(sheet: "Worksheet", path: File) -> Iterator[tuple[int, list[str]]]:
-    """Yield the number and the `Cell`s of each row that a sheet stores."""
+    """Yield the number and the cells of each row of a worksheet, skipping rows that have no cells.
+
+    Each cell is a string, with its typed value in `.value`. `path` is the workbook's file.
+    """
     formulas = _Formulas(path, sheet.title)
     blank_rows = 0
     most_blank_rows = limits.BLANK_LINES.size
@@ -136,7 +147,7 @@ def _rows(sheet: "Worksheet", path: File) -> Iterator[tuple[int, list[str]]]:
 
 
 def _with_values(record: Record) -> Record:
-    """Return a record with each `Cell` replaced by its typed value."""
+    """Replace each cell's text in a workbook's record by its typed value, such as a date."""
     return Record(
         record.number, {k: getattr(cell, "value", cell) for k, cell in record.cells.items()}
     )

@@ -96,7 +96,10 @@ def _delimited_cells(column: Column, delimiter: str) -> tuple[list[str], int]:
 
 
 def _write_delimited(path: Path, blocks: Iterable[Block], encoding: str) -> None:
-    """Write blocks of rows as CSV or TSV, and warn if any cell had to be escaped."""
+    """Write CSV or TSV, by the extension of `path`. Each block is some rows, as a list of columns.
+
+    A cell that a spreadsheet could run as a formula gets a leading apostrophe, with one warning.
+    """
     delimiter = DELIMITER_OF[path.suffix.lower()]
     escaped = 0
     with path.open("w", encoding=encoding, newline="") as file:

@@ -41,7 +41,10 @@ def _common_type(kinds: Iterable[pyarrow.DataType]) -> pyarrow.DataType:
 
 
 def _converted(part: pyarrow.Table, field: pyarrow.Field) -> pyarrow.Array:
-    """Return the column `field` of `part` in the field's type, or nulls if `part` lacks it."""
+    """Return the column that `field` names from the Arrow table `part`, cast to the field's type.
+
+    If the table lacks that column, the result is all nulls.
+    """
     if field.name not in part.column_names:
         return pyarrow.nulls(len(part), field.type)
     column = part[field.name]

@@ -33,7 +33,7 @@ def cell_length(text: str) -> int:
 
 
 def cut_to_length(text: str, length: int) -> str:
-    """Return the longest start of a text whose `cell_length` is at most `length`."""
+    """Cut a text to at most `length` characters as Excel counts them, an emoji taking two."""
     return text[:length].encode("utf-16-le", "replace")[: 2 * length].decode("utf-16-le", "ignore")
 
 
@@ -68,9 +68,10 @@ class Form(NamedTuple):
 
 
 def _lay_out(workbook: Any, sheet: Any, form: Form) -> None:
-    """Set a sheet's column widths, freeze its header, and add a filter and the drop-down list.
+    """Set up a worksheet to be filled in: column widths, a frozen header, a filter and a drop-down.
 
-    The choices get a hidden sheet, since a list in the rule itself holds only 255 characters.
+    `form` gives the widths and the drop-down's column. Its choices are to go on a hidden sheet,
+    which is added empty, since a list in the validation rule itself holds only 255 characters.
     """
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
@@ -113,7 +114,11 @@ def write_workbook(path: Path, rows: Iterable[Sequence[object]], form: Form | No
         _lay_out(workbook, sheet, form)
 
     def stored(value: object, number: int) -> object:
-        """Return the cell, or the plain value, that stores `value` in the row `number`."""
+        """Return the cell, or the plain value, that makes openpyxl write `value` exactly.
+
+        What Excel cannot hold as a number or a date becomes text, never a formula. A text that is
+        too long for a cell raises an `InputError` that names the row `number`.
+        """
         if isinstance(value, Formatted):
             cell = WriteOnlyCell(sheet, value.value)
             cell.number_format = value.number_format
