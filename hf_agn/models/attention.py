@@ -7,11 +7,13 @@ from torch import Tensor
 def attention_weights(
     queries: Tensor, features: Tensor, mask: Tensor, scaled: bool = True
 ) -> Tensor:
-    """Return `softmax(Ho C^T / sqrt(size))` over the real tokens, `[batch, width, width]`.
+    """Return how much each token attends to each real token, `[batch, width, width]`.
+
+    This is the AGN paper's `softmax(Ho C^T / sqrt(size))`.
 
     Args:
         queries: `Ho`, the gate's output, `[batch, width, size]`.
-        features: `C`, the extractor's output, of the same shape.
+        features: `C`, the tokens' features before the gate, of the same shape.
         mask: `[batch, width]`, False on padding.
         scaled: Whether to divide the scores by `sqrt(size)`.
     """

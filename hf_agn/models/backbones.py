@@ -30,7 +30,7 @@ def saved_tokenizer(source: str | None, digest: str | None) -> PreTrainedTokeniz
 
     Args:
         source: The model's folder or Hub id.
-        digest: The `vocabulary_digest` that the tokenizer must have, or `None` to accept any.
+        digest: The hash that its vocabulary must have, or `None` to accept any.
     """
     if not source:
         return None
@@ -89,9 +89,10 @@ def load_word_vectors(
 
 
 def reduce_vectors(vectors: Tensor, size: int) -> Tensor:
-    """Reduce word vectors to at most `size` dimensions by PCA, and scale them to `VECTOR_SCALE`.
+    """Centre word vectors, and reduce them to at most `size` dimensions by PCA.
 
-    Rows of zeros stand for words without a vector, and stay zero.
+    The result is scaled to the standard deviation that random word vectors start with. Rows of
+    zeros stand for words without a vector, and stay zero.
     """
     known = vectors.any(dim=1, keepdim=True)
     centred = (vectors.float() - vectors.float().sum(0) / known.sum().clamp(min=1)) * known

@@ -257,7 +257,10 @@ class BaseConfig(PreTrainedConfig):
 
     @property
     def tokenizer(self) -> PreTrainedTokenizerBase | None:
-        """The model's tokenizer, loaded on first use. Counting needs it to find identifiers."""
+        """The model's tokenizer, loaded on first use, or `None` if no matching one was saved.
+
+        Counting needs it to find the e-mail addresses and long numbers that it leaves out.
+        """
         if getattr(self, "_tokenizer", None) is None:
             self.tokenizer = saved_tokenizer(self.name_or_path, self.vocabulary_digest)
         return self._tokenizer
@@ -279,12 +282,15 @@ class BaseConfig(PreTrainedConfig):
 
     @property
     def kind(self) -> ModelKind:
-        """The object that gives the loss and the scores for this `problem_type`."""
+        """The object that computes the loss and probabilities: single-label or multi-label."""
         return kind_of(self.problem_type)
 
     @property
     def count_columns(self) -> list[str]:
-        """The count table's columns: the labels, and `ALL_ROWS` in a multi-label model."""
+        """The names of the count table's columns, one for each label.
+
+        A multi-label model has one more at the end, under which every row is counted once.
+        """
         return self.label_names if self.kind.is_exclusive else [*self.label_names, ALL_ROWS]
 
     @property
@@ -304,7 +310,10 @@ class BaseConfig(PreTrainedConfig):
 
     @property
     def token_limit(self) -> int:
-        """The most tokens that any part reads. The direct path is cheap, so it may read more."""
+        """The most tokens of a text that the model reads.
+
+        That is the network's window, or with a direct path the limit on counted tokens, if larger.
+        """
         return max(self.max_tokens, self.max_counted_tokens if self.uses_direct_path else 0)
 
     @property

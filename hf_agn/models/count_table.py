@@ -47,7 +47,10 @@ class Entries(NamedTuple):
 
 
 def merge_entries(parts: Sequence[Entries]) -> Entries:
-    """Add up entries with the same key and label, sorted by key and then by label."""
+    """Join lists of `(term key, label, count)`, adding the counts of the same term and label.
+
+    The result is sorted by key and then by label.
+    """
     keys, labels, counts = (torch.cat(column).long() for column in zip(*parts, strict=True))
     if len(keys) == 0:
         return Entries(keys, labels, counts)
@@ -113,7 +116,7 @@ class CountTable(nn.Module):
         label_names: Sequence[str],
         vocabulary_digest: str | None = None,
     ) -> Self:
-        """Build a table from entries in any order, adding up those with the same key and label.
+        """Build a table from `(term key, label, count)` entries in any order, adding up repeats.
 
         Args:
             parts: The entries, in any number of pieces.
@@ -127,7 +130,10 @@ class CountTable(nn.Module):
     def _from_merged(
         cls, runs: Iterable[Entries], label_names: Sequence[str], vocabulary_digest: str | None
     ) -> Self:
-        """Build a table from runs of merged entries, each with keys above those of the last."""
+        """Build a table from chunks of `(term key, label, count)` entries that are already sorted.
+
+        No term and label may repeat, and each chunk's keys must be above those of the one before.
+        """
         table = cls(label_names, vocabulary_digest)
         columns = {name: [getattr(table, name)] for name in ("keys", "offsets", "labels", "counts")}
         entries = 0
@@ -156,10 +162,11 @@ class CountTable(nn.Module):
         return total
 
     def occurrence_records(self) -> Tensor:
-        """Return the occurrence records, `[records, 3]`, which `privacy.py` describes.
+        """Return the records of where each term occurred, which show whether it is rare.
 
-        A table that has none, such as a model's own, gets one `ALREADY_STORED` record for each of
-        its terms and counted labels, so that all of them may be stored again.
+        Each row of the `[records, 3]` result is a term's key or a label's id, a hash of the line,
+        and a hash of the text or group. A table without records, such as a model's own, gives a
+        placeholder for each term and counted label, which lets it be stored again.
         """
         if self.witnesses is not None:
             return self.witnesses
@@ -167,14 +174,17 @@ class CountTable(nn.Module):
         return nn.functional.pad(keys[:, None], (0, 2), value=ALREADY_STORED)
 
     def entries(self, start: int = 0, stop: int | None = None) -> Entries:
-        """Return the entries of the terms in rows `start` to `stop`, on the CPU."""
+        """Return the stored counts as vectors of term keys, label ids and counts, on the CPU.
+
+        `start` and `stop` slice the table's terms, which are in the order of their keys.
+        """
         offsets = self.offsets[start : None if stop is None else stop + 1]
         keys = self.keys[start:stop].repeat_interleave(offsets.diff())
         used = slice(int(offsets[0]), int(offsets[-1]))
         return Entries(keys.cpu(), self.labels[used].long().cpu(), self.counts[used].cpu())
 
     def only(self, kept: Tensor) -> Self:
-        """Return a table of the terms where `kept`, a mask over the rows, is True."""
+        """Return a new table of the terms where `kept`, a boolean for each term, is True."""
         chosen = kept.cpu().repeat_interleave(self.offsets.diff().cpu())
         entries = Entries(*(column[chosen] for column in self.entries()))
         return self._from_merged([entries], self.label_names, self.vocabulary_digest)
@@ -194,9 +204,10 @@ class CountTable(nn.Module):
         return dense.scatter_add(-1, self.labels[slots].long(), self.counts[slots] * present)
 
     def _gather_entries(self, keys: Tensor, dense: Tensor) -> Tensor:
-        """Fill `dense` with the counts of `keys`, reading only the entries that exist.
+        """Fill and return `dense`, zeros of shape `[..., labels]`, with each term key's counts.
 
-        Their number depends on the input, so this path cannot be exported.
+        It reads only the counts that are stored. Their number depends on the input, so this cannot
+        be exported to ONNX.
         """
         wanted = keys.flatten()
         rows = find_rows(self.keys, wanted)
@@ -259,7 +270,11 @@ class CountTable(nn.Module):
 
 
 def entries_by_range(tables: Sequence[CountTable]) -> Iterator[list[Entries]]:
-    """Yield every table's entries for one range of keys at a time, in ascending order."""
+    """Yield the tables' counts for one range of term keys at a time, in ascending order.
+
+    Each item has, for every table, its `(term key, label, count)` entries in that range. Large
+    tables can so be merged in little memory.
+    """
     step = max(TERMS_PER_RANGE // len(tables), 1)
     bounds = max((table.keys for table in tables), key=len)[step::step].contiguous()
     cuts = [

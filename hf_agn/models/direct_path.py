@@ -16,5 +16,9 @@ class DirectPath(nn.Module):
         nn.init.zeros_(self.weight)
 
     def forward(self, evidence: Tensor) -> Tensor:
-        """Return the weighted sum, `[batch, labels]`, of `[batch, kinds, labels]` evidence."""
+        """Return what the direct path adds to the logits, `[batch, labels]`.
+
+        That is `evidence`, `[batch, kinds, labels]`, summed with a learnt weight for each kind of
+        term: tokens and pairs.
+        """
         return (self.weight[:, None] * evidence.to(self.weight.dtype)).sum(1)

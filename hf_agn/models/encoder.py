@@ -82,11 +82,18 @@ class EncoderExtractor(Extractor, name="encoder"):
 
     @property
     def can_keep_states(self) -> bool:
-        """Whether the frozen layers' output can be computed once, by `lower_states`, and reused."""
+        """Whether the output of the frozen lower layers can be computed once and reused.
+
+        It can for a BERT-like encoder whose lower layers have been frozen.
+        """
         return self.frozen_layers is not None and self.encoder.config.model_type in LIKE_BERT
 
     def _with_prompt(self, values: Tensor, inserted: list[int]) -> Tensor:
-        """Insert `inserted` into each row of `values`, at the prompt's position."""
+        """Return `values`, `[batch, tokens]`, with `inserted` put where the prompt goes.
+
+        The prompt is a fixed prefix, such as `query:`, after any opening `[CLS]`. `inserted` holds
+        its token ids, mask or segment ids. Without a prompt nothing is inserted.
+        """
         if not self.prompt:
             return values
         middle = values.new_zeros(values.shape[0], 1) + torch.tensor(inserted, device=values.device)
@@ -118,8 +125,8 @@ class EncoderExtractor(Extractor, name="encoder"):
 
         Args:
             tokens: The batch.
-            lower_states: What the method of that name returned, padded to `[batch, tokens,
-                hidden]`. If it is given, only the top layers run.
+            lower_states: The frozen layers' stored output, padded to `[batch, tokens, hidden]`.
+                If it is given, only the top layers run.
         """
         inputs = self._inputs(tokens)
         if lower_states is None:

@@ -227,7 +227,11 @@ class GrConvExtractor(CBoWExtractor, name="grconv"):
         self.pyramid = Pyramid(config.hidden_size)
 
     def forward(self, tokens: Tokens) -> Tensor:
-        """Return, for each token, the pyramid's node that spans from it to the text's end."""
+        """Return, for each token, a vector for the phrase from that token to the text's end.
+
+        Neighbouring vectors are merged level by level into those of ever longer phrases, so the
+        first token's stands for the whole text.
+        """
         mask = tokens.mask
         words = super().forward(tokens).flatten(0, 1)
         lengths = mask.sum(1)

@@ -16,7 +16,7 @@ FAMILIES: list[tuple[type[AGNModel | AdaSentModel], Classifier]] = [
 
 
 def register_auto_classes() -> None:
-    """Register each family's config and models with the Auto classes of `transformers`."""
+    """Register the AGN and AdaSent configs and models with the Auto classes of `transformers`."""
     for base_model, classifier in FAMILIES:
         config = classifier.config_class
         AutoConfig.register(config.model_type, config, exist_ok=True)
@@ -25,7 +25,7 @@ def register_auto_classes() -> None:
 
 
 def classifier_for(name: str) -> Classifier:
-    """Return the class whose `from_backbone` builds the model called `name`."""
+    """Return the classifier class for a model's name: AdaSent's for `adasent`, else AGN's."""
     return AdaSentForSequenceClassification if name == "adasent" else AGNForSequenceClassification
 
 
@@ -35,16 +35,22 @@ def word_vector_models() -> list[str]:
 
 
 def section_names() -> list[str]:
-    """Return the sections that a recipe's `per_model` may have."""
+    """Return the names under which a recipe may give settings for one type of model only.
+
+    They are the keys of its `per_model`: `encoder`, and each small model's name.
+    """
     return ["encoder", *word_vector_models()]
 
 
 def section_of(name: str) -> str:
-    """Return the `per_model` section for a model: its own name, or `encoder` for any encoder."""
+    """Return the key of a recipe's `per_model` settings that applies to the model `name`.
+
+    A small model has its own, such as `cnn`. Every pretrained encoder gives `encoder`.
+    """
     return name if name in word_vector_models() else "encoder"
 
 
 def config_fields() -> dict[str, SettingField]:
-    """Return the config fields that a recipe may set, of all families, by name."""
+    """Return the fields of the AGN and AdaSent configs that a recipe may set, by name."""
     configs = (classifier.config_class for _, classifier in FAMILIES)
     return {name: field for config in configs for name, field in config.tunable_fields().items()}

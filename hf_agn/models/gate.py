@@ -8,10 +8,10 @@ from .term_statistics import fit_width
 
 
 def openness(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
-    """Return 1 for the entries within `epsilon` of 0.5, and 0 for the rest.
+    """Return how open the valve is: 1 where `confidence` is within `epsilon` of 0.5, else 0.
 
     Args:
-        confidence: `sigmoid(Hc)`. Near 0.5, the network is unsure.
+        confidence: `sigmoid(Hc)`, a sigmoid of the features. Near 0.5, the network is unsure.
         epsilon: How far from 0.5 the valve is open.
         ramp: Fades entries out over this distance on each side of the edge, since rounding can flip
             a step. It narrows near the extremes: epsilon 0 always lets nothing in, and 0.5
@@ -27,7 +27,11 @@ def openness(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
 
 
 def valve(confidence: Tensor, epsilon: float, ramp: float = 0.0) -> Tensor:
-    """Keep the entries where the network is unsure, and zero the rest. See `openness`."""
+    """Return `confidence` where it is within `epsilon` of 0.5, and zero elsewhere.
+
+    `confidence` is a sigmoid of the features, so near 0.5 the network is unsure. `ramp` fades the
+    values out over that distance on each side of the edge, in place of a step.
+    """
     return confidence * openness(confidence, epsilon, ramp)
 
 
@@ -43,9 +47,10 @@ class AdaptiveGate(nn.Module):
         self.statistical = nn.Linear(config.latent_size, spread)
 
     def spread(self, latents: Tensor, width: int) -> Tensor:
-        """Return `Hz = Wz z + bz` for `width` tokens, from the V-Net's latents `z`.
+        """Project the V-Net's latents to the values that the gate adds to `width` tokens.
 
-        It has a number for each feature of each token, or one for each position.
+        This is the paper's `Hz = Wz z + bz`. It is `[batch, width, hidden]`, or `[batch, width, 1]`
+        where a text's single latent is projected to one number for each position.
         """
         statistical: Tensor = self.statistical(latents.to(self.statistical.weight.dtype))
         if self.over_positions:
@@ -58,7 +63,11 @@ class AdaptiveGate(nn.Module):
         return openness(confidence, self.config.epsilon, self.config.valve_ramp).mean(-1)
 
     def forward(self, features: Tensor, statistical: Tensor) -> Tensor:
-        """Return `Ho`, from the extractor's features `C` and the `Hz` that `spread` returned."""
+        """Return the tokens' features with the statistics added where the network is unsure.
+
+        This is `relu(Hc) + valve(sigmoid(Hc)) * Hz`, where `Hc` is a linear map of `features`, and
+        `Hz` is `statistical`: the V-Net's latents, projected to fit the features.
+        """
         semantic = self.semantic(features)  # Hc
         opening = valve(semantic.sigmoid(), self.config.epsilon, self.config.valve_ramp)
         return torch.relu(semantic).addcmul(opening, statistical)

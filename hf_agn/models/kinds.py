@@ -47,19 +47,26 @@ class SingleLabel:
         return targets[:, None] == torch.arange(labels)
 
     def table_cells(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Return row numbers, and the count table's column for each: the row's label."""
+        """Return the row numbers, and the label id under which each row's terms are counted.
+
+        The label ids `[2, 0]` give `([0, 1], [2, 0])`.
+        """
         return torch.arange(len(targets)), targets
 
     def term_totals(self, counts: Tensor) -> Tensor:
-        """Return how often each term was counted, `[..., 1]`, from `[..., columns]`."""
+        """Return each term's total count, `[..., 1]`: the sum of its `[..., labels]` counts."""
         return counts.sum(-1, keepdim=True)
 
     def mixture(self, logits: Tensor, log_weights: Tensor) -> Tensor:
-        """Return the logits of a weighted mean of the scores of `[parts, texts, labels]`."""
+        """Average several predictions' probabilities, and return the log, `[texts, labels]`.
+
+        `logits` is `[predictions, texts, labels]`. `log_weights` holds the logarithms of their
+        weights, which sum to 1 for each text.
+        """
         return (log_weights + logits.log_softmax(-1)).logsumexp(0)
 
     def margin_and_lead(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the log odds of each answer, and its logit's lead over the mean logit."""
+        """Return for each text the top label's log odds, and the top logit less the mean logit."""
         top = logits.amax(1)
         shares = (logits - top[:, None]).exp()
         # Taking 1 from the sum of all the shares would round the small ones away.
@@ -107,16 +114,24 @@ class MultiLabel:
         return targets.bool()
 
     def table_cells(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Return row numbers and count table columns: each label of a row, and the last column."""
+        """Return row numbers, and the count table's columns under which their terms are counted.
+
+        A row appears once for each of its labels, and once for the last column, which counts all
+        rows. The targets `[[1, 0, 1]]` give `([0, 0, 0], [0, 2, 3])`.
+        """
         rows, columns = nn.functional.pad(targets, (0, 1), value=1).nonzero().unbind(1)
         return rows, columns
 
     def term_totals(self, counts: Tensor) -> Tensor:
-        """Return how often each term was counted, `[..., 1]`, from `[..., columns]`."""
+        """Return each term's total count, `[..., 1]`: the last column, which counts all rows."""
         return counts[..., -1:]
 
     def mixture(self, logits: Tensor, log_weights: Tensor) -> Tensor:
-        """Return the logits of a weighted mean of the scores of `[parts, texts, labels]`."""
+        """Average several predictions' probabilities, and return log odds, `[texts, labels]`.
+
+        `logits` is `[predictions, texts, labels]`. `log_weights` holds the logarithms of their
+        weights, which sum to 1 for each text.
+        """
         present = log_weights + nn.functional.logsigmoid(logits)
         absent = log_weights + nn.functional.logsigmoid(-logits)
         return present.logsumexp(0) - absent.logsumexp(0)
@@ -130,5 +145,8 @@ ModelKind = SingleLabel | MultiLabel
 
 
 def kind_of(problem_type: str | None) -> ModelKind:
-    """Return the kind that a config's `problem_type` names."""
+    """Return the object that computes the loss and probabilities for a `problem_type`.
+
+    It is multi-label for `multi_label_classification`, and single-label for anything else.
+    """
     return MultiLabel() if problem_type == MULTI_LABEL else SingleLabel()

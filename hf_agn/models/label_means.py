@@ -31,7 +31,11 @@ class LabelMeans(nn.Module):
 
 
 def whitening(covariance: Tensor) -> Tensor:
-    """Return the matrix `W` for which distances among `features"""
+    """Return the matrix `W` that whitens features with this covariance.
+
+    Euclidean distances among `features @ W` are then Mahalanobis distances. A share of the mean
+    variance is first added in every direction, so that one with almost none cannot dominate.
+    """
     variances, directions = torch.linalg.eigh(covariance.cpu().double())
     floor = SHRINKAGE * variances.mean().clamp(min=1e-12)
     matrix: Tensor = directions / (variances.clamp(min=0) + floor).sqrt()

@@ -45,7 +45,9 @@ class LinearPath(nn.Module):
             tensor.zero_()
 
     def forward(self, keys: Tensor, mask: Tensor) -> Tensor:
-        """Return the scores, `[batch, labels]`, before they are scaled by `trust`.
+        """Return each text's score for each label, `[batch, labels]`, before calibration.
+
+        A score is the sum of the text's terms' weights, divided by the text's norm, plus a bias.
 
         Args:
             keys: The terms' keys, `[batch, tokens, kinds]`. Unknown terms are ignored.

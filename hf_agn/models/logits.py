@@ -24,7 +24,11 @@ class MixWeights(NamedTuple):
 
 
 def mix_logits(parts: LogitParts, weights: MixWeights) -> Tensor:
-    """Return `scale * network + shift + weights . evidence + trust * linear`."""
+    """Return the calibrated logits, `[texts, labels]`, from the outputs of a model's components.
+
+    They are the network's logits, scaled and shifted, plus the weighted evidence of the counts,
+    plus the linear path's weighted scores. A component that the model lacks adds nothing.
+    """
     logits = weights.scale * parts.network
     if weights.shift is not None:
         logits = logits + weights.shift

@@ -67,16 +67,19 @@ class Hierarchy(NamedTuple):
 
     @property
     def pooled(self) -> Tensor:
-        """The levels' summaries weighted by belief, `[batch, hidden]`."""
+        """One vector for each text, `[batch, hidden]`: a weighted mean over phrase lengths.
+
+        Each length has a pooled vector of the text's phrases, and a weight from the gating network.
+        """
         return (self.log_beliefs.exp().to(self.summaries)[..., None] * self.summaries).sum(1)
 
     def details(self, mask: Tensor, beliefs: bool, weights: bool) -> dict[str, Tensor]:
-        """Return the optional fields of the model's output.
+        """Return those of AdaSent's optional outputs that are asked for, by field name.
 
         Args:
             mask: `[batch, width]`, False on padding.
-            beliefs: Whether to include `level_beliefs`.
-            weights: Whether to include `composition_weights`.
+            beliefs: Whether to include `level_beliefs`, each text's weight for each phrase length.
+            weights: Whether to include `composition_weights`, with which each phrase was composed.
         """
         found = {"level_beliefs": self.log_beliefs.exp()} if beliefs else {}
         if weights:
@@ -105,9 +108,16 @@ class AdaSentPreTrainedModel(BasePreTrainedModel):
         word_vectors: str | Tensor | None = None,
         **settings: object,
     ) -> Self:
-        """Build a new model. The arguments are those of `AGNForSequenceClassification`'s.
+        """Build a new, untrained AdaSent model for a tokenizer and a set of labels.
 
-        `name` is `adasent`, or the id or folder of the encoder to take the word vectors from.
+        Args:
+            name: `adasent`, or the id or folder of the encoder to take the word vectors from.
+            tokenizer: The tokenizer that the model will be used with.
+            num_labels: How many labels there are, unless `label_names` names them.
+            label_names: The labels' names, in the order of their ids.
+            word_vectors: An encoder's id or folder, `"random"`, or a tensor with a row for each
+                token id. By default, the encoder in `name`, or else the tokenizer's own model.
+            settings: Fields of `AdaSentConfig`, such as `max_levels`.
 
         Example:
             >>> name = "sentence-transformers/all-MiniLM-L6-v2"
@@ -148,7 +158,11 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         return self.word_vectors
 
     def _first_level(self, tokens: Tokens, statistics: Statistics | None) -> Tensor:
-        """Return a node for each real token: its projected word vector, plus the gate's output."""
+        """Return the bottom of AdaSent's pyramid of phrases: a vector for each real token.
+
+        It is the token's projected word vector, plus the gate's output if there are statistics. The
+        shape is `[tokens, hidden]`, text after text without padding.
+        """
         slots = token_slots(tokens.mask)
         second = None if tokens.second is None else tokens.second.flatten()[slots]
         words = self.word_vectors.marked(self.word_vectors(tokens.ids.flatten()[slots]), second)
@@ -160,7 +174,11 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         return nodes + gated
 
     def _depth(self, lengths: Tensor) -> int:
-        """Return how many levels to build for texts of these lengths."""
+        """Return the longest phrase to compose, in tokens, which is the pyramid's height.
+
+        It is the longest of the texts' `lengths`, capped by the setting `max_levels`. An export
+        always uses that cap, and raises a `ValueError` without one.
+        """
         cap = self.config.max_levels
         if is_exporting():
             # An exported loop has a fixed length, and levels above a text's top are simply empty.
@@ -173,11 +191,19 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         return min(longest, cap or longest)
 
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
-        """Build a batch's pyramid, with each level's summary and belief."""
+        """Return a batch's phrase vectors, with a pooled vector and a weight for each length.
+
+        Level `t` of AdaSent's pyramid has a vector for every phrase of `t` tokens. The gating
+        network gives each text's levels their weights, which the paper calls beliefs.
+        """
         return self.run_checkpointed(self._hierarchy, tokens, statistics)
 
     def _hierarchy(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
-        """Do the work of `encode`, as one step that gradient checkpointing can run again."""
+        """Compose a batch's phrase vectors, and pool and weigh those of each phrase length.
+
+        It returns the levels, their pooled vectors and their log weights. It is a method of its own
+        so that gradient checkpointing can run it again.
+        """
         mask = tokens.mask
         lengths = mask.sum(1, keepdim=True)
         depth = self._depth(lengths)
@@ -187,10 +213,12 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         return Hierarchy(levels, summaries, self.log_beliefs(summaries, lengths))
 
     def log_beliefs(self, summaries: Tensor, lengths: Tensor) -> Tensor:
-        """Return `log gamma_t`, the gating network's log softmax over each text's levels.
+        """Return the log of the weight that each text gives each phrase length, `[batch, levels]`.
+
+        This is the paper's `log gamma_t`, a log softmax of the gating network's scores.
 
         Args:
-            summaries: `h_t`, `[batch, levels, hidden]`.
+            summaries: `h_t`, the pooled phrases of each length, `[batch, levels, hidden]`.
             lengths: `[batch, 1]`. A text has no more levels than tokens.
         """
         # An empty text has no level, so its whole belief goes to a first level of zeros.
@@ -209,9 +237,11 @@ class AdaSentModel(AdaSentPreTrainedModel, StatisticsReader):
         output_level_beliefs: bool = False,
         output_composition_weights: bool = False,
     ) -> AdaSentModelOutput:
-        """Encode a tokenized batch. `StatisticsReader.read` describes the inputs.
+        """Return a vector for each token and a pooled vector for each text of a tokenized batch.
 
-        `token_type_ids` are accepted and ignored.
+        `term_latents` and `term_evidence` come from the map step, and are looked up if not given.
+        The two flags add the weights of the phrase lengths, and those with which each phrase was
+        composed. `token_type_ids` are accepted and ignored.
         """
         tokens, statistics = self.read(input_ids, attention_mask, None, term_latents, term_evidence)
         hierarchy = self.encode(tokens, statistics)
@@ -242,7 +272,11 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         self.post_init()
 
     def _mixture(self, hierarchy: Hierarchy, statistics: Statistics | None) -> Tensor:
-        """Classify each level's summary, and return the logits of the mixture by belief."""
+        """Return logits, `[batch, labels]`, that average a prediction for each phrase length.
+
+        Each length's pooled vector is classified, with the direct path added. The probabilities are
+        then averaged with the gating network's weights.
+        """
         by_level = self.classifier(hierarchy.summaries.transpose(0, 1))  # [levels, batch, labels]
         by_level = (by_level + self.direct_logits(statistics)).float()
         # The paper's `sum_t gamma_t g(h_t)`.
@@ -275,11 +309,12 @@ class AdaSentForSequenceClassification(AdaSentPreTrainedModel, BaseClassifier):
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
     ) -> AdaSentClassifierOutput:
-        """Return a batch's logits, and with `labels` the loss, including the composition penalty.
+        """Return a batch's logits, and with `labels` the loss, including AdaSent's L2 penalty.
 
-        `StatisticsReader.read` describes the inputs, and `AdaSentModelOutput` the optional outputs.
-        `token_type_ids` are ignored. `inputs_embeds`, `output_attentions` and
-        `output_hidden_states` are refused.
+        `term_latents` and `term_evidence` come from the map step, and are looked up if not given.
+        `output_level_beliefs` adds the weights of the phrase lengths, and
+        `output_composition_weights` those with which each phrase was composed. `token_type_ids` are
+        ignored. `inputs_embeds`, `output_attentions` and `output_hidden_states` are refused.
         """
         refuse_embeddings(inputs_embeds)
         if output_attentions or output_hidden_states:

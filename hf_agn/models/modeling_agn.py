@@ -136,10 +136,13 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
     def encode(
         self, tokens: Tokens, statistics: Statistics | None, lower_states: Tensor | None = None
     ) -> Encoding:
-        """Run the extractor, the gate, the attention and the pooling on a batch.
+        """Return a batch's token features, pooled features and attention weights.
+
+        The token features are given twice: from the encoder or small model, and after the gate and
+        the attention.
 
         Args:
-            tokens: The batch, as `read` returns it.
+            tokens: The batch, cut to the window and padded on the right.
             statistics: Its statistics, or `None` for a model without them.
             lower_states: The stored output of an encoder's frozen layers, which are then skipped.
         """
@@ -178,7 +181,11 @@ class AGNModel(AGNPreTrainedModel, StatisticsReader):
         output_attentions: bool | None = None,
         lower_states: Tensor | None = None,
     ) -> BaseModelOutputWithPooling:
-        """Encode a tokenized batch. `StatisticsReader.read` and `encode` describe the inputs."""
+        """Return a vector for each token and a pooled vector for each text of a tokenized batch.
+
+        `term_latents` and `term_evidence` come from the map step, and are looked up if not given.
+        With `lower_states`, an encoder's frozen layers are skipped.
+        """
         tokens, statistics = self.read(
             input_ids, attention_mask, token_type_ids, term_latents, term_evidence
         )
@@ -236,8 +243,8 @@ class AGNForSequenceClassification(AGNPreTrainedModel, BaseClassifier):
     ) -> SequenceClassifierOutput:
         """Return a batch's logits, and with `labels` the loss. Eval mode calibrates the logits.
 
-        `StatisticsReader.read` and `AGNModel.encode` describe the inputs. `inputs_embeds` is
-        refused.
+        `term_latents` and `term_evidence` come from the map step, and are looked up if not given.
+        With `lower_states`, an encoder's frozen layers are skipped. `inputs_embeds` is refused.
         """
         refuse_embeddings(inputs_embeds)
         tokens, statistics = self.agn.read(

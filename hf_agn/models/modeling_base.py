@@ -149,7 +149,11 @@ class BasePreTrainedModel(PreTrainedModel):
     def _with_word_vectors(
         cls, config: BaseConfig, source: str | Tensor | None, tokenizer: PreTrainedTokenizerBase
     ) -> Self:
-        """Build a model whose word vectors come from `source`, as in `load_word_vectors`."""
+        """Build a new model, and fill its table of word vectors from `source`.
+
+        `source` is a tensor, an encoder's id or folder, `"random"`, or `None` for the tokenizer's
+        own model. Vectors that are wider than the config asks for are reduced by PCA.
+        """
         config.tokenizer = tokenizer
         vectors = load_word_vectors(source, tokenizer)
         if vectors is None:
@@ -223,7 +227,10 @@ class StatisticsReader(BasePreTrainedModel):
         return tokens, self.term_statistics(input_ids, attention_mask, held_out)
 
     def _unflatten(self, latents: Tensor, evidence: Tensor, tokens: Tokens) -> Statistics:
-        """Reshape the flat columns of `attach_statistics` into `Statistics` for these tokens."""
+        """Return the latents and evidence that the map step stored flat, in their tensor shapes.
+
+        The latents are cut or padded to the width of `tokens`, unless a text has only one.
+        """
         config = self.config
         batch, width = tokens.mask.shape
         latents = latents.view(batch, latents.shape[1] // config.latent_size, config.latent_size)
@@ -252,7 +259,7 @@ class BaseClassifier(BasePreTrainedModel):
 
     @property
     def term_statistics(self) -> TermStatistics | None:
-        """The counts and the V-Net, or `None` where the fusion has no use for them."""
+        """The counts and the V-Net, or `None` for a model that uses no statistics."""
         return cast(StatisticsReader, self.base_model).term_statistics
 
     def direct_logits(self, statistics: Statistics | None) -> Tensor | float:
@@ -281,7 +288,11 @@ class BaseClassifier(BasePreTrainedModel):
 
     @property
     def mix_weights(self) -> MixWeights:
-        """The calibrated coefficients with which `mix_logits` combines the model's parts."""
+        """The calibrated coefficients of the final logits.
+
+        They are the scale and shift of the network's logits, the weights of the counts' evidence,
+        and the weight of the linear path.
+        """
         calibration = self.calibration
         trust = None if self.linear_path is None else self.linear_path.trust
         return MixWeights(calibration.scale, calibration.shift, calibration.evidence_weights, trust)
@@ -321,9 +332,10 @@ class BaseClassifier(BasePreTrainedModel):
         token_type_ids: Tensor | None = None,
         lower_states: Tensor | None = None,
     ) -> Reading:
-        """Return the logits that `forward` gives in eval mode, their parts, and the features.
+        """Run a batch, and return its calibrated logits, their components and its pooled features.
 
-        The arguments are those of `network_output`.
+        The components are the network's logits, the counts' evidence and the linear path's scores.
+        With `lower_states`, an encoder's frozen layers are skipped.
         """
         network = self.network_output(input_ids, attention_mask, token_type_ids, lower_states)
         parts = self.logit_parts(network.logits, network.statistics, (input_ids, attention_mask))
@@ -336,7 +348,10 @@ class BaseClassifier(BasePreTrainedModel):
         labels: Tensor | None,
         inputs: tuple[Tensor, Tensor | None],
     ) -> tuple[Tensor | None, Tensor]:
-        """Return the loss and the final logits, which only in eval mode are the calibrated mix.
+        """Return the loss and the final logits.
+
+        In training the logits stay as given. In eval mode they are calibrated, and mixed with the
+        counts' evidence and the linear path's scores.
 
         Args:
             logits: The network's uncalibrated logits.

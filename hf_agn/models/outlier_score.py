@@ -39,12 +39,15 @@ WEIGHT_NAMES = {*Signals._fields, "far", "far_from"}
 def outlier_signals(
     logits: Tensor, linear: Tensor | None, text_signals: Tensor, kind: ModelKind
 ) -> Signals:
-    """Return the five signals for a batch.
+    """Return the five measures that make up each text's outlier score, higher for an outlier.
+
+    They are the answer's margin, the top logit's lead and the linear path's top score, all negated,
+    then the share of tokens never counted, and the log distance to the nearest label mean.
 
     Args:
         logits: The calibrated logits, `[texts, labels]`.
         linear: The linear path's scores, of the same shape, if the model has that path.
-        text_signals: The novelty and the distance, `[texts, 2]`, from `OutlierScorer.text_signals`.
+        text_signals: The last two measures, `[texts, 2]`, which are passed through.
         kind: The config's `kind`, single-label or multi-label.
     """
     margin, lead = kind.margin_and_lead(logits)
@@ -55,11 +58,11 @@ def outlier_signals(
 
 
 def weighted(signals: Signals, weights: Mapping[str, float]) -> Tensor:
-    """Return the outlier scores, `[texts]`: the weighted sum of the signals.
+    """Return the outlier scores, `[texts]`: a weighted sum of five measures of each text.
 
     Args:
-        signals: What `outlier_signals` returned.
-        weights: A number for each of `WEIGHT_NAMES`. `far` is a further weight on the distance
+        signals: The measures, such as the answer's margin and the distance to the nearest label.
+        weights: Each measure's weight, by name. `far` is a further weight on the distance
             beyond `far_from`, so that a text far from every label is an outlier however sure the
             model is of it.
     """
@@ -103,7 +106,10 @@ class OutlierScorer(nn.Module):
     def text_signals(
         self, features: Tensor | None, input_ids: Tensor, attention_mask: Tensor
     ) -> Tensor:
-        """Return the two signals that calibration leaves alone: novelty and distance.
+        """Return each text's novelty and distance, two inputs of its outlier score.
+
+        Novelty is the share of its tokens that were never counted. Distance is the log of the
+        squared Mahalanobis distance to the nearest label mean. Calibration changes neither.
 
         Args:
             features: The pooled features, `[texts, hidden]`. With `None` the distance is zero.
@@ -127,7 +133,10 @@ class OutlierScorer(nn.Module):
         return torch.stack([novelty, distance], dim=1)
 
     def forward(self, reading: Reading, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """Return the outlier scores, `[texts]`, from the model's `read_out` of these inputs."""
+        """Return the outlier score of each tokenized text, `[texts]`.
+
+        `reading` is the model's output for the same texts: logits, their components and features.
+        """
         text_signals = self.text_signals(reading.features, input_ids, attention_mask)
         linear = reading.parts.linear
         signals = outlier_signals(reading.logits, linear, text_signals, self.config.kind)

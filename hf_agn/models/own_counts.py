@@ -44,13 +44,16 @@ class OwnCounts:
         self.columns = (missing == fewest) & (missing <= MAX_MISSING_SHARE * terms)
 
     def _occurrences(self, keys: Tensor) -> Tensor:
-        """Return how often each key occurs in its own text, `[batch, tokens, kinds, 1]`."""
+        """Return how often each term key occurs in its own text, `[batch, tokens, kinds, 1]`."""
         flat = keys.flatten(1).contiguous()
         first = torch.searchsorted(self.ascending, flat)
         after = torch.searchsorted(self.ascending, flat, right=True)
         return (after - first).view(*keys.shape, 1)
 
     def lookup(self, keys: Tensor) -> Tensor:
-        """Return each text's own counts of its keys, `[batch, tokens, kinds, columns]`."""
+        """Return how much each text itself added to the table's counts of these term keys.
+
+        The shape is `[batch, tokens, kinds, columns]`. Subtracting it hides a text's label from it.
+        """
         own = self._occurrences(keys) * self.columns[:, None, None]
         return own.minimum(self.table.lookup(keys))

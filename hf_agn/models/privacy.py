@@ -50,7 +50,11 @@ def texts_needed(min_count: int) -> int:
 
 
 def _first_independent(records: Tensor, most: int) -> Tensor:
-    """Do the work of `independent_records` in one sort, taking a record for each key a round."""
+    """Return up to `most` occurrences of each term, no two from the same line or source.
+
+    A record is `(term key, line hash, source hash)`, where the source is a text or its group.
+    Earlier records are preferred. All of them are sorted at once, which takes much memory.
+    """
     waiting = records[records[:, 0].argsort(stable=True)]
     chosen = [waiting[:0]]
     while len(waiting) and len(chosen) <= most:
@@ -62,7 +66,11 @@ def _first_independent(records: Tensor, most: int) -> Tensor:
 
 
 def independent_records(records: Tensor, most: int) -> Tensor:
-    """Return each key's first `most` records that share neither a line nor a source."""
+    """Return up to `most` occurrences of each term, no two from the same line or source.
+
+    A record is `(term key, line hash, source hash)`, where the source is a text or its group.
+    Earlier records are preferred. So a line that many texts repeat counts only once.
+    """
     if len(records) <= RECORDS_PER_SORT:
         return _first_independent(records, most)
     part_of = records[:, 0] % SORT_PARTS
@@ -78,7 +86,11 @@ def _count_in(keys: Tensor, found: Tensor) -> Tensor:
 
 
 def _distinct_texts(records: Tensor, keys: Tensor, most: int) -> Tensor:
-    """Return in how many texts or groups each key occurs, counting no higher than `most`."""
+    """Return in how many texts or groups each term or label in `keys` occurs, up to `most`.
+
+    `records` has a row `(key, line hash, text or group hash)` for each occurrence. A repeated line
+    counts once, and a key that a model already stores gets `most`.
+    """
     recorded_keys, _, sources = records.unbind(1)
     independent = independent_records(records[sources != UNKNOWN_GROUP], most)
     texts = _count_in(keys, independent[:, 0]).maximum(torch.isin(keys, recorded_keys).long())
@@ -88,8 +100,8 @@ def _distinct_texts(records: Tensor, keys: Tensor, most: int) -> Tensor:
 def fewest_occurrences(keys: Tensor, config: BaseConfig) -> Tensor:
     """Return the lowest count at which a model may store each of these terms.
 
-    A pair needs `texts_needed`. A single token needs only `min_count`, since the vocabulary shows
-    it anyway.
+    That is the setting `min_count`, and for a pair of tokens at least three, unless the config
+    keeps rare terms. A single token needs no more, since the vocabulary shows it anyway.
     """
     if config.keep_rare_terms:
         return torch.full_like(keys, config.min_count)
@@ -106,7 +118,7 @@ def _term_totals(table: CountTable, config: BaseConfig) -> Tensor:
 
 
 def with_labels_only(table: CountTable, kept: Tensor) -> CountTable:
-    """Return the table with counts only in the columns where the mask `kept` is True."""
+    """Return the table without the counts under the labels where the mask `kept` is False."""
     if kept.all():
         return table
     entries = table.entries()
@@ -115,10 +127,11 @@ def with_labels_only(table: CountTable, kept: Tensor) -> CountTable:
 
 
 def storable(table: CountTable, config: BaseConfig) -> CountTable:
-    """Return the part of `table` that a model may store, without its occurrence records.
+    """Return a count table without what is too rare for a model to store, for privacy.
 
-    Unless `keep_rare_terms` is set, that leaves out the terms that too few texts share, and all
-    counts under a label with fewer than `MIN_TEXTS` texts.
+    It leaves out the terms that too few texts share, all counts under a label with fewer than three
+    texts, and the records of where terms occurred. With the setting `keep_rare_terms`, the only
+    counts left out are those of terms rarer than `min_count`.
     """
     if config.keep_rare_terms:
         return table.only(_term_totals(table, config) >= config.min_count)

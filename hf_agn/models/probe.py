@@ -21,7 +21,10 @@ LOGIT_TOLERANCE = 0.25
 
 @torch.no_grad()
 def take_probe(model: BaseClassifier) -> list[list[float]]:
-    """Return the model's first features and logits for a fixed input. This sets eval mode."""
+    """Return a fingerprint of the model: its first few features and logits for a fixed input.
+
+    Comparing two shows whether the model was trained in between. This sets eval mode.
+    """
     positions = torch.arange(1, NUM_TOKENS + 1, device=model.device)[None]
     ids = positions * TOKEN_STEP % model.config.vocab_size
     with torch.autocast(model.device.type, enabled=False):
@@ -30,7 +33,10 @@ def take_probe(model: BaseClassifier) -> list[list[float]]:
 
 
 def has_changed(model: BaseClassifier) -> bool:
-    """Return whether the model's output for the fixed input has moved from `config.probe`."""
+    """Return whether the model was trained further since its config recorded a sample output.
+
+    It runs the same fixed input again, and allows for rounding. With no record, it is False.
+    """
     if model.config.probe is None:
         return False
     features, logits = map(torch.tensor, take_probe(model))
@@ -42,10 +48,10 @@ def has_changed(model: BaseClassifier) -> bool:
 
 
 def forget_measurements(model: BaseClassifier) -> None:
-    """Remove what was measured on the model's earlier weights.
+    """Remove from the model what was measured on its earlier weights.
 
-    That is the label means, the probe, the familiarity, the baseline for drift, and the accuracy
-    that the routing policy promises.
+    That is the label means, the sample output that detects further training, the familiarity, the
+    baseline for drift, and the accuracy that the policy promises.
     """
     config = model.config
     model.set_label_means(None)

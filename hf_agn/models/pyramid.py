@@ -36,13 +36,17 @@ class Pyramid(nn.Module):
         self.composition = nn.Linear(2 * size, size + 3)
 
     def penalty(self) -> Tensor:
-        """Return the paper's regulariser, `norm(WL)^2 + norm(WR)^2`."""
+        """Return the sum of the squared weights that compose two phrases into one: an L2 penalty.
+
+        This is the AdaSent paper's regulariser, `norm(WL)^2 + norm(WR)^2`.
+        """
         return self.composition.weight[: self.size].float().square().sum()
 
     def compose(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the parents of neighbours `[nodes, 2, size]`, and the weights that mixed them.
+        """Merge neighbouring phrase vectors, `[nodes, 2, size]`, into those of longer phrases.
 
-        For neighbours `l` and `r`, the parent is `wl l + wr r + wc tanh(WL l + WR r + bW)`, where
+        It returns the merged vectors, and the three weights that mixed each. Neighbours `l` and `r`
+        give `wl l + wr r + wc tanh(WL l + WR r + bW)`, where the weights are
         `(wl, wr, wc) = softmax(GL l + GR r + bG)`.
         """
         candidate, gates = self.composition(pairs.flatten(1)).split([self.size, 3], dim=1)
@@ -52,7 +56,9 @@ class Pyramid(nn.Module):
         return parents, weights
 
     def levels(self, nodes: Tensor, mask: Tensor, depth: int) -> Iterator[Level]:
-        """Yield the pyramid's levels, from the bottom.
+        """Yield the vectors of a batch's phrases of one token, then of two, and so on.
+
+        Each level also has its phrases' first positions, and the weights that composed them.
 
         Args:
             nodes: The first level, with a row for each real token of `mask`.
@@ -74,12 +80,14 @@ class Pyramid(nn.Module):
 
 
 def pool_level(level: Level, mask: Tensor, method: str) -> Tensor:
-    """Return each text's summary of a level, `[batch, size]`, or zeros if it is too short.
+    """Pool each text's phrase vectors of one length into one vector, `[batch, size]`.
+
+    A text that is shorter than those phrases gets zeros.
 
     Args:
-        level: The level to summarise.
+        level: The vectors of all the batch's phrases of that length.
         mask: The batch's `[batch, width]` mask.
-        method: `mean` or `max`, over the text's nodes.
+        method: `mean` or `max`, over the text's phrases.
     """
     nodes = level.nodes
     texts = level.starts // mask.shape[1]
@@ -98,11 +106,11 @@ def pool_level(level: Level, mask: Tensor, method: str) -> Tensor:
 
 
 def unpack(values: Tensor, starts: Tensor, mask: Tensor) -> Tensor:
-    """Scatter a level's packed rows into `[batch, width, size]`, with zeros elsewhere.
+    """Lay out phrase vectors, stored without padding, as `[batch, width, size]` with zero fill.
 
     Args:
-        values: A row for each node.
-        starts: Each node's first token in the flattened batch, which is where its row goes.
+        values: A row for each phrase.
+        starts: Each phrase's first token in the flattened batch, which is where its row goes.
         mask: The batch's `[batch, width]` mask.
     """
     flat = values.new_zeros(mask.numel(), values.shape[1])

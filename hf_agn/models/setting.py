@@ -52,7 +52,10 @@ class Rules:
 
 
 def setting(default: object, meaning: str = "", **rules: Any) -> Any:
-    """Declare a dataclass field with a default. `meaning` and `rules` make its `Rules`."""
+    """Return a dataclass field with a default, a description for users, and allowed values.
+
+    `meaning` is the description. `rules` are keywords such as `between=(0, 1)` or `choices=(...)`.
+    """
     metadata = {"rules": Rules(meaning, **rules)}
     if isinstance(default, list):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
@@ -63,7 +66,7 @@ SettingField = dataclasses.Field[Any]
 
 
 def rules_of(field: SettingField) -> Rules:
-    """Return a field's rules, or empty ones if it was not declared with `setting`."""
+    """Return a config field's description and allowed values, or empty ones if it has none."""
     rules: Rules = field.metadata.get("rules", Rules())
     return rules
 

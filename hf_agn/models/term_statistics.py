@@ -45,7 +45,7 @@ def log_ratios(counts: Tensor, label_totals: Tensor) -> Tensor:
     """Return the log of how much likelier than chance each label is for a term, centred on 0.
 
     This is `log((count + 2 prior) / (total + 2) / prior)` less its mean over the labels, where 2 is
-    `SMOOTHING`. The total cancels.
+    the additive smoothing. The total cancels.
 
     Args:
         counts: Each term's count under each label, `[..., labels]`.
@@ -117,7 +117,10 @@ class TermStatistics(nn.Module):
         return bool(self.table.label_totals.any() or self.vnet.is_fitted)
 
     def set_table(self, table: CountTable) -> None:
-        """Replace the counts with what a model may store of `table`, which stays as it is."""
+        """Replace the model's counts with those of `table`, less the terms too rare to store.
+
+        The config's sizes are updated to match. `table` itself stays as it is.
+        """
         config = self.config
         CountTable(config.count_columns, config.vocabulary_digest).require_compatible(table)
         table = storable(table, config)
@@ -128,10 +131,10 @@ class TermStatistics(nn.Module):
         config.has_rare_terms = path_has_rare_terms or not table.texts_checked
 
     def _with_borrowed(self, counts: Tensor) -> Tensor:
-        """Return `counts`, where each label that `update` added gets a share of similar labels'.
+        """Return `counts`, `[..., labels]`, with a share of similar labels' added to new labels'.
 
-        The shares are `config.borrowed_counts`. Without them, every term that the new label's few
-        rows lack would count against it.
+        A new label is one that `update` added, and the config holds the shares. Without them, every
+        term that the new label's few rows lack would count against it.
         """
         if not self.config.borrowed_counts:
             return counts
@@ -184,7 +187,10 @@ class TermStatistics(nn.Module):
         return max(CELLS_PER_LOOKUP // (texts * len(self.table.label_totals)), 1)
 
     def own_counts(self, input_ids: Tensor, attention_mask: Tensor | None) -> OwnCounts:
-        """Return the batch's own counts, to hold out so that no text sees its own label."""
+        """Return a lookup of what each text of a training batch itself added to the counts.
+
+        Subtracting that from the table keeps a text from seeing its own label.
+        """
         tokens = counted_tokens(self.config, input_ids, attention_mask)
         keys = term_keys(tokens.ids, self.config.term_kinds)
         return OwnCounts(self.table, keys, tokens.mask, self._tokens_per_lookup(len(keys)))
@@ -196,7 +202,11 @@ class TermStatistics(nn.Module):
         held_out: HeldOut,
         encode: Callable[[Tensor], Tensor],
     ) -> ScaledCounts:
-        """Look up and scale each text's counts, less `held_out`, and apply `encode` to them."""
+        """Return the encoded counts of a batch's window, their mask, and each text's evidence.
+
+        The counts are looked up, reduced by those in `held_out`, scaled as the V-Net's input, and
+        passed through `encode`, which is the V-Net or the identity.
+        """
         config = self.config
         tokens = counted_tokens(config, input_ids, attention_mask)
         keys = term_keys(tokens.ids, config.term_kinds)
@@ -225,9 +235,10 @@ class TermStatistics(nn.Module):
     def scaled_counts(
         self, input_ids: Tensor, attention_mask: Tensor | None, held_out: CountTable | None = None
     ) -> ScaledCounts:
-        """Return the V-Net's input for a batch, leaving out the counts in `held_out`.
+        """Return a batch's input to the V-Net, its mask, and each text's evidence.
 
-        It has an entry for every token and label, so it can be large.
+        The counts in `held_out` are subtracted first. The input has a number for every token and
+        label, so it can be large.
         """
         return self._read(input_ids, attention_mask, held_out, lambda features: features)
 

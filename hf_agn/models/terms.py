@@ -15,8 +15,9 @@ TOKEN_STRIDE = 2**28  # A pair's two token ids share the 56 bits.
 
 
 def term_keys(input_ids: Tensor, kinds: Sequence[str]) -> Tensor:
-    """Return the keys of the terms that end at each token, `[batch, tokens, kinds]`.
+    """Return an integer key for each term that ends at each token, `[batch, tokens, kinds]`.
 
+    `kinds` names the terms: `token` for the token itself, and `pair` for it with the one before.
     Rows must be padded on the right. The first token is paired with the start of the text.
     """
     previous = nn.functional.pad(input_ids[:, :-1] + 1, (1, 0))

@@ -39,6 +39,6 @@ class VNet(nn.Module):
         return bool(self.hidden.weight.any())
 
     def forward(self, features: Tensor) -> Tensor:
-        """Return the latent's mean `z` for scaled counts, `[..., input_size]`."""
+        """Return the latents of scaled term counts, `[..., input_size]`, without sampling."""
         latents: Tensor = self.mean(self.hidden(features).relu())
         return latents

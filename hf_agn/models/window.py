@@ -15,14 +15,17 @@ class Window(NamedTuple):
     mask: Tensor  # [batch, width], False on padding
 
     def take(self, values: Tensor) -> Tensor:
-        """Pick the kept entries of `[batch, tokens, ...]`, with zeros on padding."""
+        """Return the window's positions of `values`, `[batch, tokens, ...]`, zero on padding."""
         trailing = (1,) * (values.dim() - 2)
         index = self.positions.view(*self.positions.shape, *trailing)
         taken = values.gather(1, index.expand(-1, -1, *values.shape[2:]))
         return taken * self.mask.view(*self.mask.shape, *trailing)
 
     def restore(self, vectors: Tensor, input_length: int) -> Tensor:
-        """Put `[batch, width, size]` back at the input's positions, with zeros elsewhere."""
+        """Put the window's vectors back where their tokens stood in the uncut input.
+
+        `[batch, width, size]` becomes `[batch, input_length, size]`, with zeros elsewhere.
+        """
         batch, _, size = vectors.shape
         index = torch.where(self.mask, self.positions, input_length)
         restored = vectors.new_zeros(batch, input_length + 1, size)
@@ -50,9 +53,10 @@ def _in_second_text(ids: Tensor, mask: Tensor, separator: int) -> Tensor:
 
 
 def cut_window(mask: Tensor, limit: int, keep_last: int, second: Tensor | None = None) -> Window:
-    """Choose the tokens that each row keeps: its first ones and its closing ones.
+    """Return the positions and mask of the tokens left when rows are truncated to `limit`.
 
-    The texts of a pair share the room: the longer one is cut first, and the separator stays.
+    A row keeps its first tokens and its closing ones. The texts of a pair share the room: the
+    longer one is cut first, and the separator stays.
 
     Args:
         mask: `[batch, tokens]`, False on padding.
@@ -115,7 +119,10 @@ def read_tokens(
 
 
 def counted_tokens(config: BaseConfig, input_ids: Tensor, attention_mask: Tensor | None) -> Tokens:
-    """Return the tokens that the statistics read, which may go past the network's window."""
+    """Return a batch truncated to the tokens whose terms are counted, padded on the right.
+
+    With a direct path, they may go past the network's window.
+    """
     return read_tokens(
         input_ids,
         attention_mask,

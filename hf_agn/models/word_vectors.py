@@ -28,18 +28,19 @@ class WordVectors(nn.Embedding):
         self.second_text = Mark(1, config.vector_size) if marked else None
 
     def reset_parameters(self) -> None:
-        """Draw random vectors with a standard deviation of `VECTOR_SCALE`."""
+        """Fill the table with random normal vectors, at the scale that pretrained ones get too."""
         nn.init.normal_(self.weight, std=VECTOR_SCALE)
 
     def forward(self, input: Tensor) -> Tensor:
-        """Return the vectors of these token ids, after dropout and any narrowing."""
+        """Return these token ids' vectors, after dropout and any projection to a smaller size."""
         vectors: Tensor = self.dropout(super().forward(input))
         return vectors if self.narrowing is None else self.narrowing(vectors)
 
     def fold(self, config: BaseConfig) -> None:
-        """Multiply the narrowing projection into the table, and update `config` to match.
+        """Multiply the table by its learnt projection to a smaller size, and drop the projection.
 
-        In eval mode the output stays the same, and the table takes less room.
+        `config` is updated to match. In eval mode the output stays the same, and the table takes
+        less room. A table without such a projection is left as it is.
         """
         if self.narrowing is not None:
             self.weight = nn.Parameter(self.narrowing(self.weight).detach())
@@ -48,7 +49,10 @@ class WordVectors(nn.Embedding):
             config.narrowed_size = 0
 
     def marked(self, vectors: Tensor, second: Tensor | None) -> Tensor:
-        """Add the second text's mark to `vectors` where `second` is True, if there is a mark."""
+        """Return `vectors` with a learnt segment vector added on the second text of a pair.
+
+        `second` is True on that text's tokens. A model without such a vector adds nothing.
+        """
         if self.second_text is None or second is None:
             return vectors
         return vectors + second[..., None] * self.second_text.weight[0]

@@ -11,7 +11,7 @@ from hf_agn.statistics.counting import check_table_size, count_terms
 
 
 def _trim_linear_path(model: BaseClassifier, table: CountTable) -> None:
-    """Drop the weights of the pairs that have lost their counts."""
+    """Remove from the model's linear path the pairs of tokens that the count table lacks."""
     if (path := model.linear_path) is not None:
         is_token = path.keys // KIND_STRIDE == TERM_KINDS["token"]
         kept = is_token | torch.isin(path.keys, table.keys)

@@ -49,7 +49,10 @@ class EntryAccumulator:
         self.backlog = 0
 
     def add(self, entries: Entries) -> None:
-        """Add entries, and merge the backlog if it is due."""
+        """Add `(term key, label, count)` entries to the running sum.
+
+        Repeats are added up only once the waiting entries number over half of those summed so far.
+        """
         self.parts.append(entries)
         self.backlog += len(entries.keys)
         if self.backlog > self.merged / 2:
@@ -61,13 +64,13 @@ class EntryAccumulator:
 def occurrences(
     config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Numbers] | None, labels: Tensor
 ) -> Entries:
-    """Return an entry with a count of 1 for each term of each text, under each of its labels.
+    """Return `(term key, label, 1)` for each term of each text, under each of the text's labels.
 
     Args:
         config: The model's config.
         texts: Unpadded token ids.
-        lines: Each token's line, from `with_lines`. Addresses and long numbers, which it marks, get
-            no entry.
+        lines: A hash of each token's line of text, or a mark on addresses and long numbers, which
+            are then left out.
         labels: Each text's label id, or zeros and ones.
     """
     rows, columns = config.kind.table_cells(labels)
@@ -109,7 +112,7 @@ def _as_row(table: CountTable) -> pyarrow.Table:
 
 
 def _from_row(row: pyarrow.Table, config: BaseConfig) -> CountTable:
-    """Unpack the count table that `_as_row` packed."""
+    """Rebuild a count table from one Arrow row, which has a column for each of its tensors."""
     table = CountTable(config.count_columns, config.vocabulary_digest)
     for name in row.column_names:
         setattr(table, name, torch.tensor(row[name][0].values.to_numpy()))
@@ -127,9 +130,9 @@ def count_folds(
 
     Args:
         config: The model's config.
-        dataset: Tokenized, labelled rows. After `with_lines`, addresses and long numbers are not
-            counted.
-        folds: How many tables to return. `fold_of` assigns the rows.
+        dataset: Tokenized, labelled rows. Addresses and long numbers are not counted if
+            `with_lines` has marked them.
+        folds: How many tables to return. A hash of a row's text or group decides its fold.
         group_column: Rows with the same value there share a fold.
         num_proc: How many worker processes share the rows.
     """
@@ -137,7 +140,7 @@ def count_folds(
         return [CountTable(config.count_columns, config.vocabulary_digest) for _ in range(folds)]
 
     def count(_: pyarrow.Table, rows: list[int]) -> pyarrow.Table:
-        """Count the terms of one run of rows."""
+        """Return the count tables of these consecutive rows, as one Arrow row for each fold."""
         shard = dataset.select(range(rows[0], rows[-1] + 1))
         return _count_shard(config, shard, folds, group_column)
 
@@ -207,7 +210,7 @@ def add_occurrence_records(
     Args:
         table: The counts of `marked`. It is changed in place.
         config: The model's config. With `keep_rare_terms`, nothing is recorded.
-        marked: The counted rows, after `with_lines`.
+        marked: The counted rows, with the hash of each token's line that `with_lines` adds.
         group_column: Rows with the same value there count as one source.
     """
     if not config.keep_rare_terms and len(marked):

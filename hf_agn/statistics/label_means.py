@@ -52,9 +52,10 @@ def name_features(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> 
 
 
 def sample_labels(config: BaseConfig, dataset: Dataset, seed: int) -> LabelSample:
-    """Sample up to an equal number of distinct texts of each label.
+    """Draw distinct texts of each label, up to the same number for each, to measure its mean.
 
-    A label with fewer than `MIN_TEXTS` texts or groups is left out, for privacy.
+    It returns their row numbers, their labels, and each label's number of rows in the dataset. A
+    label with fewer than three texts or groups is left out, for privacy.
     """
     num_labels = len(config.label_names)
     each = max(SAMPLE_ROWS // num_labels, FEWEST_OF_A_LABEL)
@@ -81,9 +82,9 @@ def sample_labels(config: BaseConfig, dataset: Dataset, seed: int) -> LabelSampl
 
 
 def _blurred_covariance(residuals: np.ndarray) -> np.ndarray:
-    """Return the residuals' covariance, with its smallest eigenvalues averaged.
+    """Return the covariance of rows less their label's mean, with small eigenvalues averaged.
 
-    It keeps one direction for every `MIN_TEXTS` rows. With all of them, it would reveal each row.
+    It keeps one direction for every three rows. With all of them, it would reveal each row.
     """
     variances, directions = np.linalg.eigh(residuals.T @ residuals / max(len(residuals), 1))
     if (blurred := len(variances) - len(residuals) // MIN_TEXTS) > 0:

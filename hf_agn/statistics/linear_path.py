@@ -66,13 +66,13 @@ class TermWeights(NamedTuple):
 
     @classmethod
     def of(cls, path: LinearPath) -> "TermWeights":
-        """Read a linear path's tensors."""
+        """Return a linear path's contents as NumPy arrays, with its integer weights as floats."""
         parts = path.keys, path.weights * path.unit.float(), path.squares.float(), path.bias.float()
         keys, weights, squares, bias = (part.cpu().numpy() for part in parts)
         return cls(keys, weights, squares, bias, float(path.trust))
 
     def as_path(self) -> LinearPath:
-        """Build a `LinearPath`, with its keys sorted and its weights rounded to 16 bits."""
+        """Return these arrays as a model's linear path, sorted by term and rounded to 16 bits."""
         order = np.argsort(self.keys)
         unit = max(abs(self.weights).max(), 1e-12) / np.iinfo(np.int16).max
         found = {"keys": self.keys[order], "weights": (self.weights[order] / unit).round()}
@@ -100,7 +100,10 @@ def term_matrix(
 
 
 def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
-    """Draw random rows until they have as many tokens as the bounds allow."""
+    """Return the term keys, term counts and labels of random rows, to fit the linear path on.
+
+    Rows are drawn until a budget of tokens is spent, which is smaller where labels are many.
+    """
     labels = len(config.label_names)
     room = min(MAX_TOKENS, MAX_TOKENS_TIMES_LABELS // labels)
     order = sample_rows(len(dataset), seed, room)
@@ -119,9 +122,10 @@ def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
 
 
 def _within_table(sample: Sample, table: CountTable, kind: ModelKind) -> Sample:
-    """Keep only the terms and labels that the count table stores.
+    """Return the sampled training rows with only the terms and labels that `table` stores.
 
-    A weight reveals a term and its label as a count does, so the same rule of privacy applies.
+    A single-label row whose label is not stored is dropped. A weight reveals a term and its label
+    as a count does, so the same rule of privacy applies.
     """
     multi_hot = (
         sample.multi_hot & (table.label_totals[: sample.multi_hot.shape[1]] > 0).cpu().numpy()
@@ -132,7 +136,10 @@ def _within_table(sample: Sample, table: CountTable, kind: ModelKind) -> Sample:
 
 
 def _commonest(sample: Sample) -> Sample:
-    """Keep the most frequent terms, as many as `MAX_WEIGHTS` has room for."""
+    """Return the sampled training rows with only their most frequent terms.
+
+    As many stay as fit the linear path's limit on weights, at one for each term and label.
+    """
     totals = np.ravel(sample.counts.sum(0))
     ranked = np.argsort(-totals, kind="stable")[: max(MAX_WEIGHTS // sample.multi_hot.shape[1], 1)]
     kept = np.sort(ranked[totals[ranked] > 0])
@@ -140,7 +147,11 @@ def _commonest(sample: Sample) -> Sample:
 
 
 def _importance(counts: sparse.csr_matrix, multi_hot: np.ndarray) -> np.ndarray:
-    """Return each term's IDF, times the root of the range of its log count ratios by label."""
+    """Return a weight for each term, higher if it is rare and tells the labels apart.
+
+    It is the term's IDF, times the root of the range, over labels, of its smoothed log frequency.
+    `counts` is `[rows, terms]`, and `multi_hot` is `[rows, labels]`.
+    """
     present = (counts > 0).astype(np.float32).T.tocsr()
     rows = np.ravel(present.sum(1))
     spread = np.zeros(len(rows))
@@ -183,9 +194,11 @@ def _spellings(
 def _features(
     sample: Sample, config: BaseConfig, tokenizer: PreTrainedTokenizerBase | None
 ) -> tuple[np.ndarray, sparse.csr_matrix]:
-    """Return the keys that get weights, the sample's first, and each key's sparse features.
+    """Return the keys of the linear path's terms, and a sparse row of SVM features for each.
 
-    A term has one feature of its own. With a tokenizer, a token also has its character n-grams.
+    Each term of the sample has one feature to itself, higher if the term tells labels apart. With a
+    tokenizer, a token also has its character n-grams, and tokens that only share n-grams with the
+    sample follow the sample's terms.
     """
     keys = sample.keys
     own = sparse.diags(_importance(sample.counts, sample.multi_hot), format="csr")
@@ -214,10 +227,10 @@ def fit_linear_path(
     *,
     seed: int = 0,
 ) -> None:
-    """Learn a weight for each term that the model has counted, whose sum joins the logits.
+    """Fit a linear SVM on the terms that the model has counted, and set it as the linear path.
 
-    Call it after training and before `calibrate`, which decides how far to trust it. A model whose
-    fusion uses no statistics is left as it is.
+    Call it after training and before `calibrate`, which decides how much its scores add to the
+    logits. A model that uses no statistics is left as it is.
 
     Args:
         model: A trained classifier.

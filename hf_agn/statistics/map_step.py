@@ -49,7 +49,9 @@ def statistics_of(model: nn.Module) -> TermStatistics | None:
 def _lookups(
     statistics: TermStatistics, batch: Batch, group_column: str | None, held_out: HeldOutFolds
 ) -> Iterator[tuple[list[int], tuple[Tensor, Tensor, CountTable | None]]]:
-    """Yield row numbers, and the arguments with which `TermStatistics` looks those rows up.
+    """Split rows into padded batches of one fold each, ready for looking up their counts.
+
+    It yields a batch's row numbers, with its token ids, its mask and the counts to subtract.
 
     Args:
         statistics: The model's counts and V-Net.
@@ -78,7 +80,11 @@ def _vnet_sample(
     held_out: HeldOutFolds,
     seed: int,
 ) -> Tensor:
-    """Return the scaled counts of a random sample of rows, for the V-Net to train on."""
+    """Return the scaled counts of a random sample of rows, for the V-Net to train on.
+
+    `held_out` has each fold's counts, which are subtracted for the rows of that fold. Rows with the
+    same value in `group_column` share a fold.
+    """
     config = statistics.config
     order = sample_rows(len(dataset), seed, VNET_SAMPLE_ROWS)
     columns = dataset.with_format(None).select_columns(input_columns(dataset, group_column))
@@ -168,7 +174,10 @@ def _within_table(statistics: TermStatistics, folds: list[CountTable]) -> list[C
 def _held_out_folds(
     statistics: TermStatistics, dataset: Dataset, group_column: str | None, num_proc: int | None
 ) -> list[CountTable]:
-    """Count each fold of a dataset. Refuse rows that are not all in the model's counts."""
+    """Return a count table for each fold of a dataset, to subtract from the model's counts.
+
+    They hold only what the model stores. Rows that it did not count raise an `InputError`.
+    """
     config = statistics.config
     marked = with_lines(dataset, config, num_proc)
     folds = count_folds(config, marked, max(config.folds, 2), group_column, num_proc)
@@ -236,7 +245,7 @@ def attach_statistics(
         statistics = copy.deepcopy(statistics).cpu()
 
     def attach(*columns: list[object]) -> Batch:
-        """Return the columns of a batch's latents and evidence."""
+        """Return two new columns for a batch of rows: the latents and the evidence, flattened."""
         batch = dict(zip(names, columns, strict=True))
         added: Batch = {name: [None] * len(columns[0]) for name in (LATENTS, EVIDENCE)}
         for rows, arguments in _lookups(statistics, batch, group_column, held_out):

@@ -32,14 +32,15 @@ from hf_agn.tokenization.token_lines import IDENTIFIER, LINES, TEXT_ID
 def terms_with_lines(
     config: BaseConfig, texts: Sequence[np.ndarray], lines: Sequence[Numbers] | None
 ) -> tuple[Tensor, Tensor]:
-    """Return each term's key and the hash of its line, both `[batch, tokens, kinds]`.
+    """Return each term's key and a hash of its line of text, both `[batch, tokens, kinds]`.
 
-    A pair belongs to the line in which it ends. Padding has the line `IDENTIFIER`.
+    A pair belongs to the line in which it ends. Padding, and a term that touches an address or a
+    long number, get a reserved value in place of the hash, which keeps them from being counted.
 
     Args:
         config: The model's config.
         texts: Unpadded token ids.
-        lines: Each token's line, from `with_lines`. Without them, no token is an identifier.
+        lines: Each token's line hash or that reserved value. With `None`, all tokens are one line.
     """
     tokens = counted_tokens(config, *pad_texts(texts))
     own = tokens.mask.long()
@@ -62,7 +63,11 @@ def _sources(batch: Batch, group_column: str | None) -> Tensor:
 
 
 def _batch_witnesses(config: BaseConfig, batch: Batch, labels: Tensor, sources: Tensor) -> Tensor:
-    """Return every occurrence of a term or a label in a batch, as `[witnesses, 3]`."""
+    """Return a row `(key, line hash, source hash)` for each occurrence of a term in a batch.
+
+    `sources` has a hash of each row's text or group. Addresses and long numbers are left out. Each
+    label of a text also gets a row: its id, and the text's hash twice.
+    """
     rows, columns = config.kind.table_cells(labels)
     identities = torch.tensor(batch[TEXT_ID])[rows]
     found = [torch.stack([columns, identities, identities], dim=1)]
@@ -79,13 +84,15 @@ def _batch_witnesses(config: BaseConfig, batch: Batch, labels: Tensor, sources: 
 def find_occurrence_records(
     config: BaseConfig, dataset: Dataset, group_column: str | None
 ) -> Tensor:
-    """Return independent occurrences of each term and label, as many as storing one requires.
+    """Return the occurrences that show which terms and labels are common enough to store.
 
-    One process reads the rows, so that the number of workers cannot change what is stored.
+    Each is a row `(term key or label id, line hash, text or group hash)`. A key has at most as many
+    as storing it requires, no two from the same line, text or group. One process reads the rows, so
+    that the number of workers cannot change what is stored.
 
     Args:
         config: The model's config.
-        dataset: Tokenized, labelled rows, after `with_lines`.
+        dataset: Tokenized, labelled rows, with the line hashes that `with_lines` adds.
         group_column: Rows with the same value there count as one source.
     """
     most = texts_needed(config.min_count)

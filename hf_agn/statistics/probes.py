@@ -26,7 +26,7 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, features: np.ndarray) -> "Scaling":
-        """Measure the scaling of `[rows, features]`."""
+        """Return the mean of `[rows, features]`, and the rows' mean distance from it."""
         centre = features.mean(0)
         return cls(centre, max(np.linalg.norm(features - centre, axis=1).mean(), 1e-6))
 
@@ -51,7 +51,10 @@ def ridge_scores(features: Features, targets: np.ndarray, others: Features) -> n
 
 
 def leave_one_out_ridge_scores(features: Features, targets: np.ndarray) -> np.ndarray:
-    """Return each row's `ridge_scores` from a fit to all the other rows, in closed form."""
+    """Return each row's scores from a ridge regression fitted to all the other rows.
+
+    `targets` and the result are `[rows, labels]`. It has no bias, and is solved in closed form.
+    """
     if len(targets) < 2 or targets.size == 0:
         return np.zeros(targets.shape)
     if not isinstance(features, np.ndarray):
@@ -76,7 +79,7 @@ def fit_logistic(
     """Fit a logistic regression, and return its `[labels, features]` weights and its biases.
 
     Args:
-        features: Dense rows, as `Scaling` leaves them.
+        features: Dense rows, centred and about 1 long.
         labels: Each row's label id. At least two ids must occur.
         num_labels: How many labels there are, including those without rows.
         row_weights: How much each row counts. By default it is 1.

@@ -45,9 +45,11 @@ class WordScores(NamedTuple):
 def score_by_words(rows: Sequence[tuple[Text, Label]], others: Sequence[Text]) -> WordScores:
     """Fit a ridge regression on words to labelled rows, and score texts with it.
 
+    It returns the fitted labels' names, and `[texts, labels]` scores that are near 1 for a match.
+
     Args:
-        rows: Texts with their labels, at most `MOST_ROWS`. Only the `MOST_LABELS` commonest labels
-            are fitted.
+        rows: Texts with their labels. Give at most 3,000, since the time grows with their cube.
+            Only the 500 commonest labels are fitted.
         others: The texts to score. If there are none, each of the rows is scored by leave-one-out.
     """
     counts = Counter(name for _, label in rows for name in names_in(label))
