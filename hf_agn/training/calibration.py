@@ -60,14 +60,15 @@ class HeldOutParts(NamedTuple):
 
     @property
     def parts(self) -> LogitParts:
-        """The three parts, as `mix_logits` takes them."""
+        """The network's logits, the counts' evidence and the linear path's scores, together."""
         return LogitParts(self.network, self.evidence, self.linear)
 
 
 def held_out_parts(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
-    """Run a model on tokenized, labelled rows, and return what calibration is fitted to.
+    """Run a model on tokenized, labelled rows, and return its uncalibrated outputs.
 
-    The model is left in eval mode.
+    They are the network's logits, the counts' evidence, the linear path's scores and two outlier
+    signals, with the rows' labels. The model is left in eval mode.
     """
     outputs = run_model(model.eval(), dataset, ["network", "evidence", "linear", "text_signals"])
     return HeldOutParts(
@@ -82,13 +83,14 @@ def held_out_parts(model: BaseClassifier, dataset: Dataset) -> HeldOutParts:
 def fit_weights(
     config: BaseConfig, parts: LogitParts, labels: Tensor, priors: Priors = USUAL_PRIORS
 ) -> MixWeights:
-    """Return the weights of the logits' parts that maximise the posterior of the labels.
+    """Fit the weights that mix the network's logits, the evidence and the linear path's scores.
 
-    The linear path's weight may fall to zero, but not below.
+    They minimise the loss on held-out rows under Gaussian priors, and include a shift of all the
+    logits. The linear path's weight may fall to zero, but not below.
 
     Args:
         config: The model's config.
-        parts: The uncalibrated parts for held-out rows, in float64.
+        parts: Those three outputs for held-out rows, uncalibrated and in float64.
         labels: Those rows' label ids, or zeros and ones.
         priors: How far each weight may stray from its default.
     """
@@ -100,7 +102,11 @@ def fit_weights(
     ]
 
     def weights_at(changes: Tensor) -> MixWeights:
-        """Turn the search's point into the weights that it stands for."""
+        """Convert the optimizer's vector into the weights that mix a model's outputs into logits.
+
+        It holds the log of the network's scale, the shift, the change from the linear path's
+        default weight, and then the evidence's weights.
+        """
         return MixWeights(
             changes[0].exp(), changes[1], changes[3:], priors.usual_trust + changes[2]
         )
@@ -110,7 +116,10 @@ def fit_weights(
 
     @torch.enable_grad()
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the mean loss with its prior, and the gradient."""
+        """Return the mean held-out loss plus the priors' penalty, and its gradient.
+
+        `point` is the optimizer's vector of calibration weights, as changes from their defaults.
+        """
         changes = torch.tensor(point, requires_grad=True)
         penalty = (changes / changes.new_tensor(spreads)).square().sum() / 2
         logits = mix_logits(parts, weights_at(changes))
@@ -123,7 +132,10 @@ def fit_weights(
 
 
 def _calibrated_logits(model: BaseClassifier, held_out: HeldOutParts) -> Tensor:
-    """Mix the held-out parts with the model's present weights, in float32 as the model does."""
+    """Return the held-out rows' logits under the model's present calibration.
+
+    They are mixed from the rows' uncalibrated outputs, in float32 as the model does.
+    """
     single = LogitParts(
         held_out.network.float(), held_out.evidence.float(), held_out.linear.float()
     )
@@ -150,10 +162,10 @@ def held_out_answers(model: BaseClassifier, held_out: HeldOutParts) -> Answers:
 
 
 def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None:
-    """Fit the familiarity on held-out rows, and store the drift baseline and the probe.
+    """Fit the familiarity on held-out rows, and store it and the drift baseline in the config.
 
-    Rows of the none label are out of scope, so the familiarity is fitted without them, unless there
-    are no others.
+    The model's output for a fixed input is stored too, to detect later training. Rows of the none
+    label are out of scope, so the familiarity is fitted without them, unless there are no others.
     """
     config = model.config
     labels = held_out.labels
@@ -174,7 +186,10 @@ def calibrate_familiarity(model: BaseClassifier, held_out: HeldOutParts) -> None
 def calibrate_on(
     model: BaseClassifier, held_out: HeldOutParts, thresholds_only: bool, priors: Priors
 ) -> None:
-    """Fit a model's logit weights, thresholds and familiarity, in place.
+    """Calibrate a model in place, from outputs that were already computed for held-out rows.
+
+    This fits the weights that mix the network, the evidence and the linear path into logits, then a
+    multi-label model's thresholds, and then the familiarity.
 
     Args:
         model: The model to calibrate.

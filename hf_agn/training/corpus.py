@@ -61,9 +61,10 @@ class Corpus:
         return {split: rows for split, rows in splits.items() if rows}
 
     def caveats(self, split: str) -> Metrics:
-        """Return a split's counts of left-out and overlapping rows, to merge over its metrics.
+        """Return how many of a split's rows were left out, and how many are also training rows.
 
-        For a split that was trained on, they also blank the thresholds.
+        The result is to be merged over the split's metrics. If the model was trained on the split,
+        it also says so, and blanks the confidence thresholds that the metrics advise.
         """
         found: Metrics = {
             "left_out": self.left_out.get(split, 0),
@@ -72,9 +73,10 @@ class Corpus:
         return found | without_thresholds() if split in self.trained_on else found
 
     def with_extra(self, rows: Dataset) -> Self:
-        """Return the corpus with rows that are to be counted, but not trained on.
+        """Return the corpus with extra rows, which add to the counts but are not trained on.
 
-        They may come from the training rows' groups, so none counts as another group.
+        By default a term is stored only if several groups, such as customers, have it. These rows
+        may be from the training rows' groups, so with a group column they add none to that number.
         """
         identities = [text_identity(text) for text, _ in read_rows(rows)]
         sources = [UNKNOWN_GROUP] * len(rows) if self.task.columns.group else identities
@@ -89,7 +91,11 @@ class Corpus:
             yield from (half for text, _ in read_rows(rows) for half in halves(text))
 
     def vocabulary_groups(self) -> Iterator[int | None]:
-        """Yield the group of each of the `vocabulary_texts`, as `train_tokenizer` takes it."""
+        """Yield a group id for each training and extra text, in order, and twice for a pair.
+
+        By default a trained vocabulary has only words that several groups, such as customers, use.
+        `None` stands for an unknown group.
+        """
         for rows in filter(None, (self.train, self.extra)):
             for batch in rows.select_columns(SOURCE).iter(ROWS_PER_BATCH):
                 for source in batch[SOURCE]:
@@ -146,17 +152,20 @@ class SplitReader:
         return store_rows(rows, self.scratch / f"{name}.arrow", pairs, self.train.kind)
 
     def _named(self, rows: Iterable[tuple[Text, Label]]) -> Iterator[tuple[Text, Label]]:
-        """Yield the rows with each label under its settled spelling."""
+        """Yield the rows with each label in the one spelling that its variants were merged into."""
         return ((text, self.labels.named(label)) for text, label in rows)
 
     def _open(self, opener: Opener, keep_empty_texts: bool) -> LabelledRows:
-        """Open another split with the training rows' columns."""
+        """Open another split's labelled rows, with the training rows' text and label columns."""
         return LabelledRows(
             opener, self.train.request_for_more(self.labels.names), keep_empty_texts
         )
 
     def _times(self, date_order: str | None) -> np.ndarray:
-        """Return each training row's timestamp. A row without a date counts as the earliest."""
+        """Return each training row's timestamp. A row without a date counts as the earliest.
+
+        `date_order` says how to read an ambiguous date such as 03/04/2024.
+        """
         train = self.train
         place = f'The column "{train.extra_column}" of {train.table.name}'
         dates = read_dates(train.noted, date_order, place)
@@ -204,7 +213,10 @@ class SplitReader:
         return ~aside, self.rows.select(np.flatnonzero(scored))
 
     def held_out(self, opener: Opener, split: str) -> Dataset:
-        """Store a validation or test split, and warn of rows that it shares with training."""
+        """Read a validation or test split to disk, and return its rows.
+
+        Rows that share a text or a group with the training rows are counted, with a warning.
+        """
         train = self.train
         rows = self._open(opener, keep_empty_texts=True)
         stored = self._store(self._named(rows), split)
@@ -232,7 +244,7 @@ class SplitReader:
         return stored
 
     def extra(self, opener: Opener) -> Dataset:
-        """Store the rows for extra counts.
+        """Read to disk, and return, labelled rows that add to the counts but are not trained on.
 
         A copy of a training, validation or test text is left out, since it would leak its label.
         """
@@ -258,9 +270,10 @@ class SplitReader:
 
 
 def _earlier_split(known: Task, digest: str | None) -> DataSet | None:
-    """Return the record of how a model split the data with this digest, if it did.
+    """Return the record, with seed and share, of a random validation split in a model's training.
 
-    Otherwise return its first random split, since the data may have grown from that set.
+    `known` is that model's task. The split of the data with this digest is preferred. Otherwise it
+    is the model's first random split, since the data may have grown from that set, or else `None`.
     """
     were_split = [
         data_set

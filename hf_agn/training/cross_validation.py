@@ -49,7 +49,12 @@ class OutOfFold(NamedTuple):
 
 
 def _folds(train: Dataset) -> tuple[list[tuple[np.ndarray, np.ndarray]], int]:
-    """Return each fold's training and scored row numbers, and how many scored rows overlap."""
+    """Split rows for cross-validation, and return the folds and a count of leaked rows.
+
+    Each fold is a pair of arrays: the row numbers to train on, and those to score. A row whose text
+    is also trained on in its fold is not scored, unless that leaves none at all. Only then is the
+    count, of such rows that are scored, above 0.
+    """
     texts, labels = zip(*read_rows(train), strict=True)
     identities = np.array([text_identity(text) for text in texts])
     marks = held_out_folds(np.array(train[GROUP]), labels, FOLDS)
@@ -67,7 +72,7 @@ def _folds(train: Dataset) -> tuple[list[tuple[np.ndarray, np.ndarray]], int]:
 def cross_validate(
     run: Run, corpus: Corpus, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
 ) -> OutOfFold | None:
-    """Train a model for each fold, from the counts on, and run it on the fold's other rows.
+    """Train a model for each fold, with its own counts, and run it on the rows that it left out.
 
     Returns:
         The out-of-fold outputs, or `None` if no row can be spared and the given validation rows
@@ -94,12 +99,15 @@ def cross_validate(
 
 
 def joined(parts: list[HeldOutParts]) -> HeldOutParts:
-    """Concatenate the outputs for several sets of held-out rows."""
+    """Concatenate, row-wise, a model's uncalibrated outputs for several sets of held-out rows."""
     return HeldOutParts(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def out_of_fold_metrics(model: BaseClassifier, corpus: Corpus, found: OutOfFold) -> Metrics:
-    """Return the metrics of the folds' outputs, under the model's calibration and thresholds."""
+    """Return the cross-validation metrics, under the final model's calibration and thresholds.
+
+    `found` holds the outputs for training rows, each from a model that was trained without it.
+    """
     task = task_of(model.config)
     predictions = Predictions(task, list(task.labels))
     rows = read_rows(corpus.train.select(found.rows))

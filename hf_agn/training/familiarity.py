@@ -26,17 +26,21 @@ MOST_QUANTILES = 201
 
 
 def _spread(signals: Signals, name: str) -> float:
-    """Return a signal's standard deviation, or its floor if that is larger."""
+    """Return the standard deviation across texts of one input of the outlier score.
+
+    `name` picks the input, such as `margin`. Each has a fixed minimum for the result.
+    """
     values: Tensor = getattr(signals, name)
     return max(float(values.std(correction=0)), WEIGHTS_AND_SPREADS[name][1])
 
 
 def fit_familiarity(config: BaseConfig, signals: Signals) -> None:
-    """Store the outlier score's weights and quantiles in a config.
+    """Fit the outlier score's weights, and the quantiles that rank it, and store them in a config.
 
     Args:
         config: The model's config.
-        signals: Those of in-scope texts that the model was not trained on.
+        signals: The score's inputs, such as the margin, for in-scope texts that the model was not
+            trained on.
     """
     weights = {
         name: weight / _spread(signals, name) for name, (weight, _) in WEIGHTS_AND_SPREADS.items()
@@ -56,12 +60,13 @@ def fit_familiarity(config: BaseConfig, signals: Signals) -> None:
 
 
 def carry_familiarity(config: BaseConfig, before: np.ndarray, after: np.ndarray) -> None:
-    """Move the stored quantiles to a changed model, which has no validation rows to fit them on.
+    """Shift a config's quantiles of the outlier score, so that familiarity suits a changed model.
 
-    Each moves as far as the outlier score of the same rank among some texts did.
+    It is for a model that has no validation rows to refit them on. Both models score the same
+    texts, and each quantile moves as far as the score of the same rank did.
 
     Args:
-        config: The changed model's.
+        config: The changed model's config.
         before: The texts' outlier scores from the model that the quantiles belong to.
         after: Their outlier scores from the changed model.
     """

@@ -111,12 +111,13 @@ def _train_network(
 
 
 def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, processes: Processes) -> Trained:
-    """Train a copy of the model, or resume its training, and return the best epoch.
+    """Train a copy of the model, or resume its training, and return it as of its best epoch.
 
-    The linear path, the label means and the calibration are fitted to that epoch.
+    The linear path, the label means and the calibration are fitted to that epoch's weights. The
+    result also holds the tokenizer and a summary of the training.
 
     Args:
-        data: The model and its rows, from `prepare`.
+        data: The model, with its counts fitted, and its tokenized rows.
         recipe: The settings.
         workspace: Holds the checkpoints.
         processes: Those that share the training of the network.

@@ -74,14 +74,18 @@ def _fit_or_add_statistics(
 
 
 def tokenize_corpus(corpus: Corpus, backbone: Backbone) -> TokenizedRows:
-    """Tokenize the training, validation and extra rows with the backbone's tokenizer."""
+    """Tokenize the training and validation rows, and any rows that only add to the counts."""
     tokenize = partial(tokenize_rows, tokenizer=backbone.tokenizer, config=backbone.model.config)
     extra = None if corpus.extra is None else tokenize(corpus.extra)
     return TokenizedRows(tokenize(corpus.train), tokenize(corpus.validation), extra)
 
 
 def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> TrainingData:
-    """Copy the backbone's model, fit its statistics, and initialise a new one's classifier."""
+    """Return a copy of the backbone's model that is ready to train, with its rows.
+
+    The counts are fitted, and each training row gets its statistics. An untrained model also gets
+    its label weights and, where that applies, its head start.
+    """
     model = working_copy(backbone.model)
     tokenizer = backbone.tokenizer
     train = rows.train

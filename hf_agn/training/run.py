@@ -46,7 +46,11 @@ def score_splits(scorer: Scorer, corpus: Corpus) -> SplitMetrics:
 
 
 def _find_sources(options: RunOptions, extra: Data) -> Sources:
-    """Locate each split that the options name. `extra` is the data for extra counts."""
+    """Return openers for the training, validation and test rows, and the sheets of corrections.
+
+    `extra` is data that only adds to the counts, and gets an opener too. If the options give sheets
+    and no data, the sheets' decided rows are the training rows.
+    """
     sheets = find_sheets(options.corrections)
     if options.data is None and sheets:
         splits: dict[str, Opener] = {"train": partial(open_decided_rows, sheets)}
@@ -83,7 +87,7 @@ class Run:
 
     @property
     def finished(self) -> Path:
-        """The folder where the saved model waits to take the output's place."""
+        """The temporary folder that the model is saved in, before it moves to the output path."""
         return self.workspace.scratch / "model"
 
     def read(
@@ -96,7 +100,9 @@ class Run:
         fewest_to_split: float = 0,
         renamed: Mapping[str, str] | None = None,
     ) -> Corpus:
-        """Read and store all the rows. Only a new model's may be cross-validated.
+        """Read the run's training, validation and test rows to disk, and return them as a corpus.
+
+        A small data set is marked for cross-validation, unless it is for an existing model.
 
         Args:
             known: An existing model's task, whose labels keep their ids.
@@ -128,7 +134,7 @@ class Run:
         Args:
             corpus: The run's rows.
             recipe: The final settings, which replace the run's.
-            more: Other values that must be unchanged for it to resume, by their names in a message.
+            more: Other values that must be unchanged for it to resume. An error names their keys.
         """
         self.recipe = recipe
         identity = recipe.settings() | corpus.digests() | (more or {}) | FREE_TO_CHANGE
@@ -137,13 +143,16 @@ class Run:
         self.workspace.begin(identity, self.options.resume, self.options.overwrite)
 
     def try_out(self, data: TrainingData, recipe: Recipe) -> Trained:
-        """Train a model without announcing it, as for a fold. Each call has its own checkpoints."""
+        """Train and return a model, without logging what is to be trained, as for cross-validation.
+
+        Each call has its own checkpoints.
+        """
         trained = fit(data, recipe, self.workspace, self.processes)
         self.workspace.fit += 1
         return trained
 
     def fit(self, data: TrainingData, recipe: Recipe) -> Trained:
-        """Log what is to be trained, and train it."""
+        """Log what model is to be trained on how many rows, then train it and return it."""
         cut_texts = announce(data.model, data.labelled, data.validation, recipe)
         trained = self.try_out(data, recipe)
         trained.summary["cut_texts"] = cut_texts
@@ -152,7 +161,10 @@ class Run:
     def save(
         self, trained: Trained, corpus: Corpus, origin: Origin, out_of_fold: Metrics | None = None
     ) -> TrainResult:
-        """Save a model with its recipe and card to `finished`, and return the run's result.
+        """Save a model with its recipe and card to a temporary folder, and score it from there.
+
+        The result holds the output's name, the validation and test metrics, and the training's
+        summary.
 
         Args:
             trained: The model.
@@ -189,10 +201,10 @@ class Run:
 def open_run(
     options: RunOptions, recipe: Recipe, inputs: Mapping[str, object], processes: Processes
 ) -> Iterator[Run]:
-    """Open a run's workspace. If the block succeeds, the saved model replaces the output.
+    """Yield the state of one `train`, `distill` or `update`, with a temporary folder to work in.
 
-    Do the work in a function of its own, so that its rows are no longer memory-mapped when their
-    files are deleted.
+    If the block succeeds, the model that it saved is moved to the output path. Do the work in a
+    function of its own, so that its rows are no longer memory-mapped when their files are deleted.
 
     Args:
         options: The command's options.

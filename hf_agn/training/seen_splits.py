@@ -18,7 +18,11 @@ logger = logging.getLogger(__name__)
 def _findings(
     corpus: Corpus, scorer: Scorer, renamed: Mapping[str, str] | None = None
 ) -> dict[str, Finding]:
-    """Return, for each held-out split, whether the model was trained on it."""
+    """Return whether the scorer's model was trained on the validation rows, and on the test rows.
+
+    Each split's finding is "seen", "unseen" or "unknown". `renamed` gives the new name of each of
+    the model's labels that has one.
+    """
     found = {}
     for split, rows in corpus.held_out().items():
         cut = corpus.cut if split == "validation" else None
@@ -27,7 +31,9 @@ def _findings(
 
 
 def with_seen_splits(corpus: Corpus, source: Scorer, renamed: Mapping[str, str]) -> Corpus:
-    """Return an update's corpus, with the splits that its source has seen in `trained_on`.
+    """Return the corpus, with any held-out split that the source model was trained on marked.
+
+    Such a split gets a warning, since its scores flatter the model, and gives no threshold.
 
     Args:
         corpus: The update's rows.
@@ -50,7 +56,8 @@ def with_seen_splits(corpus: Corpus, source: Scorer, renamed: Mapping[str, str])
 def _may_be_own_data(corpus: Corpus, teacher: Scorer) -> bool:
     """Return whether the teacher may have been trained on the corpus's training rows.
 
-    That is what `distill` is usually given, so it is assumed of a teacher without counts to check.
+    If the teacher has no counts to check them against, the result is `True`, since `distill` is
+    usually given the teacher's training data.
     """
     if corpus.cut is not None and teacher.task.data_set(corpus.cut["digest"]) is not None:
         return True
@@ -61,9 +68,10 @@ def _may_be_own_data(corpus: Corpus, teacher: Scorer) -> bool:
 
 
 def without_seen_scores(corpus: Corpus, teacher: Scorer) -> Corpus:
-    """Return the corpus, with the splits that the teacher may have seen marked `unscored`.
+    """Return the corpus, with held-out splits that the teacher may have seen marked not to score.
 
-    A teacher passes what it has memorised on to its student, so they can measure neither.
+    A teacher passes what it has memorised on to its student, so rows that it was trained on can
+    measure neither model. Each such split gets a warning.
     """
     unscored = set()
     for split, found in _findings(corpus, teacher).items():

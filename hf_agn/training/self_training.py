@@ -61,7 +61,10 @@ def most_confident(guesses: np.ndarray, confidence: np.ndarray, share: float) ->
 
 @torch.no_grad()
 def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int:
-    """Refit the classifier on frozen features, in rounds that each add more pseudo-labels.
+    """Refit the model's output layer in place, on labelled rows and pseudo-labelled texts.
+
+    It is a logistic regression on frozen features. Each of three rounds labels the unlabelled texts
+    anew, and learns from a larger share of the most confident.
 
     Returns:
         How many pseudo-labelled texts the last round learnt from.
@@ -127,10 +130,11 @@ def _with_guesses(
 def prepare_with_guesses(
     run: Run, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
 ) -> TrainingData:
-    """Call `prepare`, and then self-train on the unlabelled texts, if there are any.
+    """Return a model that is ready to train, and its rows, pseudo-labelling any unlabelled texts.
 
-    With a head start, they improve that. Without one, a first model is trained to label them, and
-    they join the training rows.
+    The model's counts are fitted and its classifier is initialised. If there are unlabelled texts,
+    a classifier with a head start is then refitted with them. Without a head start, a first model
+    is trained to label them, and the most confident join the training rows.
     """
     data = prepare(rows, backbone, recipe)
     if not rows.unlabelled:

@@ -54,14 +54,21 @@ def _tokenized(
 def _choose_and_build(
     corpus: Corpus, recipe: Recipe, cleaner: Cleaner
 ) -> tuple[Recipe, Backbone, list[Candidate]]:
-    """Settle the recipe's `auto` settings on the cleaned rows, and build the untrained model."""
+    """Choose the encoder and trained layers where the recipe says `auto`, and build the model.
+
+    `cleaner` says what to remove from e-mails first. The result is the final recipe, the untrained
+    model with its tokenizer, and the estimated accuracy of each candidate that was tried.
+    """
     as_read = cleaned(corpus, cleaner)
     recipe, candidates = choose_backbone(as_read, with_choice(recipe, cleaner))
     return recipe, build_backbone(as_read, recipe, cleaner, was_chosen=bool(candidates)), candidates
 
 
 def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
-    """Read the rows, choose the cleaning and the backbone, train, and save."""
+    """Train and save a new model, and return its metrics and a summary of its training.
+
+    It first reads the rows, and chooses what to remove from e-mails and which encoder to use.
+    """
     corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
     asked = asked_cleaner(recipe)
     cleaner = choose_cleaner(corpus, recipe.loop.seed) if asked is None else asked

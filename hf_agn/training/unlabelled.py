@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def _texts(options: TrainOptions | DistillOptions, task: Task) -> Iterator[Text]:
-    """Yield the texts of `--unlabelled` that are not blank."""
+    """Yield the texts of the data that `--unlabelled` names, except for blank ones."""
     request = ColumnRequest(
         encoding=options.encoding,
         separator=options.separator,

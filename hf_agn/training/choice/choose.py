@@ -39,7 +39,7 @@ class Choice(NamedTuple):
 
 
 def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) -> Trial:
-    """Return the trial with the best estimated accuracy for its cost.
+    """Return the candidate encoder's result with the best estimated accuracy for its size.
 
     Within the estimates' standard error, what is usually better wins: a larger encoder, or one that
     knows the language. Among equals it is the first.
@@ -53,7 +53,11 @@ def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) 
     standard_error = ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
 
     def utility(trial: Trial) -> float:
-        """Return a candidate's estimated accuracy, less the price of its size."""
+        """Return the score that ranks a candidate: its estimated accuracy, adjusted for its size.
+
+        A multilingual one gets a bonus for foreign texts. Any other that is just as large as the
+        first candidate loses a standard error, so that it must beat that one clearly.
+        """
         value = trial.estimate + (standard_error - PRICE_OF_DOUBLING) * math.log2(
             trial.cost / first.cost
         )
@@ -72,7 +76,10 @@ def _try_each(
     sample: Sample,
     recipe: Recipe,
 ) -> list[Trial]:
-    """Run `attempt` on each candidate. One that cannot be loaded is skipped, with a warning."""
+    """Return each named candidate's estimated accuracy and cost, as `attempt` measures them.
+
+    A candidate that cannot be loaded is skipped, with a warning.
+    """
     trials = []
     for name in names:
         try:
@@ -86,7 +93,11 @@ def _try_each(
 
 
 def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
-    """Try the usual candidates, and the multilingual ones if the texts seem foreign to them."""
+    """Estimate the accuracy of each of the recipe's candidates on a sample of the rows.
+
+    The multilingual ones are tried only if a tenth or more of the texts seem to be in a language
+    that the first candidate does not know, or if no other candidate loads.
+    """
     settings = recipe.backbone
     attempt = try_encoder if settings.model == AUTO else try_word_vectors
     trials = _try_each(settings.candidates, attempt, sample, recipe)
@@ -101,7 +112,10 @@ def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
 
 
 def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None:
-    """Log each candidate's estimate, and why the best was chosen."""
+    """Log each candidate's estimated accuracy, and why `best` was chosen.
+
+    `rows` is the size of the sample, and `what` names what was tried: "features" or "word vectors".
+    """
     if len(trials) == 1:
         reason = "it is the only candidate available"
     elif best.estimate == max(trial.estimate for trial in trials):
@@ -116,7 +130,11 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
 
 
 def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
-    """Choose the encoder or the word vectors. If none can be loaded, use random vectors."""
+    """Try the candidates, and return the recipe with the best one set, and each one's estimate.
+
+    The best becomes the encoder, or a small model's word vectors. If none can be loaded, the recipe
+    is that of a small model with random vectors.
+    """
     sample = balanced_sample(corpus, recipe.loop.seed)
     trials = _trials(sample, recipe)
     rows = len(sample.texts)
@@ -141,7 +159,8 @@ def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
 def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
     """Resolve `auto` for the encoder or word vectors, and for the number of trained layers.
 
-    Only the training rows are used.
+    The result holds the updated recipe, and the estimated accuracy of each candidate that was
+    tried. Only the training rows are used.
     """
     candidates: list[Candidate] = []
     if pretrained_source(recipe.backbone) == AUTO:

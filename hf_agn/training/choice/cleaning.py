@@ -31,7 +31,11 @@ Rows = list[tuple[Text, Label]]
 
 
 def asked_cleaner(recipe: Recipe) -> Cleaner | None:
-    """Return the cleaner that the setting `clean` names, or `None` for `auto`."""
+    """Return the e-mail cleaner that the recipe asks for, or `None` if that is left to `auto`.
+
+    The setting `clean` names what to remove: `quotes`, `signatures`, both or `none`. Any other
+    value raises an `InputError`.
+    """
     parts = {part.strip() for part in recipe.backbone.clean.split(",")}
     if parts == {AUTO}:
         return None
@@ -44,12 +48,15 @@ def asked_cleaner(recipe: Recipe) -> Cleaner | None:
 
 
 def with_choice(recipe: Recipe, cleaner: Cleaner) -> Recipe:
-    """Return the recipe with its setting `clean` naming this cleaner."""
+    """Return the recipe with `clean` set to what the cleaner removes: `quotes`, say, or `none`."""
     return recipe.with_backbone(clean=",".join(cleaner.names) or "none")
 
 
 def _sample(rows: Dataset, seed: int) -> Rows:
-    """Return as many random rows as `score_by_words` takes, with long texts cut."""
+    """Return up to 3,000 random (text, label) rows, with each text cut to 10,000 characters.
+
+    That is as much as the quick classifier that judges the cleaning of e-mails reads.
+    """
     chosen = np.sort(sample_rows(len(rows), seed, MOST_ROWS))
     return [
         (from_halves([half[:MAX_CHARACTERS] for half in halves(text)]), label)
@@ -58,9 +65,10 @@ def _sample(rows: Dataset, seed: int) -> Rows:
 
 
 def _right_answers(cleaner: Cleaner, train: Rows, validation: Rows) -> np.ndarray:
-    """Return whether a classifier on the cleaned words gets each validation row right.
+    """Fit a quick linear classifier on cleaned texts, and mark the validation rows it gets right.
 
-    Without validation rows, it scores the training rows by leave-one-out.
+    `cleaner` removes quoted replies, signatures or nothing from each text. Without validation rows,
+    the training rows are marked, by leave-one-out.
     """
     cleaned = [(cleaner.clean(text), label) for text, label in train]
     names, scores = score_by_words(cleaned, [cleaner.clean(text) for text, _ in validation])
@@ -74,9 +82,11 @@ def _described(cleaner: Cleaner) -> str:
 
 
 def choose_cleaner(corpus: Corpus, seed: int) -> Cleaner:
-    """Choose what to remove from the texts: nothing unless they are e-mail, and nothing harmful.
+    """Return a cleaner that removes quoted replies, signatures, both or nothing from the texts.
 
-    A linear classifier on words judges each choice, since the model would need a training for each.
+    It removes nothing unless the texts look like e-mail, and nothing whose removal clearly lowers
+    accuracy. A linear classifier on words judges each choice, since the model would need a training
+    for each.
     """
     train = _sample(corpus.train, seed)
     share = np.mean([MAIL_DETECTOR.clean(text) != text for text, _ in train])
@@ -108,18 +118,19 @@ def choose_cleaner(corpus: Corpus, seed: int) -> Cleaner:
 
 
 def cleaned(corpus: Corpus, cleaner: Cleaner) -> Corpus:
-    """Return the corpus with its training and extra texts cleaned.
+    """Return the corpus with what `cleaner` removes, such as signatures, taken out of its texts.
 
-    It is for steps that read them without the model's tokenizer, which otherwise does the cleaning.
+    Only the training rows and the rows for extra counts change. It is for steps that read them
+    without the model's tokenizer, which otherwise does the cleaning.
     """
 
     def clean(batch: Batch) -> Batch:
-        """Return a batch's texts, cleaned."""
+        """Return a batch's texts with quoted replies or signatures removed, as the cleaner asks."""
         names = batch.keys() & {"text", PAIR}
         return {name: list(map(cleaner.clean_string, batch[name])) for name in names}
 
     def of(rows: Dataset) -> Dataset:
-        """Return the rows with their texts cleaned."""
+        """Return the rows with quoted replies or signatures removed, as the cleaner asks."""
         return map_batches(
             rows, clean, "Cleaning", ROWS_PER_BATCH, new_fingerprint=uuid.uuid4().hex
         )

@@ -30,16 +30,17 @@ class Sample(NamedTuple):
 
 
 def _start_of(text: Text) -> Text:
-    """Cut a text, or each text of a pair, to `CHARACTERS_KEPT`."""
+    """Return the first 2,000 characters of a text, or of each text of a pair."""
     if isinstance(text, str):
         return text[:CHARACTERS_KEPT]
     return text[0][:CHARACTERS_KEPT], text[1][:CHARACTERS_KEPT]
 
 
 def balanced_sample(corpus: Corpus, seed: int) -> Sample:
-    """Sample up to an equal number of distinct training texts of each label.
+    """Sample up to an equal number of distinct training texts of each label, to try candidates on.
 
-    Of more than `MOST_LABELS` labels, the commonest are kept.
+    The texts are cut short, and come with a matrix of zeros and ones for their labels. Of more than
+    100 labels, the commonest are kept.
     """
     order = sample_rows(len(corpus.train), seed, ROWS_READ)
     each = max(SAMPLE_ROWS // len(corpus.task.labels), FEWEST_OF_A_LABEL)
@@ -63,7 +64,11 @@ def leave_one_out_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarra
 
 
 def estimate_accuracy(features: np.ndarray, targets: np.ndarray) -> float:
-    """Return the share of rows whose top label, by leave-one-out, is one of their own."""
+    """Return the leave-one-out accuracy of a ridge classifier on these features.
+
+    `targets` is `[rows, labels]`, zeros and ones. A row is correct if its top-scoring label has a
+    1.
+    """
     # Leaving a row out makes its label the rarest, which among few rows would count against it.
     scores = leave_one_out_scores(features, targets) + targets / max(len(targets) - 1, 1)
     return float(targets[np.arange(len(targets)), scores.argmax(1)].mean())

@@ -32,7 +32,9 @@ ADDED_IN_VERSION: dict[int, Settings] = {
 
 
 def migrated(content: Settings, path: Path) -> Settings:
-    """Return a recipe's settings in the current format, with those that later versions added.
+    """Return a recipe file's settings, brought up to the current format.
+
+    A setting that was added after the file was saved gets the value that repeats the old behaviour.
 
     Args:
         content: The parsed file. Without a `format_version`, it counts as current.

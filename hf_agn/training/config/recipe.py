@@ -63,11 +63,14 @@ class Recipe:
         return flat | self.architecture | self.trainer
 
     def for_model(self, model: str) -> "Recipe":
-        """Return the recipe that the same files and settings give for another kind of model."""
+        """Return the recipe resolved again for another model, such as `cnn`, with its defaults.
+
+        The same recipe files and overrides apply.
+        """
         return _resolved(self.layers, model)
 
     def with_backbone(self, **settings: Any) -> "Recipe":
-        """Return a copy with these fields of `backbone` replaced."""
+        """Return a copy with backbone settings replaced, such as `model` or `trained_layers`."""
         return dataclasses.replace(self, backbone=dataclasses.replace(self.backbone, **settings))
 
     def save(self, folder: Path) -> None:
@@ -143,7 +146,10 @@ def built_in_recipes() -> list[str]:
 
 
 def _checked(values: object, place: str) -> Settings:
-    """Return settings converted to their types, or raise an `InputError` that names `place`."""
+    """Return a mapping of settings, each validated and converted to its type.
+
+    A bad one raises an `InputError` that starts with `place`, such as the recipe file's path.
+    """
     if not isinstance(values, Mapping):
         raise InputError(f"{place} should hold settings, one `key: value` on each line.")
     try:
@@ -153,25 +159,35 @@ def _checked(values: object, place: str) -> Settings:
 
 
 def _with_implied(values: Settings) -> Settings:
-    """Return the settings with those that `IMPLIED` adds. A value that was given wins."""
+    """Return the settings, with values added that turn off any that would overrule a given one.
+
+    `{"epochs": 2}` gains `"min_steps": 0`, so that just 2 epochs run. A value that was given wins.
+    """
     for key in values.keys() & IMPLIED.keys():
         values = IMPLIED[key] | values
     return values
 
 
 def _read_layers(name: str | os.PathLike[str]) -> list[Layer]:
-    """Return the layers of a built-in recipe or a file, starting with those that it extends."""
+    """Return the settings of each recipe that `name` extends, and then its own, as a layer each.
+
+    `name` is a built-in recipe's name or a YAML file's path. A later layer overrides an earlier
+    one.
+    """
     return _built_in_layers(name) if name in built_in_recipes() else _file_layers(Path(name))
 
 
 @functools.cache
 def _built_in_layers(name: str) -> list[Layer]:
-    """Return a built-in recipe's layers, reading its file only once."""
+    """Return the settings of each recipe that a built-in one extends, and then its own, cached."""
     return _file_layers(BUILT_IN / f"{name}.yaml")
 
 
 def _file_layers(path: Path) -> list[Layer]:
-    """Read and check a recipe file, and return its layer after those that it extends."""
+    """Read and check a recipe file, and return its settings after those of the recipes it extends.
+
+    Each file gives one layer of settings, and a later layer overrides an earlier one.
+    """
     if not path.is_file():
         raise InputError(
             f'There is no recipe "{path}". Give a YAML file or one of: '
@@ -194,7 +210,7 @@ def _file_layers(path: Path) -> list[Layer]:
 
 
 def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
-    """Resolve a built-in recipe's name or a YAML file, with `overrides` on top."""
+    """Load a built-in recipe by name, or a YAML file, and apply the settings in `overrides`."""
     layers = [*_read_layers(name), Layer(_checked(overrides, "Settings"), {}, is_typed=True)]
     named = [layer.values["model"] for layer in layers if "model" in layer.values]
     model = named[-1] if named else BackboneSettings.model
@@ -221,7 +237,7 @@ def _resolved(layers: Sequence[Layer], model: str) -> Recipe:
     values["model"] = model
 
     def among(keys: Iterable[str]) -> Settings:
-        """Return the settings that have these keys."""
+        """Return those of the merged recipe's settings whose keys are in `keys`."""
         return {key: values[key] for key in keys if key in values}
 
     config_class = classifier_for(model).config_class

@@ -38,7 +38,11 @@ class WeightAverage(TrainerCallback):
 
     @torch.no_grad()
     def on_train_begin(self, *_: object, **__: object) -> None:
-        """Start the average from the model's weights. On resuming, restore the last step's too."""
+        """Start the running average of the weights from the model's present ones.
+
+        On resuming, those are the saved average, so the model then gets back the unaveraged weights
+        of its last step.
+        """
         self.trainable = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
         self.averages = {name: weights.clone() for name, weights in self.trainable.items()}
         if self.checkpoint is not None:
@@ -49,13 +53,13 @@ class WeightAverage(TrainerCallback):
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
-        """Move the average towards the new weights."""
+        """Update the running average of the weights with those of the step just taken."""
         for name, average in self.averages.items():
             average.lerp_(self.trainable[name], (POWER + 1) / (state.global_step + POWER))
 
     @contextmanager
     def applied(self) -> Iterator[dict[str, Tensor]]:
-        """Put the averaged weights in the model for a while, and yield those of the last step."""
+        """Give the model its averaged weights for a `with` block, and yield the ones replaced."""
         last_step = {name: weights.detach().clone() for name, weights in self.trainable.items()}
         self._load(self.averages)
         try:
@@ -74,7 +78,7 @@ class AveragingTrainer(ResumableTrainer):
     """A trainer that validates and saves the averaged weights, and trains the latest ones."""
 
     def train(self, resume_from_checkpoint: str | None = None) -> TrainOutput:  # type: ignore[override]
-        """Train while keeping the average."""
+        """Train as the `Trainer` does, while keeping a running average of the weights."""
         checkpoint = Path(resume_from_checkpoint) if resume_from_checkpoint else None
         self.average = WeightAverage(cast(nn.Module, self.model), checkpoint)
         self.add_callback(self.average)

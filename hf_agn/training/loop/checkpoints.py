@@ -53,7 +53,11 @@ class ResumableTrainer(Trainer):
     """A `Trainer` whose batches repeat exactly on resuming, and which stops if it diverges."""
 
     def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler[int] | None:
-        """Return an `EpochSampler` in place of the stock length-grouped one."""
+        """Return the training sampler, in an order that a resumed run can repeat.
+
+        Where rows are grouped by length, the order depends only on the seed and the epoch.
+        Otherwise it is the stock sampler.
+        """
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
         return EpochSampler(self, lengths_of(self.train_dataset).tolist())
@@ -108,7 +112,7 @@ class Checkpoints(TrainerCallback):
 
     @property
     def _best(self) -> int:
-        """The index of the best validation so far."""
+        """The index, among the validations so far, of the one whose checkpoint is the best."""
         return best_epoch(self.progress["selection_metrics"], self.tolerance)
 
     def summary(self) -> TrainingSummary:
@@ -183,7 +187,7 @@ class Checkpoints(TrainerCallback):
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
-        """Move the new checkpoint into the workspace, once every process has written its part."""
+        """Move the new checkpoint to where runs resume from, once all processes have written it."""
         self.processes.wait()  # Each process adds its random state to the checkpoint.
         if self.processes.is_main:
             written = self.workspace.incoming / f"checkpoint-{state.global_step}"

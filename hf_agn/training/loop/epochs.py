@@ -25,7 +25,9 @@ MULTI_LABEL_STEPS_FACTOR = 4
 
 
 def planned_epochs(recipe: Recipe, rows: int, task: Task, rows_in_a_step: int | None = None) -> int:
-    """Return the recipe's number of epochs, or more if a small file needs them for `min_steps`.
+    """Return the number of epochs to train: the recipe's, or more for a small data set.
+
+    Epochs are added, up to a limit, until they make the recipe's minimum number of optimizer steps.
 
     Args:
         recipe: The recipe.
@@ -46,7 +48,7 @@ def planned_epochs(recipe: Recipe, rows: int, task: Task, rows_in_a_step: int | 
 
 
 def best_epoch(values: list[float], tolerance: float) -> int:
-    """Return the index of the last value within `tolerance` of the highest.
+    """Return the index of the last validation score within `tolerance` of the highest.
 
     An earlier epoch's small lead is taken for noise. With no tolerance, the first highest wins.
     """
@@ -67,7 +69,9 @@ def require_finite(loss: float) -> None:
 def epoch_metrics(
     prediction: EvalPrediction, config: BaseConfig, best_epoch_by: str
 ) -> dict[str, float]:
-    """Return an epoch's headline metric, and the `selection_metric` by which the best is chosen.
+    """Return an epoch's validation accuracy (micro F1 if multi-label), and a score to rank it by.
+
+    That score, `selection_metric`, is the metric to choose by, with the loss breaking ties.
 
     Args:
         prediction: The logits and targets of the validation rows.

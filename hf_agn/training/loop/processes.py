@@ -21,7 +21,7 @@ TIMEOUT = timedelta(days=7)
 
 
 def process_count() -> int:
-    """Return the number of processes that the launcher started, or 1 without a launcher."""
+    """Return how many processes `torchrun` or `accelerate launch` started, or 1 without either."""
     return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
 
 
@@ -66,7 +66,10 @@ class Processes:
         return work(self, *arguments)
 
     def follow(self) -> object:
-        """Run the main process's jobs, and then return its result or raise its `InputError`."""
+        """In a worker process, run each function that the main process sends, until that one ends.
+
+        Then return the main process's result, or raise its `InputError`.
+        """
         while isinstance(job := self.broadcast(None), tuple):
             with suppress(InputError):  # The main process gets it too, and reports it.
                 job[0](self, *job[1])

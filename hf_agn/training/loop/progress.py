@@ -39,7 +39,7 @@ class Progress(TrainerCallback):
         control: TrainerControl,
         **extra: dict[str, float],
     ) -> None:
-        """Log the validation metric and loss, if this epoch gets a line."""
+        """Log the validation metric and loss, at evenly spaced epochs: at most ten in a run."""
         metrics = extra["metrics"]
         epoch = round(state.epoch or 0)
         if not state.is_world_process_zero or epoch % math.ceil(state.num_train_epochs / MAX_LINES):

@@ -70,11 +70,14 @@ class Workspace:
 
     @property
     def progress(self) -> FitProgress | None:
-        """The current fit's progress, or `None` before its first checkpoint."""
+        """The latest and best steps and the validation scores of the model now in training.
+
+        It is `None` before that model's first checkpoint.
+        """
         return self.fits.get(str(self.fit))
 
     def begin(self, identity: dict[str, Any], resume: bool, overwrite: bool) -> None:
-        """Start the run, or resume an unfinished one that has the same identity.
+        """Start the run, or load the progress of an unfinished one with the same data and settings.
 
         Args:
             identity: The data's digests and the settings, as JSON values.
@@ -104,19 +107,24 @@ class Workspace:
 
     @property
     def incoming(self) -> Path:
-        """The folder that the `Trainer` writes to, so that a kill spoils no checkpoint in use."""
+        """The temporary folder in which the `Trainer` writes each new checkpoint.
+
+        Only complete ones are moved out, so that a killed process spoils no checkpoint in use.
+        """
         return self.scratch / "incoming"
 
     def checkpoint(self, step: int | None) -> Path:
-        """Return the folder of the current fit's checkpoint at `step`."""
+        """Return the folder of the checkpoint at `step`, for the model now in training."""
         return self.checkpoints / f"{self.fit}-{step}"
 
     def keep(self, written: Path, progress: FitProgress) -> None:
-        """Move a new checkpoint into place, record it, and delete all but it and the best.
+        """Move a new checkpoint into place, and record it so that the run can resume from it.
+
+        The same model's older checkpoints are deleted, except for its best.
 
         Args:
             written: The folder that the `Trainer` has just written.
-            progress: The current fit's progress, whose `latest` is that checkpoint's step.
+            progress: The state of this model's training, whose `latest` is that checkpoint's step.
         """
         if not self.fits:
             self.discard()
@@ -135,16 +143,16 @@ class Workspace:
             shutil.rmtree(folder)
 
     def discard(self) -> None:
-        """Delete the record and all the checkpoints."""
+        """Delete all the run's checkpoints and its progress file, so that it cannot be resumed."""
         self.record.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 
 
 @contextmanager
 def open_workspace(output: OutputFolder) -> Iterator[Workspace]:
-    """Claim the output, and yield the run's workspace.
+    """Reserve the output folder for this run, and yield a place for its checkpoints and files.
 
-    Afterwards its folder is gone, unless the run was cut short and has a checkpoint.
+    Afterwards that place is deleted, unless the run was cut short and has a checkpoint.
     """
     with output.claimed() as scratch:
         workspace = Workspace(scratch, output.path)

@@ -54,7 +54,10 @@ def pretrained_source(settings: BackboneSettings) -> str | None:
 
 @contextmanager
 def _loading(source: str | None) -> Iterator[None]:
-    """Turn a failed download or an unfit model into a message."""
+    """Silence `transformers` in the block, and raise an `InputError` if a model fails to load.
+
+    `source` is the Hub id or folder that the message names.
+    """
     try:
         with quiet_transformers():
             yield
@@ -76,9 +79,10 @@ def _candidates(settings: BackboneSettings) -> list[str]:
 
 
 def starting_points(settings: BackboneSettings) -> dict[str, object]:
-    """Return the encoders or word vectors that a run may use, by their names in a message.
+    """Return the Hub id or path of each encoder or set of word vectors that a run may start from.
 
-    An unfinished run resumes only if these are unchanged.
+    The keys describe them for an error message: `{"the encoder": "bert-base-uncased"}`. An
+    unfinished run resumes only if these are unchanged.
     """
     if pretrained_source(settings) == AUTO:
         return {f"the candidate {last_part(name)}": name for name in _candidates(settings)}
@@ -152,7 +156,10 @@ def _tokenizer_and_vectors(
 
 
 def _with_cleaning(tokenizer: PreTrainedTokenizerBase, cleaner: Cleaner) -> PreTrainedTokenizerBase:
-    """Return the tokenizer with the cleaning of e-mails built into its normalizer."""
+    """Return the tokenizer, set up to remove quoted replies or signatures as `cleaner` does.
+
+    The patterns go into its normalizer. One that cannot apply them raises a `CannotCleanError`.
+    """
     backend = getattr(tokenizer, "backend_tokenizer", None)
     if cleaner == Cleaner.of(backend):
         return tokenizer
@@ -184,7 +191,8 @@ def build_backbone(
         corpus: The rows, which give the labels and any trained vocabulary.
         recipe: The settings, none of which may be `auto` any more.
         cleaner: What the tokenizer is to remove from e-mails.
-        was_chosen: Whether a trial chose the encoder. It then needs no warning about language.
+        was_chosen: Whether `auto` chose the encoder. If not, a warning is logged when the texts
+            seem to be in a language that it does not know.
     """
     name = recipe.backbone.model
     source = pretrained_source(recipe.backbone)

@@ -17,7 +17,7 @@ POOLINGS = {"mean": "mean", "cls": "first", "lasttoken": "last", "max": "max"}
 
 
 def _read(source: str, name: str) -> dict[str, Any]:
-    """Return one of sentence-transformers' JSON files, or `{}` if the encoder lacks it."""
+    """Return the JSON file `name` from an encoder's folder or Hub repository, or else `{}`."""
     try:
         content = json.loads(Path(str(cached_file(source, name))).read_bytes())
     except (OSError, ValueError):
@@ -26,7 +26,10 @@ def _read(source: str, name: str) -> dict[str, Any]:
 
 
 def _prompt(source: str) -> str | None:
-    """Return the encoder's prompt for classification, or else its default one, if any."""
+    """Return any prefix that a sentence encoder expects before each text, such as `query: `.
+
+    Its prompt for classification is preferred to its default one.
+    """
     described = _read(source, "config_sentence_transformers.json")
     prompts = {name.lower(): text for name, text in (described.get("prompts") or {}).items()}
     usual = (described.get("default_prompt_name") or "").lower()
@@ -35,7 +38,10 @@ def _prompt(source: str) -> str | None:
 
 
 def _pooling(source: str) -> str | None:
-    """Return our name for the encoder's pooling, if it declares one that we have."""
+    """Return how a sentence encoder's files say to pool its tokens: mean, first, last or max.
+
+    It is `None` if they name none of these.
+    """
     described = _read(source, "1_Pooling/config.json")
     chosen = " ".join(key for key, is_on in described.items() if is_on is True)
     chosen += f" pooling_mode_{described.get('pooling_mode')}"  # Newer files name it in one field.
@@ -43,7 +49,11 @@ def _pooling(source: str) -> str | None:
 
 
 def prompt_and_pooling(recipe: Recipe, source: str) -> Settings:
-    """Return the settings `prompt` and `pooling`: the recipe's, or else those of `source`."""
+    """Return the prefix to put before each text, and how to pool its tokens, as two settings.
+
+    The recipe's values win. One that it leaves empty comes from the files of the encoder `source`,
+    unless the recipe turns that off.
+    """
     prompt = recipe.architecture["prompt"]
     pooling = recipe.architecture["pooling"]
     if not recipe.backbone.own_prompt_and_pooling:

@@ -39,11 +39,13 @@ LAYERS_ON_A_CPU = 4
 
 
 def layers_worth_training(recipe: Recipe, rows: int | None) -> int | Literal["all"]:
-    """Return how many of the encoder's top layers to train, resolving `trained_layers: auto`.
+    """Return how many of the encoder's top layers to train: the recipe's `trained_layers`.
+
+    If that is `auto`, it is none for under 30 rows, and otherwise all on a GPU and 4 on a CPU.
 
     Args:
         recipe: The settings.
-        rows: The number of training rows, of which too few train no layer. `None` skips that rule.
+        rows: The number of training rows. `None` skips the rule for few rows.
     """
     if recipe.backbone.trained_layers != "auto":
         return recipe.backbone.trained_layers
@@ -90,7 +92,11 @@ def working_copy(model: BaseClassifier) -> BaseClassifier:
 def _fits_on_disk(
     model: BaseClassifier, prompt: int, splits: Sequence[Dataset], folder: Path
 ) -> bool:
-    """Return whether `folder` has room for the frozen layers' output, and log it if not."""
+    """Return whether `folder` has room for the frozen layers' output, and log it if not.
+
+    That is a vector for each token that the network reads of the rows in `splits`. `prompt` is the
+    number of tokens that are put before each text.
+    """
     config = model.config
     tokens = sum((lengths_of(rows).clip(max=config.max_tokens) + prompt).sum() for rows in splits)
     needed = int(tokens) * config.hidden_size * BYTES_PER_NUMBER
@@ -128,7 +134,10 @@ def with_lower_states(
 
     @torch.no_grad()
     def keep(batch: Batch) -> Batch:
-        """Store the frozen layers' output for a batch, and return where each row's lies."""
+        """Run the frozen layers on a batch, and append their output to a file.
+
+        The result is a column with each row's place in that file.
+        """
         places: dict[int, Place] = {}
         lengths = [min(len(ids), config.max_tokens) for ids in batch["input_ids"]]
         for rows in group_by_length(lengths, TOKENS_PER_FORWARD):

@@ -28,25 +28,32 @@ GATE_DAMPING = 0.01
 
 
 def has_head_start(recipe: Recipe, kind: Kind | ModelKind) -> bool:
-    """Return whether the classifier starts as a probe, which needs one label and one layer."""
+    """Return whether the classifier is to start from a logistic regression, and not at random.
+
+    The recipe must ask for it, the task must be single-label, and the classifier must have no
+    hidden layer.
+    """
     return recipe.head.head_start and kind.is_exclusive and not recipe.architecture["dense_size"]
 
 
 def _rows_of_each(config: BaseConfig) -> int:
-    """Return how many rows of each label the probe is fitted to, at most."""
+    """Return the most rows of each label that the head start's logistic regression is fitted to."""
     return max(SAMPLE_ROWS // len(config.label_names), ROWS_PER_LABEL)
 
 
 def _are_few(config: BaseConfig, rows: int) -> bool:
-    """Return whether so many training rows are no more than the probe's sample can hold."""
+    """Return whether a training set of `rows` rows is no larger than the head start's sample.
+
+    That is about 1,024 rows, or 8 for each label if that is more.
+    """
     return rows <= _rows_of_each(config) * len(config.label_names)
 
 
 def head_scale(recipe: Recipe, config: BaseConfig, rows: int) -> float:
-    """Return the factor for the classifier's first weights and the gate's learning rate.
+    """Return the factor that scales down a head start's weights, and the gate's learning rate.
 
-    It is below 1 for few `rows`: a head that is sure of them from the start would leave the encoder
-    nothing to learn.
+    It is below 1 only with few training `rows` and an encoder that trains: a classifier that is
+    sure of those rows from the start would leave the encoder nothing to learn.
     """
     if not (has_head_start(recipe, config.kind) and _are_few(config, rows)):
         return 1.0
@@ -57,7 +64,7 @@ def head_scale(recipe: Recipe, config: BaseConfig, rows: int) -> float:
 
 
 def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
-    """Return the ascending numbers of up to `each` random rows of every label."""
+    """Return the sorted indices of a random sample that has up to `each` rows of every label."""
     shuffled = sample_rows(len(labels), seed)
     rows = shuffled[np.argsort(labels[shuffled], kind="stable")]
     place_in_label = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
@@ -68,13 +75,13 @@ def _some_of_each(labels: np.ndarray, each: int, seed: int) -> np.ndarray:
 def set_classifier(
     model: BaseClassifier, weights: np.ndarray, bias: np.ndarray, centre: np.ndarray
 ) -> None:
-    """Overwrite the classifier's output layer with a probe on centred features.
+    """Overwrite the model's output layer with a linear classifier fitted on centred features.
 
     Args:
         model: The model to change.
         weights: `[labels, features]`.
         bias: `[labels]`.
-        centre: What the probe subtracts from the features. It is folded into the bias.
+        centre: What that classifier subtracts from the features. It is folded into the bias.
     """
     model.get_parameter("classifier.output.weight").copy_(torch.tensor(weights).float())
     shifted = bias - weights @ centre
@@ -82,9 +89,10 @@ def set_classifier(
 
 
 def _mute_statistics(model: BaseClassifier) -> None:
-    """Zero the gate's weights for the statistics, since a row's own counts reveal its label.
+    """Zero the gate's weights for the counts' latents, so that they add nothing to the features.
 
-    Training lets the statistics back in, out of fold.
+    A training row's own counts would reveal its label to the head start. Training learns these
+    weights afterwards, from counts that leave the row out.
     """
     for gate in model.modules():
         if isinstance(gate, AdaptiveGate):
@@ -94,9 +102,9 @@ def _mute_statistics(model: BaseClassifier) -> None:
 
 @torch.no_grad()
 def damp_gate(model: BaseClassifier) -> None:
-    """Shrink the gate's first weights, so that the classifier gets nearly the encoder's features.
+    """Shrink the gate's initial weights, so that it passes the encoder's features almost intact.
 
-    Random weights only blur those, unless the encoder's layers learn to make up for that.
+    Random weights only blur the features, unless the encoder's layers train and make up for it.
     """
     for gate in model.modules():
         if isinstance(gate, AdaptiveGate):
@@ -105,7 +113,10 @@ def damp_gate(model: BaseClassifier) -> None:
 
 
 def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> np.ndarray:
-    """Return the centred features of the labels' names, `[labels, features]`, about 1 long."""
+    """Encode each label's name as a text, and return the features, `[labels, features]`.
+
+    They are centred on their mean, and scaled to an average norm of 1.
+    """
     features = name_features(model, tokenizer)
     directions: np.ndarray = features - features.mean(0)
     directions /= max(np.linalg.norm(directions, axis=1).mean(), 1e-6)
@@ -113,7 +124,10 @@ def _name_directions(model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) 
 
 
 def likeliest_weight(scores: np.ndarray, labels: np.ndarray, most: float) -> float:
-    """Return the factor for `scores` that makes the labels likeliest, by a grid search.
+    """Return how much weight to give the similarity of texts to the labels' names.
+
+    It is the factor, of nine from 0 to `most`, under which `softmax(factor * scores)` gives the
+    true labels the highest likelihood.
 
     Args:
         scores: `[rows, labels]`, how like each label's name a row is. Where the names are codes or

@@ -33,9 +33,11 @@ def rare_label_weights(rows: np.ndarray) -> list[float] | None:
 
 
 def balance_labels(model: BaseClassifier, train: Dataset, settings: LoopSettings) -> None:
-    """Set a new model's label weights, as `class_weights` asks.
+    """Set a new model's loss weight for each label, against class imbalance.
 
-    Unless that is `balanced`, a multi-label model gets each label's log odds as its bias instead.
+    The setting `class_weights` chooses: `balanced` weighs labels by their inverse frequency, and
+    `rare` raises only the rare ones. Unless it is `balanced`, a multi-label model gets no weights,
+    and its output biases start at the labels' log odds.
     """
     config = model.config
     counted = _rows_by_label(train, config)
