@@ -31,7 +31,10 @@ class Guesses(NamedTuple):
 def guesses_from(
     names: Sequence[str], scores: np.ndarray, familiarity: np.ndarray, thresholds: Sequence[float]
 ) -> Guesses:
-    """Turn scores into each text's prediction, runner-up and margin.
+    """Turn scores into each text's predicted labels, runner-up label and margin.
+
+    The margin is the top score's lead over the second. For multi-label, the runner-up is the label
+    nearest to its threshold, and the margin is that distance.
 
     Args:
         names: The labels.
@@ -54,7 +57,7 @@ def guesses_from(
 
 
 def _reason(guesses: Guesses, row: int) -> str:
-    """Return the sheet's sentence on why a text was chosen."""
+    """Return a sentence for the sheet on why the unlabelled text at `row` is worth labelling."""
     answer = guesses.answers[row]
     runner_up = shown(guesses.runners_up[row])
     if guesses.familiarity[row] < UNFAMILIAR:

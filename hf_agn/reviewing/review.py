@@ -83,7 +83,7 @@ def _sheet_row(row: Row, suggestion: Label, reason: str) -> Cells:
 
 
 def _cleaned_texts(scorer: Scorer | None, rows: list[Row]) -> list[Text]:
-    """Return the rows' texts, cleaned as the model cleans them if there is one."""
+    """Return the rows' texts, without any e-mail quotes and signatures that the model removes."""
     return [row.text if scorer is None else scorer.cleaner.clean(row.text) for row in rows]
 
 
@@ -124,9 +124,10 @@ def _suspects(
 
 
 def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
-    """Read the distinct unlabelled texts that are neither labelled already nor decided.
+    """Read the distinct `--unlabelled` texts that have no label and no earlier decision.
 
-    Of more than `MAX_CANDIDATES`, those with the lowest hashes are kept.
+    `source` holds the labelled rows and the decisions. Of more than 20,000 texts, those with the
+    lowest hashes are returned, as a uniform sample.
     """
     request = source.request_for_more(())
     table = open_texts(options.unlabelled, request, "train")
@@ -150,7 +151,9 @@ def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
 def _guesses(
     new: list[Row], labelled: list[tuple[Text, Label]], kind: Kind, scorer: Scorer | None
 ) -> Guesses:
-    """Predict the new rows with the model, or without one by a rule on words.
+    """Return each unlabelled row's predicted labels, runner-up label, margin and familiarity.
+
+    They come from the model, or without one from a simple classifier on words.
 
     Args:
         new: The unlabelled rows.
@@ -181,7 +184,10 @@ def _write(path: Path, sheet: list[Cells], has_pairs: bool, labels: list[str]) -
 
 
 def _output(options: ReviewOptions) -> OutputFile:
-    """Check `--output`, which must not replace an input or a sheet of earlier decisions."""
+    """Return the file to write the sheet to, after checking `--output`.
+
+    It must end in `.xlsx` or `.csv`, and not replace an input or a sheet of earlier decisions.
+    """
     if Path(options.output).suffix.lower() not in (".xlsx", ".csv"):
         raise InputError(f"Cannot write {options.output}. Give a file that ends in .xlsx or .csv.")
     for source in (options.data, options.unlabelled):

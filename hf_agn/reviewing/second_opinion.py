@@ -24,9 +24,11 @@ UNLIKELY = -5.0
 
 
 def _from_features(features: np.ndarray, targets: np.ndarray, kind: Kind) -> np.ndarray:
-    """Return each row's leave-one-out ridge scores, `[rows, labels]`.
+    """Return each row's label scores from a ridge regression on the other rows' features.
 
-    For a single-label task, the probe is fitted again without the rows that it disagrees with.
+    `targets` and the result are `[rows, labels]`. For single-label, it is fitted again without the
+    rows whose labels it disagrees with. For multi-label, a positive score means that a label
+    applies.
     """
     centred = features - features.mean(0)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
@@ -44,7 +46,10 @@ def _from_features(features: np.ndarray, targets: np.ndarray, kind: Kind) -> np.
 def second_opinion(
     scorer: Scorer, texts: list[Text], labels: list[list[str]], names: Sequence[str]
 ) -> dict[str, np.ndarray]:
-    """Return a model's score of each row for each label, to add to those of `rank_suspects`.
+    """Return a model's score of each row for each label, to help find mislabelled rows.
+
+    A model may have memorised a wrong label. So if it gives features, most of the score comes from
+    a linear classifier on those, fitted without the row in question.
 
     Args:
         scorer: A model, which may have been trained on these rows.

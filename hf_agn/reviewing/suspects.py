@@ -50,7 +50,10 @@ def _svm_scores(
 def _centroid_scores(
     features: csr_matrix, has_label: csr_matrix, folds: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """Yield scores as `_svm_scores` does, by the cosine with each label's centroid."""
+    """Yield, for each label in turn, every row's cosine with its centroid in the other folds.
+
+    `features` are `[rows, terms]`, `has_label` is `[labels, rows]`, and `folds` has each row's.
+    """
     held_out = [features[folds == fold].T.tocsr() for fold in range(FOLDS)]
     centroids = [
         cosine_centroids(has_label[:, folds != fold] @ features[folds != fold])
@@ -88,7 +91,7 @@ def rank_suspects(
         labels: Each row's label names.
         units: An id for each row. Rows that share one, such as copies, share a fold.
         kind: Single-label or multi-label.
-        from_a_model: The result of `second_opinion`, which is added to the classifier's scores.
+        from_a_model: A model's scores for the rows by label name, added to the classifier's.
 
     Returns:
         For each such row its index, the likelier labels, and the margin by which they lead.

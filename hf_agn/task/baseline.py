@@ -32,7 +32,7 @@ class Baseline:
 
     @classmethod
     def of(cls, labels: Sequence[str], predicted: np.ndarray, familiarity: np.ndarray) -> Self:
-        """Summarise the answers on some validation rows.
+        """Build a drift baseline from validation rows: answers per label, and familiarity.
 
         Args:
             labels: The label names, in the order of their ids.
@@ -49,7 +49,7 @@ class Baseline:
         )
 
     def is_in_range(self) -> bool:
-        """Return whether some validation rows could have given these numbers."""
+        """Return whether a baseline is possible: nothing negative, and no count over its rows."""
         counts = [self.unfamiliar, *self.answers.values()]
         return (
             self.rows > 0

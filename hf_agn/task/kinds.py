@@ -30,11 +30,11 @@ class SingleLabel:
     merge_scores = np.add  # gives the score of merged labels
 
     def label(self, names: Sequence[str]) -> Label:
-        """Return a row's label from its list of names."""
+        """Return a row's label, which is the first of `names`."""
         return names[0]
 
     def targets(self, multi_hot: np.ndarray) -> np.ndarray:
-        """Turn `[rows, labels]` booleans into a dataset's `labels` column."""
+        """Turn `[rows, labels]` booleans into each row's label id, for the `labels` column."""
         return np.asarray(multi_hot.argmax(1))
 
     def default_thresholds(self, labels: int) -> tuple[float, ...]:
@@ -59,18 +59,21 @@ class SingleLabel:
     def predictions(
         self, labels: Sequence[str], scores: np.ndarray, predicted: np.ndarray
     ) -> list[Prediction]:
-        """Return each text's answer under `answer_keys`."""
+        """Return `{"label": name, "score": probability}` for each text's top label."""
         best = zip(scores.argmax(1).tolist(), scores.max(1, initial=0).tolist(), strict=True)
         return [{"label": labels[label], "score": score} for label, score in best]
 
     def log_odds(self, scores: np.ndarray, label: int) -> np.ndarray:
-        """Return each text's log odds of one label. Unlike a score, they still move near 1."""
+        """Return each text's log odds of one label, from `[texts, labels]` probabilities.
+
+        Unlike a probability, they still show small changes near 1.
+        """
         scores = scores.astype(float)
         against = np.delete(scores, label, axis=1).sum(1).clip(min=1e-30)
         return np.asarray(np.log(scores[:, label].clip(min=1e-30)) - np.log(against))
 
     def soften(self, scores: np.ndarray, temperature: float) -> np.ndarray:
-        """Apply a distillation temperature, so that the scores show which labels came close."""
+        """Return probabilities flattened by a distillation temperature, to show the runners-up."""
         logits = np.log(scores.clip(min=1e-30)) / temperature
         weights = np.exp(logits - logits.max(1, keepdims=True))
         return np.asarray(weights / weights.sum(1, keepdims=True))
@@ -105,15 +108,15 @@ class MultiLabel:
     merge_scores = np.maximum
 
     def label(self, names: Sequence[str]) -> Label:
-        """Return a row's label from its list of names."""
+        """Return a row's label, which for multi-label is the list of all its `names`."""
         return list(names)
 
     def targets(self, multi_hot: np.ndarray) -> np.ndarray:
-        """Turn `[rows, labels]` booleans into a dataset's `labels` column."""
+        """Turn `[rows, labels]` booleans into zeros and ones, for the `labels` column."""
         return multi_hot.astype(np.int8)
 
     def default_thresholds(self, labels: int) -> tuple[float, ...]:
-        """Return the thresholds of labels that have not been calibrated."""
+        """Return a threshold of 0.5 for each of so many labels, for use before calibration."""
         return (DEFAULT_THRESHOLD,) * labels
 
     def choose_thresholds(
@@ -145,7 +148,10 @@ class MultiLabel:
     def predictions(
         self, labels: Sequence[str], scores: np.ndarray, predicted: np.ndarray
     ) -> list[Prediction]:
-        """Return each text's answer under `answer_keys`, with the likeliest label first."""
+        """Return `{"labels": names, "scores": probabilities}` for each text's predicted labels.
+
+        The likeliest comes first.
+        """
         found: list[Prediction] = []
         for own_scores, own in zip(scores, predicted, strict=True):
             ids = sorted(np.flatnonzero(own).tolist(), key=own_scores.__getitem__, reverse=True)
@@ -153,7 +159,10 @@ class MultiLabel:
         return found
 
     def log_odds(self, scores: np.ndarray, label: int) -> np.ndarray:
-        """Return each text's log odds of one label. Unlike a score, they still move near 1."""
+        """Return each text's log odds of one label, from `[texts, labels]` probabilities.
+
+        Unlike a probability, they still show small changes near 1.
+        """
         own = scores[:, label].astype(float)
         return np.asarray(np.log(own.clip(min=1e-30)) - np.log((1 - own).clip(min=1e-7)))
 
@@ -168,5 +177,5 @@ MULTI_LABEL = MultiLabel()
 
 
 def kind_for(multi_label: bool) -> Kind:
-    """Return the kind that an option or a stored file asks for."""
+    """Return the multi-label kind of task if `multi_label`, and else the single-label one."""
     return MULTI_LABEL if multi_label else SINGLE_LABEL

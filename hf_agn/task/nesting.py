@@ -45,9 +45,10 @@ class LabelHierarchy:
                 self.members[row, columns[name]] = 1
 
     def confident_ancestors(self, scores: np.ndarray, confidence: float) -> list[str | None]:
-        """Return each answer's nearest ancestor whose labels' scores add up to `confidence`.
+        """Return, for each text, the narrowest parent of its top label that is likely enough.
 
-        `scores` are `[texts, labels]`. An answer with no such ancestor gets `None`.
+        A parent's score is the sum of its labels' `scores`, which are `[texts, labels]`, and must
+        reach `confidence`. A text with no such parent gets `None`.
         """
         is_sure = (scores @ self.members >= confidence) & (self.members[scores.argmax(1)] > 0)
         return [self.names[row.argmax()] if row.any() else None for row in is_sure]

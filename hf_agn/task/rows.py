@@ -16,7 +16,7 @@ def halves(text: Text) -> tuple[str, ...]:
 
 
 def from_halves(parts: Sequence[str]) -> Text:
-    """Return a single text or a pair, from what `halves` gave."""
+    """Turn a sequence of one string into that text, and one of two into a pair."""
     return parts[0] if len(parts) == 1 else (parts[0], parts[1])
 
 

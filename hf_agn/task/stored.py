@@ -75,7 +75,10 @@ def _parse(value: Any, annotation: Any) -> Any:
 
 
 def invalid_field(name: str) -> ValueError:
-    """Return the error for a saved field. Its message follows "FILE is damaged:"."""
+    """Return a `ValueError` saying that a saved file's field `name` has the wrong type or size.
+
+    Its message is worded to follow "FILE is damaged:".
+    """
     return ValueError(f"its {name} field is of the wrong kind or size")
 
 
@@ -95,7 +98,7 @@ def parse_field(name: str, value: object, annotation: Any) -> Any:
 
 
 def to_json_value(value: Any) -> Any:
-    """Return a tuple as a list and a dataclass as a dict, which undoes `parse_field`."""
+    """Return a tuple as a list, a dataclass as a dict, and anything else as it is, for JSON."""
     if isinstance(value, tuple):
         return list(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

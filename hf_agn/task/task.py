@@ -39,7 +39,10 @@ class Answers(NamedTuple):
     familiarity: np.ndarray  # [texts], NaN from a model that cannot tell
 
     def with_empty_texts_unfamiliar(self, texts: Sequence[Text]) -> Self:
-        """Set each empty text's familiarity to 0, in place. With no new word, it could get 1."""
+        """Set each empty text's familiarity to 0, in place, and return these answers.
+
+        Having no unknown word, an empty text could otherwise seem perfectly familiar.
+        """
         for row in itertools.compress(itertools.count(), map(is_empty, texts)):
             self.familiarity[row] *= 0  # NaN stays.
         return self
@@ -105,7 +108,10 @@ class Task:
         return cls(tuple(labels), kind, thresholds, columns, **fields)
 
     def stored(self) -> dict[str, Any]:
-        """Return the fields of `StoredTask` as JSON values. An empty one gets its default."""
+        """Return the task as JSON values for `config.json` or `export.json`.
+
+        They hold its columns, data sets, policy and so on, but not its labels and thresholds.
+        """
         values = {name: getattr(self, name) for name in SHARED_FIELDS}
         stored = StoredTask(
             text_columns=list(self.columns.text) or None,
@@ -148,7 +154,7 @@ class Task:
 
     @property
     def may_be_unsure(self) -> bool:
-        """Whether predictions have the key `unsure`."""
+        """Whether predictions say if they are `unsure`, which takes a policy or a none label."""
         return self.policy is not None or self.none_label is not None
 
     @property
@@ -157,7 +163,10 @@ class Task:
         return self.columns.pair is not None
 
     def data_set(self, digest: str | None) -> DataSet | None:
-        """Return the data set with this digest. Of several, the one with most training rows."""
+        """Return the model's record of training on the data set with this digest, or `None`.
+
+        Of several records, it is the one with most training rows.
+        """
         found = (data_set for data_set in self.data_sets if data_set["digest"] == digest)
         return max(found, key=lambda data_set: data_set["training_rows"], default=None)
 
@@ -168,7 +177,10 @@ class Task:
         return quantiles, np.linspace(1, 0, len(quantiles))
 
     def _familiarity(self, outlier_scores: np.ndarray | None, texts: int) -> np.ndarray:
-        """Return each text's familiarity, or NaN for each of `texts` if the model has none."""
+        """Turn outlier scores into familiarities, by their rank among the validation rows'.
+
+        A model that gives no familiarity gets an array of `texts` NaNs.
+        """
         if outlier_scores is None or not self.strangeness_quantiles:
             return np.full(texts, np.nan)
         familiarity: np.ndarray = np.interp(outlier_scores, *self._familiarity_scale)
@@ -217,9 +229,10 @@ class Task:
         return self.policy is not None and self.kind.is_exclusive and self.nesting.depth > 1
 
     def parents(self, answers: Answers) -> list[str | None]:
-        """Return each unsure answer's nearest sure ancestor, and `None` for any other answer.
+        """Return a broader label for each unsure answer, as `a` for `a > b`, and else `None`.
 
-        An ancestor's score must reach both the policy's confidence and its promised accuracy.
+        It is the narrowest parent whose labels' summed scores reach both the policy's confidence
+        and its promised accuracy. Sure answers and out-of-scope texts get none.
         """
         found: list[str | None] = [None] * len(answers.scores)
         if self.policy is not None and self.gives_parents:
@@ -232,12 +245,12 @@ class Task:
         return found
 
     def label_of(self, predicted: np.ndarray) -> Label:
-        """Turn one row of `Answers.predicted` into a label name, or a list of them."""
+        """Turn one text's booleans by label into the label's name, or for multi-label a list."""
         names = [self.labels[label] for label in np.flatnonzero(predicted)]
         return self.kind.label(names)
 
     def prediction_keys(self, top_k: int | None) -> list[str]:
-        """Return the keys of each result of `predictions`, in order."""
+        """Return the keys of a text's prediction dict, such as `label` and `score`, in order."""
         keys = list(self.kind.answer_keys)
         if top_k is not None:
             keys.append("top")

@@ -90,7 +90,10 @@ def _checked_labels(labels: list[object], config: BaseConfig) -> Tensor:
 
 
 def input_columns(dataset: Dataset, group_column: str | None) -> list[str]:
-    """Return the names of the token columns and any group column, which must exist."""
+    """Return the names of the tokenizer's columns, such as `input_ids`, and any `group_column`.
+
+    A dataset that lacks `input_ids` or the group column is refused.
+    """
     if group_column is not None and group_column not in dataset.column_names:
         raise InputError(
             f'The dataset has no column named "{group_column}". Its columns are: '
@@ -134,5 +137,5 @@ def labels_of(dataset: Dataset, config: BaseConfig) -> Tensor:
 
 
 def as_multi_hot(config: BaseConfig, labels: Tensor) -> np.ndarray:
-    """Turn the result of `labels_of` into `[rows, labels]` booleans, for either kind of task."""
+    """Turn label ids, or multi-label rows of zeros and ones, into `[rows, labels]` booleans."""
     return config.kind.multi_hot(labels, len(config.label_names)).numpy()

@@ -46,7 +46,7 @@ def _normalizer_steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
 
 
 def _cleaning_pattern(step: normalizers.Normalizer) -> str | None:
-    """Return a normalizer's regular expression if it is a cleaning step, and otherwise `None`."""
+    """Return a normalizer's regex if it removes e-mail quotes or signatures, or else `None`."""
     if not isinstance(step, normalizers.Replace):
         return None
     pattern: str = json.loads(step.__getstate__())["pattern"].get("Regex", "")
@@ -54,9 +54,10 @@ def _cleaning_pattern(step: normalizers.Normalizer) -> str | None:
 
 
 def _find_added_tokens_after_cleaning(tokenizer: Tokenizer) -> None:
-    """Keep added tokens, such as Gemma's line break, from cutting a text up before it is cleaned.
+    """Make the tokenizer match its added tokens after normalizing a text, and not before.
 
-    A token that the normalizer would turn into white space of another kind stays as it is.
+    Otherwise one such as Gemma's line break would cut an e-mail up before its quotes and signature
+    are removed. Special tokens, and those that the normalizer would alter, stay as they are.
     """
     later = []
     for token in tokenizer.get_added_tokens_decoder().values():
@@ -95,13 +96,13 @@ class Cleaner:
 
     @property
     def names(self) -> list[str]:
-        """The parts of an e-mail that this removes, in the order of `PARTS`."""
+        """What this removes from an e-mail: `quotes`, `signatures`, both in that order, or none."""
         marked = {mark[1] for pattern in self.patterns if (mark := MARK.match(pattern))}
         return [part for part in PARTS if part in marked]
 
     @property
     def is_faulty(self) -> bool:
-        """Whether these are the patterns of 0.2.0, which can remove the message itself."""
+        """Whether this has version 0.2.0's patterns, which can remove an e-mail's own message."""
         return any(pattern.startswith("(?#") for pattern in self.patterns)
 
     @cached_property
@@ -111,11 +112,14 @@ class Cleaner:
 
     @cached_property
     def _splitters(self) -> list[pre_tokenizers.Split]:
-        """A pre-tokenizer for each pattern, which gives the offsets of what is not matched."""
+        """A pre-tokenizer for each cleaning regex, which gives the offsets of what stays."""
         return [pre_tokenizers.Split(Regex(pattern), "removed") for pattern in self.patterns]
 
     def install(self, tokenizer: Tokenizer) -> None:
-        """Put these patterns first in the tokenizer's normalizer, replacing any earlier ones."""
+        """Make a tokenizer clean e-mails with this cleaner's regexes, in place of any that it had.
+
+        They become the first steps of its normalizer.
+        """
         if self != self.of(tokenizer):
             own = [step for step in _normalizer_steps(tokenizer) if _cleaning_pattern(step) is None]
             tokenizer.normalizer = normalizers.Sequence([*self._replacements, *own])
@@ -123,20 +127,23 @@ class Cleaner:
                 _find_added_tokens_after_cleaning(tokenizer)
 
     def takes_effect_in(self, tokenizer: Tokenizer) -> bool:
-        """Return whether the tokenizer gives sample mails the same ids as their cleaned texts."""
+        """Return whether the tokenizer itself removes what this does, on two sample mails."""
         return all(
             tokenizer.encode(mail).ids == tokenizer.encode(self.clean_string(mail)).ids
             for mail in SAMPLE_MAILS
         )
 
     def clean_string(self, text: str) -> str:
-        """Return a string without the patterns' matches. A single line is left as it is."""
+        """Return a string without the e-mail quotes or signatures that this cleaner removes.
+
+        A single line is left as it is.
+        """
         for step in self._replacements if "\n" in text else ():
             text = step.normalize_str(text)
         return text
 
     def clean(self, text: Text) -> Text:
-        """Return a cleaned text, or a pair with both texts cleaned."""
+        """Return a text, or both of a pair, without the quotes or signatures that this removes."""
         return from_halves(list(map(self.clean_string, halves(text))))
 
     def kept_positions(self, text: str) -> Sequence[int]:
@@ -155,7 +162,7 @@ MAIL_DETECTOR = Cleaner((HISTORY, UNMARKED_REPLY, REPLY, SIGNATURE))
 
 
 def mend_cleaning(tokenizer: Tokenizer | None) -> bool:
-    """Replace the faulty patterns of 0.2.0 by today's, and return whether the tokenizer had any."""
+    """Replace version 0.2.0's faulty e-mail cleaning in a tokenizer. Return whether it had any."""
     cleaner = Cleaner.of(tokenizer)
     if tokenizer is not None and cleaner.is_faulty:
         Cleaner.named(cleaner.names).install(tokenizer)

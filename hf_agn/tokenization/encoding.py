@@ -26,7 +26,7 @@ def encode(
 ) -> dict[str, list[list[int]]]:
     """Tokenize texts or pairs into unpadded `input_ids`, and for pairs any `token_type_ids`.
 
-    A long text is truncated, but not so far that this changes what the model's own cut keeps.
+    A long text is truncated a little past the model's token limit. The model makes the exact cut.
     """
     token_limit = config.token_limit
     cut = [parts_to_tokenize(text, token_limit) for text in texts]
@@ -51,15 +51,15 @@ def encode(
 def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: BaseConfig) -> Dataset:
     """Return a dataset of `input_ids`, `length` and `labels` for labelled rows.
 
-    A label that the model lacks is left out, and in a single-label task so is its row. Rows that
-    have a `GROUP` are to be counted, so they keep it and their `SOURCE`, and get the columns of
-    `with_lines` where the model needs those.
+    A label that the model lacks is left out, and in a single-label task so is its row. Rows with a
+    group column are training rows, whose terms will be counted. They keep the columns that say
+    where they came from, and if rare terms are to be dropped, get hashes of their lines and text.
     """
     finder = LineFinder(tokenizer, config)
     label_ids = {name: index for index, name in enumerate(config.label_names)}
 
     def tokenize(batch: Batch) -> Batch:
-        """Return a batch's token ids, lengths and targets."""
+        """Return a batch's token ids, lengths and encoded labels, and any columns for counting."""
         texts = texts_of(batch)
         columns: Batch = dict(encode(texts, tokenizer, config))
         columns["length"] = list(map(len, columns["input_ids"]))
@@ -90,7 +90,7 @@ def tokenize_rows(rows: Dataset, tokenizer: PreTrainedTokenizerBase, config: Bas
 
 
 def for_the_network(tokenized: Dataset) -> Dataset:
-    """Return the dataset without the columns that only counting reads."""
+    """Return the dataset without the columns that only counting terms needs, such as groups."""
     counted = {GROUP, SOURCE, LINES, TEXT_ID}.intersection(tokenized.column_names)
     return tokenized.remove_columns(sorted(counted))
 
@@ -105,7 +105,7 @@ def with_targets(columns: Batch, targets: np.ndarray) -> Dataset:
     """Return a tokenized dataset with soft labels, such as a teacher's scores.
 
     Args:
-        columns: What `encode` returned.
+        columns: Unpadded `input_ids`, and any `token_type_ids`.
         targets: `[rows, labels]`, which becomes the `labels` column.
     """
     labels = pyarrow.FixedSizeListArray.from_arrays(

@@ -21,7 +21,9 @@ def room_in_characters(token_limit: int) -> int:
 
 
 def room_in_tokens(token_limit: int, texts: int) -> int:
-    """Return a length to truncate to that does not change what the model's own cut keeps.
+    """Return the `max_length` to tokenize with: a little over the model's limit for each text.
+
+    The model truncates its input itself, and the margin leaves it the same tokens to keep.
 
     Args:
         token_limit: The most tokens that the model reads.
@@ -31,9 +33,10 @@ def room_in_tokens(token_limit: int, texts: int) -> int:
 
 
 def parts_to_tokenize(text: Text, token_limit: int) -> list[str]:
-    """Return the one or two strings to tokenize, each cut to `room_in_characters`.
+    """Return a text or a pair as a list of strings, cut to about 100 characters per allowed token.
 
-    As in the stock pipeline, a pair whose second text is empty is a single text.
+    The cut saves memory. As in the `transformers` pipeline, a pair whose second text is empty is a
+    single text.
     """
     room = room_in_characters(token_limit)
     return [half[:room] for index, half in enumerate(halves(text)) if half or index == 0]

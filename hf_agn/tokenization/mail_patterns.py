@@ -15,7 +15,10 @@ LONGEST_MESSAGE = 2000
 
 
 def _phrases(alternatives: str) -> str:
-    """Match any of the lower-case `alternatives` in any case, from the start of a word."""
+    """Return a regex that matches lower-case `alternatives`, such as `hi|hello`, in any case.
+
+    A match must begin at the start of a word.
+    """
     letters = (f"[{c}{c.upper()}]" if c.islower() and c != "ß" else c for c in alternatives)
     return rf"(?<!\p{{L}})(?:{''.join(letters)})"
 
@@ -69,10 +72,11 @@ _UNSPACED = r"[\u0e00-\u0e7f\u3040-\u9fff]{8}"
 
 
 def _under_a_message(words: int, small_talk: str) -> str:
-    """Return lookbehinds that require a message above, and nothing that points further down.
+    """Return regex lookbehinds that hold only below the writer's own message in an e-mail.
 
-    A message is a clause of at least `words` words that is not `small_talk` and stands before any
-    closing, such as "Regards".
+    A message is a clause of at least `words` words that does not match `small_talk` and stands
+    before any closing, such as "Regards". They fail if the text above points to what follows, as
+    "see below" or a final colon does.
     """
     clause = (
         rf"(?:{_WORD}(?: {{1,3}}{_WORD}{{1,40}}){{{words - 1}}}|{_UNSPACED}){_SPACE}[{_STOPS}]"
@@ -86,7 +90,7 @@ def _under_a_message(words: int, small_talk: str) -> str:
 
 
 def _part(opening: str, rest: str, words: int = 3, small_talk: str = _SMALL_TALK) -> str:
-    """Return the pattern of a removable part of an e-mail, which matches only under a message.
+    """Return a regex for a quotation or a signature, which matches only below a real message.
 
     Args:
         opening: What the part's first line starts with. It is a lookahead, and consumes nothing.

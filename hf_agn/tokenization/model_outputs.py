@@ -41,12 +41,12 @@ class ModelOutputs(NamedTuple):
 
 
 def _zeros(model: BaseClassifier, rows: int, fields: Collection[Field]) -> ModelOutputs:
-    """Allocate the outputs, with room for `rows` in the wanted fields only."""
+    """Return zeroed tensors for a model's outputs: `rows` rows for each of `fields`, else none."""
     config = model.config
     labels = len(config.label_names)
 
     def zeros(field: Field, *shape: int) -> Tensor:
-        """Return room for a field, with no rows unless it was asked for."""
+        """Return zeros of `[rows, *shape]` for a requested model output, else of no rows."""
         return torch.zeros(rows if field in fields else 0, *shape, dtype=torch.float32)
 
     return ModelOutputs(
@@ -64,7 +64,10 @@ def _zeros(model: BaseClassifier, rows: int, fields: Collection[Field]) -> Model
 def _padded_batches(
     rows: Dataset | Batch, max_tokens: int, device: torch.device
 ) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-    """Yield the numbers of some rows of similar length, and their padded inputs."""
+    """Yield batches of rows of similar length, as (row indices, padded model inputs).
+
+    A batch has at most `max_tokens` tokens with its padding, unless one row is longer.
+    """
     chunks: Iterable[Batch]
     if isinstance(rows, Dataset):
         columns = token_columns(rows) + [name for name in rows.column_names if name == STATES]
@@ -85,7 +88,10 @@ def _run_batch(
     fields: Collection[Field],
     outlier_scorer: OutlierScorer | None,
 ) -> dict[Field, Tensor | None]:
-    """Return one batch's outputs by field. Those that cost more are computed only if wanted."""
+    """Run the model on a padded batch, and return outputs such as logits and features by name.
+
+    The costlier ones, such as the outlier score, are computed only if `fields` names them.
+    """
     if set(fields) == {"features"}:
         return {"features": model.network_output(**inputs).features}
     reading = model.read_out(**inputs)

@@ -25,7 +25,11 @@ class Place(TypedDict):
 
 
 def append_states(path: Path, texts: Sequence[Tensor]) -> list[Place]:
-    """Append each text's `[tokens, size]` states to the file, and return their places."""
+    """Append each text's lower states, `[tokens, size]`, to a file as 16-bit floats.
+
+    Returns:
+        For each text the file, the offset and the shape by which to read them back.
+    """
     places = []
     with path.open("ab") as file:
         for states in texts:
@@ -36,7 +40,10 @@ def append_states(path: Path, texts: Sequence[Tensor]) -> list[Place]:
 
 
 def read_states(places: Sequence[Place]) -> Tensor:
-    """Read the states at these places into `[batch, tokens, size]`, padded with zeros."""
+    """Read texts' lower states from disk into `[batch, tokens, size]`, padded with zeros.
+
+    Each of the `places` gives one text's file, offset and shape.
+    """
     texts = []
     for place in places:
         count = place["tokens"] * place["size"]

@@ -29,7 +29,9 @@ ROWS_TRIED = 8
 
 
 def _lines_at(text: str, spans: np.ndarray) -> np.ndarray:
-    """Return the hash of each token's line, or `IDENTIFIER` for a token that overlaps one.
+    """Return, for each token, the hash of the line of text that it stands in.
+
+    A token of an identifier, such as an e-mail address or a long number, gets 0 instead.
 
     Args:
         text: The text that was tokenized.
@@ -72,7 +74,10 @@ class LineFinder:
         return _lines_at(text, np.stack([ends[:-1], ends[1:]], axis=1)), text_identity(text)
 
     def encode(self, parts: Sequence[str], ids: Sequence[int]) -> BatchEncoding | None:
-        """Tokenize a text or a pair with offsets. Return `None` unless that reproduces `ids`."""
+        """Tokenize a text or a pair again, to get each token's character offsets.
+
+        `parts` are the one or two strings. Return `None` unless they give the token ids `ids`.
+        """
         if not (self.tokenizer.is_fast and ids):
             return None
         encoded = self.tokenizer(
@@ -81,9 +86,10 @@ class LineFinder:
         return encoded if encoded["input_ids"] == ids else None
 
     def from_text(self, text: Text, ids: list[int]) -> tuple[np.ndarray, int]:
-        """Return the hash of each token's line and of the whole text, which `ids` were made from.
+        """Return the hash of the line that each token stands in, and the hash of the whole text.
 
-        A text of one line without identifiers gets a single hash for all of its tokens.
+        `ids` are the text's tokens. One in an address or a long number gets 0. A text of one line
+        without those gets a single hash for all of its tokens.
         """
         parts = parts_to_tokenize(text, self.token_limit)
         identity = text_identity(text)
@@ -106,7 +112,10 @@ class LineFinder:
 
 
 def _text_columns(dataset: Dataset, finder: LineFinder) -> tuple[str, ...]:
-    """Return the one or two columns that the dataset's `input_ids` were made from, if any."""
+    """Return the names of the one or two text columns that `input_ids` were made from, if any.
+
+    They are found by tokenizing the first rows' strings again.
+    """
     first_rows = dataset[:ROWS_TRIED]
     names = [name for name, values in first_rows.items() if isinstance(values[0], str)]
     ids = [row.tolist() for row in unpadded_texts(first_rows)]
@@ -119,7 +128,10 @@ def _text_columns(dataset: Dataset, finder: LineFinder) -> tuple[str, ...]:
 
 
 def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None) -> Dataset:
-    """Add `LINES` and `TEXT_ID` to a tokenized dataset that needs them and lacks them.
+    """Return a tokenized dataset with columns for the hash of each token's line and of each text.
+
+    Counting needs them to count a repeated line once, and to leave out addresses and long numbers.
+    A dataset that has them already is returned as it is.
 
     Args:
         dataset: Rows with `input_ids`, and preferably the texts that those were made from.
@@ -135,7 +147,10 @@ def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None
     columns = () if finder is None else _text_columns(dataset, finder)
 
     def find(ids: list[int], parts: list[str]) -> tuple[np.ndarray, int]:
-        """Return a row's line hashes and its text's hash."""
+        """Return the hash of the line that each of a row's tokens stands in, and of its whole text.
+
+        `parts` are the row's one or two texts. If they are unknown, only the token `ids` are used.
+        """
         if finder is None:
             identity = fingerprint(str(ids))
             return np.array([identity]), identity
@@ -144,7 +159,10 @@ def with_lines(dataset: Dataset, config: BaseConfig, num_proc: int | None = None
         return finder.from_text(from_halves(parts), ids)
 
     def mark(*values: list[object]) -> Batch:
-        """Return the columns of a batch's line hashes and text hashes."""
+        """Return two new columns for a batch: the hash of each token's line, and of each text.
+
+        `values` are the batch's token columns, and then its text columns.
+        """
         batch: Batch = dict(zip([*tokens, *columns], values, strict=True))
         found = [
             find(ids.tolist(), [batch[name][row] or "" for name in columns])

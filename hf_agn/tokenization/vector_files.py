@@ -27,13 +27,19 @@ VECTOR_SUFFIXES = (".txt", ".vec", ".gz", ".bin")
 
 
 def is_vector_file(source: str) -> bool:
-    """Return whether `source` names a file, even a missing one, and not an encoder."""
+    """Return whether `source` names a file of word vectors, and not an encoder.
+
+    Any existing file counts, and so does a missing one with a suffix such as `.vec` or `.txt`.
+    """
     path = Path(source)
     return path.is_file() or (path.suffix.lower() in VECTOR_SUFFIXES and not path.is_dir())
 
 
 def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
-    """Yield each line's number, word and unparsed numbers. A word may have spaces in it."""
+    """Yield each line of a word2vec or GloVe text file as (line number, word, unparsed vector).
+
+    A word may have spaces in it. A line of the wrong length raises an `InputError`.
+    """
     size = 0
     for number, line in enumerate(whole_lines(open_line_pieces(path), str(path)), start=1):
         cells = [cell for cell in line.rstrip("\r\n").replace("\t", " ").split(" ") if cell]
@@ -53,7 +59,10 @@ def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def _parse(cells: list[str], place: str) -> np.ndarray:
-    """Return the cells as a vector, or raise an `InputError` that names `place`."""
+    """Parse strings into a vector of finite floats, or raise an `InputError`.
+
+    `place` is the file and the line, for the message.
+    """
     try:
         vector = np.array(cells, dtype=np.float32)
     except ValueError:

@@ -53,7 +53,7 @@ def as_transformers_tokenizer(tokenizer: Tokenizer, pruned: bool) -> PreTrainedT
 
 
 def is_trained_on_data(tokenizer: PreTrainedTokenizerBase) -> bool:
-    """Return whether the tokenizer is of the kind that `train_tokenizer` makes."""
+    """Return whether this is a whole-word tokenizer built from training texts, not pretrained."""
     backend = getattr(tokenizer, "backend_tokenizer", None)
     if backend is None or not isinstance(backend.pre_tokenizer, pre_tokenizers.Split):
         return False
@@ -76,8 +76,8 @@ def _common_words(
 ) -> Counter[str]:
     """Count the words that at least `needed` texts or groups have, each in a different line.
 
-    Addresses and long numbers are left out. `rows` are texts with their groups, as
-    `train_tokenizer` describes them.
+    Addresses and long numbers are left out. `rows` are (text, group) pairs, where a group is a
+    customer or the like. `""` makes a text its own group, and `None` adds no group.
     """
     counts = Counter[str]()
     shared = SharedWords(needed)

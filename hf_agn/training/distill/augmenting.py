@@ -51,7 +51,10 @@ class Augmenter:
         return self.random.choice(self.vocabulary if from_vocabulary else others or [""])
 
     def alter(self, text: str, other: str) -> str:
-        """Crop `text`, drop or replace some of its words, or end it as `other` ends."""
+        """Return a randomly altered copy of up to 48 words of `text`.
+
+        It is cropped, or has words dropped or replaced, or gets the ending of the text `other`.
+        """
         (words, space) = _units(text)
         others = _units(other)[0]
         words = self._span(words, MAX_WORDS)

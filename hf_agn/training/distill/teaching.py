@@ -35,7 +35,7 @@ SURE_CONFIDENCE = 0.95
 
 
 def _require_every_label(corpus: Corpus, unlabelled: Answers | None) -> None:
-    """Refuse texts that lack a label of the teacher's, since the student would lose it.
+    """Raise an `InputError` if one of the teacher's labels has no text for the student to learn.
 
     A teacher also gives a label to a few texts of other labels, and is seldom sure of those. So
     among unlabelled texts, only its surer answers count.
@@ -117,7 +117,7 @@ def with_teachers_scores(
 
     Args:
         data: The student's data, prepared from `corpus`.
-        corpus: The corpus from `label_with`.
+        corpus: The rows, including any unlabelled texts that the teacher has labelled.
         scores: The teacher's scores for its training rows.
         teacher: The teacher, which scores the augmented rows.
         recipe: The student's recipe, with the temperature and the number of augmented rows.

@@ -27,7 +27,7 @@ def can_adjust(model: BaseClassifier) -> bool:
 
 
 def counted(job: UpdateJob, recipe: Recipe) -> tuple[BaseClassifier, Dataset]:
-    """Return a copy of the source that has counted the rows, and those rows tokenized."""
+    """Return a copy of the source with the new rows added to its counts, and the rows tokenized."""
     model = job.starting_model()
     rows = job.corpus.train
     if rows:
@@ -39,7 +39,10 @@ def counted(job: UpdateJob, recipe: Recipe) -> tuple[BaseClassifier, Dataset]:
 def _old_means(
     model: BaseClassifier, job: UpdateJob, rehearsal: Rehearsal | None, seed: int
 ) -> LabelMeans | None:
-    """Return the stored label means, or for a model without any those of the rehearsal rows."""
+    """Return the model's label means, or if it has none, an estimate from the rehearsal rows.
+
+    It is `None` if neither can be had.
+    """
     if model.label_means is not None or rehearsal is None:
         return model.label_means
     means = measure_label_means(model, rehearsal.rows, seed)
@@ -48,7 +51,11 @@ def _old_means(
 
 
 def _rows_to_fit(model: BaseClassifier, rows: Dataset, kept: int, seed: int) -> list[Targets]:
-    """Return the given rows of the old labels, if any. A new label learns in its own way."""
+    """Return the update's rows with their true labels, as targets for fitting the last layers.
+
+    The list has one item, with a sample of up to 4,000 rows, or none. In a single-label task, only
+    rows of the first `kept` labels are used, since new labels are fitted separately.
+    """
     truth = as_multi_hot(model.config, labels_of(rows, model.config))
     usable = np.flatnonzero(truth[:, :kept].any(1) | (not model.config.kind.is_exclusive))
     chosen = np.sort(sample_rows(usable, seed, MOST_ROWS))
@@ -58,7 +65,10 @@ def _rows_to_fit(model: BaseClassifier, rows: Dataset, kept: int, seed: int) -> 
 
 
 def rehearsal_targets(job: UpdateJob, rehearsal: Rehearsal) -> list[Targets]:
-    """Return targets that keep the rehearsal rows' scores, weighted as all the old rows."""
+    """Return the rehearsal rows with the source's scores, as targets for fitting the last layers.
+
+    Together they weigh as much as all the old training rows, and so resist forgetting.
+    """
     weight = job.old_rows.sum() / len(rehearsal.rows)
     return [Targets(rehearsal.rows, rehearsal.scores, weight, job.changes.merges)]
 
@@ -73,7 +83,7 @@ def adjusted(
         rehearsal: Rows that hold the old labels in place, if the model can give any.
         recipe: Gives the seed and the number of workers.
         scratch: The folder for the frozen layers' output.
-        force: Let no rehearsal rows hold the given ones back, unless a merge needs them.
+        force: Fit the new rows without the rehearsal rows, unless labels are merged.
     """
     seed = recipe.loop.seed
     model, rows = counted(job, recipe)

@@ -27,7 +27,11 @@ FEWEST_REHEARSED_FOR_A_LABEL = 30
 
 
 def _with_rehearsal(data: TrainingData, rehearsal: Rehearsal) -> TrainingData:
-    """Add the rehearsal rows. The network learns their scores, and the other parts their labels."""
+    """Return the training data with the rehearsal rows added.
+
+    The network trains on the source's scores for them, as soft targets. What is fitted apart from
+    the network, such as the label means, gets their hard labels.
+    """
     config = data.model.config
     labelled = Dataset.from_dict(rehearsal.rows[:], data.labelled.features)
     tokens = rehearsal.rows.select_columns(token_columns(rehearsal.rows))[:]
@@ -46,7 +50,10 @@ def _with_rehearsal(data: TrainingData, rehearsal: Rehearsal) -> TrainingData:
 
 
 def fine_tuned(run: Run, job: UpdateJob, recipe: Recipe) -> Trained:
-    """Train a copy of the source. Validation rows are used only if they cover the old labels."""
+    """Fine-tune a copy of the source on the new rows and on rehearsal rows, and return it.
+
+    The validation rows are used only if they represent nearly all the old labels.
+    """
     set_seed(recipe.loop.seed)
     corpus = job.corpus
     if not job.is_validated:

@@ -31,18 +31,24 @@ class OldLabelCheck(NamedTuple):
 
     @property
     def loss(self) -> float:
-        """The fall in accuracy. It is negative for a gain."""
+        """The fall in the old labels' accuracy after the update. It is negative for a gain."""
         return float(self.before.mean() - self.after.mean())
 
     @property
     def is_clearly_worse(self) -> bool:
-        """Whether the loss exceeds `CLEAR_LOSS`, and is significant by a sign test."""
+        """Whether accuracy fell by more than is tolerated, and significantly by a sign test.
+
+        The tolerance is 2 points on validation rows, and 5 on made-up rows.
+        """
         won = int((self.after > self.before).sum())
         lost = int((self.after < self.before).sum())
         return self.loss > CLEAR_LOSS[self.source] and p_value(won, won + lost, 0.5) <= ALPHA
 
     def require_no_harm(self, names: tuple[str, ...], force: bool) -> list[str]:
-        """Refuse a model that is clearly worse. Return the labels that lost rows, worst first.
+        """Raise an `InputError` if the update clearly lowered the old labels' accuracy.
+
+        Otherwise warn of the labels that now have fewer correct rows, and return them, worst first.
+        A small fall on made-up rows is ignored.
 
         Args:
             names: The kept labels.
@@ -67,7 +73,7 @@ class OldLabelCheck(NamedTuple):
         return worse
 
     def figures(self) -> OldLabels:
-        """Return the accuracy before and after, as the result's `old_labels`."""
+        """Return the accuracy before and after the update, and the kind and number of rows used."""
         return {
             "measured_on": self.source,
             "rows": len(self.truth),
@@ -85,7 +91,9 @@ def _multi_hot(rows: list[tuple[int, ...]], kept: int) -> np.ndarray:
 
 
 def from_validation(before: Predictions, after: Predictions, kept: int) -> OldLabelCheck | None:
-    """Compare two models' predictions on the first `kept` labels, which are the old ones.
+    """Return which validation rows had their old labels right before an update, and after.
+
+    `before` and `after` are the two models' predictions. Only the first `kept` labels count.
 
     Returns:
         `None` if no row has an old label.

@@ -35,7 +35,10 @@ USUAL_LENGTH = 20  # in tokens
 
 
 def old_rows_by_label(source: TorchScorer) -> np.ndarray:
-    """Return how many rows of each label a model has learnt. Without means, it is an estimate."""
+    """Return how many rows of each label a model has learnt.
+
+    A model without label means does not record that, so it is estimated from the counts.
+    """
     model = source.model
     if model.label_means is not None:
         return np.asarray(model.label_means.rows.cpu())
@@ -95,7 +98,10 @@ class UpdateJob:
         return _rows_by_label(self.corpus.train)
 
     def _covers_old_labels(self, rows: Counter[str]) -> bool:
-        """Return whether rows with these counts by label represent nearly all the old ones."""
+        """Return whether some rows, given as their number by label, represent the old labels.
+
+        They do if the labels that have over a fifth of their old share made up 90% of the old rows.
+        """
         found = np.array([rows[name] for name in self.changes.kept])
         old = self.old_rows if self.old_rows.any() else np.ones(self.kept)
         shares = old / old.sum()
@@ -103,21 +109,25 @@ class UpdateJob:
 
     @property
     def is_mixed(self) -> bool:
-        """Whether the rows to learn from cover the old labels."""
+        """Whether the rows to learn from include a fair share of nearly all the old labels."""
         return self._covers_old_labels(self._given_rows)
 
     @cached_property
     def is_validated(self) -> bool:
-        """Whether enough validation rows cover the old labels. Fewer do if `is_mixed` holds."""
+        """Whether the validation rows are enough, and varied enough, to judge the old labels by.
+
+        Nearly all old labels need a fair share of them. Fewer rows are enough if the same holds for
+        the rows to learn from.
+        """
         validation = self.corpus.validation
         fewest = FEWEST_VALIDATION_ROWS if self.is_mixed else ENOUGH_VALIDATION_ROWS
         return len(validation) >= fewest and self._covers_old_labels(_rows_by_label(validation))
 
     @property
     def validates_added_labels(self) -> bool:
-        """Whether the validation rows have each label that is new since the model's baseline.
+        """Whether each label added since the drift baseline was taken has validation rows.
 
-        If not, `drift` would take that label's texts for a change.
+        If not, a baseline from those rows would make `drift` report that label's texts as a change.
         """
         baseline = self.task.baseline
         known = self.task.labels if baseline is None else baseline.answers
@@ -135,7 +145,10 @@ class UpdateJob:
 
     @cached_property
     def task(self) -> Task:
-        """The updated model's task. It keeps the columns that the source remembers."""
+        """The updated model's task: the source's, with the new labels and this update's data set.
+
+        The source's column names stay, if it has any.
+        """
         old = self.changes.applied_to(self.source.task)
         read = self.corpus.task
         return replace(
@@ -156,7 +169,11 @@ class UpdateJob:
 
     @cached_property
     def likenesses(self) -> np.ndarray:
-        """The source's mean scores for each new label's texts, `[new labels, its labels]`."""
+        """How much each new label resembles each old one, `[new labels, source's labels]`.
+
+        It is the source's mean scores for the label's name, description and first rows. For
+        multi-label it is uniform.
+        """
         labels = len(self.source.task.labels)
         if not (self.task.kind.is_exclusive and self.new_names):  # The labels do not compete.
             return np.full((len(self.new_names), labels), 1 / labels)
@@ -172,7 +189,10 @@ class UpdateJob:
         return np.array([self.source.answer(own).scores.mean(0) for own in texts.values()])
 
     def _loans(self, likeness: np.ndarray) -> dict[str, float]:
-        """Return the part of each old label's counts that a new one borrows, by name.
+        """Return the share of each old label's counts that a new label borrows, by old name.
+
+        A new label has few counts, so it borrows about 20 rows' worth from the five labels that it
+        resembles most, or for multi-label from all rows together.
 
         Args:
             likeness: The source's mean scores for the new label's texts, `[kept labels]`.
@@ -186,7 +206,7 @@ class UpdateJob:
         return dict(zip(names, parts.round(8).tolist(), strict=True))
 
     def starting_model(self) -> BaseClassifier:
-        """Return a copy of the source with the new labels, which has learnt nothing yet."""
+        """Return a copy of the source with its labels changed, before it learns the new rows."""
         model = relabelled(self.source.model, self.changes, self.task, self.likenesses)
         if self.new_names and model.term_statistics is not None:
             likenesses = zip(self.new_names, self.changes.combined(self.likenesses), strict=True)

@@ -34,7 +34,10 @@ class LabelChanges:
 
     @property
     def spellings(self) -> dict[str, str]:
-        """The new name for each old one that rows may still have, unless another label took it."""
+        """A map from renamed labels' old names, normalised, to their new ones, for reading rows.
+
+        An old name that now belongs to another label is left out.
+        """
         taken = set(map(label_key, [*self.kept, *self.descriptions]))
         found = {label_key(old): new for old, new in self.renamed.items()}
         return {old: new for old, new in found.items() if old not in taken}
@@ -57,7 +60,7 @@ class LabelChanges:
         return replace(task.policy, per_label={name: x for name, x in strictest if x < np.inf})
 
     def _baseline(self, task: Task) -> Baseline | None:
-        """Return the drift baseline under the new names."""
+        """Return the task's drift baseline under the new names, adding up merged labels' rows."""
         if task.baseline is None:
             return None
         answers = Counter[str]()
@@ -105,11 +108,14 @@ class Renamed:
         return self.scorer.features(texts)
 
     def token_counts(self) -> TokenCounts:
-        """Return the source's token counts."""
+        """Return how often each token occurred in the source's training rows."""
         return self.scorer.token_counts()
 
     def combined(self, scores: np.ndarray) -> np.ndarray:
-        """Turn the source's scores into scores for the kept labels."""
+        """Turn `[texts, old labels]` scores into `[texts, kept labels]`, joining merged labels.
+
+        A merged label gets the sum of their scores, or for multi-label the highest.
+        """
         return self.changes.combined(scores, self.task.kind.merge_scores)
 
     def answer(self, texts: list[Text]) -> Answers:

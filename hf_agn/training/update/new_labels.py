@@ -46,10 +46,17 @@ MOST_STEEPNESS = 4
 def _by_features(
     model: BaseClassifier, means: LabelMeans, places: list[int], mix: np.ndarray
 ) -> None:
-    """Add each label's gain in squared Mahalanobis distance, which is linear in the features.
+    """Change the classifier so that new labels score higher on texts near their label means.
 
-    Its unit is a row's usual distance from its mean, or the label's own distance from its mix if
-    that is larger. Otherwise a label that lies far away would drown all the other evidence.
+    A new label's logit rises by how much nearer a text is to its mean than to the means of the old
+    labels that it resembles, in squared Mahalanobis distance, which is linear in the features. The
+    rise is scaled down for a label that lies far away, or it would drown everything else.
+
+    Args:
+        model: The model, which is changed in place.
+        means: The label means, including those of the new labels.
+        places: The new labels' ids.
+        mix: `[new labels, labels]`, how much each resembles each old label.
     """
     matrix = whitening(means.covariance).double().numpy()
     usual = max(np.trace(matrix.T @ means.covariance.cpu().double().numpy() @ matrix), 1.0)
@@ -66,7 +73,10 @@ def _by_features(
 def _by_terms(
     model: BaseClassifier, wordings: list[list[list[int]]], places: list[int], mix: np.ndarray
 ) -> None:
-    """Add each label's gain in the cosine between a text's terms and the label's counts.
+    """Change the linear path so that new labels score higher on texts with their terms.
+
+    A new label's logit rises by how much more a text's terms resemble its counts, by cosine, than
+    those of the old labels that it is like. Its name and description are counted as its texts.
 
     Args:
         model: A model with counts, whose linear path is changed.
@@ -90,7 +100,11 @@ def _by_terms(
 
 
 def is_too_unsure(model: BaseClassifier, rows: Dataset, kept: int) -> bool:
-    """Return whether the new labels' rows are predicted correctly, but are often unfamiliar."""
+    """Return whether the new labels' rows are predicted correctly, but are often unfamiliar.
+
+    That is, at most 10% are wrong, and over 10% have a familiarity under 0.05. It is false if a new
+    label has under ten of the `rows`. The labels after the first `kept` are the new ones.
+    """
     config = model.config
     truth = as_multi_hot(config, labels_of(rows, config)).astype(bool)[:, kept:]
     own = np.flatnonzero(truth.any(1))[:MOST_ROWS]
@@ -111,10 +125,11 @@ def teach_new_labels(
     means: LabelMeans | None,
     rehearsal: Rehearsal | None,
 ) -> None:
-    """Fit each new label's weights against the labels that it is like, and then its bias.
+    """Set the weights and biases of an update's new labels, without training the network.
 
-    While the labels are too unsure, their gains are added again, or a policy would turn all their
-    texts away.
+    Each learns to outscore the old labels that it resembles, on texts with its features and terms.
+    That step is repeated, up to four times in all, while the new labels' own rows get a low
+    familiarity, since a policy would mark all such texts unsure.
 
     Args:
         model: The updated model, which is changed in place.
@@ -145,7 +160,11 @@ def teach_new_labels(
 
 
 def _leads(model: BaseClassifier, rows: Dataset, kept: int) -> np.ndarray:
-    """Return how far the new labels are ahead, on each row that would be right without them."""
+    """Return by how many logits the best new label beats the best old one, on old labels' rows.
+
+    Only rows that the first `kept` labels alone get right count. For multi-label, it is the lead
+    over the new label's threshold, on rows without a new label. A positive lead is a mistake.
+    """
     config = model.config
     logits = run_model(model, rows, ["logits"]).logits.double().numpy()
     old, new = np.split(logits, [kept], axis=1)
@@ -163,7 +182,9 @@ def set_new_biases(
     rehearsal: Rehearsal | None,
     most_raised: float = MOST_RAISED,
 ) -> None:
-    """Make the new labels score as high as they can, while they take few of the old labels' rows.
+    """Shift the new labels' biases as high as they can go while few old rows get a new label.
+
+    Few is 1% of the old labels' rows at most. Without any such rows, nothing changes.
 
     Args:
         model: The updated model, which is changed in place.

@@ -29,14 +29,20 @@ def add_to_classifier(
 
 
 def counts_under_labels(model: BaseClassifier, keys: np.ndarray) -> np.ndarray:
-    """Return each term's counts, `[keys, labels]`, from a model that has counts."""
+    """Return how often each term was counted under each label, `[terms, labels]`.
+
+    `keys` are the terms' integer ids. The model must have counts.
+    """
     assert model.term_statistics is not None
     counts = model.term_statistics.table.lookup(torch.from_numpy(keys).to(model.device))
     return counts[:, : len(model.config.label_names)].cpu().numpy().astype(float)
 
 
 def _empty_path(model: BaseClassifier) -> TermWeights:
-    """Return a linear path of zero weights for the commonest terms, with IDF-like norms."""
+    """Return a new linear path for the model's commonest terms, with all its weights zero.
+
+    Each term gets an IDF-like factor from its counts, by which a text's length is normalised.
+    """
     assert model.term_statistics is not None
     table = model.term_statistics.table
     labels = len(model.config.label_names)
@@ -48,7 +54,11 @@ def _empty_path(model: BaseClassifier) -> TermWeights:
 
 
 def open_linear_path(model: BaseClassifier, keys: np.ndarray) -> TermWeights:
-    """Give a model with counts a linear path that has these terms, and return it."""
+    """Add the terms with the ids `keys` to the model's linear path, and return the path.
+
+    New terms get zero weights, and a model without a path gets one. The path's weight in the scores
+    is raised to a minimum, so that later changes to it have an effect.
+    """
     path = _empty_path(model) if model.linear_path is None else TermWeights.of(model.linear_path)
     new = np.setdiff1d(keys, path.keys)
     usual = np.median(path.squares) if len(path.squares) else 1.0
@@ -68,7 +78,10 @@ def open_linear_path(model: BaseClassifier, keys: np.ndarray) -> TermWeights:
 def counts_in_path(
     model: BaseClassifier, path: TermWeights, texts: Sequence[Numbers]
 ) -> sparse.csr_matrix:
-    """Return each tokenized text's counts of the path's terms, `[texts, terms]`."""
+    """Return how often each term of a linear path occurs in each text, `[texts, terms]`.
+
+    `texts` are token ids.
+    """
     keys, counts = term_matrix(model.config, texts)
     _, own, places = np.intersect1d(keys, path.keys, return_indices=True)
     moves = sparse.csr_matrix((np.ones(len(own)), (own, places)), (len(keys), len(path.keys)))
@@ -76,16 +89,17 @@ def counts_in_path(
 
 
 def top_scores_kept(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Shift each term's `new` weights, so that a text's top score stays about as high as it was.
+    """Return a linear path's `new` weights, shifted so that texts' top logits stay as with `old`.
 
-    Familiarity reads that score, and a softmax ignores the shift. A term's highest weight is for
-    a text's top label only about half of the time, so half of its rise is taken back.
+    Both are `[terms, labels]`. Each term's weights are lowered by half of the rise in its highest
+    one, which is for a text's top label about half of the time. A softmax ignores the shift, but
+    the familiarity depends on the top logit.
     """
     return np.asarray(new - (new.max(1) - old.max(1))[:, None] / 2)
 
 
 def add_to_linear_path(model: BaseClassifier, path: TermWeights, change: np.ndarray) -> None:
-    """Add `change`, `[terms, labels]`, to a path that `open_linear_path` gave."""
+    """Set the model's linear path to `path` plus `change`, which is `[terms, labels]` in logits."""
     if len(path.keys):
         weights = path.weights + change / path.trust
         if model.config.kind.is_exclusive:

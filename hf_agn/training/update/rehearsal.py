@@ -46,7 +46,7 @@ class Rehearsal(NamedTuple):
 
 
 def affordable_rows(job: UpdateJob, seconds: float) -> int:
-    """Return how many rehearsal rows the model reads in about that time."""
+    """Estimate how many rehearsal rows the model scores in `seconds`, from 100 to 4,000."""
     model = job.source.model
     length = sum(job.source.token_counts().counts.values()) / max(job.old_rows.sum(), 1)
     work = np.clip(length, 1, model.config.max_tokens) * model.num_parameters(False, True)
@@ -75,7 +75,7 @@ class MarkovChain:
         self.others = list((+others or ordinary).elements())
 
     def walk(self, token: int, length: int, random: Random) -> Iterator[int]:
-        """Yield the `length` tokens that come after `token`."""
+        """Yield `length` random token ids that continue from `token`, by the counts of pairs."""
         for _ in range(length):
             followers = self.followers[token]
             if random.random() * self.tokens.get(token, 1) < followers.total():
@@ -105,7 +105,7 @@ def draw_texts(
     usual = min(chain.mean_length, source.model.config.max_tokens) / sides
 
     def text() -> str:
-        """Draw one text of about the usual length."""
+        """Generate one random text from a label's counts, about as long as its training texts."""
         length = max(round(random.gauss(usual, usual**0.5)), 1)
         ids = list(chain.walk(opening if opening in special else -1, length, random))
         return str(tokenizer.decode(ids)).replace(str(tokenizer.unk_token), UNKNOWN_WORD)
@@ -114,7 +114,9 @@ def draw_texts(
 
 
 def make_rehearsal(job: UpdateJob, count: int, recipe: Recipe, file: Path) -> Rehearsal | None:
-    """Draw about `count` rows, with the labels in their old proportions.
+    """Generate about `count` rehearsal rows, and return them with the source's scores for them.
+
+    The labels have the same proportions as in the source's training rows.
 
     Args:
         job: The update.
@@ -165,6 +167,10 @@ def make_rehearsal(job: UpdateJob, count: int, recipe: Recipe, file: Path) -> Re
 
 
 def rehearsal_to_fit(job: UpdateJob, recipe: Recipe, file: Path) -> Rehearsal | None:
-    """Draw the rows that an adjustment is fitted to. A change of labels gets more of them."""
+    """Generate the rehearsal rows that protect the old labels in an update without training.
+
+    They are as many as the model scores in about a second, or in six if labels are added or merged.
+    They are stored in `file`. A model without counts gives `None`.
+    """
     count = affordable_rows(job, SECONDS_FOR_LABELS if job.changes_labels else 1)
     return make_rehearsal(job, count, recipe, file)

@@ -20,10 +20,10 @@ OUTPUT = "classifier.output"
 
 
 def _mix_of_kept(model: BaseClassifier, changes: LabelChanges) -> np.ndarray:
-    """Return each kept label's logit as a weighted sum of the old ones, `[kept, old]`.
+    """Return `[kept, old]` weights that turn the old labels' logits into those after merging.
 
-    A merged label should score its parts' texts as high as each part did. Parts that are unlike
-    each other must be added up for that, and parts that are alike averaged.
+    A merged label should score a text as high as the old label that it came from did. For that, old
+    labels with unlike classifier weights are added up, and those with like ones averaged.
     """
     mix = changes.combined(np.eye(len(changes.columns))).T
     weights = model.get_parameter(f"{OUTPUT}.weight").detach().cpu()
@@ -36,7 +36,11 @@ def _mix_of_kept(model: BaseClassifier, changes: LabelChanges) -> np.ndarray:
 
 
 def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) -> None:
-    """Rewire the V-Net's input to each old label's new column. It ignores new labels' counts."""
+    """Move the V-Net's input weights for each old label to the label's new index, in place.
+
+    `columns` holds those indices, and `old` is the config before the change. Merged labels' weights
+    are added up. New labels get zeros, so the V-Net ignores their counts.
+    """
     layer = statistics.vnet.hidden
     labels = len(statistics.config.label_names)
     weight = layer.weight.unflatten(1, (-1, len(columns) + 1))
@@ -48,7 +52,7 @@ def _relabel_vnet(statistics: TermStatistics, old: BaseConfig, columns: Tensor) 
 
 
 def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
-    """Move each old label's counts to its new column, adding up those of merged labels."""
+    """Move each old label's counts to its new index in `columns`, adding up merged labels'."""
     config = statistics.config
     old = statistics.table
     entries = old.entries()
@@ -62,7 +66,10 @@ def _relabel_table(statistics: TermStatistics, columns: Tensor) -> None:
 
 
 def _renamed_loans(config: BaseConfig, changes: LabelChanges) -> dict[str, dict[str, float]]:
-    """Return the config's `borrowed_counts` under the labels' new names."""
+    """Return the counts that added labels borrow from older ones, under the labels' new names.
+
+    The result is `{borrowing label: {lending label: share of its counts}}`.
+    """
     loans: dict[str, dict[str, float]] = {}
     for borrower, parts in (config.borrowed_counts or {}).items():
         own = loans.setdefault(changes.renamed.get(borrower, borrower), {})
@@ -72,7 +79,10 @@ def _renamed_loans(config: BaseConfig, changes: LabelChanges) -> dict[str, dict[
 
 
 def _relabelled_means(old: LabelMeans, changes: LabelChanges, labels: int) -> LabelMeans:
-    """Return the means for so many `labels`, with merged ones averaged and new ones zero."""
+    """Return the label means after a change of labels: merged ones averaged, and new ones zero.
+
+    `labels` is the number of labels after the change.
+    """
     found = LabelMeans(labels, old.means.shape[1])
     kept = len(changes.kept)
     rows = old.rows.cpu().numpy()

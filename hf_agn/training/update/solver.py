@@ -46,7 +46,11 @@ class Targets(NamedTuple):
 
 
 def _feature_steps(means: LabelMeans) -> tuple[np.ndarray, np.ndarray]:
-    """Return a matrix and an offset that turn features into directions of equal cost."""
+    """Return a matrix and an offset that whiten features, as `features @ matrix + offset`.
+
+    The last coordinate is constant, for the bias. A unit change of a classifier's weight on any
+    coordinate then moves the old rows' logits equally, so one L2 penalty serves for all.
+    """
     rows = means.rows.cpu().double().clamp(min=1)
     centres = means.means.cpu().double()
     centre = rows @ centres / rows.sum()
@@ -60,9 +64,18 @@ def _feature_steps(means: LabelMeans) -> tuple[np.ndarray, np.ndarray]:
 def _term_steps(
     model: BaseClassifier, given: list[list[int]], texts: list[list[int]]
 ) -> tuple[TermWeights, sparse.csr_matrix, sparse.csr_matrix]:
-    """Return the linear path, the `texts`' terms in it, and `[its terms, steps of equal cost]`.
+    """Prepare to fit the linear path's weights for the terms of some rows, adding those it lacks.
 
-    Only a term of the `given` texts that has counts may change, since a weight shows it as well.
+    Only terms whose counts are stored may change, since a weight would reveal a rare term.
+
+    Args:
+        model: A model with counts, whose linear path is extended in place.
+        given: The token ids of the texts whose terms may change.
+        texts: The token ids of all the texts to fit.
+
+    Returns:
+        The path; the texts' normalised term counts, `[texts, terms]`; and a `[terms, free terms]`
+        matrix that turns the optimiser's variables into weight changes, smaller for common terms.
     """
     assert model.term_statistics is not None
     labels = len(model.config.label_names)
@@ -120,7 +133,10 @@ def fit_last_layers(
     weights = np.concatenate([np.full(len(part.rows), part.weight) for part in targets])
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the penalised loss of these steps, and its gradient."""
+        """Return the rows' cross-entropy plus an L2 penalty, and the gradient, for L-BFGS.
+
+        `point` is the flattened change to the classifier's and the linear path's weights.
+        """
         steps = point.reshape(is_free.shape)
         moved = torch.from_numpy(logits + dense @ steps[:size] + terms @ steps[size:])
         losses = kind.loss(moved, torch.from_numpy(scores), reduction="none").numpy()

@@ -79,7 +79,11 @@ def _must_train(options: UpdateOptions, source: TorchScorer) -> bool:
 
 
 def _fewest_to_train(options: UpdateOptions, source: TorchScorer) -> float:
-    """Return how many rows it takes for this update to train the network."""
+    """Return the fewest new rows for which an update fine-tunes the network.
+
+    That is 200, or a third of the old rows if that is more. It is 1 if training is asked for or is
+    the only way, and infinite with `--counts-only`.
+    """
     if options.counts_only:
         return math.inf
     if _must_train(options, source):
@@ -91,7 +95,11 @@ def _fewest_to_train(options: UpdateOptions, source: TorchScorer) -> float:
 def _read(
     run: Run, options: UpdateOptions, source: TorchScorer, changes: LabelChanges
 ) -> UpdateJob:
-    """Read the update's rows into a job. Rows that the model has learnt already are skipped."""
+    """Read the update's rows, and return them as a job with the source and the label changes.
+
+    A data set that the model has learnt already is skipped with a warning, unless `--force` or a
+    training setting is given.
+    """
     known = changes.applied_to(source.task)
     known = replace(known, labels=(*changes.kept, *changes.descriptions))
     if not options.has_rows:
@@ -117,7 +125,11 @@ def _read(
 
 
 def _check_old_labels(run: Run, job: UpdateJob, model: BaseClassifier) -> OldLabelCheck | None:
-    """Measure the old labels: on validation rows if those cover them, else on rehearsal rows."""
+    """Return which rows of the old labels the source got right, and which the new `model` does.
+
+    They are the validation rows if those represent the old labels, and else fresh rehearsal rows. A
+    model without counts uses whatever validation rows there are, or gives `None`.
+    """
     validation = job.corpus.validation
     if not job.is_validated:
         file = run.workspace.scratch / "check.arrow"
@@ -134,9 +146,10 @@ def _check_old_labels(run: Run, job: UpdateJob, model: BaseClassifier) -> OldLab
 def _refresh_familiarity(
     model: BaseClassifier, job: UpdateJob, rehearsal: Rehearsal | None
 ) -> None:
-    """Fit the familiarity on new validation rows of every label, if there are enough.
+    """Recalibrate an updated model's familiarity in place, on validation rows if they suffice.
 
-    Otherwise the quantiles are moved for new labels, which shift every text's outlier score.
+    They must be many, unseen, and cover old and new labels. Otherwise, if labels were added, the
+    stored quantiles of the outlier score are moved as the rehearsal rows' outlier scores moved.
     """
     validation = job.corpus.validation
     are_enough = job.is_validated and len(validation) >= ENOUGH_VALIDATION_ROWS
@@ -151,7 +164,11 @@ def _refresh_familiarity(
 def _without_training(
     run: Run, job: UpdateJob, options: UpdateOptions, counts_only: bool
 ) -> Outcome:
-    """Update the counts and, unless `counts_only` is set, the last linear layers."""
+    """Update a copy of the source's counts and, unless `counts_only`, its last linear layers.
+
+    Returns:
+        The method's name, the new model, and its accuracy on the old labels before and after.
+    """
     if (encoder := encoder_of(job.source.model)) is not None:
         encoder.freeze_below(0)  # Its output for a row is then worked out once, for every copy.
     if counts_only:
@@ -167,7 +184,12 @@ def _without_training(
 
 
 def _learn(run: Run, options: UpdateOptions, job: UpdateJob) -> Outcome:
-    """Train the network where the rows are many and mixed, or where nothing else will do."""
+    """Choose how to update the model, do so, and return the method, the model and its check.
+
+    The network is fine-tuned if that is asked for or the only way, or if the rows are many, cover
+    the old labels, and training does those no harm. Otherwise only the counts and the last linear
+    layers change, or the counts alone if more would do harm. With nothing to learn it is a copy.
+    """
     corpus = job.corpus
     source = job.source
     if not (corpus.train or job.changes_labels):
@@ -217,7 +239,12 @@ def _check_request(options: UpdateOptions, job: UpdateJob) -> None:
 
 
 def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
-    """Record the new model's probe, and withdraw the promise of its policy."""
+    """Bring an updated model's config up to date before it is saved.
+
+    Its stored output for a fixed input, which reveals later training, is computed again. Unless the
+    model is a plain copy, its policy loses its promised accuracy. The user is warned of that, and
+    of a familiarity that was lost.
+    """
     config = outcome.trained.model.config
     policy = job.task.policy
     if config.probe is not None:
@@ -236,7 +263,10 @@ def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
 
 
 def _share_learnt(trained: Trained, rows: Dataset) -> float | None:
-    """Return the accuracy on the given rows themselves, which says nothing of other texts."""
+    """Return the updated model's accuracy on up to 500 of the rows that it has just learnt.
+
+    It is `None` without rows, and says nothing of other texts.
+    """
     if not rows:
         return None
     sample = rows.select(range(0, len(rows), math.ceil(len(rows) / ROWS_ASKED_AGAIN)))
