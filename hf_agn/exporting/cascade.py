@@ -15,10 +15,12 @@ ALWAYS_FALL_BACK = 2.0  # No confidence reaches it.
 
 
 def _lowest_confidence(student: Predictions, teacher: Predictions, max_loss: float) -> float:
-    """Return the confidence from which the student can answer and stay within `max_loss`.
+    """Return a cascade's threshold: the lowest confidence at which its student may answer.
 
-    A row is lost if the student gets it wrong and the teacher right. The rows that the student
-    wins are not set against those, so losses only grow as it answers more, and one test will do.
+    The share of all rows that the student answers wrongly, and the teacher would get right, must be
+    within `max_loss` by a statistical bound. Rows that only the student gets right do not offset
+    those, so the loss only grows as the threshold falls, and one test will do. The result is 0 if
+    the student may answer every row, and 2 if it may answer none.
     """
     order, sizes = ranking(np.array(student.confidence))
     ranked = np.array(student.confidence)[order]
@@ -57,7 +59,10 @@ def choose_fallback(student: Predictions, teacher: Predictions, max_loss: float)
     below = _lowest_confidence(*distinct, max_loss)
 
     def is_right(first: Predictions, second: Predictions) -> np.ndarray:
-        """Return whether the cascade gets each row right."""
+        """Return whether the cascade's answer is correct for each row.
+
+        It is the student's (`first`) if confident enough, and otherwise the teacher's (`second`).
+        """
         return np.where(np.array(first.confidence) >= below, first.correct, second.correct)
 
     distinct_right = is_right(*distinct)

@@ -54,7 +54,10 @@ def _export_or_copy(scorer: Scorer, source: Path, folder: Path, int8: bool) -> N
 def _add_fallback(
     staged: Path, rows: list[tuple[Text, Label]], max_loss: float | None
 ) -> CascadeResult:
-    """Choose the threshold of a cascade, and store it in the student's manifest.
+    """Turn a student's export into a cascade, and return its threshold and validation metrics.
+
+    The threshold is the confidence below which the teacher answers. It is chosen on `rows`, and
+    saved in the student's manifest.
 
     Args:
         staged: The student's export, with the teacher's in its fallback folder.
@@ -91,7 +94,9 @@ def _drop_accuracy_guarantee(staged: Path, sources: list[Task]) -> None:
 
 @verb(ExportOptions)
 def export(options: ExportOptions) -> ExportResult:
-    """Write a folder that runs on onnxruntime, after checking it against the model.
+    """Export a model to a folder that runs on onnxruntime, and return a summary of the export.
+
+    Nothing is written unless the export's scores agree with the model's.
 
     Example:
         >>> hf_agn.export("ticket-model", "served", int8=True)

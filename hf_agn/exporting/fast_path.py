@@ -27,7 +27,10 @@ RANGES = (0x80, 0x2100, 0xD800)
 
 
 def _trial_texts(pieces: list[str]) -> list[Text]:
-    """Return texts that test a tokenizer: its own word pieces among random characters."""
+    """Return texts for comparing two tokenizers: some edge cases, then seeded random strings.
+
+    The random ones mix spaces, Unicode characters and tokens from the vocabulary, `pieces`.
+    """
     generator = random.Random(0)
 
     def fragment() -> str:
@@ -42,7 +45,10 @@ def _trial_texts(pieces: list[str]) -> list[Text]:
 def with_fast_path(
     folder: Path, manifest: Manifest, table: TermTable, comparison: Comparison
 ) -> Manifest:
-    """Write a student's term table, and check the compiled scorer and tokenizer on it.
+    """Add a student's table of logits per term to its export, for scoring with fast Numba code.
+
+    The table is deleted again unless its scores agree with the ONNX graph's. The Numba tokenizer is
+    used only if it gives the same ids as the export's tokenizer.
 
     Args:
         folder: The export, which has its graph and tokenizer already.
@@ -51,7 +57,7 @@ def with_fast_path(
         comparison: The texts on which the table must agree with the graph.
 
     Returns:
-        The manifest, with those of the two compiled parts turned on that passed their check.
+        The manifest, which now says whether the table and the Numba tokenizer are used.
     """
     compiled = from_onnx_extra("hf_agn.inference.backends.compiled.scorer")
     (folder / TERM_TABLE).write_bytes(save(table._asdict()))

@@ -45,7 +45,10 @@ def _manifest(original: TorchScorer) -> Manifest:
 
 
 def _require_agreement(difference: float, tolerance: float, advice: str) -> None:
-    """Raise an `InputError` that ends in `advice` if `difference` exceeds `tolerance`."""
+    """Raise an `InputError` if an export's scores are too far from the original model's.
+
+    That is when their `difference` exceeds `tolerance`. The message ends with `advice`.
+    """
     if difference > tolerance:
         raise InputError(
             f"The export's scores differ from the model's by {difference:.2g}, where {tolerance:g} "

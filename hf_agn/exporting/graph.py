@@ -37,7 +37,10 @@ class TraceableAttention(nn.Module):
     def forward(
         self, hidden: Tensor, *_: Tensor, key_padding_mask: Tensor, **__: object
     ) -> tuple[Tensor, None]:
-        """Attend over `hidden`, called as `nn.MultiheadAttention` is, with an additive mask."""
+        """Return multi-head self-attention over `hidden`, and `None` in place of its weights.
+
+        It stands in for `nn.MultiheadAttention` in ONNX tracing. The mask is added to the scores.
+        """
         layer = self.layer
         projected = nn.functional.linear(hidden, layer.in_proj_weight, layer.in_proj_bias)
         heads = projected.view(hidden.shape[0], -1, 3, layer.num_heads, layer.head_dim)
@@ -55,7 +58,10 @@ def copy_for_export(original: BaseClassifier) -> BaseClassifier:
 
 
 def traceable(original: BaseClassifier) -> BaseClassifier:
-    """Return a copy of the model whose parts are replaced by equivalents that ONNX can hold."""
+    """Return a 32-bit CPU copy of the model, with modules swapped for ones that suit ONNX tracing.
+
+    The copy computes the same scores.
+    """
     model = copy_for_export(original)
     replacements = padded_pyramids(model) | lean_encoders(model)
     for name, layer in model.named_modules():
@@ -85,7 +91,10 @@ class Outputs(nn.Module):
             self.names.append("features")
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
-        """Return the outputs for the token ids, the attention mask and any token type ids."""
+        """Return the exported graph's outputs: label scores, any outlier score, and any features.
+
+        `inputs` are the token ids, the attention mask and, optionally, the token type ids.
+        """
         reading = self.model.read_out(*inputs)
         outputs = [self.kind.scores(reading.logits)]
         if self.strangeness is not None:
@@ -129,7 +138,8 @@ def write_graph(
 
     Args:
         model: The model.
-        table: A student's term table. If given, the graph reads it in place of the network.
+        table: A student's precomputed logits for each term. If given, the graph sums these in
+            place of running the network.
         path: The file to write.
         with_types: Whether the graph takes token type ids.
     """

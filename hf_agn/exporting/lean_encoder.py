@@ -50,13 +50,16 @@ class LeanLayer(nn.Module):
         self.attended_bias = nn.Parameter(dense(own.value.bias))
 
     def forward(self, hidden: Tensor, layout: Layout) -> Tensor:
-        """Map `[real tokens, hidden]` states to those of the next layer."""
+        """Apply one BERT layer to a batch's states without padding, `[real tokens, hidden]`.
+
+        `layout` has the indices that pad the rows for attention and unpad its result.
+        """
         layer = self.layer
         own = layer.attention.self
         block = layer.attention.output
 
         def pick(values: Tensor, rows: Tensor) -> Tensor:
-            """Gather these rows of the attention heads' vectors."""
+            """Split `values` into a vector per token and head, and return those at `rows`."""
             return nn.functional.embedding(rows, values.view(-1, own.attention_head_size))
 
         queries = pick(hidden @ self.query_weight.T + self.query_bias, layout.queries)
@@ -86,7 +89,10 @@ class LeanEncoder(nn.Module):
     def forward(
         self, attention_mask: Tensor, return_dict: bool, **tokens: Tensor
     ) -> BaseModelOutput:
-        """Return the last layer's states, padded again. Each text must start with a real token."""
+        """Run the BERT encoder on real tokens only, and return its last states, padded again.
+
+        `tokens` are the embedding layer's inputs. No text may start with padding.
+        """
         texts, length = attention_mask.shape
         extra = (KEYS_PER_BLOCK - length % KEYS_PER_BLOCK) % KEYS_PER_BLOCK
         key_mask = torch.cat([attention_mask, attention_mask.new_zeros(texts, extra)], 1)
@@ -110,7 +116,10 @@ class LeanEncoder(nn.Module):
 
 
 def packable_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
-    """Return the model's encoders whose layers are exactly BERT's, by module name."""
+    """Return the model's encoders whose layers are exactly BERT's, by module name.
+
+    An export can run these on a batch's real tokens alone, skipping the padding.
+    """
     return {
         f"{name}.encoder": part.encoder
         for name, part in model.named_modules()
@@ -122,5 +131,5 @@ def packable_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
 
 
 def lean_encoders(model: BaseClassifier) -> dict[str, nn.Module]:
-    """Return a `LeanEncoder` for each encoder that can be replaced, by module name."""
+    """Return an equivalent that skips padding for each BERT-like encoder, by module name."""
     return {name: LeanEncoder(encoder) for name, encoder in packable_encoders(model).items()}

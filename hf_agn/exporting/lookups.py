@@ -27,7 +27,10 @@ class RowsOf(torch.autograd.Function):
 
     @staticmethod
     def symbolic(graph: Any, keys: torch.Value, known: list[int]) -> object:
-        """Add the same lookup to an ONNX graph, as a `LabelEncoder` node."""
+        """Add an ONNX node that maps each key to its place in `known`, from 1, or to 0 if missing.
+
+        The exporter calls this. It returns the output of the node, a `LabelEncoder` hash table.
+        """
         rows = list(range(1, len(known) + 1))
         found = graph.op(
             "ai.onnx.ml::LabelEncoder",
@@ -40,13 +43,16 @@ class RowsOf(torch.autograd.Function):
 
 
 def _rows(keys: Tensor, mask: Tensor, known: list[int]) -> Tensor:
-    """Return the table row of each key, which is 0 for padding and for unknown keys."""
+    """Return each term's row in a lookup table: its key's place in the sorted `known`, from 1.
+
+    Unknown keys get row 0, as does padding, where `mask` is false.
+    """
     rows: Tensor = RowsOf.apply(keys, known)
     return rows * mask[..., None]
 
 
 def _with_zero_row(table: Tensor) -> Tensor:
-    """Prepend the row of zeros that padding and unknown keys read."""
+    """Return a lookup table as floats, with a first row of zeros for padding and unknown terms."""
     return torch.cat([torch.zeros_like(table[:1]), table]).float()
 
 
@@ -71,7 +77,11 @@ class DenseStatistics(TermStatistics):
         self.register_buffer("ratios", None if among_features else _with_zero_row(ratios))
 
     def scale_terms(self, keys: Tensor, mask: Tensor, held_out: HeldOut) -> tuple[Tensor, Tensor]:
-        """Look up what the original computes. `held_out` is ignored, as it is only for training."""
+        """Return each token's input to the V-Net, and each text's summed log ratios of counts.
+
+        Both are looked up by the terms' `keys` in precomputed tables. `mask` is false on padding.
+        `held_out`, the counts to subtract in training, is ignored.
+        """
         rows = _rows(keys, mask, self.known)
         features = nn.functional.embedding(rows, self.features)
         if self.ratios is None:
@@ -94,14 +104,21 @@ class HashedLinearPath(nn.Module):
         self.register_buffer("squares", _with_zero_row(original.squares))
 
     def forward(self, keys: Tensor, mask: Tensor) -> Tensor:
-        """Return the linear path's logits from each token's term keys."""
+        """Return the linear path's logits, `[texts, labels]`, from the ids (`keys`) of the terms.
+
+        The known terms' weights are summed, divided by the text's norm, and added to the bias.
+        """
         rows = _rows(keys, mask, self.known).flatten(1)
         norms = self.squares[rows].sum(1, keepdim=True).clamp(min=1e-12).sqrt()
         return nn.functional.embedding(rows, self.weights).sum(1) / norms + self.bias
 
 
 def precomputed_lookups(model: BaseClassifier) -> dict[str, nn.Module]:
-    """Return a replacement for each module that looks terms up, by module name."""
+    """Return export versions of the model's counts module and linear path, by module name.
+
+    They find each term's precomputed values through an ONNX hash table. The counts module is not
+    replaced if its dense table would be too large.
+    """
     replacements: dict[str, nn.Module] = {}
     cells = model.config.num_terms * len(model.config.count_columns)
     if model.term_statistics is not None and 0 < cells <= MAX_DENSE_CELLS:

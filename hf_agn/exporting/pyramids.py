@@ -15,13 +15,14 @@ from hf_agn.models.window import Tokens
 
 
 def _levels(pyramid: Pyramid, nodes: Tensor, mask: Tensor, depth: int) -> Iterator[Tensor]:
-    """Yield the pyramid's levels from the words up, each as `[batch, phrases, size]`.
+    """Yield the levels of AdaSent's pyramid of phrases, each as `[batch, phrases, size]`.
 
-    What lies past a text's last phrase means nothing.
+    The first level is the words. Each later one merges neighbouring vectors of the level below, and
+    so covers phrases one token longer. Positions past a text's last phrase are meaningless.
 
     Args:
-        pyramid: The module with the composition's weights.
-        nodes: The lowest level.
+        pyramid: The module with the weights that merge two neighbours.
+        nodes: The words' vectors.
         mask: True for real tokens.
         depth: The number of levels.
     """
@@ -43,7 +44,10 @@ class PaddedAdaSent(AdaSentModel):
     """AdaSent computed on padded batches, so that it can be traced."""
 
     def encode(self, tokens: Tokens, statistics: Statistics | None) -> Hierarchy:
-        """Return each level's summary and belief. The levels' nodes are not kept."""
+        """Run AdaSent on a padded batch, and return each level's pooled vector and log weight.
+
+        Level n has a vector for each phrase of n tokens. Those vectors are not returned.
+        """
         config = self.config
         mask = tokens.mask
         nodes = self.projection(self.word_vectors.embed(tokens))
@@ -68,7 +72,10 @@ class PaddedGrConv(nn.Module):
         self.depth = depth
 
     def forward(self, tokens: Tokens) -> Tensor:
-        """Return, for each token, the node of the phrase from it to the end of its text."""
+        """Return, for each token, the vector of the phrase from it to the end of its text.
+
+        The gated recursive network (GrConv) builds it by merging neighbours, level by level.
+        """
         words = CBoWExtractor.forward(self.original, tokens)
         mask = tokens.mask
         tokens_after = mask.sum(1, keepdim=True) - 1 - torch.arange(mask.shape[1])
@@ -80,7 +87,10 @@ class PaddedGrConv(nn.Module):
 
 
 def padded_pyramids(model: BaseClassifier) -> dict[str, nn.Module]:
-    """Return a padded replacement for each module that builds a packed pyramid, by module name."""
+    """Return a replacement for each AdaSent or GrConv module in the model, by module name.
+
+    The originals skip padding in a way that ONNX cannot trace. These work on padded batches.
+    """
     replacements: dict[str, nn.Module] = {}
     for name, part in model.named_modules():
         if isinstance(part, AdaSentModel):

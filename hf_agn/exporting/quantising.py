@@ -59,25 +59,28 @@ class Quantiser:
         self.zeros: str | None = None
 
     def constant(self, name: str, values: object) -> str:
-        """Add an initializer unless the graph has one of that name, and return the name."""
+        """Store `values` as a named constant of the ONNX graph, if new, and return the name."""
         if name not in self.weights:
             self.weights[name] = self.onnx.numpy_helper.from_array(np.asarray(values), name)
         return name
 
     def add(self, operator: str, inputs: list[str], output: str, **attributes: object) -> str:
-        """Append a node with one output, and return that output's name."""
+        """Append an `operator` node to the new ONNX graph, and return the name of its `output`."""
         self.nodes.append(self.onnx.helper.make_node(operator, inputs, [output], **attributes))
         return output
 
     def floats(self, name: str) -> np.ndarray | None:
-        """Return the initializer of this name, if there is one and it holds 32-bit floats."""
+        """Return the ONNX graph's stored tensor of this name, or `None` unless it is float32."""
         tensor = self.weights.get(name)
         if tensor is None or tensor.data_type != self.onnx.TensorProto.FLOAT:
             return None
         return np.asarray(self.onnx.numpy_helper.to_array(tensor))
 
     def scaled_back(self, rounded: str, scales: str, output: str) -> str:
-        """Add nodes that dequantise `rounded` with `scales`, and return the name `output`."""
+        """Add ONNX nodes that compute `output = float(rounded) * scales`, and return `output`.
+
+        All three are names of tensors in the graph.
+        """
         cast = self.add("Cast", [rounded], f"{output}/cast", to=self.onnx.TensorProto.FLOAT)
         return self.add("Mul", [cast, scales], output)
 
@@ -96,10 +99,12 @@ class Quantiser:
         )
 
     def tokens_in_8_bits(self, name: str) -> tuple[str, str]:
-        """Quantise the activations `name` token by token, once for all products that read them.
+        """Add ONNX nodes that round the activations `name` to 8 bits, with a scale per token.
+
+        The nodes are added only once, however many matrix products read them.
 
         Returns:
-            The names of the integers, and of each token's largest magnitude.
+            The names of two tensors: the integers, and each token's largest magnitude.
         """
         if name not in self.rounded_inputs:
             last_axis = self.constant("int8/last_axis", [-1])
@@ -115,7 +120,11 @@ class Quantiser:
         return self.rounded_inputs[name]
 
     def row_peaks(self, name: str, last_axis: str) -> str:
-        """Add nodes for the largest magnitude in each row of a matrix, and return its name."""
+        """Add ONNX nodes for the largest magnitude in each row of a matrix, and name their output.
+
+        `name` names the matrix, and `last_axis` a constant that holds `[-1]`. The result has a
+        positive floor, so that it is safe to divide by.
+        """
         highest = self.add("ReduceMax", [name, last_axis], f"{name}/highest", keepdims=0)
         if ACTIVATION in name:
             floor = self.constant("int8/deepest", np.float32(ACTIVATION_MIN_MAGNITUDE))
@@ -126,10 +135,13 @@ class Quantiser:
         return self.add("Max", [highest, depths, floor], f"{name}/peaks")
 
     def rows_in_8_bits(self, name: str) -> tuple[str, str]:
-        """Quantise a matrix of activations by row, in fewer passes than `tokens_in_8_bits`.
+        """Add ONNX nodes that round the 2-D activations `name` to 8 bits, with a scale per row.
+
+        The nodes are added only once. They use ONNX's per-axis quantisation, which takes fewer
+        passes over the matrix than dividing by the scales first.
 
         Returns:
-            The names of the integers, and of the column of their scales.
+            The names of two tensors: the integers, and the column of their scales.
         """
         if name not in self.rounded_inputs:
             last_axis = self.constant("int8/last_axis", [-1])
@@ -146,7 +158,10 @@ class Quantiser:
         return self.rounded_inputs[name]
 
     def multiply_rows(self, node: "NodeProto", matrix: np.ndarray) -> None:
-        """Replace a `MatMul` of two matrices with an integer product."""
+        """Replace a `MatMul` of 2-D activations and the weights `matrix` with an 8-bit product.
+
+        The activations have a row for each token, and each row gets its own scale.
+        """
         name = node.output[0]
         rows, row_steps = self.rows_in_8_bits(node.input[0])
         rounded, scales = round_to_8_bits(matrix, 0, LARGEST_WEIGHT)
@@ -155,7 +170,10 @@ class Quantiser:
         self.add("MatMulIntegerToFloat", inputs, name, domain=RUNTIME_DOMAIN)
 
     def multiply(self, node: "NodeProto", matrix: np.ndarray) -> None:
-        """Replace a `MatMul`, or a dense layer's `Gemm`, with an integer product."""
+        """Replace a `MatMul` or `Gemm` node by the weights `matrix` with an 8-bit product.
+
+        Each token's activations get their own scale. Any bias is added afterwards, in floats.
+        """
         if any(setting.name == "transB" and setting.i for setting in node.attribute):
             matrix = matrix.T
         name = node.output[0]
@@ -176,7 +194,10 @@ class Quantiser:
             self.add("Add", [scaled, *bias], name)
 
     def store_only(self, node: "NodeProto") -> None:
-        """Keep the node, but store its large weights in 8 bits. They are widened on loading."""
+        """Copy a node that still computes in floats, but store its large weights in 8 bits.
+
+        They become floats again on loading, so this only makes the file smaller.
+        """
         for index, name in enumerate(node.input):
             values = self.floats(name)
             if values is not None and values.size >= SMALLEST_MATRIX:
@@ -217,7 +238,10 @@ class Quantiser:
 
 
 def quantise_graph(path: Path) -> bool:
-    """Quantise an ONNX file in place, and tell whether it now rounds its activations too."""
+    """Quantise an ONNX file's large weights to 8 bits, in place.
+
+    Returns whether the graph now also rounds activations, as it does for any 8-bit matrix product.
+    """
     onnx = from_onnx_extra("onnx")
     model = onnx.load(path)
     quantiser = Quantiser(onnx, model.graph)

@@ -29,7 +29,7 @@ SIGNALS = ("margin", "lead", "novelty")
 
 
 def _known_pairs(model: BaseClassifier) -> Tensor:
-    """Return the sorted keys of the token pairs that the counts or the linear path know."""
+    """Return the sorted ids of the token pairs that have counts or a weight in the linear path."""
     tables = (part for part in model.modules() if isinstance(part, CountTable | LinearPath))
     keys = torch.cat([table.keys for table in tables]).unique()
     pairs: Tensor = keys[keys // KIND_STRIDE == TERM_KINDS["pair"]]
@@ -37,7 +37,10 @@ def _known_pairs(model: BaseClassifier) -> Tensor:
 
 
 def obstacle_to_a_table(model: BaseClassifier) -> str | None:
-    """Return the reason why a model cannot become a term table, or `None` if it can."""
+    """Return why a model cannot be exported as a table of logits per term, or `None` if it can.
+
+    Only a bag-of-words student with the usual settings, and not too many terms and labels, can.
+    """
     config = model.config
     if not (isinstance(config, AGNConfig) and config.extractor == "cbow"):
         return "it is not a student that treats each token on its own"
@@ -59,7 +62,9 @@ def obstacle_to_a_table(model: BaseClassifier) -> str | None:
 
 
 def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
-    """Compute rows of the table from `[rows, 2]` keys, each of a token and of a pair.
+    """Compute what single tokens add to a student's logits, as rows of its precomputed table.
+
+    `keys` is `[rows, 2]`: the term id of a token, and that of the pair that it ends, or 0 for none.
 
     Returns:
         What each row adds to the logits through the network, the counts and the linear path, as
@@ -92,9 +97,9 @@ def _rows(model: BaseClassifier, keys: Tensor) -> tuple[Tensor, Tensor]:
 
 @torch.no_grad()
 def build_term_table(model: BaseClassifier) -> TermTable:
-    """Precompute what each token and each known pair adds to a student's logits.
+    """Return a table of what each token and each known pair of tokens adds to a student's logits.
 
-    The model must be on the CPU, and have no `obstacle_to_a_table`.
+    The model must be on the CPU, and be a bag-of-words student that reads each token on its own.
     """
     config = model.config
     pairs = _known_pairs(model)
@@ -119,7 +124,10 @@ def build_term_table(model: BaseClassifier) -> TermTable:
 
 
 def in_8_bits(table: TermTable) -> TermTable:
-    """Return the table quantised exactly as the graph's copy of it is."""
+    """Return a student's table of logits per term in 8 bits, with a scale for each row.
+
+    It is rounded exactly as the ONNX graph's copy is, so a table with few columns stays in floats.
+    """
     if table.addends.shape[1] < NARROWEST_TABLE:
         return table
     addends, scales = round_to_8_bits(table.addends, 1, LARGEST_VALUE)
@@ -141,7 +149,10 @@ class TermSums(nn.Module):
         self.register_buffer("addends", torch.from_numpy(table.addends))
 
     def read_out(self, input_ids: Tensor, attention_mask: Tensor) -> Reading:
-        """Sum the table's rows for each text, and return the logits."""
+        """Return a student's logits, by summing precomputed table rows, one for each token.
+
+        A token that ends a known pair reads the pair's row. The result has no features.
+        """
         tokens = counted_tokens(self.config, input_ids, attention_mask)
         of_pair = RowsOf.apply(term_keys(tokens.ids, ["pair"])[..., 0], self.pairs)
         rows = torch.where(of_pair > 0, of_pair, tokens.ids + len(self.pairs) + 1) * tokens.mask

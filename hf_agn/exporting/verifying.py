@@ -25,7 +25,10 @@ FAMILIARITY_WEIGHT = 0.01
 
 
 def _compared(answers: Answers) -> np.ndarray:
-    """Return the values that must agree: each text's scores and its weighted familiarity."""
+    """Return the values on which an export must agree with its model, `[texts, labels + 1]`.
+
+    They are each text's scores, then its familiarity (0 if unknown), scaled down to matter less.
+    """
     familiarity = FAMILIARITY_WEIGHT * np.nan_to_num(answers.familiarity)
     return np.column_stack([answers.scores, familiarity])
 
@@ -57,10 +60,13 @@ class Comparison:
         self.expected = self.results(original, BATCH_SIZES[-1:])
 
     def results(self, scorer: Scorer, batch_sizes: tuple[int, ...] = BATCH_SIZES) -> np.ndarray:
-        """Score the texts at each batch size, and return `[batch sizes, texts, values]`."""
+        """Score the test texts at each batch size, and return `[batch sizes, texts, labels + 1]`.
+
+        The last axis has each label's score, then the familiarity, scaled down to matter less.
+        """
 
         def in_batches(size: int) -> np.ndarray:
-            """Score the texts in batches of this size."""
+            """Return each test text's scores and scaled familiarity, in batches of this size."""
             batches = (
                 texts[at : at + size] for texts in self.groups for at in range(0, len(texts), size)
             )
@@ -69,6 +75,9 @@ class Comparison:
         return np.stack(list(map(in_batches, batch_sizes)))
 
     def differences(self, export: Scorer) -> np.ndarray:
-        """Return the largest difference from the original, for each batch size and text."""
+        """Return how far an export is from the original model, as `[batch sizes, test texts]`.
+
+        Each is the largest absolute difference in a score or the scaled familiarity. NaN gives 1.
+        """
         found = abs(self.results(export) - self.expected).max(2)
         return np.asarray(np.nan_to_num(found, nan=1.0))

@@ -69,12 +69,15 @@ class History:
 
     @property
     def scored(self) -> dict[str, Metrics]:
-        """The metrics of each split that has any."""
+        """The evaluation metrics by split, such as "test", without the splits that have none."""
         return {split: found for split, found in self.metrics.items() if found}
 
 
 def _as_repo_id(name: str) -> str:
-    """Return `name` in the form of a repository's id, which the Hub needs for a data set's type."""
+    """Return a data set's name as a valid Hub id: `my tickets.csv` gives `my-tickets-csv`.
+
+    The Hub requires that form in a card's evaluation results. A valid name is left as it is.
+    """
     parts = (re.findall(r"[A-Za-z0-9_]+", part) for part in name.split("/", 1))
     slug = "/".join("-".join(words)[:MAX_ID_LENGTH].strip("-") or "data" for words in parts)
     is_valid = re.fullmatch(r"\w+([./-]\w+)*", name, re.ASCII) and len(name) <= MAX_ID_LENGTH
@@ -110,7 +113,10 @@ def _metadata(name: str, model: ModelConfig, history: History) -> ModelCardData:
 
 
 def _model_id_line(name: str) -> str:
-    """Return the snippet's line that names the model, which `MODEL_ID_LINE` finds again."""
+    """Return the line `model_id = "NAME"` for the card's usage example.
+
+    Publishing finds this line by its form, and puts the repository's id in it.
+    """
     return f"model_id = {json.dumps(name)}"
 
 
@@ -165,7 +171,11 @@ def _labels_table(names: Sequence[str], history: History) -> str:
 
 
 def _network_and_settings(config: BaseConfig, history: History) -> dict[str, str]:
-    """Return a saved model's network in words, and its settings as YAML without local paths."""
+    """Return two texts for a saved model's card, under the keys `network` and `settings`.
+
+    The first names the architecture, as in "CNN on the word vectors of X". The second is the
+    training settings as YAML, without local paths.
+    """
     kind = config.network
     source = history.origin.model if history.origin.how == "trained" else None
     base = markdown_text(short_name(source or ""))
@@ -187,10 +197,11 @@ def make_card(
     """Return a model's card, filled in from the template.
 
     Args:
-        name: The card's title, and the folder or repository that its snippet loads.
+        name: The card's title, and the folder or repository that its usage example loads.
         model: A saved model's config, or an export's manifest.
         history: How the model was made.
-        own_text: A card that someone else wrote. Only the snippet and the limits are added to it.
+        own_text: The text of a card that someone else wrote. If given, it replaces the generated
+            description, and only the sections on use and limits are added to it.
     """
     task = model.task if isinstance(model, Manifest) else task_of(model)
     helpers = markdown_text, markdown_code, short_name, caveats, rows_were
@@ -218,7 +229,7 @@ def make_card(
 
 
 def card_for_repository(folder: Path, model: ModelConfig, repo_id: str) -> ModelCard:
-    """Return the card to upload to `repo_id`, with a snippet that loads that repository.
+    """Return the model card to upload, with a usage example that loads the repository `repo_id`.
 
     It is the folder's own card, whoever wrote it, with any missing metadata added. A folder without
     a card gets a new one.

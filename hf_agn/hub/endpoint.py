@@ -38,7 +38,7 @@ FOR_A_SAVED_MODEL = ["accelerate>=1.16", "datasets>=5.2", "torch>=2.9", "transfo
 
 
 def _write_code(path: Path) -> None:
-    """Write the package's serving code as a tar file.
+    """Write a tar file at `path` of the hf-agn source files that loading and predicting need.
 
     Entries have no owners or times, so that the same code gives the same file.
     """
@@ -52,7 +52,11 @@ def _write_code(path: Path) -> None:
 
 
 def write_endpoint_files(folder: Path, is_export: bool) -> None:
-    """Write the handler, its requirements and the package's serving code into `folder`."""
+    """Write into `folder` the files that Hugging Face's Inference Endpoints need to serve a model.
+
+    They are `handler.py`, its requirements, and an archive of hf-agn's code. `is_export` chooses
+    onnxruntime over torch in the requirements.
+    """
     handler, requirements, _ = (folder / name for name in ENDPOINT_FILES)
     handler.write_bytes(Path(__file__).with_name("handler.py").read_bytes())
     needed = [*REQUIREMENTS, *(FOR_AN_EXPORT if is_export else FOR_A_SAVED_MODEL)]

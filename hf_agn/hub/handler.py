@@ -30,7 +30,7 @@ class EndpointHandler:
 
         Args:
             data: The request. `inputs` is a text, a record or a list of those, and `parameters`
-                may hold any of `PARAMETERS`.
+                may hold `top_k`, `min_confidence` and `min_familiarity`.
         """
         inputs = data["inputs"] if isinstance(data["inputs"], list) else [data["inputs"]]
         given = data.get("parameters") or {}

@@ -13,15 +13,16 @@ PATHS = {"model", "word_vectors", "recipe", "output"}
 
 
 def _assignment(key: str, value: object) -> str:
-    """Return a setting as `key=value`, without local paths."""
+    """Return a setting as `key=value` for a command line, with local paths cut to their names."""
     shown = short_name(value) if key in PATHS else without_local_paths(value)
     return f"{key}={shown if isinstance(shown, str) else json.dumps(shown)}"
 
 
 def command_line(options: RunOptions) -> str:
-    """Return the `hf-agn` command for a run, with the options that shape its model.
+    """Return the `hf-agn` command that would repeat a training run, to show in its model card.
 
-    Options at their default are left out, and paths are cut to their names.
+    It has only the options that affect the model and are not at their default. Local paths are cut
+    to their last part.
     """
     words = ["hf-agn", type(options).__name__.removesuffix("Options").lower()]
     defaults = {field.name: field.default for field in dataclasses.fields(options)}

@@ -28,7 +28,10 @@ LOG_IN = "Run `hf auth login`, or set HF_TOKEN, with a token that may write."
 
 
 def check_destination(repo_id: str, token: str | None) -> None:
-    """Check, without asking the Hub, that `repo_id` is a valid name and that there is a token."""
+    """Raise an `InputError` if `repo_id` is not a valid Hub name, or no token is given or stored.
+
+    It does not contact the Hub.
+    """
     try:
         validate_repo_id(repo_id)
     except HFValidationError as error:
@@ -53,9 +56,10 @@ def _failure_message(error: Exception, repo_id: str) -> str:
 
 
 def _stage(folder: Path, staged: Path) -> ModelConfig:
-    """Write the model in `folder` into `staged`, and return its config.
+    """Write the model in `folder` into `staged` for upload, and return its config or manifest.
 
-    It is saved afresh, so nothing else that lies in its folder can be uploaded.
+    A model is saved afresh, and an export copied file by file, so that nothing else in its folder
+    can be uploaded.
     """
     if is_export(folder):
         copy_export(folder, staged)

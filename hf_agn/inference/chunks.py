@@ -25,7 +25,7 @@ def ready_chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
     arrivals: queue.Queue[Item | Exception] = queue.Queue(size)
 
     def read() -> None:
-        """Move the items into the queue, and last whatever ended them."""
+        """Put each item on the queue, then the exception that ended them, even `StopIteration`."""
         try:
             while True:
                 arrivals.put(next(items))

@@ -8,7 +8,7 @@ from hf_agn.errors import InputError
 
 
 def from_extra(name: str, extra: str) -> ModuleType:
-    """Import the module `name`, or raise an `InputError` that says to install `extra`."""
+    """Import and return the module `name`, or raise an `InputError` naming the pip `extra`."""
     try:
         return importlib.import_module(name)
     except ImportError as error:

@@ -79,7 +79,11 @@ def model_folder(source: str | os.PathLike[str], revision: str | None = None) ->
 
 
 def folder_version(folder: Path) -> object:
-    """Return a value that changes whenever a file of the folder's model does."""
+    """Return the inode, size and modification time of each of a model's files, by name.
+
+    Comparing two results shows whether the model has changed. The model card is left out. The
+    result is `None` if the files cannot be read, as while the folder is being replaced.
+    """
     try:
         paths = [path for at in ("", "fallback/") for path in folder.glob(f"{at}*")]
         names = own_files([path.relative_to(folder).as_posix() for path in paths]) - {CARD_FILE}

@@ -19,7 +19,7 @@ Files = dict[str, bytes]  # by their paths in the model's folder, with forward s
 
 
 def copy_scorer(scorer: Scorer) -> Scorer:
-    """Return a scorer whose weights are its own, and not mapped from a file.
+    """Return a deep copy of a saved model's scorer, with weights in memory, not mapped from a file.
 
     An export's scorer is returned as it is: it already holds its files, and never changes.
     """
@@ -30,7 +30,10 @@ def copy_scorer(scorer: Scorer) -> Scorer:
 
 
 def load_into_memory(folder: Path) -> Scorer:
-    """Load a saved model so that it neither needs nor names its folder afterwards."""
+    """Return a saved model's scorer, fully in memory, so that its folder may then be deleted.
+
+    The folder's path is erased from the model, its config and its tokenizer.
+    """
     from hf_agn.inference.backends.pytorch import load_saved  # It needs torch.
 
     scorer = cast("TorchScorer", copy_scorer(load_saved(folder)))
@@ -42,7 +45,10 @@ def load_into_memory(folder: Path) -> Scorer:
 
 
 def _saved_model_files(scorer: "TorchScorer") -> Files:
-    """Return what `save_model` writes, without the copy of our code, which loading never runs."""
+    """Save a PyTorch model to a temporary folder, and return each file's bytes by relative path.
+
+    The `.py` files are left out, since hf-agn never runs them when it loads a model.
+    """
     from hf_agn.inference.backends.pytorch import save_model  # It needs torch.
 
     tokenizer = copy.deepcopy(scorer.tokenizer)
@@ -60,7 +66,10 @@ def _saved_model_files(scorer: "TorchScorer") -> Files:
 
 
 def scorer_to_files(scorer: Scorer) -> Files:
-    """Return the files of a scorer's model. The same model always gives the same bytes."""
+    """Serialise a scorer for pickling: return the bytes of its model's files, by relative path.
+
+    The same model always gives the same bytes.
+    """
     if isinstance(scorer, Cascade):
         fallback = scorer_to_files(scorer.teacher)
         nested = {f"{FALLBACK}/{name}": content for name, content in fallback.items()}
@@ -71,7 +80,10 @@ def scorer_to_files(scorer: Scorer) -> Files:
 
 
 def _export_from_files(files: Files, folder: Path) -> Scorer:
-    """Build an export's scorer without touching the disk. `folder` is only for messages."""
+    """Return the scorer of an export or cascade, from its files' bytes by relative path.
+
+    Nothing is read from disk. `folder` only names the export in error messages.
+    """
     manifest = Manifest.from_json(files[MANIFEST], folder)[0]
     contents = {name: files[name] for name in manifest.file_names}
     scorer = export_scorer(ExportFiles(folder, manifest, contents))
@@ -83,7 +95,10 @@ def _export_from_files(files: Files, folder: Path) -> Scorer:
 
 
 def scorer_from_files(files: Files) -> Scorer:
-    """Undo `scorer_to_files`. A saved model passes through a temporary folder."""
+    """Return the scorer of a model or an export, from its files' bytes by relative path.
+
+    A saved model's files are written to a temporary folder and loaded from there.
+    """
     if MANIFEST in files:
         return _export_from_files(files, Path("the pickled export"))
     with temporary_folder() as folder:

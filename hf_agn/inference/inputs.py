@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 def _frame_texts(frame: object, task: Task) -> Iterator[Text]:
-    """Yield the text of each row of a DataFrame, from the model's own columns."""
+    """Yield each DataFrame row's text, read from the columns that the model was trained on."""
     request = replace(ColumnRequest().for_task(task), texts_only=True)
     try:
         table = adapted(open_rows(frame, "the frame"), request)
@@ -30,7 +30,10 @@ def _frame_texts(frame: object, task: Task) -> Iterator[Text]:
 
 
 def as_record(given: Any, own: Columns) -> Any:
-    """Return a DataFrame's row with the model's columns as a dict, and anything else as it is."""
+    """Convert a DataFrame's row (a pandas Series) to a dict, and return anything else unchanged.
+
+    A Series counts as a row if its index has one of the model's text columns, which `own` names.
+    """
     labels = getattr(given, "index", None)
     if labels is not None and hasattr(labels, "isin") and labels.isin(own.text).any():
         return given.to_dict()
@@ -38,7 +41,11 @@ def as_record(given: Any, own: Columns) -> Any:
 
 
 def _each_of(inputs: Any, own: Columns) -> Iterator[object]:
-    """Yield each text, pair or record. One of them alone counts as a list of one."""
+    """Return an iterator over the texts, pairs or records in `inputs`, which may be just one.
+
+    `own` names the model's columns, by which a DataFrame's row is told from a Series of texts. A
+    path, bytes or anything that is not iterable raises an `InputError`.
+    """
     inputs = as_record(inputs, own)
     if isinstance(inputs, str | Mapping) or is_missing(inputs):
         return iter([inputs])
@@ -61,7 +68,11 @@ class InputReader:
         self.missing: set[str] = set()
 
     def _record_text(self, record: Mapping[Any, object], index: int) -> Text:
-        """Return a record's text, and warn once of each column that is missing."""
+        """Return the text made from a record's values in the columns that the model was trained on.
+
+        It warns the first time that such a column is missing. `index` numbers the record in
+        messages.
+        """
         text, columns = read_record(record, self.own, f"Record {index}")
         if not self.missing.issuperset(columns.missing):
             self.missing.update(columns.missing)
@@ -69,7 +80,11 @@ class InputReader:
         return text
 
     def text(self, given: object, index: int = 0) -> Text:
-        """Return the text of one input. `index` names it in a message."""
+        """Validate one string, pair or record, and return the text or pair that the model reads.
+
+        A missing value becomes an empty text, and HTML becomes plain text if it did in training.
+        `index` numbers the input in messages.
+        """
         if isinstance(given, Mapping):
             return self._record_text(given, index)
         pair = plain_value(given)
@@ -88,10 +103,11 @@ class InputReader:
         return from_halves(checked)
 
     def texts(self, inputs: Iterable[object], longest: int) -> list[Text]:
-        """Return the texts of some more inputs.
+        """Validate a chunk of strings, pairs or records, and return the texts that the model reads.
 
-        A plain text of under `longest` characters is taken as it is, since checking a text in full
-        takes as long as a small model needs to classify it.
+        Messages number the inputs on from the previous chunk. An ASCII string with no `<` and under
+        `longest` characters is passed through, since validating it takes as long as a small model
+        needs to classify it.
         """
         if self.own.pair is not None:
             longest = 0
@@ -106,7 +122,7 @@ class InputReader:
 
 
 def text_chunks(inputs: object, task: Task, size: int, longest: int) -> Iterator[list[Text]]:
-    """Yield the texts of whatever `predict` takes, in lists.
+    """Validate the inputs to classify, and yield them in chunks as the texts that a model reads.
 
     Args:
         inputs: A text, a record, an iterable of texts, pairs or records, or a DataFrame.

@@ -23,7 +23,11 @@ def is_export(folder: Path) -> bool:
 
 
 def export_scorer(files: ExportFiles, compiled: bool = True) -> Scorer:
-    """Return one export's scorer, without any fallback. `compiled` prefers a student's table."""
+    """Return the scorer for an export's files, ignoring any fallback model.
+
+    With `compiled`, a student that has a table of precomputed logits for each term is scored from
+    it by Numba code, if that can be imported. Otherwise onnxruntime runs the graph.
+    """
     if files.manifest.has_term_table and compiled:
         try:
             from hf_agn.inference.backends.compiled.scorer import TableScorer
@@ -46,13 +50,13 @@ def load_export(folder: Path, compiled: bool = True) -> Scorer:
 def load_scorer(
     source: str | os.PathLike[str], revision: str | None = None, compiled: bool = True
 ) -> Scorer:
-    """Return the scorer of a saved model or an export.
+    """Load a saved model or an export, and return its scorer.
 
     Args:
-        source: A folder, a Hub id, or a predictor, whose own scorer is returned.
+        source: A folder, a Hub id, or a loaded predictor, whose scorer is returned.
         revision: A branch, tag or commit on the Hub.
-        compiled: Serve a student from its compiled table. That is faster for many texts, but
-            slower to start.
+        compiled: Score an exported student with Numba code, from its table of precomputed logits
+            for each term. That is faster than onnxruntime for many texts, but slower to start.
     """
     if isinstance(source, Predictor):
         return source.scorer

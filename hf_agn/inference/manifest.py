@@ -67,7 +67,7 @@ class Manifest(StoredTask):
 
     @property
     def task(self) -> Task:
-        """The export's task. Only a multi-label one has thresholds."""
+        """The export's labels, columns and policy. It is multi-label if it has label thresholds."""
         kind = kind_for(self.thresholds is not None)
         stored = {name: getattr(self, name) for name in StoredTask.__annotations__}
         return Task.from_stored(self.label_names, kind, self.thresholds, stored)
@@ -83,7 +83,7 @@ class Manifest(StoredTask):
         return json.dumps(dict.fromkeys(KEY_ORDER) | content, indent=2) + "\n"
 
     def save(self, folder: Path) -> None:
-        """Record the digests of the files in `folder`, and write `export.json` beside them."""
+        """Record the SHA-256 of the export's files in `folder`, and write `export.json` there."""
         self.sha256 = {name: _digest(folder / name) for name in self.file_names}
         (folder / MANIFEST).write_text(self.to_json(), encoding="utf-8")
 
@@ -151,7 +151,7 @@ class ExportFiles(NamedTuple):
 
 
 def files_of(folder: Path) -> list[Path]:
-    """Return the paths of the files that an export needs, with those of its fallback."""
+    """Return the paths of the files that an export needs, and those of a cascade's fallback."""
     manifest = Manifest.read(folder)
     own = [folder / name for name in (MANIFEST, *manifest.file_names)]
     is_cascade = manifest.fall_back_below is not None
@@ -159,7 +159,11 @@ def files_of(folder: Path) -> list[Path]:
 
 
 def _mend_cleaning(folder: Path) -> bool:
-    """Replace the faulty e-mail cleaning of 0.2.0 in place, and return whether there was any."""
+    """Fix an export's tokenizer in place if it has the faulty e-mail cleaning of version 0.2.0.
+
+    Any fallback is fixed too. Scores may change, so the policy loses its accuracy guarantee.
+    Returns whether anything was fixed.
+    """
     manifest = Manifest.read(folder)
     tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
     was_faulty = mend_cleaning(tokenizer)
@@ -174,7 +178,10 @@ def _mend_cleaning(folder: Path) -> bool:
 
 
 def copy_export(folder: Path, target: Path) -> None:
-    """Copy only the files that an export needs, and mend any faulty cleaning in the copy."""
+    """Copy the files that an export needs, and no others, from `folder` to `target`.
+
+    If its tokenizer has the faulty e-mail cleaning of version 0.2.0, the copy gets today's rules.
+    """
     for path in files_of(folder):
         copy = target / path.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,10 @@ Chunk = list[tuple[Record, Prediction]]
 
 
 def _source(options: PredictOptions) -> Path | None:
-    """Check the options, and return the file to read: `None` for `--text` or rows in memory."""
+    """Check the `predict` command's options, and return the path of the file to classify.
+
+    The path is `-` for standard input. It is `None` for `--text`, or for rows given in memory.
+    """
     check_top_k(options.top_k)
     if options.typed_texts():
         if options.file is not None:
@@ -50,7 +53,7 @@ def _source(options: PredictOptions) -> Path | None:
 
 
 def _typed_table(texts: list[Text], task: Task) -> tuple[Table, TextColumns]:
-    """Return the texts of `--text` as a table, and the columns that hold them."""
+    """Return the texts given with `--text` as a table, and the columns that hold them."""
     InputReader(task.columns).text(texts[0])  # It refuses single texts for a model of pairs.
     rows = (dict(zip((TEXT, TEXT_PAIR), halves(text), strict=False)) for text in texts)
     records = (Record(number, {**cells}) for number, cells in enumerate(rows, start=1))
@@ -83,7 +86,10 @@ class FilePrediction:
         log_inferred_columns(self.table, request, self.columns)
 
     def _chunks_of_texts(self, waiting: deque[list[Record]]) -> Iterator[list[Text]]:
-        """Yield the table's texts in chunks, and append each chunk's records to `waiting`."""
+        """Yield the input table's texts in chunks, and append each chunk's records to `waiting`.
+
+        The caller takes the records from that queue to pair them with their predictions.
+        """
         table = self.table
         columns = self.columns
         warned = False
@@ -101,7 +107,10 @@ class FilePrediction:
             yield texts
 
     def chunks(self) -> Iterator[Chunk]:
-        """Yield lists of each record with its prediction, in order. It can be called only once."""
+        """Classify the input's rows, and yield lists of `(record, prediction)` pairs in order.
+
+        It consumes the input, so it can be called only once.
+        """
         predictor = self.predictor
         lengths = Counter[int]()
         waiting = deque[list[Record]]()
@@ -119,7 +128,10 @@ class FilePrediction:
 
 
 def _added_columns(keys: list[str], taken: list[str]) -> list[str]:
-    """Return names for the predictions' columns that differ from all those `taken`."""
+    """Return an output column's name for each key of a prediction: `label` gives `predicted_label`.
+
+    If any name is among the input's columns, `taken`, all get `new_` in front until none is.
+    """
     prefix = "predicted_"
     while any(prefix + key in taken for key in keys):
         prefix = f"new_{prefix}"
@@ -127,7 +139,7 @@ def _added_columns(keys: list[str], taken: list[str]) -> list[str]:
 
 
 def write_predictions(options: PredictOptions, output: Location, with_input: bool) -> WrittenFile:
-    """Stream a row for each prediction into a file.
+    """Classify the input, stream a row per prediction to a file, and return its name and row count.
 
     Args:
         options: The model, the input, and what to predict.

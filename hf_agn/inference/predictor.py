@@ -43,12 +43,15 @@ class Scorer(Protocol):
     is_instant: bool  # whether a text takes microseconds
 
     def answer(self, texts: list[Text]) -> Answers:
-        """Return the answers for a chunk of at least one text, as `Predictor.check` gives them."""
+        """Return the scores, predicted labels and confidences for one or more texts, as arrays.
+
+        The texts must already be validated, and any HTML converted.
+        """
 
     def features(self, texts: list[Text]) -> np.ndarray | None:
-        """Return the vector that the classifier reads for each text, if the model gives one.
+        """Return the vectors that the model's final classifier reads, with a row for each text.
 
-        A student's table and older exports give none.
+        It is `None` for older exports, and for a student exported as a table of logits per term.
         """
 
     def token_counts(self) -> TokenCounts:
@@ -56,7 +59,11 @@ class Scorer(Protocol):
 
 
 def warn_of_replaced_cleaning(scorer: Scorer, folder: Path | None) -> None:
-    """Warn if loading replaced a model's faulty e-mail cleaning, and say how to save the fix."""
+    """Log a warning if the model was saved with e-mail cleaning that can delete a message.
+
+    Loading has corrected the rules in memory only, so the warning gives the `hf-agn upgrade`
+    command that corrects `folder`.
+    """
     if not scorer.was_mended:
         return
     is_own_folder = folder is not None and folder.parent.name != "snapshots"  # not the Hub's cache
@@ -94,9 +101,10 @@ class Predictor:
         self._longest_text = limits.TEXT.size
 
     def check(self, inputs: object) -> list[Text]:
-        """Turn whatever `predict` takes into the texts that the scorer reads.
+        """Validate a text, a record, a list of those or a DataFrame, and return the texts to score.
 
-        Give the result straight to the scorer. A second check would convert quoted HTML too.
+        A record's columns are joined, and HTML becomes plain text if it did in training. Do not
+        check the result again: that would also strip any HTML that the text merely quotes.
         """
         if type(inputs) is list:
             return InputReader(self.task.columns).texts(inputs, self._longest_text)
@@ -104,13 +112,17 @@ class Predictor:
         return list(itertools.chain.from_iterable(chunks))
 
     def answers(self, inputs: object) -> Answers:
-        """Return the answers as arrays, for whatever `predict` takes. Give at least one text."""
+        """Classify inputs, and return their scores, predicted labels and confidences as arrays.
+
+        `inputs` is a text, a record, a list of those or a DataFrame, and must not be empty.
+        """
         return self.scorer.answer(self.check(inputs))
 
     def answer_chunks(self, chunks: Iterator[list[Text]]) -> Iterator[Answers]:
-        """Yield the answers for chunks of checked texts, in order.
+        """Classify each chunk of already validated texts, and yield its answers, in order.
 
-        An instant scorer uses one core, so its chunks are scored in parallel threads.
+        A back end that takes microseconds per text uses one core, so it gets several chunks at once
+        in parallel threads.
         """
         answer = self.scorer.answer
         return map_ahead(answer, chunks) if self.scorer.is_instant else map(answer, chunks)

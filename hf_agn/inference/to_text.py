@@ -14,12 +14,18 @@ from hf_agn.task import Columns
 
 @functools.lru_cache(maxsize=16)
 def _saved_columns(folder: Path, version: str) -> Columns:
-    """Return the columns of a folder's model. `version` keeps the cache from going stale."""
+    """Load the model in `folder`, and return the names of the columns that it was trained on.
+
+    The result is cached. `version` is only part of the cache's key, and changes with the files.
+    """
     return load_scorer(folder, compiled=False).task.columns
 
 
 def _columns_of(model: Any) -> Columns:
-    """Return the columns of a predictor, config, model, pipeline, folder or Hub id."""
+    """Return the names of the columns that a model was trained on, and whether it converts HTML.
+
+    `model` is a predictor, a config, a model, a pipeline, a folder or a Hub id.
+    """
     if isinstance(model, Predictor):
         return model.task.columns
     pipeline_config = getattr(getattr(model, "model", None), "config", None)

@@ -58,7 +58,11 @@ class Access:
         return hmac.compare_digest(sent, key)
 
     def check(self, path: str, headers: Mapping[bytes, bytes]) -> None:
-        """Raise a `Refusal` for an unknown host (421), another origin (403) or a bad key (401)."""
+        """Raise an HTTP error if a request's headers do not allow it to use the server.
+
+        That is 421 for an unknown Host, 403 for a page of another origin, and 401 for a missing or
+        wrong API key. The paths `/` and `/health` need no key.
+        """
         host = headers.get(b"host", b"").lower()
         name = _hostname(host.decode("latin-1"))
         if name not in self.names and (self.is_loopback or not _is_ip_address(name)):

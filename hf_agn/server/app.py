@@ -35,7 +35,10 @@ MAX_WAITING_EXPLANATIONS = 8
 
 
 def _page_response() -> Response:
-    """Return the page for trying the model. Only its own script may run, and reach only here."""
+    """Return the HTML page for trying the model in a browser.
+
+    Its Content-Security-Policy lets only the page's script run, and connect only to this server.
+    """
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     [script] = re.findall("<script>(.*)</script>", page, re.DOTALL)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -60,14 +63,18 @@ class Endpoints:
         self.reported_missing: set[str] = set()
 
     def _current_request_models(self) -> RequestModels:
-        """Return the request models of the served task, building them again after a reload."""
+        """Return the pydantic models that validate requests, rebuilt if the classifier changed."""
         task = self.model.predictor.task
         if self.request_models.task is not task:
             self.request_models = RequestModels(task)
         return self.request_models
 
     def _reply(self, results: Sequence[Mapping[str, object]], query: Query) -> Response:
-        """Give each result its input's id, and name any missing columns to client and log."""
+        """Return the results as a JSON response, each with the `id` of its input, if it had one.
+
+        If the request lacks columns that the model was trained on, a header names them, and a
+        warning is logged the first time that each is missing.
+        """
         pairs = zip(query.ids, results, strict=True)
         reply = json_response([one if id_ is NO_ID else {"id": id_, **one} for id_, one in pairs])
         if query.missing:
@@ -81,7 +88,10 @@ class Endpoints:
         return reply
 
     async def predict(self, request: Request) -> Response:
-        """Reply with a prediction for each input. Concurrent requests share a batch."""
+        """Handle `POST /predict`: reply with a prediction for each input, in order.
+
+        Concurrent requests are scored in one batch.
+        """
         scorer = self.model.predictor.scorer
         body = request.scope["body"]
         query = read_query(body, self._current_request_models().predict, scorer.task)
@@ -142,7 +152,10 @@ class Endpoints:
 
 
 def build_app(model: ServedModel, access: Access) -> FastAPI:
-    """Return the app that serves `model`, and reloads it when its folder changes."""
+    """Return the FastAPI app that serves `model`, and reloads it when its folder changes.
+
+    `access` checks each request's API key, Host and Origin.
+    """
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

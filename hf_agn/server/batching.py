@@ -28,9 +28,10 @@ class Job(NamedTuple):
 
 
 def _predict(jobs: list[Job]) -> list[list[Prediction] | Refusal]:
-    """Score the jobs as one batch, and return each one's predictions or refusal.
+    """Score several requests' texts as one batch, and return each request's predictions.
 
-    If the batch fails, each job is tried alone, so that only the one at fault is refused.
+    If the batch fails, each request is tried alone. One that still fails gets an HTTP 500 error in
+    place of its predictions.
     """
     scorer = jobs[0].scorer
     try:
@@ -89,7 +90,7 @@ class Batcher:
         return found
 
     def _next_batch(self) -> list[Job]:
-        """Take from the queue the first job, and those after it that fit in a batch.
+        """Remove and return the oldest queued request, and those after it that fit in a batch.
 
         A batch has one scorer: after a reload, earlier requests still go to the earlier model.
         """
@@ -103,9 +104,10 @@ class Batcher:
         return jobs
 
     async def _wait_for_next_requests(self, answered: int) -> None:
-        """Wait while requests keep arriving, for at most one from each client just `answered`.
+        """Delay the next batch while requests keep arriving, until `answered` more are queued.
 
-        Otherwise the first client to come back would get a batch to itself.
+        `answered` is the number of requests in the last batch, whose clients may send again at
+        once. Without the delay, the first to come back would get a batch to itself.
         """
         expected = len(self.waiting) + answered
         seen = -1

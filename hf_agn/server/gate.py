@@ -22,7 +22,10 @@ BYTES_FOR_A_REQUEST = 20_000
 def json_response(
     content: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """Return `content` as JSON in ASCII, which can hold even a lone surrogate."""
+    """Return an HTTP response with `content` as JSON, escaped to ASCII.
+
+    Unlike UTF-8, that can hold a lone surrogate from a client's text.
+    """
     return Response(json.dumps(content), status, headers, "application/json")
 
 
@@ -50,12 +53,15 @@ class Gate:
         self.free_bytes = max(limits.WAITING.size, self.largest_body + BYTES_FOR_A_REQUEST)
 
     def _check_size(self, size: int) -> None:
-        """Refuse a body of this many bytes if it is past the limit."""
+        """Raise an HTTP 413 error if a request body of `size` bytes is over the server's limit."""
         if size > self.largest_body:
             raise Refusal(413, f"The body is past the limit of {self.largest_body:,} bytes.")
 
     def _reserve(self, scope: Scope, size: int) -> None:
-        """Count `size` bytes against the memory for all bodies, until this request ends."""
+        """Take `size` bytes from the memory budget that all requests share, or raise an HTTP 503.
+
+        They are recorded in the request's ASGI `scope`, to be given back when it ends.
+        """
         if size > self.free_bytes:
             raise overloaded()
         self.free_bytes -= size
@@ -64,7 +70,11 @@ class Gate:
     async def _read_body(
         self, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive
     ) -> bytes:
-        """Receive a JSON body, and refuse it as soon as it is too large or too slow."""
+        """Receive and return the bytes of a request's JSON body.
+
+        It raises an HTTP error as soon as the body is of another content type, too large or too
+        slow, or the server has no memory left for it.
+        """
         self._check_size(int(headers.get(b"content-length", 0)))
         kind = headers.get(b"content-type", b"application/json").partition(b";")[0]
         if kind.strip().lower() != b"application/json":

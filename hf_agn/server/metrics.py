@@ -40,7 +40,7 @@ class Metrics:
         self.buckets[path][bisect.bisect_left(BUCKETS, seconds)] += 1
 
     def count_answers(self, predictions: list[Prediction]) -> None:
-        """Count the texts of a reply, their labels, and those marked unsure."""
+        """Add a reply's predictions to the running totals of texts, of each label and of unsure."""
         self.texts += len(predictions)
         for prediction in predictions:
             for label in prediction["labels"] if "labels" in prediction else [prediction["label"]]:

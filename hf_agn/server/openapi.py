@@ -89,7 +89,11 @@ def _explanation_model() -> Any:
 
 
 def describe(models: RequestModels, needs_key: bool) -> dict[str, Any]:
-    """Return the OpenAPI document, with the columns and labels of the served model."""
+    """Return the server's OpenAPI document, with the served classifier's columns and labels.
+
+    `models` has the pydantic models of the request bodies. `needs_key` says whether clients must
+    send an API key.
+    """
     types: dict[str, Any] = {
         "predict": models.predict,
         "explain": models.explain,
@@ -106,22 +110,28 @@ def describe(models: RequestModels, needs_key: bool) -> dict[str, Any]:
     )
 
     def content(name: str, media_type: str = JSON) -> dict[str, Any]:
-        """Return OpenAPI's description of a body with this schema."""
+        """Return the OpenAPI `content` entry of a body, given its schema's name, such as "info"."""
         return {"content": {media_type: {"schema": schemas[name, "validation"]}}}
 
     def get(summary: str, reply: str, media_type: str = JSON, **more: object) -> dict[str, Any]:
-        """Describe a GET operation."""
+        """Return a path's OpenAPI entry for GET, with its 200 response and its access errors.
+
+        `reply` names the response's schema, and `more` holds further fields of the operation.
+        """
         responses = {"200": {"description": summary, **content(reply, media_type)}}
         return {"get": {"summary": summary, "responses": responses | refusals(REFUSALS), **more}}
 
     def post(summary: str, reply: str, body: str) -> dict[str, Any]:
-        """Describe a POST operation."""
+        """Return a path's OpenAPI entry for POST, with its 200 response and all its errors.
+
+        `reply` names the response's schema, and `body` the request's.
+        """
         operation = get(summary, reply, requestBody={"required": True, **content(body)})["get"]
         operation["responses"] |= refusals(BODY_REFUSALS)
         return {"post": operation}
 
     def refusals(causes: dict[str, str]) -> dict[str, Any]:
-        """Describe each status by which a request can be refused."""
+        """Return OpenAPI error responses, from a description of each HTTP status code."""
         return {code: {"description": why, **content("refusal")} for code, why in causes.items()}
 
     return {

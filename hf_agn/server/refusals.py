@@ -21,6 +21,9 @@ def overloaded() -> Refusal:
 
 
 def failure(error: Exception) -> Refusal:
-    """Log an error and return its 500. Both name only its type: its message may quote a text."""
+    """Log an unexpected exception, and return the HTTP 500 error to send for it.
+
+    Both give only the exception's type, since its message may quote a client's text.
+    """
     logger.error(f"A request failed with {type(error).__name__}.")
     return Refusal(500, f"The model failed on these inputs, with {type(error).__name__}.")

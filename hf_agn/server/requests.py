@@ -33,7 +33,10 @@ NO_ID = object()
 
 
 def _must_be(annotation: Any, wanted: str) -> Any:
-    """Return the type `annotation`, with "must be `wanted`" in place of pydantic's errors."""
+    """Return the type `annotation`, with one message in place of pydantic's validation errors.
+
+    With `wanted="a text"`, any invalid value gives "must be a text".
+    """
     message = f"must be {wanted}"
     return Annotated[
         annotation,
@@ -46,7 +49,11 @@ def _must_be(annotation: Any, wanted: str) -> Any:
 
 
 def _union_by_type(members: dict[type, Any], wanted: str) -> Any:
-    """Return a union that validates a value only against the member for its Python type."""
+    """Return a pydantic union type that picks its member by the value's Python type.
+
+    `members` maps a type such as `list` to the annotation that validates such values. A value of
+    any other type gives the error "must be " followed by `wanted`.
+    """
     tagged = tuple(Annotated[member, Tag(key.__name__)] for key, member in members.items())
     discriminator = Discriminator(
         lambda value: type(value).__name__,
@@ -74,14 +81,21 @@ TOP_K = _must_be(
 
 
 def _required_columns(columns: Sequence[str], fallback: str) -> dict[str, Any]:
-    """Return the schema of `read_record`'s rule: all of `columns`, or some, or else `fallback`."""
+    """Return a JSON schema that requires a record to have a key from which its text can be read.
+
+    That is at least one of the model's text `columns`, or the generic key `fallback`, such as
+    "text". Unless all the columns are there, any value under `fallback` must be a scalar.
+    """
     any_key = [{"required": [name]} for name in dict.fromkeys([*columns, fallback])]
     some = {"properties": {fallback: TypeAdapter(CELL).json_schema()}, "anyOf": any_key}
     return {"anyOf": [{"required": list(columns)}, some]}
 
 
 def _record_model(task: Task) -> type[BaseModel]:
-    """Return the model of a record: the task's text columns and an `id`, among any other keys."""
+    """Return the pydantic model of one record in a request.
+
+    It validates the classifier's text columns and an optional `id`, and ignores other keys.
+    """
     columns = list(task.columns.text or [TEXT])
     rules: list[Any] = [_required_columns(columns, TEXT)]
     if task.columns.pair is not None:
@@ -100,7 +114,7 @@ def _record_model(task: Task) -> type[BaseModel]:
 def _body_model(
     name: str, task: Task, record: type[BaseModel], max_inputs: int, **options: Any
 ) -> type[BaseModel]:
-    """Return the model of an endpoint's body.
+    """Return the pydantic model of a request's body: `inputs`, and some optional keys.
 
     Args:
         name: The model's name in the schema.
@@ -151,7 +165,7 @@ class Query(NamedTuple):
 
 
 def _refuse_constant(name: str) -> NoReturn:
-    """Refuse `NaN` or `Infinity`, which Python reads though JSON has neither."""
+    """Raise a `ValueError` for `NaN` or `Infinity`, which Python parses though JSON has neither."""
     raise ValueError(f"{name} is not a JSON value")
 
 
@@ -177,7 +191,10 @@ def _decode(body: bytes) -> object:
 
 
 def _first_problem(error: ValidationError) -> str:
-    """Return the place and cause of a body's first error, without the value at fault."""
+    """Describe a request's first validation error, as in "inputs[2] must be a string or a record."
+
+    The value at fault is never quoted.
+    """
     found = error.errors()[0]
     key, *path = found["loc"]
     steps = path[1::2]  # A union's tag comes before each index or column.
@@ -189,7 +206,10 @@ def _first_problem(error: ValidationError) -> str:
 
 
 def _read_input(given: Any, task: Task, place: str, missing: set[str]) -> Text:
-    """Return a valid input's text, and add to `missing` the model's columns that it lacks."""
+    """Return the text or pair that the model reads for a request's string, pair or record.
+
+    Training columns that a record lacks are added to `missing`. `place` names the input in errors.
+    """
     if isinstance(given, str):
         return read_raw(given, task.columns, place)
     if isinstance(given, list):
@@ -200,7 +220,12 @@ def _read_input(given: Any, task: Task, place: str, missing: set[str]) -> Text:
 
 
 def read_query(body: bytes, model: type[BaseModel], task: Task) -> Query:
-    """Validate a body against one of the task's `RequestModels`, and read its inputs as texts.
+    """Parse a request's JSON body, and return its texts, ids, missing columns and options.
+
+    Args:
+        body: The bytes that the client sent.
+        model: The pydantic model that validates this endpoint's body.
+        task: The served classifier's task, whose columns say how a record becomes a text.
 
     Raises:
         Refusal: With status 400 if the body is not JSON, or 422 if it does not fit.
