@@ -22,7 +22,10 @@ SWITCHES = {
 
 
 def _as_keyword(match: re.Match[str]) -> str:
-    """Rewrite a match of `FLAG` as a Python keyword argument, such as `overwrite=True`."""
+    """Rewrite a flag found in a message for Python: `--overwrite` gives `overwrite=True`.
+
+    A match that is quoted text, and not a flag, is returned as it is.
+    """
     if match["name"] is None:
         return match[0]
     name = match["name"].replace("-", "_")
@@ -55,7 +58,7 @@ class InputError(ValueError):
 
     @property
     def for_terminal(self) -> str:
-        """The message as it was written, with the command line's flags."""
+        """The message with flags such as `--text-column`, where `str` gives `text_column=`."""
         return str(self.args[0])
 
     def __str__(self) -> str:

@@ -106,7 +106,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     @staticmethod
     def _classes_and_labels(y: Any) -> tuple[np.ndarray, list[object]]:
-        """Return the value of `classes_`, and each row's label as text, as `train` takes it."""
+        """Return the sorted distinct classes in `y`, and each row's label as a string.
+
+        For a multi-label matrix of 0s and 1s, the classes are the column numbers, and each row gets
+        a list of them as strings.
+        """
         if y is None:
             raise InputError("TextClassifier requires y to be passed, but the target y is None.")
         check_classification_targets(y)
@@ -152,7 +156,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _by_class(self, X: Any, field: str) -> np.ndarray:
-        """Return a field of `Answers` as `[texts, classes]`, in the order of `classes_`.
+        """Run the model on `X`, and return a `[texts, classes]` array ordered as `classes_`.
+
+        `field` is "scores" for the scores, or "predicted" for 1 at each predicted label and 0
+        elsewhere.
 
         A class that had no usable training row gets 0.
         """

@@ -27,7 +27,7 @@ class Limit(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The limit now in force, in the code's units, such as bytes."""
+        """The limit from its environment variable or default, in base units: bytes for MB."""
         typed = os.environ.get(self.variable) or str(self.default)
         try:
             number = float(typed)
@@ -76,7 +76,10 @@ SHORT_TEXT = 250
 
 
 def check_text(text: str, place: str) -> None:
-    """Raise an `InputError` that names `place` if a text is past the `TEXT` limit."""
+    """Raise an `InputError` if a text is too large, which by default is over 10 MB.
+
+    `place` says in the message where the text is, such as "rows.csv, line 3".
+    """
     if len(text) > SHORT_TEXT and len(text.encode(errors="replace")) > TEXT.size:
         raise TEXT.refusal(f"{place}: the text", "Shorten it")
 
@@ -94,5 +97,8 @@ def max_row_parts() -> int:
 
 
 def row_too_long(place: str) -> InputError:
-    """Return the error for a row at `place` that is past either limit on rows."""
+    """Return the error for a file's row with too many characters, lines, separators or tags.
+
+    `place` says in the message where the row is, such as "rows.csv, line 3".
+    """
     return TEXT.refusal(f"{place}: the row", "Look for a missing quote or line break")

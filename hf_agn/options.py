@@ -85,7 +85,7 @@ def option(help: str, metavar: str | None = None, default: object = None, **rest
         help: The option's description.
         metavar: The placeholder for its value in `--help`.
         default: The field's default. `dataclasses.MISSING` makes it required.
-        **rest: The other attributes of its `Flag`.
+        **rest: More on how the flag appears, such as its `kind` of value or `panel` in `--help`.
     """
     return dataclasses.field(default=default, metadata={"flag": Flag(help, metavar, **rest)})
 
@@ -130,7 +130,10 @@ def flags_of(options: Any) -> dict[str, Flag]:
 
 
 def each_source(given: Data) -> list[Data]:
-    """Return the paths or frames of a repeatable option. A list of records is one source."""
+    """Return the value of a data option as a list of inputs, such as paths or DataFrames.
+
+    `"a.csv"` gives `["a.csv"]`, and `None` gives `[]`. A list of dicts is one input, of rows.
+    """
     if isinstance(given, list | tuple) and not any(isinstance(item, Mapping) for item in given):
         return list(given)
     return [] if given is None else [given]
@@ -156,10 +159,14 @@ def verb(
     """
 
     def decorate(function: Callable[[Chosen], Result]) -> Callable[Arguments, Result]:
-        """Give the function the options' signature and their documentation."""
+        """Wrap `function(options)` so that it takes the options' fields as its arguments.
+
+        The wrapper's signature and docstring list them.
+        """
 
         @functools.wraps(function)
         def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            """Build the options object from the arguments, and call the function with it."""
             return function(options_class(*arguments, **keywords))
 
         summary, heading, example = (inspect.getdoc(function) or "").partition("Example:")
@@ -372,10 +379,10 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
     )
 
     def overrides(self, **more: object) -> Settings:
-        """Return the settings that the user changed.
+        """Return the training settings that the user gave, which override the recipe's.
 
-        They are those of `--set`. `--seed`, `--epochs` and each of `more` that is not `None` win
-        over them.
+        They are those of `--set`. `--seed`, `--epochs` and each keyword in `more` replace the
+        setting of that name, unless they are `None`.
         """
         named = {**more, "seed": self.seed, "epochs": self.epochs}
         return {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
@@ -465,7 +472,7 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
 
     @property
     def has_rows(self) -> bool:
-        """Whether there are rows to learn. Without `data`, they are the sheets' decided rows."""
+        """Whether the update was given rows to learn: a data set, or review sheets."""
         return self.data is not None or bool(each_source(self.corrections))
 
 

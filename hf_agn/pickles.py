@@ -28,7 +28,10 @@ class Discarded:
 
 
 def register_moved_modules() -> None:
-    """Let `pickle` find each moved class under its old name."""
+    """Add stub modules to `sys.modules`, so that pickles from version 0.2.0 still load.
+
+    Each has a placeholder for a class that has since moved, and whose state is not needed.
+    """
     for module_name, class_name in MOVED_CLASSES.items():
         module = ModuleType(module_name)
         setattr(module, class_name, Discarded)
@@ -36,7 +39,7 @@ def register_moved_modules() -> None:
 
 
 def rebuild_scorer(old: Any) -> Any:
-    """Return a working scorer for an unpickled one, which has the attributes of 0.2.0."""
+    """Rebuild a scorer that version 0.2.0 pickled, so that it has today's attributes."""
     if hasattr(old, "teacher"):  # a cascade of two exports
         return type(old)(old.student, rebuild_scorer(old.teacher), old.fall_back_below)
     if hasattr(old, "model"):  # a saved model

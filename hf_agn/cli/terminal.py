@@ -76,7 +76,10 @@ def figures(metrics: Metrics) -> str:
 
 
 def headline(metrics: Metrics) -> str:
-    """Return the line of `figures`, and under it the figures on unsure answers and the caveats."""
+    """Return a summary for the terminal: a line with accuracy and F1, and indented notes.
+
+    The notes give the accuracy by level of nested labels, the share of unsure answers, and caveats.
+    """
     return "\n  ".join(
         [
             figures(metrics),
@@ -100,7 +103,7 @@ def print_scores(result: SplitMetrics) -> None:
 
 
 def print_result(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
-    """Print a command's result. Under a launcher, only the main process does.
+    """Print a command's result. In a distributed run, only the main process does.
 
     Args:
         result: What the command's Python function returned.

@@ -10,7 +10,7 @@ from hf_agn.utils.escaping import printable
 
 
 def _cells(label: str, found: LabelPolicy) -> list[str]:
-    """Return one label's row in the table of thresholds."""
+    """Return a predicted label's table row: name, rows, threshold, share answered and accuracy."""
     threshold = found["min_confidence"]
     accuracy = found["accuracy"]
     return [

@@ -16,7 +16,10 @@ METHODS = {
 
 
 def _print_old_labels(result: UpdateResult) -> None:
-    """Print the old labels' accuracy before and after, unless the validation lines gave it."""
+    """Print the accuracy, before and after an update, on the labels that the model already had.
+
+    Nothing is printed if it would repeat the figures for all the validation rows.
+    """
     found = result["old_labels"]
     if found is None:
         print("The old labels were not measured. To check them, give --validation.")

@@ -62,7 +62,11 @@ class _Binomials:
         self.log_factorials = np.append(0, np.log(np.arange(1, most_rows + 1)).cumsum())
 
     def chances(self, rows: int) -> tuple[int, np.ndarray]:
-        """Return the lowest plausible error count, and the probabilities from it upwards."""
+        """Return the binomial distribution of the number of errors in `rows` rows.
+
+        The result is the lowest count whose probability is not negligible, and the probabilities of
+        that count and the following ones.
+        """
         rate = self.error_rate
         logs = self.log_factorials
         reach = DEVIATIONS * (math.sqrt(rows * rate * (1 - rate)) + 1)
@@ -84,14 +88,17 @@ class _Cut:
         self.p_value = float(self.p_values[place]) if place >= 0 else 0.0
 
     def most_errors(self, level: float) -> int:
-        """Return the most errors that pass at this significance level, or -1 if even 0 fails."""
+        """Return the most errors among a threshold's rows that keep its p-value within `level`.
+
+        The result is -1 if even no error fails the binomial test.
+        """
         return self.fewest + int(self.p_values.searchsorted(level, side="right")) - 1
 
 
 def _chance_that_any_passes(cuts: list[_Cut], level: float, binomials: _Binomials) -> float:
-    """Return the family-wise error rate of testing every cut at `level`.
+    """Return the family-wise error rate of testing several confidence thresholds at `level`.
 
-    That is the probability that some cut passes when each row is wrong at exactly the highest
+    That is the probability that some threshold passes when each row is wrong at exactly the highest
     acceptable rate.
 
     Args:
@@ -122,9 +129,11 @@ def _chance_that_any_passes(cuts: list[_Cut], level: float, binomials: _Binomial
 
 
 def _highest_level(cuts: list[_Cut], binomials: _Binomials) -> float:
-    """Return the highest of the cuts' p-values that keeps the family-wise error within `ALPHA`.
+    """Return the highest significance level at which confidence thresholds can be tested together.
 
-    The result is -1 if none does.
+    It is the highest p-value among the thresholds in `cuts` that keeps the chance of any false pass
+    within 5%, or -1 if none does. `binomials` is the distribution of errors at the highest
+    acceptable rate.
     """
     levels = sorted({cut.p_value for cut in cuts if cut.p_value <= ALPHA})
     # Bonferroni's level is always safe, so only higher ones need working out.
@@ -168,7 +177,9 @@ def lowest_safe_confidence(
 
 
 def highest_safe_accuracy(confidence: np.ndarray, correct: np.ndarray, below: float) -> float:
-    """Return the highest accuracy under `below` for which some threshold passes, or else 0.
+    """Return the highest accuracy under `below` that some confidence threshold is shown to keep.
+
+    It is found to a tenth of a point, and is 0 if there is none.
 
     Args:
         confidence: Each row's confidence.
@@ -177,7 +188,7 @@ def highest_safe_accuracy(confidence: np.ndarray, correct: np.ndarray, below: fl
     """
 
     def is_refused(step: int) -> bool:
-        """Whether no threshold can promise the accuracy of this step."""
+        """Whether no confidence threshold is shown to keep an accuracy of `step` thousandths."""
         return lowest_safe_confidence(confidence, correct, step / ACCURACY_STEPS) is None
 
     steps = range(1, math.ceil(below * ACCURACY_STEPS))

@@ -63,7 +63,7 @@ class Tally:
     broken: list[FlippedRow] = field(default_factory=list)
 
     def add(self, line: int, text: Text, truth: Label, old: Label, new: Label) -> None:
-        """Record one row.
+        """Record whether each model got a row right, and keep it as an example if only one did.
 
         Args:
             line: The row's number in its file.
@@ -85,10 +85,10 @@ class Tally:
             flips.append({"line": line, "text": quoted, "label": truth, "old": old, "new": new})
 
     def difference(self, labels: set[str] | None = None) -> Difference | None:
-        """Compare the models on all rows, or on those whose labels are all among `labels`.
+        """Return both models' accuracy, the change with its 95% interval, and a verdict.
 
-        The interval and the verdict count duplicates once. The result is `None` if there is no such
-        row.
+        With `labels`, only rows whose true labels are all among them count, and the result is
+        `None` if there is no such row. The interval and the verdict count duplicates once.
         """
         rows = np.flatnonzero([labels is None or names <= labels for _, names in self.cases])
         if len(rows) == 0:
@@ -101,7 +101,7 @@ class Tally:
         return found | {"interval": evidence["interval"], "verdict": evidence["verdict"]}
 
     def per_label(self) -> dict[str, LabelChange]:
-        """Return each label's recall under both models, from the label that lost the most rows."""
+        """Return each label's rows and its recall under both models, the largest loss first."""
         names = sorted(self.rows_of, key=lambda n: (self.new_found[n] - self.old_found[n], n))
         return {
             name: {
@@ -114,7 +114,10 @@ class Tally:
 
 
 def _find_label(spelling: str, task: Task) -> str | None:
-    """Return the model's label that a user typed, who may write the blank one as it is shown."""
+    """Return the model's label that a typed name refers to, or `None` if there is none.
+
+    The empty label can be typed as nothing, or as the placeholder that is printed for it.
+    """
     labels = {shown(name): name for name in sorted(task.labels)}
     return labels.get(LabelSet(list(labels)).name_of(spelling or shown(BLANK)))
 
@@ -157,13 +160,15 @@ def _score(
     names: dict[str, str],
     options: CompareOptions,
 ) -> Tally:
-    """Run both models over the rows, each on the columns that it was trained on.
+    """Run both models over the rows, and return a tally of which rows each got right.
+
+    Each model reads the columns that it was trained on.
 
     Args:
         rows: The labelled rows, read as the new model expects them.
         old: The model in use.
         new: Its replacement.
-        names: From `_new_names`.
+        names: Maps each of the old model's labels to its name in the new one.
         options: The command's options, which may name the columns.
     """
     tally = Tally(set(names.values()).intersection(new.task.labels), set(names.values()))
@@ -208,7 +213,7 @@ def _harms_old_labels(found: Comparison) -> bool:
 
 
 def _headline(found: Comparison) -> str:
-    """Return the verdict as a sentence."""
+    """Return a sentence on whether the new model is better or worse, or the rows cannot tell."""
     if found["trained_on"]:
         return "These rows can give no verdict, since they are not new to both models."
     if found["verdict"] != "worse" and _harms_old_labels(found):
@@ -256,7 +261,7 @@ def _models_trained_on(
         tally: The results, with a sample of the rows for each model.
         old: The model in use.
         new: Its replacement.
-        names: From `_new_names`.
+        names: Maps each of the old model's labels to its name in the new one.
         source: The name of the rows' file, for the warning.
     """
     models = []

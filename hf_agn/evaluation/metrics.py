@@ -21,7 +21,7 @@ class OfflineMetric(evaluate.Metric):
         super().__init__(**{"keep_in_memory": True, "experiment_id": uuid.uuid4().hex, **options})
 
     def _info(self) -> evaluate.MetricInfo:
-        """Describe the metric to `evaluate`."""
+        """Return the metric's description and input types, which the `evaluate` library needs."""
         return evaluate.MetricInfo(
             description="Accuracy, macro F1, and precision, recall and F1 for each label.",
             citation="",
@@ -54,7 +54,7 @@ class ClassificationMetrics(OfflineMetric):
         references: Sequence[int],
         label_names: Sequence[str] | None = None,
     ) -> Metrics:
-        """Return the metrics, as `evaluate` asks of a module."""
+        """Return accuracy, macro F1 and per-label metrics from predicted and true label ids."""
         predicted, expected = ([[label] for label in side] for side in (predictions, references))
         return label_metrics(predicted, expected, label_names, SINGLE_LABEL)
 
@@ -79,5 +79,8 @@ class MultiLabelMetrics(OfflineMetric):
         references: Sequence[Sequence[int]],
         label_names: Sequence[str] | None = None,
     ) -> Metrics:
-        """Return the metrics, as `evaluate` asks of a module."""
+        """Return exact-match accuracy, micro and macro F1, and per-label metrics.
+
+        `predictions` and `references` have each row's predicted and true label ids.
+        """
         return label_metrics(predictions, references, label_names, MULTI_LABEL)

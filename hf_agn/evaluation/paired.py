@@ -24,7 +24,9 @@ def _clopper_pearson_upper(successes: int, trials: int) -> float:
 
 
 def _interval(fixed: int, broken: int, rows: int) -> tuple[float, float]:
-    """Return a 95% interval for the change in accuracy: at each end, the wider of two.
+    """Return a 95% interval for the change in accuracy between two models on the same rows.
+
+    Each end is the wider of those of an exact interval and an approximate one.
 
     The exact one holds 0 just when McNemar's exact test finds nothing, but takes the number of
     flipped rows as given. Agresti and Min's (2005) allows for the sampling error in that number.

@@ -65,14 +65,14 @@ class Predictions:
 
     @property
     def answerable(self) -> np.ndarray:
-        """A mask of the rows that are answered if their confidence is high enough."""
+        """A mask of the rows not judged out of scope, which a high confidence gets answered."""
         return ~np.array(self.out_of_scope, bool)
 
     def select(self, rows: Sequence[int]) -> Self:
         """Return the predictions for the rows with these numbers, without their texts."""
 
         def picked(values: list[Value]) -> list[Value]:
-            """Return a column's values at the chosen rows."""
+            """Return the items of a per-row list at the chosen rows. An empty list stays empty."""
             return [values[row] for row in rows] if values else []
 
         return replace(
@@ -94,16 +94,19 @@ class Predictions:
         return self.select(first_of_copies(zip(self.identities, self.references, strict=True)))
 
     def evidence(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the confidence and correctness of the distinct, answerable rows.
+        """Return each row's confidence and whether it is correct, for testing a threshold.
 
-        These are the rows on which a threshold is tested.
+        Duplicates, and rows that the model judges out of scope, are left out.
         """
         distinct = self.deduplicated()
         answerable = distinct.answerable
         return np.array(distinct.confidence)[answerable], distinct.correct[answerable]
 
     def add(self, answers: Answers, rows: Iterable[tuple[Text, Label]]) -> None:
-        """Record some more rows. Their labels must be spelled as the model's are."""
+        """Append a batch of the model's answers, with the texts and true labels that they are for.
+
+        The true labels must be spelled as the model's are. One that it lacks gets a new id.
+        """
         self.confidence += answers.confidence.tolist()
         self.unsure += self.task.unsure(answers).tolist()
         self.out_of_scope += self.task.out_of_scope(answers).tolist()

@@ -43,7 +43,11 @@ BATCH_SIZE = 32
 
 
 def _load_corpus(run: Run, files: dict[str, Path], request: ColumnRequest, scratch: Path) -> Corpus:
-    """Return the run's rows, split exactly as `train` would split them."""
+    """Read a run's training, validation and test rows, split as the `train` command would.
+
+    `files` has each split's file, `request` says which columns to read, and the rows are stored in
+    the folder `scratch`.
+    """
     openers = {split: find_splits(path)["train"] for split, path in files.items()}
     sources = Sources(openers["train"], openers.get("validation"), openers.get("test"))
     share = run.settings.get("validation_share", LoopSettings.validation_share)
@@ -103,7 +107,11 @@ def _project_texts(model: Path, rows: datasets.Dataset) -> list[Point]:
 
 
 def _measure(run: Run, data: dict[str, StagedData], with_points: bool, scratch: Path) -> Row:
-    """Time the counting, fit a baseline or train a model, whichever the run asks for."""
+    """Carry out one run of a study, and return its metrics or timings.
+
+    The run times the counting of terms, fits naive Bayes or NB-SVM, or trains a network. For a
+    network, `with_points` adds a sample of its text vectors in 2D, for a plot.
+    """
     files = files_for(run, data[run.data], scratch)
     request = data[run.data].request
     corpus = partial(_load_corpus, run, files, request, scratch)
@@ -145,7 +153,7 @@ def measure_run(
     Args:
         run: What to run.
         data: The study's data sets, by name.
-        with_points: Whether to add `points`, for a plot of representations.
+        with_points: Whether to add `points`, a sample of text vectors in 2D for a plot.
         threads: How many threads torch may use.
         scratch: An empty folder.
     """

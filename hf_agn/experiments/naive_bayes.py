@@ -19,7 +19,7 @@ INTERPOLATIONS = (0.25, 0.5, 1.0)  # the paper's beta: 1 is the SVM alone
 
 
 def _naive_bayes(features: csr_matrix, labels: np.ndarray) -> Iterator[Classifier]:
-    """Yield a multinomial naive Bayes classifier for each smoothing."""
+    """Yield a fitted multinomial naive Bayes classifier for each smoothing value to try."""
     for smoothing in SMOOTHINGS:
         yield MultinomialNB(alpha=smoothing).fit(features, labels).predict
 
@@ -62,7 +62,7 @@ BASELINES = {"naive-bayes": _naive_bayes, "nb-svm": _nb_svm}
 def fit_baseline(
     name: str, train: Dataset, validation: Dataset
 ) -> Callable[[Sequence[str]], Sequence[str]]:
-    """Fit one of `BASELINES`, and return a function from texts to labels.
+    """Fit the classifier `name`, "naive-bayes" or "nb-svm", and return a map of texts to labels.
 
     The features are the presence of words and word pairs. The hyperparameters are those with the
     best accuracy on `validation`.

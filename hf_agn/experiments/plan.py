@@ -24,7 +24,10 @@ UNUSED_BY_FUSION = {"self-attention": {"statistics"}, "none": {"statistics", "at
 
 @functools.cache
 def _implied_settings() -> Settings:
-    """Return the value that each setting had in a recorded run that does not name it."""
+    """Return the value to assume for each setting that a recorded run does not name.
+
+    It is the default, or for a setting that was added later, the behaviour from before that.
+    """
     values = {key: default_of(field) for key, field in config_fields().items()}
     for added in ADDED_IN_VERSION.values():
         values |= added
@@ -32,7 +35,10 @@ def _implied_settings() -> Settings:
 
 
 def _only_for(key: str) -> str | None:
-    """Return the kind of model that alone uses a setting, or `None` if all do."""
+    """Return what a setting needs to have an effect, such as "encoder" or "statistics".
+
+    The result is `None` if the setting `key` applies to every model.
+    """
     return rules_of(DECLARED_FIELDS[key]).only_for if key in DECLARED_FIELDS else None
 
 
@@ -66,7 +72,11 @@ class Run:
 
     @functools.cached_property
     def id(self) -> str:
-        """A hash of the run, without unused or implied settings, so a new one changes no id."""
+        """A short hash that identifies the run, by which its recorded result is found.
+
+        It leaves out the settings that the model does not use, and those at the value assumed for
+        older runs, so that adding a setting to hf-agn changes no id.
+        """
         defaults = _implied_settings()
         unused = {*UNUSED_BY_FUSION.get(self.settings.get("fusion", ""), ())}
         if section_of(model := self.settings.get("model", AUTO)) != "encoder":
@@ -96,11 +106,11 @@ class Cell:
     runs: list[Run]
 
     def has(self, labels: Labels) -> bool:
-        """Return whether the cell has all of these labels, such as `{"fusion": "agn"}`."""
+        """Return whether the cell has all of these settings, such as `{"fusion": "agn"}`."""
         return all(self.labels.get(key) == value for key, value in labels.items())
 
     def labels_of(self, run: Run) -> Labels:
-        """Return the cell's labels, with the run's seed and fold."""
+        """Return the settings that define the cell, plus the run's seed and any fold."""
         return self.labels | {"seed": run.seed} | ({} if run.fold is None else {"fold": run.fold})
 
     def describe(self, run: Run) -> str:
@@ -109,7 +119,7 @@ class Cell:
 
 
 def _combinations(grid: Grid) -> Iterator[Labels]:
-    """Yield the labels of each cell in a grid: the product of its axes."""
+    """Yield each combination of a grid's settings, such as `{"data": "trec", "model": "cnn"}`."""
     axes: dict[str, Sequence[object]] = {
         "data": grid.data,
         "model": grid.model,
@@ -126,7 +136,7 @@ def _combinations(grid: Grid) -> Iterator[Labels]:
 
 
 def _runs(study: Study, grid: Grid, labels: Labels) -> Iterator[Run]:
-    """Yield the runs of the cell with these labels, one for each seed and fold."""
+    """Yield a run for each seed and fold of one combination of settings, given in `labels`."""
     chosen = {key: value for key, value in labels.items() if value is not None or key in grid.vary}
     chosen = grid.settings | chosen
     outside = {key: chosen.pop(key, None) for key in ("extra_counts", "count_copies", "k_fold")}

@@ -49,7 +49,7 @@ def _draw_scores(
     Args:
         axes: The panel.
         lines: The cells of one data set.
-        keys: The labels that name a cell.
+        keys: The settings whose values name a cell on the axis.
         study: The study, which tells whether the data set is only a sample of the published one.
         metric_name: The title of the axis.
     """
@@ -69,7 +69,10 @@ def _draw_scores(
 
 
 def _draw_sweep(axes: Axes, lines: list[CellSummary], x: str, metric_name: str) -> None:
-    """Draw the metric against the setting `x`. A cell that does not set it is a level line."""
+    """Plot the cells' mean metric against the setting `x`, with standard deviations.
+
+    Cells that differ only in `x` form a curve. One that does not set it is a horizontal line.
+    """
     keys = [key for key in varying_keys([line.cell for line in lines]) if key != x]
     curves = defaultdict(list)
     for line in lines:
@@ -88,7 +91,10 @@ def _draw_sweep(axes: Axes, lines: list[CellSummary], x: str, metric_name: str) 
 
 
 def _draw_representations(cells: list[Cell], results: Results) -> Figure | None:
-    """Draw each cell's text vectors, coloured by label, or return `None` if none has any."""
+    """Return a scatter plot for each cell of its texts' vectors in 2D, coloured by label.
+
+    The result is `None` if no cell has saved such vectors.
+    """
     drawn = [(cell, points) for cell in cells if (points := results.points(cell.runs[0]))]
     if not drawn:
         return None

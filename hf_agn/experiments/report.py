@@ -46,7 +46,11 @@ def _runs_text(line: CellSummary) -> str:
 
 
 def _result_columns(study: Study, line: CellSummary, metric: Metric) -> dict[str, str]:
-    """Return a table row's results by heading. One that does not apply is empty."""
+    """Return one cell's formatted results for the report's table, by column heading.
+
+    They are its finished runs, the metric's mean and standard deviation, the published figure, and
+    the comparison with the baseline cell. One that does not apply is an empty string.
+    """
     found = {"runs": _runs_text(line), METRIC_NAMES[metric]: "not run"}
     found |= dict.fromkeys(["published", "difference", "ratio", "p", "published difference"], "")
     if line.published is not None:
@@ -89,7 +93,10 @@ def _table(study: Study, lines: Sequence[CellSummary], metric: Metric) -> str:
 
 
 def _published_but_not_run(study: Study, cells: list[Cell]) -> Iterator[list[str]]:
-    """Yield a table row of the published figures for which the study has no cell."""
+    """Yield a table row for the figures from papers that no cell of the study reproduces.
+
+    A row has the settings, the metric, each data set with its figure, and a note.
+    """
     for entry in study.published:
         run_on = {published_name(study, cell) for cell in cells if cell.has(entry.where)}
         for metric, figures in entry.figures.items():
@@ -100,7 +107,7 @@ def _published_but_not_run(study: Study, cells: list[Cell]) -> Iterator[list[str
 
 
 def check_report(study: Study, results: Results) -> None:
-    """Refuse to replace a page of the same name that someone else wrote."""
+    """Raise an `InputError` if the report would replace a file that hf-agn did not write."""
     report = results.folder / f"{study.name}.md"
     if report.is_file() and LEGEND.partition("{")[0].encode() not in report.read_bytes():
         raise InputError(f"{report} exists, and hf-agn did not write it. Give another --output.")

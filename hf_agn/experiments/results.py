@@ -32,7 +32,7 @@ class Results:
         return self.folder / kind / f"{run.id}.{'json' if kind == 'points' else 'txt'}"
 
     def points(self, run: Run) -> list[Point] | None:
-        """Return a run's points for a plot of representations, or `None` if it saved none."""
+        """Return (x, y, label) for the text vectors that a run saved for a plot, or `None`."""
         path = self._side_file("points", run)
         return json.loads(path.read_bytes()) if path.exists() else None
 

@@ -44,7 +44,9 @@ class PlannedRun:
 def _select_runs(
     plans: Sequence[tuple[Study, list[Cell]]], only: Mapping[str, object]
 ) -> list[PlannedRun]:
-    """Return the studies' distinct runs that have the labels in `only`, in the order to run them.
+    """Return the studies' distinct runs in the order to run them, filtered by `only`.
+
+    `only` has the settings that a run must have, such as `{"data": "trec"}`.
 
     Every cell's first run comes before any second, so an unfinished study is still even.
     """

@@ -52,10 +52,10 @@ def locate(name: str, data_set: StudyData, folder: Path | None) -> str:
 
 
 def _column_request(data_set: StudyData, is_source: bool) -> ColumnRequest:
-    """Return the columns to read.
+    """Return which text and label columns to read from one of a study's data sets.
 
-    The recipe names those of its own source. A user's copy may have others, so unless `is_source`
-    they are only preferred.
+    The columns that the study names are required if `is_source`, which means that the data comes
+    from where the study says. A user's copy may have others, so there they are only preferred.
     """
     named = ColumnRequest.from_options(data_set)
     if is_source or len(named.label) > 1:

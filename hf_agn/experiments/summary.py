@@ -35,7 +35,7 @@ class CellSummary:
 
     @property
     def mean(self) -> float:
-        """The mean over the finished runs."""
+        """The metric's mean over the cell's finished runs."""
         return statistics.fmean(self.values.values())
 
     @property
@@ -44,7 +44,9 @@ class CellSummary:
         return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
 
     def p_value(self) -> float | None:
-        """Return the p-value of a two-sided t-test against the study's control setting, if any.
+        """Return the p-value of a two-sided t-test of this cell's runs against the baseline's.
+
+        It is `None` without a baseline cell, or if the runs are too few or too alike to test.
 
         The test is paired where both sides ran the same folds, and otherwise Welch's.
         """
@@ -61,7 +63,10 @@ class CellSummary:
 
 
 def _value(row: Row, run: Run, metric: Metric) -> float | None:
-    """Return a metric from a run's row, or `None` if the row lacks it."""
+    """Return a metric from a run's recorded results, or `None` if they lack it.
+
+    Rates such as accuracy are percentages, on the split that the run reports.
+    """
     if metric in RATES:
         return 100 * row[run.split][metric] if metric in row.get(run.split, ()) else None
     value: float | None = row.get("training", row).get(metric)
@@ -75,7 +80,10 @@ def published_name(study: Study, cell: Cell) -> str:
 
 
 def _published(study: Study, cell: Cell, metric: Metric) -> float | None:
-    """Return the first published figure that matches the cell, if there is one."""
+    """Return the metric's value in a paper for the cell's settings and data set, or `None`.
+
+    It is the first match among the figures that the study lists.
+    """
     figures = (entry.figures.get(metric, {}) for entry in study.published if cell.has(entry.where))
     name = published_name(study, cell)
     return next((by_data[name] for by_data in figures if name in by_data), None)
@@ -84,14 +92,15 @@ def _published(study: Study, cell: Cell, metric: Metric) -> float | None:
 def _baseline_of(
     line: CellSummary, lines: list[CellSummary], baseline: Labels
 ) -> CellSummary | None:
-    """Return the summary among `lines` to compare `line` with, or `None`.
+    """Return the results of the control cell that the cell in `line` is compared with.
 
-    It has the labels in `baseline`, and agrees with `line` on all its other labels. Of several, it
-    is the one with the most labels.
+    That is the cell among `lines` with the settings in `baseline`, such as `{"fusion": "none"}`,
+    whose other settings `line` shares. Of several, it is the one with the most settings. The result
+    is `None` if none has finished a run, or if `line` is itself a control.
     """
 
     def fits(other: Cell) -> bool:
-        """Whether `other` is the baseline for this line's settings."""
+        """Whether `other` has the baseline's settings, and otherwise matches the compared cell."""
         rest = {key: value for key, value in other.labels.items() if key not in baseline}
         same_rows = other.labels.get("k_fold") == line.cell.labels.get("k_fold")
         return other.has(baseline) and line.cell.has(rest) and same_rows
@@ -105,7 +114,11 @@ def _baseline_of(
 def summarise(
     study: Study, cells: list[Cell], results: Results, metric: Metric
 ) -> list[CellSummary]:
-    """Return a summary of each cell that measures `metric`, grouped by data set."""
+    """Return each cell's values of `metric`, with its published figure and its baseline cell.
+
+    The list is ordered by data set. Cells that only time the counting of terms appear for that
+    metric alone, and the other cells for the other metrics.
+    """
     order = list(dict.fromkeys(cell.labels["data"] for cell in cells))
     lines = []
     for cell in sorted(cells, key=lambda cell: order.index(cell.labels["data"])):
@@ -120,18 +133,18 @@ def summarise(
 
 
 def label_text(value: object) -> str:
-    """Return a label's value as it is shown: a string as it is, and anything else as JSON."""
+    """Return a setting's value for display: a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def varying_keys(cells: list[Cell]) -> list[str]:
-    """Return the keys of the labels that tell these cells apart."""
+    """Return the names of the settings whose values differ among these cells, except `k_fold`."""
     keys = dict.fromkeys(key for cell in cells for key in cell.labels if key != "k_fold")
     return [key for key in keys if len({repr(cell.labels.get(key, ...)) for cell in cells}) > 1]
 
 
 def cell_name(cell: Cell, keys: list[str]) -> str:
-    """Return a cell's name in a plot, from its labels in `keys`, such as "cnn, epsilon 0.2"."""
+    """Return a cell's name in a plot, from the settings in `keys`, such as "cnn, epsilon 0.2"."""
     plain = ("data", "model", "fusion", "variant")
     parts = (
         label_text(cell.labels[key]) if key in plain else f"{key} {label_text(cell.labels[key])}"

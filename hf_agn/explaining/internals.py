@@ -56,7 +56,12 @@ def _counts(statistics: TermStatistics, ids: Tensor, unknown: int | None) -> dic
 def _agn_token_values(
     base: AGNModel, tokens: Tokens, statistics: Statistics | None
 ) -> dict[str, Tensor]:
-    """Return each token's open share of the valve, and the mean attention that it receives."""
+    """Run the network on one text, and return a value for each token under up to three names.
+
+    `valve` is the share of the token's features for which the valve is open. `attention` is the
+    mean attention that the token receives, and `attention_without_statistics` is the same with the
+    counts' vectors set to zero. A name is left out if the model lacks that layer.
+    """
     encoding = base.encode(tokens, statistics)
     found = {}
     features = encoding.features
@@ -74,7 +79,11 @@ def _agn_token_values(
 def _pyramid_view(
     base: AdaSentModel, tokens: Tokens, statistics: Statistics | None, pieces: list[str]
 ) -> PyramidView:
-    """Return AdaSent's belief in each level and its composition weights, for one text."""
+    """Return how an AdaSent network combined one text's tokens, whose strings are `pieces`.
+
+    AdaSent merges neighbouring nodes level by level. The result has the tokens, each level's weight
+    in the prediction, and the weights with which each node mixes its children.
+    """
     hierarchy = base.encode(tokens, statistics)
     return {
         "tokens": pieces,
@@ -85,9 +94,11 @@ def _pyramid_view(
 
 @torch.inference_mode()
 def add_internals(scorer: TorchScorer, explanation: Explanation) -> None:
-    """Add the counts, valve, attention and pyramid that the model has to an explanation.
+    """Add to an explanation, in place, what happened inside the network.
 
-    A word past the network's window gets `None` for its valve and attention.
+    Where the model has them, each word gets its training counts by label, how far the valve opens
+    for it, and the attention that it receives. The last two are `None` past the network's window.
+    An AdaSent model also adds `pyramid`, the weights with which it merged the tokens.
     """
     model = scorer.model
     tokenizer = scorer.tokenizer

@@ -24,7 +24,10 @@ CHARACTERS_PER_CALL = 100_000
 
 
 def find_words(text: Text) -> list[Word]:
-    """Return a text's words and symbols with their places. In a pair, each has its `part`."""
+    """Return a text's words and symbols, each with its start and end in characters.
+
+    In a pair of texts, each also has `part`: 0 if it is in the first text, and 1 in the second.
+    """
     words: list[Word] = []
     for part, half in enumerate(halves(text)):
         for _, (start, end) in SPLITTER.pre_tokenize_str(half[:MAX_CHARACTERS]):
@@ -36,7 +39,7 @@ def find_words(text: Text) -> list[Word]:
 
 
 def remove_words(text: Text, words: Sequence[Word]) -> Text:
-    """Return the text without a run of neighbouring words."""
+    """Return the text with `words` cut out. They must be consecutive words of it."""
     parts = list(halves(text))
     for part, half in enumerate(parts):
         if inside := [word for word in words if word.get("part", 0) == part]:
@@ -58,13 +61,16 @@ def _contributions(
     Args:
         scorer: The model.
         text: The cleaned text.
-        words: Its words, from `find_words`.
+        words: Its words, with their positions.
         label: The id of the label to explain.
         full_log_odds: That label's log odds with no word removed.
     """
 
     def drops_without(runs: Sequence[np.ndarray]) -> np.ndarray:
-        """Return how far the log odds fall without each run of words."""
+        """Return the fall in the label's log odds when each span of words is removed.
+
+        Each of `runs` has the indices of some consecutive words.
+        """
         step = max(CHARACTERS_PER_CALL // sum(map(len, halves(text))), 1)
         trials = (remove_words(text, words[run[0] : run[-1] + 1]) for run in runs)
         parts = []
@@ -85,7 +91,7 @@ def _contributions(
 
 
 def _truncate(text: Text, characters: int) -> Text:
-    """Cut each half of a text to at most this many characters, at a space if one is near."""
+    """Cut a text, or each of a pair, to at most this many characters, at a space if one is near."""
     parts = []
     for half in halves(text):
         space = half.rfind(" ", characters // 2, characters + 1) if len(half) > characters else -1
@@ -94,7 +100,7 @@ def _truncate(text: Text, characters: int) -> Text:
 
 
 def _part_that_matters(scorer: Scorer, text: Text, scores: np.ndarray) -> Text:
-    """Return a start of the text that gives the same `scores` as all of it.
+    """Shorten a long text to a prefix for which the model gives the same `scores` as for all.
 
     It has a margin, since later words move into the model's window when one is removed.
     """

@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 
 
 def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
-    """Explain one text by occlusion, and add a saved model's internals."""
+    """Return each word's contribution to `label` or the top label, found by leaving it out.
+
+    A saved model, unlike an export, also gives each word's counts, valve and attention, where it
+    has them.
+    """
     if isinstance(scorer, Cascade):  # The model that gives a text's answer also explains it.
         is_unsure = scorer.unsure_rows(scorer.student.answer([text]))
         return _explain(scorer.teacher if is_unsure else scorer.student, text, label)
@@ -35,7 +39,10 @@ def _explain(scorer: Scorer, text: Text, label: str | None) -> Explanation:
 
 
 def explain_texts(scorer: Scorer, texts: list[Text], label: str | None) -> list[Explanation]:
-    """Explain texts that `Predictor.check` gave: their `label`, or else each one's answer."""
+    """Return, for each text, how much each word contributes to `label`, or else to its top label.
+
+    The texts must already have been validated, and be strings or pairs of strings.
+    """
     return [_explain(scorer, text, label) for text in texts]
 
 
@@ -108,7 +115,7 @@ def restore_predictor(files: Files, folder: str | None, version: object) -> Expl
     Args:
         files: The model's saved files.
         folder: Where the model was loaded from. It need not exist any more.
-        version: What `folder_version` gave for that folder then.
+        version: A stamp of the folder's state at that time, to tell whether it has changed.
     """
     predictor = ExplainingPredictor(scorer_from_files(files))
     predictor.folder = None if folder is None else Path(folder)

@@ -19,7 +19,10 @@ SIGNATURE = b"""content="default-src 'none'; style-src 'unsafe-inline'">"""
 
 
 def pieces(explanation: Explanation) -> Iterator[tuple[str, Word | None]]:
-    """Yield the whole text in order: each word with its entry, and each gap with `None`."""
+    """Split an explained text into words and the gaps between them, for highlighting.
+
+    It yields (word, its record with its contribution) and (gap, `None`), in the text's order.
+    """
     for part, text in enumerate(texts_in(explanation)):
         done = 0
         if part:
@@ -32,14 +35,20 @@ def pieces(explanation: Explanation) -> Iterator[tuple[str, Word | None]]:
 
 
 def strongest(explanation: Explanation) -> float:
-    """Return the size of contribution that is drawn at full colour in this text."""
+    """Return the largest absolute contribution of a text's words, to scale their colours by.
+
+    It has a floor, so that a text of only weak words is drawn pale.
+    """
     return float(
         max([NOTABLE_CONTRIBUTION, *(abs(w["contribution"]) for w in explanation["words"])])
     )
 
 
 def commonest_counts(word: Word, shown: int = 3) -> str:
-    """Describe a word's counts under its `shown` commonest labels, and the rest as one sum."""
+    """Format a word's training counts by label, such as "cards 12, fees 3, others 2".
+
+    Only the `shown` labels with the highest counts are named.
+    """
     counts = sorted(word["counts"].items(), key=lambda item: -item[1])
     listed = ", ".join(f"{label} {count:,}" for label, count in counts[:shown])
     rest = sum(count for _, count in counts[shown:])

@@ -65,7 +65,10 @@ def rows_by_answer(predictions: Predictions) -> dict[str, np.ndarray]:
 
 
 def _for_each_label(predictions: Predictions, accuracy: float) -> dict[str, float]:
-    """Return a threshold for each label that can keep `accuracy`, and warn of the others."""
+    """Return, by predicted label, the lowest confidence threshold shown to keep `accuracy`.
+
+    Labels without one are left out, with a warning. If none has one, it raises an `InputError`.
+    """
     by_answer = {
         name: predictions.select(rows.tolist())
         for name, rows in rows_by_answer(predictions).items()
@@ -86,7 +89,9 @@ def _for_each_label(predictions: Predictions, accuracy: float) -> dict[str, floa
 
 
 def choose_policy(predictions: Predictions, accuracy: float, per_label: bool) -> Policy:
-    """Return the predictions' policy, with confidence thresholds that keep `accuracy`.
+    """Return a policy with the lowest confidence thresholds that are shown to keep `accuracy`.
+
+    Its other settings are those under which the predictions were made.
 
     It raises an `InputError` if the rows support no threshold.
 

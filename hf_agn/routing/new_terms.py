@@ -28,7 +28,9 @@ class NewTerm(NamedTuple):
 
 
 def _log_likelihood_ratio(now: int, before: int, weight: float) -> float:
-    """Return the log likelihood ratio of a word having two rates, against its having one.
+    """Return how strongly a word's frequency differs between new texts and training.
+
+    It is the log likelihood ratio of two separate rates against one shared rate, as in a G-test.
 
     Args:
         now: Its count in the new texts.

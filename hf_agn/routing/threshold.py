@@ -35,7 +35,9 @@ POLICY_START = "\n## Policy\n\nhf-agn marks an answer"
 
 
 def _task_to_judge(task: Task, options: ThresholdOptions) -> Task:
-    """Return the task without its earlier policy, and with the new familiarity threshold.
+    """Return the task under which rows are scored before a confidence threshold is chosen.
+
+    It drops any earlier policy, and takes the none label and minimum familiarity from `options`.
 
     That threshold is fixed before any row is seen, so that the test of confidence stays valid.
     """
@@ -102,7 +104,11 @@ def _write_copy(scorer: Scorer, source: Path, target: Path, task: Task, policy: 
 
 
 def _result(output: str, predictions: Predictions, policy: Policy) -> ThresholdResult:
-    """Return what the policy answers among the rows that chose it, and how accurately."""
+    """Return the `threshold` command's result: the thresholds, share answered and accuracy.
+
+    They are measured on the rows that the thresholds were chosen on, and also by label if each has
+    its own. `output` is the name of the folder that was written.
+    """
     confidence = np.array(predictions.confidence)
     correct = predictions.correct
     answered = predictions.answerable & (confidence >= policy.min_confidence)

@@ -8,7 +8,10 @@ from hf_agn.results import Metrics
 
 
 def compute_metrics(predictions: Predictions) -> Metrics:
-    """Return the metrics of every module in this package, merged into one dictionary."""
+    """Return all the metrics in one dictionary: accuracy, F1, calibration, coverage and so on.
+
+    It merges what the function `measure` of each module in this package returns.
+    """
     metrics: Metrics = {}
     for module in pkgutil.iter_modules(__path__):
         metrics.update(importlib.import_module(f"{__name__}.{module.name}").measure(predictions))

@@ -79,7 +79,7 @@ def accuracy_interval(predictions: Predictions) -> tuple[float, float]:
 
 
 def part_metrics(predictions: Predictions) -> PartMetrics:
-    """Return the few metrics that are shown for a group of rows or a level of nested labels."""
+    """Return only the number of rows, the accuracy with its 95% interval, and macro F1."""
     found = label_metrics(predictions.predicted, predictions.references, None, SINGLE_LABEL)
     return {
         "rows": found["rows"],

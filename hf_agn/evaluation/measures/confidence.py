@@ -47,7 +47,11 @@ def _coverage_at(
 
 
 def coverage(predictions: Predictions, shares: Sequence[float]) -> list[CoveragePoint]:
-    """Return the points of the coverage curve that answer about these shares of answerable rows."""
+    """Return a confidence threshold for each share, with the rows it answers and their accuracy.
+
+    A share of 0.8 gives the threshold that keeps about the most confident 80% of the rows that the
+    model does not judge out of scope. Shares with the same threshold give one point.
+    """
     confidence = np.array(predictions.confidence)
     correct = predictions.correct
     answerable = predictions.answerable
@@ -60,7 +64,10 @@ def coverage(predictions: Predictions, shares: Sequence[float]) -> list[Coverage
 
 
 def without_thresholds() -> Metrics:
-    """Return metrics that blank the advised thresholds, for rows that the model was trained on."""
+    """Return metrics that flag the rows as trained on, and set each advised threshold to `None`.
+
+    They overwrite the measured ones, since such rows cannot show a safe confidence threshold.
+    """
     return {"trained_on": True, "for_accuracy": dict.fromkeys(map(str, TARGET_ACCURACIES))}
 
 

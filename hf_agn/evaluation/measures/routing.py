@@ -18,7 +18,11 @@ def _none_rows(predictions: Predictions) -> np.ndarray:
 
 
 def measure(predictions: Predictions) -> Metrics:
-    """Return the share of rows answered, their accuracy, and the out-of-scope rows turned away."""
+    """Return the share of rows that are not marked `unsure`, and the accuracy on those.
+
+    If some rows have the none label, it adds their number and the share of them marked `unsure`.
+    The result is empty for a model that never abstains.
+    """
     if not predictions.task.may_be_unsure:
         return {}
     answered = ~np.array(predictions.unsure)

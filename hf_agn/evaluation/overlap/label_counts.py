@@ -25,12 +25,12 @@ MAX_ENTRIES_WITH_PAIRS = 500_000
 
 
 def pair_key(first: int, second: int) -> int:
-    """Return the key in `Counts` of two adjacent token ids."""
+    """Pack two adjacent token ids into one integer, which is larger than any token id."""
     return (first + 1) * TOKEN_STRIDE + second
 
 
 def is_pair(key: int) -> bool:
-    """Tell whether a key in `Counts` is that of a pair of tokens, and not of a single one."""
+    """Tell whether a term's integer key stands for a pair of tokens, and not a single one."""
     return key >= TOKEN_STRIDE
 
 
@@ -56,7 +56,10 @@ def table_counts(scorer: "TorchScorer", with_pairs: bool) -> dict[str, Counts]:
 
 
 def _of_saved_model(scorer: "TorchScorer") -> dict[str, Counts]:
-    """Return the tokens' counts, and the pairs' too if the model drops its rare tokens."""
+    """Return a saved model's training counts, by label and then by term.
+
+    Pairs of tokens are included only if the model drops its rare tokens and its table is small.
+    """
     from hf_agn.tokenization.word_tokenizer import has_rare_words, is_trained_on_data
 
     config = scorer.model.config
@@ -66,7 +69,7 @@ def _of_saved_model(scorer: "TorchScorer") -> dict[str, Counts]:
 
 
 def _of_export(scorer: ExportScorer) -> dict[str, Counts]:
-    """Parse the counts that `for_manifest` wrote into an export's manifest."""
+    """Return the training counts in an export's manifest, by label and then by term."""
     found = {}
     for label, written in (scorer.manifest.label_counts or {}).items():
         entries = (entry.split(":") for entry in written.split())
@@ -78,14 +81,20 @@ def _of_export(scorer: ExportScorer) -> dict[str, Counts]:
 
 
 def label_counts(scorer: Scorer) -> dict[str, Counts]:
-    """Return the counts of each label that has any. An export of format 1 or 2 has none."""
+    """Return how often each term occurred in training, by label and then by the term's key.
+
+    A label without counts is left out. The result is empty for an export of format 1 or 2.
+    """
     if isinstance(scorer, ExportScorer):
         return _of_export(scorer)
     return _of_saved_model(cast("TorchScorer", scorer))
 
 
 def for_manifest(counts: dict[str, Counts]) -> dict[str, str]:
-    """Write each label's counts as one string, which is quick to skip where it is not needed."""
+    """Return each label's term counts as one string: `{7: 2, 9: 1}` gives `"7:2 9:1"`.
+
+    A string is quick to skip when a manifest is read and the counts are not needed.
+    """
     return {
         label: " ".join(f"{term}:{count}" for term, count in terms.items())
         for label, terms in counts.items()

@@ -29,14 +29,18 @@ class RowSample:
 
     @classmethod
     def of(cls, rows: Iterable[tuple[Text, Label]]) -> Self:
-        """Return the sample of these rows."""
+        """Return a bounded sample of these rows, for checking whether a model trained on them."""
         sample = cls()
         for text, label in rows:
             sample.add(text, label)
         return sample
 
     def add(self, text: Text, label: Label) -> int:
-        """Take note of a row, and return its text's identity."""
+        """Count a row, offer it to the sample, and return the hash of its text.
+
+        The sample keeps a fixed number of distinct texts, those with the highest hashes, and none
+        without a word.
+        """
         identity = text_identity(text)
         self.rows += 1
         if not any(map(count_words, halves(text))):  # Training leaves such a row out.

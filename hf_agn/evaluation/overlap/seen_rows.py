@@ -60,12 +60,15 @@ UNKNOWN = Finding("unknown")
 
 
 def _by_digests(task: Task, sample: RowSample, cut: DataSet | None) -> Finding:
-    """Decide from the digests of the model's data sets, if the rows or their file match one.
+    """Tell from hashes of whole data sets whether a model was trained on the rows.
+
+    They are "seen" if they are one of its data sets, or come from one that it split differently.
+    They are "unseen" if it used only their file and split it the same way, and otherwise "unknown".
 
     Args:
         task: The model's task, with the records of its data sets.
         sample: The rows.
-        cut: As for `has_seen`.
+        cut: If the rows were set aside from a larger file, the record of that file and its split.
     """
     if (known := task.data_set(sample.digest())) is not None:
         return Finding("seen", min(known["training_rows"], sample.rows))
@@ -83,7 +86,9 @@ def _by_digests(task: Task, sample: RowSample, cut: DataSet | None) -> Finding:
 
 
 def _always_split_alike(task: Task, cut: DataSet) -> bool:
-    """Tell whether each of the model's data sets was split with the seed and share of `cut`.
+    """Tell whether all the model's data sets were split at random just as the file `cut` was.
+
+    That means with the same seed and the same share of validation rows.
 
     One seed and share set nearly the same rows aside, even from a file that has since grown.
     """
@@ -123,7 +128,7 @@ def _terms(text: Text, scorer: Scorer, tokenizer: Tokenizer) -> Counter[int]:
 
 
 def _chance_of_just_enough(tables: Iterable[Counts]) -> dict[bool, float]:
-    """Estimate the chance that a rare term of a new row has a count of 1 rather than 0.
+    """Estimate the chance that a rare term of an unseen row has a training count of 1, not 0.
 
     By Good and Turing, the odds of that are twice the number of counts of 2 to the number of
     counts of 1. Texts from a template have few counts of 1, and so tell little.
@@ -159,10 +164,14 @@ class _Counts:
         self.chance_in_totals = _chance_of_just_enough([totals])
 
     def chances_if_new(self, terms: Counter[int], label: Label) -> Chances:
-        """Return, for each of a row's terms that is counted just often enough, how likely that is
-        for a row that was never counted. Return `None` if a term's count is too low.
+        """Look a row's terms up in the training counts, for signs that it was trained on.
 
         The counts are those of the row's label, or of all labels if that label has none.
+
+        Returns:
+            `None` if a term occurs more often in the row than in training, which proves the row
+            new. Otherwise, for each term whose two counts are equal, the probability that a new
+            row would match so by coincidence.
         """
         tables: list[Counts] = [self.by_label[n] for n in names_in(label) if n in self.by_label]
         chances = self.chance_by_label if tables else self.chance_in_totals
@@ -181,14 +190,17 @@ class _Counts:
 def chances_if_new(
     scorer: Scorer, rows: Iterable[tuple[Text, Label]], renamed: Mapping[str, str]
 ) -> list[Chances]:
-    """Look each row up in a model's counts, and return its `Chances`.
-
-    A model without counts gives an empty list.
+    """Look each row's terms up in a model's training counts, for signs that it was trained on.
 
     Args:
         scorer: The model.
         rows: Texts with their labels.
-        renamed: As for `has_seen`.
+        renamed: Maps the model's name for a label to the rows' name, where they differ.
+
+    Returns:
+        For each row, `None` if a term occurs more often in it than in training, which proves it
+        new. Otherwise, for each term whose two counts are equal, the probability that a new row
+        would match so by coincidence. A model without counts gives an empty list.
     """
     known = scorer.token_counts()
     if known.tokenizer is None or not known.counts:
@@ -204,11 +216,14 @@ def chances_if_new(
 def _plausible_shares(
     rows: Sequence[Chances], combine: Callable[[list[float]], float]
 ) -> np.ndarray:
-    """Return the shares of trained-on rows in the likelihood ratio interval, the likeliest first.
+    """Return the plausible values for the share of rows that a model was trained on.
+
+    They are the whole percentages inside a 95% likelihood ratio interval, the likeliest first.
 
     Args:
-        rows: Each row's `Chances`.
-        combine: Turns the chances of a row's terms into that of the row.
+        rows: For each row, `None` if it is certainly new. Otherwise the probabilities that its rare
+            terms match the training counts by coincidence.
+        combine: Turns those probabilities into one for the row, such as their product.
     """
     log_likelihood = np.zeros(len(SHARES))
     for chances in rows:
@@ -222,13 +237,15 @@ def _plausible_shares(
 
 
 def by_counts(chances: Sequence[Chances], rows: int) -> Finding:
-    """Judge from the counts what share of a file was trained on.
+    """Judge from term counts whether a model was trained on a file: "seen", "unseen" or "unknown".
 
-    A row's rare terms may be independent, or come as one phrase, as they do in texts from a
-    template. Each answer must hold under the assumption that speaks against it.
+    "Seen" means that more than a fifth of the texts were trained on, and comes with an estimate of
+    the number of rows. A row's rare terms may be independent, or come as one phrase, as they do in
+    texts from a template. Each verdict must hold under the assumption that speaks against it.
 
     Args:
-        chances: From `chances_if_new`, for a sample of the file's different texts.
+        chances: For each of a sample of the file's texts, `None` if it is certainly new. Otherwise
+            the probabilities that its rare terms match the training counts by coincidence.
         rows: How many rows the file has.
     """
     if_independent = _plausible_shares(chances, math.prod)
@@ -269,7 +286,7 @@ def trained_on_message(model: str, source: str, found: Finding, sample: RowSampl
     Args:
         model: What to call the model, such as "The teacher".
         source: The name of the rows' file.
-        found: The result of `has_seen`.
+        found: The outcome of the check, with about how many of the rows were trained on.
         sample: The rows.
     """
     return (

@@ -55,7 +55,11 @@ def format_threshold(confidence: float) -> str:
 
 
 def threshold_advice(metrics: Metrics) -> list[str]:
-    """Return a sentence for each target accuracy: the threshold that keeps it, or why none does."""
+    """Return a sentence of advice for each target accuracy, such as 95%.
+
+    It names the confidence threshold above which predictions are that accurate, or says why the
+    rows show none.
+    """
     found = []
     for target, point in metrics["for_accuracy"].items():
         needed = metrics["rows_needed"][target]
@@ -73,7 +77,11 @@ def threshold_advice(metrics: Metrics) -> list[str]:
 
 
 def policy_figures(metrics: Metrics) -> list[str]:
-    """Return sentences on what the policy answers and turns away. Without one there are none."""
+    """Return sentences on the share of rows that are not marked `unsure`, and their accuracy.
+
+    Where they apply, others cover the rows given only a parent label, and the out-of-scope rows.
+    The list is empty for a model that never abstains.
+    """
     found = []
     if (accuracy := metrics.get("answered_accuracy")) is not None:
         found.append(f"{metrics['answered']:.1%} of the rows are answered, {accuracy:.1%} correct.")
@@ -89,6 +97,9 @@ def policy_figures(metrics: Metrics) -> list[str]:
 
 
 def level_figures(metrics: Metrics) -> list[str]:
-    """Return a sentence on the accuracy at each level of nested labels, above the lowest."""
+    """Return a sentence on the accuracy at each level of nested labels but the deepest.
+
+    At level 1, `cards > lost` counts as correct for `cards > stolen`.
+    """
     levels = enumerate(metrics.get("levels", [])[:-1], start=1)
     return [f"At level {n} of the labels, accuracy is {with_interval(at)}." for n, at in levels]

@@ -33,7 +33,11 @@ class WordTally:
         self.shared = SharedWords()  # A report gets shared, so it must hide rare words.
 
     def _words(self, text: Text, source: int) -> set[str]:
-        """Return a text's words outside addresses and long numbers, and add them to `shared`."""
+        """Return a text's distinct lower-case words, leaving out addresses and long numbers.
+
+        It also records that `source`, the hash of the text or of its group, used them. Reports show
+        only words that several sources use.
+        """
         found = set()
         for half in halves(text):
             start = masked(half[: 2 * MAX_CHARACTERS], " ")[:MAX_CHARACTERS]
@@ -44,7 +48,7 @@ class WordTally:
         return found
 
     def add(self, text: Text, source: int, names: Sequence[str] = ()) -> None:
-        """Count a text's words, unless the limit has been reached.
+        """Count each distinct word of a text, unless the cap on all words read has been reached.
 
         Args:
             text: The text.
@@ -62,7 +66,7 @@ class WordTally:
                 self.by_label[name].update(words)
 
     def watch(self, rows: LabelledRows) -> Iterator[tuple[Text, Label]]:
-        """Yield the rows and count them on the way, since a table can be read only once."""
+        """Yield each text and label, and count its words, since a table can be read only once."""
         for text, label in rows:
             group = rows.groups[-1] if rows.groups else 0
             self.add(text, group or rows.identities[-1], names_in(self.labels.named(label)))
@@ -78,7 +82,7 @@ class WordTally:
         outside = self.rows - self.rows_of[label]
 
         def score(word: str) -> float:
-            """Return how much more often the label has this word than the others do."""
+            """Return how strongly a word marks the label: above 0 if it is commoner there."""
             here = self.by_label[label][word]
             elsewhere = (self.everywhere[word] - here + 1) / (outside + 1)
             return math.sqrt(here) * math.log(here / (inside + 1) / elsewhere)

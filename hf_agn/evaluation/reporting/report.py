@@ -49,7 +49,11 @@ def _confusions(predictions: Predictions) -> Counter[tuple[str, str]]:
 def _confusion_views(
     predictions: Predictions, per_label: dict[str, LabelMetrics]
 ) -> dict[str, object]:
-    """Return the template's most confused pairs, and its confusion matrix."""
+    """Return the report's most confused pairs of labels, and its confusion matrix.
+
+    `confused` lists (true label, predicted label, rows, share of the true label's rows). `matrix`
+    maps each true label to a list of the last three, for the most often confused labels.
+    """
     cells = _confusions(predictions)
     involved = Counter[str]()
     wrong = [(pair, rows) for pair, rows in cells.most_common() if pair[0] != pair[1]]
@@ -59,7 +63,11 @@ def _confusion_views(
     shown = [name for name in per_label if name in worst]
 
     def cell(truth: str, answer: str) -> tuple[str, int, float]:
-        """Return a cell of the confusion matrix: its answer, rows and share of the label's rows."""
+        """Return one entry of the confusion matrix, for a true and a predicted label.
+
+        It is the predicted label, the number of rows with both, and their share of the true label's
+        rows.
+        """
         return answer, cells[truth, answer], cells[truth, answer] / max(per_label[truth]["rows"], 1)
 
     return {
@@ -69,7 +77,11 @@ def _confusion_views(
 
 
 def _plots(predictions: Predictions) -> dict[str, object]:
-    """Return the points of the template's calibration and coverage plots."""
+    """Return the (x, y, tooltip) points of the report's two plots of accuracy.
+
+    `calibration` plots it against confidence, and `coverage` against the share of rows answered.
+    `coverage_floor` is the bottom of the second plot's accuracy axis.
+    """
     confidence = np.array(predictions.confidence)
     correct = predictions.correct
     bins = bins_of(confidence, 10)
@@ -87,7 +99,7 @@ def _plots(predictions: Predictions) -> dict[str, object]:
 
 
 def _quotable(explanation: Explanation) -> dict[str, object]:
-    """Return the start of an explained text, with its addresses and long numbers masked."""
+    """Return an explanation cut to the text's start, with addresses and long numbers masked."""
     words: list[Word] = []
     quoted: dict[str, object] = {"label": explanation["label"], "words": words}
     for part, text in enumerate(texts_in(explanation)):
@@ -103,7 +115,11 @@ def _quotable(explanation: Explanation) -> dict[str, object]:
 def _mistakes(
     predictor: ExplainingPredictor, predictions: Predictions
 ) -> Iterator[dict[str, object]]:
-    """Yield the most confident mistakes, each explained for a label that it got wrong."""
+    """Yield each of the most confident wrong predictions, for the report.
+
+    Each has the true and predicted labels, the confidence, and every word's contribution to a label
+    that was wrongly given or missed.
+    """
     for row, text in predictions.surest_mistakes:
         truth, answer = (
             [predictions.label_names[label] for label in side[row]]
@@ -144,7 +160,11 @@ def _ranked_labels(
 
 
 def _masked_parts(parts: dict[str, PartMetrics]) -> list[tuple[str, PartMetrics]]:
-    """Mask the addresses and long numbers in `--by`'s values. A number keeps those rows apart."""
+    """Return (value, metrics) pairs for the values of the column that results are grouped by.
+
+    Addresses and long numbers in a value are masked. Such a value gets its position added, as in
+    "(no. 3)", so that two masked values can be told apart.
+    """
     found = []
     for place, (value, part) in enumerate(parts.items(), start=1):
         hidden = masked(value, "\N{BULLET}")

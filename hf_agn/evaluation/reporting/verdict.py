@@ -27,7 +27,11 @@ def _of_100(share: float) -> int:
 
 
 def _judgement(metrics: Metrics, distinct: Predictions) -> str:
-    """Return the headline, judged on the `distinct` rows, which have no duplicates."""
+    """Return one plain sentence on how good the model is, to open the report.
+
+    An example is "The model is right most of the time." `distinct` is the predictions without
+    duplicate rows.
+    """
     low, high = metrics["accuracy_interval"]
     if metrics.get("trained_on"):
         return "The model has learnt from these very texts, so it will do worse on new ones."
@@ -50,7 +54,10 @@ def _majority_accuracy(predictions: Predictions) -> float:
 
 
 def _about_labels(metrics: Metrics, known: Sequence[str]) -> list[str]:
-    """Name the weakest of the model's own labels, and the rows' labels that it lacks."""
+    """Return sentences on the label with the lowest recall, if it is low, and on unknown labels.
+
+    `known` is the model's labels. An unknown label is one that the rows have and the model lacks.
+    """
     found = []
     labels = metrics["per_label"]
     measured = [
@@ -85,7 +92,7 @@ def _about_routing(metrics: Metrics) -> list[str]:
 
 
 def verdict(predictions: Predictions, metrics: Metrics) -> list[str]:
-    """Return a headline, and then the sentences that support it."""
+    """Return the report's opening: a plain judgement of the model, then sentences of figures."""
     judgement = _judgement(metrics, predictions.deduplicated())
     answer = predictions.task.kind.right_answer
     here = f"It gave {answer} to {_of_100(metrics['accuracy'])} of every 100 texts here."
