@@ -32,8 +32,12 @@ class Rows(NamedTuple):
         return Dataset.from_dict({"text": self.texts, "label": self.labels})
 
 
+def records(path: Path) -> list[dict]:
+    return list(map(json.loads, path.read_bytes().splitlines()))
+
+
 def read(folder: Path, split: str) -> Rows:
-    rows = list(map(json.loads, (folder / f"{split}.jsonl").read_text().splitlines()))
+    rows = records(folder / f"{split}.jsonl")
     return Rows([row["text"] for row in rows], [str(row["label"]) for row in rows])
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from public_sets import RESULTS, ROOT, read, recorded, run_and_record
+from public_sets import RESULTS, ROOT, read, recorded, records, run_and_record
 from tfidf import Tfidf
 
 from hf_agn.experiments.harness import Job
@@ -59,8 +59,7 @@ def stage(case: Case, data: Path, folder: Path) -> None:
     news = read(data / "ag_news_small", "test").texts
     chance = random.Random(0)
     for split in SPLITS:
-        lines = (data / case.data / f"{split}.jsonl").read_text().splitlines()
-        rows = list(map(json.loads, lines))
+        rows = records(data / case.data / f"{split}.jsonl")
         for row in rows if case.has_news_first else []:
             words = " ".join(chance.sample(news, 20)).split()[:NEWS_WORDS]
             row["text"] = " ".join([*words, row["text"]])
@@ -107,7 +106,7 @@ def run_ours(case: Case, contender: str, folder: Path) -> tuple[list[str], dict]
     )
     config = json.loads((model / "config.json").read_text())
     found |= {key: config.get(key) for key in ("max_tokens", "tail_tokens")}
-    rows = list(map(json.loads, answers.read_text().splitlines()))
+    rows = records(answers)
     if "--ordered" in case.flags:
         levels = np.array([float(row["label"]) for row in rows])
         for key, column in (("label", "predicted_label"), ("expected", "predicted_expected")):
