@@ -16,11 +16,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from public_sets import RESULTS, ROOT, read, recorded, records, run_and_record
+from public_sets import ROOT, read, recorded, records, run_and_record
 from tfidf import Tfidf
 
 from hf_agn.experiments.harness import Job
-from hf_agn.utils.escaping import markdown_table
 
 SPLITS = ("train", "validation", "test")
 OLDER = "820980d"

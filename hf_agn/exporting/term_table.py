@@ -48,7 +48,7 @@ def obstacle_to_a_table(model: BaseClassifier) -> str | None:
         return "it reads pairs of texts"
     if not (
         config.uses_statistics
-        and not (config.gate_attention or config.dense_size)
+        and not (config.gate_attention or config.dense_size or config.distinct_terms)
         and (config.pooling, config.latent_per) == ("mean", "token")
         and config.term_kinds == ["token", "pair"]
         and config.max_tokens == config.token_limit

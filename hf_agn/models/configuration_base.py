@@ -67,9 +67,15 @@ class BaseConfig(PreTrainedConfig):
         "The window: how many tokens the network reads. An encoder's own limit lowers it.",
         between=(4, MAX_TOKENS),
     )
+    tail_tokens: int = setting(
+        0,
+        "How many of the window's tokens are taken from the end of a longer text.",
+        between=(0, MAX_TOKENS),
+    )
     max_counted_tokens: int = setting(
         4096,
-        "How many tokens the direct and linear paths read. It needs `direct_path`.",
+        "How many tokens the direct and linear paths read, and where a longer text ends for "
+        "`tail_tokens`. It needs `direct_path` or a tail.",
         between=(4, MAX_TOKENS),
         only_for="statistics",
     )
@@ -105,6 +111,11 @@ class BaseConfig(PreTrainedConfig):
     )
     direct_path: bool = setting(
         True, "Add the counts' evidence straight to the logits.", only_for="statistics"
+    )
+    distinct_terms: bool = setting(
+        False,
+        "The linear path takes a term once, however often a text repeats it.",
+        only_for="statistics",
     )
     term_kinds: list[str] = setting(
         ["token", "pair"], "What is counted.", choices=TERM_KINDS, only_for="statistics"
@@ -232,6 +243,11 @@ class BaseConfig(PreTrainedConfig):
             check_setting(field, getattr(self, field.name))
         if len(set(self.term_kinds)) < len(self.term_kinds):
             raise ValueError(f"term_kinds is {self.term_kinds}. Name each kind once.")
+        if self.tail_tokens and self.tail_tokens + self.closing_tokens >= self.max_tokens:
+            raise ValueError(
+                f"tail_tokens is {self.tail_tokens}, which leaves nothing of a window of "
+                f"{self.max_tokens} for the text's start. Lower it, or raise max_tokens."
+            )
         if self.problem_type == "regression":
             raise ValueError("problem_type is regression, but these models only classify.")
         for name in ("label_weights", "thresholds"):
@@ -314,7 +330,8 @@ class BaseConfig(PreTrainedConfig):
 
         That is the network's window, or with a direct path the limit on counted tokens, if larger.
         """
-        return max(self.max_tokens, self.max_counted_tokens if self.uses_direct_path else 0)
+        reads_on = self.uses_direct_path or self.tail_tokens > 0
+        return max(self.max_tokens, self.max_counted_tokens if reads_on else 0)
 
     @property
     def vnet_input_size(self) -> int:

@@ -103,6 +103,8 @@ class AGNPreTrainedModel(BasePreTrainedModel):
         weights = pretrained.state_dict()
         extractor.encoder.load_state_dict({k: weights[k] for k in extractor.encoder.state_dict()})
         config.max_tokens = min(config.max_tokens, extractor.max_positions() or config.max_tokens)
+        if config.tail_tokens + config.closing_tokens >= config.max_tokens:
+            config.tail_tokens = config.max_tokens // 2  # The encoder's own limit took its room.
         return model
 
 

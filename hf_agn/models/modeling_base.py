@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
+import torch
 from huggingface_hub import HfApi
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -18,9 +19,9 @@ from .logits import Calibration, LogitParts, MixWeights, mix_logits
 from .privacy import NOT_FOR_THE_PUBLIC
 from .setting import Fields
 from .term_statistics import Statistics, TermStatistics, fit_width
-from .terms import term_keys
+from .terms import term_keys, without_repeats
 from .weights_file import checked_weights
-from .window import Tokens, counted_tokens, read_tokens
+from .window import Tokens, counted_tokens, network_tokens
 
 Result = TypeVar("Result")
 
@@ -209,14 +210,7 @@ class StatisticsReader(BasePreTrainedModel):
             term_evidence: The counts' evidence from `attach_statistics`, flattened likewise.
         """
         config = self.config
-        tokens = read_tokens(
-            input_ids,
-            attention_mask,
-            token_type_ids,
-            limit=config.max_tokens,
-            keep_last=config.closing_tokens,
-            separator=config.separator_token_id,
-        )
+        tokens = network_tokens(config, input_ids, attention_mask, token_type_ids)
         if self.term_statistics is None:
             return tokens, None
         if term_latents is not None and term_evidence is not None:
@@ -283,7 +277,11 @@ class BaseClassifier(BasePreTrainedModel):
         """Return the linear path's scores, `[batch, labels]`. The model must have that path."""
         tokens = counted_tokens(self.config, input_ids, attention_mask)
         keys = term_keys(tokens.ids, self.config.term_kinds)
-        scores: Tensor = cast(LinearPath, self.linear_path)(keys, tokens.mask)
+        mask = tokens.mask
+        if self.config.distinct_terms:
+            keys = without_repeats(keys, mask)
+            mask = torch.ones_like(mask)
+        scores: Tensor = cast(LinearPath, self.linear_path)(keys, mask)
         return scores
 
     @property

@@ -12,7 +12,7 @@ from .own_counts import OwnCounts
 from .privacy import fewest_occurrences, storable
 from .terms import term_keys
 from .vnet import VNet
-from .window import counted_tokens, cut_window
+from .window import counted_tokens, window_within
 
 # Additive smoothing: each term gets this many more counts, spread like the labels' prior.
 # Set by hand, as is the next number. Saved models depend on both.
@@ -225,7 +225,7 @@ class TermStatistics(nn.Module):
         # The root keeps long and short texts on one scale, as normalising a TF-IDF vector does.
         evidence = sums / mask.sum(1).clamp(min=1).sqrt()[:, None, None]
 
-        window = cut_window(mask, config.max_tokens, config.closing_tokens, tokens.second)
+        window = window_within(config, tokens)
         features = window.take(torch.cat(encoded, dim=1))
         if per_token:
             return ScaledCounts(features, window.mask, evidence)

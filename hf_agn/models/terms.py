@@ -23,3 +23,15 @@ def term_keys(input_ids: Tensor, kinds: Sequence[str]) -> Tensor:
     previous = nn.functional.pad(input_ids[:, :-1] + 1, (1, 0))
     terms = {"token": input_ids, "pair": previous * TOKEN_STRIDE + input_ids}
     return torch.stack([TERM_KINDS[kind] * KIND_STRIDE + terms[kind] for kind in kinds], dim=-1)
+
+
+def without_repeats(keys: Tensor, mask: Tensor) -> Tensor:
+    """Return each text's distinct keys in any order, with 0, which is no term, for the rest.
+
+    Args:
+        keys: `[batch, tokens, kinds]`.
+        mask: `[batch, tokens]`, False on padding.
+    """
+    ascending = (keys * mask[..., None]).sort(dim=1).values
+    previous = nn.functional.pad(ascending[:, :-1], (0, 0, 1, 0))
+    return ascending * (ascending != previous)

@@ -130,3 +130,39 @@ def counted_tokens(config: BaseConfig, input_ids: Tensor, attention_mask: Tensor
         keep_last=config.closing_tokens,
         separator=config.separator_token_id,
     )
+
+
+def window_within(config: BaseConfig, counted: Tokens) -> Window:
+    """Return which of the tokens that the statistics read the network reads too."""
+    keep_last = config.closing_tokens + config.tail_tokens
+    return cut_window(counted.mask, config.max_tokens, keep_last, counted.second)
+
+
+def network_tokens(
+    config: BaseConfig,
+    input_ids: Tensor,
+    attention_mask: Tensor | None,
+    token_type_ids: Tensor | None = None,
+) -> Tokens:
+    """Return the tokens that the network reads: a text's first ones, and any `tail_tokens`.
+
+    The tail is the end of what the statistics read, so it is the same whether or not the tokenizer
+    has truncated a longer text.
+    """
+    tokens = read_tokens(
+        input_ids,
+        attention_mask,
+        token_type_ids,
+        limit=config.token_limit if config.tail_tokens else config.max_tokens,
+        keep_last=config.closing_tokens,
+        separator=config.separator_token_id,
+    )
+    if not config.tail_tokens:
+        return tokens
+    window = window_within(config, tokens)
+    return Tokens(
+        window.take(tokens.ids),
+        None if tokens.type_ids is None else window.take(tokens.type_ids),
+        Window(window.take(tokens.window.positions), window.mask),
+        None if tokens.second is None else window.take(tokens.second.long()).bool(),
+    )

@@ -37,6 +37,8 @@ from hf_agn.tokenization.lengths import group_by_length
 FIRST_TOKEN_KEY = TERM_KINDS["token"] * KIND_STRIDE
 # The SVM's `C`. This and the numbers below were set by hand.
 COST = 0.5
+# With `distinct_terms`. It was chosen by cross-validation on the training rows of four long sets.
+COST_OF_DISTINCT_TERMS = 2.0
 # A token has many character n-grams, so each counts for less than a term.
 SPELLING_WEIGHT = 1 / 3
 # The path's weight until calibration has fitted one.
@@ -44,6 +46,7 @@ USUAL_TRUST = 0.5
 # Bounds on the saved weights, and on the sample of rows that they are learnt from.
 MAX_WEIGHTS = 3_000_000
 MAX_TOKENS = 1_000_000
+MAX_TOKENS_OF_LONG_TEXTS = 4_000_000
 MAX_TOKENS_TIMES_LABELS = 50_000_000
 
 
@@ -96,7 +99,8 @@ def term_matrix(
         owners.append(np.repeat(group, tokens.mask.sum(1).numpy() * len(config.term_kinds)))
     found, columns = np.unique(np.concatenate(keys), return_inverse=True)
     cells = np.ones(len(columns)), (np.concatenate(owners), columns)
-    return found, sparse.csr_matrix(cells, (len(texts), len(found)))
+    counts = sparse.csr_matrix(cells, (len(texts), len(found)))
+    return found, counts.sign() if config.distinct_terms else counts
 
 
 def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
@@ -105,7 +109,8 @@ def _sample(config: BaseConfig, dataset: Dataset, seed: int) -> Sample:
     Rows are drawn until a budget of tokens is spent, which is smaller where labels are many.
     """
     labels = len(config.label_names)
-    room = min(MAX_TOKENS, MAX_TOKENS_TIMES_LABELS // labels)
+    most = MAX_TOKENS_OF_LONG_TEXTS if config.distinct_terms else MAX_TOKENS
+    room = min(most, MAX_TOKENS_TIMES_LABELS // labels)
     order = sample_rows(len(dataset), seed, room)
     kept = []
     multi_hot = []
@@ -264,8 +269,9 @@ def fit_linear_path(
     rows = (sparse.diags(1 / norms) @ sample.counts @ features[:known]).tocsr()
     weights = np.zeros((len(keys), sample.multi_hot.shape[1]))
     bias = np.zeros(sample.multi_hot.shape[1])
+    cost = COST_OF_DISTINCT_TERMS if config.distinct_terms else COST
     for label, has_label in enumerate(sample.multi_hot.T):
-        learnt, bias[label] = fit_svm(rows, has_label, COST, config.label_weights is not None)
+        learnt, bias[label] = fit_svm(rows, has_label, cost, config.label_weights is not None)
         weights[:, label] = features @ learnt
 
     model.set_linear_path(TermWeights(keys, weights, squares, bias, USUAL_TRUST).as_path())

@@ -1,21 +1,29 @@
-"""Resolving a recipe's `auto` settings from the rows: the encoder, and how many layers train."""
+"""Resolving a recipe's `auto` settings from the rows: the encoder, its window and its layers."""
 
 import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from hf_agn.errors import InputError, first_line
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.results import Candidate
+from hf_agn.training.choice.blocks import BlockReader
 from hf_agn.training.choice.estimate import Sample, balanced_sample
-from hf_agn.training.choice.trial import Trial, try_encoder, try_word_vectors
+from hf_agn.training.choice.long_texts import (
+    choose_window,
+    chooses_window,
+    with_distinct_terms,
+    with_window,
+)
+from hf_agn.training.choice.trial import Trial, block_reader, try_encoder, try_word_vectors
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.config.settings import AUTO
 from hf_agn.training.corpus import Corpus
-from hf_agn.training.setup.backbone import pretrained_source
+from hf_agn.training.setup.backbone import loading, pretrained_source
 from hf_agn.training.setup.frozen_layers import layers_worth_training
 from hf_agn.training.setup.head_start import has_head_start
 from hf_agn.utils.quiet import quiet_transformers
@@ -36,6 +44,7 @@ class Choice(NamedTuple):
 
     recipe: Recipe  # in which nothing is `auto`
     candidates: list[Candidate]
+    reader: BlockReader | None = None  # the chosen encoder's, if it has read long texts
 
 
 def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) -> Trial:
@@ -92,14 +101,17 @@ def _try_each(
     return trials
 
 
-def _trials(sample: Sample, recipe: Recipe) -> list[Trial]:
+def _trials(sample: Sample, recipe: Recipe, by_blocks: bool) -> list[Trial]:
     """Estimate the accuracy of each of the recipe's candidates on a sample of the rows.
 
     The multilingual ones are tried only if a tenth or more of the texts seem to be in a language
-    that the first candidate does not know, or if no other candidate loads.
+    that the first candidate does not know, or if no other candidate loads. With
+    `by_blocks`, an encoder reads both ends of each text.
     """
     settings = recipe.backbone
-    attempt = try_encoder if settings.model == AUTO else try_word_vectors
+    attempt: Callable[[str, Sample, Recipe], Trial] = try_word_vectors
+    if settings.model == AUTO:
+        attempt = partial(try_encoder, by_blocks=by_blocks)
     trials = _try_each(settings.candidates, attempt, sample, recipe)
     if trials and trials[0].foreign_share < FOREIGN_SHARE:
         return trials
@@ -129,14 +141,14 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
     logger.info("\n".join([*lines, f"Chose {best.name}: {reason}."]))
 
 
-def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
+def _choose_source(sample: Sample, recipe: Recipe, by_blocks: bool) -> Choice:
     """Try the candidates, and return the recipe with the best one set, and each one's estimate.
 
     The best becomes the encoder, or a small model's word vectors. If none can be loaded, the recipe
-    is that of a small model with random vectors.
+    is that of a small model with random vectors. With `by_blocks`, an encoder reads both ends of
+    each text.
     """
-    sample = balanced_sample(corpus, recipe.loop.seed)
-    trials = _trials(sample, recipe)
+    trials = _trials(sample, recipe, by_blocks)
     rows = len(sample.texts)
     is_encoder = recipe.backbone.model == AUTO
     if not trials:
@@ -153,22 +165,33 @@ def _choose_source(corpus: Corpus, recipe: Recipe) -> Choice:
     best = best_trial(trials, rows, recipe.backbone.multilingual_candidates)
     _explain(best, trials, rows, "features" if is_encoder else "word vectors")
     chosen = recipe.with_backbone(**{"model" if is_encoder else "word_vectors": best.name})
-    return Choice(chosen, [{"model": trial.name, "estimate": trial.estimate} for trial in trials])
+    candidates = [Candidate(model=trial.name, estimate=trial.estimate) for trial in trials]
+    return Choice(chosen, candidates, best.reader)
 
 
-def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
-    """Resolve `auto` for the encoder or word vectors, and for the number of trained layers.
+def choose_backbone(corpus: Corpus, recipe: Recipe) -> tuple[Recipe, list[Candidate]]:
+    """Choose the encoder or word vectors, the window for long texts, and the layers to train.
 
-    The result holds the updated recipe, and the estimated accuracy of each candidate that was
-    tried. Only the training rows are used.
+    Only the training rows are used.
+
+    Returns:
+        The recipe with those settings, and the estimated accuracy of each candidate that was tried.
     """
-    candidates: list[Candidate] = []
+    sample = balanced_sample(corpus, recipe.loop.seed)
+    is_long = recipe.backbone.fit_long_texts and sample.is_long
+    by_blocks = is_long and chooses_window(recipe) and not corpus.task.has_pairs
+    choice = Choice(recipe, [])
     if pretrained_source(recipe.backbone) == AUTO:
-        recipe, candidates = _choose_source(corpus, recipe)
-    if section_of(recipe.backbone.model) != "encoder":
-        return Choice(recipe, candidates)
+        choice = _choose_source(sample, recipe, by_blocks)
+    recipe = with_distinct_terms(choice.recipe) if is_long else choice.recipe
+    name = recipe.backbone.model
+    if section_of(name) != "encoder":
+        return recipe, choice.candidates
+    if by_blocks:
+        with loading(name):
+            reader = choice.reader or block_reader(name, sample, recipe)
+        recipe = with_window(recipe, choose_window(reader, sample), reader, len(corpus.train))
     # Without a head start, a frozen encoder would be left with a classifier that is barely trained.
     rows = len(corpus.train) if has_head_start(recipe, corpus.task.kind) else None
-    return Choice(
-        recipe.with_backbone(trained_layers=layers_worth_training(recipe, rows)), candidates
-    )
+    layers = layers_worth_training(recipe, rows)
+    return recipe.with_backbone(trained_layers=layers), choice.candidates

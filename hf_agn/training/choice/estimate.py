@@ -4,12 +4,15 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
 
 from hf_agn.data.identity import text_identity
 from hf_agn.data.sampling import sample_rows
+from hf_agn.data.scripts import count_words
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.statistics.probes import Scaling, leave_one_out_ridge_scores
-from hf_agn.task import Label, Text, names_in
+from hf_agn.task import Label, Text, from_halves, halves, names_in
 from hf_agn.training.corpus import Corpus
 
 # These bound the time of trying a candidate, and were set by hand.
@@ -18,6 +21,12 @@ SAMPLE_ROWS = 512
 FEWEST_OF_A_LABEL = 8
 MOST_LABELS = 100
 CHARACTERS_KEPT = 2000
+CHARACTERS_REACHED = 20_000
+# Texts count as long if this share of them have more words than this, which is about 128 tokens.
+# Both were set by hand.
+LONG_SHARE = 0.25
+LONG_WORDS = 100
+MOST_SHARPNESS = 50.0  # a bound on the factor of the scores, far above any that was fitted
 # The weight of so large a constant feature is a bias that the penalty hardly touches.
 CONSTANT_FEATURE = 10.0
 
@@ -28,12 +37,21 @@ class Sample(NamedTuple):
     texts: list[Text]
     targets: np.ndarray  # [rows, labels], zeros and ones
 
+    @property
+    def is_long(self) -> bool:
+        """Whether a quarter or more of the texts, or pairs, have over 100 words."""
+        words = [sum(map(count_words, halves(text))) for text in self.texts]
+        return bool(words) and float(np.mean(np.array(words) > LONG_WORDS)) >= LONG_SHARE
 
-def _start_of(text: Text) -> Text:
-    """Return the first 2,000 characters of a text, or of each text of a pair."""
-    if isinstance(text, str):
-        return text[:CHARACTERS_KEPT]
-    return text[0][:CHARACTERS_KEPT], text[1][:CHARACTERS_KEPT]
+
+def _ends_of(text: str) -> str:
+    """Return a text, or of a long one the 2,000 characters at its start and those at its end.
+
+    The end is taken about where a model stops reading.
+    """
+    if len(text) <= 2 * CHARACTERS_KEPT:
+        return text
+    return f"{text[:CHARACTERS_KEPT]}\n{text[:CHARACTERS_REACHED][-CHARACTERS_KEPT:]}"
 
 
 def balanced_sample(corpus: Corpus, seed: int) -> Sample:
@@ -48,7 +66,10 @@ def balanced_sample(corpus: Corpus, seed: int) -> Sample:
     for text, label in read_rows(corpus.train.select(order, keep_in_memory=True)):
         for name in names_in(label):
             if len(by_label[name]) < each:
-                by_label[name][text_identity(text)] = _start_of(text), label
+                by_label[name][text_identity(text)] = (
+                    from_halves(list(map(_ends_of, halves(text)))),
+                    label,
+                )
     names = sorted(by_label, key=lambda name: -len(by_label[name]))[:MOST_LABELS]
     rows = {identity: row for name in names for identity, row in by_label[name].items()}.values()
     targets = [[name in names_in(label) for name in names] for _, label in rows]
@@ -63,12 +84,33 @@ def leave_one_out_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarra
     return leave_one_out_ridge_scores(scaled, targets)
 
 
+def _fair_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Return leave-one-out ridge scores, without the bias against each row's own label.
+
+    Leaving a row out makes its label the rarest, which among few rows would count against it.
+    """
+    return np.asarray(leave_one_out_scores(features, targets) + targets / max(len(targets) - 1, 1))
+
+
 def estimate_accuracy(features: np.ndarray, targets: np.ndarray) -> float:
     """Return the leave-one-out accuracy of a ridge classifier on these features.
 
     `targets` is `[rows, labels]`, zeros and ones. A row is correct if its top-scoring label has a
     1.
     """
-    # Leaving a row out makes its label the rarest, which among few rows would count against it.
-    scores = leave_one_out_scores(features, targets) + targets / max(len(targets) - 1, 1)
-    return float(targets[np.arange(len(targets)), scores.argmax(1)].mean())
+    return float(targets[np.arange(len(targets)), _fair_scores(features, targets).argmax(1)].mean())
+
+
+def estimate_likelihood(features: np.ndarray, targets: np.ndarray) -> float:
+    """Return the mean calibrated probability that a ridge classifier gives a row's true labels.
+
+    Each row is scored by leave-one-out. The figure varies less by chance than an accuracy does.
+    """
+    scores = _fair_scores(features, targets)
+
+    def likelihoods(sharpness: float) -> np.ndarray:
+        """Return each row's probability of its true labels, with the scores times `sharpness`."""
+        return np.asarray((softmax(sharpness * scores, axis=1) * targets).sum(1))
+
+    best = minimize_scalar(lambda x: -np.log(likelihoods(x)).sum(), bounds=(0, MOST_SHARPNESS))
+    return float(likelihoods(best.x).mean())

@@ -5,14 +5,17 @@ from typing import NamedTuple, cast
 import torch
 from datasets import Dataset
 from torch import Tensor
+from transformers import PreTrainedTokenizerBase
 from transformers.initialization import no_init_weights
 
 from hf_agn.models.backbones import load_word_vectors
 from hf_agn.models.modeling_agn import AGNForSequenceClassification
+from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.statistics.label_means import pooled_features
 from hf_agn.task import halves
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.languages import foreign_share
+from hf_agn.training.choice.blocks import BlockReader, WindowShape
 from hf_agn.training.choice.estimate import Sample, estimate_accuracy
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.loop.hardware import cpu_precision
@@ -30,26 +33,53 @@ class Trial(NamedTuple):
     estimate: float
     cost: int  # the weights that each token passes through
     foreign_share: float
+    reader: BlockReader | None = None  # of long texts
 
 
-@torch.no_grad()
-def try_encoder(name: str, sample: Sample, recipe: Recipe) -> Trial:
-    """Estimate the accuracy of a linear probe on an encoder's pooled features."""
+def _frozen_encoder(
+    name: str, recipe: Recipe, window: int
+) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
+    """Load an encoder with its own prompt and pooling, to read `window` tokens of a text."""
     tokenizer = load_tokenizer(name)
     reading = prompt_and_pooling(recipe, name)
-    window = min(recipe.architecture["max_tokens"], TOKENS_READ)
     with no_init_weights():  # Only the encoder is used, and it gets the pretrained weights.
         model = AGNForSequenceClassification.from_backbone(
             name, tokenizer, fusion="none", max_tokens=window, **reading
-        ).eval()
-    rows = Dataset.from_dict(encode(sample.texts, tokenizer, model.config))
-    with cpu_precision(recipe):
-        features = pooled_features(model, rows)
+        )
+    return model.eval(), tokenizer
+
+
+def block_reader(name: str, sample: Sample, recipe: Recipe) -> BlockReader:
+    """Load an encoder, and return what gives its features for any window of the sample's texts."""
+    texts = [halves(text)[0] for text in sample.texts]
+    return BlockReader(*_frozen_encoder(name, recipe, TOKENS_READ), texts, recipe)
+
+
+@torch.no_grad()
+def try_encoder(name: str, sample: Sample, recipe: Recipe, by_blocks: bool = False) -> Trial:
+    """Estimate the accuracy of a linear probe on an encoder's pooled features.
+
+    It reads a text's first 128 tokens. With `by_blocks` it reads 64 at each end, and the result
+    keeps what was read, for choosing a window.
+    """
+    reader = None
+    if by_blocks:
+        reader = block_reader(name, sample, recipe)
+        model = reader.model
+        tokenizer = reader.tokenizer
+        features = reader.features(WindowShape(TOKENS_READ, TOKENS_READ // 2))
+    else:
+        window = min(recipe.architecture["max_tokens"], TOKENS_READ)
+        model, tokenizer = _frozen_encoder(name, recipe, window)
+        rows = Dataset.from_dict(encode(sample.texts, tokenizer, model.config))
+        with cpu_precision(recipe):
+            features = pooled_features(model, rows)
     return Trial(
         name,
         estimate_accuracy(features, sample.targets),
         model.num_parameters(exclude_embeddings=True),
         foreign_share((halves(text)[0] for text in sample.texts), tokenizer),
+        reader,
     )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from hf_agn.errors import InputError
 from hf_agn.options import Settings
 
-RECIPE_FORMAT_VERSION = 6
+RECIPE_FORMAT_VERSION = 7
 # The settings that each version added, with the values under which earlier runs behaved. A saved
 # recipe repeats its run, so it must not get today's defaults for them.
 ADDED_IN_VERSION: dict[int, Settings] = {
@@ -28,6 +28,7 @@ ADDED_IN_VERSION: dict[int, Settings] = {
         "cross_validate_below": 0,
         "clean": "none",
     },
+    7: {"fit_long_texts": False},
 }
 
 

@@ -56,6 +56,11 @@ class BackboneSettings:
         "30 rows with one label each, and otherwise 4 on a CPU and `all` on a GPU.",
         only_for="encoder",
     )
+    fit_long_texts: bool = setting(
+        True,
+        "If the texts are long, turn on `distinct_terms`, and for an encoder choose `max_tokens` "
+        "and `tail_tokens` by a trial and lower `epochs` and `batch_size`. What you set stays.",
+    )
     clean: str = setting(
         AUTO,
         "What the model removes from each text: `quotes`, `signatures`, `quotes,signatures` or "

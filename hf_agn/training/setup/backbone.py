@@ -53,7 +53,7 @@ def pretrained_source(settings: BackboneSettings) -> str | None:
 
 
 @contextmanager
-def _loading(source: str | None) -> Iterator[None]:
+def loading(source: str | None) -> Iterator[None]:
     """Silence `transformers` in the block, and raise an `InputError` if a model fails to load.
 
     `source` is the Hub id or folder that the message names.
@@ -114,7 +114,7 @@ def check_sources(settings: BackboneSettings) -> None:
             + why_not_on_the_hub(source)
         )
     if source is not None:
-        with _loading(source):
+        with loading(source):
             AutoConfig.from_pretrained(source, trust_remote_code=False)
     elif settings.word_vectors != RANDOM_VECTORS and not Path(settings.word_vectors).is_file():
         raise InputError(
@@ -200,7 +200,7 @@ def build_backbone(
     if section_of(name) == "encoder":
         architecture = architecture | prompt_and_pooling(recipe, name)
     set_seed(recipe.loop.seed)
-    with _loading(source):
+    with loading(source):
         tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus)
         tokenizer = _with_cleaning(tokenizer, cleaner)
         model = classifier_for(name).from_backbone(

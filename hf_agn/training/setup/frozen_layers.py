@@ -17,7 +17,7 @@ from hf_agn.data.stored_rows import Batch
 from hf_agn.models.encoder import EncoderExtractor
 from hf_agn.models.modeling_agn import AGNModel
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.models.window import read_tokens
+from hf_agn.models.window import network_tokens
 from hf_agn.tokenization.batches import (
     ROWS_PER_READ,
     TOKENS_PER_FORWARD,
@@ -142,13 +142,8 @@ def with_lower_states(
         lengths = [min(len(ids), config.max_tokens) for ids in batch["input_ids"]]
         for rows in group_by_length(lengths, TOKENS_PER_FORWARD):
             inputs = model_inputs(batch, rows, model.device)
-            tokens = read_tokens(
-                inputs["input_ids"],
-                inputs["attention_mask"],
-                inputs.get("token_type_ids"),
-                limit=config.max_tokens,
-                keep_last=config.closing_tokens,
-                separator=config.separator_token_id,
+            tokens = network_tokens(
+                config, inputs["input_ids"], inputs["attention_mask"], inputs.get("token_type_ids")
             )
             with cpu_precision(recipe):
                 states = encoder.lower_states(tokens)

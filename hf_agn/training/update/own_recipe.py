@@ -16,6 +16,7 @@ FIXED_ONCE_BUILT = {
     "vocabulary_size",
     "kim_cleaning",
     "clean",
+    "fit_long_texts",
     "class_weights",
     "candidates",
     "multilingual_candidates",

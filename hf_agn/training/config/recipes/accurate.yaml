@@ -3,6 +3,7 @@ model: FacebookAI/roberta-base
 per_model:
   encoder:
     trained_layers: all
+    fit_long_texts: false
     cross_validate_below: 0
     epochs: 3
     min_steps: 300

@@ -6,6 +6,7 @@ steps_per_label: null
 kim_cleaning: true
 own_prompt_and_pooling: false
 trained_layers: all
+fit_long_texts: false
 cross_validate_below: 0
 class_weights: none
 keep_rare_terms: true # Such a model can give its training texts away.

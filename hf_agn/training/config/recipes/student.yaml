@@ -2,6 +2,7 @@
 # all of it out beforehand. Word order reaches it through the counted pairs.
 model: cbow
 class_weights: none # The teacher's scores already favour rare labels.
+fit_long_texts: false # Its table adds up every occurrence of a term.
 per_model:
   cbow:
     gate_attention: false
