@@ -70,6 +70,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         text_column: Names = None,
         text_pair_column: str | None = None,
         group_column: str | None = None,
+        feature_column: Names = None,
         none_label: object = None,
         clean: Names = None,
         time_column: str | None = None,
@@ -88,6 +89,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.text_column = text_column
         self.text_pair_column = text_pair_column
         self.group_column = group_column
+        self.feature_column = feature_column
         self.none_label = none_label
         self.clean = clean
         self.time_column = time_column

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
-from hf_agn.errors import InputError
+from hf_agn.errors import InputError, listing
 from hf_agn.task import Text
 from hf_agn.task.policy import check_share
 
@@ -21,7 +21,7 @@ Location = str | os.PathLike[str]
 # A path or a Hub id; or a DataFrame, an Arrow table, a `Dataset`, records, or splits of those.
 Data: TypeAlias = Location | object
 Names = str | Sequence[str] | None
-Assignments = str | Sequence[str] | Mapping[str, str] | None
+Assignments = str | Sequence[str] | Mapping[str, object] | None
 Settings = dict[str, Any]
 # The metavar of a switch. Without one, `--help` shows <bool>, as if a value had to follow.
 NO_VALUE = " "
@@ -115,7 +115,8 @@ def assigned_pairs(assignments: Assignments, known: Sequence[str]) -> list[tuple
             after it.
     """
     if isinstance(assignments, Mapping):
-        return [(str(name), str(value or "").strip()) for name, value in assignments.items()]
+        given = assignments.items()
+        return [(str(name), "" if value is None else str(value).strip()) for name, value in given]
     pairs = []
     for text in [assignments] if isinstance(assignments, str) else assignments or ():
         name = next((n for n in known if text.startswith(f"{n}=")), text.partition("=")[0])
@@ -290,6 +291,12 @@ class WithGroupColumn(WithLabelColumn):
 class WithNewLabels(WithNoneLabel, WithGroupColumn):
     """How to read rows whose labels no model has fixed yet."""
 
+    feature_column: Names = option(
+        "A column that is not prose, such as a channel or an amount, to learn from too.",
+        "NAME",
+        kind=list[str],
+        panel=Panel.COLUMNS,
+    )
     multi_label: bool = switch(
         "Multi-label: a row may have several labels, or none.", panel=Panel.COLUMNS
     )
@@ -308,6 +315,21 @@ class WithTypedTexts:
     text_pair: Sequence[str] | None = option(
         "The second text of each pair.", "TEXT", kind=list[str]
     )
+    cell: Assignments = option(
+        "A feature column's value for those texts.", "NAME=VALUE", kind=list[str]
+    )
+
+    def typed_cells(self, known: Sequence[str]) -> dict[str, object]:
+        """Return the values given with `--cell`, each under one of the `known` feature columns."""
+        cells: dict[str, object] = dict(assigned_pairs(self.cell, known))
+        if cells and not self.text:
+            raise InputError("--cell applies only with --text. A file has its own columns.")
+        if unknown := [name for name in cells if name not in known]:
+            raise InputError(
+                f'--cell: the model has no feature column "{unknown[0]}". It has: '
+                f"{listing(known) or 'none'}."
+            )
+        return cells
 
     def typed_texts(self) -> list[Text]:
         """Return the texts given with `--text`, as pairs if `--text-pair` was given too."""

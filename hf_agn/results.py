@@ -37,6 +37,7 @@ class Word(TypedDict, total=False):
     start: int
     end: int
     contribution: float
+    column: str  # if it is the token of a feature column's cell
     part: int  # in a pair, 0 or 1
     counts: dict[str, int]
     valve: float | None
@@ -151,6 +152,14 @@ class Suspect(TypedDict):
     disagreement: float
 
 
+class HelpfulColumn(TypedDict):
+    """A column that says something of the label which the words do not."""
+
+    column: str
+    gain: float  # in the accuracy of a simple classifier on words
+    decides_label: bool  # whether it nearly does so alone, as one that is filled in later would
+
+
 class DataSummary(TypedDict):
     """From `inspect`: the columns that were chosen, and counts of the rows and labels."""
 
@@ -165,6 +174,8 @@ class DataSummary(TypedDict):
     text_pair_column: NotRequired[str]
     multi_label: NotRequired[bool]
     groups: NotRequired[int]
+    feature_columns: NotRequired[list[str]]
+    helpful_columns: NotRequired[list[HelpfulColumn]]
     suspects: NotRequired[list[Suspect]]
 
 

@@ -3,7 +3,7 @@
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
 from hf_agn.options import InspectOptions, as_names
-from hf_agn.results import DataSummary, Suspect
+from hf_agn.results import DataSummary, HelpfulColumn, Suspect
 from hf_agn.task import names_in
 from hf_agn.utils.escaping import printable
 
@@ -28,6 +28,20 @@ def _print_suspects(suspects: list[Suspect]) -> None:
         print(f"    {printable(shown)}")
 
 
+def _print_helpful(columns: list[HelpfulColumn]) -> None:
+    """Print the columns that would help as features, and warn of those that may cheat."""
+    print("\nThese columns help a simple classifier. Give one with --feature-column NAME.\n")
+    rows = (
+        [
+            found["column"],
+            f"{100 * found['gain']:+.1f}",
+            "nearly decides the label: is it filled in later?" if found["decides_label"] else "",
+        ]
+        for found in columns
+    )
+    print_table(["column", "points of accuracy", "caution"], rows, prose="caution")
+
+
 def _show(summary: DataSummary) -> None:
     """Print the chosen columns, the row counts, a table of the labels, and any suspect rows."""
     text = summary["text_column"]
@@ -38,6 +52,7 @@ def _show(summary: DataSummary) -> None:
         "columns": ", ".join(summary["columns"]),
         "text": text if isinstance(text, str) else " + ".join(text),
         "paired with": summary.get("text_pair_column"),
+        "features": ", ".join(summary.get("feature_columns", ())) or None,
         label_heading: ", ".join(as_names(summary["label_column"])) or "none",
         "groups": f"{summary['groups']:,}" if "groups" in summary else None,
         "rows": f"{total:,}",
@@ -53,6 +68,8 @@ def _show(summary: DataSummary) -> None:
     if labels:
         print()
         print_table(["label", "rows", "share"], rows)
+    if "helpful_columns" in summary:
+        _print_helpful(summary["helpful_columns"])
     if "suspects" in summary:
         _print_suspects(summary["suspects"])
 

@@ -1,11 +1,12 @@
 """`hf-agn train`: train a model, and print its metrics and how to use it."""
 
+import json
 from functools import partial
 
 import hf_agn
 from hf_agn.cli.early_checks import check_columns, check_paths
 from hf_agn.cli.terminal import print_result, print_scores
-from hf_agn.options import TrainOptions
+from hf_agn.options import TrainOptions, as_names
 from hf_agn.results import TrainResult
 from hf_agn.utils.escaping import printable
 
@@ -27,6 +28,10 @@ def _show(options: TrainOptions, result: TrainResult) -> None:
     every_label = ", top_k=None" if "micro_f1" in (result["validation"] or {}) else ""
     pair = '{"text": "First", "text_pair": "Second"}'
     text = pair if options.text_pair_column else '"Your text here"'
+    if options.feature_column:
+        columns = [*filter(None, [options.text_pair_column]), *as_names(options.feature_column)]
+        record = json.dumps(dict.fromkeys(["text", *columns], "..."))
+        text = f"hf_agn.to_text({options.output!r}, {record})"
     print(f'    pipeline("text-classification", model={options.output!r}{every_label})({text})')
 
 

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NamedTuple, Self
 
 SPREADSHEET_ERROR = "a spreadsheet's error"
@@ -17,6 +18,8 @@ FIELD_NAMES = {"label", "confidence", "probability", "score"}
 WRITTEN_VALUE = re.compile(r"\s*(\[.*\]|\{.*\})\s*", re.DOTALL)
 # A longer cell is not tried as a list or an object. Set by hand, to bound the cost of parsing.
 MAX_PARSED_CHARACTERS = 100_000
+# Each value of a feature column takes a token of the window. Set by hand.
+MOST_LISTED_VALUES = 8
 
 
 class Unusable(str):
@@ -95,6 +98,20 @@ def cell_text(value: object) -> str:
     if isinstance(value, bool | list | dict):
         return valid_unicode(json.dumps(value, ensure_ascii=False, default=str))
     return valid_unicode(str(value))
+
+
+def cell_values(cell: object) -> list[str]:
+    """Return the non-empty values in a feature column's cell: one, or the first few of a list.
+
+    A number gets a fourth decimal where three could be taken for thousands, as in `1.250`.
+    """
+    parsed = parsed_cell(cell)
+    values = []
+    for item in parsed[:MOST_LISTED_VALUES] if isinstance(parsed, list) else [cell]:
+        text = cell_text(item).strip()
+        is_number = isinstance(item.value if isinstance(item, Formatted) else item, float | Decimal)
+        values.append(f"{text}0" if is_number and re.search(r"\.\d{3}$", text) else text)
+    return list(filter(None, values))
 
 
 def objects_in(value: object) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ from hf_agn.data.texts import TEXT_NAMES, TextColumns, match_columns
 from hf_agn.errors import InputError, listing
 from hf_agn.options import as_names
 from hf_agn.task import Columns, Task
+from hf_agn.task.features import Feature
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ class ColumnRequest:
         pair: The column of the second text of a pair.
         label: The label column, or one 0/1 column for each label.
         group: The column whose equal values keep rows in the same split.
+        features: The columns that are not prose, and are counted beside the words.
         noted: A further column to read, such as the time.
         extra_flag: The flag that named `noted`, for messages.
         id: The column of row ids.
@@ -67,6 +69,7 @@ class ColumnRequest:
     pair: str | None = None
     label: Sequence[str] = ()
     group: str | None = None
+    features: Sequence[str] = ()
     noted: str | None = None  # a further column to read, such as the time
     extra_flag: str = "--time-column"
     id: str | None = None
@@ -101,6 +104,7 @@ class ColumnRequest:
             pair=next(iter(as_names(chosen.get("text_pair_column"))), None),
             label=as_names(chosen.get("label_column")),
             group=next(iter(as_names(chosen.get("group_column"))), None),
+            features=as_names(chosen.get("feature_column")),
             noted=next(iter(as_names(chosen.get("time_column") or chosen.get("by"))), None),
             extra_flag="--by" if chosen.get("by") else "--time-column",
             id=next(iter(as_names(chosen.get("id_column"))), None),
@@ -130,7 +134,8 @@ class ColumnRequest:
         """Return the names of the columns that the user gave, then those a model was trained on."""
         given = (*self.text, *self.label, self.pair, self.group, self.noted, self.id)
         usual = (*self.usual.text, self.usual.pair, self.usual.label, self.usual.group)
-        return [name for name in (*given, *usual) if name]
+        features = (*self.features, *self.usual.feature_names)
+        return [name for name in (*given, *usual, *features) if name]
 
 
 Opener = Callable[[ColumnRequest], Table]
@@ -380,23 +385,35 @@ def choose_texts(table: Table, request: ColumnRequest) -> TextColumns:
         pair = _if_present(table, "text_pair") or request.usual.pair
     second = None if pair is None else named_column(table, pair, "text-pair")
     missing: Sequence[str] = ()
+    features = [column_for(table, name, "--feature-column") for name in request.features]
     if request.text:
         first = [named_column(table, name, "text") for name in request.text]
     elif own := _model_columns(table, replace(request.usual, pair=second)):
         first = own.first
         missing = own.missing
-        if missing:
-            logger.warning(own.missing_message(table.name))
     else:
         asked = [column for name in request.label for column in _matching_columns(table, name)]
         taken = asked or [column for column in table.columns if name_key(column) in LABEL_NAMES]
         taken += table.label_candidates if not asked else []
         taken += filter(None, [second, choose_group_column(table, request)])
         taken += _matching_columns(table, request.noted) if request.noted else []
+        taken += [*features, *request.usual.feature_names]
         first = [_infer_column(table, "text", TEXT_NAMES, holds_prose, taken)]
     if second in first:
         raise InputError(f'"{second}" cannot be both texts of a pair. Change --text-pair-column.')
-    return TextColumns(first, second, request.html_to_text, missing)
+    texts = TextColumns(first, second, request.html_to_text, missing)
+    if both := [column for column in features if column in texts.names]:
+        raise InputError(
+            f'"{both[0]}" cannot be both the text and a feature. Change --feature-column.'
+        )
+    texts = texts.with_features(
+        request.usual.features or list(map(Feature, features)), table.columns
+    )
+    if len({feature.key for feature in texts.features.values()}) < len(texts.features):
+        raise InputError(f"{listing(features)} have names that are too alike. Rename one.")
+    if texts.missing:
+        logger.warning(texts.missing_message(table.name))
+    return texts
 
 
 def _sampled_labels(table: Table, column: str) -> list[str]:
@@ -447,8 +464,8 @@ def choose_label_columns(
         columns = list(dict.fromkeys(named_column(table, name, "label") for name in names))
         if both := [column for column in columns if column in taken]:
             raise InputError(
-                f'"{both[0]}" cannot be both the text and the label, or the group and the label. '
-                "Change --label-column."
+                f'"{both[0]}" cannot be both the text and the label, nor the label and a group '
+                "or a feature. Change --label-column."
             )
         if len(_without_repeats(columns)) == 1:
             columns = _without_repeats(columns)

@@ -18,13 +18,14 @@ from hf_agn.data.sheets import (
     check_decisions,
     decided_label,
     decision_in,
+    features_in,
     is_removal,
     key_in,
     require_sheet,
     row_key,
     text_in,
 )
-from hf_agn.data.table import Record, Table
+from hf_agn.data.table import Cells, Record, Table
 from hf_agn.errors import InputError, listing
 from hf_agn.task import Label, Text, from_halves, halves, names_in
 
@@ -37,6 +38,7 @@ class Decision(NamedTuple):
     number: int  # its line in the sheet
     text: Text
     written: str
+    features: Cells  # the cells of any feature columns
 
 
 class Row(NamedTuple):
@@ -76,7 +78,8 @@ class Sheet:
         key = key_in(record)
         if key is None:
             raise InputError(f"{place} has lost its key. Restore it.")
-        earlier = self.decisions.setdefault(key, Decision(record.number, text_in(record), written))
+        decision = Decision(record.number, text_in(record), written, features_in(record))
+        earlier = self.decisions.setdefault(key, decision)
         if _label_keys(earlier.written) != _label_keys(written):
             raise InputError(
                 f"{place} and {earlier.number} decide the same text differently. Make them agree."
@@ -184,7 +187,7 @@ class Corrections:
                     row_key(text, decided_label(decision.written, request, self.known))
                 )
                 if key.startswith(NEW) and key not in sheet.found:
-                    row = Row(Record(0, {}), text, None, decision.text)
+                    row = Row(Record(0, decision.features), text, None, decision.text)
                     written = self._decision_on(row, request)
                     sheet.found.add(key)
                     yield self._decided(row, written or decision.written, request)

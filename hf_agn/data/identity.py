@@ -5,7 +5,7 @@ import re
 import string
 import unicodedata
 
-from hf_agn.task import Text, halves
+from hf_agn.task import Text, halves, without_cells
 
 # Four digits or more count as a ticket number. Set by hand: short codes, such as 404, are kept.
 TICKET_NUMBER = re.compile(r"\d{4,}")
@@ -45,14 +45,15 @@ def _normalized(text: str) -> str:
 def text_identity(text: Text) -> int:
     """Hash a text or a pair, ignoring case, spaces, punctuation and numbers of 4 or more digits.
 
-    So copies of a text that differ only in a ticket number get the same hash.
+    So copies of a text that differ only in a ticket number, or in their feature columns, get the
+    same hash.
     """
-    return fingerprint("\n".join(map(_normalized, halves(text))))
+    return fingerprint("\n".join(map(_normalized, halves(without_cells(text)))))
 
 
 def numbers_identity(text: Text) -> int:
     """Hash only the numbers in a text, such as error codes or amounts."""
-    found = (NUMBER.findall(half[:CHARACTERS_WITH_NUMBERS]) for half in halves(text))
+    found = (NUMBER.findall(half[:CHARACTERS_WITH_NUMBERS]) for half in halves(without_cells(text)))
     return fingerprint(" ".join(number.lstrip("0") for numbers in found for number in numbers))
 
 

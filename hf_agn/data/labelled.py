@@ -81,7 +81,7 @@ class LabelledRows:
         self.extra_column = request.noted and column_for(table, request.noted, request.extra_flag)
         self.noted: list[str] = []  # each row's cell in that column
         self.corrections = corrections
-        taken = [*self.texts.names, *filter(None, [self.group_column])]
+        taken = [*self.texts.names, *self.texts.features, *filter(None, [self.group_column])]
         if not request.label and self.extra_column and self.extra_column != request.usual.label:
             taken.append(self.extra_column)
         # In a sheet, a row without a label was decided to have none.
@@ -126,6 +126,7 @@ class LabelledRows:
             label=self.label_column,
             group=self.group_column,
             html_to_text=self.texts.html_to_text,
+            features=tuple(self.texts.features.values()),
         )
 
     def request_for_more(self, label_names: Sequence[str]) -> ColumnRequest:
@@ -161,7 +162,7 @@ class LabelledRows:
         """Yield each row's record, text and label, with any review sheets' decisions applied."""
         table = self.table
         rows = (
-            (record, self.texts.read(table, record), self.labels.read(record))
+            (record, self.texts.read_prose(table, record), self.labels.read(record))
             for record in table.records
         )
         if self.corrections is None:
@@ -170,7 +171,9 @@ class LabelledRows:
                 check_decisions(self.spellings, self.request.label_names, table.name)
             return
         other_way = replace(self.texts, html_to_text=not self.texts.html_to_text)
-        both = (Row(row, text, label, other_way.read(table, row)) for row, text, label in rows)
+        both = (
+            Row(row, text, label, other_way.read_prose(table, row)) for row, text, label in rows
+        )
         request = replace(self.request, multi_label=self.multi_label)
         for row in self.corrections.apply(both, request, table.name):
             yield row.record, row.text, row.label
@@ -203,7 +206,7 @@ class LabelledRows:
             if self.extra_column:
                 self.noted.append(sys.intern(date_text(record.cells.get(self.extra_column))))
             self.record = record
-            yield text, label
+            yield self.texts.add_cells(text, record.cells), label
         if not self.spellings and is_sheet(self.table):
             raise InputError(f'{self.table.name} has no labels in its "decision" column yet.')
         if not self.spellings:
@@ -306,6 +309,8 @@ class LabelledRows:
         found["left_out"] = self.left_out.total()
         if self.multi_label:
             found["multi_label"] = True
+        if self.texts.features:
+            found["feature_columns"] = list(self.texts.features)
         if groups := set(self.groups) - {0}:
             found["groups"] = len(groups)
         return found

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 KEY = "key"
 DECISION = "decision"
 REMOVE = "(remove)"
+FEATURE = "column: "  # before the name of a feature column, which may be one of the sheet's own
 BAR = "|"  # between several labels
 LABELLED = "row"
 NEW = "new"
@@ -114,6 +115,16 @@ def text_in(record: Record) -> Text:
     )
 
 
+def features_in(record: Record) -> Cells:
+    """Return the cells of the feature columns that a sheet's row shows, by their own names."""
+    found: Cells = {}
+    for name, cell in (record.original or record.cells).items():
+        if name.startswith(FEATURE):
+            is_quoted = isinstance(cell, str) and cell.startswith("'") and is_formula(cell[1:])
+            found[name.removeprefix(FEATURE)] = str(cell)[1:] if is_quoted else cell
+    return found
+
+
 def key_in(record: Record) -> str | None:
     """Return the id in a review sheet row's `key` column, or `None` if it is no such row.
 
@@ -177,7 +188,7 @@ def adapt_sheet(table: Table, request: ColumnRequest) -> Table | None:
         else:
             label = Choices(names_in(decided_label(written, request, request.label_names)))
         texts = dict(zip(("text", "text_pair"), halves(text_in(record)), strict=False))
-        return {KEY: key_in(record), **texts, "label": label}
+        return {**features_in(record), KEY: key_in(record), **texts, "label": label}
 
     return table.with_cells(labelled)
 

@@ -4,17 +4,18 @@ Files, frames, records and requests all come this way, so they cannot disagree.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from hf_agn import limits
-from hf_agn.data.cells import cell_text, valid_unicode
+from hf_agn.data.cells import cell_text, cell_values, valid_unicode
 from hf_agn.data.dotted import value_at
 from hf_agn.data.frames import plain_value
 from hf_agn.data.markup import without_markup
 from hf_agn.data.table import Cells, Record, Table, name_key
 from hf_agn.errors import InputError, listing
-from hf_agn.task import Columns, Text
+from hf_agn.task import Columns, Text, from_halves, halves, with_cells
+from hf_agn.task.features import Feature, escaped, line_of_cells
 
 TEXT = "text"
 TEXT_PAIR = "text_pair"
@@ -37,13 +38,16 @@ class TextColumns:
         first: The columns that are joined by line breaks.
         second: The column of the second text of a pair.
         html_to_text: Whether a cell of HTML becomes the text that a reader sees.
-        missing: Those of `first` that were not found. A later row of a JSON file may have them.
+        missing: Those of `first` and `features` that were not found. A later row of a JSON file
+            may have them.
+        features: The feature columns, by their names in this table or record.
     """
 
     first: list[str]
     second: str | None = None
     html_to_text: bool = False
     missing: Sequence[str] = ()
+    features: Mapping[str, Feature] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -55,13 +59,36 @@ class TextColumns:
         """The columns that are joined to make the (first) text, without any that the data lacks."""
         return [name for name in self.first if name not in self.missing]
 
+    def with_features(self, features: Sequence[Feature], columns: Collection[str]) -> Self:
+        """Return these columns with a model's features, each found among `columns` or missing."""
+        found = [(_column_named(feature.name, columns), feature) for feature in features]
+        missing = [feature.name for column, feature in found if column is None]
+        named = {column or feature.name: feature for column, feature in found}
+        return replace(self, features=named, missing=[*self.missing, *missing])
+
+    def add_cells(self, text: Text, cells: Cells) -> Text:
+        """Put the tokens of a row's feature columns before its text, and escape any in the text."""
+        if not self.features:
+            return text
+        tokens = (
+            feature.token(value)
+            for column, feature in self.features.items()
+            for value in cell_values(cells.get(column))
+        )
+        safe = from_halves(list(map(escaped, halves(text))))
+        return with_cells(line_of_cells(dict.fromkeys(tokens)), safe)
+
     def text_of(self, cells: Cells, place: str) -> Text:
         """Join a row's text columns into its text, or a pair. `place` names the row in an error."""
         text = self._joined(cells, self.first, place)
         return text if self.second is None else (text, self._joined(cells, [self.second], place))
 
     def read(self, table: Table, record: Record) -> Text:
-        """Return the text of a table's row."""
+        """Return the text that a model reads for a table's row, with any feature columns."""
+        return self.add_cells(self.read_prose(table, record), record.cells)
+
+    def read_prose(self, table: Table, record: Record) -> Text:
+        """Return the text of a table's row, without its feature columns."""
         cell = record.cells.get(self.first[0])
         is_one_cell = len(self.first) == 1 and self.second is None
         if is_one_cell and type(cell) is str and len(cell) <= limits.SHORT_TEXT and "<" not in cell:
@@ -92,10 +119,13 @@ class TextColumns:
 
     def missing_message(self, place: str) -> str:
         """Return the warning that a table or a record lacks some of the model's columns."""
-        return (
+        message = (
             f"{place} lacks {listing(self.missing)}, which the model was trained with, so its "
-            f"answers may be worse. The text is made from {listing(self.found)}."
+            "answers may be worse."
         )
+        if self.found == self.first:
+            return message
+        return f"{message} The text is made from {listing(self.found)}."
 
     def __str__(self) -> str:
         paired = "" if self.second is None else f", paired with {self.second},"
@@ -153,6 +183,7 @@ def match_columns(own: Columns, columns: Collection[str]) -> TextColumns | None:
     for name, column in matches.items():
         if column is None:
             taken = {*matches.values(), *first, second, own.label, own.group}
+            taken.update(_column_named(feature, columns) for feature in own.feature_names)
             column = _substitute_column(name, [other for other in columns if other not in taken])
         if column is None:
             missing.append(name)
@@ -168,7 +199,7 @@ def read_record(record: Mapping[Any, object], own: Columns, place: str) -> tuple
         place: Names the record in an error.
     """
     cells = {str(name): plain_value(value) for name, value in record.items()}
-    for name in (*own.text, own.pair or ""):
+    for name in (*own.text, own.pair or "", *own.feature_names):
         if "." in name and (value := value_at(cells, name, _ABSENT)) is not _ABSENT:
             cells[name] = value
     columns = match_columns(own, cells)
@@ -178,7 +209,9 @@ def read_record(record: Mapping[Any, object], own: Columns, place: str) -> tuple
             f"{place} has no {listing(lacking)}. Its keys are: {listing(cells) or 'none'}. Name "
             "its text as the model's column is named."
         )
-    return columns.text_of(cells, place), columns
+    if own.features:
+        columns = columns.with_features(own.features, cells)
+    return columns.add_cells(columns.text_of(cells, place), cells), columns
 
 
 def read_raw(text: str, own: Columns, place: str) -> str:
@@ -192,4 +225,6 @@ def read_raw(text: str, own: Columns, place: str) -> str:
     """
     limits.check_text(text, place)
     text = valid_unicode(text)
-    return without_markup(text) if own.html_to_text else text
+    if own.html_to_text:
+        text = without_markup(text)
+    return escaped(text) if own.features else text

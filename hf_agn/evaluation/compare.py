@@ -178,6 +178,8 @@ def _score(
         old_columns = choose_texts(
             rows.table, ColumnRequest.from_options(options).for_task(old.task)
         )
+    else:
+        old_columns = old_columns.with_features(old.task.columns.features, rows.table.columns)
     read = ((rows.record, text, labels.named(label)) for text, label in rows)
     for chunk in full_chunks(read, TEXTS_PER_CHUNK):
         old_texts = [old_columns.read(rows.table, record) for record, _, _ in chunk]

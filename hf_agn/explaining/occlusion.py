@@ -11,7 +11,8 @@ from hf_agn.data.scripts import UNSPACED, WORD_LETTER
 from hf_agn.errors import InputError, listing
 from hf_agn.inference.predictor import Scorer
 from hf_agn.results import Explanation, Word
-from hf_agn.task import Task, Text, from_halves, halves
+from hf_agn.task import Task, Text, cells_of, from_halves, halves, with_cells, without_cells
+from hf_agn.task.features import CELL_TOKEN, line_of_cells
 
 WORD = rf"{WORD_LETTER}+(?:['\u2019]{WORD_LETTER}+)*|[{UNSPACED}]\p{{M}}*|\S[\p{{M}}\u200d]*"
 SPLITTER = pre_tokenizers.Split(Regex(WORD), "removed", invert=True)
@@ -51,7 +52,7 @@ def remove_words(text: Text, words: Sequence[Word]) -> Text:
 
 
 def _contributions(
-    scorer: Scorer, text: Text, words: list[Word], label: int, full_log_odds: float
+    scorer: Scorer, cells: str, text: Text, words: list[Word], label: int, full_log_odds: float
 ) -> np.ndarray:
     """Return how far a label's log odds fall when each word is removed.
 
@@ -60,6 +61,7 @@ def _contributions(
 
     Args:
         scorer: The model.
+        cells: The line of feature columns' tokens that stays before the text, or "".
         text: The cleaned text.
         words: Its words, with their positions.
         label: The id of the label to explain.
@@ -72,7 +74,7 @@ def _contributions(
         Each of `runs` has the indices of some consecutive words.
         """
         step = max(CHARACTERS_PER_CALL // sum(map(len, halves(text))), 1)
-        trials = (remove_words(text, words[run[0] : run[-1] + 1]) for run in runs)
+        trials = (with_cells(cells, remove_words(text, words[r[0] : r[-1] + 1])) for r in runs)
         parts = []
         while chunk := list(itertools.islice(trials, step)):
             parts.append(scorer.answer(chunk).scores)
@@ -90,6 +92,30 @@ def _contributions(
     return found
 
 
+def _explain_cells(
+    scorer: Scorer, cells: str, text: Text, label: int, full_log_odds: float
+) -> list[Word]:
+    """Return each feature column's token, with how far a label's log odds fall without it.
+
+    `cells` is the line of those tokens before `text`, and `full_log_odds` the log odds with all.
+    """
+    names = {feature.key: feature.name for feature in scorer.task.columns.features}
+    tokens = list(CELL_TOKEN.finditer(cells))
+    trials = [
+        with_cells(line_of_cells(other[0] for other in tokens if other is not token), text)
+        for token in tokens
+    ]
+    falls = full_log_odds - scorer.task.kind.log_odds(scorer.answer(trials).scores, label)
+    words = []
+    for token, fall in zip(tokens, falls.tolist(), strict=True):
+        start, end = token.span()
+        word = Word(word=token[0], start=start, end=end, contribution=fall, column=names[token[1]])
+        if not isinstance(text, str):
+            word["part"] = 0
+        words.append(word)
+    return words
+
+
 def _truncate(text: Text, characters: int) -> Text:
     """Cut a text, or each of a pair, to at most this many characters, at a space if one is near."""
     parts = []
@@ -99,14 +125,16 @@ def _truncate(text: Text, characters: int) -> Text:
     return from_halves(parts)
 
 
-def _part_that_matters(scorer: Scorer, text: Text, scores: np.ndarray) -> Text:
+def _part_that_matters(scorer: Scorer, cells: str, text: Text, scores: np.ndarray) -> Text:
     """Shorten a long text to a prefix for which the model gives the same `scores` as for all.
 
-    It has a margin, since later words move into the model's window when one is removed.
+    It has a margin, since later words move into the model's window when one is removed. `cells` is
+    the line of feature columns' tokens that stands before the text.
     """
     characters = SHORT_TEXT
     while characters < max(map(len, halves(text))):
-        if np.array_equal(scorer.answer([_truncate(text, characters)]).scores, scores):
+        start = with_cells(cells, _truncate(text, characters))
+        if np.array_equal(scorer.answer([start]).scores, scores):
             break
         characters *= 2
     return _truncate(text, characters * 5 // 4)  # The margin of a quarter was set by hand.
@@ -123,25 +151,29 @@ def _label_id(task: Task, label: str) -> int:
 
 
 def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Explanation:
-    """Return each word's contribution to `label`, or without one to the likeliest label."""
+    """Return each word's and cell's contribution to `label`, or else to the likeliest label."""
     task = scorer.task
     answers = scorer.answer([text])
-    start = text
+    cells = cells_of(text) if task.columns.features else ""
+    start = without_cells(text) if cells else text
     if scorer.cleaner:
-        start = from_halves([half[:MAX_CHARACTERS] for half in halves(text)])
+        start = from_halves([half[:MAX_CHARACTERS] for half in halves(start)])
     chosen = int(answers.scores[0].argmax()) if label is None else _label_id(task, label)
-    read = _part_that_matters(scorer, scorer.cleaner.clean(start), answers.scores)
+    read = _part_that_matters(scorer, cells, scorer.cleaner.clean(start), answers.scores)
     words = find_words(read)
+    full_log_odds = float(task.kind.log_odds(answers.scores, chosen)[0])
     if words:
-        full_log_odds = float(task.kind.log_odds(answers.scores, chosen)[0])
-        found = _contributions(scorer, read, words, chosen, full_log_odds)
+        found = _contributions(scorer, cells, read, words, chosen, full_log_odds)
         for word, contribution in zip(words, found.tolist(), strict=True):
             word["contribution"] = contribution
     # What cleaning removes has no words here, and the others get their places in the original.
     positions = list(map(scorer.cleaner.kept_positions, halves(start)))
     for word in words:
-        word["start"] = positions[word.get("part", 0)][word["start"]]
+        part = word.get("part", 0)
+        word["start"] = positions[part][word["start"]] + (0 if part else len(cells))
         word["end"] = word["start"] + len(word["word"])
+    if cells:
+        words = _explain_cells(scorer, cells, read, chosen, full_log_odds) + words
     score = float(answers.scores[0, chosen])
     explanation = Explanation(
         text=halves(text)[0], label=task.labels[chosen], score=score, words=words

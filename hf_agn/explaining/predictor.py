@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from hf_agn.data.texts import TextColumns
 from hf_agn.errors import InputError
 from hf_agn.explaining.occlusion import explain_by_occlusion
 from hf_agn.explaining.rendering import page_at, write_page
@@ -150,7 +151,12 @@ def explain(options: ExplainOptions) -> list[Explanation]:
     if not (texts := options.typed_texts()):
         raise InputError("There is nothing to explain. Give --text.")
     page = None if options.html is None else page_at(options.html)
-    explanations = load(options.model, revision=options.revision).explain(texts, options.label)
+    predictor = load(options.model, revision=options.revision)
+    own = predictor.task.columns
+    cells = options.typed_cells(own.feature_names)
+    columns = TextColumns([]).with_features(own.features, cells)
+    read = [columns.add_cells(text, cells) for text in predictor.check(texts)]
+    explanations = explain_texts(predictor.scorer, read, options.label)
     if page is not None:
         write_page("explanations.html", page, explanations=explanations)
     return explanations

@@ -35,6 +35,7 @@ def _manifest(original: TorchScorer) -> Manifest:
         thresholds=list(original.task.thresholds) or None,
         batching="packed" if packable_encoders(original.model) else "any",
         max_tokens=config.max_tokens,
+        tail_tokens=config.tail_tokens,
         token_limit=config.token_limit,
         split_special_tokens=bool(original.tokenizer.split_special_tokens),
         has_rare_terms=config.has_rare_terms,

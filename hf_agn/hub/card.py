@@ -127,6 +127,18 @@ def _format_metric(metrics: Metrics, key: MetricKey) -> str:
 
 def _snippet(name: str, task: Task, is_export: bool) -> str:
     """Return the Python code that loads the model and classifies a text."""
+    every_label = "" if task.kind.is_exclusive else ", top_k=None"
+    if task.columns.features:
+        own = task.columns
+        record = dict.fromkeys([*own.text, *filter(None, [own.pair]), *own.feature_names], "...")
+        opening = f"{_model_id_line(name)}\nrecord = {json.dumps(record)}\n"
+        if is_export:
+            return f"import hf_agn\n\n{opening}print(hf_agn.load(model_id).predict([record]))"
+        return (
+            f"import hf_agn\nfrom transformers import pipeline\n\n{opening}"
+            f'classify = pipeline("{TASK}", model=model_id)\n'
+            f"print(classify(hf_agn.to_text(classify, record){every_label}))"
+        )
     if is_export:
         text = '("First text", "Second text")' if task.has_pairs else '"Your text here"'
         return (
@@ -135,7 +147,6 @@ def _snippet(name: str, task: Task, is_export: bool) -> str:
         )
     pair = '{"text": "First text", "text_pair": "Second text"}'
     text = pair if task.has_pairs else '"Your text here"'
-    every_label = "" if task.kind.is_exclusive else ", top_k=None"
     return (
         f"from transformers import pipeline\n\n{_model_id_line(name)}\n"
         f'classify = pipeline("{TASK}", model=model_id, trust_remote_code=True)\n'

@@ -53,6 +53,7 @@ class Manifest(StoredTask):
     max_tokens: int
     token_limit: int
     split_special_tokens: bool
+    tail_tokens: int = 0  # how many of `max_tokens` come from the end of a longer text
     int8: bool = False
     tolerance: float = 0.0  # the largest difference from the original's scores that was measured
     fall_back_below: float | None = None  # the confidence under which a cascade falls back

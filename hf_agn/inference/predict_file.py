@@ -11,7 +11,7 @@ from pathlib import Path
 from hf_agn.atomic.outputs import OutputFile
 from hf_agn.data.columns import ColumnRequest, choose_texts, log_inferred_columns
 from hf_agn.data.sources import open_texts
-from hf_agn.data.table import Record, Table
+from hf_agn.data.table import Cells, Record, Table
 from hf_agn.data.texts import TEXT, TEXT_PAIR, TextColumns
 from hf_agn.data.writers.files import check_format, write_rows
 from hf_agn.errors import InputError, listing
@@ -52,14 +52,15 @@ def _source(options: PredictOptions) -> Path | None:
     return path
 
 
-def _typed_table(texts: list[Text], task: Task) -> tuple[Table, TextColumns]:
-    """Return the texts given with `--text` as a table, and the columns that hold them."""
+def _typed_table(texts: list[Text], features: Cells, task: Task) -> tuple[Table, TextColumns]:
+    """Return the texts given with `--text` as a table, and its columns."""
     InputReader(task.columns).text(texts[0])  # It refuses single texts for a model of pairs.
     rows = (dict(zip((TEXT, TEXT_PAIR), halves(text), strict=False)) for text in texts)
-    records = (Record(number, {**cells}) for number, cells in enumerate(rows, start=1))
+    records = (Record(number, {**features, **cells}) for number, cells in enumerate(rows, start=1))
     table = Table.from_records("the given texts", records, unit="text")
     second = TEXT_PAIR if TEXT_PAIR in table.columns else None
-    return table, TextColumns([TEXT], second, task.columns.html_to_text)
+    columns = TextColumns([TEXT], second, task.columns.html_to_text)
+    return table, columns.with_features(task.columns.features, features)
 
 
 class FilePrediction:
@@ -77,8 +78,9 @@ class FilePrediction:
         self.task = self.predictor.task.with_thresholds(
             options.min_confidence, options.min_familiarity
         )
+        features = options.typed_cells(self.task.columns.feature_names)
         if options.typed_texts():
-            self.table, self.columns = _typed_table(options.typed_texts(), self.task)
+            self.table, self.columns = _typed_table(options.typed_texts(), features, self.task)
             return
         request = ColumnRequest.from_options(options).for_task(self.task)
         self.table = open_texts(source or options.file, request)

@@ -31,13 +31,7 @@ def _columns_of(model: Any) -> Columns:
     pipeline_config = getattr(getattr(model, "model", None), "config", None)
     for config in (model, getattr(model, "config", None), pipeline_config):
         if config is not None and hasattr(config, "text_columns"):
-            return Columns(
-                text=tuple(config.text_columns or ()),
-                pair=config.text_pair_column,
-                label=config.label_column,
-                # The code in a folder that 0.2.0 saved has no such field.
-                html_to_text=getattr(config, "html_to_text", False),
-            )
+            return Columns.from_stored(vars(config))
     folder = model_folder(model).absolute()
     return _saved_columns(folder, repr(folder_version(folder)))
 
@@ -45,8 +39,9 @@ def _columns_of(model: Any) -> Columns:
 def to_text(model: object, record: object) -> str | dict[str, str]:
     """Return the text that a model reads for a record, or for a raw text.
 
-    It joins the model's columns, and turns HTML into the text that a reader sees. hf-agn's own
-    commands do so themselves. E-mail cleaning comes later, in the tokenizer.
+    It joins the model's text columns, turns HTML into the text that a reader sees, and puts a token
+    for each feature column first. hf-agn's own commands do so themselves, so give them the record.
+    E-mail cleaning comes later, in the tokenizer.
 
     Args:
         model: A `pipeline`, its model, what `hf_agn.load` returned, a folder or a Hub id.

@@ -204,6 +204,7 @@ class BaseConfig(PreTrainedConfig):
     text_pair_column: str | None = None
     label_column: str | None = None
     html_to_text: bool = False
+    feature_columns: list[Fields] | None = None
     data_sets: list[Fields] | None = None
 
     none_label: str | None = setting(None, may_be_empty=True)

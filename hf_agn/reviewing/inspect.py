@@ -13,7 +13,8 @@ from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.data.table import Table
 from hf_agn.options import InspectOptions, verb
 from hf_agn.results import DataSummary, Suspect
-from hf_agn.task import Label, Text, halves, names_in
+from hf_agn.reviewing.other_columns import OtherColumns
+from hf_agn.task import Label, Text, halves, names_in, without_cells
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ def _without_labels(table: Table, request: ColumnRequest, why: NoLabelsError) ->
     lengths = array("L")
     empty = 0
     for record in table.records:
-        text = columns.read(table, record)
+        text = columns.read_prose(table, record)
         if words := sum(map(count_words, halves(text))):
             identities.append(text_identity(text))
             lengths.append(words)
@@ -93,8 +94,13 @@ def inspect(options: InspectOptions) -> DataSummary:
         if request.label:
             raise
         return _without_labels(table, request, error)
+    others = OtherColumns(rows)
+    kept = []
     try:
-        kept = [(rows.record.number, text, label) for text, label in rows if options.suspects]
+        for text, label in rows:
+            others.add(text, label)
+            if options.suspects:
+                kept.append((rows.record.number, without_cells(text), label))
     except NoLabelsError as error:
         if "no text" in rows.left_out or table.name == "standard input":
             raise
@@ -103,6 +109,8 @@ def inspect(options: InspectOptions) -> DataSummary:
     summary = rows.summary(labels)
     if obstacle := rows.why_untrainable(labels):
         logger.warning(obstacle)
+    elif helpful := others.helpful(labels):
+        summary["helpful_columns"] = helpful
     if options.suspects:
         summary["suspects"] = [] if obstacle else list(_suspects(rows, kept, labels))
     return summary

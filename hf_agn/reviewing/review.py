@@ -9,17 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_agn.atomic.outputs import OutputFile, require_outside
-from hf_agn.data.cells import cell_text
+from hf_agn.data.cells import cell_text, cell_values
 from hf_agn.data.columns import ColumnRequest, choose_texts, column_for, name_key
 from hf_agn.data.corrections import Corrections
 from hf_agn.data.identity import text_identity
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet
 from hf_agn.data.sheet_sources import find_sheets, sheet_files
-from hf_agn.data.sheets import DECISION, KEY, REMOVE, as_cell, row_key
+from hf_agn.data.sheets import DECISION, FEATURE, KEY, REMOVE, as_cell, row_key
 from hf_agn.data.sources import find_splits, open_texts, pick_split
 from hf_agn.data.splits import find_units
 from hf_agn.data.table import Cells, Record, Table
+from hf_agn.data.texts import TextColumns
 from hf_agn.data.writers.files import write_rows
 from hf_agn.data.writers.workbooks import Form, write_workbook
 from hf_agn.errors import InputError
@@ -32,7 +33,7 @@ from hf_agn.reviewing.next_rows import Guesses, choose_next, guesses_from
 from hf_agn.reviewing.second_opinion import second_opinion
 from hf_agn.reviewing.suspects import rank_suspects
 from hf_agn.statistics.word_rule import MOST_ROWS, score_by_words
-from hf_agn.task import Answers, Kind, Label, Text, halves, is_empty, names_in, shown
+from hf_agn.task import Answers, Kind, Label, Text, halves, is_empty, names_in, shown, without_cells
 
 # Fewer labelled rows are refused. Set by hand.
 MIN_ROWS = 10
@@ -52,6 +53,17 @@ class Row(NamedTuple):
     id: str
     text: Text
     label: Label | None
+    features: Cells  # the cells of the feature columns, under their headings in the sheet
+
+
+def _features(columns: TextColumns, record: Record) -> Cells:
+    """Return a record's feature cells as the sheet shows them, so that they are learnt with it."""
+    cells: Cells = {}
+    for column, feature in columns.features.items():
+        values = cell_values(record.cells.get(column))
+        written = cell_text(values) if len(values) > 1 else "".join(values)
+        cells[FEATURE + feature.name] = written[:MAX_CHARACTERS]
+    return cells
 
 
 class Ids:
@@ -70,10 +82,11 @@ class Ids:
 
 def _sheet_row(row: Row, suggestion: Label, reason: str) -> Cells:
     """Return the cells of one row of the sheet, with its decision left blank."""
-    texts = (half[:MAX_CHARACTERS] for half in halves(row.text))
+    texts = (half[:MAX_CHARACTERS] for half in halves(without_cells(row.text)))
     return {
         "id": row.id,
         **dict(zip(("text", "text_pair"), texts, strict=False)),
+        **row.features,
         "label": "" if row.label is None else as_cell(row.label),
         "suggestion": as_cell(suggestion),
         "reason": reason,
@@ -140,7 +153,7 @@ def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
         text = columns.read(table, record)
         identity = text_identity(text)
         if identity not in taken and not is_empty(text) and not _is_settled(source, text, None):
-            kept.setdefault(identity, Row(ids.of(record), text, None))
+            kept.setdefault(identity, Row(ids.of(record), text, None, _features(columns, record)))
         if len(kept) == 2 * MAX_CANDIDATES:
             kept = dict(sorted(kept.items())[:MAX_CANDIDATES])
     if not kept:
@@ -172,14 +185,17 @@ def _guesses(
     return guesses_from(names, scores, np.full(len(new), np.nan), thresholds)
 
 
-def _write(path: Path, sheet: list[Cells], has_pairs: bool, labels: list[str]) -> None:
+def _write(path: Path, sheet: list[Cells], texts: TextColumns, labels: list[str]) -> None:
     """Write the sheet as CSV, or as a workbook whose decision cells offer the labels."""
-    columns = [name for name in WIDTHS if has_pairs or name != "text_pair"]
+    columns = [name for name in WIDTHS if texts.second is not None or name != "text_pair"]
+    at = columns.index("label")
+    columns[at:at] = [FEATURE + feature.name for feature in texts.features.values()]
     if path.suffix.lower() == ".csv":  # Excel takes a CSV for UTF-8 only if it has the mark.
         write_rows(path, columns, sheet, encoding="utf-8-sig")
         return
     choices = [*map(shown, labels), REMOVE]
-    form = Form([WIDTHS[c] for c in columns], columns.index(DECISION) + 1, choices, len(sheet) or 1)
+    widths = [WIDTHS.get(column, WIDTHS["label"]) for column in columns]
+    form = Form(widths, columns.index(DECISION) + 1, choices, len(sheet) or 1)
     write_workbook(path, [columns, *([row[c] for c in columns] for row in sheet)], form)
 
 
@@ -220,7 +236,10 @@ def review(options: ReviewOptions) -> ReviewResult:
     corrections = Corrections(sheets, must_apply=False) if sheets else None
     source = LabelledRows(opener, request, keep_empty_texts=False, corrections=corrections)
     ids = Ids(source.table, options.id_column)
-    rows = [Row(ids.of(source.record), text, label) for text, label in source]
+    rows = [
+        Row(ids.of(source.record), text, label, _features(source.texts, source.record))
+        for text, label in source
+    ]
     labels = source.label_set(options.keep_label_spellings, scorer.task.labels if scorer else ())
     if len(rows) < MIN_ROWS:
         raise InputError(
@@ -242,7 +261,7 @@ def review(options: ReviewOptions) -> ReviewResult:
         chosen = choose_next(_cleaned_texts(scorer, new_rows), guesses, options.rows - suspects)
         sheet += [_sheet_row(new_rows[row], guesses.answers[row], why) for row, why in chosen]
     with output.staged() as path:
-        _write(path, sheet, source.texts.second is not None, labels.names)
+        _write(path, sheet, source.texts, labels.names)
     return {
         "output": output.name,
         "rows": len(sheet),

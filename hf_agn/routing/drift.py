@@ -17,7 +17,7 @@ from hf_agn.inference.predictor import TEXTS_PER_CHUNK
 from hf_agn.options import DriftOptions, verb
 from hf_agn.results import DriftResult, ShareChange
 from hf_agn.routing.new_terms import new_terms
-from hf_agn.task import halves
+from hf_agn.task import is_empty
 from hf_agn.task.baseline import UNFAMILIAR, Baseline, surprise_of
 
 logger = logging.getLogger(__name__)
@@ -105,7 +105,7 @@ def drift(options: DriftOptions) -> DriftResult:
     familiarities = [np.empty(0)]
     compared = [np.empty(0)]
     predicted = np.zeros(len(task.labels), int)
-    for chunk in full_chunks((t for t in texts if "".join(halves(t)).strip()), TEXTS_PER_CHUNK):
+    for chunk in full_chunks((t for t in texts if not is_empty(t)), TEXTS_PER_CHUNK):
         answers = scorer.answer(chunk)
         has_added = answers.predicted[:, is_added].any(1)
         familiarities.append(answers.familiarity)

@@ -128,6 +128,7 @@ class Endpoints:
             multi_label=task.multi_label,
             text_columns=list(task.columns.text or ["text"]),
             text_pair_column=task.columns.pair,
+            feature_columns=task.columns.feature_names,
             policy=task.stored()["policy"],
             loads=self.model.loads,
             limits={

@@ -35,6 +35,7 @@ class Info(BaseModel):
     multi_label: bool
     text_columns: list[str]
     text_pair_column: str | None
+    feature_columns: list[str]
     policy: dict[str, Any] | None
     loads: int
     limits: dict[str, int]

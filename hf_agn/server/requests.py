@@ -70,7 +70,9 @@ def _whole_float_as_int(value: object) -> object:
 
 
 ID = _must_be(StrictStr | StrictInt | StrictFloat | None, "a string, a number or null")
-CELL = _must_be(StrictStr | StrictInt | StrictFloat | StrictBool | None, "a text")
+SCALAR = StrictStr | StrictInt | StrictFloat | StrictBool | None
+CELL = _must_be(SCALAR, "a text")
+FEATURE = _must_be(SCALAR | list[SCALAR], "a category, a number or a list of them")
 PAIR = _must_be(
     Annotated[list[StrictStr], Field(min_length=2, max_length=2)], "a list of two strings"
 )
@@ -94,14 +96,15 @@ def _required_columns(columns: Sequence[str], fallback: str) -> dict[str, Any]:
 def _record_model(task: Task) -> type[BaseModel]:
     """Return the pydantic model of one record in a request.
 
-    It validates the classifier's text columns and an optional `id`, and ignores other keys.
+    It validates the classifier's columns and an optional `id`, and ignores other keys.
     """
     columns = list(task.columns.text or [TEXT])
     rules: list[Any] = [_required_columns(columns, TEXT)]
     if task.columns.pair is not None:
         columns.append(task.columns.pair)
         rules.append(_required_columns([task.columns.pair], TEXT_PAIR))
-    types = dict.fromkeys(columns, CELL) | {"id": ID}
+    types = dict.fromkeys(task.columns.feature_names, FEATURE)
+    types |= dict.fromkeys(columns, CELL) | {"id": ID}
     # A column may have a name that a field cannot, so each is an alias.
     fields: dict[str, Any] = {
         f"field_{number}": (annotation, Field(None, alias=name))

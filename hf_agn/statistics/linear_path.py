@@ -24,6 +24,7 @@ from hf_agn.models.window import counted_tokens
 from hf_agn.statistics.counting import count_terms
 from hf_agn.statistics.map_step import statistics_of
 from hf_agn.statistics.probes import fit_svm
+from hf_agn.task.features import CELL_TOKEN
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
     Numbers,
@@ -41,6 +42,9 @@ COST = 0.5
 COST_OF_DISTINCT_TERMS = 2.0
 # A token has many character n-grams, so each counts for less than a term.
 SPELLING_WEIGHT = 1 / 3
+# A feature column's cell, against a usual text's norm. It was chosen by cross-validation on the
+# training rows of two sets.
+CELL_WEIGHT = 0.3
 # The path's weight until calibration has fitted one.
 USUAL_TRUST = 0.5
 # Bounds on the saved weights, and on the sample of rows that they are learnt from.
@@ -170,6 +174,34 @@ def _importance(counts: sparse.csr_matrix, multi_hot: np.ndarray) -> np.ndarray:
     return importance
 
 
+def _cell_ids(tokenizer: PreTrainedTokenizerBase | None) -> list[int]:
+    """Return the ids of the tokens that stand for the values of feature columns."""
+    added = {} if tokenizer is None else tokenizer.added_tokens_decoder
+    return [index for index, token in added.items() if CELL_TOKEN.fullmatch(token.content)]
+
+
+def _with_heavy_cells(
+    features: sparse.csr_matrix, sample: Sample, cell_ids: list[int]
+) -> sparse.csr_matrix:
+    """Scale up the features of cells, so that each weighs a fixed share of a usual text.
+
+    As one term among hundreds, a cell could get only a small weight from the SVM.
+
+    Args:
+        features: Each term's features, the sample's terms first.
+        sample: The rows.
+        cell_ids: The ids of the cells' tokens.
+    """
+    cells = np.flatnonzero(np.isin(sample.keys - FIRST_TOKEN_KEY, cell_ids))
+    if len(cells) == 0:
+        return features
+    squares = np.ravel(features.power(2).sum(1))
+    usual_norm = np.sqrt(np.median(sample.counts @ squares[: len(sample.keys)]))
+    factors = np.ones(len(squares))
+    factors[cells] = CELL_WEIGHT * usual_norm / np.sqrt(squares[cells]).clip(min=1e-6)
+    return (sparse.diags(factors) @ features).tocsr()
+
+
 @functools.lru_cache(maxsize=1)  # It takes seconds, and each fold of a run has the same vocabulary.
 def _character_ngrams(spellings: tuple[str, ...]) -> sparse.csr_matrix:
     """Return which character 2- to 5-grams each spelling has, `[spellings, n-grams]`."""
@@ -188,7 +220,7 @@ def _spellings(
         seen: The ids of the tokens in the sample. Only their n-grams are kept.
     """
     spelled = [""] * size
-    special = set(tokenizer.all_special_ids)
+    special = {*tokenizer.all_special_ids, *_cell_ids(tokenizer)}
     for token, index in tokenizer.get_vocab().items():
         if index not in special and index < size:
             spelled[index] = f"{token[2:]} " if token.startswith("##") else f" {token} "
@@ -262,6 +294,8 @@ def fit_linear_path(
         model.set_linear_path(None)
         return
     keys, features = _features(sample, config, tokenizer)
+    if config.feature_columns:
+        features = _with_heavy_cells(features, sample, _cell_ids(tokenizer or config.tokenizer))
     squares = np.ravel(features.power(2).sum(1))
     known = len(sample.keys)
     # This norm adds up over terms, so the saved model can work it out from one number for each.

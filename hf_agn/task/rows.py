@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from hf_agn.task.features import OPEN, split_cells
+
 Text = str | tuple[str, str]  # one text, or a pair
 Label = str | list[str]  # one label, or a row's set of labels
 
@@ -20,9 +22,27 @@ def from_halves(parts: Sequence[str]) -> Text:
     return parts[0] if len(parts) == 1 else (parts[0], parts[1])
 
 
+def cells_of(text: Text) -> str:
+    """Return the line of feature columns' tokens that opens a model's text or pair, or ""."""
+    return split_cells(halves(text)[0])[0]
+
+
+def without_cells(text: Text) -> Text:
+    """Return a model's text or pair without the line of feature columns' tokens that opens it."""
+    return split_cells(text)[1] if isinstance(text, str) else (split_cells(text[0])[1], text[1])
+
+
+def with_cells(line: str, text: Text) -> Text:
+    """Return a text or pair with a line of feature columns' tokens put before it."""
+    return line + text if isinstance(text, str) else (line + text[0], text[1])
+
+
 def is_empty(text: Text) -> bool:
-    """Return whether a text, or both halves of a pair, have no visible character."""
-    return ONLY_INVISIBLE.fullmatch(text if isinstance(text, str) else "".join(text)) is not None
+    """Return whether a text, or both halves of a pair, have no visible character but its cells."""
+    whole = text if isinstance(text, str) else "".join(text)
+    if whole[:1] == OPEN:
+        whole = split_cells(whole)[1]
+    return ONLY_INVISIBLE.fullmatch(whole) is not None
 
 
 def names_in(label: Label) -> Sequence[str]:

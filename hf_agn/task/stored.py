@@ -39,6 +39,7 @@ class StoredTask:
     policy: dict[str, Any] | None = None
     strangeness_quantiles: list[float] | None = None
     baseline: dict[str, Any] | None = None
+    feature_columns: list[dict[str, Any]] | None = None
 
 
 def _require(condition: bool) -> None:
@@ -100,7 +101,7 @@ def parse_field(name: str, value: object, annotation: Any) -> Any:
 def to_json_value(value: Any) -> Any:
     """Return a tuple as a list, a dataclass as a dict, and anything else as it is, for JSON."""
     if isinstance(value, tuple):
-        return list(value)
+        return list(map(to_json_value, value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
+        return {name: to_json_value(part) for name, part in dataclasses.asdict(value).items()}
     return value

@@ -11,6 +11,7 @@ import numpy as np
 from hf_agn.errors import InputError
 from hf_agn.results import Prediction
 from hf_agn.task.baseline import Baseline
+from hf_agn.task.features import Feature
 from hf_agn.task.kinds import SINGLE_LABEL, Kind
 from hf_agn.task.nesting import LabelHierarchy
 from hf_agn.task.policy import Policy, check_share
@@ -27,6 +28,28 @@ class Columns:
     label: str | None = None
     group: str | None = None
     html_to_text: bool = False  # Models from 0.2.0 and earlier were trained on the markup itself.
+    features: tuple[Feature, ...] = ()
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the feature columns."""
+        return [feature.name for feature in self.features]
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any], group: str | None = None) -> Self:
+        """Read the columns from a config's or a manifest's fields, and add the group column.
+
+        The code in a folder that an older version saved lacks the later fields.
+        """
+        features = stored.get("feature_columns") or []
+        return cls(
+            text=tuple(stored["text_columns"] or ()),
+            pair=stored["text_pair_column"],
+            label=stored["label_column"],
+            group=group,
+            html_to_text=stored.get("html_to_text", False),
+            features=parse_field("feature_columns", features, tuple[Feature, ...]),
+        )
 
 
 class Answers(NamedTuple):
@@ -97,13 +120,7 @@ class Task:
             if stored[name] is not None
         }
         groups = [data_set["group_column"] for data_set in fields.get("data_sets", ())]
-        columns = Columns(
-            text=tuple(stored["text_columns"] or ()),
-            pair=stored["text_pair_column"],
-            label=stored["label_column"],
-            group=next(filter(None, reversed(groups)), None),
-            html_to_text=stored["html_to_text"],
-        )
+        columns = Columns.from_stored(stored, next(filter(None, reversed(groups)), None))
         thresholds = tuple(thresholds or kind.default_thresholds(len(labels)))
         return cls(tuple(labels), kind, thresholds, columns, **fields)
 
@@ -118,6 +135,7 @@ class Task:
             text_pair_column=self.columns.pair,
             label_column=self.columns.label,
             html_to_text=self.columns.html_to_text,
+            feature_columns=to_json_value(self.columns.features) or None,
             **{name: to_json_value(value) for name, value in values.items() if value != ()},
         )
         return vars(stored)

@@ -14,6 +14,7 @@ from typing import Self
 from tokenizers import AddedToken, Regex, Tokenizer, normalizers, pre_tokenizers
 
 from hf_agn.task import Text, from_halves, halves
+from hf_agn.task.features import CELL_TOKEN, split_cells
 from hf_agn.tokenization.mail_patterns import (
     ENVELOPE,
     FINAL_QUOTE,
@@ -62,7 +63,8 @@ def _find_added_tokens_after_cleaning(tokenizer: Tokenizer) -> None:
     later = []
     for token in tokenizer.get_added_tokens_decoder().values():
         is_intact = tokenizer.normalizer.normalize_str(token.content) == token.content
-        if is_intact and not token.special and not token.normalized:
+        is_cell = CELL_TOKEN.fullmatch(token.content) is not None
+        if is_intact and not (token.special or token.normalized or is_cell):
             edges = {"lstrip": token.lstrip, "rstrip": token.rstrip}
             later.append(
                 AddedToken(token.content, single_word=token.single_word, normalized=True, **edges)
@@ -138,9 +140,15 @@ class Cleaner:
 
         A single line is left as it is.
         """
-        for step in self._replacements if "\n" in text else ():
+        if not self.patterns or "\n" not in text:
+            return text
+        cells, text = split_cells(text)
+        if cells:  # A tokenizer takes those tokens out first, and normalises what follows them.
+            cells = cells[:-1]
+            text = f"\n{text}"
+        for step in self._replacements:
             text = step.normalize_str(text)
-        return text
+        return cells + text
 
     def clean(self, text: Text) -> Text:
         """Return a text, or both of a pair, without the quotes or signatures that this removes."""

@@ -17,6 +17,7 @@ from hf_agn.data.identity import fingerprint, text_identity
 from hf_agn.data.stored_rows import Batch
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.task import Text, from_halves
+from hf_agn.task.features import split_cells
 from hf_agn.tokenization.batches import ROWS_PER_READ, token_columns, unpadded_texts
 from hf_agn.tokenization.lengths import parts_to_tokenize
 from hf_agn.tokenization.workers import map_rows
@@ -42,7 +43,8 @@ def _lines_at(text: str, spans: np.ndarray) -> np.ndarray:
     numbers = np.searchsorted(ends, spans[:, 1]).clip(max=len(lines) - 1)
     used, places = np.unique(numbers, return_inverse=True)
     found = np.array([text_identity(lines[number]) for number in used], np.int64)[places]
-    if identifiers := identifier_spans(text):
+    cells, prose = split_cells(text)  # A range of large numbers is no identifier.
+    if identifiers := identifier_spans(" " * len(cells) + prose):
         starts, stops = np.array(identifiers).T
         begun = np.searchsorted(starts, spans[:, 1])
         ended = np.searchsorted(stops, spans[:, 0], side="right")

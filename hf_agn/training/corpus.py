@@ -24,7 +24,7 @@ from hf_agn.evaluation.measures.confidence import without_thresholds
 from hf_agn.evaluation.overlap.seen_rows import SEEN_SHARE
 from hf_agn.models.privacy import UNKNOWN_GROUP
 from hf_agn.results import Metrics
-from hf_agn.task import BY_TIME, DataSet, Label, Task, Text, halves
+from hf_agn.task import BY_TIME, DataSet, Label, Task, Text, halves, without_cells
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,8 @@ class Corpus:
         A word can be counted only if the vocabulary has it.
         """
         for rows in filter(None, (self.train, self.extra)):
-            yield from (half for text, _ in read_rows(rows) for half in halves(text))
+            for text, _ in read_rows(rows):
+                yield from halves(without_cells(text))
 
     def vocabulary_groups(self) -> Iterator[int | None]:
         """Yield a group id for each training and extra text, in order, and twice for a pair.

@@ -8,7 +8,7 @@ from hf_agn.atomic.outputs import resolved
 from hf_agn.errors import InputError
 from hf_agn.hub.card import Origin
 from hf_agn.hub.push import check_destination, push
-from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC
+from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC, texts_needed
 from hf_agn.options import TrainOptions, as_names, verb
 from hf_agn.results import Candidate, TrainResult
 from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner
@@ -18,6 +18,7 @@ from hf_agn.training.config.recipe import Recipe, load_recipe
 from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.cross_validation import fit_on_every_row
+from hf_agn.training.feature_columns import with_learnt_features
 from hf_agn.training.loop.processes import Processes, on_main_process
 from hf_agn.training.prepare import TokenizedRows, tokenize_corpus
 from hf_agn.training.run import Run, open_run
@@ -70,6 +71,8 @@ def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
     It first reads the rows, and chooses what to remove from e-mails and which encoder to use.
     """
     corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
+    fewest = texts_needed(recipe.architecture["min_count"])
+    corpus = with_learnt_features(corpus, fewest, recipe.loop.seed)
     asked = asked_cleaner(recipe)
     cleaner = choose_cleaner(corpus, recipe.loop.seed) if asked is None else asked
     try:

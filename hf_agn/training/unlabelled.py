@@ -8,7 +8,7 @@ from hf_agn.data.identity import text_identity
 from hf_agn.data.sources import open_texts
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.options import DistillOptions, TrainOptions
-from hf_agn.task import Task, Text, halves
+from hf_agn.task import Task, Text, is_empty
 from hf_agn.training.corpus import Corpus
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def _texts(options: TrainOptions | DistillOptions, task: Task) -> Iterator[Text]
     table = open_texts(options.unlabelled, request, "train")
     columns = choose_texts(table, request)
     texts = (columns.read(table, record) for record in table.records)
-    yield from (text for text in texts if any(half.strip() for half in halves(text)))
+    yield from (text for text in texts if not is_empty(text))
 
 
 def unlabelled_texts(

@@ -8,7 +8,7 @@ from typing import Self
 from hf_agn.data.data_sets import digest_of
 from hf_agn.data.identity import text_identity
 from hf_agn.data.scripts import count_words
-from hf_agn.task import Label, Text, halves
+from hf_agn.task import Label, Text, halves, without_cells
 
 # Set by hand. benchmarks/seen_rows.py measures the check on files of 100 and of up to 1,000 rows.
 ROWS_KEPT = 1000
@@ -43,7 +43,7 @@ class RowSample:
         """
         identity = text_identity(text)
         self.rows += 1
-        if not any(map(count_words, halves(text))):  # Training leaves such a row out.
+        if not any(map(count_words, halves(without_cells(text)))):  # Training leaves it out.
             return identity
         self._identities.append(identity)
         if identity not in self.kept:

@@ -10,7 +10,7 @@ from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet
 from hf_agn.data.shared_words import SharedWords
 from hf_agn.explaining.occlusion import find_words
-from hf_agn.task import Label, Text, halves, names_in
+from hf_agn.task import Label, Text, halves, names_in, without_cells
 
 # Limits on all the rows and on each text, which keep the memory flat. Set by hand.
 MAX_WORDS_READ = 2_000_000
@@ -39,7 +39,7 @@ class WordTally:
         only words that several sources use.
         """
         found = set()
-        for half in halves(text):
+        for half in halves(without_cells(text)):
             start = masked(half[: 2 * MAX_CHARACTERS], " ")[:MAX_CHARACTERS]
             for line in start.splitlines():
                 words = {w["word"].lower() for w in find_words(line) if w["word"][0].isalnum()}

@@ -16,7 +16,7 @@ from hf_agn.evaluation.reporting.distinctive_words import WordTally
 from hf_agn.evaluation.reporting.intervals import intervals
 from hf_agn.evaluation.reporting.verdict import verdict
 from hf_agn.explaining.occlusion import texts_in
-from hf_agn.explaining.predictor import ExplainingPredictor
+from hf_agn.explaining.predictor import explain_texts
 from hf_agn.explaining.rendering import write_page
 from hf_agn.inference.predictor import Scorer
 from hf_agn.results import Explanation, LabelMetrics, Metrics, PartMetrics, Word
@@ -112,9 +112,7 @@ def _quotable(explanation: Explanation) -> dict[str, object]:
     return quoted
 
 
-def _mistakes(
-    predictor: ExplainingPredictor, predictions: Predictions
-) -> Iterator[dict[str, object]]:
+def _mistakes(scorer: Scorer, predictions: Predictions) -> Iterator[dict[str, object]]:
     """Yield each of the most confident wrong predictions, for the report.
 
     Each has the true and predicted labels, the confidence, and every word's contribution to a label
@@ -125,13 +123,13 @@ def _mistakes(
             [predictions.label_names[label] for label in side[row]]
             for side in (predictions.references, predictions.predicted)
         )
-        missed = [name for name in truth if name not in answer and name in predictor.task.labels]
+        missed = [name for name in truth if name not in answer and name in scorer.task.labels]
         disputed = next(iter([name for name in answer if name not in truth] + missed), None)
         yield {
             "truth": truth,
             "answer": answer,
             "confidence": predictions.confidence[row],
-            "explanation": _quotable(predictor.explain([text], disputed)[0]),
+            "explanation": _quotable(explain_texts(scorer, [text], disputed)[0]),
         }
 
 
@@ -204,7 +202,7 @@ def write_evaluation_report(
         distinctive={
             label: words.distinctive(label, WORDS_SHOWN) for label in metrics["per_label"]
         },
-        mistakes=list(_mistakes(ExplainingPredictor(scorer), predictions)),
+        mistakes=list(_mistakes(scorer, predictions)),
         **_plots(predictions),
         **_confusion_views(predictions, metrics["per_label"]),
     )

@@ -21,6 +21,11 @@ def require_same_task(student: Task, teacher: Task) -> None:
         raise InputError("Only one of the model and its fallback gives several labels to a row.")
     if student.has_pairs != teacher.has_pairs:
         raise InputError("Only one of the model and its fallback reads pairs of texts.")
+    if student.columns.features != teacher.columns.features:
+        raise InputError(
+            "The model and its fallback know different feature columns or values. Make the one "
+            "from the other with `hf-agn distill`."
+        )
 
 
 class Cascade:

@@ -12,7 +12,7 @@ from hf_agn.data.sampling import sample_rows
 from hf_agn.data.scripts import count_words
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.statistics.probes import Scaling, leave_one_out_ridge_scores
-from hf_agn.task import Label, Text, from_halves, halves, names_in
+from hf_agn.task import Label, Text, from_halves, halves, names_in, without_cells
 from hf_agn.training.corpus import Corpus
 
 # These bound the time of trying a candidate, and were set by hand.
@@ -67,7 +67,7 @@ def balanced_sample(corpus: Corpus, seed: int) -> Sample:
         for name in names_in(label):
             if len(by_label[name]) < each:
                 by_label[name][text_identity(text)] = (
-                    from_halves(list(map(_ends_of, halves(text)))),
+                    from_halves(list(map(_ends_of, halves(without_cells(text))))),
                     label,
                 )
     names = sorted(by_label, key=lambda name: -len(by_label[name]))[:MOST_LABELS]

@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from hf_agn.task import Text, from_halves, halves
+from hf_agn.task import Text, cells_of, from_halves, halves, with_cells, without_cells
 
 # A short copy costs the teacher less. This length, the rates below and the shares in `Augmenter`
 # are set by hand.
@@ -89,5 +89,6 @@ class Augmenter:
         for turn in range(count):
             row = order[turn % len(order)]
             other = texts[self.random.choice(members[folds[row]])]
-            made = tuple(map(self.alter, halves(texts[row]), halves(other)))
-            yield row, from_halves(made)
+            prose = (halves(without_cells(text)) for text in (texts[row], other))
+            made = from_halves(list(map(self.alter, *prose)))
+            yield row, with_cells(cells_of(texts[row]), made)

@@ -25,6 +25,7 @@ from hf_agn.tokenization.word_tokenizer import train_tokenizer
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.config.settings import AUTO, BackboneSettings
 from hf_agn.training.corpus import Corpus
+from hf_agn.training.setup.cell_tokens import add_cell_tokens
 from hf_agn.training.setup.conventions import prompt_and_pooling
 from hf_agn.training.setup.frozen_layers import freeze_lower_layers
 from hf_agn.utils.local_paths import is_hub_id, is_local_path, last_part, why_not_on_the_hub
@@ -199,6 +200,8 @@ def build_backbone(
     architecture = recipe.architecture
     if section_of(name) == "encoder":
         architecture = architecture | prompt_and_pooling(recipe, name)
+    features = corpus.task.columns.features
+    architecture = architecture | {"max_tokens": architecture["max_tokens"] + len(features)}
     set_seed(recipe.loop.seed)
     with loading(source):
         tokenizer, vectors = _tokenizer_and_vectors(recipe, corpus)
@@ -214,6 +217,7 @@ def build_backbone(
         )
     if source is not None and not was_chosen:
         warn_if_foreign(corpus.vocabulary_texts(), tokenizer, source)
+    add_cell_tokens(model, tokenizer, features)
     tokenizer.model_max_length = model.config.token_limit
     model.config.update(dict(corpus.task.stored()))
     freeze_lower_layers(model, recipe)
