@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from hf_agn.errors import InputError, first_line
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.results import Candidate
 from hf_agn.training.choice.blocks import BlockReader
-from hf_agn.training.choice.estimate import Sample, balanced_sample
+from hf_agn.training.choice.estimate import Sample, balanced_sample, word_scores
 from hf_agn.training.choice.long_texts import (
     choose_window,
     chooses_window,
@@ -190,7 +192,11 @@ def choose_backbone(corpus: Corpus, recipe: Recipe) -> tuple[Recipe, list[Candid
     if by_blocks:
         with loading(name):
             reader = choice.reader or block_reader(name, sample, recipe)
-        recipe = with_window(recipe, choose_window(reader, sample), reader, len(corpus.train))
+        by_words = np.zeros(sample.targets.shape)
+        if recipe.architecture["fusion"] == "agn" and recipe.statistics.linear_path:
+            by_words = word_scores(corpus, sample, recipe.loop.seed)
+        window = choose_window(reader, sample, by_words)
+        recipe = with_window(recipe, window, reader, len(corpus.train))
     # Without a head start, a frozen encoder would be left with a classifier that is barely trained.
     rows = len(corpus.train) if has_head_start(recipe, corpus.task.kind) else None
     layers = layers_worth_training(recipe, rows)

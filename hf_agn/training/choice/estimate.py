@@ -1,10 +1,12 @@
 """Estimating a linear probe's accuracy on a sample of the rows, by leave-one-out."""
 
+import itertools
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import softmax
 
 from hf_agn.data.identity import text_identity
@@ -12,6 +14,7 @@ from hf_agn.data.sampling import sample_rows
 from hf_agn.data.scripts import count_words
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.statistics.probes import Scaling, leave_one_out_ridge_scores
+from hf_agn.statistics.word_rule import score_by_words
 from hf_agn.task import Label, Text, from_halves, halves, names_in, without_cells
 from hf_agn.training.corpus import Corpus
 
@@ -26,6 +29,7 @@ CHARACTERS_REACHED = 20_000
 # Both were set by hand.
 LONG_SHARE = 0.25
 LONG_WORDS = 100
+ROWS_FOR_WORDS = 1536  # A classifier on words needs more rows than a probe, and costs far less.
 MOST_SHARPNESS = 50.0  # a bound on the factor of the scores, far above any that was fitted
 # The weight of so large a constant feature is a bias that the penalty hardly touches.
 CONSTANT_FEATURE = 10.0
@@ -36,6 +40,7 @@ class Sample(NamedTuple):
 
     texts: list[Text]
     targets: np.ndarray  # [rows, labels], zeros and ones
+    labels: Sequence[str] = ()
 
     @property
     def is_long(self) -> bool:
@@ -54,14 +59,14 @@ def _ends_of(text: str) -> str:
     return f"{text[:CHARACTERS_KEPT]}\n{text[:CHARACTERS_REACHED][-CHARACTERS_KEPT:]}"
 
 
-def balanced_sample(corpus: Corpus, seed: int) -> Sample:
+def balanced_sample(corpus: Corpus, seed: int, size: int = SAMPLE_ROWS) -> Sample:
     """Sample up to an equal number of distinct training texts of each label, to try candidates on.
 
     The texts are cut short, and come with a matrix of zeros and ones for their labels. Of more than
-    100 labels, the commonest are kept.
+    100 labels, the commonest are kept. A sample of a larger `size` holds a smaller one's texts.
     """
     order = sample_rows(len(corpus.train), seed, ROWS_READ)
-    each = max(SAMPLE_ROWS // len(corpus.task.labels), FEWEST_OF_A_LABEL)
+    each = max(size // len(corpus.task.labels), FEWEST_OF_A_LABEL)
     by_label: dict[str, dict[int, tuple[Text, Label]]] = defaultdict(dict)
     for text, label in read_rows(corpus.train.select(order, keep_in_memory=True)):
         for name in names_in(label):
@@ -73,7 +78,7 @@ def balanced_sample(corpus: Corpus, seed: int) -> Sample:
     names = sorted(by_label, key=lambda name: -len(by_label[name]))[:MOST_LABELS]
     rows = {identity: row for name in names for identity, row in by_label[name].items()}.values()
     targets = [[name in names_in(label) for name in names] for _, label in rows]
-    return Sample([text for text, _ in rows], np.array(targets, dtype=float))
+    return Sample([text for text, _ in rows], np.array(targets, dtype=float), names)
 
 
 def leave_one_out_scores(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -101,16 +106,37 @@ def estimate_accuracy(features: np.ndarray, targets: np.ndarray) -> float:
     return float(targets[np.arange(len(targets)), _fair_scores(features, targets).argmax(1)].mean())
 
 
-def estimate_likelihood(features: np.ndarray, targets: np.ndarray) -> float:
+def word_scores(corpus: Corpus, sample: Sample, seed: int) -> np.ndarray:
+    """Return a classifier on words' scores for a sample's texts, each by leave-one-out.
+
+    They stand for what a model's statistics will know. `seed` is the one that drew the sample.
+    """
+    larger = balanced_sample(corpus, seed, ROWS_FOR_WORDS)
+    rows: dict[Text, list[str]] = {}
+    for part in (sample, larger):
+        for text, targets in zip(part.texts, part.targets, strict=True):
+            rows.setdefault(text, list(itertools.compress(part.labels, targets)))
+    names, scores = score_by_words(list(rows.items()), [])
+    places = {text: place for place, text in enumerate(rows)}
+    return scores[np.ix_([places[t] for t in sample.texts], list(map(names.index, sample.labels)))]
+
+
+def estimate_likelihood(features: np.ndarray, targets: np.ndarray, others: np.ndarray) -> float:
     """Return the mean calibrated probability that a ridge classifier gives a row's true labels.
 
     Each row is scored by leave-one-out. The figure varies less by chance than an accuracy does.
+
+    Args:
+        features: `[rows, features]`.
+        targets: `[rows, labels]`, zeros and ones.
+        others: Another classifier's scores of that shape, which are mixed in as far as they help.
     """
-    scores = _fair_scores(features, targets)
+    scores = np.stack([_fair_scores(features, targets), others], axis=-1)
 
-    def likelihoods(sharpness: float) -> np.ndarray:
-        """Return each row's probability of its true labels, with the scores times `sharpness`."""
-        return np.asarray((softmax(sharpness * scores, axis=1) * targets).sum(1))
+    def likelihoods(factors: np.ndarray) -> np.ndarray:
+        """Return each row's probability of its true labels, with the two scores times `factors`."""
+        return np.asarray((softmax(scores @ factors, axis=1) * targets).sum(1))
 
-    best = minimize_scalar(lambda x: -np.log(likelihoods(x)).sum(), bounds=(0, MOST_SHARPNESS))
+    bounds = [(0, MOST_SHARPNESS)] * 2
+    best = minimize(lambda x: -np.log(likelihoods(x)).mean(), np.ones(2), bounds=bounds)
     return float(likelihoods(best.x).mean())

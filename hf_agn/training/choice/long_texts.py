@@ -23,11 +23,12 @@ WINDOWS = (
     WindowShape(256),
     WindowShape(256, 128),
 )
-# What a window must gain to be worth twice the time, as an encoder must.
-PRICE_OF_DOUBLING = 0.025
+# The estimate that a window must gain to be worth twice the time. It was set on the training rows
+# of five long sets, between the gains on reviews and those on issues and articles.
+PRICE_OF_DOUBLING = 0.016
 # The standard error of the difference between two windows on n rows is about this over the root of
-# n. It is half an accuracy's, since the rows are the same and the estimate is smooth.
-ERROR_OF_A_ROW = 0.2
+# n. It is under half an accuracy's, since the rows are the same and the estimate is smooth.
+ERROR_OF_A_ROW = 0.18
 # On a CPU, larger batches leave its caches, and take gigabytes. Both numbers were set by hand.
 TOKENS_IN_A_BATCH = 2048
 # The tokens that training reads in all, unless one epoch has more.
@@ -39,12 +40,21 @@ def chooses_window(recipe: Recipe) -> bool:
     return recipe.typed.isdisjoint(WindowShape._fields)
 
 
-def choose_window(reader: BlockReader, sample: Sample) -> WindowShape:
+def choose_window(reader: BlockReader, sample: Sample, by_words: np.ndarray) -> WindowShape:
     """Return the window in which a frozen encoder tells the sample's labels best for its time.
 
     Few rows cannot show that a short window is enough, so they get a long one.
+
+    Args:
+        reader: Gives the encoder's features.
+        sample: The texts that it has, and their labels.
+        by_words: Scores from the words of the whole texts. The statistics read those whatever the
+            window, so a longer one must add something to them.
     """
-    estimates = {w: estimate_likelihood(reader.features(w), sample.targets) for w in WINDOWS}
+    estimates = {
+        window: estimate_likelihood(reader.features(window), sample.targets, by_words)
+        for window in WINDOWS
+    }
     price = PRICE_OF_DOUBLING - ERROR_OF_A_ROW / math.sqrt(len(sample.texts))
     best = max(WINDOWS, key=lambda w: estimates[w] - price * math.log2(w.max_tokens))
     lines = ["The texts are long. Estimated score of the right label, if the network reads:"]
