@@ -72,6 +72,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         group_column: str | None = None,
         feature_column: Names = None,
         none_label: object = None,
+        ordered: bool = False,
+        label_order: Names = None,
         clean: Names = None,
         time_column: str | None = None,
         date_order: str | None = None,
@@ -91,6 +93,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.group_column = group_column
         self.feature_column = feature_column
         self.none_label = none_label
+        self.ordered = ordered
+        self.label_order = label_order
         self.clean = clean
         self.time_column = time_column
         self.date_order = date_order
@@ -98,6 +102,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.test = test
         self.unlabelled = unlabelled
         self.extra_counts = extra_counts
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore a pickle. One of an older version gets the defaults of the newer parameters."""
+        super().__setstate__(vars(type(self)()) | state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

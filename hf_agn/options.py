@@ -410,6 +410,7 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
         return {**(self.settings or {}), **{k: v for k, v in named.items() if v is not None}}
 
 
+LABEL_ORDER_HELP = "The labels from the lowest level to the highest, such as low,medium,high."
 RECIPE_HELP = "default, fast, accurate, paper, student, or a YAML file."
 
 
@@ -422,6 +423,10 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
         "chooses an encoder for the rows.",
         "NAME",
     )
+    ordered: bool = switch(
+        "The labels are numbers on a scale, such as stars (ordinal).", panel=Panel.COLUMNS
+    )
+    label_order: Names = option(LABEL_ORDER_HELP, "A,B,C", panel=Panel.COLUMNS)
     fusion: str | None = option("agn, self-attention or none.", "NAME", panel=Panel.TRAINING)
     recipe: Location = option(RECIPE_HELP, "NAME|FILE", "default")
     clean: Names = option(
@@ -479,6 +484,7 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
         "A new label, which needs no rows.", "NAME[=DESCRIPTION]", kind=list[str]
     )
     rename: Assignments = option("Rename a label, or merge two.", "OLD=NEW", kind=list[str])
+    label_order: Names = option(LABEL_ORDER_HELP, "A,B,C", panel=Panel.COLUMNS)
     counts_only: bool = switch(
         "Only add the rows to the counts, and change no weight.", panel=Panel.TRAINING
     )
@@ -489,7 +495,7 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
     def __post_init__(self) -> None:
         if self.output is None:
             raise InputError("Give --output, the folder to save the updated model in.")
-        if not (self.has_rows or self.add_label or self.rename):
+        if not (self.has_rows or self.add_label or self.rename or self.label_order):
             raise InputError("There is nothing to learn. Give rows, --add-label or --rename.")
 
     @property
@@ -575,22 +581,33 @@ class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTe
     _: dataclasses.KW_ONLY
     output: Location | None = option("Write the rows with their results to this file.", "FILE")
     top_k: int | None = option("Also give this many of the likeliest labels.", "K", kind=int)
+    scores: bool = switch("Also give every label's score. In a file, each gets a column.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ThresholdOptions(WithNoneLabel, WithLabelColumn, WithOutput, WithData, WithModel):
     """The options of `threshold`."""
 
-    # The default is a convention, not tuned.
-    accuracy: float = option("The accuracy that the answers must keep.", "SHARE", 0.95, kind=float)
+    accuracy: float | None = option(
+        "The accuracy that the answers must keep. By default 0.95, unless --recall is given.",
+        "SHARE",
+        kind=float,
+    )
+    recall: Assignments = option(
+        "Flag the texts that may have a label, so that this share of its texts is flagged.",
+        "LABEL=SHARE",
+        kind=list[str],
+    )
     per_label: bool = switch("Keep that accuracy for each label on its own.")
     min_familiarity: float | None = option(
-        "Mark texts with a lower familiarity as unsure. By default 0.05.", "SHARE", kind=float
+        "Mark texts with a lower familiarity as unsure. By default 0.05, with an accuracy.",
+        "SHARE",
+        kind=float,
     )
 
     def __post_init__(self) -> None:
         check_share(self.min_familiarity, "--min-familiarity")
-        if not 0 < self.accuracy < 1:
+        if self.accuracy is not None and not 0 < self.accuracy < 1:
             raise InputError(
                 f"--accuracy is {self.accuracy}. Give a fraction under 1, such as 0.95 for 95%."
             )

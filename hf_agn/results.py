@@ -21,6 +21,9 @@ class Prediction(TypedDict, total=False):
     unsure: bool  # with a policy, a none label, `min_confidence` or `min_familiarity`
     familiarity: float | None  # the share of the validation rows with a higher outlier score
     parent: str | None  # with `unsure` and nested labels: a sure parent of an unsure answer
+    expected: float  # with ordered labels: the mean level
+    flagged: list[str]  # after `threshold --recall`: which of those labels the text may have
+    label_scores: dict[str, float]  # with `scores`
 
 
 class WrittenFile(TypedDict):
@@ -91,6 +94,16 @@ class PartMetrics(TypedDict):
     macro_f1: float
 
 
+class RecallMetrics(TypedDict):
+    """How a label that must not be missed is flagged."""
+
+    min_score: float
+    promised: float | None
+    rows: int  # that have the label
+    recall: float | None  # the share of those that is flagged for it
+    flagged: float  # the share of all the rows that is
+
+
 class Metrics(TypedDict, total=False):
     """A model's metrics on labelled rows, and then facts about those rows."""
 
@@ -99,6 +112,9 @@ class Metrics(TypedDict, total=False):
     micro_f1: float  # multi-label
     macro_f1: float
     per_label: dict[str, LabelMetrics]
+    mean_error: float  # this and the next two, with ordered labels
+    within_one: float
+    kappa: float | None  # quadratic-weighted. `None` if all rows and answers have one label
     accuracy_interval: list[float]
     copies: int  # the rows that repeat another. No interval or threshold counts them
     unmeasured_labels: list[str]
@@ -110,6 +126,8 @@ class Metrics(TypedDict, total=False):
     answered_accuracy: float | None
     none_rows: int  # this and the next, if some rows' label means "none of these"
     none_turned_away: float
+    recall: dict[str, RecallMetrics]  # this and the next, if the policy flags labels
+    flagged: float  # the share of the rows that are flagged for any
     levels: list[PartMetrics]  # of nested labels, from the top one to the labels themselves
     parent_answered: float  # the share of the rows that are unsure, but get a parent
     parent_accuracy: float | None
@@ -133,12 +151,14 @@ class ThresholdResult(TypedDict):
 
     output: str
     rows: int
-    promised: float
+    promised: float | None  # the accuracy, unless only recalls were asked for
     answered: float
-    accuracy: float
+    accuracy: float | None  # `None` if every row is unsure
     min_confidence: float  # with `per_label`, the lowest
     min_familiarity: float | None
     per_label: NotRequired[dict[str, LabelPolicy]]
+    recall: NotRequired[dict[str, RecallMetrics]]
+    flagged: NotRequired[float]  # the share of the rows that are flagged for any label
 
 
 class Suspect(TypedDict):
@@ -300,6 +320,13 @@ class Difference(TypedDict):
     broken: int
 
 
+class OldAndNew(TypedDict):
+    """One metric of the old model and of the new."""
+
+    old: float | None
+    new: float | None
+
+
 class Comparison(Difference):
     """From `compare`: the difference on all rows, and then by label and by row."""
 
@@ -309,6 +336,9 @@ class Comparison(Difference):
     added_labels: list[str]
     removed_labels: list[str]
     per_label: dict[str, LabelChange]
+    mean_error: NotRequired[OldAndNew]  # this and the next two, with ordered labels
+    within_one: NotRequired[OldAndNew]
+    kappa: NotRequired[OldAndNew]
     fixed_rows: list[FlippedRow]  # at most 100 of each
     broken_rows: list[FlippedRow]
     trained_on: list[str]  # "old" or "new", for a model that has seen the rows: no verdict then

@@ -12,8 +12,10 @@ from hf_agn.utils.escaping import printable
 
 
 def _as_line(prediction: Prediction) -> str:
-    """Return tab-separated labels and scores, then "unsure" and a parent label if they apply."""
-    if "top" in prediction:
+    """Return tab-separated labels and scores, then any "unsure", parent, mean level and flags."""
+    if "label_scores" in prediction:
+        scored = sorted(prediction["label_scores"].items(), key=lambda item: -item[1])
+    elif "top" in prediction:
         scored = [(entry["label"], entry["score"]) for entry in prediction["top"]]
     elif "label" in prediction:
         scored = [(prediction["label"], prediction["score"])]
@@ -22,6 +24,9 @@ def _as_line(prediction: Prediction) -> str:
     cells = [f"{printable(shown(label))}\t{score:.4f}" for label, score in scored]
     if prediction.get("unsure"):
         cells += ["unsure", *map(printable, filter(None, [prediction.get("parent")]))]
+    if "expected" in prediction:
+        cells.append(f"expected {prediction['expected']:.2f}")
+    cells += [f"flagged {printable(shown(label))}" for label in prediction.get("flagged", ())]
     return "\t".join(cells)
 
 

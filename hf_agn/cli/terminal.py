@@ -13,6 +13,7 @@ from rich.text import Text
 from hf_agn.evaluation.reporting.caveats import (
     caveats,
     level_figures,
+    ordinal_figures,
     policy_figures,
     with_interval,
 )
@@ -84,7 +85,8 @@ def headline(metrics: Metrics) -> str:
         [
             figures(metrics),
             *level_figures(metrics),
-            *policy_figures(metrics),
+            *ordinal_figures(metrics),
+            *map(printable, policy_figures(metrics)),
             *map(printable, caveats(metrics)),
         ]
     )

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -15,6 +15,7 @@ from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.data.texts import match_columns
 from hf_agn.errors import InputError, listing
+from hf_agn.evaluation.measures.ordinal import ordinal_metrics
 from hf_agn.evaluation.overlap.row_sample import RowSample
 from hf_agn.evaluation.overlap.seen_rows import has_seen, trained_on_message
 from hf_agn.evaluation.paired import paired_difference
@@ -26,6 +27,7 @@ from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor
 from hf_agn.options import CompareOptions, assigned_pairs, verb
 from hf_agn.results import Comparison, Difference, FlippedRow, LabelChange
 from hf_agn.task import BLANK, Label, Task, Text, halves, names_in, shown
+from hf_agn.task.levels import Levels
 from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
@@ -59,6 +61,9 @@ class Tally:
     rows_of: Counter[str] = field(default_factory=Counter)
     old_found: Counter[str] = field(default_factory=Counter)
     new_found: Counter[str] = field(default_factory=Counter)
+    # With one label to a row, the rows by their true label and each model's answer.
+    old_pairs: Counter[tuple[str, str]] = field(default_factory=Counter)
+    new_pairs: Counter[tuple[str, str]] = field(default_factory=Counter)
     fixed: list[FlippedRow] = field(default_factory=list)
     broken: list[FlippedRow] = field(default_factory=list)
 
@@ -79,6 +84,9 @@ class Tally:
         self.rows_of.update(names)
         self.old_found.update(names & old_names)
         self.new_found.update(names & new_names)
+        if isinstance(truth, str):
+            self.old_pairs[truth, str(old)] += 1
+            self.new_pairs[truth, str(new)] += 1
         flips = self.fixed if self.new_right[-1] else self.broken
         if self.old_right[-1] != self.new_right[-1] and len(flips) < FLIPS_KEPT:
             quoted = " | ".join(masked_excerpt(half, CHARACTERS_QUOTED) for half in halves(text))
@@ -193,6 +201,38 @@ def _score(
     return tally
 
 
+def _add_ordinal(found: Comparison, tally: Tally, order: Sequence[str]) -> None:
+    """Add both models' mean error, share within one level and kappa, and order the labels' table.
+
+    `order` is the ordered labels under the new model's names. If it is empty, nothing changes.
+    """
+    levels = Levels(list(dict.fromkeys(order)))
+    old, new = (ordinal_metrics(levels, pairs) for pairs in (tally.old_pairs, tally.new_pairs))
+    if old and new:
+        found["mean_error"] = {"old": old["mean_error"], "new": new["mean_error"]}
+        found["within_one"] = {"old": old["within_one"], "new": new["within_one"]}
+        found["kappa"] = {"old": old["kappa"], "new": new["kappa"]}
+        changes = found["per_label"]
+        found["per_label"] = {name: changes[name] for name in levels.sorted(list(changes))}
+
+
+def _describe_ordinal(found: Comparison) -> list[str]:
+    """Return a sentence on how the metrics of ordered labels change, if there are any."""
+    if "mean_error" not in found:
+        return []
+    metrics = [
+        ("The mean error goes", found["mean_error"], ".2f"),
+        ("the share within one level", found["within_one"], ".1%"),
+        ("the weighted kappa", found["kappa"], ".3f"),
+    ]
+    parts = (
+        f"{name} from {both['old']:{form}} to {both['new']:{form}}"
+        for name, both, form in metrics
+        if None not in both.values()
+    )
+    return [f"{', '.join(parts)}."]
+
+
 def _describe_change(found: Difference) -> str:
     """Describe the change in accuracy, with its interval."""
     low, high = (100 * end for end in found["interval"])
@@ -229,6 +269,7 @@ def summary(found: Comparison) -> list[str]:
         _headline(found),
         _describe_change(found),
         f"It fixes {found['fixed']:,} of them and breaks {found['broken']:,}.",
+        *_describe_ordinal(found),
     ]
     if found["copies"]:
         lines.append(
@@ -325,6 +366,8 @@ def compare(options: CompareOptions) -> Comparison:
         "trained_on": _models_trained_on(tally, old, new, names, rows.table.name),
         "failed": False,
     }
+    old_order = [names.get(name, name) for name in old.task.label_order]
+    _add_ordinal(found, tally, new.task.label_order or old_order)
     # Rows that the new model was trained on could hide any harm, so they cannot clear it.
     may_be_worse = found["verdict"] == "worse" or "new" in found["trained_on"]
     found["failed"] = options.fail_if_worse and (may_be_worse or _harms_old_labels(found))

@@ -16,6 +16,7 @@ from hf_agn.errors import listing
 from hf_agn.evaluation.overlap.row_sample import RowSample
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Scorer
 from hf_agn.task import Answers, Label, Task, Text, names_in
+from hf_agn.task.policy import Policy
 
 logger = logging.getLogger(__name__)
 
@@ -50,8 +51,10 @@ class Predictions:
     predicted: list[tuple[int, ...]] = field(default_factory=list)
     references: list[tuple[int, ...]] = field(default_factory=list)
     confidence: list[float] = field(default_factory=list)
-    unsure: list[bool] = field(default_factory=list)  # turned away by the policy
-    out_of_scope: list[bool] = field(default_factory=list)  # judged to be out of scope
+    unsure: list[bool] = field(default_factory=list)  # by the policy
+    turned_away: list[bool] = field(default_factory=list)  # whatever their confidence
+    # Each row's score for each label that the policy flags.
+    watched_scores: dict[str, list[float]] = field(default_factory=dict)
     parents: list[str | None] = field(default_factory=list)
     surest_mistakes: list[tuple[int, Text]] = field(default_factory=list)  # with their rows
     lengths: Counter[int] = field(default_factory=Counter)  # the rows by their number of tokens
@@ -65,8 +68,26 @@ class Predictions:
 
     @property
     def answerable(self) -> np.ndarray:
-        """A mask of the rows not judged out of scope, which a high confidence gets answered."""
-        return ~np.array(self.out_of_scope, bool)
+        """A mask of the rows that a high confidence gets answered: in scope, and not flagged."""
+        return ~np.array(self.turned_away, bool)
+
+    def has_label(self, name: str, answered: bool = False) -> np.ndarray:
+        """Return a mask of the rows that truly have a label, or with `answered` were given it."""
+        label = self.label_names.index(name)
+        return np.array([label in own for own in (self.predicted if answered else self.references)])
+
+    def flagged(self, name: str) -> np.ndarray:
+        """Return a mask of the rows that the policy flags for a label that must not be missed."""
+        reaches = np.array(self.watched_scores[name]) >= self.task.flag_from[name]
+        return np.asarray(reaches | self.has_label(name, answered=True))
+
+    def with_policy(self, policy: Policy) -> Self:
+        """Return the predictions under a policy that flags more, which turns more rows away."""
+        found = replace(self, task=replace(self.task, policy=policy))
+        turned_away = ~self.answerable
+        for name in found.task.flag_from:
+            turned_away |= found.flagged(name) & ~self.has_label(name, answered=True)
+        return replace(found, turned_away=turned_away.tolist())
 
     def select(self, rows: Sequence[int]) -> Self:
         """Return the predictions for the rows with these numbers, without their texts."""
@@ -81,7 +102,8 @@ class Predictions:
             references=picked(self.references),
             confidence=picked(self.confidence),
             unsure=picked(self.unsure),
-            out_of_scope=picked(self.out_of_scope),
+            turned_away=picked(self.turned_away),
+            watched_scores={name: picked(own) for name, own in self.watched_scores.items()},
             parents=picked(self.parents),
             identities=picked(self.identities),
             surest_mistakes=[],
@@ -96,7 +118,7 @@ class Predictions:
     def evidence(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's confidence and whether it is correct, for testing a threshold.
 
-        Duplicates, and rows that the model judges out of scope, are left out.
+        Duplicates, and rows that are turned away at any confidence, are left out.
         """
         distinct = self.deduplicated()
         answerable = distinct.answerable
@@ -109,7 +131,10 @@ class Predictions:
         """
         self.confidence += answers.confidence.tolist()
         self.unsure += self.task.unsure(answers).tolist()
-        self.out_of_scope += self.task.out_of_scope(answers).tolist()
+        self.turned_away += self.task.turned_away(answers).tolist()
+        for name in self.task.flag_from:
+            scores = answers.scores[:, self.task.labels.index(name)]
+            self.watched_scores.setdefault(name, []).extend(scores.tolist())
         self.parents += self.task.parents(answers)
         self.lengths.update(answers.lengths.tolist())
         ids = {name: index for index, name in enumerate(self.label_names)}

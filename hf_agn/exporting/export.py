@@ -88,7 +88,7 @@ def _drop_accuracy_guarantee(staged: Path, sources: list[Task]) -> None:
         replace(Manifest.read(staged), policy=asdict(policy.without_promise())).save(staged)
         logger.warning(
             "The export keeps the policy's thresholds, but its scores are not quite those that "
-            "they were chosen for. To be sure of the accuracy, run `hf-agn threshold` on it."
+            "they were chosen for. To be sure of its promise, run `hf-agn threshold` on it."
         )
 
 

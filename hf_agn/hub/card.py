@@ -12,7 +12,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from hf_agn.atomic.own_files import CARD_FILE
 from hf_agn.errors import InputError, first_line
-from hf_agn.evaluation.reporting.caveats import caveats, rows_were, with_interval
+from hf_agn.evaluation.reporting.caveats import caveats, ordinal_figures, rows_were, with_interval
 from hf_agn.inference.backends.pytorch import task_of
 from hf_agn.inference.manifest import Manifest
 from hf_agn.models.configuration_base import BaseConfig
@@ -215,7 +215,7 @@ def make_card(
             description, and only the sections on use and limits are added to it.
     """
     task = model.task if isinstance(model, Manifest) else task_of(model)
-    helpers = markdown_text, markdown_code, short_name, caveats, rows_were
+    helpers = markdown_text, markdown_code, short_name, caveats, ordinal_figures, rows_were
     values: dict[str, Any] = {helper.__name__: helper for helper in helpers}
     if not isinstance(model, Manifest):
         values |= _network_and_settings(model, history)
@@ -231,7 +231,7 @@ def make_card(
         snippet=_snippet(name, task, isinstance(model, Manifest)),
         privacy=what_it_reveals(model.has_rare_terms),
         results_table=_results_table(history),
-        labels_table=_labels_table(task.labels[:MAX_LABELS_LISTED], history),
+        labels_table=_labels_table(task.levels.sorted(task.labels)[:MAX_LABELS_LISTED], history),
         unlisted_labels=max(len(task.labels) - MAX_LABELS_LISTED, 0),
         thousands="{:,}".format,
         **values,

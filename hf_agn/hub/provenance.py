@@ -42,6 +42,8 @@ def command_line(options: RunOptions) -> str:
         elif flag.kind is dict:
             for key, setting in value.items():
                 words += [spelled, _assignment(key, setting)]
+        elif name == "label_order" and not isinstance(value, str):
+            words += [spelled, ",".join(map(str, value))]
         elif isinstance(value, Mapping):
             for key, item in value.items():
                 words += [spelled, f"{key}={item or ''}"]

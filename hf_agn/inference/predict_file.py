@@ -124,7 +124,7 @@ class FilePrediction:
             answered = predictor.answer_chunks(texts)
         for answers in answered:
             lengths.update(answers.lengths.tolist())
-            found = self.task.predictions(answers, self.options.top_k)
+            found = self.task.predictions(answers, self.options.top_k, self.options.scores)
             yield list(zip(waiting.popleft(), found, strict=True))
         predictor.scorer.token_limits.report(lengths)
 
@@ -140,6 +140,12 @@ def _added_columns(keys: list[str], taken: list[str]) -> list[str]:
     return [prefix + key for key in keys]
 
 
+def _as_cells(prediction: Prediction) -> list[object]:
+    """Return a prediction's values in order, with a value of its own for each label's score."""
+    cells = [value for key, value in prediction.items() if key != "label_scores"]
+    return [*cells, *prediction.get("label_scores", {}).values()]
+
+
 def write_predictions(options: PredictOptions, output: Location, with_input: bool) -> WrittenFile:
     """Classify the input, stream a row per prediction to a file, and return its name and row count.
 
@@ -151,14 +157,16 @@ def write_predictions(options: PredictOptions, output: Location, with_input: boo
     check_format(Path(output))
     target = OutputFile(output, options.overwrite, _source(options))
     job = FilePrediction(options)
-    keys = job.task.prediction_keys(options.top_k)
+    keys = job.task.prediction_keys(options.top_k, options.scores)
     pairs = itertools.chain.from_iterable(job.chunks())
     with target.staged() as path:
         if with_input:
             own = job.table.original_columns
+            if options.scores:
+                keys[-1:] = (f"score_{name}" for name in job.task.levels.sorted(job.task.labels))
             added = _added_columns(keys, own)
             rows = (
-                (row.original or row.cells) | dict(zip(added, found.values(), strict=True))
+                (row.original or row.cells) | dict(zip(added, _as_cells(found), strict=True))
                 for row, found in pairs
             )
             count = write_rows(path, [*own, *added], rows, job.table.types)

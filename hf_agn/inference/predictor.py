@@ -137,10 +137,12 @@ class Predictor:
         top_k: int | None = None,
         min_confidence: float | None = None,
         min_familiarity: float | None = None,
+        scores: bool = False,
     ) -> list[Prediction]:
         """Return a `label` and its `score` for each text in order, or `labels` and `scores`.
 
-        Each answer also has a `familiarity`, and `unsure` if the model has a policy.
+        Each answer also has a `familiarity`, `unsure` if the model has a policy, `flagged` if that
+        keeps a recall, and `expected` if the labels are ordered.
 
         Args:
             texts: A text, a record with the model's columns, a list of those, or a DataFrame. In a
@@ -148,6 +150,7 @@ class Predictor:
             top_k: Adds `top`, this many of the likeliest labels with their scores.
             min_confidence: Adds `unsure`, which is true where the answer's confidence is lower.
             min_familiarity: The same for the text's familiarity. Either replaces the policy's.
+            scores: Adds `label_scores`, a dict of every label's score.
 
         Example:
             >>> hf_agn.load("ticket-model").predict(["My card was charged twice"], top_k=2)
@@ -156,8 +159,8 @@ class Predictor:
         task = self.task.with_thresholds(min_confidence, min_familiarity)
         size = TEXTS_PER_THREAD if self.scorer.is_instant else TEXTS_PER_CHUNK
         if type(texts) is list and 0 < len(texts) <= size:  # One chunk, without the set-up for many
-            return task.predictions(self.answers(texts), top_k)
+            return task.predictions(self.answers(texts), top_k, scores)
         results: list[Prediction] = []
         for answers in self.answer_chunks(text_chunks(texts, self.task, size, self._longest_text)):
-            results += task.predictions(answers, top_k)
+            results += task.predictions(answers, top_k, scores)
         return results

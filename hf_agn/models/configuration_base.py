@@ -208,6 +208,7 @@ class BaseConfig(PreTrainedConfig):
     data_sets: list[Fields] | None = None
 
     none_label: str | None = setting(None, may_be_empty=True)
+    label_order: list[str] | None = None
     policy: Fields | None = None
     has_label_means: bool = False
     strangeness_weights: dict[str, Number] | None = None

@@ -58,4 +58,4 @@ def forget_measurements(model: BaseClassifier) -> None:
     config.probe = config.strangeness_weights = config.strangeness_quantiles = None
     config.baseline = None
     if config.policy is not None:
-        config.policy = config.policy | {"accuracy": None}
+        config.policy = config.policy | {"accuracy": None, "recall": None}

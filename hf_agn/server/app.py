@@ -126,6 +126,7 @@ class Endpoints:
             version=__version__,
             labels=list(task.labels),
             multi_label=task.multi_label,
+            label_order=list(task.label_order) or None,
             text_columns=list(task.columns.text or ["text"]),
             text_pair_column=task.columns.pair,
             feature_columns=task.columns.feature_names,

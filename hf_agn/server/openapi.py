@@ -33,6 +33,7 @@ class Info(BaseModel):
     version: str
     labels: list[str]
     multi_label: bool
+    label_order: list[str] | None
     text_columns: list[str]
     text_pair_column: str | None
     feature_columns: list[str]
@@ -77,6 +78,7 @@ def _prediction_model(models: RequestModels) -> Any:
         id=ID,
         label=models.label,
         labels=_list_of(models.label),
+        flagged=_list_of(models.label),
         top=_list_of(_result_model(RankedLabel, label=models.label)),
     )
 

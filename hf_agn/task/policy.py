@@ -1,9 +1,10 @@
 """A policy says which answers are sure enough to act on. The rest go to a person."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from hf_agn.errors import InputError
+from hf_agn.task.stored import ADDED_LATER
 
 
 def _is_share(value: object) -> bool:
@@ -28,18 +29,24 @@ class Policy:
             label that is not listed is always unsure.
         accuracy: The promise: the accuracy that the sure answers of this very model were shown to
             keep.
+        flag_from: For each label that must not be missed, the score from which a text is flagged.
+        recall: The other promise: the share of each such label's texts shown to be flagged.
     """
 
     min_confidence: float = 0.0
     min_familiarity: float = 0.0
     per_label: dict[str, float] | None = None
     accuracy: float | None = None
+    flag_from: dict[str, float] | None = field(default=None, metadata=ADDED_LATER)
+    recall: dict[str, float] | None = field(default=None, metadata=ADDED_LATER)
 
     def is_in_range(self) -> bool:
-        """Return whether every threshold, and the accuracy, is from 0 to 1."""
+        """Return whether every threshold and promise is from 0 to 1."""
         shares = [self.min_confidence, self.min_familiarity, self.accuracy or 0]
-        return all(map(_is_share, [*shares, *(self.per_label or {}).values()]))
+        for by_label in filter(None, (self.per_label, self.flag_from, self.recall)):
+            shares += by_label.values()
+        return all(map(_is_share, shares))
 
     def without_promise(self) -> Self:
-        """Return the same thresholds without the promised accuracy, for a model that changed."""
-        return replace(self, accuracy=None)
+        """Return the same thresholds without their promises, for a model that changed."""
+        return replace(self, accuracy=None, recall=None)

@@ -7,6 +7,8 @@ from types import UnionType
 from typing import Any, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 BY_TIME = -1  # a data set's seed, if its latest rows were set aside
+# The metadata of a dataclass's field that older files lack. They get `None` for it.
+ADDED_LATER = {"added_later": True}
 
 
 class DataSet(TypedDict):
@@ -40,6 +42,7 @@ class StoredTask:
     strangeness_quantiles: list[float] | None = None
     baseline: dict[str, Any] | None = None
     feature_columns: list[dict[str, Any]] | None = None
+    label_order: list[str] | None = None
 
 
 def _require(condition: bool) -> None:
@@ -66,6 +69,9 @@ def _parse(value: Any, annotation: Any) -> Any:
     if origin is dict:
         return {_parse(k, arguments[0]): _parse(v, arguments[1]) for k, v in value.items()}
     hints = get_type_hints(annotation)
+    if not is_typeddict(annotation):
+        later = (f.name for f in dataclasses.fields(annotation) if f.metadata == ADDED_LATER)
+        value = dict.fromkeys(later) | dict(value)
     _require(value.keys() >= hints.keys())
     fields = {name: _parse(value[name], hint) for name, hint in hints.items()}
     if is_typeddict(annotation):

@@ -13,10 +13,11 @@ from hf_agn.results import Prediction
 from hf_agn.task.baseline import Baseline
 from hf_agn.task.features import Feature
 from hf_agn.task.kinds import SINGLE_LABEL, Kind
+from hf_agn.task.levels import Levels
 from hf_agn.task.nesting import LabelHierarchy
 from hf_agn.task.policy import Policy, check_share
 from hf_agn.task.rows import BLANK, Label, Text, is_empty
-from hf_agn.task.stored import DataSet, StoredTask, parse_field, to_json_value
+from hf_agn.task.stored import DataSet, StoredTask, invalid_field, parse_field, to_json_value
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Task:
         strangeness_quantiles: The validation rows' outlier scores at evenly spaced quantiles, in
             ascending order. They turn an outlier score into a familiarity.
         baseline: A summary of the validation answers, for `drift`.
+        label_order: For ordered labels, their names from the lowest level to the highest.
     """
 
     labels: tuple[str, ...]
@@ -97,6 +99,7 @@ class Task:
     policy: Policy | None = None
     strangeness_quantiles: tuple[float, ...] = ()
     baseline: Baseline | None = None
+    label_order: tuple[str, ...] = ()
 
     @classmethod
     def from_stored(
@@ -122,7 +125,12 @@ class Task:
         groups = [data_set["group_column"] for data_set in fields.get("data_sets", ())]
         columns = Columns.from_stored(stored, next(filter(None, reversed(groups)), None))
         thresholds = tuple(thresholds or kind.default_thresholds(len(labels)))
-        return cls(tuple(labels), kind, thresholds, columns, **fields)
+        task = cls(tuple(labels), kind, thresholds, columns, **fields)
+        if task.label_order and not (kind.is_exclusive and set(task.label_order) & set(labels)):
+            raise invalid_field("label_order")
+        if not task.flag_from.keys() <= set(labels):
+            raise invalid_field("policy")
+        return task
 
     def stored(self) -> dict[str, Any]:
         """Return the task as JSON values for `config.json` or `export.json`.
@@ -154,7 +162,7 @@ class Task:
                 "This model gives no familiarity, so --min-familiarity cannot apply. Leave it out, "
                 "or train the model again."
             )
-        policy = (self.policy or Policy()).without_promise()
+        policy = replace(self.policy or Policy(), accuracy=None)
         if min_confidence is not None:
             policy = replace(policy, min_confidence=min_confidence, per_label=None)
         if min_familiarity is not None:
@@ -227,14 +235,42 @@ class Task:
             found |= ~answers.predicted.any(1)
         return np.asarray(found)
 
+    @property
+    def flag_from(self) -> dict[str, float]:
+        """The score from which a text is flagged, for each label that must not be missed."""
+        return (self.policy and self.policy.flag_from) or {}
+
+    def flagged(self, answers: Answers) -> np.ndarray:
+        """Return `[texts, labels]` booleans: which must-not-miss labels each text may have.
+
+        That is so where the label's score reaches its threshold, and where it is the answer.
+        """
+        needed = np.array([self.flag_from.get(label, np.nan) for label in self.labels])
+        return np.asarray((answers.scores >= needed) | (answers.predicted & ~np.isnan(needed)))
+
+    def turned_away(self, answers: Answers) -> np.ndarray:
+        """Return which texts go to a person however confident the answer is.
+
+        They are out of scope, or flagged for a label that is not in their answer.
+        """
+        found = self.out_of_scope(answers)
+        if self.flag_from:
+            found |= (self.flagged(answers) & ~answers.predicted).any(1)
+        return found
+
     def unsure(self, answers: Answers) -> np.ndarray:
-        """Return which texts should go to a person: out of scope, or with too low a confidence."""
+        """Return which texts should go to a person: turned away, or with too low a confidence."""
         policy = self.policy or Policy()
         needed = np.array(policy.min_confidence)
         if policy.per_label is not None:
             by_label = np.array([policy.per_label.get(label, np.inf) for label in self.labels])
             needed = by_label[answers.predicted.argmax(1)]
-        return np.asarray(self.out_of_scope(answers) | (answers.confidence.astype(float) < needed))
+        return np.asarray(self.turned_away(answers) | (answers.confidence.astype(float) < needed))
+
+    @functools.cached_property
+    def levels(self) -> Levels:
+        """The place and the value of each ordered label. It is empty if they have no order."""
+        return Levels(self.label_order)
 
     @functools.cached_property
     def nesting(self) -> LabelHierarchy:
@@ -254,7 +290,7 @@ class Task:
         """
         found: list[str | None] = [None] * len(answers.scores)
         if self.policy is not None and self.gives_parents:
-            rows = np.flatnonzero(self.unsure(answers) & ~self.out_of_scope(answers))
+            rows = np.flatnonzero(self.unsure(answers) & ~self.turned_away(answers))
             needed = max(self.policy.min_confidence, self.policy.accuracy or 0)
             for row, name in zip(
                 rows, self.nesting.confident_ancestors(answers.scores[rows], needed), strict=True
@@ -267,18 +303,29 @@ class Task:
         names = [self.labels[label] for label in np.flatnonzero(predicted)]
         return self.kind.label(names)
 
-    def prediction_keys(self, top_k: int | None) -> list[str]:
-        """Return the keys of a text's prediction dict, such as `label` and `score`, in order."""
-        keys = list(self.kind.answer_keys)
-        if top_k is not None:
-            keys.append("top")
-        if self.may_be_unsure:
-            keys.append("unsure")
-        keys.append("familiarity")
-        return [*keys, "parent"] if self.gives_parents else keys
+    def prediction_keys(self, top_k: int | None, all_scores: bool = False) -> list[str]:
+        """Return the keys that this model's predictions have, in order.
 
-    def predictions(self, answers: Answers, top_k: int | None = None) -> list[Prediction]:
-        """Turn answers into the dicts that `predict` returns, with the `top_k` best labels."""
+        `top_k` adds `top`, and `all_scores` adds `label_scores`.
+        """
+        is_there = {
+            "top": top_k is not None,
+            "unsure": self.may_be_unsure,
+            "familiarity": True,
+            "parent": self.gives_parents,
+            "expected": bool(self.label_order),
+            "flagged": bool(self.flag_from),
+            "label_scores": all_scores,
+        }
+        return [*self.kind.answer_keys, *filter(is_there.__getitem__, is_there)]
+
+    def predictions(
+        self, answers: Answers, top_k: int | None = None, all_scores: bool = False
+    ) -> list[Prediction]:
+        """Turn arrays of answers into the dicts that `predict` returns, one for each text.
+
+        `top_k` adds that many of the best labels, and `all_scores` every label's score.
+        """
         scores = answers.scores
         found = self.kind.predictions(self.labels, scores, answers.predicted)
         if top_k is not None:
@@ -294,6 +341,18 @@ class Task:
         if self.gives_parents:
             for prediction, parent in zip(found, self.parents(answers), strict=True):
                 prediction["parent"] = parent
+        if self.label_order:
+            expected = self.levels.expected(self.labels, scores).tolist()
+            for prediction, level in zip(found, expected, strict=True):
+                prediction["expected"] = level
+        if self.flag_from:
+            for prediction, flags in zip(found, self.flagged(answers).tolist(), strict=True):
+                prediction["flagged"] = list(itertools.compress(self.labels, flags))
+        if all_scores:
+            names = self.levels.sorted(self.labels)
+            rows = scores[:, list(map(self.labels.index, names))].tolist()
+            for prediction, row in zip(found, rows, strict=True):
+                prediction["label_scores"] = dict(zip(names, row, strict=True))
         return found
 
 

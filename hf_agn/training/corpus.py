@@ -383,6 +383,7 @@ def gather_corpus(
         columns=train.columns,
         data_sets=data_sets,
         none_label=train.none_label_among(reader.labels),
+        label_order=known.label_order,
     )
     corpus = Corpus(
         rows,

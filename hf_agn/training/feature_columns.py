@@ -35,7 +35,8 @@ def _learn(corpus: Corpus, fewest: int, seed: int) -> list[Feature]:
     """
     rows = corpus.train.select(np.sort(sample_rows(len(corpus.train), seed, MOST_ROWS)))
     occurrences: dict[str, list[Occurrence]] = defaultdict(list)
-    distinct = {}  # the rows' cells and labels, without copies
+    # Each row's source, cells and labels, without copies.
+    distinct: dict[tuple[int, tuple[tuple[str, str], ...], tuple[str, ...]], None] = {}
     for batch in rows.iter(ROWS_PER_BATCH):
         for text, label, source in zip(batch["text"], batch["label"], batch[SOURCE], strict=True):
             cells = _cells_in(text)

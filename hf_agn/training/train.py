@@ -2,9 +2,11 @@
 
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from hf_agn.atomic.outputs import resolved
+from hf_agn.data.label_order import order_as_given, order_by_number
 from hf_agn.errors import InputError
 from hf_agn.hub.card import Origin
 from hf_agn.hub.push import check_destination, push
@@ -65,6 +67,16 @@ def _choose_and_build(
     return recipe, build_backbone(as_read, recipe, cleaner, was_chosen=bool(candidates)), candidates
 
 
+def _with_order(corpus: Corpus, options: TrainOptions) -> Corpus:
+    """Return the corpus with its labels in their order, if the options give them one."""
+    task = corpus.task
+    if options.label_order is not None:
+        task = replace(task, label_order=order_as_given(task, options.label_order))
+    elif options.ordered:
+        task = replace(task, label_order=order_by_number(task))
+    return replace(corpus, task=replace(task, labels=tuple(task.levels.sorted(task.labels))))
+
+
 def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
     """Train and save a new model, and return its metrics and a summary of its training.
 
@@ -72,7 +84,7 @@ def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
     """
     corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
     fewest = texts_needed(recipe.architecture["min_count"])
-    corpus = with_learnt_features(corpus, fewest, recipe.loop.seed)
+    corpus = with_learnt_features(_with_order(corpus, options), fewest, recipe.loop.seed)
     asked = asked_cleaner(recipe)
     cleaner = choose_cleaner(corpus, recipe.loop.seed) if asked is None else asked
     try:

@@ -94,10 +94,12 @@ def measure(predictions: Predictions) -> Metrics:
     names = predictions.label_names
     measured = set(itertools.chain.from_iterable(predictions.references))
     distinct = predictions.deduplicated()
+    task = predictions.task
+    found = label_metrics(predictions.predicted, predictions.references, names, task.kind)
+    per_label = found["per_label"]
     return {
-        **label_metrics(
-            predictions.predicted, predictions.references, names, predictions.task.kind
-        ),
+        **found,
+        "per_label": {name: per_label[name] for name in task.levels.sorted(list(per_label))},
         "accuracy_interval": list(accuracy_interval(distinct)),
         "copies": len(predictions.references) - len(distinct.references),
         "unmeasured_labels": [name for label, name in enumerate(names) if label not in measured],

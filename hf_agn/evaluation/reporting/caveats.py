@@ -3,7 +3,7 @@
 import math
 
 from hf_agn.errors import listing
-from hf_agn.results import CascadeResult, Metrics, PartMetrics
+from hf_agn.results import CascadeResult, Metrics, PartMetrics, RecallMetrics
 from hf_agn.task import shown
 
 
@@ -93,7 +93,29 @@ def policy_figures(metrics: Metrics) -> list[str]:
         found.append(
             f"Of the {rows:,} rows that fit no label, {metrics['none_turned_away']:.1%} are unsure."
         )
-    return found
+    return [*found, *recall_figures(metrics.get("recall", {}))]
+
+
+def recall_figures(by_label: dict[str, RecallMetrics]) -> list[str]:
+    """Return a sentence for each label that must not be missed, on how many rows are flagged."""
+    sentences = []
+    for name, found in by_label.items():
+        sentence = f'{found["flagged"]:.1%} of the rows are flagged for "{shown(name)}"'
+        if found["recall"] is not None:
+            sentence += f", among them {found['recall']:.1%} of the {found['rows']:,} that have it"
+        sentences.append(f"{sentence}.")
+    return sentences
+
+
+def ordinal_figures(metrics: Metrics) -> list[str]:
+    """Return a sentence with the metrics of ordered labels, or none if they have no order."""
+    if "mean_error" not in metrics:
+        return []
+    kappa = "" if metrics["kappa"] is None else f", weighted kappa {metrics['kappa']:.3f}"
+    return [
+        f"Mean error {metrics['mean_error']:.2f}, {metrics['within_one']:.1%} within one "
+        f"level{kappa}."
+    ]
 
 
 def level_figures(metrics: Metrics) -> list[str]:

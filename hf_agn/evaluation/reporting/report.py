@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from hf_agn.explaining.predictor import explain_texts
 from hf_agn.explaining.rendering import write_page
 from hf_agn.inference.predictor import Scorer
 from hf_agn.results import Explanation, LabelMetrics, Metrics, PartMetrics, Word
+from hf_agn.task import Task
 
 # How much the page shows. All are set by hand for display.
 PAIRS_SHOWN = 12
@@ -134,21 +135,22 @@ def _mistakes(scorer: Scorer, predictions: Predictions) -> Iterator[dict[str, ob
 
 
 def _ranked_labels(
-    per_label: dict[str, LabelMetrics], known: Sequence[str]
+    per_label: dict[str, LabelMetrics], task: Task
 ) -> list[tuple[str, LabelMetrics, str | None]]:
-    """Sort the labels by rising F1, followed by those that cannot be measured.
+    """Sort the labels by their order, or else by rising F1, followed by those that cannot be measured.
 
     Args:
         per_label: Each label's metrics.
-        known: The model's labels.
+        task: The model's task.
 
     Returns:
         Each label's name, its metrics, and the reason if it cannot be measured.
     """
     measured = []
     others = []
-    for name, found in sorted(per_label.items(), key=lambda item: item[1]["f1"]):
-        if name not in known:
+    for name in task.levels.sorted(sorted(per_label, key=lambda name: per_label[name]["f1"])):
+        found = per_label[name]
+        if name not in task.labels:
             others.append((name, found, "the model lacks this label"))
         elif found["rows"] == 0:
             others.append((name, found, "no row has this label"))
@@ -196,7 +198,7 @@ def write_evaluation_report(
         verdict=verdict(predictions, metrics),
         caveats=caveats(metrics),
         by=_masked_parts(metrics.get("by", {})),
-        labels=_ranked_labels(metrics["per_label"], predictions.task.labels),
+        labels=_ranked_labels(metrics["per_label"], predictions.task),
         routing=[*threshold_advice(metrics), *policy_figures(metrics)],
         intervals=intervals(predictions),
         distinctive={

@@ -46,7 +46,6 @@ class Choice(NamedTuple):
 
     recipe: Recipe  # in which nothing is `auto`
     candidates: list[Candidate]
-    reader: BlockReader | None = None  # the chosen encoder's, if it has read long texts
 
 
 def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) -> Trial:
@@ -143,12 +142,14 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
     logger.info("\n".join([*lines, f"Chose {best.name}: {reason}."]))
 
 
-def _choose_source(sample: Sample, recipe: Recipe, by_blocks: bool) -> Choice:
+def _choose_source(
+    sample: Sample, recipe: Recipe, by_blocks: bool
+) -> tuple[Choice, BlockReader | None]:
     """Try the candidates, and return the recipe with the best one set, and each one's estimate.
 
     The best becomes the encoder, or a small model's word vectors. If none can be loaded, the recipe
     is that of a small model with random vectors. With `by_blocks`, an encoder reads both ends of
-    each text.
+    each text, and the best one's reader is returned too.
     """
     trials = _trials(sample, recipe, by_blocks)
     rows = len(sample.texts)
@@ -163,15 +164,15 @@ def _choose_source(sample: Sample, recipe: Recipe, by_blocks: bool) -> Choice:
         small = recipe.for_model(model).with_backbone(word_vectors=RANDOM_VECTORS)
         # The rows have been split already.
         loop = replace(small.loop, cross_validate_below=recipe.loop.cross_validate_below)
-        return Choice(replace(small, loop=loop), [])
+        return Choice(replace(small, loop=loop), []), None
     best = best_trial(trials, rows, recipe.backbone.multilingual_candidates)
     _explain(best, trials, rows, "features" if is_encoder else "word vectors")
     chosen = recipe.with_backbone(**{"model" if is_encoder else "word_vectors": best.name})
     candidates = [Candidate(model=trial.name, estimate=trial.estimate) for trial in trials]
-    return Choice(chosen, candidates, best.reader)
+    return Choice(chosen, candidates), best.reader
 
 
-def choose_backbone(corpus: Corpus, recipe: Recipe) -> tuple[Recipe, list[Candidate]]:
+def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
     """Choose the encoder or word vectors, the window for long texts, and the layers to train.
 
     Only the training rows are used.
@@ -183,15 +184,16 @@ def choose_backbone(corpus: Corpus, recipe: Recipe) -> tuple[Recipe, list[Candid
     is_long = recipe.backbone.fit_long_texts and sample.is_long
     by_blocks = is_long and chooses_window(recipe) and not corpus.task.has_pairs
     choice = Choice(recipe, [])
+    reader = None
     if pretrained_source(recipe.backbone) == AUTO:
-        choice = _choose_source(sample, recipe, by_blocks)
+        choice, reader = _choose_source(sample, recipe, by_blocks)
     recipe = with_distinct_terms(choice.recipe) if is_long else choice.recipe
     name = recipe.backbone.model
     if section_of(name) != "encoder":
-        return recipe, choice.candidates
+        return Choice(recipe, choice.candidates)
     if by_blocks:
         with loading(name):
-            reader = choice.reader or block_reader(name, sample, recipe)
+            reader = reader or block_reader(name, sample, recipe)
         by_words = np.zeros(sample.targets.shape)
         if recipe.architecture["fusion"] == "agn" and recipe.statistics.linear_path:
             by_words = word_scores(corpus, sample, recipe.loop.seed)
@@ -200,4 +202,4 @@ def choose_backbone(corpus: Corpus, recipe: Recipe) -> tuple[Recipe, list[Candid
     # Without a head start, a frozen encoder would be left with a classifier that is barely trained.
     rows = len(corpus.train) if has_head_start(recipe, corpus.task.kind) else None
     layers = layers_worth_training(recipe, rows)
-    return recipe.with_backbone(trained_layers=layers), choice.candidates
+    return Choice(recipe.with_backbone(trained_layers=layers), choice.candidates)

@@ -158,6 +158,7 @@ class UpdateJob:
             columns=old.columns if old.columns.text else read.columns,
             data_sets=read.data_sets,
             none_label=read.none_label,
+            label_order=read.label_order,
         )
 
     @cached_property

@@ -51,13 +51,24 @@ class LabelChanges:
         how.at(found, self.columns, values.T)
         return found.T
 
+    def _by_new_name(self, shares: dict[str, float] | None) -> dict[str, float] | None:
+        """Return a share for each of some labels under the new names, the lowest of merged ones."""
+        falling = sorted((shares or {}).items(), key=lambda item: -item[1])
+        return {self.renamed.get(name, name): share for name, share in falling} or None
+
     def _policy(self, task: Task) -> Policy | None:
-        """Return the policy under the new names. Merged labels get their strictest threshold."""
-        if task.policy is None or task.policy.per_label is None:
-            return task.policy
-        own = np.array([task.policy.per_label.get(name, np.inf) for name in task.labels])
+        """Return the policy under the new names. Merged labels get the safest thresholds."""
+        if task.policy is None:
+            return None
+        flag_from = self._by_new_name(task.policy.flag_from)
+        policy = replace(
+            task.policy, flag_from=flag_from, recall=self._by_new_name(task.policy.recall)
+        )
+        if policy.per_label is None:
+            return policy
+        own = np.array([policy.per_label.get(name, np.inf) for name in task.labels])
         strictest = zip(self.kept, self.combined(own, np.maximum).tolist(), strict=True)
-        return replace(task.policy, per_label={name: x for name, x in strictest if x < np.inf})
+        return replace(policy, per_label={name: x for name, x in strictest if x < np.inf})
 
     def _baseline(self, task: Task) -> Baseline | None:
         """Return the task's drift baseline under the new names, adding up merged labels' rows."""
@@ -87,6 +98,7 @@ class LabelChanges:
             none_label=none_label,
             policy=policy,
             baseline=self._baseline(task),
+            label_order=tuple(self.renamed.get(name, name) for name in task.label_order),
         )
 
 

@@ -10,6 +10,7 @@ from datasets import Dataset
 
 from hf_agn.atomic.outputs import require_outside
 from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.label_order import order_after_update
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.errors import InputError, listing
 from hf_agn.evaluation.compare import LOSS_FOR_NEW_LABELS
@@ -27,7 +28,7 @@ from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training.calibration import calibrate_familiarity, held_out_parts
 from hf_agn.training.config.unused_settings import warn_of_unused_settings
-from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS
+from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS, Corpus
 from hf_agn.training.familiarity import carry_familiarity
 from hf_agn.training.fit import Trained
 from hf_agn.training.loop.processes import Processes, on_main_process
@@ -92,6 +93,15 @@ def _fewest_to_train(options: UpdateOptions, source: TorchScorer) -> float:
     return max(FEWEST_TO_TRAIN, SHARE_TO_TRAIN * float(old_rows))
 
 
+def _job(
+    options: UpdateOptions, source: TorchScorer, changes: LabelChanges, corpus: Corpus
+) -> UpdateJob:
+    """Return an update's job, with any ordered labels placed and the seen splits marked."""
+    order = order_after_update(corpus.task, corpus.task.label_order, options.label_order)
+    corpus = replace(corpus, task=replace(corpus.task, label_order=order))
+    return UpdateJob(source, changes, with_seen_splits(corpus, source, changes.renamed))
+
+
 def _read(
     run: Run, options: UpdateOptions, source: TorchScorer, changes: LabelChanges
 ) -> UpdateJob:
@@ -105,7 +115,7 @@ def _read(
     if not options.has_rows:
         request = replace(ColumnRequest.from_options(options), renamed=changes.spellings)
         corpus = corpus_without_rows(options, request, known, run.workspace.scratch)
-        return UpdateJob(source, changes, with_seen_splits(corpus, source, changes.renamed))
+        return _job(options, source, changes, corpus)
     corpus = run.read(
         known=known,
         repeat_split=True,
@@ -121,7 +131,7 @@ def _read(
         task = replace(known, none_label=corpus.task.none_label)
         validation = none if corpus.was_split else corpus.validation
         corpus = replace(corpus, train=none, validation=validation, task=task)
-    return UpdateJob(source, changes, with_seen_splits(corpus, source, changes.renamed))
+    return _job(options, source, changes, corpus)
 
 
 def _check_old_labels(run: Run, job: UpdateJob, model: BaseClassifier) -> OldLabelCheck | None:
@@ -258,7 +268,7 @@ def _settle_records(outcome: Outcome, job: UpdateJob) -> None:
         config.policy = asdict(policy.without_promise())
         logger.warning(
             "The policy keeps its thresholds, but they were chosen for the model as it was. To be "
-            "sure of the accuracy, run `hf-agn threshold` again."
+            "sure of its promise, run `hf-agn threshold` again."
         )
 
 
