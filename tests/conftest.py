@@ -39,6 +39,14 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def freeze_survivors():
+    """Spare later collections the libraries that a file's tests have imported, too."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 @dataclass
 class Outcome:
     status: int
