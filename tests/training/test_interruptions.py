@@ -73,6 +73,7 @@ def test_after_kill_9_the_folder_is_one_whole_model_and_resume_finishes(cli, tra
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.long
 def test_an_interrupted_run_keeps_the_old_model_and_its_own_checkpoint(cli, trained, interruption):
     shutil.copytree(trained(), "m")
     with start(*TRAIN, "--epochs", 9999, "--set", "patience=9999") as process:

@@ -43,6 +43,7 @@ def test_the_seed_decides_the_model(name, trained, encoder, tmp_path):
         assert ((tmp_path / str(seed) / "model.safetensors").read_bytes() == weights) == (seed == 0)
 
 
+@pytest.mark.long
 def test_the_saved_recipe_repeats_the_run_in_another_process(trained, python, tmp_path):
     recipe = trained() / "recipe.yaml"
     python("-m", "hf_agn", "train", tiny.EXAMPLE, "--output", "again", "--recipe", recipe)
