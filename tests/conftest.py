@@ -20,6 +20,7 @@ from playwright.sync_api import sync_playwright
 
 import hf_agn
 from hf_agn.cli.main import run
+from hf_agn.training.update import rehearsal
 
 settings.register_profile(
     "quick",
@@ -233,6 +234,12 @@ def on_training(monkeypatch):
         monkeypatch.setattr(transformers.trainer, "DEFAULT_CALLBACKS", [callback, *usual])
 
     return watch
+
+
+@pytest.fixture
+def short_rehearsal(monkeypatch):
+    """Make updates draw fewer rows, for a test that is not about how little they forget."""
+    monkeypatch.setattr(rehearsal, "MOST_ROWS", 500)
 
 
 @pytest.fixture

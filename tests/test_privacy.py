@@ -78,6 +78,7 @@ def assert_holds_nothing_planted(folder, clean):
 
 
 @pytest.mark.parametrize("name", ["cnn", "bert"])
+@pytest.mark.usefixtures("short_rehearsal")
 def test_nothing_planted_is_in_any_saved_exported_or_pushed_file(hub, trained, encoder, name):
     source = shutil.copytree(encoder(name), Path("encoder").absolute()) if encoder(name) else name
     rows = planted_rows()
@@ -127,6 +128,7 @@ def test_with_groups_a_term_needs_three_of_them():
     assert stored_pairs_of(Path("model"), "plan gold") == {("plan", "gold")}
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_the_rule_of_groups_outlasts_an_update_without_them_and_binds_a_student():
     rows = [row | {"customer": f"c{number % 40}"} for number, row in enumerate(tiny.ROWS)]
     options = {"model": "cnn", "settings": tiny.QUICK}

@@ -199,6 +199,7 @@ def test_regular_customers_cannot_be_split_by_time_as_well():
         train(rows, "m", time_column="sent", group_column="customer")
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_a_student_keeps_a_label_that_an_update_added_or_is_not_made(router):
     returns = tiny.made_up(60, 20, ["returns"])
     hf_agn.update(router, returns, "teacher")

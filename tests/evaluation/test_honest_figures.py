@@ -134,6 +134,7 @@ def test_distill_gives_no_figures_for_rows_that_the_teacher_trained_on(caplog, r
 
 
 @pytest.mark.parametrize("teacher", ["updated", "exported"])
+@pytest.mark.usefixtures("short_rehearsal")
 def test_a_teacher_whose_record_does_not_clear_the_rows_gets_no_figures_either(teacher):
     grown = tiny.dataset([*tiny.ROWS[:200], {"text": "one more row", "label": "bug"}])
     if teacher == "updated":

@@ -108,6 +108,7 @@ def test_a_model_that_was_trained_further_has_no_familiarity_until_it_is_calibra
 
 
 @pytest.mark.parametrize("name", ["Other", ""])
+@pytest.mark.usefixtures("short_rehearsal")
 def test_an_answer_of_the_none_label_is_always_unsure(cli, tmp_path, name):
     others = [row | {"label": name} for row in STRANGERS]
     lines = [f"{row['text']},{row['label']}" for row in [*APRIL[:300], *others]]
@@ -219,6 +220,7 @@ def test_what_the_rows_cannot_show_is_never_promised(cli, router, tmp_path, rows
     assert not (tmp_path / "safe").exists()
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_the_promise_goes_where_the_scores_do_and_no_further(router, tmp_path, caplog):
     def policy(file):
         return json.loads((tmp_path / file).read_text())["policy"]

@@ -162,6 +162,7 @@ def test_the_sample_does_not_depend_on_the_order_of_the_rows(order):
     assert sample.kept == RowSample.of(rows).kept
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_new_texts_from_a_template_are_not_taken_for_seen(tmp_path):
     """An update's few rows leave whole phrases that are counted once."""
     helpdesk = runpy.run_path(str(tiny.ROOT / "recipes" / "helpdesk.py"))

@@ -71,6 +71,7 @@ def saved_by_a_spreadsheet(rows):
 
 @pytest.mark.usefixtures("tickets")
 @pytest.mark.parametrize(("name", "with_model"), [("s.xlsx", True), ("s.csv", False)])
+@pytest.mark.usefixtures("short_rehearsal")
 def test_a_sheet_lists_wrong_labels_and_new_texts_and_its_decisions_apply(
     cli, export, router, name, with_model
 ):
@@ -205,6 +206,7 @@ def test_the_verdict_is_mcnemars(fixed, broken, same):
     assert found["difference"] <= found["interval"][1]
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_a_worse_model_with_other_labels_fails_the_gate(cli, router, export, visit):
     hf_agn.update(router, output="new", rename={"login": MARKUP, "billing": "delivery"}, force=True)
     rows = [

@@ -54,6 +54,7 @@ def test_a_wrong_part_is_named(cli, tmp_path):
     assert '--clean is "html"' in outcome.err
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_the_cleaning_travels_with_the_model(tmp_path):
     from transformers import BertTokenizer
 

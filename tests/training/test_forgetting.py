@@ -80,6 +80,7 @@ def test_a_label_needs_only_a_description(cli, router):
     assert accuracy("m") >= accuracy(router) - 0.01
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_under_three_rows_a_label_stores_nothing_of_them(router):
     for name, rows in (("a", RETURNS[:2] * 5), ("b", RETURNS[2:4])):
         hf_agn.update(router, tiny.dataset(rows), name)
@@ -100,6 +101,7 @@ def test_a_trained_model_has_no_mean_of_fewer_than_three_texts():
     tiny.assert_close(scorer.model.label_means.means[label], name[0].detach())
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_the_label_means_add_up(router):
     hf_agn.update(router, tiny.dataset(NEW_ROWS[:90]), "m", settings={"seed": 1})
     old, new = (hf_agn.load(model).scorer for model in (router, "m"))
@@ -113,6 +115,7 @@ def test_the_label_means_add_up(router):
     tiny.assert_close(after.means[0], expected, 1e-4)
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_the_same_file_is_skipped_and_a_corrected_one_is_not(router):
     rows = NEW_ROWS[:40]
     first = hf_agn.update(router, tiny.dataset(rows), "first")
@@ -127,6 +130,7 @@ def test_the_same_file_is_skipped_and_a_corrected_one_is_not(router):
     assert third["training"]["rows"] == 40
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_no_digest_is_stored_of_a_few_rows(router):
     hf_agn.update(router, tiny.dataset(NEW_ROWS[:9]), "m")
     assert hf_agn.load("m").task.data_sets == hf_agn.load(router).task.data_sets
@@ -152,6 +156,7 @@ def test_a_clearly_worse_model_is_saved_only_by_force(cli, router, tmp_path, val
     assert accuracy("m") < accuracy(router) - 0.05
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_many_mixed_rows_train_the_network():
     settings = tiny.QUICK | {"epochs": 3}
     hf_agn.train(
@@ -165,6 +170,7 @@ def test_many_mixed_rows_train_the_network():
     assert hf_agn.load("m").scorer.model.label_means.rows.sum() == pytest.approx(0.9 * 640, abs=5)
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_renaming_changes_no_score_and_rows_may_have_either_name(router):
     swap = {"login": "billing", "billing": "Login", "delivery": "post=mail"}
     result = hf_agn.update(router, output="m", rename=swap)
@@ -181,6 +187,7 @@ def test_renaming_changes_no_score_and_rows_may_have_either_name(router):
 
 
 @pytest.mark.parametrize("name", ["router", "bert", "adasent"])
+@pytest.mark.usefixtures("short_rehearsal")
 def test_merged_labels_answer_for_both_their_parts(router, trained, name):
     source, rows = (router, TEST) if name == "router" else (trained(name), tiny.ROWS)
     hf_agn.update(source, output="m", rename="login=Billing")
@@ -234,6 +241,7 @@ def test_an_older_model_takes_a_row_that_it_agrees_with(name):
     assert hf_agn.update(folder, rows, "m")["worse_labels"] == []
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_a_model_that_was_saved_in_16_bits_takes_a_new_label(router):
     scorer = hf_agn.load(router).scorer
     scorer.model.to(torch.bfloat16).save_pretrained("half")
@@ -242,6 +250,7 @@ def test_a_model_that_was_saved_in_16_bits_takes_a_new_label(router):
     assert accuracy("m", RETURNS[100:]) > 0.7
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_three_validation_rows_do_not_stand_for_the_old_labels(router, caplog):
     three = tiny.dataset(of_label(TEST, label)[0] for label in ("billing", "delivery", "login"))
     rows = tiny.dataset(of_label(NEW_ROWS, "login"))
@@ -269,6 +278,7 @@ def test_weekly_updates_of_a_small_model_keep_its_familiarity(benchmark_data):
 
 
 @pytest.mark.parametrize("validation", [None, NEW_ROWS], ids=["alone", "validated"])
+@pytest.mark.usefixtures("short_rehearsal")
 def test_drift_is_quiet_about_a_label_that_an_update_added(router, validation):
     inbox = TEST[:300] + RETURNS[100:200]
     hf_agn.update(router, RETURNS[:40], "m", validation=validation)
@@ -278,6 +288,7 @@ def test_drift_is_quiet_about_a_label_that_an_update_added(router, validation):
     assert hf_agn.drift("m", inbox + tiny.made_up(100, 3, ("weather",)))["drifted"]
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_the_blank_label_and_one_with_a_bar_can_be_renamed():
     names = {"login": "", "billing": "a | b", "delivery": "delivery"}
     rows = [row | {"label": names[row["label"]]} for row in NEW_ROWS]

@@ -25,6 +25,7 @@ def source(tmp_path_factory):
     return folder
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_counts_only_changes_the_counts_and_nothing_else(cli, source, tmp_path):
     label, before = OLD_ROWS[0]["label"], child.contents(source)
     rows = [{"text": "where is it", "label": label.upper()}] * 30
@@ -57,6 +58,7 @@ def test_a_new_label_is_learnt_from_its_rows_alone_and_the_old_ones_survive(sour
     assert child.contents(source) == before
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_fine_tuning_on_the_same_labels_keeps_the_vnet(cli, source, tmp_path):
     (tmp_path / "new.jsonl").write_text("\n".join(map(json.dumps, OLD_ROWS[::3])))
     outcome = cli(
@@ -72,6 +74,7 @@ def test_fine_tuning_on_the_same_labels_keeps_the_vnet(cli, source, tmp_path):
     "name", ["v1/bert", "v1/lstm-paper", "v2/adasent-multi-label", "v2/cnn-pairs"]
 )
 @pytest.mark.parametrize("options", [{}, {"epochs": 1}], ids=["adjusted", "fine-tuned"])
+@pytest.mark.usefixtures("short_rehearsal")
 def test_older_models_of_every_task_take_a_new_label(name, options, tmp_path):
     folder = tiny.ROOT / "tests" / "formats" / name
     old = hf_agn.load(folder)
@@ -85,6 +88,7 @@ def test_older_models_of_every_task_take_a_new_label(name, options, tmp_path):
     assert new.scorer.model.term_statistics.table.label_totals.all()
 
 
+@pytest.mark.usefixtures("short_rehearsal")
 def test_a_model_from_a_users_own_script_needs_no_recipe_or_counts(tmp_path):
     source = tiny.save(tmp_path / "own", fusion="none")
     with pytest.raises(hf_agn.InputError, match="Give rows of all its labels"):
