@@ -126,12 +126,12 @@ def encoder(shared):
 
 @pytest.fixture(scope="session")
 def trained(shared, encoder):
-    """The folder of a tiny model that `hf_agn.train` made."""
+    """The folder of a tiny model that `hf_agn.train` made. Only BERT's is cross-validated."""
 
     def folder(name="cnn"):
         def build(path):
-            model = encoder(name) or name
-            hf_agn.train(tiny.EXAMPLE, path / name, model=model, settings=tiny.QUICK)
+            settings = tiny.QUICK | (tiny.ONE_FIT if encoder(name) and name != "bert" else {})
+            hf_agn.train(tiny.EXAMPLE, path / name, model=encoder(name) or name, settings=settings)
 
         return shared(f"trained-{name}", build) / name
 

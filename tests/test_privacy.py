@@ -254,7 +254,7 @@ def test_an_address_is_masked_however_it_is_written(address):
 @pytest.mark.parametrize("setting", ["model", "word_vectors"])
 def test_a_saved_recipe_asks_for_a_local_source_and_then_repeats_its_run(cli, encoder, setting):
     source = shutil.copytree(encoder("bert"), Path("private/stuff/encoder").absolute())
-    settings = tiny.QUICK | {"model": "cnn", setting: str(source)}
+    settings = tiny.QUICK | tiny.ONE_FIT | {"model": "cnn", setting: str(source)}
     hf_agn.train(tiny.EXAMPLE, "first", settings=settings)
     assert yaml.safe_load(Path("first/recipe.yaml").read_text())[setting] == "./encoder"
     assert not [path for path in Path("first").iterdir() if b"private/stuff" in path.read_bytes()]

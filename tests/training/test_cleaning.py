@@ -61,7 +61,8 @@ def test_the_cleaning_travels_with_the_model(tmp_path):
     encoder = tiny.save_encoder("bert", tmp_path / "encoder")
     BertTokenizer(tiny.word_pieces().get_vocab(), mask_token="[UNK]").save_pretrained(encoder)
     saved, student = tmp_path / "m", tmp_path / "student"
-    hf_agn.train(tiny.ROWS, saved, model=encoder, settings=tiny.QUICK, clean="quotes,signatures")
+    settings = tiny.QUICK | tiny.ONE_FIT
+    hf_agn.train(tiny.ROWS, saved, model=encoder, settings=settings, clean="quotes,signatures")
     small = {"max_tokens": 64, "max_counted_tokens": 64, "augmented_rows": 50, "vnet_steps": 5}
     hf_agn.distill(saved, tiny.ROWS, student, epochs=1, settings=small)
     hf_agn.update(saved, tiny.ROWS[:5], tmp_path / "updated", counts_only=True)

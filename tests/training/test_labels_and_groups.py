@@ -127,9 +127,8 @@ def test_an_english_encoder_on_another_language_is_warned_of(cli, encoder, scrip
     texts = SCRIPTS.get(script, ("“where” is the order 🙂", "refund — the card"))
     rows = [[f"{text} {n}", label] for label, text in enumerate(texts) for n in range(10)]
     write_csv("rows.csv", [["text", "label"], *rows])
-    outcome = cli(
-        "train", "rows.csv", "--output", "m", *tiny.QUICK_FLAGS[1:], "--model", encoder("bert")
-    )
+    flags = [*tiny.QUICK_FLAGS[1:], "--set=cross_validate_below=0", "--model", encoder("bert")]
+    outcome = cli("train", "rows.csv", "--output", "m", *flags)
     assert (outcome.status, "knows only English" in outcome.err) == (0, warned)
 
 

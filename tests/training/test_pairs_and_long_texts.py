@@ -41,6 +41,8 @@ def test_every_model_learns_from_pairs_and_the_pipeline_agrees(cli, encoder, nam
     ]
     write_csv("rows.csv", [["question", "answer", "label"], *rows])
     flags = ["--text-pair-column", "answer", "--model", encoder(name) or name]
+    if name == "roberta":  # BERT stands for the encoders in cross-validating pairs.
+        flags.append("--set=cross_validate_below=0")
     if name != "grconv":  # Without statistics, its top node takes far longer to learn.
         flags += ["--fusion", "none"]
 

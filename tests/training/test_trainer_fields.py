@@ -59,6 +59,7 @@ def test_accumulated_half_batches_give_what_whole_ones_do():
 @pytest.mark.parametrize("name", ["cnn", "lstm", "adasent", "bert"])
 def test_mixed_precision_is_close_to_full_and_saves_in_full(name, encoder):
     short = {"model": encoder(name) or name, "max_steps": 3, "calibrate": False, **PLAIN}
+    short |= tiny.ONE_FIT
     _, mixed = train("a", bf16=True, **short)
     assert 0 < distance(mixed, train("b", **short)[1]) < 0.05
     assert json.loads(Path("a/config.json").read_text())["dtype"] == "float32"
