@@ -131,7 +131,8 @@ def serve(repositories, home):
             "HF_HUB_OFFLINE": "0",
             "HF_UPDATE_DOWNLOAD_COUNTS": "0",
         }
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        # Shutting down waits for the next poll, and by default those are half a second apart.
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server
         finally:
