@@ -65,6 +65,7 @@ def test_every_way_in_reads_the_same_text(model, record, text):
     assert predictor.explain([record])[0]["text"] == text
 
 
+@pytest.mark.long
 def test_the_server_reads_them_alike_and_names_missing_columns(model):
     records = [record for record, _ in RECORDS]
     with served.serving(model) as server:

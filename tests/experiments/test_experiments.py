@@ -72,7 +72,6 @@ def test_a_killed_grid_resumes_without_repeating_a_run(cli, tmp_path):
     assert Path("results/study.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.long
 def test_a_run_is_an_ordinary_training_and_studies_share_it(cli):
     first = recipe({"data": "tickets", "seeds": [7]})
     second = recipe({"data": "tickets", "vary": {"epsilon": [0.2]}, "seeds": [7]}, name="b.yaml")

@@ -270,6 +270,7 @@ def test_a_replaced_folder_is_taken_up_and_a_damaged_one_is_not(trained, student
         assert "The earlier model goes on serving" in server.stop()
 
 
+@pytest.mark.long
 def test_schemathesis_finds_the_description_true(tickets, python):
     with serving(tickets, HF_AGN_API_KEY="k") as server:
         for wrong in ({}, {"Authorization": "Bearer K"}, {"X_API_Key": "ké"}):
