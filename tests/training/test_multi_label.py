@@ -103,7 +103,7 @@ def easy_rows(count):
     [*((name, "default") for name in [*tiny.SMALL_MODELS, "bert"]), ("cnn", "paper")],
 )
 def test_every_model_learns_several_labels_and_the_pipeline_agrees(name, recipe, encoder):
-    settings = tiny.QUICK | {"epochs": 8, "batch_size": 8, "learning_rate": 0.01, "dropout": 0}
+    settings = tiny.QUICK | {"epochs": 5, "batch_size": 8, "learning_rate": 0.01, "dropout": 0}
     data = Dataset.from_list(easy_rows(160))
     result = hf_agn.train(data, "m", model=encoder(name) or name, recipe=recipe, settings=settings)
     assert result["validation"]["micro_f1"] > 0.9
