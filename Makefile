@@ -9,8 +9,8 @@ demo: $(VENV)/installed
 	$(BIN)/hf-agn train recipes/support_messages.csv --output demo-model --overwrite
 	$(BIN)/hf-agn predict demo-model recipes/new_messages.txt | paste - recipes/new_messages.txt
 
-# Each tiny training writes, syncs and deletes its checkpoints, and a disk makes that a quarter of its
-# time. So the files go to memory where 4 GB of it are free. The long tests use the disk.
+# Each tiny training writes, syncs and deletes its checkpoints, and a disk makes that a quarter of
+# its time. So the files go to memory where 4 GB of it are free. The long tests use the disk.
 IN_MEMORY = $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 4000000 { print "/dev/shm/hf-agn.XXXXXX" }')
 
 test: $(VENV)/installed-dev
