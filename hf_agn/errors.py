@@ -10,14 +10,15 @@ MAX_NAME_LENGTH = 60
 # A flag, or else a command in backticks or a user's text in quotes, which stay as they are.
 FLAG = re.compile(
     r"""`[^`]*`|"[^"]*"|(?<![\w/-])--(?P<name>[a-z][a-z0-9-]*)"""
-    r"(?: (?P<key>\w+)=(?P<setting>\w+|\.\.\.)| (?P<value>cnn|agn|PATH)\b)?"
+    r"(?: (?P<key>\w+)=(?P<setting>\d+\.\d+|\w+|\.\.\.)"
+    r"| (?P<value>cnn|agn|PATH|\w+(?:,\w+)+)\b)?"
 )
 TWO_TEXT_COLUMNS = re.compile(r'--text-column ("[^"]*") --text-column ("[^"]*")')
 # The flags that take no value, and so become `name=True`.
 SWITCHES = {
     *("overwrite", "resume", "multi_label", "keep_label_spellings", "counts_only"),
     *("int8", "public", "private", "full", "suspects", "report_only", "per_label", "force"),
-    *("no_header", "fail_if_worse"),
+    *("no_header", "fail_if_worse", "ordered", "scores"),
 }
 
 
@@ -30,7 +31,8 @@ def _as_keyword(match: re.Match[str]) -> str:
         return match[0]
     name = match["name"].replace("-", "_")
     if match["key"]:
-        return f'settings={{"{match["key"]}": {_as_literal(match["setting"])}}}'
+        keyword = "settings" if name == "set" else name
+        return f'{keyword}={{"{match["key"]}": {_as_literal(match["setting"])}}}'
     if match["value"]:
         return f"{name}={_as_literal(match['value'])}"
     return f"{name}=True" if name in SWITCHES else f"{name}="
@@ -40,7 +42,7 @@ def _as_literal(value: str) -> str:
     """Return a command-line value as it is written in Python: a bool, a number or a string."""
     if value in ("true", "false"):
         return value.capitalize()
-    return value if value == "..." or value.isdecimal() else f'"{value}"'
+    return value if value == "..." or value.replace(".", "", 1).isdecimal() else f'"{value}"'
 
 
 class InputError(ValueError):

@@ -89,7 +89,7 @@ def test_a_file_gets_a_column_for_each_labels_score(model, tmp_path):
 
 def test_an_update_must_be_told_where_a_new_label_goes(model, tmp_path):
     more = rows(12, 2, ["returns"])
-    with pytest.raises(InputError, match="where these go: raised.*So far it is: low, medium, high"):
+    with pytest.raises(InputError, match=r"these go: raised.*So far it is: low, medium, high"):
         hf_agn.update(model, more, tmp_path / "refused")
     order = ["minor", "medium", "raised", "high"]
     hf_agn.update(model, more, tmp_path / "next", label_order=order, rename="low=minor")
@@ -122,7 +122,7 @@ def test_orders_as_people_give_them():
     [
         ({"label_order": "low,meduim,high"}, "lacks these labels: medium. It has: low, meduim"),
         ({"label_order": "low,medium,high,low"}, "has low more than once"),
-        ({"ordered": True}, "different numbers.*--label-order"),
+        ({"ordered": True}, r'different numbers.*label_order="low,medium,high"'),
     ],
 )
 def test_an_order_that_does_not_fit_is_refused(options, message, tmp_path):

@@ -82,7 +82,7 @@ def test_the_flags_outlast_an_accuracy_an_export_and_an_update(flagging, tmp_pat
 @pytest.mark.parametrize(
     ("recall", "message"),
     [
-        ("login=0.999", r"at least 2,995 different texts with that label.*--recall login=0\.98"),
+        ("login=0.999", r'at least 2,995 different texts.*have 205.*recall={"login": 0\.98}'),
         ("fraud=0.9", 'no label "fraud". Its own are: billing'),
         ("login=95", "a fraction under 1"),
         ("login", "a fraction under 1"),

@@ -137,7 +137,7 @@ def _mistakes(scorer: Scorer, predictions: Predictions) -> Iterator[dict[str, ob
 def _ranked_labels(
     per_label: dict[str, LabelMetrics], task: Task
 ) -> list[tuple[str, LabelMetrics, str | None]]:
-    """Sort the labels by their order, or else by rising F1, followed by those that cannot be measured.
+    """Sort the labels by their order, or else by rising F1. Unmeasured ones come last.
 
     Args:
         per_label: Each label's metrics.
