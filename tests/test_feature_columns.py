@@ -3,13 +3,16 @@
 import csv
 import json
 import random
+import re
 
 import numpy as np
 import pandas
 import pytest
 import tiny
+from guides import run_guide
 from hypothesis import given
 from hypothesis import strategies as st
+from served import serving
 from transformers import pipeline
 
 import hf_agn
@@ -232,3 +235,31 @@ def test_a_file_without_a_column_is_classified_with_a_warning(model, cli, tmp_pa
     outcome = cli("predict", model, tmp_path / "new.csv")
     assert outcome.out.startswith("call")
     assert "lacks amount, which the model was trained with" in outcome.err
+
+
+@pytest.mark.long
+def test_the_servers_page_has_a_box_for_each_column(model, browser):
+    with serving(model) as server:
+        page = browser.new_page()
+        page.goto(server.url)
+        page.get_by_label("text").fill(TEXT)
+        page.get_by_label("channel").fill("Phone")
+        page.get_by_role("button").click()
+        assert page.locator("#labels td").first.inner_text() == "call"
+        assert page.locator("#words span").first.inner_text() == f"{OPEN}channel=phone⟧"
+        assert server.predict({"text": TEXT, "amount": 900.5})[0]["label"] == "large"
+        assert server.ask("/predict", {"inputs": {"text": TEXT, "amount": {}}}).status == 422
+
+
+@pytest.mark.long
+def test_the_guide_runs_as_printed(tmp_path, monkeypatch):
+    printed, _ = run_guide("tickets.md", tmp_path)
+    assert re.search(r"(?s)--feature-column.*amount.*channel.*Mean error 0\.[0-2]", printed)
+    assert "at least 95% of its texts are flagged" in printed
+    [answer] = json.loads(printed.splitlines()[-1])
+    assert (answer["label"], answer["flagged"], answer["unsure"]) == ("urgent", ["urgent"], False)
+    assert 2.5 < answer["expected"] <= 3
+    monkeypatch.chdir(tmp_path / "work")
+    guide = (tiny.ROOT / "docs" / "guides" / "tickets.md").read_text()
+    [example] = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    exec(example, {"hf_agn": hf_agn, "pipeline": pipeline})

@@ -52,8 +52,11 @@ def test_a_saved_model_gives_the_scores_it_gave_when_it_was_saved(folder):
         assert found == pytest.approx(case["scores"], abs=1e-4)
         assert result.get("labels") == case["labels"]
         assert result.get("unsure") == case.get("unsure")
+        assert result.get("flagged") == case.get("flagged")
+        assert result.get("expected") == pytest.approx(case.get("expected"), abs=1e-4)
         familiarity = case.get("familiarity")
-        if familiarity and is_empty(case["text"]):  # Up to 0.2.0, an empty text could be familiar.
+        # Up to 0.2.0, an empty text could be familiar.
+        if familiarity and not isinstance(case["text"], dict) and is_empty(case["text"]):
             familiarity = 0
         assert result["familiarity"] == pytest.approx(familiarity, abs=2e-3)
 

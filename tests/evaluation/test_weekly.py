@@ -2,21 +2,16 @@
 
 import csv
 import json
-import os
 import random
 import re
 import shutil
-import signal
-import socket
-import subprocess
-import sys
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pytest
 import tiny
+from guides import run_guide
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
@@ -267,34 +262,7 @@ def test_a_report_opens_with_plain_words(router, visit):
 @pytest.mark.skipif(shutil.which("curl") is None, reason="curl is not on the PATH")
 @pytest.mark.long
 def test_the_guide_runs_as_printed(tmp_path):
-    guide = (tiny.ROOT / "docs" / "guides" / "weekly.md").read_text()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    script = "\n".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)).replace("8000", port)
-    (tmp_path / "recipes").symlink_to(tiny.ROOT / "recipes")
-    (tmp_path / "work").mkdir()
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with (
-        open("out", "w") as out,
-        open("err", "w") as err,
-        subprocess.Popen(
-            ["bash", "-ec", script],
-            cwd="work",
-            env=os.environ | {"PATH": path, "OMP_NUM_THREADS": "1"},
-            stdout=out,
-            stderr=err,
-            start_new_session=True,
-        ) as process,
-    ):
-        status = process.wait()
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    printed = Path("out").read_text()
-    logged = Path("err").read_text()
-    if "No candidate could be loaded" in logged:
-        pytest.skip("the default's encoders cannot be downloaded")
-
-    assert status == 0, logged[-3000:]
+    printed, logged = run_guide("weekly.md", tmp_path)
     assert "removes quoted replies and signatures" in logged
     first, last = (json.loads(answer) for answer in re.findall(r'\[(\{".*?\})\]', printed))
     assert (first["id"], first["unsure"], last["label"]) == ("T9", True, "vouchers")
