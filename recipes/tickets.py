@@ -11,7 +11,7 @@ PRIORITIES = ["low", "medium", "high", "urgent"]
 PROBLEMS = [
     {
         "Question": "do you sell {thing} in another colour|how do I clean {thing}",
-        "Invoice": "I need a copy of the invoice for {thing}|please add my tax number to the receipt",
+        "Invoice": "I need a copy of the invoice for {thing}|the receipt lacks my tax number",
     },
     {
         "Delivery": "{thing} is three days late|the tracking page for {thing} has not moved",
