@@ -1,6 +1,7 @@
 """Columns that are not prose, from the file to every way of serving a model."""
 
 import csv
+import itertools
 import json
 import random
 import re
@@ -16,7 +17,13 @@ from served import serving
 from transformers import pipeline
 
 import hf_agn
+from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.corrections import Corrections
 from hf_agn.data.feature_values import learn_feature, nearly_decides
+from hf_agn.data.labelled import LabelledRows
+from hf_agn.data.sheet_sources import find_sheets
+from hf_agn.data.sheets import row_key
+from hf_agn.data.sources import find_splits
 from hf_agn.errors import InputError
 from hf_agn.task.features import OPEN
 from hf_agn.task.numbers import parse_number
@@ -85,6 +92,10 @@ def model(models):
         ("-$3", ".", -3),
         ("$-3", ".", -3),
         (".5", ".", 0.5),
+        ("7%", ".", 0.07),
+        ("(800.00)", ".", -800),
+        ("650,20 EUR", ".", 650.2),
+        ("R$ 650", ".", 650),
         *[(w, ".", None) for w in ("", "n/a", "1.2.3", "03.05.2026", "2026-05-03", "P1", "nan")],
     ],
 )
@@ -110,6 +121,23 @@ def test_codes_stay_categories_and_a_column_keeps_its_decimal_comma():
     assert (codes.edges, len(codes.values)) == ((), 4)
     amounts = learn_feature("x", [(f"{n * 100},50", n) for n in range(1, 41)], 3)
     assert amounts.token("2.450") == amounts.token("2450") != amounts.token("2,450")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["050", *map(str, range(90, 15000, 70))],
+        [*["N/A"] * 400, *map(str, range(90, 15000, 70))],
+        [f"{n:,}".replace(",", ".") for n in range(90, 15000, 70)],
+        [f"{n}.20 EUR" for n in range(90, 15000, 70)],
+    ],
+)
+def test_a_column_of_amounts_is_told_whatever_else_is_in_it(values):
+    feature = learn_feature("x", list(zip(values, range(999), strict=False)), 3)
+    assert feature.value_of("950").startswith("under_")
+    assert (
+        feature.value_of("14500") == feature.value_of("14.500,00") == f"from_{feature.edges[-1]:g}"
+    )
 
 
 @pytest.mark.parametrize("name", ["cnn", "roberta"])
@@ -195,6 +223,43 @@ def test_a_review_sheet_carries_the_cells_into_the_next_training(model, tmp_path
     hf_agn.train(tickets(60, 0), tmp_path / "next", corrections=sheet, **options)
     assert "fax" in hf_agn.load(tmp_path / "next").task.columns.features[0].values
     assert hf_agn.inspect(sheet, feature_column="channel")["feature_columns"] == ["channel"]
+
+
+def test_a_decision_applies_only_to_the_rows_with_the_cells_that_were_shown(tmp_path):
+    def write(name, rows):
+        pandas.DataFrame(rows).to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    same = [{"text": TEXT, "Amount": amount, "label": "low"} for amount in ("900.00", "5", "5")]
+    data = write("data.csv", [*same, {"text": "other", "Amount": "1", "label": "high"}])
+    decided = [(TEXT, "low", 900), ("a new one", None, 7)]
+    rows = [
+        {"text": text, "column: amount": amount, "decision": "high", "key": row_key(text, label)}
+        for text, label, amount in decided
+    ]
+    corrections = Corrections(find_sheets(write("sheet.csv", rows)))
+    request = ColumnRequest(features=["amount"])
+    found = list(LabelledRows(find_splits(data)["train"], request, False, corrections))
+    assert [label for _, label in found] == ["high", "low", "low", "high", "high"]
+    assert found[-1][0] == f"{OPEN}Amount=7⟧\na new one"
+
+
+def test_stock_phrases_with_nested_cells_are_learnt_and_compared(trained, tmp_path):
+    def nested(rows):
+        phrases = itertools.cycle(["Refund request", "Callback", "Invoice"])
+        return [{"text": next(phrases), "f": row, "label": row.pop("label")} for row in rows]
+
+    options = {"model": "cnn", "settings": SETTINGS, "validation": nested(tickets(60, 2))}
+    hf_agn.train(nested(tickets(300, 0)), tmp_path / "m", feature_column="f.channel", **options)
+    test = nested(tickets(100, 1))
+    metrics = hf_agn.evaluate(tmp_path / "m", test)
+    assert metrics["per_label"]["call"]["f1"] == 1
+    assert metrics["rows"] - metrics["copies"] > 9  # Other cells make another row.
+    test = [
+        row | {"text": f"{row['text']} {word}"} for row, word in zip(test, tiny.TEXTS, strict=False)
+    ]
+    compared = hf_agn.compare(tmp_path / "m", trained("cnn"), test)
+    assert compared["per_label"]["call"]["old"] == 1
 
 
 def test_inspect_names_the_columns_that_help_and_those_that_cheat(cli, tmp_path):

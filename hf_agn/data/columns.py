@@ -52,6 +52,7 @@ class ColumnRequest:
         noted: A further column to read, such as the time.
         extra_flag: The flag that named `noted`, for messages.
         id: The column of row ids.
+        more: Columns that another model reads, so that their dotted names are reached too.
         multi_label: Whether a row can have several labels. `None` leaves it to the data.
         usual: The columns that a model was trained on, which are tried before inferring any.
         label_names: The labels of that model.
@@ -73,6 +74,7 @@ class ColumnRequest:
     noted: str | None = None  # a further column to read, such as the time
     extra_flag: str = "--time-column"
     id: str | None = None
+    more: Sequence[str] = ()
     multi_label: bool | None = None  # None leaves it to the data
     usual: Columns = Columns()
     label_names: Sequence[str] = ()
@@ -135,7 +137,7 @@ class ColumnRequest:
         given = (*self.text, *self.label, self.pair, self.group, self.noted, self.id)
         usual = (*self.usual.text, self.usual.pair, self.usual.label, self.usual.group)
         features = (*self.features, *self.usual.feature_names)
-        return [name for name in (*given, *usual, *features) if name]
+        return [name for name in (*given, *usual, *features, *self.more) if name]
 
 
 Opener = Callable[[ColumnRequest], Table]

@@ -2,10 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hf_agn.data.cells import Unusable
+from hf_agn.data.cells import Unusable, cell_values
 from hf_agn.data.columns import ColumnRequest, Opener
 from hf_agn.data.identity import exact_identity
 from hf_agn.data.labels import label_key
@@ -26,8 +26,11 @@ from hf_agn.data.sheets import (
     text_in,
 )
 from hf_agn.data.table import Cells, Record, Table
+from hf_agn.data.texts import cell_in
 from hf_agn.errors import InputError, listing
 from hf_agn.task import Label, Text, from_halves, halves, names_in
+from hf_agn.task.features import value_key
+from hf_agn.task.numbers import parse_number
 
 logger = logging.getLogger(__name__)
 
@@ -62,12 +65,26 @@ class Sheet:
         self.table = table
         self.decisions: dict[str, Decision] = {}
         self.found: set[str] = set()
+        self.feature_names = list(features_in(table.sample[0]))
         for record in table.records:
             if written := decision_in(record):
                 self._add(record, written)
-        self.keys_by_text: dict[int, list[str]] = {}
+        self.keys_by_text: dict[tuple[int, str], list[str]] = {}
         for key, decision in self.decisions.items():
-            self.keys_by_text.setdefault(exact_identity(decision.text), []).append(key)
+            row = exact_identity(decision.text), self._ending(decision.features)
+            self.keys_by_text.setdefault(row, []).append(key)
+
+    def _ending(self, cells: Cells) -> str:
+        """Return a row's cells in the sheet's feature columns as a string, which ends its key.
+
+        So a decision applies only to rows with the cells that the person saw. A number counts by
+        its value, since a spreadsheet may rewrite it.
+        """
+        columns = (cell_values(cell_in(cells, name)) for name in self.feature_names)
+        return "".join(
+            str([value_key(v) if (n := parse_number(v)) is None else n for v in values])
+            for values in columns
+        )
 
     def _add(self, record: Record, written: str) -> None:
         """Store the decision `written` in a sheet's row, under the id in that row's `key` column.
@@ -79,25 +96,27 @@ class Sheet:
         if key is None:
             raise InputError(f"{place} has lost its key. Restore it.")
         decision = Decision(record.number, text_in(record), written, features_in(record))
-        earlier = self.decisions.setdefault(key, decision)
+        earlier = self.decisions.setdefault(key + self._ending(decision.features), decision)
         if _label_keys(earlier.written) != _label_keys(written):
             raise InputError(
                 f"{place} and {earlier.number} decide the same text differently. Make them agree."
             )
 
-    def decision_on(self, texts: Collection[Text], labels: Sequence[Label | None]) -> str | None:
+    def decision_on(self, row: Row, labels: Sequence[Label | None]) -> str | None:
         """Return what this sheet's decision cell says about a row of the data, or `None`.
 
         The sheet's matching rows are marked as found, so that the others can be reported later.
 
         Args:
-            texts: The row's text, with and without its HTML markup.
+            row: The row.
             labels: Its label in the data, then any that earlier sheets gave it.
         """
+        texts = {row.text, row.other_form}
+        ending = self._ending(row.record.cells)
         if labels[0] is not None:  # The data may have been corrected or labelled since.
             for text in texts:
-                self.found.update(self.keys_by_text.get(exact_identity(text), ()))
-        for key in (row_key(text, label) for label in labels for text in texts):
+                self.found.update(self.keys_by_text.get((exact_identity(text), ending), ()))
+        for key in (row_key(text, label) + ending for label in labels for text in texts):
             if key in self.decisions:
                 self.found.add(key)
                 return self.decisions[key].written
@@ -155,7 +174,7 @@ class Corrections:
         last = None
         labels = [row.label]
         for sheet in self.sheets:
-            written = sheet.decision_on({row.text, row.other_form}, labels)
+            written = sheet.decision_on(row, labels)
             if written is not None:
                 last = written
                 labels.append(decided_label(written, request, self.known))

@@ -1,6 +1,5 @@
 """Learning which values of a feature column a model may know, and how much they say of a label."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
@@ -22,6 +21,7 @@ EDGE_DIGITS = 4
 # A column nearly decides the label if it alone avoids this share of a blind guess's mistakes.
 DECIDING_SHARE = 0.9
 CODE = re.compile(r"0[0-9]+")  # such as a postcode, whose zero shows that it is no amount
+CODE_SHARE = 0.95  # of a column of codes have the length of one with a zero
 
 # A value as it was written, and the hash of the text or group that its row belongs to.
 Occurrence = tuple[str, int]
@@ -53,18 +53,36 @@ def _edges(numbers: np.ndarray, fewest: int) -> tuple[float, ...]:
     return tuple(edges)
 
 
-def _with_ranges(feature: Feature, values: list[str], fewest: int) -> Feature:
-    """Return the feature with edges for its numbers, if most of the written `values` are numbers.
+def _usual_mark(numbers: list[str]) -> str:
+    """Return the decimal mark of a column's written numbers: the one that most of them show.
 
-    Each range gets at least `fewest` of them.
+    Where none does, a point that only some have, as in `950` and `12.500`, groups thousands.
     """
-    marks = Counter(filter(None, map(decimal_mark, values)))
-    mark = max(".,", key=marks.__getitem__)
-    parsed = (parse_number(value, mark) for value in values)
-    numbers = [number for number in parsed if number is not None and math.isfinite(number)]
-    if 2 * len(numbers) <= len(values) or any(map(CODE.fullmatch, values)):
+    marks = Counter(filter(None, map(decimal_mark, numbers)))
+    if not marks and len({"." in number for number in numbers}) == 2:
+        return ","
+    return max(".,", key=marks.__getitem__)
+
+
+def _are_codes(numbers: list[str]) -> bool:
+    """Return whether written numbers are codes: some begin with a zero, and most are that long."""
+    lengths = {len(number) for number in numbers if CODE.fullmatch(number)}
+    codes = sum(number.isdecimal() and len(number) in lengths for number in numbers)
+    return codes >= CODE_SHARE * len(numbers)
+
+
+def _with_ranges(feature: Feature, values: list[str], fewest: int) -> Feature:
+    """Return the feature with edges, if most of the different written `values` are amounts.
+
+    Each range gets at least `fewest` of the values.
+    """
+    written = [value for value in values if parse_number(value) is not None]
+    if 2 * len(set(written)) <= len(set(values)) or _are_codes(written):
         return feature
-    return replace(feature, edges=_edges(np.array(numbers), fewest), decimal_mark=mark)
+    mark = _usual_mark(written)
+    parsed = (parse_number(value, mark) for value in written)
+    numbers = np.array([number for number in parsed if number is not None])
+    return replace(feature, edges=_edges(numbers, fewest), decimal_mark=mark)
 
 
 def learn_feature(name: str, occurrences: Sequence[Occurrence], fewest: int) -> Feature:

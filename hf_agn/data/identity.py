@@ -5,7 +5,7 @@ import re
 import string
 import unicodedata
 
-from hf_agn.task import Text, halves, without_cells
+from hf_agn.task import Text, cells_of, halves, without_cells
 
 # Four digits or more count as a ticket number. Set by hand: short codes, such as 404, are kept.
 TICKET_NUMBER = re.compile(r"\d{4,}")
@@ -49,6 +49,12 @@ def text_identity(text: Text) -> int:
     same hash.
     """
     return fingerprint("\n".join(map(_normalized, halves(without_cells(text)))))
+
+
+def identity_with_cells(identity: int, text: Text) -> int:
+    """Mix a text's feature cells into its hash, since rows with other cells get other answers."""
+    cells = cells_of(text)
+    return identity ^ fingerprint(cells) if cells else identity
 
 
 def numbers_identity(text: Text) -> int:

@@ -73,7 +73,7 @@ class TextColumns:
         tokens = (
             feature.token(value)
             for column, feature in self.features.items()
-            for value in cell_values(cells.get(column))
+            for value in cell_values(cell_in(cells, column))
         )
         safe = from_halves(list(map(escaped, halves(text))))
         return with_cells(line_of_cells(dict.fromkeys(tokens)), safe)
@@ -137,6 +137,12 @@ def _column_named(name: str, columns: Collection[str]) -> str | None:
     if name in columns:
         return name
     return next((column for column in columns if name_key(column) == name_key(name)), None)
+
+
+def cell_in(cells: Cells, name: str) -> object:
+    """Return a row's cell by its column's name, which may be dotted or spelt a little otherwise."""
+    column = _column_named(name, cells)
+    return value_at(cells, name, None) if column is None else cells[column]
 
 
 def _substitute_column(missing: str, unused: Collection[str]) -> str | None:

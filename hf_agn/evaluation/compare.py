@@ -10,6 +10,7 @@ import numpy as np
 
 from hf_agn.data.columns import ColumnRequest, choose_texts
 from hf_agn.data.identifiers import masked_excerpt
+from hf_agn.data.identity import identity_with_cells
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet, label_key
 from hf_agn.data.sources import find_splits, pick_split
@@ -80,7 +81,8 @@ class Tally:
         names, old_names, new_names = (set(names_in(label)) for label in (truth, old, new))
         self.old_right.append(old_names == names)
         self.new_right.append(new_names == names)
-        self.cases.append((self.new_sample.add(text, truth), frozenset(names)))
+        identity = identity_with_cells(self.new_sample.add(text, truth), text)
+        self.cases.append((identity, frozenset(names)))
         self.rows_of.update(names)
         self.old_found.update(names & old_names)
         self.new_found.update(names & new_names)
@@ -336,7 +338,8 @@ def compare(options: CompareOptions) -> Comparison:
     known = list(dict.fromkeys([*new.task.labels, *names.values()]))
     renamed = {label_key(a): b for a, b in names.items() if a not in new.task.labels}
     request = ColumnRequest.from_options(options).for_task(new.task)
-    request = replace(request, label_names=known, renamed=renamed)
+    old_names = ColumnRequest().for_task(old.task).names()
+    request = replace(request, label_names=known, renamed=renamed, more=old_names)
     if BLANK in (*old.task.labels, *new.task.labels):  # Blank rows are read if either has them.
         request = replace(request, none_label=BLANK)
     rows = LabelledRows(opener, request, keep_empty_texts=True)

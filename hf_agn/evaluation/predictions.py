@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from hf_agn.data.identity import identity_with_cells
 from hf_agn.data.labels import LabelSet
 from hf_agn.errors import listing
 from hf_agn.evaluation.overlap.row_sample import RowSample
@@ -139,7 +140,7 @@ class Predictions:
         self.lengths.update(answers.lengths.tolist())
         ids = {name: index for index, name in enumerate(self.label_names)}
         for (text, label), predicted in zip(rows, answers.predicted, strict=True):
-            self.identities.append(self.sample.add(text, label))
+            self.identities.append(identity_with_cells(self.sample.add(text, label), text))
             truth = (ids.setdefault(name, len(ids)) for name in names_in(label))
             self.references.append(tuple(sorted(truth)))
             self.predicted.append(tuple(predicted.nonzero()[0].tolist()))

@@ -123,14 +123,14 @@ def _suspects(
     if scorer is not None:
         opinion = second_opinion(scorer, [row.text for row in rows], named, labels.names)
     basis = "Its words" if scorer is None else "Its words and the model"
-    found: dict[object, Cells] = {}  # One decision serves all the copies of a text.
+    found: dict[object, Cells] = {}  # One decision serves the copies of a text and its cells.
     ranked = rank_suspects(_cleaned_texts(scorer, rows), named, units, source.kind, opinion)
     for index, likelier, _ in ranked:
         if _is_settled(source, rows[index].text, rows[index].label):
             continue
         reason = f"The label looks wrong. {basis} point to {as_cell(likelier)}."
         cells = _sheet_row(rows[index], likelier, reason)
-        found.setdefault(cells[KEY], cells)
+        found.setdefault((cells[KEY], *rows[index].features.values()), cells)
         if len(found) == most:
             break
     return list(found.values())

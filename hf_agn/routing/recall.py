@@ -23,7 +23,7 @@ def asked_recalls(assignments: Assignments, labels: Sequence[str]) -> dict[str, 
     recalls: dict[str, float] = {}
     for spelling, written in assigned_pairs(assignments, labels):
         name = LabelSet(labels).name_of(BLANK if spelling == shown(BLANK) else spelling)
-        share = None if "%" in written else parse_number(written)
+        share = parse_number(written)
         if share is None or not 0 < share < 1:
             raise InputError(
                 "--recall takes a label and a fraction under 1, such as fraud=0.95, not "

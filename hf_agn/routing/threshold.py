@@ -44,6 +44,7 @@ class Promises(NamedTuple):
     accuracy: float | None
     per_label: bool
     recall: dict[str, float]
+    min_familiarity: float = DEFAULT_MIN_FAMILIARITY  # unless the options give one
 
 
 def _promises(task: Task, options: ThresholdOptions) -> Promises:
@@ -72,7 +73,8 @@ def _promises(task: Task, options: ThresholdOptions) -> Promises:
                 "The model has confidence thresholds, and has changed since they were chosen. Say "
                 "with --accuracy what they must keep."
             )
-        return Promises(earlier.accuracy, earlier.per_label is not None, recall)
+        per_label = earlier.per_label is not None
+        return Promises(earlier.accuracy, per_label, recall, earlier.min_familiarity)
     return Promises(DEFAULT_ACCURACY, options.per_label, recall)
 
 
@@ -83,8 +85,7 @@ def _task_to_judge(task: Task, options: ThresholdOptions, promises: Promises) ->
     """
     familiarity = options.min_familiarity
     if familiarity is None:
-        is_wanted = promises.accuracy is not None and task.strangeness_quantiles
-        familiarity = DEFAULT_MIN_FAMILIARITY if is_wanted else 0.0
+        familiarity = promises.min_familiarity if task.strangeness_quantiles else 0.0
     never = dict.fromkeys(promises.recall, np.inf)  # Their scores are kept, to choose from.
     task = replace(task, policy=Policy(flag_from=never or None, recall=promises.recall or None))
     return with_none_label(task, options.none_label).with_thresholds(None, familiarity)

@@ -241,7 +241,7 @@ def _features(
     own = sparse.diags(_importance(sample.counts, sample.multi_hot), format="csr")
     is_token = keys // KIND_STRIDE == TERM_KINDS["token"]
     seen = keys[is_token] - FIRST_TOKEN_KEY
-    if tokenizer is None or np.isin(seen, tokenizer.all_special_ids).all():
+    if tokenizer is None or np.isin(seen, tokenizer.all_special_ids + _cell_ids(tokenizer)).all():
         return keys, own
     grams = _spellings(tokenizer, config.vocab_size, seen)
     grams = grams @ sparse.diags(

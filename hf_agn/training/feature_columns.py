@@ -28,6 +28,21 @@ def _cells_in(text: str) -> list[tuple[str, str]]:
     return CELL_TOKEN.findall(split_cells(text)[0])
 
 
+def _log_reading(feature: Feature, values: list[str]) -> None:
+    """Log whether a column is read as numbers or categories, and warn if most cells are unknown."""
+    known = np.mean([bool(feature.token(value)) for value in values])
+    kind = f"{len(feature.values):,} categories"
+    if feature.edges:
+        kind = f"numbers in {len(feature.edges) + 1} ranges"
+    message = f'Reading "{feature.name}" as {kind}.'
+    if known < 0.5:
+        logger.warning(
+            f"{message} {1 - known:.0%} of its cells are too rare, and count as unknown."
+        )
+    else:
+        logger.info(message)
+
+
 def _learn(corpus: Corpus, fewest: int, seed: int) -> list[Feature]:
     """Return each feature column with its known values, and warn of one that gives the label away.
 
@@ -49,9 +64,10 @@ def _learn(corpus: Corpus, fewest: int, seed: int) -> list[Feature]:
         if not feature.values:
             raise InputError(
                 f'The column "{asked.name}" has no value that {fewest} training texts share, other '
-                "than addresses and long numbers, so nothing can be learnt from it. Leave it out, "
-                "or if it holds prose give it with --text-column."
+                "than addresses, dates and long numbers, so nothing can be learnt from it. Leave "
+                "it out, or if it holds prose give it with --text-column."
             )
+        _log_reading(feature, [value for value, _ in occurrences[asked.key]])
         tokens = [
             "".join(feature.token(value) for key, value in cells if key == feature.key)
             for _, cells, _ in distinct

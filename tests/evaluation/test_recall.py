@@ -67,10 +67,11 @@ def test_a_recall_alone_turns_away_nothing_else_and_holds_on_new_rows(flagging):
 
 
 def test_the_flags_outlast_an_accuracy_an_export_and_an_update(flagging, tmp_path):
-    both = hf_agn.threshold(flagging, ROWS, tmp_path / "both", accuracy=0.9)
+    both = hf_agn.threshold(flagging, ROWS, tmp_path / "both", accuracy=0.9, min_familiarity=0.2)
     assert both["recall"]["login"]["promised"] == 0.97
     more = hf_agn.threshold(tmp_path / "both", ROWS, tmp_path / "more", recall="billing=0.9")
     assert (more["promised"], list(more["recall"])) == (0.9, ["login", "billing"])
+    assert more["min_familiarity"] == 0.2
     hf_agn.export(flagging, tmp_path / "int8", int8=True)
     assert hf_agn.load(tmp_path / "int8").predict("password reset")[0]["flagged"] == ["login"]
     with pytest.raises(InputError, match="flags login, and has changed"):
