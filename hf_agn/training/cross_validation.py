@@ -28,9 +28,9 @@ from hf_agn.training.calibration import (
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.fit import Trained
+from hf_agn.training.guessing.self_training import prepare_with_guesses
 from hf_agn.training.prepare import TokenizedRows
 from hf_agn.training.run import Run
-from hf_agn.training.self_training import prepare_with_guesses
 from hf_agn.training.setup.backbone import Backbone
 
 logger = logging.getLogger(__name__)

@@ -21,10 +21,15 @@ from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.cross_validation import fit_on_every_row
 from hf_agn.training.feature_columns import with_learnt_features
+from hf_agn.training.guessing.self_training import (
+    MOST_TEXTS,
+    prepare_with_guesses,
+    tokenize_unlabelled,
+)
+from hf_agn.training.guessing.unlabelled import sample_unlabelled
 from hf_agn.training.loop.processes import Processes, on_main_process
 from hf_agn.training.prepare import TokenizedRows, tokenize_corpus
 from hf_agn.training.run import Run, open_run
-from hf_agn.training.self_training import MOST_TEXTS, prepare_with_guesses, tokenize_unlabelled
 from hf_agn.training.setup.backbone import (
     Backbone,
     CannotCleanError,
@@ -34,7 +39,6 @@ from hf_agn.training.setup.backbone import (
     starting_points,
 )
 from hf_agn.training.setup.frozen_layers import encoder_of, with_lower_states
-from hf_agn.training.unlabelled import sample_unlabelled
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from test_pretrained import MINILM, require
 
 import hf_agn
 from hf_agn.data.splits import held_out_folds
-from hf_agn.training.self_training import most_confident
+from hf_agn.training.guessing.self_training import most_confident
 from hf_agn.training.setup.label_balance import rare_label_weights
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")

@@ -20,12 +20,12 @@ from hf_agn.training.config.recipe import Recipe, load_recipe
 from hf_agn.training.config.settings import BackboneSettings
 from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.distill.teaching import label_with, with_teachers_scores
+from hf_agn.training.guessing.unlabelled import unlabelled_texts
 from hf_agn.training.loop.processes import Processes, on_main_process
 from hf_agn.training.prepare import prepare, tokenize_corpus
 from hf_agn.training.run import Run, open_run, score_splits
 from hf_agn.training.seen_splits import without_seen_scores
 from hf_agn.training.setup.backbone import build_backbone, check_sources, starting_points
-from hf_agn.training.unlabelled import unlabelled_texts
 from hf_agn.utils.local_paths import last_part
 
 

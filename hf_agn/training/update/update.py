@@ -32,6 +32,7 @@ from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS, Corpus
 from hf_agn.training.familiarity import carry_familiarity
 from hf_agn.training.fit import Trained
 from hf_agn.training.loop.processes import Processes, on_main_process
+from hf_agn.training.no_rows import corpus_without_rows
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.seen_splits import with_seen_splits
 from hf_agn.training.setup.frozen_layers import encoder_of
@@ -40,7 +41,6 @@ from hf_agn.training.update.fine_tuning import fine_tuned
 from hf_agn.training.update.forgetting import OldLabelCheck, from_rehearsal, from_validation
 from hf_agn.training.update.job import UpdateJob, old_rows_by_label
 from hf_agn.training.update.label_changes import LabelChanges, label_changes
-from hf_agn.training.update.no_rows import corpus_without_rows
 from hf_agn.training.update.own_recipe import own_recipe
 from hf_agn.training.update.rehearsal import (
     Rehearsal,
