@@ -77,7 +77,7 @@ def test_the_trial_finds_the_part_that_tells(where, window, wide_encoder, tmp_pa
     found = hf_agn.train(long_rows(where), tmp_path / "m", fusion="none", settings=settings)
     saved = yaml.safe_load((tmp_path / "m" / "recipe.yaml").read_text())
     assert (saved["max_tokens"], saved["tail_tokens"]) == window
-    assert saved["batch_size"] == 2048 // window[0]
+    assert saved["batch_size"] == 16
     assert not saved["fit_long_texts"]
     assert found["validation"]["accuracy"] > 0.9
 

@@ -29,7 +29,8 @@ PRICE_OF_DOUBLING = 0.016
 # The standard error of the difference between two windows on n rows is about this over the root of
 # n. It is under half an accuracy's, since the rows are the same and the estimate is smooth.
 ERROR_OF_A_ROW = 0.18
-# On a CPU, larger batches leave its caches, and take gigabytes. Both numbers were set by hand.
+# On a CPU, larger batches leave its caches, and take gigabytes. These numbers were set by hand.
+ROWS_IN_A_BATCH = 16
 TOKENS_IN_A_BATCH = 2048
 # The tokens that training reads in all, unless one epoch has more.
 TOKENS_IN_A_RUN = 600_000
@@ -81,7 +82,7 @@ def with_window(recipe: Recipe, window: WindowShape, reader: BlockReader, rows: 
     tokens = rows * max(float(np.minimum(lengths, window.max_tokens).mean()), BLOCK_TOKENS)
     loop = recipe.loop
     lowered = {
-        "batch_size": min(loop.batch_size, TOKENS_IN_A_BATCH // window.max_tokens),
+        "batch_size": min(loop.batch_size, ROWS_IN_A_BATCH, TOKENS_IN_A_BATCH // window.max_tokens),
         "epochs": min(loop.epochs, max(round(TOKENS_IN_A_RUN / tokens), 1)),
     }
     free = {key: value for key, value in lowered.items() if key not in recipe.typed}
