@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from public_sets import ROOT, read, recorded, records, run_and_record
+from public_sets import RESULTS, ROOT, read, recorded, records, run_and_record
 from tfidf import Tfidf
 
 from hf_agn.experiments.harness import Job
+from hf_agn.utils.escaping import markdown_table
 
 SPLITS = ("train", "validation", "test")
 OLDER = "820980d"
@@ -124,6 +125,26 @@ def measure(name: str, contender: str, data: Path, folder: Path) -> dict:
     return {"case": name, "contender": contender, "accuracy": accuracy} | found
 
 
+def page(rows: list[dict]) -> str:
+    """Return the Markdown of the recorded runs."""
+    rows = sorted(rows, key=lambda row: (list(CASES).index(row["case"]), row["contender"]))
+    lines = []
+    for row in rows:
+        window = [row.get("max_tokens") or "", row.get("tail_tokens") or ""]
+        cost = [f"{row['seconds']:.0f}", row.get("gigabytes", "")]
+        cells = [row["case"], row["contender"], f"{row['accuracy']:.1f}", *cost, *window]
+        lines.append([str(cell) for cell in cells])
+    headings = ["data", "model", "test accuracy", "CPU seconds", "GB", "window", "of that, tail"]
+    parts = ["# Whole tickets and long texts", markdown_table(headings, lines)]
+    parts += [
+        f"On {row['case']}, `label` is two levels or more off for {row['far_by_label']:.1f}% of "
+        f"the test rows, and `expected`, rounded, for {row['far_by_expected']:.1f}%."
+        for row in rows
+        if "far_by_label" in row
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
@@ -139,7 +160,10 @@ def main() -> None:
         for name in arguments.cases
         if contender in ("default", *CASES[name].others) and (name, contender) not in done
     ]
-    run_and_record("tickets", jobs, arguments.jobs)
+    try:
+        run_and_record("tickets", jobs, arguments.jobs)
+    finally:
+        (RESULTS / "tickets.md").write_text(page(recorded("tickets")))
 
 
 if __name__ == "__main__":

@@ -184,6 +184,9 @@ def verb(
     return decorate
 
 
+DATA_HELP = "A file, a folder of train.*, validation.* and test.*, or a Hub dataset id."
+
+
 @dataclass(frozen=True)
 class WithModel:
     """The model that a command reads."""
@@ -199,9 +202,7 @@ class WithModel:
 class WithData:
     """The data that a command reads."""
 
-    data: Data = argument(
-        "A file, a folder of train.*, validation.* and test.*, or a Hub dataset id.", "DATA"
-    )
+    data: Data = argument(DATA_HELP, "DATA")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -400,6 +401,11 @@ class RunOptions(WithGroupColumn, WithOutput, WithData):
         "Continue an interrupted run, if there is one.", shapes_model=False, panel=Panel.TRAINING
     )
 
+    @property
+    def has_rows(self) -> bool:
+        """Whether the update was given rows to learn: a data set, or review sheets."""
+        return self.data is not None or bool(each_source(self.corrections))
+
     def overrides(self, **more: object) -> Settings:
         """Return the training settings that the user gave, which override the recipe's.
 
@@ -414,10 +420,37 @@ LABEL_ORDER_HELP = "The labels from the lowest level to the highest, such as low
 RECIPE_HELP = "default, fast, accurate, paper, student, or a YAML file."
 
 
-@dataclass(frozen=True, kw_only=True)
+def check_first_day(options: "TrainOptions | ReviewOptions", command: str) -> None:
+    """Raise an `InputError` unless a command has an output, and rows or labels that can do."""
+    if options.output is None:
+        raise InputError(f"Give --output, to say where {command} writes its result.")
+    has_model = command == "review" and options.model is not None
+    if options.data is None and options.labels is None and not has_model:
+        raise InputError(
+            "Give DATA, a file of labelled rows. Without one, give the labels' names, as in "
+            "--labels billing,delivery, and your texts with --unlabelled."
+        )
+    if options.labels is not None and (options.multi_label or options.text_pair_column):
+        raise InputError(
+            "--labels is for single texts with one label each. Leave out it, or --multi-label and "
+            "--text-pair-column."
+        )
+
+
+LABELS_HELP = (
+    "The labels' names, or a table of their names, descriptions and examples. No labelled rows are "
+    "then needed (zero-shot)."
+)
+
+
+@dataclass(frozen=True)
 class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
     """The options of `train`."""
 
+    data: Data = argument(DATA_HELP, "DATA", None)
+    output: Location = option("The folder to save the model in.", "DIR")
+    _: dataclasses.KW_ONLY
+    labels: Data = option(LABELS_HELP, "A,B,C|FILE")
     model: Location | None = option(
         "An encoder's id or folder, cnn, lstm, transformer or adasent. By default auto, which "
         "chooses an encoder for the rows.",
@@ -442,10 +475,7 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
         panel=Panel.MORE_DATA,
     )
     unlabelled: Data = option(
-        "More texts like the rows', without labels, to learn from too.",
-        "FILE",
-        source=True,
-        panel=Panel.MORE_DATA,
+        "Texts without labels, such as an inbox, to learn from too.", "FILE", source=True
     )
     push_to_hub: str | bool = option(
         "Upload the model to this repository, or to one named after the output.",
@@ -460,6 +490,13 @@ class TrainOptions(WithVisibility, WithNewLabels, RunOptions):
         super().__post_init__()
         if (self.public or self.private) and not self.push_to_hub:
             raise InputError("--public and --private apply only with --push-to-hub.")
+        check_first_day(self, "train")
+        if not self.has_rows:
+            needs_rows = ("feature_column", "time_column", "extra_counts")
+            if given := [name for name in needs_rows if getattr(self, name)]:
+                raise InputError(
+                    f"--{given[0].replace('_', '-')} needs labelled rows. Leave it out."
+                )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -497,11 +534,6 @@ class UpdateOptions(WithNoneLabel, RunOptions, WithModel):
             raise InputError("Give --output, the folder to save the updated model in.")
         if not (self.has_rows or self.add_label or self.rename or self.label_order):
             raise InputError("There is nothing to learn. Give rows, --add-label or --rename.")
-
-    @property
-    def has_rows(self) -> bool:
-        """Whether the update was given rows to learn: a data set, or review sheets."""
-        return self.data is not None or bool(each_source(self.corrections))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -551,8 +583,10 @@ class DriftOptions(WithTextColumns, WithModel):
 class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
     """The options of `review`."""
 
-    output: Location = option("The sheet to write: .xlsx or .csv.", "FILE", dataclasses.MISSING)
+    data: Data = argument(DATA_HELP, "DATA", None)
+    output: Location = option("The sheet to write: .xlsx or .csv.", "FILE")
     _: dataclasses.KW_ONLY
+    labels: Data = option(LABELS_HELP, "A,B,C|FILE")
     model: Location | None = option("A model, which chooses and suggests better.", "M", source=True)
     unlabelled: Data = option("New texts, to choose the next ones from.", "FILE", source=True)
     corrections: Data = option(
@@ -569,6 +603,9 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
     rows: int = option("The most rows in the sheet.", "N", 200, kind=int)
 
     def __post_init__(self) -> None:
+        check_first_day(self, "review")
+        if self.data is None and self.unlabelled is None:
+            raise InputError("There is nothing to review. Give DATA, or --unlabelled texts.")
         if self.rows < 1:
             raise InputError(f"--rows must be 1 or more, not {self.rows}.")
 

@@ -250,11 +250,28 @@ class SplitMetrics(TypedDict):
     test: Metrics | None
 
 
+class InboxLabel(TypedDict):
+    """The share of the unlabelled texts that get a label, and the words that set those apart."""
+
+    share: float
+    words: list[str]
+
+
+class InboxSummary(TypedDict):
+    """What a model that has had no labelled rows makes of the unlabelled texts."""
+
+    texts: int
+    labels: dict[str, InboxLabel]
+    without_texts: list[str]  # the labels that no text seems to have
+    confusable: list[list[str]]  # pairs of labels that it cannot tell apart
+
+
 class TrainResult(SplitMetrics):
     """From `train`: the metrics, the model's folder, and facts about the run."""
 
     output: str
     training: TrainingSummary
+    inbox: NotRequired[InboxSummary]
     hub: NotRequired[PushResult]
 
 
@@ -357,9 +374,10 @@ class DriftResult(TypedDict):
 
     rows: int
     drifted: bool
-    signs: list[Literal["familiarity", "labels", "terms"]]  # what raised the alarm
+    signs: list[Literal["familiarity", "labels", "terms", "language"]]  # what raised the alarm
     unfamiliar_share: float | None  # of the texts with a familiarity under 0.05
     usual_unfamiliar_share: float | None
+    foreign_share: float  # of the texts, in a language that the model cannot read
     changed_labels: dict[str, ShareChange]
     new_terms: list[str]
     new_term_rows: list[int]  # how many texts have each

@@ -9,8 +9,17 @@ import hf_agn
 PACKAGE = tiny.ROOT / "hf_agn"
 # Each may import only from those after it.
 LAYERS = [
-    *("__main__", "cli", "estimator", "upgrading", "experiments", "training", "exporting", "hub"),
-    *("reviewing", "routing", "evaluation", "server", "explaining", "inference", "statistics"),
+    *("__main__", "cli", "estimator", "upgrading", "experiments", "reviewing", "training"),
+    *(
+        "exporting",
+        "hub",
+        "routing",
+        "evaluation",
+        "server",
+        "explaining",
+        "inference",
+        "statistics",
+    ),
     *("tokenization", "models", "data", "atomic", "utils", "options", "task", "results", "limits"),
     *("errors", "pickles"),
 ]

@@ -2,6 +2,7 @@
 
 import hf_agn
 from hf_agn.cli.terminal import print_result, print_table
+from hf_agn.inference.language import unreadable_message
 from hf_agn.options import DriftOptions
 from hf_agn.results import DriftResult
 from hf_agn.task import shown
@@ -10,6 +11,7 @@ SIGNS = {
     "familiarity": "they are less familiar to it",
     "labels": "its predicted labels have different shares",
     "terms": "many contain new words",
+    "language": "some are in another language",
 }
 
 
@@ -31,7 +33,8 @@ def _show(result: DriftResult) -> None:
     if result["drifted"]:
         signs = ", and ".join(SIGNS[sign] for sign in result["signs"])
         print(f"These {result['rows']:,} texts differ from what the model knows: {signs}.")
-        print("`hf-agn review --unlabelled` chooses the ones that are most worth labelling.")
+        advice = "`hf-agn review --unlabelled` chooses the ones that are most worth labelling."
+        print(unreadable_message(result["foreign_share"]) if result["foreign_share"] else advice)
     else:
         print(f"These {result['rows']:,} texts show no clear change.")
 

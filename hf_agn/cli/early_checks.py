@@ -12,6 +12,7 @@ from pathlib import Path
 
 from hf_agn.atomic.outputs import OutputFolder
 from hf_agn.data.columns import ColumnRequest
+from hf_agn.data.label_list import read_labels
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.readers.files import SUFFIXES, suffix_of
 from hf_agn.data.sources import find_splits, pick_split
@@ -68,6 +69,10 @@ def check_columns(options: TrainOptions) -> None:
     It opens the table as the run does, and does not go through the rows. Pipes and Hub data sets
     are not checked.
     """
+    if options.labels is not None:  # They decide how the rows are read.
+        with _without_log():
+            read_labels(options.labels, options.encoding)
+        return
     path = _local_path(options.data)
     if process_count() > 1 or path is None or not _can_be_read_twice(path):
         return

@@ -27,6 +27,11 @@ def label_key(spelling: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", bare)
 
 
+def in_words(label: str) -> str:
+    """Spell a label's name as words: `CANCEL_ORDER` and `cancelOrder` give `cancel order`."""
+    return " ".join(re.sub(r"[_/.:>-]+|(?<=[a-z])(?=[A-Z])", " ", label).lower().split())
+
+
 def negated(name: str) -> str:
     """Return "not <name>", the other label of a binary task whose file names only one."""
     return f"not {name}"

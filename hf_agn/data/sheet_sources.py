@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hf_agn.data.columns import ColumnRequest, Opener
-from hf_agn.data.identity import exact_identity
+from hf_agn.data.identity import exact_identity, text_identity
 from hf_agn.data.readers.files import READERS, suffix_of
 from hf_agn.data.sheets import decision_in, require_sheet, text_in
 from hf_agn.data.sources import find_splits, pick_split
@@ -58,6 +58,12 @@ def find_sheets(corrections: Data, may_be_empty: bool = False) -> list[Opener]:
     if sources and not sheets and not may_be_empty:
         raise InputError(f"{listing(sources)} has no sheet in it. Check --corrections.")
     return [pick_split(find_splits(sheet), "train") for sheet in sheets]
+
+
+def decided_texts(sheets: Sequence[Opener]) -> set[int]:
+    """Return the hashes of the texts on which some review sheet has a decision."""
+    records = (record for opener in sheets for record in opener(ColumnRequest()).records)
+    return {text_identity(text_in(record)) for record in records if decision_in(record)}
 
 
 def open_decided_rows(sheets: Sequence[Opener], request: ColumnRequest) -> Table:

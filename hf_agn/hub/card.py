@@ -19,7 +19,7 @@ from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.modeling_base import HUB_TAGS
 from hf_agn.models.privacy import what_it_reveals
 from hf_agn.options import Data, Location, Settings
-from hf_agn.results import Metrics
+from hf_agn.results import InboxSummary, Metrics
 from hf_agn.task import Task, shown
 from hf_agn.utils.escaping import markdown_code, markdown_table, markdown_text
 from hf_agn.utils.local_paths import hub_id, short_name, without_local_paths
@@ -66,6 +66,9 @@ class History:
     settings: Settings = field(default_factory=dict)
     folds: int | None = None  # if cross-validation gave the validation metrics
     cleaning: Sequence[str] = ()
+    guessed_rows: int = 0  # the unlabelled texts that were learnt from
+    is_calibrated: bool = True
+    inbox: InboxSummary | None = None
 
     @property
     def scored(self) -> dict[str, Metrics]:
@@ -86,7 +89,7 @@ def _as_repo_id(name: str) -> str:
 
 def _metadata(name: str, model: ModelConfig, history: History) -> ModelCardData:
     """Return the card's YAML header: its tags, base model, data set and results."""
-    data = history.data
+    data = history.data if history.data is not None else "unnamed"
     results = [
         EvalResult(
             task_type=TASK,
@@ -166,6 +169,10 @@ def _results_table(history: History) -> str:
 
 def _labels_table(names: Sequence[str], history: History) -> str:
     """Return a Markdown table of the labels, with their F1 on the last split that was scored."""
+    if history.inbox is not None and not history.scored:
+        own = history.inbox["labels"]
+        lines = ([shown(n), f"{own[n]['share']:.1%}", ", ".join(own[n]["words"])] for n in names)
+        return markdown_table(["Label", "Share of the unlabelled texts", "Telling words"], lines)
     if not history.scored:
         return markdown_table(["Label"], ([shown(name)] for name in names))
     split, found = list(history.scored.items())[-1]

@@ -5,6 +5,8 @@ import json
 import shlex
 from collections.abc import Mapping
 
+from hf_agn.data.frames import is_frame
+from hf_agn.data.label_list import names_a_file
 from hf_agn.options import RunOptions, each_source, flags_of
 from hf_agn.utils.local_paths import short_name, without_local_paths
 
@@ -42,8 +44,13 @@ def command_line(options: RunOptions) -> str:
         elif flag.kind is dict:
             for key, setting in value.items():
                 words += [spelled, _assignment(key, setting)]
-        elif name == "label_order" and not isinstance(value, str):
-            words += [spelled, ",".join(map(str, value))]
+        elif name == "labels" and (names_a_file(value) or is_frame(value)):
+            words += [spelled, short_name(value)]
+        elif name in ("labels", "label_order") and not isinstance(value, str):
+            words += [
+                spelled,
+                ",".join(str(item) for item in value if not isinstance(item, Mapping)),
+            ]
         elif isinstance(value, Mapping):
             for key, item in value.items():
                 words += [spelled, f"{key}={item or ''}"]

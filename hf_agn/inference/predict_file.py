@@ -17,6 +17,7 @@ from hf_agn.data.writers.files import check_format, write_rows
 from hf_agn.errors import InputError, listing
 from hf_agn.inference.chunks import full_chunks, ready_chunks
 from hf_agn.inference.inputs import InputReader
+from hf_agn.inference.language import unreadable_message, unreadable_share
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK, Predictor, check_top_k
 from hf_agn.options import Location, PredictOptions, verb
@@ -69,6 +70,7 @@ class FilePrediction:
     def __init__(self, options: PredictOptions) -> None:
         source = _source(options)
         self.options = options
+        self.has_begun = False
         self.is_live = source is not None and not (source.is_file() or source.is_dir())
         is_small = source is not None and source.is_file() and source.stat().st_size < SMALL_FILE
         scorer = load_scorer(
@@ -105,6 +107,9 @@ class FilePrediction:
                         f"{table.place(record.number)} has no {listing(columns.first)}. Such "
                         "rows are classified as empty texts."
                     )
+            if not self.has_begun and (share := unreadable_share(self.predictor.scorer, texts)):
+                logger.warning(unreadable_message(share))
+            self.has_begun = True
             waiting.append(records)
             yield texts
 

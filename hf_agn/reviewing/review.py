@@ -2,6 +2,8 @@
 
 import os
 import random
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from hf_agn.data.cells import cell_text, cell_values
 from hf_agn.data.columns import ColumnRequest, choose_texts, column_for, name_key
 from hf_agn.data.corrections import Corrections
 from hf_agn.data.identity import text_identity
+from hf_agn.data.label_list import DescribedLabel, read_labels, with_descriptions
 from hf_agn.data.labelled import LabelledRows
 from hf_agn.data.labels import LabelSet
 from hf_agn.data.sheet_sources import find_sheets, sheet_files
@@ -33,7 +36,18 @@ from hf_agn.reviewing.next_rows import Guesses, choose_next, guesses_from
 from hf_agn.reviewing.second_opinion import second_opinion
 from hf_agn.reviewing.suspects import rank_suspects
 from hf_agn.statistics.word_rule import MOST_ROWS, score_by_words
-from hf_agn.task import Answers, Kind, Label, Text, halves, is_empty, names_in, shown, without_cells
+from hf_agn.task import (
+    Answers,
+    Kind,
+    Label,
+    Text,
+    halves,
+    is_empty,
+    kind_for,
+    names_in,
+    shown,
+    without_cells,
+)
 
 # Fewer labelled rows are refused. Set by hand.
 MIN_ROWS = 10
@@ -100,23 +114,79 @@ def _cleaned_texts(scorer: Scorer | None, rows: list[Row]) -> list[Text]:
     return [row.text if scorer is None else scorer.cleaner.clean(row.text) for row in rows]
 
 
-def _is_settled(source: LabelledRows, text: Text, label: Label | None) -> bool:
-    """Tell whether an earlier sheet has a decision on this row."""
-    return source.corrections is not None and source.corrections.has_settled(text, label)
+class Labelled(NamedTuple):
+    """The rows that have a label, the labels' names, and the decisions of earlier sheets."""
+
+    rows: list[Row]
+    labels: LabelSet
+    kind: Kind
+    corrections: Corrections | None
+    request: ColumnRequest  # how to read the unlabelled texts
+    source: LabelledRows | None  # the reader of `DATA`, if there is any
+
+    def has_settled(self, text: Text, label: Label | None) -> bool:
+        """Tell whether an earlier sheet has a decision on this row."""
+        return self.corrections is not None and self.corrections.has_settled(text, label)
+
+    @property
+    def pairs(self) -> list[tuple[Text, Label]]:
+        """Each row's text and its label, in the standard spelling."""
+        return [(r.text, self.labels.named(r.label)) for r in self.rows if r.label is not None]
 
 
-def _suspects(
-    rows: list[Row], source: LabelledRows, labels: LabelSet, scorer: Scorer | None, most: int
-) -> list[Cells]:
-    """Return the sheet's rows for the labels that look wrong, the most suspect first.
+def _read_labelled(options: ReviewOptions, scorer: Scorer | None, named: Sequence[str]) -> Labelled:
+    """Read `DATA` with the earlier decisions applied, or without it the decided rows alone.
+
+    `scorer` is the model, if any, and `named` the labels of `--labels`, if any.
+    """
+    request = ColumnRequest.from_options(options)
+    known = list(named)
+    if scorer is not None:
+        request = replace(request.for_task(scorer.task), label_names=())
+        known = LabelSet(scorer.task.labels).extended(Counter(named)).names
+    sheets = find_sheets(options.corrections, may_be_empty=True)
+    corrections = Corrections(sheets, must_apply=False) if sheets else None
+    if options.data is None:
+        request = replace(request, multi_label=bool(request.multi_label), label_names=known)
+        decided = [] if corrections is None else corrections.apply([], request, "the sheets")
+        rows = [Row("", row.text, row.label, {}) for row in decided]
+        labels = LabelSet(known).extended(Counter(n for r in rows for n in names_in(r.label or [])))
+        return Labelled(
+            rows, labels, kind_for(bool(request.multi_label)), corrections, request, None
+        )
+
+    opener = pick_split(find_splits(options.data, options.encoding), "train")
+    source = LabelledRows(opener, request, keep_empty_texts=False, corrections=corrections)
+    ids = Ids(source.table, options.id_column)
+    rows = [
+        Row(ids.of(source.record), text, label, _features(source.texts, source.record))
+        for text, label in source
+    ]
+    labels = source.label_set(options.keep_label_spellings, known)
+    if len(rows) < MIN_ROWS and not named:
+        raise InputError(
+            f"{source.table.name} has too few rows to judge by. Give {MIN_ROWS} or more."
+        )
+    if obstacle := source.why_untrainable(labels, len(known)):
+        raise InputError(obstacle)
+    if scorer is not None and source.rows_by_label(labels).keys().isdisjoint(scorer.task.labels):
+        raise InputError(f"{source.table.name} has none of the model's labels. Check --model.")
+    return Labelled(rows, labels, source.kind, corrections, source.request_for_more(()), source)
+
+
+def _suspects(labelled: Labelled, scorer: Scorer | None, most: int) -> list[Cells]:
+    """Return the sheet's rows for the labels in `DATA` that look wrong, the most suspect first.
 
     Args:
-        rows: The labelled rows.
-        source: The reader that they came from, with their groups and earlier decisions.
-        labels: The labels' spellings.
+        labelled: The labelled rows.
         scorer: A model whose opinion is added to that of the words, if there is one.
         most: The most rows to return.
     """
+    rows = labelled.rows
+    source = labelled.source
+    labels = labelled.labels
+    if source is None or len(rows) < MIN_ROWS or most == 0:
+        return []
     named = [list(names_in(labels.named(row.label))) for row in rows if row.label is not None]
     units = find_units(source.identities, source.groups)
     opinion = None
@@ -126,7 +196,7 @@ def _suspects(
     found: dict[object, Cells] = {}  # One decision serves the copies of a text and its cells.
     ranked = rank_suspects(_cleaned_texts(scorer, rows), named, units, source.kind, opinion)
     for index, likelier, _ in ranked:
-        if _is_settled(source, rows[index].text, rows[index].label):
+        if labelled.has_settled(rows[index].text, rows[index].label):
             continue
         reason = f"The label looks wrong. {basis} point to {as_cell(likelier)}."
         cells = _sheet_row(rows[index], likelier, reason)
@@ -136,29 +206,30 @@ def _suspects(
     return list(found.values())
 
 
-def _unlabelled_rows(options: ReviewOptions, source: LabelledRows) -> list[Row]:
+def _unlabelled_rows(options: ReviewOptions, labelled: Labelled) -> tuple[list[Row], TextColumns]:
     """Read the distinct `--unlabelled` texts that have no label and no earlier decision.
 
-    `source` holds the labelled rows and the decisions. Of more than 20,000 texts, those with the
-    lowest hashes are returned, as a uniform sample.
+    They are returned in the order of their hashes, with the columns that they were read from. Of
+    more than 20,000, those with the lowest hashes are kept, as a uniform sample.
     """
-    request = source.request_for_more(())
+    request = labelled.request
     table = open_texts(options.unlabelled, request, "train")
     columns = choose_texts(table, request)
-    taken = set(source.identities)
+    taken = {text_identity(row.text) for row in labelled.rows}
     has_ids = any(name_key(c) == name_key(options.id_column or "") for c in table.columns)
     ids = Ids(table, options.id_column if has_ids else None)
     kept = dict[int, Row]()
     for record in table.records:
         text = columns.read(table, record)
         identity = text_identity(text)
-        if identity not in taken and not is_empty(text) and not _is_settled(source, text, None):
+        if identity not in taken and not is_empty(text) and not labelled.has_settled(text, None):
             kept.setdefault(identity, Row(ids.of(record), text, None, _features(columns, record)))
         if len(kept) == 2 * MAX_CANDIDATES:
             kept = dict(sorted(kept.items())[:MAX_CANDIDATES])
     if not kept:
-        raise InputError("--unlabelled has no texts besides the labelled ones. Give other texts.")
-    return [row for _, row in sorted(kept.items())[:MAX_CANDIDATES]]
+        besides = " besides the labelled ones" if taken else ""
+        raise InputError(f"--unlabelled has no texts{besides}. Give other texts.")
+    return [row for _, row in sorted(kept.items())[:MAX_CANDIDATES]], columns
 
 
 def _guesses(
@@ -183,6 +254,37 @@ def _guesses(
     names, scores = score_by_words(sample, [row.text for row in new])
     thresholds = kind.default_thresholds(len(names))
     return guesses_from(names, scores, np.full(len(new), np.nan), thresholds)
+
+
+def _next_rows(
+    new: list[Row],
+    labelled: Labelled,
+    given: list[DescribedLabel],
+    scorer: Scorer | None,
+    count: int,
+) -> list[Cells]:
+    """Return the sheet's rows for the texts that are most worth labelling.
+
+    With `--labels` and no model they are typical ones. Otherwise they are those that the model, or
+    a classifier on words, is unsure of.
+
+    Args:
+        new: The unlabelled rows.
+        labelled: The labelled ones.
+        given: The labels of `--labels`, if any.
+        scorer: The model, if there is one.
+        count: The most rows to return.
+    """
+    if given and scorer is None:
+        from hf_agn.reviewing.typical import first_texts  # It needs torch.
+
+        known = [(text, str(label)) for text, label in labelled.pairs]
+        labels = with_descriptions(labelled.labels.names, given, {name for _, name in known})
+        typical = first_texts(labels, known, [row.text for row in new], count)
+        return [_sheet_row(new[row], suggestion, why) for row, suggestion, why in typical]
+    guesses = _guesses(new, labelled.pairs, labelled.kind, scorer)
+    chosen = choose_next(_cleaned_texts(scorer, new), guesses, count)
+    return [_sheet_row(new[row], guesses.answers[row], why) for row, why in chosen]
 
 
 def _write(path: Path, sheet: list[Cells], texts: TextColumns, labels: list[str]) -> None:
@@ -221,47 +323,31 @@ def review(options: ReviewOptions) -> ReviewResult:
     """Write a sheet with the labels that look wrong, and the texts most worth labelling next.
 
     A person fills in its `decision` column. `train` and `update` then take it as `corrections`,
-    and so does the next `review`, which leaves out what has been decided.
+    and so does the next `review`, which leaves out what has been decided. With `labels` and
+    `unlabelled` it needs no data and no model, and lists typical texts.
 
     Example:
         >>> hf_agn.review("tickets.csv", "check.xlsx", model="ticket-model", unlabelled="inbox.csv")
     """
     output = _output(options)
-    opener = pick_split(find_splits(options.data, options.encoding), "train")
+    given = read_labels(options.labels, options.encoding)
     scorer = None if options.model is None else load_scorer(options.model)
-    request = ColumnRequest.from_options(options)
-    if scorer is not None:
-        request = replace(request.for_task(scorer.task), label_names=())
-    sheets = find_sheets(options.corrections, may_be_empty=True)
-    corrections = Corrections(sheets, must_apply=False) if sheets else None
-    source = LabelledRows(opener, request, keep_empty_texts=False, corrections=corrections)
-    ids = Ids(source.table, options.id_column)
-    rows = [
-        Row(ids.of(source.record), text, label, _features(source.texts, source.record))
-        for text, label in source
-    ]
-    labels = source.label_set(options.keep_label_spellings, scorer.task.labels if scorer else ())
-    if len(rows) < MIN_ROWS:
-        raise InputError(
-            f"{source.table.name} has too few rows to judge by. Give {MIN_ROWS} or more."
-        )
-    if obstacle := source.why_untrainable(labels, len(scorer.task.labels) if scorer else 0):
-        raise InputError(obstacle)
-    if scorer is not None and source.rows_by_label(labels).keys().isdisjoint(scorer.task.labels):
-        raise InputError(f"{source.table.name} has none of the model's labels. Check --model.")
-
-    new_rows = [] if options.unlabelled is None else _unlabelled_rows(options, source)
+    labelled = _read_labelled(options, scorer, [label.name for label in given])
+    if given and not labelled.kind.is_exclusive:
+        raise InputError("--labels is for rows with one label each. Leave it out.")
+    new_rows: list[Row] = []
+    if options.unlabelled is not None:
+        new_rows, columns = _unlabelled_rows(options, labelled)
+    if labelled.source is not None:
+        columns = labelled.source.texts
     # Suspect labels may take a quarter of the sheet (set by hand), and what new texts leave empty.
     room = options.rows - min(len(new_rows), options.rows - options.rows // 4)
-    sheet = _suspects(rows, source, labels, scorer, room) if room else []
+    sheet = _suspects(labelled, scorer, room)
     suspects = len(sheet)
     if new_rows:
-        labelled = [(row.text, labels.named(row.label)) for row in rows if row.label is not None]
-        guesses = _guesses(new_rows, labelled, source.kind, scorer)
-        chosen = choose_next(_cleaned_texts(scorer, new_rows), guesses, options.rows - suspects)
-        sheet += [_sheet_row(new_rows[row], guesses.answers[row], why) for row, why in chosen]
+        sheet += _next_rows(new_rows, labelled, given, scorer, options.rows - suspects)
     with output.staged() as path:
-        _write(path, sheet, source.texts, labels.names)
+        _write(path, sheet, columns, labelled.labels.names)
     return {
         "output": output.name,
         "rows": len(sheet),

@@ -12,6 +12,7 @@ from hf_agn.data.sources import open_texts
 from hf_agn.errors import InputError
 from hf_agn.evaluation.reporting.distinctive_words import WordTally
 from hf_agn.inference.chunks import full_chunks
+from hf_agn.inference.language import unreadable_share
 from hf_agn.inference.loading import load_scorer
 from hf_agn.inference.predictor import TEXTS_PER_CHUNK
 from hf_agn.options import DriftOptions, verb
@@ -100,12 +101,15 @@ def drift(options: DriftOptions) -> DriftResult:
 
     words = WordTally(())
     tokens = 0
+    foreign_share = 0.0
     # The validation rows say nothing of a label that was added since, so its texts stand apart.
     is_added = np.array([usual is not None and name not in usual.answers for name in task.labels])
     familiarities = [np.empty(0)]
     compared = [np.empty(0)]
     predicted = np.zeros(len(task.labels), int)
     for chunk in full_chunks((t for t in texts if not is_empty(t)), TEXTS_PER_CHUNK):
+        if len(familiarities) == 1:  # The first chunk stands for the file.
+            foreign_share = unreadable_share(scorer, chunk)
         answers = scorer.answer(chunk)
         has_added = answers.predicted[:, is_added].any(1)
         familiarities.append(answers.familiarity)
@@ -134,6 +138,7 @@ def drift(options: DriftOptions) -> DriftResult:
         "signs": [],
         "unfamiliar_share": None,
         "usual_unfamiliar_share": None,
+        "foreign_share": foreign_share,
         "changed_labels": {},
         "new_terms": [term.word for term in terms],
         "new_term_rows": [round(term.rows * rows / words.rows) for term in terms],
@@ -149,5 +154,7 @@ def drift(options: DriftOptions) -> DriftResult:
         found["signs"].append("labels")
     if any(term.rows >= ALARMING_TERM_SHARE * words.rows for term in terms):
         found["signs"].append("terms")
+    if foreign_share:
+        found["signs"].append("language")
     found["drifted"] = bool(found["signs"])
     return found

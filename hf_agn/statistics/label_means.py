@@ -1,6 +1,5 @@
 """Measuring each label's mean feature, and the covariance that the labels share."""
 
-import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from datasets import Dataset
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
+from hf_agn.data.labels import in_words
 from hf_agn.data.sampling import sample_rows
 from hf_agn.data.stored_rows import SOURCE
 from hf_agn.models.configuration_base import BaseConfig
@@ -33,11 +33,6 @@ class LabelSample(NamedTuple):
     rows: np.ndarray  # numbers in the dataset; a row with several labels may stand several times
     labels: np.ndarray  # one for each of those
     totals: np.ndarray  # [labels], all the rows of each sampled label
-
-
-def in_words(label: str) -> str:
-    """Spell a label's name as words: `card_not_working` becomes `card not working`."""
-    return re.sub(r"[_/.:-]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
 
 
 def pooled_features(model: BaseClassifier, rows: Dataset) -> np.ndarray:

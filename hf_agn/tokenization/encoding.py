@@ -101,6 +101,15 @@ def lengths_of(tokenized: Dataset) -> np.ndarray:
     return lengths
 
 
+def with_labels(tokenized: Dataset, labels: Sequence[object]) -> Dataset:
+    """Return a copy in memory of some tokenized rows, with other values in `labels`."""
+    table = tokenized.with_format("arrow")[:]
+    place = table.column_names.index("labels")
+    field = table.field(place)
+    table = table.set_column(place, field, pyarrow.array(labels, field.type))
+    return Dataset(table, fingerprint=uuid.uuid4().hex)
+
+
 def with_targets(columns: Batch, targets: np.ndarray) -> Dataset:
     """Return a tokenized dataset with soft labels, such as a teacher's scores.
 

@@ -3,9 +3,11 @@
 import itertools
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from transformers import PreTrainedTokenizerBase
+if TYPE_CHECKING:  # An export is served without it.
+    from transformers import PreTrainedTokenizerBase
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +23,9 @@ MIN_WORDS = 3
 # A text is foreign if at most this share of its words are single tokens. In English, with its
 # names and typing slips, about nine in ten are.
 WHOLE_SHARE = 0.5
-# The share of foreign texts above which the user is warned.
+# From this share of foreign texts on, an English encoder does not do.
+FOREIGN_SHARE = 0.1
+# The share of foreign texts above which training with one gets a warning.
 WARNING_SHARE = 0.3
 # An English vocabulary has other scripts' single letters, but hardly any of their words.
 MAX_FOREIGN_LETTERS = 3000
@@ -33,46 +37,71 @@ def _has_foreign_letter(text: str) -> bool:
     return not text.isascii() and any(char.isalpha() and not char.isascii() for char in text)
 
 
-def is_english_only(tokenizer: PreTrainedTokenizerBase) -> bool:
-    """Return whether a vocabulary seems English only: few of its tokens have non-ASCII letters."""
-    pieces = tokenizer.batch_decode([[index] for index in tokenizer.get_vocab().values()])
+def is_english_only(tokenizer: "PreTrainedTokenizerBase") -> bool:
+    """Return whether a tokenizer's vocabulary seems to have only English words."""
+    return has_only_english(tokenizer.batch_decode([[i] for i in tokenizer.get_vocab().values()]))
+
+
+def has_only_english(pieces: Sequence[str]) -> bool:
+    """Return whether few of a vocabulary's decoded tokens have letters outside ASCII."""
     lengths = [len(piece.strip("# ")) for piece in pieces if _has_foreign_letter(piece)]
     letters = lengths.count(1)
     words = len(lengths) - letters
     return letters < MAX_FOREIGN_LETTERS and words < MAX_FOREIGN_WORD_SHARE * len(pieces)
 
 
-def _words(text: str) -> list[str]:
+def words_in(text: str) -> list[str]:
     """Return a text's first words in lower case, leaving out addresses, paths and codes."""
     parts = (part for part in text[:CHARACTERS_READ].split() if not re.search(r"[@/_=]", part))
     return [word for part in parts for word in WORD.findall(part.lower())][:WORDS_READ]
 
 
-def foreign_share(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase) -> float:
-    """Return the share of the first texts that seem foreign to the tokenizer's vocabulary.
+def foreign_texts(
+    texts: Sequence[str], encode: Callable[[list[str]], list[list[int]]], unknown: int | None
+) -> dict[int, bool]:
+    """Return, by its number, whether each text that can be judged is foreign to a vocabulary.
 
     A text is foreign if at most half of its words are single tokens. That needs no accents or other
     script, so it also tells Indonesian from English.
+
+    Args:
+        texts: The texts.
+        encode: Gives each of some words' token ids.
+        unknown: The id of the token for what the vocabulary lacks.
     """
-    words_of_texts = [_words(text) for text in itertools.islice(texts, TEXTS_READ)]
-    words = sorted({word for found in words_of_texts for word in found})
+    words_of = {row: words for row, text in enumerate(texts) if (words := words_in(text))}
+    words = sorted({word for found in words_of.values() for word in found})
     if not words:
-        return 0.0
-    encoded = tokenizer([f" {word}" for word in words], add_special_tokens=False)["input_ids"]
-    whole = {
-        word
-        for word, ids in zip(words, encoded, strict=True)
-        if len(ids) == 1 and ids[0] != tokenizer.unk_token_id
-    }
+        return {}
+    encoded = zip(words, encode([f" {word}" for word in words]), strict=True)
+    whole = {word for word, ids in encoded if len(ids) == 1 and ids[0] != unknown}
     # One or two words tell too little, unless no text has more or their letters give them away.
-    judged = [w for w in words_of_texts if len(w) >= MIN_WORDS or _has_foreign_letter("".join(w))]
-    if len(judged) < len(words_of_texts) / 10:
-        judged = list(filter(None, words_of_texts))
-    foreign = sum(sum(w in whole for w in found) <= WHOLE_SHARE * len(found) for found in judged)
-    return foreign / len(judged)
+    judged = {
+        row: own
+        for row, own in words_of.items()
+        if len(own) >= MIN_WORDS or _has_foreign_letter("".join(own))
+    }
+    if len(judged) < len(texts) / 10:
+        judged = words_of
+    return {
+        row: sum(word in whole for word in own) <= WHOLE_SHARE * len(own)
+        for row, own in judged.items()
+    }
 
 
-def warn_if_foreign(texts: Iterable[str], tokenizer: PreTrainedTokenizerBase, source: str) -> None:
+def foreign_share(texts: Iterable[str], tokenizer: "PreTrainedTokenizerBase") -> float:
+    """Return the share of the first 1,000 texts of which a tokenizer has few words whole."""
+    judged = foreign_texts(
+        list(itertools.islice(texts, TEXTS_READ)),
+        lambda words: tokenizer(words, add_special_tokens=False)["input_ids"],
+        tokenizer.unk_token_id,
+    )
+    return sum(judged.values()) / max(len(judged), 1)
+
+
+def warn_if_foreign(
+    texts: Iterable[str], tokenizer: "PreTrainedTokenizerBase", source: str
+) -> None:
     """Log a warning if the vocabulary is English only and many of the texts are not English.
 
     Args:

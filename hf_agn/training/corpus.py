@@ -54,6 +54,7 @@ class Corpus:
     was_learnt: bool = False  # whether an existing model has had these rows, with these labels
     cross_validated: bool = False  # whether cross-validation takes the validation rows' place
     cut: DataSet | None = None  # the record of the file, if the validation rows were set aside
+    has_guesses: bool = False  # whether some training rows have a guessed label
 
     def held_out(self) -> dict[str, Dataset]:
         """Return the validation and test rows by split, leaving out a split that has none."""

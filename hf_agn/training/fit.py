@@ -134,9 +134,7 @@ def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, processes: Pro
         fit_label_means(model, data.labelled, data.tokenizer, seed=recipe.loop.seed)
     if data.validation:
         calibrate(model, data.validation, thresholds_only=not recipe.head.calibrate)
-    summary["rows"] = len(data.labelled if data.guessed_rows else data.train)
-    if data.guessed_rows:
-        summary["guessed_rows"] = data.guessed_rows
+    summary["rows"] = len(data.train)
     summary["parameters"] = sum(parameter.numel() for parameter in model.parameters())
     return Trained(model, data.tokenizer, summary)
 

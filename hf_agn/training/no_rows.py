@@ -1,4 +1,4 @@
-"""The corpus of an update that is given no rows to learn from."""
+"""The corpus of a run that is given no labelled rows to learn from."""
 
 from pathlib import Path
 
@@ -11,13 +11,13 @@ from hf_agn.data.sources import find_splits, pick_split
 from hf_agn.data.stored_rows import store_rows
 from hf_agn.errors import InputError
 from hf_agn.evaluation.evaluate import with_none_label
-from hf_agn.options import UpdateOptions
+from hf_agn.options import TrainOptions, UpdateOptions
 from hf_agn.task import Task
 from hf_agn.training.corpus import Corpus
 
 
 def corpus_without_rows(
-    options: UpdateOptions, request: ColumnRequest, task: Task, scratch: Path
+    options: TrainOptions | UpdateOptions, request: ColumnRequest, task: Task, scratch: Path
 ) -> Corpus:
     """Return a corpus with no training rows, and any validation and test rows that were given."""
     labels = LabelSet(task.labels)

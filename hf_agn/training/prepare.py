@@ -1,10 +1,11 @@
 """Turning a corpus and a backbone into a model and rows that are ready for the `Trainer`."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from datasets import Dataset
+from datasets import Dataset, concatenate_datasets
 from transformers import PreTrainedTokenizerBase
 
 from hf_agn.data.stored_rows import GROUP
@@ -27,6 +28,10 @@ from hf_agn.training.setup.head_start import (
 )
 from hf_agn.training.setup.label_balance import balance_labels
 
+# Beside guesses, the labelled rows are repeated until they are half as many, up to this often.
+# Set by hand.
+MOST_COPIES = 4
+
 
 class TokenizedRows(NamedTuple):
     """The tokenized splits that a model is trained with."""
@@ -35,6 +40,8 @@ class TokenizedRows(NamedTuple):
     validation: Dataset  # may be empty
     extra: Dataset | None = None  # counted, but not trained on
     unlabelled: Dataset | None = None
+    guessed: Dataset | None = None  # some of those with guessed labels, to train on
+    counts_guesses: bool = False  # whether they are counted too
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,9 @@ class TrainingData:
     model: BaseClassifier
     tokenizer: PreTrainedTokenizerBase
     train: Dataset  # for the network, with statistics attached
-    labelled: Dataset  # for the linear path, with plain labels
+    labelled: Dataset  # the counted rows, for the linear path, with plain labels
     validation: Dataset  # Without any, the last epoch is kept, and is not calibrated.
     gate_scale: float = 1.0  # multiplies the gate's learning rate
-    guessed_rows: int = 0  # the unlabelled texts that are learnt from
 
 
 def _fit_or_add_statistics(
@@ -88,23 +94,35 @@ def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> Training
     """
     model = working_copy(backbone.model)
     tokenizer = backbone.tokenizer
-    train = rows.train
+    guessed = rows.guessed or None
+    learnt = rows.train
+    if guessed is not None:
+        learnt = concatenate_datasets(list(filter(None, (rows.train, guessed))))
+    train = learnt if rows.counts_guesses else rows.train  # the rows that are counted
     _fit_or_add_statistics(model, train, rows.extra, recipe)
-    workers = recipe.statistics.num_proc
-    attached = for_the_network(
-        attach_statistics(model, train, group_column=GROUP, num_proc=workers)
+    attach = partial(
+        attach_statistics, model, group_column=GROUP, num_proc=recipe.statistics.num_proc
     )
+    attached = for_the_network(attach(train))
+    if guessed is not None:
+        if not rows.counts_guesses:
+            uncounted = for_the_network(attach(guessed, out_of_fold=False))
+            attached = concatenate_datasets([attached, uncounted])
+        copies = min(math.ceil(len(guessed) / 2 / max(len(rows.train), 1)), MOST_COPIES)
+        attached = attached.select(
+            [*range(len(learnt)), *list(range(len(rows.train))) * (copies - 1)]
+        )
 
     model.calibration.reset_parameters()
     if backbone.is_trained:
         return TrainingData(model, tokenizer, attached, train, rows.validation)
-    balance_labels(model, train, recipe.loop)
-    scale = head_scale(recipe, model.config, len(train))
+    balance_labels(model, learnt, recipe.loop)
+    scale = head_scale(recipe, model.config, len(learnt))
     if has_head_start(recipe, model.config.kind):
         if recipe.backbone.trained_layers == 0:
             damp_gate(model)
         with cpu_precision(recipe, STATES in train.column_names):
             give_head_start(
-                model, train, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale
+                model, learnt, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale
             )
     return TrainingData(model, tokenizer, attached, train, rows.validation, scale)

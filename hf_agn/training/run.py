@@ -20,7 +20,7 @@ from hf_agn.hub.provenance import command_line
 from hf_agn.inference.backends.pytorch import load_saved, save_model
 from hf_agn.inference.predictor import Scorer
 from hf_agn.options import Data, RunOptions, sources_of
-from hf_agn.results import Metrics, SplitMetrics, TrainingSummary, TrainResult
+from hf_agn.results import InboxSummary, Metrics, SplitMetrics, TrainingSummary, TrainResult
 from hf_agn.task import Task
 from hf_agn.tokenization.word_tokenizer import has_rare_words
 from hf_agn.training.config.recipe import Recipe
@@ -99,6 +99,7 @@ class Run:
         repeat_split: bool = False,
         fewest_to_split: float = 0,
         renamed: Mapping[str, str] | None = None,
+        cross_validate_below: int = 0,
     ) -> Corpus:
         """Read the run's training, validation and test rows to disk, and return them as a corpus.
 
@@ -111,6 +112,7 @@ class Run:
             repeat_split: Set aside the same validation rows as the `known` model did.
             fewest_to_split: With fewer rows, set none aside.
             renamed: The new name for each label that the rows may still have under an old one.
+            cross_validate_below: With fewer rows, set none aside, and mark them for folds.
         """
         options = self.options
         settings = self.recipe.loop
@@ -125,7 +127,7 @@ class Run:
             repeat_split=repeat_split,
             fewest_to_split=fewest_to_split,
             date_order=options.date_order,
-            cross_validate_below=settings.cross_validate_below if known is None else 0,
+            cross_validate_below=cross_validate_below,
         )
 
     def begin(self, corpus: Corpus, recipe: Recipe, more: dict[str, object] | None = None) -> None:
@@ -159,7 +161,12 @@ class Run:
         return trained
 
     def save(
-        self, trained: Trained, corpus: Corpus, origin: Origin, out_of_fold: Metrics | None = None
+        self,
+        trained: Trained,
+        corpus: Corpus,
+        origin: Origin,
+        out_of_fold: Metrics | None = None,
+        inbox: InboxSummary | None = None,
     ) -> TrainResult:
         """Save a model with its recipe and card to a temporary folder, and score it from there.
 
@@ -171,6 +178,7 @@ class Run:
             corpus: Its rows. The saved model is scored on the held-out ones.
             origin: How the model was made, for the card.
             out_of_fold: The metrics to report where there are no validation rows.
+            inbox: What the model makes of the unlabelled texts, if no labelled rows checked it.
         """
         trained.model.config.has_rare_terms |= has_rare_words(trained.tokenizer)
         save_model(trained.model, trained.tokenizer, self.finished)
@@ -189,12 +197,16 @@ class Run:
             settings=self.recipe.settings(),
             folds=trained.summary.get("folds"),
             cleaning=scorer.cleaner.names,
+            guessed_rows=trained.summary.get("guessed_rows", 0),
+            is_calibrated=origin.how != "trained" or metrics["validation"] is not None,
+            inbox=inbox,
         )
         make_card(self.output.path.name, scorer.model.config, history).save(
             self.finished / CARD_FILE
         )
         summary: TrainingSummary = {**trained.summary, "left_out": corpus.left_out["train"]}
-        return {"output": self.output.name, **metrics, "training": summary}
+        result: TrainResult = {"output": self.output.name, **metrics, "training": summary}
+        return result if inbox is None else result | {"inbox": inbox}
 
 
 @contextmanager

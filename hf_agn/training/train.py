@@ -6,14 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from hf_agn.atomic.outputs import resolved
+from hf_agn.data.label_list import DescribedLabel, read_labels
 from hf_agn.data.label_order import order_as_given, order_by_number
 from hf_agn.errors import InputError
 from hf_agn.hub.card import Origin
 from hf_agn.hub.push import check_destination, push
+from hf_agn.models.families import section_of
 from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC, texts_needed
 from hf_agn.options import TrainOptions, as_names, verb
 from hf_agn.results import Candidate, TrainResult
 from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner
+from hf_agn.tokenization.encoding import tokenize_rows
 from hf_agn.training.choice.choose import choose_backbone
 from hf_agn.training.choice.cleaning import asked_cleaner, choose_cleaner, cleaned, with_choice
 from hf_agn.training.config.recipe import Recipe, load_recipe
@@ -21,14 +24,14 @@ from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.cross_validation import fit_on_every_row
 from hf_agn.training.feature_columns import with_learnt_features
+from hf_agn.training.guessing.inbox import Inbox, gather_inbox, read_with_labels
 from hf_agn.training.guessing.self_training import (
-    MOST_TEXTS,
-    prepare_with_guesses,
-    tokenize_unlabelled,
+    Outcome,
+    SelfTraining,
 )
-from hf_agn.training.guessing.unlabelled import sample_unlabelled
+from hf_agn.training.guessing.unlabelled import UnlabelledTexts
 from hf_agn.training.loop.processes import Processes, on_main_process
-from hf_agn.training.prepare import TokenizedRows, tokenize_corpus
+from hf_agn.training.prepare import TokenizedRows, prepare, tokenize_corpus
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.setup.backbone import (
     Backbone,
@@ -43,32 +46,35 @@ from hf_agn.training.setup.frozen_layers import encoder_of, with_lower_states
 logger = logging.getLogger(__name__)
 
 
-def _tokenized(
-    run: Run, options: TrainOptions, corpus: Corpus, backbone: Backbone, recipe: Recipe
-) -> TokenizedRows:
+def _tokenized(run: Run, corpus: Corpus, inbox: Inbox | None, backbone: Backbone) -> TokenizedRows:
     """Tokenize the labelled and unlabelled rows, and cache the frozen layers' output for them."""
     rows = tokenize_corpus(corpus, backbone)
-    texts = sample_unlabelled(options, corpus, MOST_TEXTS)
-    if options.unlabelled is not None and not texts:
-        raise InputError("--unlabelled has no texts besides the labelled ones. Give other texts.")
-    unlabelled = tokenize_unlabelled(texts, backbone) if texts else rows.train.select([])
+    unlabelled = rows.train.select([])
+    if inbox is not None:
+        unlabelled = tokenize_rows(inbox.rows, backbone.tokenizer, backbone.model.config)
+    splits = [rows.train, rows.validation, unlabelled]
     train, validation, unlabelled = with_lower_states(
-        backbone.model, [rows.train, rows.validation, unlabelled], recipe, run.workspace.scratch
+        backbone.model, splits, run.recipe, run.workspace.scratch
     )
     return TokenizedRows(train, validation, rows.extra, unlabelled)
 
 
 def _choose_and_build(
-    corpus: Corpus, recipe: Recipe, cleaner: Cleaner
+    corpus: Corpus, inbox: Inbox | None, recipe: Recipe, cleaner: Cleaner
 ) -> tuple[Recipe, Backbone, list[Candidate]]:
-    """Choose the encoder and trained layers where the recipe says `auto`, and build the model.
+    """Resolve the recipe's `auto` settings on the cleaned rows, and build the untrained model.
 
-    `cleaner` says what to remove from e-mails first. The result is the final recipe, the untrained
-    model with its tokenizer, and the estimated accuracy of each candidate that was tried.
+    The encoder must also be able to read the inbox's language.
+
+    Returns:
+        The resolved recipe, the model with its tokenizer, and the estimated accuracy of each
+        candidate that was tried.
     """
     as_read = cleaned(corpus, cleaner)
-    recipe, candidates = choose_backbone(as_read, with_choice(recipe, cleaner))
-    return recipe, build_backbone(as_read, recipe, cleaner, was_chosen=bool(candidates)), candidates
+    others = [] if inbox is None else inbox.rows["text"][: inbox.texts]
+    recipe, candidates = choose_backbone(as_read, with_choice(recipe, cleaner), others)
+    backbone = build_backbone(as_read, recipe, cleaner, was_chosen=bool(candidates))
+    return recipe, backbone, [] if corpus.has_guesses else candidates
 
 
 def _with_order(corpus: Corpus, options: TrainOptions) -> Corpus:
@@ -81,36 +87,62 @@ def _with_order(corpus: Corpus, options: TrainOptions) -> Corpus:
     return replace(corpus, task=replace(task, labels=tuple(task.levels.sorted(task.labels))))
 
 
-def _train(run: Run, options: TrainOptions, recipe: Recipe) -> TrainResult:
-    """Train and save a new model, and return its metrics and a summary of its training.
-
-    It first reads the rows, and chooses what to remove from e-mails and which encoder to use.
-    """
-    corpus = run.read(extra=options.extra_counts, keep_label_spellings=options.keep_label_spellings)
+def _read(
+    run: Run, options: TrainOptions, labels: list[DescribedLabel]
+) -> tuple[Corpus, Inbox | None]:
+    """Read the labelled rows, and any unlabelled texts and wordings of `labels` to guess from."""
+    recipe = run.recipe
+    unlabelled = None
+    if options.data is None and options.unlabelled is not None:
+        unlabelled = UnlabelledTexts(options, None)
+    if labels:
+        corpus = read_with_labels(run, options, labels, unlabelled)
+    else:
+        corpus = run.read(
+            extra=options.extra_counts,
+            keep_label_spellings=options.keep_label_spellings,
+            cross_validate_below=recipe.loop.cross_validate_below,
+        )
     fewest = texts_needed(recipe.architecture["min_count"])
     corpus = with_learnt_features(_with_order(corpus, options), fewest, recipe.loop.seed)
+    if unlabelled is None and options.unlabelled is not None:
+        unlabelled = UnlabelledTexts(options, corpus.task)
+    return corpus, gather_inbox(corpus, labels, unlabelled, recipe, run.workspace.scratch)
+
+
+def _fit(run: Run, corpus: Corpus, inbox: Inbox | None, backbone: Backbone) -> Outcome:
+    """Train the model: with guesses if there is an inbox, and by folds if the rows are few."""
+    rows = _tokenized(run, corpus, inbox, backbone)
+    if inbox is not None:
+        return SelfTraining(run, corpus, rows, backbone, inbox).train()
+    if corpus.cross_validated:
+        return Outcome(*fit_on_every_row(run, corpus, rows, backbone, run.recipe))
+    return Outcome(run.fit(prepare(rows, backbone, run.recipe), run.recipe))
+
+
+def _train(
+    run: Run, options: TrainOptions, labels: list[DescribedLabel], recipe: Recipe
+) -> TrainResult:
+    """Read the rows, choose the e-mail cleaning and the encoder or word vectors, train and save."""
+    corpus, inbox = _read(run, options, labels)
+    to_choose_on = corpus if inbox is None else inbox.with_rows(corpus)
     asked = asked_cleaner(recipe)
-    cleaner = choose_cleaner(corpus, recipe.loop.seed) if asked is None else asked
+    cleaner = choose_cleaner(to_choose_on, recipe.loop.seed) if asked is None else asked
     try:
-        recipe, backbone, candidates = _choose_and_build(corpus, recipe, cleaner)
+        recipe, backbone, candidates = _choose_and_build(to_choose_on, inbox, recipe, cleaner)
     except CannotCleanError:
         if asked is not None:
             raise
         logger.warning("This encoder's tokenizer cannot clean e-mails, so nothing is removed.")
         cleaner = NO_CLEANING
-        recipe, backbone, candidates = _choose_and_build(corpus, recipe, cleaner)
-    run.begin(corpus, recipe)
-    rows = _tokenized(run, options, corpus, backbone, recipe)
-    if corpus.cross_validated:
-        trained, out_of_fold = fit_on_every_row(run, corpus, rows, backbone, recipe)
-    else:
-        trained = run.fit(prepare_with_guesses(run, rows, backbone, recipe), recipe)
-        out_of_fold = None
+        recipe, backbone, candidates = _choose_and_build(to_choose_on, inbox, recipe, cleaner)
+    run.begin(to_choose_on, recipe)
+    trained, out_of_fold, summary = _fit(run, corpus, inbox, backbone)
     source = pretrained_source(recipe.backbone)
     trained.summary.update({"encoder": source, "candidates": candidates, "cleaning": cleaner.names})
     if encoder_of(trained.model) is not None:
         trained.summary["trained_layers"] = recipe.backbone.trained_layers
-    return run.save(trained, corpus, Origin("trained", source), out_of_fold)
+    return run.save(trained, corpus, Origin("trained", source), out_of_fold, summary)
 
 
 @verb(TrainOptions)
@@ -119,6 +151,8 @@ def train(options: TrainOptions, processes: Processes) -> TrainResult:
     """Train a classifier, save it, and return its `validation` and `test` metrics.
 
     In Python, any data may also be a DataFrame, an Arrow table, a `Dataset` or a list of records.
+    With `labels` and no labelled rows, `validation` is `None`, and `inbox` tells what the model
+    makes of the unlabelled texts.
 
     Example:
         >>> result = hf_agn.train("tickets.csv", output="ticket-model", settings={"epsilon": 0.1})
@@ -141,9 +175,16 @@ def train(options: TrainOptions, processes: Processes) -> TrainResult:
     if repo_id:
         check_destination(repo_id, None)
 
+    labels = read_labels(options.labels, options.encoding)
+    has_texts = options.has_rows or options.unlabelled is not None
+    if not has_texts and section_of(recipe.backbone.model) != "encoder":
+        raise InputError(
+            f"{recipe.backbone.model} cannot learn from names alone. Give --unlabelled texts too, "
+            "or leave out --model and --recipe."
+        )
     inputs = starting_points(recipe.backbone) | {"the unlabelled texts": options.unlabelled}
     with open_run(options, recipe, inputs, processes) as run:
-        result = _train(run, options, recipe)
+        result = _train(run, options, labels, recipe)
     if repo_id:
         result["hub"] = push(folder, repo_id, public=options.public)
     return result

@@ -7,7 +7,7 @@ from test_pretrained import MINILM, require
 from transformers import AutoTokenizer
 
 import hf_agn
-from hf_agn.statistics.label_means import in_words
+from hf_agn.data.labels import in_words
 from hf_agn.training.config.recipe import load_recipe
 from hf_agn.training.setup.head_start import give_head_start, head_scale, likeliest_weight
 
@@ -109,5 +109,5 @@ def test_names_weigh_only_as_far_as_the_rows_bear_them_out():
 
 def test_a_label_is_read_as_words():
     names = ["card_not_working", "CardNotWorking", "Sci/Tech", "LOC:city", "发票", "__"]
-    words = ["card not working", "Card Not Working", "Sci Tech", "LOC city", "发票", ""]
+    words = ["card not working", "card not working", "sci tech", "loc city", "发票", ""]
     assert list(map(in_words, names)) == words

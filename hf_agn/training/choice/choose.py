@@ -13,6 +13,7 @@ from hf_agn.errors import InputError, first_line
 from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.results import Candidate
+from hf_agn.tokenization.languages import FOREIGN_SHARE
 from hf_agn.training.choice.blocks import BlockReader
 from hf_agn.training.choice.estimate import Sample, balanced_sample, word_scores
 from hf_agn.training.choice.long_texts import (
@@ -32,13 +33,13 @@ from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
 
-# From this share of foreign texts on, multilingual encoders are tried too. These three numbers were
-# set by hand; docs/methods/training.md gives the rule that uses them.
-FOREIGN_SHARE = 0.1
+# These numbers were set by hand; docs/methods/training.md gives the rule that uses them.
 # The accuracy that an encoder must gain to be worth twice the time.
 PRICE_OF_DOUBLING = 0.025
 # The standard error of an accuracy on n rows is about this over the root of n.
 ERROR_OF_A_ROW = 0.4
+# The accuracy that an English encoder loses on a text in another language, roughly.
+LOSS_ON_FOREIGN = 0.4
 
 
 class Choice(NamedTuple):
@@ -62,6 +63,9 @@ def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) 
     first = trials[0]
     standard_error = ERROR_OF_A_ROW / math.sqrt(max(rows, 1))
 
+    # The estimates say nothing of a language that only the unlabelled texts have.
+    unmeasured = max(first.foreign_unlabelled - first.foreign_share, 0)
+
     def utility(trial: Trial) -> float:
         """Return the score that ranks a candidate: its estimated accuracy, adjusted for its size.
 
@@ -72,7 +76,7 @@ def best_trial(trials: Sequence[Trial], rows: int, multilingual: Sequence[str]) 
             trial.cost / first.cost
         )
         if trial.name in multilingual:
-            return value + standard_error * first.foreign_share
+            return value + standard_error * first.foreign_share + LOSS_ON_FOREIGN * unmeasured
         if trial is not first and trial.cost == first.cost:
             return value - standard_error
         return value
@@ -114,11 +118,12 @@ def _trials(sample: Sample, recipe: Recipe, by_blocks: bool) -> list[Trial]:
     if settings.model == AUTO:
         attempt = partial(try_encoder, by_blocks=by_blocks)
     trials = _try_each(settings.candidates, attempt, sample, recipe)
-    if trials and trials[0].foreign_share < FOREIGN_SHARE:
+    share = max(trials[0].foreign_share, trials[0].foreign_unlabelled) if trials else 1.0
+    if share < FOREIGN_SHARE:
         return trials
     if trials:
         logger.info(
-            f"{trials[0].foreign_share:.0%} of the texts seem to be in a language that "
+            f"{share:.0%} of the texts seem to be in a language that "
             f"{trials[0].name} does not know, so multilingual encoders are tried too."
         )
     return trials + _try_each(settings.multilingual_candidates, attempt, sample, recipe)
@@ -133,6 +138,8 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
         reason = "it is the only candidate available"
     elif best.estimate == max(trial.estimate for trial in trials):
         reason = "none has a higher estimate"
+    elif best.foreign_unlabelled + FOREIGN_SHARE <= trials[0].foreign_unlabelled:
+        reason = "it can read the unlabelled texts too"
     elif best.cost < max(trials, key=lambda trial: trial.estimate).cost:
         reason = "it is faster, and nearly as accurate"
     else:
@@ -143,13 +150,14 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
 
 
 def _choose_source(
-    sample: Sample, recipe: Recipe, by_blocks: bool
+    sample: Sample, recipe: Recipe, by_blocks: bool, is_guessed: bool
 ) -> tuple[Choice, BlockReader | None]:
     """Try the candidates, and return the recipe with the best one set, and each one's estimate.
 
     The best becomes the encoder, or a small model's word vectors. If none can be loaded, the recipe
     is that of a small model with random vectors. With `by_blocks`, an encoder reads both ends of
-    each text, and the best one's reader is returned too.
+    each text, and the best one's reader is returned too. `is_guessed` says that the sample's labels
+    are guesses.
     """
     trials = _trials(sample, recipe, by_blocks)
     rows = len(sample.texts)
@@ -166,27 +174,30 @@ def _choose_source(
         loop = replace(small.loop, cross_validate_below=recipe.loop.cross_validate_below)
         return Choice(replace(small, loop=loop), []), None
     best = best_trial(trials, rows, recipe.backbone.multilingual_candidates)
-    _explain(best, trials, rows, "features" if is_encoder else "word vectors")
+    if is_guessed:  # An estimate on guessed labels would flatter.
+        logger.info(f"Chose {best.name}, which suits these texts and labels best.")
+    else:
+        _explain(best, trials, rows, "features" if is_encoder else "word vectors")
     chosen = recipe.with_backbone(**{"model" if is_encoder else "word_vectors": best.name})
     candidates = [Candidate(model=trial.name, estimate=trial.estimate) for trial in trials]
     return Choice(chosen, candidates), best.reader
 
 
-def choose_backbone(corpus: Corpus, recipe: Recipe) -> Choice:
+def choose_backbone(corpus: Corpus, recipe: Recipe, unlabelled: Sequence[str] = ()) -> Choice:
     """Choose the encoder or word vectors, the window for long texts, and the layers to train.
 
-    Only the training rows are used.
+    Only the training rows are used, and the language of any `unlabelled` texts.
 
     Returns:
         The recipe with those settings, and the estimated accuracy of each candidate that was tried.
     """
-    sample = balanced_sample(corpus, recipe.loop.seed)
+    sample = balanced_sample(corpus, recipe.loop.seed)._replace(unlabelled=unlabelled)
     is_long = recipe.backbone.fit_long_texts and sample.is_long
     by_blocks = is_long and chooses_window(recipe) and not corpus.task.has_pairs
     choice = Choice(recipe, [])
     reader = None
     if pretrained_source(recipe.backbone) == AUTO:
-        choice, reader = _choose_source(sample, recipe, by_blocks)
+        choice, reader = _choose_source(sample, recipe, by_blocks, corpus.has_guesses)
     recipe = with_distinct_terms(choice.recipe) if is_long else choice.recipe
     name = recipe.backbone.model
     if section_of(name) != "encoder":

@@ -104,6 +104,11 @@ def choose_cleaner(corpus: Corpus, seed: int) -> Cleaner:
             f"a simple classifier scores {right.mean():.1%} without and {raw.mean():.1%} with them"
         )
         is_used = any(cleaner.clean(text) != text for text, _ in train)
+        if is_used and corpus.has_guesses:  # No labels can judge it, and the guesses were so made.
+            logger.info(
+                f"{opening} The model removes {_described(cleaner)}. --clean none keeps them."
+            )
+            return cleaner
         if is_used and lost - won <= math.sqrt(lost + won):  # A smaller loss is as likely luck.
             logger.info(
                 f"{opening} The model removes {_described(cleaner)}: on held-out rows "

@@ -41,6 +41,7 @@ class Sample(NamedTuple):
     texts: list[Text]
     targets: np.ndarray  # [rows, labels], zeros and ones
     labels: Sequence[str] = ()
+    unlabelled: Sequence[str] = ()  # other texts that the model must be able to read
 
     @property
     def is_long(self) -> bool:

@@ -34,9 +34,10 @@ class Trial(NamedTuple):
     cost: int  # the weights that each token passes through
     foreign_share: float
     reader: BlockReader | None = None  # of long texts
+    foreign_unlabelled: float = 0.0  # that share among the unlabelled texts
 
 
-def _frozen_encoder(
+def frozen_encoder(
     name: str, recipe: Recipe, window: int
 ) -> tuple[BaseClassifier, PreTrainedTokenizerBase]:
     """Load an encoder with its own prompt and pooling, to read `window` tokens of a text."""
@@ -52,7 +53,7 @@ def _frozen_encoder(
 def block_reader(name: str, sample: Sample, recipe: Recipe) -> BlockReader:
     """Load an encoder, and return what gives its features for any window of the sample's texts."""
     texts = [halves(text)[0] for text in sample.texts]
-    return BlockReader(*_frozen_encoder(name, recipe, TOKENS_READ), texts, recipe)
+    return BlockReader(*frozen_encoder(name, recipe, TOKENS_READ), texts, recipe)
 
 
 @torch.no_grad()
@@ -70,7 +71,7 @@ def try_encoder(name: str, sample: Sample, recipe: Recipe, by_blocks: bool = Fal
         features = reader.features(WindowShape(TOKENS_READ, TOKENS_READ // 2))
     else:
         window = min(recipe.architecture["max_tokens"], TOKENS_READ)
-        model, tokenizer = _frozen_encoder(name, recipe, window)
+        model, tokenizer = frozen_encoder(name, recipe, window)
         rows = Dataset.from_dict(encode(sample.texts, tokenizer, model.config))
         with cpu_precision(recipe):
             features = pooled_features(model, rows)
@@ -80,6 +81,7 @@ def try_encoder(name: str, sample: Sample, recipe: Recipe, by_blocks: bool = Fal
         model.num_parameters(exclude_embeddings=True),
         foreign_share((halves(text)[0] for text in sample.texts), tokenizer),
         reader,
+        foreign_share(sample.unlabelled, tokenizer),
     )
 
 
@@ -91,4 +93,5 @@ def try_word_vectors(name: str, sample: Sample, recipe: Recipe) -> Trial:
     encoded = tokenizer(texts, truncation=True, max_length=TOKENS_READ)["input_ids"]
     features = torch.stack([table[ids].sum(0) / max(len(ids), 1) for ids in encoded])
     estimate = estimate_accuracy(features.numpy(), sample.targets)
-    return Trial(name, estimate, 1, foreign_share(texts, tokenizer))
+    of_rows = foreign_share(texts, tokenizer)
+    return Trial(name, estimate, 1, of_rows, None, foreign_share(sample.unlabelled, tokenizer))

@@ -20,7 +20,7 @@ from hf_agn.training.config.recipe import Recipe, load_recipe
 from hf_agn.training.config.settings import BackboneSettings
 from hf_agn.training.config.unused_settings import warn_of_unused_settings
 from hf_agn.training.distill.teaching import label_with, with_teachers_scores
-from hf_agn.training.guessing.unlabelled import unlabelled_texts
+from hf_agn.training.guessing.unlabelled import UnlabelledTexts
 from hf_agn.training.loop.processes import Processes, on_main_process
 from hf_agn.training.prepare import prepare, tokenize_corpus
 from hf_agn.training.run import Run, open_run, score_splits
@@ -72,7 +72,10 @@ def _distill(run: Run, options: DistillOptions, recipe: Recipe, teacher: Scorer)
         cleaner = teacher.cleaner
     recipe, candidates = choose_backbone(cleaned(corpus, cleaner), with_choice(recipe, cleaner))
     run.begin(corpus, recipe)
-    unlabelled = list(dict(unlabelled_texts(options, corpus)).values())
+    unlabelled = []
+    if options.unlabelled is not None:
+        distinct = dict(UnlabelledTexts(options, corpus.task).new_texts(corpus))
+        unlabelled = [text for text, _ in distinct.values()]
     wider, scores = label_with(teacher, unlabelled, corpus, recipe, run.workspace.scratch)
     backbone = build_backbone(cleaned(wider, cleaner), recipe, cleaner, was_chosen=bool(candidates))
     data = prepare(tokenize_corpus(wider, backbone), backbone, recipe)

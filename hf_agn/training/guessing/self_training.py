@@ -1,46 +1,59 @@
-"""Self-training: learning from unlabelled texts, under the model's most confident pseudo-labels."""
+"""Self-training: a model learns from its labelled rows and from the surest guesses for other texts.
 
+One path serves labels' names, unlabelled texts and both. Where there are labelled rows, a first
+model learns from those alone. Held-out rows then decide how the guesses are made, and whether
+they are used at all.
+"""
+
+import logging
 import math
-import uuid
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow
 import torch
-from datasets import Dataset, concatenate_datasets
-from scipy.special import softmax
+from datasets import Dataset
 
-from hf_agn.data.sampling import sample_rows
-from hf_agn.inference.backends.pytorch import TorchScorer
-from hf_agn.statistics.label_means import pooled_features
-from hf_agn.statistics.map_step import attach_statistics
-from hf_agn.statistics.probes import Scaling, fit_logistic
-from hf_agn.task import Task, Text
-from hf_agn.tokenization.batches import labels_of, token_columns
-from hf_agn.tokenization.encoding import encode, lengths_of
+from hf_agn.data.stored_rows import SOURCE, read_rows
+from hf_agn.inference.backends.pytorch import task_of
+from hf_agn.models.modeling_base import BaseClassifier
+from hf_agn.results import InboxSummary, Metrics
+from hf_agn.tokenization.batches import as_multi_hot, labels_of
+from hf_agn.tokenization.cleaning import Cleaner
+from hf_agn.tokenization.encoding import with_labels
+from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.tokenization.stored_states import STATES
+from hf_agn.training.calibration import calibrate, held_out_parts
 from hf_agn.training.config.recipe import Recipe
+from hf_agn.training.corpus import Corpus
+from hf_agn.training.cross_validation import OutOfFold, calibrate_on_folds, for_a_fold, split_folds
+from hf_agn.training.fit import Trained
+from hf_agn.training.guessing.findings import summarise_inbox
+from hf_agn.training.guessing.guesser import FirstOpinion, Trust
+from hf_agn.training.guessing.inbox import MOST_ROWS, Inbox
 from hf_agn.training.loop.hardware import cpu_precision
-from hf_agn.training.prepare import TokenizedRows, TrainingData, prepare
+from hf_agn.training.prepare import TokenizedRows, prepare
 from hf_agn.training.run import Run
 from hf_agn.training.setup.backbone import Backbone
-from hf_agn.training.setup.head_start import has_head_start, set_classifier
 
-# These numbers were all set by hand. docs/methods/benchmarks.md gives their gain.
-MOST_TEXTS = 4000
-# The share of each label's pseudo-labels that each round keeps.
-SHARES = (0.3, 0.5, 0.7)
-# The weight of a pseudo-labelled text, where a labelled row has 1.
-GUESS_WEIGHT = 0.3
-# The labelled rows are repeated until they are at least this share of what the network sees.
-LABELLED_SHARE = 0.2
+logger = logging.getLogger(__name__)
+
+# These numbers were all set by hand.
+SURE_SHARE = 0.7  # of each label's guesses is learnt from
+# Fewer labelled rows cannot be cross-validated. They only guide the guesses, and are learnt.
+FEWEST_ROWS = 10
+# Without labelled rows, a fifth of the texts, up to this many, are set aside for the familiarity.
+MOST_SET_ASIDE = 200
+FEWEST_SET_ASIDE = 5
 
 
-def tokenize_unlabelled(texts: list[Text], backbone: Backbone) -> Dataset:
-    """Tokenize texts into a dataset in memory, with their lengths and no labels."""
-    columns = encode(texts, backbone.tokenizer, backbone.model.config)
-    table = pyarrow.table({**columns, "length": list(map(len, columns["input_ids"]))})
-    return Dataset(table, fingerprint=uuid.uuid4().hex)
+class Outcome(NamedTuple):
+    """A trained model, with its out-of-fold metrics, or what it makes of the inbox."""
+
+    trained: Trained
+    out_of_fold: Metrics | None = None
+    inbox: InboxSummary | None = None
 
 
 def most_confident(guesses: np.ndarray, confidence: np.ndarray, share: float) -> np.ndarray:
@@ -59,91 +72,226 @@ def most_confident(guesses: np.ndarray, confidence: np.ndarray, share: float) ->
     return np.sort(ranked[place < np.rint(share * np.bincount(kinds)[kinds[ranked]])])
 
 
-@torch.no_grad()
-def _refit_classifier(data: TrainingData, unlabelled: Dataset, seed: int) -> int:
-    """Refit the model's output layer in place, on labelled rows and pseudo-labelled texts.
-
-    It is a logistic regression on frozen features. Each of three rounds labels the unlabelled texts
-    anew, and learns from a larger share of the most confident.
-
-    Returns:
-        How many pseudo-labelled texts the last round learnt from.
-    """
-    model = data.model
-    order = sample_rows(len(data.labelled), seed, MOST_TEXTS)
-    rows = data.labelled.select(np.sort(order), keep_in_memory=True)
-    known = pooled_features(model, rows)
-    labels = labels_of(rows, model.config).numpy()
-    if len(np.unique(labels)) < 2:
-        return 0
-    others = pooled_features(model, unlabelled)
-    weights, bias = (
-        part.detach().numpy() for part in model.get_submodule("classifier.output").parameters()
-    )
-    logits = (others @ weights.T + bias) / data.gate_scale
-    scaling = Scaling.of(known)
-    known = scaling.apply(known)
-    others = scaling.apply(others)
-    for share in SHARES:
-        guesses = logits.argmax(1)
-        kept = most_confident(guesses, softmax(logits, 1).max(1), share)
-        weights, bias = fit_logistic(
-            np.concatenate([known, others[kept]]),
-            np.concatenate([labels, guesses[kept]]),
-            logits.shape[1],
-            np.repeat([1, GUESS_WEIGHT], [len(known), len(kept)]),
-        )
-        logits = others @ weights.T + bias
-    set_classifier(
-        model, data.gate_scale * weights / scaling.spread, data.gate_scale * bias, scaling.centre
-    )
-    return len(kept)
+def _is_clearly_worse(now: np.ndarray, before: np.ndarray) -> bool:
+    """Return whether one model gets more of the same rows wrong than another, beyond luck."""
+    lost = int((before & ~now).sum())
+    won = int((now & ~before).sum())
+    return lost - won > math.sqrt(lost + won)
 
 
-def _with_guesses(
-    data: TrainingData, unlabelled: Dataset, scores: np.ndarray, task: Task
-) -> TrainingData:
-    """Add the most confident pseudo-labelled texts to the rows that the network trains on.
-
-    The counts and the linear path hold true labels alone.
+class SelfTraining:
+    """One run's labelled rows and inbox, and the ways of training a model on them.
 
     Args:
-        data: The prepared model and its rows.
-        unlabelled: Tokenized texts.
-        scores: A first model's scores for them.
-        task: That model's task, which turns scores into labels.
+        run: The run.
+        corpus: The labelled rows.
+        rows: Those, tokenized. Its `unlabelled` are the inbox's rows.
+        backbone: The untrained model.
+        inbox: What to guess from.
     """
-    answers = task.answers(scores, lengths_of(unlabelled))
-    kept = most_confident(answers.predicted, answers.confidence, SHARES[-1])
-    if len(kept) == 0:
-        return data
-    predicted = answers.predicted[kept].astype(int)
-    labels = task.kind.targets(predicted)
-    guessed = unlabelled.select(kept).add_column("labels", labels.tolist())
-    guessed = attach_statistics(data.model, guessed, out_of_fold=False)
-    guessed = guessed.select_columns(data.train.column_names).cast(data.train.features)
-    copies = math.ceil(LABELLED_SHARE / (1 - LABELLED_SHARE) * len(guessed) / len(data.train))
-    train = concatenate_datasets([data.train] * copies + [guessed])
-    return replace(data, train=train, guessed_rows=len(guessed))
 
+    def __init__(
+        self, run: Run, corpus: Corpus, rows: TokenizedRows, backbone: Backbone, inbox: Inbox
+    ) -> None:
+        assert rows.unlabelled is not None
+        self.run = run
+        self.corpus = corpus
+        self.rows = rows
+        self.backbone = backbone
+        self.inbox = inbox
+        self.guessable = rows.unlabelled
+        self.texts = rows.unlabelled.select(np.arange(inbox.texts))
+        self.nothing = rows.unlabelled.select([])
 
-def prepare_with_guesses(
-    run: Run, rows: TokenizedRows, backbone: Backbone, recipe: Recipe
-) -> TrainingData:
-    """Return a model that is ready to train, and its rows, pseudo-labelling any unlabelled texts.
+    def _logits(self, model: BaseClassifier, rows: Dataset) -> np.ndarray:
+        """Return a model's logits for tokenized rows, in the precision of training."""
+        with cpu_precision(self.run.recipe, STATES in rows.column_names):
+            return run_model(model, rows, ["logits"]).logits.double().numpy()
 
-    The model's counts are fitted and its classifier is initialised. If there are unlabelled texts,
-    a classifier with a head start is then refitted with them. Without a head start, a first model
-    is trained to label them, and the most confident join the training rows.
-    """
-    data = prepare(rows, backbone, recipe)
-    if not rows.unlabelled:
-        return data
-    if has_head_start(recipe, data.model.config.kind):
-        with cpu_precision(recipe, STATES in rows.unlabelled.column_names):
-            guessed = _refit_classifier(data, rows.unlabelled, recipe.loop.seed)
-        return replace(data, guessed_rows=guessed)
-    first = run.try_out(data, recipe)
-    scorer = TorchScorer(first.model, first.tokenizer)
-    tokens = rows.unlabelled.select_columns(token_columns(rows.unlabelled))[:]
-    return _with_guesses(data, rows.unlabelled, scorer.answer_tokens(tokens).scores, scorer.task)
+    def _is_right(self, model: BaseClassifier, rows: Dataset) -> np.ndarray:
+        """Return which tokenized, labelled rows a model answers correctly."""
+        scores = model.config.kind.scores(torch.from_numpy(self._logits(model, rows))).numpy()
+        predicted = task_of(model.config).answers(scores, np.zeros(len(rows))).predicted
+        return np.asarray(
+            (predicted == as_multi_hot(model.config, labels_of(rows, model.config))).all(1)
+        )
+
+    def _scores(self, kept: np.ndarray, first: np.ndarray | None, trust: Trust) -> np.ndarray:
+        """Return the unlabelled texts' guessed probabilities.
+
+        Args:
+            kept: The numbers of the labelled rows that may be used.
+            first: The texts' logits from a model of those rows, if there is one.
+            trust: The say of each source of a guess.
+        """
+        if self.inbox.guesser is not None:
+            return self.inbox.guesser.scores(kept, first, trust)
+        if first is None:
+            return np.zeros((0, len(self.corpus.task.labels)))
+        return self.backbone.model.config.kind.scores(torch.from_numpy(first)).numpy()
+
+    def _guessed(self, scores: np.ndarray, usable: np.ndarray | None = None) -> Dataset:
+        """Return the surest texts under their guessed labels, followed by the labels' wordings.
+
+        `scores` are the texts' probabilities. `usable` limits the choice to the texts so numbered.
+        """
+        config = self.backbone.model.config
+        task = task_of(config)
+        usable = np.arange(len(scores)) if usable is None else usable
+        answers = task.answers(scores[usable], np.zeros(len(usable)))
+        sure = most_confident(answers.predicted, answers.confidence, SURE_SHARE)
+        wordings = np.arange(self.inbox.texts, len(self.guessable))
+        labels = task.kind.targets(answers.predicted[sure]).tolist()
+        labels += self.guessable.select(wordings)["labels"][:]
+        chosen = self.guessable.select(np.concatenate([usable[sure], wordings]))
+        return with_labels(chosen, labels)
+
+    def _fit(
+        self,
+        kept: np.ndarray,
+        guessed: Dataset | None,
+        recipe: Recipe,
+        validation: Dataset,
+        is_final: bool,
+    ) -> Trained:
+        """Train a model on some labelled rows and any guessed ones.
+
+        Guesses are passed over less often than labelled rows, since they teach less.
+
+        Args:
+            kept: The numbers of the labelled rows.
+            guessed: Tokenized rows with guessed labels.
+            recipe: The settings.
+            validation: Rows that choose the epoch and calibrate the model. There may be none.
+            is_final: Whether to tell the user of this training.
+        """
+        if guessed and "epochs" not in recipe.typed:
+            epochs = recipe.loop.epochs
+            third = math.ceil(epochs / 3)
+            share = len(kept) / (len(kept) + len(guessed))
+            recipe = replace(
+                recipe, loop=replace(recipe.loop, epochs=max(round(share * epochs), third))
+            )
+        rows = self.rows._replace(
+            train=self.rows.train.select(kept) if len(kept) else self.nothing,
+            validation=validation,
+            guessed=guessed,
+            counts_guesses=self.inbox.is_counted,
+        )
+        fit = self.run.fit if is_final else self.run.try_out
+        trained = fit(prepare(rows, self.backbone, recipe), recipe)
+        trained.summary["rows"] = len(kept)
+        if guessed:
+            wordings = len(self.guessable) - self.inbox.texts
+            trained.summary["guessed_rows"] = len(guessed) - wordings
+        return trained
+
+    def _trust(self, opinions: list[FirstOpinion]) -> Trust:
+        """Return the say of each source of a guess, as the held-out rows in `opinions` bear out."""
+        guesser = self.inbox.guesser
+        return Trust() if guesser is None else guesser.choose_trust(opinions)
+
+    def _are_guesses_used(self, helped: np.ndarray, alone: np.ndarray) -> bool:
+        """Return whether to keep the guesses, given the held-out rows right with and without."""
+        is_worse = _is_clearly_worse(helped, alone)
+        logger.info(
+            f"Of {len(alone):,} held-out rows, {helped.sum():,} are right with the guesses and "
+            f"{alone.sum():,} without, so they are {'left out' if is_worse else 'used'}."
+        )
+        return not is_worse
+
+    def without_rows(self) -> Outcome:
+        """Train on guesses that no labelled rows can check, and describe what the model does."""
+        kept = np.arange(len(self.corpus.train))
+        scores = self._scores(kept, None, Trust())
+        # The texts are in the order of their hashes, so the first are a fair sample.
+        aside = 0 if self.rows.validation else min(len(scores) // 5, MOST_SET_ASIDE)
+        aside *= aside >= FEWEST_SET_ASIDE
+        guessed = self._guessed(scores, np.arange(aside, len(scores)))
+        trained = self._fit(kept, guessed, self.run.recipe, self.rows.validation, is_final=True)
+        if aside:
+            guesses = scores[:aside].argmax(1).tolist()
+            calibrate(trained.model, with_labels(self.texts.select(np.arange(aside)), guesses))
+        if self.inbox.guesser is None:
+            return Outcome(trained)
+        cleaner = Cleaner.of(getattr(trained.tokenizer, "backend_tokenizer", None))
+        stored = self.inbox.rows.select(np.arange(self.inbox.texts))
+        summary = summarise_inbox(
+            self.corpus.task.labels,
+            [cleaner.clean(text) for text, _ in read_rows(stored)],
+            stored[SOURCE][:],
+            self._logits(trained.model, self.texts).argmax(1),
+            self.inbox.guesser,
+            scores,
+        )
+        return Outcome(trained, inbox=summary)
+
+    def with_validation(self) -> Outcome:
+        """Train with and without guesses, and keep the model that the validation rows favour."""
+        recipe = self.run.recipe
+        validation = self.rows.validation
+        kept = np.arange(len(self.rows.train))
+        alone = self._fit(kept, None, recipe, validation, is_final=True)
+        judged = np.arange(min(len(validation), MOST_ROWS))
+        on_judged = self._logits(alone.model, validation.select(judged))
+        on_texts = self._logits(alone.model, self.texts)
+        first = FirstOpinion(kept, len(kept) + judged, on_judged, on_texts)
+        guessed = self._guessed(self._scores(kept, on_texts, self._trust([first])))
+        helped = self._fit(kept, guessed, recipe, validation, is_final=True)
+        right = (self._is_right(trained.model, validation) for trained in (helped, alone))
+        return Outcome(helped if self._are_guesses_used(*right) else alone)
+
+    def by_folds(self) -> Outcome:
+        """Cross-validate with and without guesses, and train on every row in the better way."""
+        recipe = for_a_fold(self.run.recipe)
+        # A label may have a name and no row, so a fold may have to do without its rows too.
+        folds = split_folds(self.corpus, keeps_labels=not self.inbox.is_counted)
+        if not folds.splits:
+            return self.with_validation()
+
+        def cross_validate(
+            guesses: list[Dataset | None],
+        ) -> Iterator[tuple[BaseClassifier, Dataset]]:
+            """Yield each fold's model, trained with its guesses, and its held-out rows."""
+            way = "with" if guesses[0] else "without"
+            for number, ((kept, scored), guessed) in enumerate(
+                zip(folds.splits, guesses, strict=True), 1
+            ):
+                logger.info(f"Cross-validating {way} the guesses: fold {number} of {len(guesses)}.")
+                trained = self._fit(kept, guessed, recipe, self.nothing, is_final=False)
+                yield trained.model, self.rows.train.select(scored)
+
+        opinions, alone_parts, alone = [], [], []
+        for (model, held_out), split in zip(
+            cross_validate([None] * len(folds.splits)), folds.splits, strict=True
+        ):
+            logits = (self._logits(model, rows) for rows in (held_out, self.texts))
+            opinions.append(FirstOpinion(*split, *logits))
+            alone_parts.append(held_out_parts(model, held_out))
+            alone.append(self._is_right(model, held_out))
+        trust = self._trust(opinions)
+        helped_parts, helped = [], []
+        guesses = [self._guessed(self._scores(o.kept, o.on_texts, trust)) for o in opinions]
+        for model, held_out in cross_validate([*guesses]):
+            helped_parts.append(held_out_parts(model, held_out))
+            helped.append(self._is_right(model, held_out))
+
+        kept = np.arange(len(self.rows.train))
+        guessed = None
+        parts = alone_parts
+        if self._are_guesses_used(np.concatenate(helped), np.concatenate(alone)):
+            first = np.mean([opinion.on_texts for opinion in opinions], axis=0)
+            guessed = self._guessed(self._scores(kept, first, trust))
+            parts = helped_parts
+        trained = self._fit(kept, guessed, self.run.recipe, self.nothing, is_final=True)
+        found = OutOfFold.of(folds, parts)
+        return Outcome(
+            trained, calibrate_on_folds(trained, self.corpus, self.rows, found, self.run.recipe)
+        )
+
+    def train(self) -> Outcome:
+        """Train the model in the way that its labelled rows allow."""
+        labels = set(self.corpus.train["label"]) if self.inbox.is_counted else ()
+        if self.inbox.is_counted and (len(self.corpus.train) < FEWEST_ROWS or len(labels) < 2):
+            return self.without_rows()
+        return self.by_folds() if self.corpus.cross_validated else self.with_validation()

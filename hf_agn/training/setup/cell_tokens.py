@@ -8,9 +8,9 @@ from tokenizers import AddedToken
 from torch import Tensor, nn
 from transformers import PreTrainedTokenizerBase
 
+from hf_agn.data.labels import in_words
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.statistics.label_means import in_words
 from hf_agn.task.features import Feature
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from datasets import Dataset
 
+from hf_agn.data.label_list import DescribedLabel
 from hf_agn.data.stored_rows import read_rows
 from hf_agn.evaluation.overlap.label_counts import is_pair, label_counts
 from hf_agn.evaluation.predictions import Predictions, predict_rows
@@ -15,7 +16,6 @@ from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.configuration_base import ALL_ROWS
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import MIN_TEXTS
-from hf_agn.statistics.label_means import in_words
 from hf_agn.task import Task, Text, names_in
 from hf_agn.training.corpus import ENOUGH_VALIDATION_ROWS, Corpus
 from hf_agn.training.update.label_changes import LabelChanges, Renamed
@@ -165,8 +165,7 @@ class UpdateJob:
     def wordings(self) -> list[list[str]]:
         """Each new label's name and description, as texts."""
         described = self.changes.descriptions
-        both = ((name, [in_words(name), described.get(name, "")]) for name in self.new_names)
-        return [list(filter(None, texts)) or [name] for name, texts in both]
+        return [DescribedLabel(name, described.get(name, "")).wordings for name in self.new_names]
 
     @cached_property
     def likenesses(self) -> np.ndarray:
