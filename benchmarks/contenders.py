@@ -21,10 +21,9 @@ SCHEDULES = (0.2, 10), (0.5, 25), (1.0, 25), (1.0, 100)  # fastText's rate and e
 
 
 class Ours:
-    """With `reads_the_rest`, the training texts that a sample left out are its `--unlabelled`."""
+    """`hf_agn.train`, with these options."""
 
-    def __init__(self, reads_the_rest: bool = False, **options) -> None:
-        self.reads_the_rest = reads_the_rest
+    def __init__(self, **options) -> None:
         self.options = options
 
     def fit(self, train: Rows, validation: Rows, seed: int, folder: Path) -> None:
@@ -251,7 +250,6 @@ class Stock:
 
 CONTENDERS = {
     "default": Ours(),
-    "default-unlabelled": Ours(reads_the_rest=True),
     "default-without-statistics": Ours(fusion="none"),
     "fast": Ours(recipe="fast"),
     "accurate": Ours(recipe="accurate", settings={"class_weights": "none", "vnet_steps": 500}),

@@ -81,9 +81,6 @@ def measure(run: Run, data: Path, keep: Path | None, batch: str, folder: Path) -
 
     contender, (train, validation, test) = CONTENDERS[run.contender], splits(run, data)
     getattr(contender, "prepare", lambda: None)()
-    if getattr(contender, "reads_the_rest", False):
-        rest = spare_rows(run, data, train).dataset().select_columns("text")
-        contender.options["unlabelled"] = rest
     began = time.process_time()
     contender.fit(train, validation, run.seed, folder)
     seconds = time.process_time() - began

@@ -2,8 +2,10 @@
 
 import statistics
 
+import tickets
 from contenders import CONTENDERS
 from peers_plan import LANGUAGES, NO_STATISTICS, REAL_QUERIES, SAMPLED, SETS, Run
+from public_sets import recorded
 
 from hf_agn.utils.escaping import markdown_table
 
@@ -81,6 +83,7 @@ def page(rows: list[dict]) -> str:
     ]
     for title, size, sets, figure in TABLES:
         parts += [f"## {title}", _table(runs, size, sets, figure)]
+    parts += ["## Accuracy on long texts", tickets.accuracy_table(recorded("tickets"))]
     parts += ["## What the statistics add", _statistics_table(runs)]
     parts += ["## The encoder that the default chose", _encoder_table(runs)]
     return "\n\n".join(parts) + "\n"

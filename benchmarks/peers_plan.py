@@ -40,7 +40,6 @@ def plan() -> list[Run]:
     grids = [
         ([0], ["all"], [*SETS, *LANGUAGES, REAL_QUERIES], ["default"]),
         ([0], ["1000", "8"], SAMPLED, ["default"]),
-        ([0], ["8"], SAMPLED, ["default-unlabelled"]),
         ([0, 1, 2], ["8"], ["sst2"], ["default", NO_STATISTICS]),
         ([0], ["few-5", "few-10"], ["banking77"], ["default"]),
         ([0], ["all"], ["trec", REAL_QUERIES], [NO_STATISTICS]),

@@ -125,6 +125,14 @@ def measure(name: str, contender: str, data: Path, folder: Path) -> dict:
     return {"case": name, "contender": contender, "accuracy": accuracy} | found
 
 
+def accuracy_table(rows: list[dict]) -> str:
+    """Return a Markdown table of each contender's accuracy in each case."""
+    found = {(row["case"], row["contender"]): f"{row['accuracy']:.1f}" for row in rows}
+    contenders = ["default", OLDER, "tfidf"]
+    lines = [[case, *(found.get((case, name), "") for name in contenders)] for case in CASES]
+    return markdown_table(["data", *contenders], lines)
+
+
 def page(rows: list[dict]) -> str:
     """Return the Markdown of the recorded runs."""
     rows = sorted(rows, key=lambda row: (list(CASES).index(row["case"]), row["contender"]))

@@ -108,6 +108,6 @@ def test_it_has_each_of_trains_keywords_that_shapes_the_model():
     of_files = {"data", "output", "overwrite", "resume", "encoding", "no_header", "corrections"}
     of_files |= {"separator", "quote"}
     of_the_hub = {"push_to_hub", "public", "private"}
-    of_y = {"label_column", "multi_label", "keep_label_spellings"}
+    of_y = {"label_column", "multi_label", "keep_label_spellings", "labels"}
     missing = inspect.signature(hf_agn.train).parameters.keys() - small().get_params().keys()
     assert missing <= of_files | of_the_hub | of_y

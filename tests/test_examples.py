@@ -79,7 +79,7 @@ def test_every_public_name_has_an_example():
     assert [name for name in hf_agn.__all__ if not examples_of(getattr(hf_agn, name))] == []
 
 
-@pytest.mark.parametrize("thing", filter(examples_of, DOCUMENTED), ids=lambda x: x.__qualname__)
+@pytest.mark.parametrize("thing", [*filter(examples_of, DOCUMENTED)], ids=lambda x: x.__qualname__)
 def test_an_example_runs(thing, desk, hub, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))
     source = "".join(example.source for example in examples_of(thing))

@@ -10,18 +10,9 @@ PACKAGE = tiny.ROOT / "hf_agn"
 # Each may import only from those after it.
 LAYERS = [
     *("__main__", "cli", "estimator", "upgrading", "experiments", "reviewing", "training"),
-    *(
-        "exporting",
-        "hub",
-        "routing",
-        "evaluation",
-        "server",
-        "explaining",
-        "inference",
-        "statistics",
-    ),
-    *("tokenization", "models", "data", "atomic", "utils", "options", "task", "results", "limits"),
-    *("errors", "pickles"),
+    *("exporting", "hub", "routing", "evaluation", "server", "explaining", "inference"),
+    *("statistics", "tokenization", "models", "data", "atomic", "utils", "options", "task"),
+    *("results", "limits", "errors", "pickles"),
 ]
 
 

@@ -31,7 +31,7 @@ def test_help_starts_with_the_flags_that_most_people_need(cli):
     panels = help_panels(cli, "train")
     assert next(iter(panels)) == "Options"
     usual = {"output", "overwrite", "text-column", "label-column", "model", "recipe"}
-    assert set(panels["Options"]) == {*usual, "json", "help"}
+    assert set(panels["Options"]) == {*usual, "labels", "unlabelled", "json", "help"}
     assert panels["File format"] == ["encoding", "separator", "quote", "no-header"]
     assert "keep-label-spellings" in panels["Columns and labels"]
 

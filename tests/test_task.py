@@ -15,7 +15,7 @@ from hf_agn.task import MULTI_LABEL, SINGLE_LABEL, StoredTask, Task
 from hf_agn.task.policy import Policy
 
 SCORES = np.array([[0.2, 0.7, 0.1], [0.5, 0.1, 0.4]])
-EXPORT = tiny.ROOT / "tests" / "formats" / "export-v3" / "cleans"
+EXPORT = tiny.ROOT / "tests" / "formats" / "export-v3" / "tickets"
 
 
 def predictions(task, outlier_scores=None):

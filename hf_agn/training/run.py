@@ -103,8 +103,6 @@ class Run:
     ) -> Corpus:
         """Read the run's training, validation and test rows to disk, and return them as a corpus.
 
-        A small data set is marked for cross-validation, unless it is for an existing model.
-
         Args:
             known: An existing model's task, whose labels keep their ids.
             extra: Rows to count, but not to train on.

@@ -81,6 +81,23 @@ def test_a_multilingual_candidate_is_loaded_only_if_the_texts_call_for_it(foreig
     assert found["encoder"] == (other if foreign_rows == 60 else english)
 
 
+def test_the_inbox_chooses_the_language_too():
+    english = encoder_for("english", CUES)
+    both = encoder_for("both", {name: CUES[name] + RUSSIAN[name] for name in CUES})
+    settings = {"candidates": [english], "multilingual_candidates": [both]}
+    inbox = [{"text": row["text"]} for row in rows_of(RUSSIAN)]
+    assert train(rows_of(CUES), settings, unlabelled=inbox)["encoder"] == both
+
+
+def test_predict_and_drift_name_a_language_that_the_encoder_cannot_read(cli):
+    train(rows_of(CUES), {}, model=encoder_for("english", CUES))
+    for cues, is_foreign in ((RUSSIAN, True), (CUES, False)):
+        Path("inbox.txt").write_text("\n".join(row["text"] for row in rows_of(cues)), "utf-8")
+        assert ("cannot read" in cli("predict", "m", "inbox.txt").err) == is_foreign
+        assert ("cannot read" in cli("drift", "m", "inbox.txt").out) == is_foreign
+        assert ("language" in hf_agn.drift("m", "inbox.txt")["signs"]) == is_foreign
+
+
 @pytest.mark.long
 def test_a_language_without_accents_is_told_from_english():
     require(MINILM)

@@ -249,6 +249,8 @@ def test_typical_texts_stand_for_every_cluster_that_has_no_labelled_row():
 
 @pytest.mark.long
 def test_the_guide_runs_as_printed(tmp_path):
+    [example] = re.findall("hf-agn train --labels.*", (tiny.ROOT / "README.md").read_text())
+    assert example in (tiny.ROOT / "docs" / "guides" / "first-day.md").read_text()
     printed, _ = run_guide("first-day.md", tmp_path)
     first, second = printed.split("Wrote sheets/1.xlsx")
     assert re.search(r"(?s)telling words.*billing .*invoice.*accuracy is not known", first)
