@@ -57,12 +57,6 @@ def splits(run: Run, data: Path) -> tuple[Rows, Rows, Rows]:
     return train, validation, test
 
 
-def spare_rows(run: Run, data: Path, train: Rows) -> Rows:
-    """The training rows that a sample left out."""
-    used, rows = set(train.texts), shuffled(read(data / run.data, "train"), run.seed)
-    return as_rows([row for row in rows if row[0] not in used])
-
-
 def our_answers(predictor, test: Rows) -> tuple[np.ndarray, dict[str, float]]:
     """Return the answers, and their calibration error, which only our models have."""
     from hf_agn.evaluation.measures.confidence import calibration_error

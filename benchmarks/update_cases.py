@@ -67,7 +67,7 @@ class Cases:
 
     def recipe(self, seed: int):
         """Return the source's recipe with this seed."""
-        return own_recipe(self.folder, self.source.model.config, {"seed": seed})
+        return own_recipe(self.folder, self.source.model.config, {"seed": seed}, "auto")
 
     def cached(self, rows: list):
         """Tokenize the rows' texts, and cache the encoder's output for them."""

@@ -81,6 +81,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         test: Data = None,
         unlabelled: Data = None,
         extra_counts: Data = None,
+        device: str = "auto",
     ) -> None:
         self.recipe = recipe
         self.model = model
@@ -102,6 +103,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.test = test
         self.unlabelled = unlabelled
         self.extra_counts = extra_counts
+        self.device = device
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restore a pickle. One of an older version gets the defaults of the newer parameters."""
@@ -159,7 +161,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             result = train(
                 rows, folder, label_column=label_column, keep_label_spellings=True, **options
             )
-            self.predictor_ = ExplainingPredictor(load_into_memory(folder))
+            self.predictor_ = ExplainingPredictor(load_into_memory(folder, self.device))
             self._texts = {name: (folder / name).read_bytes() for name in (CARD_FILE, RECIPE_FILE)}
         self.result_ = {key: value for key, value in result.items() if key != "output"}
         self.classes_ = classes

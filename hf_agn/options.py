@@ -43,6 +43,7 @@ class Panel(StrEnum):
     FALLBACK = "Fallback model"
     ACCESS = "Access from other machines"
     RUNS = "Runs"
+    HARDWARE = "Hardware"
     FILES = "File format"
     HUB = "Hugging Face Hub"
 
@@ -195,6 +196,19 @@ class WithModel:
     _: dataclasses.KW_ONLY
     revision: str | None = option(
         "A branch, tag or commit of a model on the Hub.", "REF", panel=Panel.HUB
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithDevice:
+    """Where a saved model runs."""
+
+    device: str = option(
+        "auto, cpu, cuda, cuda:1 or mps. An export is always made and run on the CPU.",
+        "NAME",
+        "auto",
+        shapes_model=False,
+        panel=Panel.HARDWARE,
     )
 
 
@@ -361,7 +375,7 @@ DATE_ORDER_HELP = "dmy, mdy or ymd, for dates such as 01/02/25."
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(WithGroupColumn, WithOutput, WithData):
+class RunOptions(WithDevice, WithGroupColumn, WithOutput, WithData):
     """The options that `train`, `distill` and `update` share."""
 
     settings: Mapping[str, object] | None = option(
@@ -544,7 +558,9 @@ class InspectOptions(WithNewLabels, WithData):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(WithThresholds, WithNoneLabel, WithLabelColumn, WithData, WithModel):
+class EvaluateOptions(
+    WithDevice, WithThresholds, WithNoneLabel, WithLabelColumn, WithData, WithModel
+):
     """The options of `evaluate`."""
 
     split: str | None = option("The split to score. By default test, if there is one.", "NAME")
@@ -554,7 +570,7 @@ class EvaluateOptions(WithThresholds, WithNoneLabel, WithLabelColumn, WithData, 
 
 
 @dataclass(frozen=True)
-class CompareOptions(WithLabelColumn):
+class CompareOptions(WithDevice, WithLabelColumn):
     """The options of `compare`."""
 
     old: Location = argument("The model in use.", "OLD")
@@ -573,14 +589,14 @@ class CompareOptions(WithLabelColumn):
 
 
 @dataclass(frozen=True)
-class DriftOptions(WithTextColumns, WithModel):
+class DriftOptions(WithDevice, WithTextColumns, WithModel):
     """The options of `drift`."""
 
     file: Data = argument("Recent texts. They need no labels.", "FILE")
 
 
 @dataclass(frozen=True)
-class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
+class ReviewOptions(WithDevice, WithOverwrite, WithNewLabels, WithData):
     """The options of `review`."""
 
     data: Data = argument(DATA_HELP, "DATA", None)
@@ -611,7 +627,9 @@ class ReviewOptions(WithOverwrite, WithNewLabels, WithData):
 
 
 @dataclass(frozen=True)
-class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTexts, WithModel):
+class PredictOptions(
+    WithDevice, WithThresholds, WithOverwrite, WithTextColumns, WithTypedTexts, WithModel
+):
     """The options of `predict`."""
 
     file: Data = argument("A table, or a text on each line. - is standard input.", "FILE|-", None)
@@ -622,7 +640,7 @@ class PredictOptions(WithThresholds, WithOverwrite, WithTextColumns, WithTypedTe
 
 
 @dataclass(frozen=True, kw_only=True)
-class ThresholdOptions(WithNoneLabel, WithLabelColumn, WithOutput, WithData, WithModel):
+class ThresholdOptions(WithDevice, WithNoneLabel, WithLabelColumn, WithOutput, WithData, WithModel):
     """The options of `threshold`."""
 
     accuracy: float | None = option(
@@ -651,7 +669,7 @@ class ThresholdOptions(WithNoneLabel, WithLabelColumn, WithOutput, WithData, Wit
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExplainOptions(WithTypedTexts, WithModel):
+class ExplainOptions(WithDevice, WithTypedTexts, WithModel):
     """The options of `explain`."""
 
     label: str | None = option("Explain this label, and not the answer.", "NAME")
@@ -659,7 +677,7 @@ class ExplainOptions(WithTypedTexts, WithModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportOptions(WithLabelColumn, WithOutput, WithModel):
+class ExportOptions(WithDevice, WithLabelColumn, WithOutput, WithModel):
     """The options of `export`."""
 
     int8: bool = switch("Quantise: smaller and faster, and slightly inexact.")
@@ -691,7 +709,7 @@ class ExportOptions(WithLabelColumn, WithOutput, WithModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServeOptions(WithModel):
+class ServeOptions(WithDevice, WithModel):
     """The options of `serve`."""
 
     host: str = option(

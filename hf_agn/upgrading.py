@@ -38,7 +38,7 @@ def upgrade(options: UpgradeOptions) -> UpgradeResult:
     """
     source = model_folder(options.model, options.revision)
     output = _output_folder(options, source)
-    scorer = load_scorer(source, compiled=False)
+    scorer = load_scorer(source, compiled=False, device="cpu")
     was_mended = scorer.was_mended
     with output.claimed() as scratch:
         target = scratch / "model"

@@ -332,8 +332,8 @@ def compare(options: CompareOptions) -> Comparison:
     wanted = [options.split] if options.split else ["test", "validation", "train"]
     opener = pick_split(find_splits(options.data, options.encoding), *wanted)
     page = None if options.report is None else page_at(options.report)
-    old = Predictor(load_scorer(options.old))
-    new = Predictor(load_scorer(options.new))
+    old = Predictor(load_scorer(options.old, device=options.device))
+    new = Predictor(load_scorer(options.new, device=options.device))
     names = _new_names(options, old.task, new.task)
     known = list(dict.fromkeys([*new.task.labels, *names.values()]))
     renamed = {label_key(a): b for a, b in names.items() if a not in new.task.labels}

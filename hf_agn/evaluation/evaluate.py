@@ -92,7 +92,7 @@ def evaluate(options: EvaluateOptions) -> Metrics:
     wanted = [options.split] if options.split else ["test", "validation", "train"]
     opener = pick_split(find_splits(options.data, options.encoding), *wanted)
     page = None if options.report is None else page_at(options.report)
-    scorer = load_scorer(options.model, options.revision)
+    scorer = load_scorer(options.model, options.revision, device=options.device)
     task = scorer.task.with_thresholds(options.min_confidence, options.min_familiarity)
     task = with_none_label(task, options.none_label)
     rows = open_labelled_rows(options, task, opener)

@@ -125,12 +125,15 @@ def restore_predictor(files: Files, folder: str | None, version: object) -> Expl
     return predictor
 
 
-def load(model: Location, *, revision: str | None = None) -> ExplainingPredictor:
+def load(
+    model: Location, *, revision: str | None = None, device: str = "auto"
+) -> ExplainingPredictor:
     """Open a model, for its `predict` and `explain`.
 
     Args:
         model: A saved or exported model's folder, or its Hub id.
         revision: A branch, tag or commit of a model on the Hub.
+        device: Where a saved model runs: auto, cpu, cuda, cuda:1 or mps.
 
     Example:
         >>> hf_agn.load("ticket-model").predict(["My card was charged twice"])
@@ -138,7 +141,7 @@ def load(model: Location, *, revision: str | None = None) -> ExplainingPredictor
     if isinstance(model, ExplainingPredictor):
         return model
     folder = model_folder(model, revision)
-    return ExplainingPredictor(load_scorer(folder), folder)
+    return ExplainingPredictor(load_scorer(folder, device=device), folder)
 
 
 @verb(ExplainOptions)
@@ -151,7 +154,7 @@ def explain(options: ExplainOptions) -> list[Explanation]:
     if not (texts := options.typed_texts()):
         raise InputError("There is nothing to explain. Give --text.")
     page = None if options.html is None else page_at(options.html)
-    predictor = load(options.model, revision=options.revision)
+    predictor = load(options.model, revision=options.revision, device=options.device)
     own = predictor.task.columns
     cells = options.typed_cells(own.feature_names)
     columns = TextColumns([]).with_features(own.features, cells)

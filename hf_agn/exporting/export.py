@@ -27,6 +27,7 @@ from hf_agn.inference.predictor import Scorer
 from hf_agn.options import ExportOptions, sources_of, verb
 from hf_agn.results import CascadeResult, ExportResult
 from hf_agn.task import Label, Task, Text
+from hf_agn.utils.devices import choose_device
 
 logger = logging.getLogger(__name__)
 
@@ -105,13 +106,15 @@ def export(options: ExportOptions) -> ExportResult:
     output = OutputFolder(options.output, options.overwrite, sources_of(options))
     from_onnx_extra("onnxruntime")
     source = model_folder(options.model, options.revision)
-    student = load_scorer(source)
+    choose_device(options.device)
+    # A GPU may multiply in fewer bits, so its scores are no reference for the export's.
+    student = load_scorer(source, device="cpu")
     if options.fallback is not None and options.validation is not None:
         opener = pick_split(
             find_splits(options.validation, options.encoding), "validation", "train"
         )
         teacher_source = model_folder(options.fallback)
-        teacher = load_scorer(teacher_source)
+        teacher = load_scorer(teacher_source, device="cpu")
         require_same_task(student.task, teacher.task)
         labelled = open_labelled_rows(options, student.task, opener)
         labels = LabelSet(student.task.labels)

@@ -64,7 +64,7 @@ def _stage(folder: Path, staged: Path) -> ModelConfig:
     if is_export(folder):
         copy_export(folder, staged)
         return Manifest.read(folder)
-    scorer = load_saved(folder)
+    scorer = load_saved(folder, "cpu")
     save_model(scorer.model, scorer.tokenizer, staged)
     if (folder / RECIPE_FILE).is_file():
         save_settings(read_yaml(folder / RECIPE_FILE), staged / RECIPE_FILE)

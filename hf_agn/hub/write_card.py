@@ -41,7 +41,7 @@ def write_card(
         )
     origin = Origin("trained", base_model)
     history = History(data, origin, training_rows=training_rows, metrics=metrics or {})
-    card = make_card(short_name(folder), load_saved(folder).model.config, history)
+    card = make_card(short_name(folder), load_saved(folder, "cpu").model.config, history)
     with staged_file(folder / CARD_FILE) as path:
         card.save(path)
     return folder / CARD_FILE

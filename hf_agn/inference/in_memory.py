@@ -29,14 +29,14 @@ def copy_scorer(scorer: Scorer) -> Scorer:
     return type(saved)(*copy.deepcopy((saved.model, saved.tokenizer)))
 
 
-def load_into_memory(folder: Path) -> Scorer:
+def load_into_memory(folder: Path, device: str = "auto") -> Scorer:
     """Return a saved model's scorer, fully in memory, so that its folder may then be deleted.
 
     The folder's path is erased from the model, its config and its tokenizer.
     """
     from hf_agn.inference.backends.pytorch import load_saved  # It needs torch.
 
-    scorer = cast("TorchScorer", copy_scorer(load_saved(folder)))
+    scorer = cast("TorchScorer", copy_scorer(load_saved(folder, device)))
     scorer.model.config.tokenizer = scorer.tokenizer  # It would be read from the folder on demand.
     scorer.model.name_or_path = ""
     scorer.model.config.name_or_path = ""

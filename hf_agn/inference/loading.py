@@ -48,7 +48,10 @@ def load_export(folder: Path, compiled: bool = True) -> Scorer:
 
 
 def load_scorer(
-    source: str | os.PathLike[str], revision: str | None = None, compiled: bool = True
+    source: str | os.PathLike[str],
+    revision: str | None = None,
+    compiled: bool = True,
+    device: str = "auto",
 ) -> Scorer:
     """Load a saved model or an export, and return its scorer.
 
@@ -57,11 +60,16 @@ def load_scorer(
         revision: A branch, tag or commit on the Hub.
         compiled: Score an exported student with Numba code, from its table of precomputed logits
             for each term. That is faster than onnxruntime for many texts, but slower to start.
+        device: Where a saved model runs. A loaded predictor stays where it is.
     """
     if isinstance(source, Predictor):
         return source.scorer
     folder = model_folder(source, revision)
     if is_export(folder):
+        if device not in ("auto", "cpu"):
+            logger.warning(
+                f"{folder.name} is an export, which runs on the CPU and not on {device}."
+            )
         scorer = load_export(folder, compiled)
         warn_of_replaced_cleaning(scorer, folder)
         return scorer
@@ -72,4 +80,4 @@ def load_scorer(
         )
     from hf_agn.inference.backends.pytorch import load_saved
 
-    return load_saved(folder)
+    return load_saved(folder, device)

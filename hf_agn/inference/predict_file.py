@@ -74,7 +74,10 @@ class FilePrediction:
         self.is_live = source is not None and not (source.is_file() or source.is_dir())
         is_small = source is not None and source.is_file() and source.stat().st_size < SMALL_FILE
         scorer = load_scorer(
-            options.model, options.revision, compiled=not (is_small or options.text)
+            options.model,
+            options.revision,
+            compiled=not (is_small or options.text),
+            device=options.device,
         )
         self.predictor = Predictor(scorer)
         self.task = self.predictor.task.with_thresholds(

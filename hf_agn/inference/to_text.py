@@ -18,7 +18,7 @@ def _saved_columns(folder: Path, version: str) -> Columns:
 
     The result is cached. `version` is only part of the cache's key, and changes with the files.
     """
-    return load_scorer(folder, compiled=False).task.columns
+    return load_scorer(folder, compiled=False, device="cpu").task.columns
 
 
 def _columns_of(model: Any) -> Columns:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -65,6 +66,13 @@ def tokenizer_settings(tokenizer: PreTrainedTokenizerBase) -> Fields:
     }
 
 
+def load_encoder(source: str) -> Any:
+    """Load a pretrained encoder in 32 bits. No code is fetched: neither its own, nor kernels."""
+    return AutoModel.from_pretrained(
+        source, dtype=torch.float32, trust_remote_code=False, use_kernels=False
+    )
+
+
 def load_word_vectors(
     source: str | Tensor | None, tokenizer: PreTrainedTokenizerBase
 ) -> Tensor | None:
@@ -83,8 +91,7 @@ def load_word_vectors(
             return None
     if source in ("", RANDOM_VECTORS):
         return None
-    encoder = AutoModel.from_pretrained(source, dtype=torch.float32, trust_remote_code=False)
-    vectors: Tensor = encoder.get_input_embeddings().weight.detach()
+    vectors: Tensor = load_encoder(source).get_input_embeddings().weight.detach()
     return vectors
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self, cast
 
-import torch
 from torch import Tensor, nn
-from transformers import AutoModel, PreTrainedTokenizerBase
+from transformers import PreTrainedTokenizerBase
 from transformers.modeling_outputs import BaseModelOutputWithPooling, SequenceClassifierOutput
 from transformers.utils.generic import can_return_tuple
 
 from .attention import attention_weights, pool
-from .backbones import prompt_settings
+from .backbones import load_encoder, prompt_settings
 from .configuration_agn import AGNConfig
 from .encoder import EncoderExtractor
 from .extractors import EXTRACTORS, small_extractor_names
@@ -89,7 +88,7 @@ class AGNPreTrainedModel(BasePreTrainedModel):
             config = AGNConfig(extractor=name, **settings)
             return cls._with_word_vectors(config, word_vectors, tokenizer)
 
-        pretrained = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+        pretrained = load_encoder(name)
         if pretrained.config.is_encoder_decoder or isinstance(pretrained, StatisticsReader):
             raise ValueError(
                 f"{name} is a {pretrained.config.model_type} model, not a plain encoder. "

@@ -105,8 +105,10 @@ class BasePreTrainedModel(PreTrainedModel):
     ) -> Any:
         """Load a model as `transformers` does, but refuse a damaged or ill-fitting weights file.
 
-        The check comes before the model is allocated, and its error names the file.
+        The check comes before the model is allocated, and its error names the file. Compiled
+        kernels are fetched from the Hub only with `use_kernels=True`.
         """
+        options.setdefault("use_kernels", False)
         with checked_weights(cls, pretrained_model_name_or_path, options):
             loaded = super().from_pretrained(pretrained_model_name_or_path, *arguments, **options)
         model = loaded[0] if isinstance(loaded, tuple) else loaded

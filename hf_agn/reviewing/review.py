@@ -262,6 +262,7 @@ def _next_rows(
     given: list[DescribedLabel],
     scorer: Scorer | None,
     count: int,
+    device: str,
 ) -> list[Cells]:
     """Return the sheet's rows for the texts that are most worth labelling.
 
@@ -274,13 +275,14 @@ def _next_rows(
         given: The labels of `--labels`, if any.
         scorer: The model, if there is one.
         count: The most rows to return.
+        device: Where any encoders for `--labels` run.
     """
     if given and scorer is None:
         from hf_agn.reviewing.typical import first_texts  # It needs torch.
 
         known = [(text, str(label)) for text, label in labelled.pairs]
         labels = with_descriptions(labelled.labels.names, given, {name for _, name in known})
-        typical = first_texts(labels, known, [row.text for row in new], count)
+        typical = first_texts(labels, known, [row.text for row in new], count, device)
         return [_sheet_row(new[row], suggestion, why) for row, suggestion, why in typical]
     guesses = _guesses(new, labelled.pairs, labelled.kind, scorer)
     chosen = choose_next(_cleaned_texts(scorer, new), guesses, count)
@@ -331,7 +333,7 @@ def review(options: ReviewOptions) -> ReviewResult:
     """
     output = _output(options)
     given = read_labels(options.labels, options.encoding)
-    scorer = None if options.model is None else load_scorer(options.model)
+    scorer = None if options.model is None else load_scorer(options.model, device=options.device)
     labelled = _read_labelled(options, scorer, [label.name for label in given])
     if given and not labelled.kind.is_exclusive:
         raise InputError("--labels is for rows with one label each. Leave it out.")
@@ -345,7 +347,9 @@ def review(options: ReviewOptions) -> ReviewResult:
     sheet = _suspects(labelled, scorer, room)
     suspects = len(sheet)
     if new_rows:
-        sheet += _next_rows(new_rows, labelled, given, scorer, options.rows - suspects)
+        sheet += _next_rows(
+            new_rows, labelled, given, scorer, options.rows - suspects, options.device
+        )
     with output.staged() as path:
         _write(path, sheet, columns, labelled.labels.names)
     return {

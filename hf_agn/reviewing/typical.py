@@ -42,6 +42,7 @@ def first_texts(
     labelled: Sequence[tuple[Text, str]],
     texts: Sequence[Text],
     count: int,
+    device: str,
 ) -> list[tuple[int, str, str]]:
     """Choose typical, varied texts, and return each one's index, suggested label and reason.
 
@@ -50,9 +51,10 @@ def first_texts(
         labelled: Any rows that have a label already.
         texts: The unlabelled texts, in a random order. Only the first few thousand are read.
         count: The most texts to choose.
+        device: Where the encoders run.
     """
     texts = texts[:MOST_TEXTS]
-    recipe = load_recipe("default", {})
+    recipe = load_recipe("default", {}, device)
     guesser = require_guesser(make_guesser(labels, labelled[:MOST_ROWS], texts, recipe))
     guesses = guesser.scores(np.arange(len(guesser.rows)), None, Trust()).argmax(1)
     return [

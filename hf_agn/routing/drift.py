@@ -80,7 +80,7 @@ def drift(options: DriftOptions) -> DriftResult:
     Example:
         >>> hf_agn.drift("ticket-model", "inbox.csv")["new_terms"]
     """
-    scorer = load_scorer(options.model, options.revision)
+    scorer = load_scorer(options.model, options.revision, device=options.device)
     task = scorer.task
     usual = scorer.task.baseline
     known = scorer.token_counts()

@@ -213,7 +213,7 @@ def threshold(options: ThresholdOptions) -> ThresholdResult:
     folder = model_folder(options.model, options.revision)
     require_outside(options.output, folder)
     output = OutputFolder(options.output, options.overwrite, sources_of(options))
-    scorer = load_scorer(folder)
+    scorer = load_scorer(folder, device=options.device)
     promises = _promises(scorer.task, options)
     task = _task_to_judge(scorer.task, options, promises)
     predictions = _with_thresholds(_predict_new_rows(scorer, options, task), promises)

@@ -47,7 +47,8 @@ class ServedModel:
 
     def _load(self) -> ExplainingPredictor:
         """Load the model, and check that it gives finite scores."""
-        predictor = load(self.options.model, revision=self.options.revision)
+        options = self.options
+        predictor = load(options.model, revision=options.revision, device=options.device)
         if self.folder is not None and not is_export(self.folder):
             # Saved weights are mapped from their file, which someone may write over.
             predictor = copy.deepcopy(predictor)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from accelerate.utils.memory import clear_device_cache
 from datasets import Dataset
 from safetensors.torch import load_file
-from transformers import PreTrainedTokenizerBase, PrinterCallback
+from transformers import PreTrainedTokenizerBase, PrinterCallback, TrainingArguments
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_agn.errors import InputError
@@ -32,14 +33,16 @@ from hf_agn.training.loop.arguments import (
 )
 from hf_agn.training.loop.averaging import AveragingTrainer
 from hf_agn.training.loop.checkpoints import Checkpoints, ResumableTrainer
-from hf_agn.training.loop.epochs import epoch_metrics
+from hf_agn.training.loop.epochs import DivergedError, epoch_metrics
 from hf_agn.training.loop.hardware import cpu_precision, flushed_denormals
 from hf_agn.training.loop.optimizers import build_optimizer
 from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.progress import Progress
+from hf_agn.training.loop.recovery import in_32_bits, is_out_of_memory, with_half_batches
 from hf_agn.training.loop.workspace import Workspace
 from hf_agn.training.prepare import TrainingData
 from hf_agn.training.setup.frozen_layers import encoder_of, layers_worth_training, working_copy
+from hf_agn.utils.devices import choose_device
 from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
@@ -56,20 +59,48 @@ class Trained(NamedTuple):
 def _train_network(
     processes: Processes, data: TrainingData, recipe: Recipe, workspace: Workspace
 ) -> tuple[Path, TrainingSummary]:
-    """Run the `Trainer`, in every process. Return the best checkpoint's folder, and a summary."""
+    """Train the network, in every process. Return the best checkpoint's folder, and a summary.
+
+    If the GPU's memory runs out, or fp16 overflows, training goes on with safer settings.
+    """
+    while True:
+        arguments = training_arguments(
+            recipe,
+            rows=len(data.train),
+            task=task_of(data.model.config),
+            validates=bool(data.validation),
+            processes=processes.size,
+            folder=workspace.incoming,
+        )
+        try:
+            return _run_trainer(processes, data, recipe, arguments, workspace)
+        except DivergedError:
+            if not arguments.fp16 or "fp16" in recipe.trainer:
+                if processes.is_main and workspace.fits:  # It would diverge again if resumed.
+                    workspace.discard()
+                raise
+            recipe = in_32_bits(recipe)
+            workspace.restart_fit()
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            recipe = with_half_batches(recipe, arguments)
+        clear_device_cache(garbage_collection=True)
+
+
+def _run_trainer(
+    processes: Processes,
+    data: TrainingData,
+    recipe: Recipe,
+    arguments: TrainingArguments,
+    workspace: Workspace,
+) -> tuple[Path, TrainingSummary]:
+    """Run the `Trainer` from any last checkpoint. Return the best one's folder, and a summary."""
     settings = recipe.loop
     model = working_copy(data.model)
     # A checkpoint need not repeat the frozen layers, which are most of an encoder.
     frozen = {name for name, weights in model.named_parameters() if not weights.requires_grad}
     model._keys_to_ignore_on_save = frozen
-    arguments = training_arguments(
-        recipe,
-        rows=len(data.train),
-        task=task_of(model.config),
-        validates=bool(data.validation),
-        processes=processes.size,
-        folder=workspace.incoming,
-    )
     patience = math.ceil(settings.patience * max(arguments.num_train_epochs / settings.epochs, 1))
     tolerance = 0.0
     if settings.tolerated_rows and data.validation:
@@ -77,8 +108,9 @@ def _train_network(
     checkpoints = Checkpoints(
         workspace, processes, patience, settings.checkpoint_minutes, tolerance
     )
+    torch.nn.Module.to(model, arguments.device)
     with reporting_bad_fields(recipe.trainer), tensorboard_logs_beside(workspace.output):
-        optimizer = build_optimizer(model.to(arguments.device), recipe, arguments, data.gate_scale)
+        optimizer = build_optimizer(model, recipe, arguments, data.gate_scale)
         # A schedule-free optimizer puts an average of its own into the model, in its `eval`.
         averages = settings.weight_averaging and not hasattr(optimizer, "eval")
         trainer = (AveragingTrainer if averages else ResumableTrainer)(
@@ -97,12 +129,7 @@ def _train_network(
     if not checkpoints.progress["finished"]:
         latest = workspace.checkpoint(checkpoints.progress["latest"])
         with quiet_transformers(), flushed_denormals():
-            try:
-                trainer.train(resume_from_checkpoint=str(latest) if workspace.progress else None)
-            except InputError:  # It diverged, and would again if resumed.
-                if processes.is_main and workspace.fits:
-                    workspace.discard()
-                raise
+            trainer.train(resume_from_checkpoint=str(latest) if workspace.progress else None)
     if checkpoints.progress["best"] is None:
         raise InputError("Settings: training ended before its first validation. Give more steps.")
     summary = checkpoints.summary()
@@ -125,7 +152,7 @@ def fit(data: TrainingData, recipe: Recipe, workspace: Workspace, processes: Pro
     best, summary = processes.together(_train_network, data, recipe, workspace)
     model = working_copy(data.model)
     model.load_state_dict(model.state_dict() | load_file(best / SAFE_WEIGHTS_NAME))
-    torch.nn.Module.to(model.eval(), summary["device"])
+    torch.nn.Module.to(model.eval(), choose_device(recipe.device))
     if isinstance(vectors := model.get_input_embeddings(), WordVectors):
         vectors.fold(model.config)
     if recipe.statistics.linear_path:

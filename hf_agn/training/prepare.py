@@ -17,7 +17,7 @@ from hf_agn.tokenization.encoding import for_the_network, tokenize_rows
 from hf_agn.tokenization.stored_states import STATES
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.corpus import Corpus
-from hf_agn.training.loop.hardware import cpu_precision
+from hf_agn.training.loop.hardware import cpu_precision, on_device
 from hf_agn.training.setup.backbone import Backbone
 from hf_agn.training.setup.frozen_layers import working_copy
 from hf_agn.training.setup.head_start import (
@@ -121,7 +121,7 @@ def prepare(rows: TokenizedRows, backbone: Backbone, recipe: Recipe) -> Training
     if has_head_start(recipe, model.config.kind):
         if recipe.backbone.trained_layers == 0:
             damp_gate(model)
-        with cpu_precision(recipe, STATES in train.column_names):
+        with on_device(model, recipe), cpu_precision(recipe, STATES in train.column_names):
             give_head_start(
                 model, learnt, recipe.loop.seed, tokenizer, recipe.head.label_name_weight, scale
             )

@@ -30,6 +30,7 @@ from hf_agn.training.loop.hardware import limit_kernel_caches
 from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.workspace import Workspace, content_digest, open_workspace
 from hf_agn.training.prepare import TrainingData
+from hf_agn.utils.devices import choose_device
 
 # These settings do not affect the result, so a run may resume with other values.
 FREE_TO_CHANGE = {"checkpoint_minutes": None, "num_proc": None}
@@ -182,7 +183,7 @@ class Run:
         save_model(trained.model, trained.tokenizer, self.finished)
         self.recipe.save(self.finished)
         # Scoring the saved folder proves that it is whole before it replaces anything.
-        scorer = load_saved(self.finished)
+        scorer = load_saved(self.finished, self.recipe.device)
         metrics = score_splits(scorer, corpus)
         metrics["validation"] = metrics["validation"] or out_of_fold
         history = History(
@@ -222,6 +223,7 @@ def open_run(
         inputs: The files and models, besides the rows, that decide the result, by name.
         processes: Those that share the training.
     """
+    choose_device(recipe.device)  # A missing one is refused before any work.
     limit_kernel_caches()
     output = OutputFolder(
         options.output, options.overwrite, [*sources_of(options), *inputs.values()]

@@ -161,7 +161,9 @@ def train(options: TrainOptions, processes: Processes) -> TrainResult:
     model = None if options.model is None else os.fspath(options.model)
     clean = ",".join(as_names(options.clean)) or None
     recipe = load_recipe(
-        options.recipe, options.overrides(model=model, fusion=options.fusion, clean=clean)
+        options.recipe,
+        options.overrides(model=model, fusion=options.fusion, clean=clean),
+        options.device,
     )
     asked_cleaner(recipe)  # A mistake is told before the rows are read.
     warn_of_unused_settings(recipe)

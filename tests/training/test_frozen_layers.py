@@ -61,6 +61,7 @@ def test_a_handful_of_rows_trains_no_layer_and_an_update_of_that_model_does():
 
 def test_a_gpu_trains_every_layer(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     assert layers_worth_training(load_recipe("default", {}), 500) == "all"
     assert layers_worth_training(load_recipe("default", {"use_cpu": True}), 500) == 4
 

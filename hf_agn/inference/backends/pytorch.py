@@ -26,6 +26,7 @@ from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.lengths import TokenLimits
 from hf_agn.tokenization.model_outputs import Field, ModelOutputs, run_model
 from hf_agn.tokenization.word_tokenizer import has_rare_words
+from hf_agn.utils.devices import choose_device
 from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
@@ -56,6 +57,7 @@ class TorchScorer:
 
     def __init__(self, model: BaseClassifier, tokenizer: PreTrainedTokenizerBase) -> None:
         self.model = model.eval()
+        self.device = model.device
         self.tokenizer = tokenizer
         backend = getattr(tokenizer, "backend_tokenizer", None)
         self.was_mended = mend_cleaning(backend)
@@ -88,6 +90,9 @@ class TorchScorer:
     def _run(self, encoded: Batch, fields: list[Field]) -> ModelOutputs:
         """Run the model on a tokenizer's output, in batches that suit its device."""
         _leave_dead_threads()
+        if self.outlier_scorer is not None and self.device != self.model.device:  # It was moved.
+            self.device = self.model.device
+            self.outlier_scorer = OutlierScorer(self.model)
         size = TOKENS_PER_BATCH if self.model.device.type == "cpu" else TOKENS_PER_GPU_BATCH
         return run_model(
             self.model, encoded, fields, max_tokens=size, outlier_scorer=self.outlier_scorer
@@ -141,9 +146,10 @@ def _check_records(config: BaseConfig) -> None:
         raise ValueError("its probe is not as hf-agn writes it")
 
 
-def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
-    """Open a saved folder or a Hub id. No pickle is read, and none of its code is run."""
+def load_saved(source: str | os.PathLike[str], device: str = "auto") -> TorchScorer:
+    """Open a saved folder or a Hub id on a device. No pickle is read, and none of its code runs."""
     _leave_dead_threads()
+    chosen = choose_device(device)
     name = str(model_folder(source))
     if not Path(name, "config.json").is_file():
         found = "it is an export" if Path(name, MANIFEST).is_file() else "it has no config.json"
@@ -175,8 +181,7 @@ def load_saved(source: str | os.PathLike[str]) -> TorchScorer:
         )
         forget_measurements(model)
     model.config.has_rare_terms |= has_rare_words(tokenizer)
-    if torch.cuda.is_available():
-        torch.nn.Module.to(model, "cuda")
+    torch.nn.Module.to(model, chosen)
     scorer = TorchScorer(model, tokenizer)
     warn_of_replaced_cleaning(scorer, Path(name))
     return scorer

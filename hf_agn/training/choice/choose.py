@@ -29,6 +29,7 @@ from hf_agn.training.corpus import Corpus
 from hf_agn.training.setup.backbone import loading, pretrained_source
 from hf_agn.training.setup.frozen_layers import layers_worth_training
 from hf_agn.training.setup.head_start import has_head_start
+from hf_agn.utils.devices import choose_device
 from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ PRICE_OF_DOUBLING = 0.025
 ERROR_OF_A_ROW = 0.4
 # The accuracy that an English encoder loses on a text in another language, roughly.
 LOSS_ON_FOREIGN = 0.4
+# A base-size encoder's share of the learning rate. It gives that of the `accurate` recipe.
+LARGE_ENCODERS_RATE = 0.3
 
 
 class Choice(NamedTuple):
@@ -117,7 +120,10 @@ def _trials(sample: Sample, recipe: Recipe, by_blocks: bool) -> list[Trial]:
     attempt: Callable[[str, Sample, Recipe], Trial] = try_word_vectors
     if settings.model == AUTO:
         attempt = partial(try_encoder, by_blocks=by_blocks)
-    trials = _try_each(settings.candidates, attempt, sample, recipe)
+    names = settings.candidates
+    if settings.model == AUTO and choose_device(recipe.device).type == "cuda":
+        names = [*names, *settings.gpu_candidates]
+    trials = _try_each(names, attempt, sample, recipe)
     share = max(trials[0].foreign_share, trials[0].foreign_unlabelled) if trials else 1.0
     if share < FOREIGN_SHARE:
         return trials
@@ -179,6 +185,13 @@ def _choose_source(
     else:
         _explain(best, trials, rows, "features" if is_encoder else "word vectors")
     chosen = recipe.with_backbone(**{"model" if is_encoder else "word_vectors": best.name})
+    if (
+        is_encoder
+        and best.name in recipe.backbone.gpu_candidates
+        and "learning_rate" not in recipe.typed
+    ):
+        rate = recipe.optimization.learning_rate * LARGE_ENCODERS_RATE
+        chosen = replace(chosen, optimization=replace(chosen.optimization, learning_rate=rate))
     candidates = [Candidate(model=trial.name, estimate=trial.estimate) for trial in trials]
     return Choice(chosen, candidates), best.reader
 

@@ -21,6 +21,7 @@ from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.loop.hardware import cpu_precision
 from hf_agn.training.setup.backbone import load_tokenizer
 from hf_agn.training.setup.conventions import prompt_and_pooling
+from hf_agn.utils.devices import choose_device
 
 # It bounds the time of a trial, and was set by hand.
 TOKENS_READ = 128
@@ -47,6 +48,7 @@ def frozen_encoder(
         model = AGNForSequenceClassification.from_backbone(
             name, tokenizer, fusion="none", max_tokens=window, **reading
         )
+    torch.nn.Module.to(model, choose_device(recipe.device))
     return model.eval(), tokenizer
 
 

@@ -37,6 +37,7 @@ IMPLIED: dict[str, Settings] = {
     "epochs": {"min_steps": 0},
     "min_steps": {"steps_per_label": None},
     "validation_share": {"cross_validate_below": 0},
+    "candidates": {"gpu_candidates": []},
     "learning_rate": {"top_layers_learning_rate": None},
 }
 
@@ -55,6 +56,7 @@ class Recipe:
     trainer: Settings  # fields of `TrainingArguments`
     typed: frozenset[str] = dataclasses.field(compare=False)  # the keys that the user wrote
     layers: tuple["Layer", ...] = dataclasses.field(compare=False)  # what it was resolved from
+    device: str = dataclasses.field(default="auto", compare=False)  # `--device`, which is not saved
 
     def settings(self) -> Settings:
         """Return every setting in one flat dict, by the keys that a recipe file uses."""
@@ -67,7 +69,7 @@ class Recipe:
 
         The same recipe files and overrides apply.
         """
-        return _resolved(self.layers, model)
+        return dataclasses.replace(_resolved(self.layers, model), device=self.device)
 
     def with_backbone(self, **settings: Any) -> "Recipe":
         """Return a copy with backbone settings replaced, such as `model` or `trained_layers`."""
@@ -209,15 +211,21 @@ def _file_layers(path: Path) -> list[Layer]:
     return [layer] if path == BUILT_IN / "default.yaml" else [*_read_layers(parent), layer]
 
 
-def load_recipe(name: Location, overrides: Mapping[str, object]) -> Recipe:
-    """Load a built-in recipe by name, or a YAML file, and apply the settings in `overrides`."""
+def load_recipe(name: Location, overrides: Mapping[str, object], device: str = "auto") -> Recipe:
+    """Load a built-in recipe by name, or a YAML file, and apply the settings in `overrides`.
+
+    `device` names where the run computes. With `auto`, the setting `use_cpu` chooses the CPU.
+    """
     layers = [*_read_layers(name), Layer(_checked(overrides, "Settings"), {}, is_typed=True)]
     named = [layer.values["model"] for layer in layers if "model" in layer.values]
     model = named[-1] if named else BackboneSettings.model
     fields = classifier_for(model).config_class.tunable_fields()
     if foreign := overrides.keys() & config_fields().keys() - fields.keys():
         raise InputError(f"Settings: {listing(sorted(foreign))} does not apply to {model}.")
-    return _resolved(layers, model)
+    recipe = _resolved(layers, model)
+    if device == "auto" and recipe.trainer.get("use_cpu"):
+        device = "cpu"
+    return dataclasses.replace(recipe, device=device)
 
 
 def _resolved(layers: Sequence[Layer], model: str) -> Recipe:

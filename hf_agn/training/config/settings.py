@@ -40,6 +40,12 @@ class BackboneSettings:
         "The encoders that `auto` tries.",
         only_for="auto",
     )
+    gpu_candidates: list[str] = setting(
+        ["intfloat/e5-base-v2", "FacebookAI/roberta-base"],
+        "The encoders that `auto` also tries on a CUDA GPU. One that wins learns at 0.3 of the "
+        "rate. Setting `candidates` empties this, unless you give both.",
+        only_for="auto",
+    )
     multilingual_candidates: list[str] = setting(
         ["sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"],
         "The encoders that `auto` also tries if the first cannot read a tenth of the texts.",

@@ -41,7 +41,7 @@ def _student_recipe(options: DistillOptions, teacher: Scorer, folder: Path) -> R
         folder: The teacher's folder.
     """
     overrides = options.overrides(model=options.student)
-    recipe = load_recipe(options.recipe, overrides)
+    recipe = load_recipe(options.recipe, overrides, options.device)
     usual = BackboneSettings.word_vectors, last_part(str(folder))
     is_chosen = "word_vectors" in overrides or recipe.backbone.word_vectors not in usual
     is_encoder = section_of(recipe.backbone.model) == "encoder"
@@ -96,7 +96,10 @@ def distill(options: DistillOptions, processes: Processes) -> DistillResult:
         >>> hf_agn.distill("ticket-model", "tickets.csv", "student", unlabelled="inbox.txt")
     """
     folder = model_folder(options.model, options.revision)
-    teacher = load_scorer(folder)
+    device = load_recipe(
+        options.recipe, options.overrides(model=options.student), options.device
+    ).device
+    teacher = load_scorer(folder, device=device)
     recipe = _student_recipe(options, teacher, folder)
     warn_of_unused_settings(recipe, distilling=True)
     check_sources(recipe.backbone)

@@ -17,6 +17,7 @@ from hf_agn.task import Task
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.loop.epochs import planned_epochs
 from hf_agn.training.loop.hardware import cpu_has_bf16
+from hf_agn.utils.devices import choose_device
 
 LOG_FOLDER = "TENSORBOARD_LOGGING_DIR"
 
@@ -43,17 +44,17 @@ def training_arguments(
     settings = recipe.loop
     optimization = recipe.optimization
     fields = recipe.trainer
-    on_gpu = torch.cuda.is_available() and not fields.get("use_cpu")
-    is_faster_mixed = on_gpu or (section_of(recipe.backbone.model) == "encoder" and cpu_has_bf16())
+    device = choose_device(recipe.device)
+    on_cuda = device.type == "cuda"
+    is_encoder = section_of(recipe.backbone.model) == "encoder"
+    is_faster_mixed = on_cuda or (device.type == "cpu" and is_encoder and cpu_has_bf16())
     mixed = (
         is_faster_mixed and settings.mixed_precision and fields.keys().isdisjoint({"bf16", "fp16"})
     )
-    bf16 = mixed and (not on_gpu or torch.cuda.is_bf16_supported(including_emulation=False))
-    # Without a launcher, the `Trainer` shares each batch among all the GPUs that it sees.
-    devices = torch.cuda.device_count() if on_gpu and processes == 1 else processes
-    batch = fields.get("per_device_train_batch_size", math.ceil(settings.batch_size / devices))
-    rows_in_a_step = batch * devices * fields.get("gradient_accumulation_steps", 1)
-    if fields.get("dataloader_drop_last") and rows < batch * devices:
+    bf16 = mixed and (not on_cuda or torch.cuda.is_bf16_supported(including_emulation=False))
+    batch = fields.get("per_device_train_batch_size", math.ceil(settings.batch_size / processes))
+    rows_in_a_step = batch * processes * fields.get("gradient_accumulation_steps", 1)
+    if fields.get("dataloader_drop_last") and rows < batch * processes:
         raise InputError(
             f"Settings: dataloader_drop_last would drop all {rows:,} rows. Lower batch_size."
         )
@@ -72,8 +73,7 @@ def training_arguments(
         "max_grad_norm": optimization.max_grad_norm,
         "bf16": bf16,
         "fp16": mixed and not bf16,
-        "use_cpu": not on_gpu and (processes > 1 or bf16 or bool(fields.get("bf16"))),
-        "dataloader_pin_memory": on_gpu,
+        "dataloader_pin_memory": on_cuda,
         "ddp_broadcast_buffers": False,  # They start equal, and would be sent at every step.
         "train_sampling_strategy": "group_by_length",
         "eval_strategy": "steps" if "eval_steps" in fields else "epoch",
@@ -84,8 +84,22 @@ def training_arguments(
         "report_to": "none",
     }
     unvalidated = {} if validates else {"eval_strategy": "no", "eval_on_start": False}
+    placed = {"use_cpu": device.type == "cpu"}
     with reporting_bad_fields(fields):
-        return TrainingArguments(**{**defaults, **fields, **unvalidated})
+        arguments = TrainingArguments(**{**defaults, **fields, **unvalidated, **placed})
+    if on_cuda and processes == 1:
+        _use_one_gpu(arguments, device.index or 0)
+    return arguments
+
+
+def _use_one_gpu(arguments: TrainingArguments, index: int) -> None:
+    """Make a `Trainer` without a launcher use only the GPU of this number.
+
+    It would take the first, and share each batch with all the others by `DataParallel`, whose
+    copies of the model lose autocast.
+    """
+    vars(arguments).update(_setup_devices=torch.device("cuda", index), _n_gpu=1)
+    torch.cuda.set_device(index)
 
 
 @contextmanager

@@ -54,8 +54,8 @@ class WeightAverage(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
     ) -> None:
         """Update the running average of the weights with those of the step just taken."""
-        for name, average in self.averages.items():
-            average.lerp_(self.trainable[name], (POWER + 1) / (state.global_step + POWER))
+        share = (POWER + 1) / (state.global_step + POWER)
+        torch._foreach_lerp_([*self.averages.values()], [*self.trainable.values()], share)
 
     @contextmanager
     def applied(self) -> Iterator[dict[str, Tensor]]:
@@ -93,5 +93,5 @@ class AveragingTrainer(ResumableTrainer):
         """Save the averaged model, and beside it the last step's weights for resuming."""
         with self.average.applied() as last_step:
             super().save_model(output_dir, _internal_call)
-        if self.args.should_save and output_dir is not None:
+        if self.args.should_save and output_dir is not None and not self.args.save_only_model:
             save_file(last_step, Path(output_dir, LAST_STEP_FILE))

@@ -24,6 +24,8 @@ from hf_agn.training.loop.workspace import FitProgress, Workspace
 
 # Set by hand. It applies only where epochs are compared with a tolerance.
 MIN_STEPS_BETWEEN_VALIDATIONS = 6
+# In fp16 a step that overflows is skipped. So many in a row mean that all will. Set by hand.
+MOST_OVERFLOWS = 10
 
 
 class EpochSampler(LengthGroupedSampler):
@@ -52,6 +54,8 @@ class EpochSampler(LengthGroupedSampler):
 class ResumableTrainer(Trainer):
     """A `Trainer` whose batches repeat exactly on resuming, and which stops if it diverges."""
 
+    overflows = 0  # the latest steps in a row whose loss was not finite
+
     def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler[int] | None:
         """Return the training sampler, in an order that a resumed run can repeat.
 
@@ -72,10 +76,13 @@ class ResumableTrainer(Trainer):
             self.args.dataloader_drop_last = drops_last
 
     def training_step(self, *arguments: Any, **options: Any) -> Tensor:
-        """Run one step, and raise an `InputError` if its loss is not finite."""
+        """Run one step, and raise a `DivergedError` if the loss is not finite, in fp16 for long."""
         with attention_for_gradients(self.args.device, self.args.bf16):
             loss = super().training_step(*arguments, **options)
-        require_finite(self.accelerator.reduce(loss).item())  # Every process must stop, or none.
+        total = self.accelerator.reduce(loss).item()  # Every process must stop, or none.
+        self.overflows = 0 if math.isfinite(total) else self.overflows + 1
+        if not self.args.fp16 or self.overflows >= MOST_OVERFLOWS:
+            require_finite(total)
         return loss
 
 
@@ -156,7 +163,7 @@ class Checkpoints(TrainerCallback):
         if is_last and args.eval_strategy == "no":  # There are no validation rows to choose by.
             self.progress["epochs"].append(math.ceil(round(state.epoch or 0, 9)))
             self.progress["best"] = state.global_step
-            self.progress["finished"] = True
+            self.progress["finished"] = args.save_only_model = True
             control.should_save = True
         # Where an epoch is a step or two, its checkpoint would take longer than its training.
         stride = math.ceil(MIN_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
@@ -183,6 +190,7 @@ class Checkpoints(TrainerCallback):
         progress["finished"] = since_best >= self.patience or state.global_step >= state.max_steps
         control.should_save = True
         control.should_training_stop = progress["finished"]
+        args.save_only_model |= progress["finished"]  # Nothing resumes from the last checkpoint.
 
     def on_save(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object

@@ -57,12 +57,16 @@ def best_epoch(values: list[float], tolerance: float) -> int:
     return max(index for index, value in enumerate(values) if value >= max(values) - tolerance)
 
 
+class DivergedError(InputError):
+    """The loss is no longer a finite number."""
+
+
 def require_finite(loss: float) -> None:
-    """Raise an `InputError` that says how to fix it if training has diverged."""
+    """Raise a `DivergedError` that says how to fix it if a loss is not finite."""
     if not math.isfinite(loss):
-        raise InputError(
+        raise DivergedError(
             "The loss is no longer a number, so training has diverged. Lower the learning rate "
-            "with --set learning_rate=..., or on a GPU try --set mixed_precision=false."
+            "with --set learning_rate=..."
         )
 
 

@@ -8,6 +8,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from hf_agn.training.config.recipe import Recipe
+from hf_agn.utils.devices import choose_device
 
 # On a CPU, torch keeps a bf16 kernel for each shape of batch. Its usual 1,024 come to gigabytes.
 KERNEL_CACHES = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
@@ -15,17 +16,29 @@ KERNELS_KEPT = 256  # set by hand
 
 
 def cpu_has_bf16() -> bool:
-    """Tell whether training would run on a CPU with native bf16 instructions.
+    """Tell whether the CPU has native bf16 instructions.
 
     Other CPUs emulate bf16, which is slower than fp32. Small networks are slower in it on any CPU.
     """
-    return not torch.backends.mps.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def trains_on_gpu(recipe: Recipe) -> bool:
-    """Tell whether there is a CUDA or Apple GPU, and the recipe allows its use."""
-    has_one = torch.cuda.is_available() or torch.backends.mps.is_available()
-    return has_one and not recipe.trainer.get("use_cpu")
+    """Tell whether a run's device is a CUDA or Apple GPU."""
+    return choose_device(recipe.device).type != "cpu"
+
+
+@contextmanager
+def on_device(model: torch.nn.Module, recipe: Recipe) -> Iterator[None]:
+    """Move a model to the run's device for a `with` block, and back to the CPU after it.
+
+    Worker processes and the other processes of a launcher must be given a model on the CPU.
+    """
+    model.to(choose_device(recipe.device))
+    try:
+        yield
+    finally:
+        model.cpu()
 
 
 def limit_kernel_caches() -> None:

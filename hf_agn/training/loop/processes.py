@@ -36,14 +36,14 @@ class Processes:
     `size` is their number, and `is_main` tells whether this is the main one.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, device: str = "auto") -> None:
         self.size = process_count()
         self.is_main = is_main_process()
         if self.size > 1:
             import torch
             from accelerate import PartialState
 
-            PartialState(cpu=not torch.cuda.is_available())
+            PartialState(cpu=device == "cpu" or not torch.cuda.is_available())
             self._network = torch.distributed
             self._group = self._network.new_group(backend="gloo", timeout=TIMEOUT)
 
@@ -87,7 +87,7 @@ def on_main_process(lead: Callable[[Chosen, Processes], Value]) -> Callable[[Cho
     @functools.wraps(lead)
     def call(options: Chosen) -> Value:
         """Run the command in the main process, and give every process its result."""
-        processes = Processes()
+        processes = Processes(getattr(options, "device", "auto"))
         if not processes.is_main:
             return cast(Value, processes.follow())
         try:

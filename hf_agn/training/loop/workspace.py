@@ -142,6 +142,10 @@ class Workspace:
         for folder in set(self.checkpoints.glob(f"{self.fit}-*")) - needed:
             shutil.rmtree(folder)
 
+    def restart_fit(self) -> None:
+        """Forget the checkpoints of the model now in training, so that it starts again."""
+        self.fits = {fit: found for fit, found in self.fits.items() if fit != str(self.fit)}
+
     def discard(self) -> None:
         """Delete all the run's checkpoints and its progress file, so that it cannot be resumed."""
         self.record.unlink(missing_ok=True)

@@ -76,7 +76,7 @@ def loading(source: str | None) -> Iterator[None]:
 
 def _candidates(settings: BackboneSettings) -> list[str]:
     """Return every encoder that `auto` may try."""
-    return [*settings.candidates, *settings.multilingual_candidates]
+    return [*settings.candidates, *settings.gpu_candidates, *settings.multilingual_candidates]
 
 
 def starting_points(settings: BackboneSettings) -> dict[str, object]:

@@ -19,18 +19,20 @@ FIXED_ONCE_BUILT = {
     "fit_long_texts",
     "class_weights",
     "candidates",
+    "gpu_candidates",
     "multilingual_candidates",
     "own_prompt_and_pooling",
 }
 
 
-def own_recipe(folder: Path, config: BaseConfig, overrides: Settings) -> Recipe:
+def own_recipe(folder: Path, config: BaseConfig, overrides: Settings, device: str) -> Recipe:
     """Return a saved model's recipe with overrides, or `default` if it was saved without one.
 
     Args:
         folder: The saved model.
         config: Its config, which fixes the architecture.
         overrides: The user's settings. One that cannot change once a model is built is refused.
+        device: The name of the device to train on.
     """
     architecture = {key: getattr(config, key) for key in config.tunable_fields()}
     if fixed := sorted(overrides.keys() & {*architecture, *FIXED_ONCE_BUILT}):
@@ -40,7 +42,7 @@ def own_recipe(folder: Path, config: BaseConfig, overrides: Settings) -> Recipe:
     saved = folder / RECIPE_FILE
     if not saved.is_file():
         overrides = {**overrides, "model": config.network}
-    recipe = load_recipe(saved if saved.is_file() else "default", overrides)
+    recipe = load_recipe(saved if saved.is_file() else "default", overrides, device)
     # New labels get no head start, so they need the encoder's layers and all the steps.
     if recipe.backbone.trained_layers == 0 and "trained_layers" not in overrides:
         recipe = recipe.with_backbone(trained_layers=AUTO)

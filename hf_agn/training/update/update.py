@@ -48,6 +48,7 @@ from hf_agn.training.update.rehearsal import (
     make_rehearsal,
     rehearsal_to_fit,
 )
+from hf_agn.utils.devices import choose_device
 
 logger = logging.getLogger(__name__)
 
@@ -337,7 +338,7 @@ def update(options: UpdateOptions, processes: Processes) -> UpdateResult:
         raise InputError(f"{what} trains nothing, so {unused} would do nothing.")
     folder = model_folder(options.model, options.revision)
     require_outside(options.output, folder)
-    source = load_saved(folder)
+    source = load_saved(folder, "cpu")
     torch.nn.Module.float(source.model)  # It may have been saved in 16 bits.
     if options.counts_only and source.model.term_statistics is None:
         raise InputError(
@@ -346,7 +347,8 @@ def update(options: UpdateOptions, processes: Processes) -> UpdateResult:
     changes = label_changes(source.task, options)
     if options.counts_only and changes.merges:
         raise InputError("Merging labels changes weights. Leave out --counts-only.")
-    recipe = own_recipe(folder, source.model.config, overrides)
+    recipe = own_recipe(folder, source.model.config, overrides, options.device)
+    torch.nn.Module.to(source.model, choose_device(recipe.device))
     warn_of_unused_settings(recipe)
     with open_run(options, recipe, {"the model": folder}, processes) as run:
         return _update(run, options, source, changes)
