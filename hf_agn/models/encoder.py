@@ -2,7 +2,7 @@
 
 import inspect
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -135,6 +135,19 @@ class EncoderExtractor(Extractor, name="encoder"):
             mask = inputs["attention_mask"]
             states = fit_width(lower_states, mask.shape[1]).float()
             features = _run_layers(self._layers()[self.frozen_layers :], states, mask)
+        return self._without_prompt(features)
+
+    def states_at(self, tokens: Tokens, depths: Sequence[int]) -> list[Tensor]:
+        """Return what `forward` would if the encoder ended after each of these numbers of layers.
+
+        The last of the `depths` stands for the whole encoder.
+        """
+        output = self.encoder(**self._inputs(tokens), output_hidden_states=True, return_dict=True)
+        states = [*(output.hidden_states[depth] for depth in depths[:-1]), output.last_hidden_state]
+        return list(map(self._without_prompt, states))
+
+    def _without_prompt(self, features: Tensor) -> Tensor:
+        """Return `[batch, tokens, hidden]` states without those of the prompt's tokens."""
         if not self.prompt:
             return features
         after = self.prompt_start + len(self.prompt)

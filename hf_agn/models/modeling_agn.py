@@ -11,7 +11,7 @@ from transformers.utils.generic import can_return_tuple
 from .attention import attention_weights, pool
 from .backbones import load_encoder, prompt_settings
 from .configuration_agn import AGNConfig
-from .encoder import EncoderExtractor
+from .encoder import LIKE_BERT, EncoderExtractor
 from .extractors import EXTRACTORS, small_extractor_names
 from .gate import AdaptiveGate
 from .modeling_base import (
@@ -64,6 +64,7 @@ class AGNPreTrainedModel(BasePreTrainedModel):
         *,
         label_names: Sequence[str] | None = None,
         word_vectors: str | Tensor | None = None,
+        depth: int | None = None,
         **settings: Any,
     ) -> Self:
         """Build a new model on a pretrained encoder or on a small extractor.
@@ -75,6 +76,7 @@ class AGNPreTrainedModel(BasePreTrainedModel):
             label_names: The labels' names, in the order of their ids.
             word_vectors: For a small extractor: an encoder's id or folder, `"random"`, or a
                 tensor with a row for each token id. By default, the tokenizer's own model.
+            depth: For an encoder built like BERT: how many of its layers to keep. By default, all.
             settings: Fields of `AGNConfig`, such as `epsilon` or `fusion`.
 
         Example:
@@ -94,6 +96,10 @@ class AGNPreTrainedModel(BasePreTrainedModel):
                 f"{name} is a {pretrained.config.model_type} model, not a plain encoder. "
                 "Choose one such as BERT, RoBERTa or MiniLM."
             )
+        if depth is not None:
+            if pretrained.config.model_type not in LIKE_BERT:
+                raise ValueError(f"{name} is not built like BERT, so its depth cannot be set.")
+            pretrained.config.num_hidden_layers = min(depth, pretrained.config.num_hidden_layers)
         settings |= prompt_settings(tokenizer, settings.get("prompt"))
         config = AGNConfig(encoder_config=pretrained.config, **settings)
         config.tokenizer = tokenizer

@@ -61,7 +61,7 @@ def _zeros(model: BaseClassifier, rows: int, fields: Collection[Field]) -> Model
     )
 
 
-def _padded_batches(
+def padded_batches(
     rows: Dataset | Batch, max_tokens: int, device: torch.device
 ) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
     """Yield batches of rows of similar length, as (row indices, padded model inputs).
@@ -137,7 +137,7 @@ def run_model(
         outlier_scorer = OutlierScorer(model)
     count = len(rows) if isinstance(rows, Dataset) else len(rows["input_ids"])
     outputs = _zeros(model, count, fields)
-    for numbers, inputs in _padded_batches(rows, max_tokens, model.device):
+    for numbers, inputs in padded_batches(rows, max_tokens, model.device):
         found = _run_batch(model, inputs, fields, outlier_scorer)
         for field in fields:
             if (values := found.get(field)) is not None:

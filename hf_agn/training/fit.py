@@ -2,10 +2,12 @@
 
 import logging
 import math
+import uuid
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from accelerate.utils.memory import clear_device_cache
 from datasets import Dataset
@@ -34,6 +36,13 @@ from hf_agn.training.loop.arguments import (
 from hf_agn.training.loop.averaging import AveragingTrainer
 from hf_agn.training.loop.checkpoints import Checkpoints, ResumableTrainer
 from hf_agn.training.loop.epochs import DivergedError, epoch_metrics
+from hf_agn.training.loop.hard_rows import (
+    EPOCHS_FOR_A_PASS,
+    ROW,
+    HardRows,
+    draws_hard_rows,
+    with_row_numbers,
+)
 from hf_agn.training.loop.hardware import cpu_precision, flushed_denormals
 from hf_agn.training.loop.optimizers import build_optimizer
 from hf_agn.training.loop.processes import Processes
@@ -105,9 +114,20 @@ def _run_trainer(
     tolerance = 0.0
     if settings.tolerated_rows and data.validation:
         tolerance = (settings.tolerated_rows + 0.5) / len(data.validation)
+    latest = workspace.progress and workspace.checkpoint(workspace.progress["latest"])
+    train = data.train
+    hard_rows = None
+    if draws_hard_rows(recipe, train, processes.size):
+        train = train.add_column(ROW, np.arange(len(train)), new_fingerprint=uuid.uuid4().hex)
+        hard_rows = HardRows(len(train), settings.seed, latest or None)
+    first_validated = 1 if hard_rows is None else EPOCHS_FOR_A_PASS
     checkpoints = Checkpoints(
-        workspace, processes, patience, settings.checkpoint_minutes, tolerance
+        workspace, processes, patience, settings.checkpoint_minutes, tolerance, first_validated
     )
+    if (encoder := encoder_of(model)) and arguments.bf16 and arguments.device.type == "cpu":
+        # There, the backward pass of fused attention takes as long as the rest of a step.
+        with quiet_transformers():
+            encoder.encoder.set_attn_implementation("eager")
     torch.nn.Module.to(model, arguments.device)
     with reporting_bad_fields(recipe.trainer), tensorboard_logs_beside(workspace.output):
         optimizer = build_optimizer(model, recipe, arguments, data.gate_scale)
@@ -116,20 +136,20 @@ def _run_trainer(
         trainer = (AveragingTrainer if averages else ResumableTrainer)(
             model,
             arguments,
-            train_dataset=data.train,
+            train_dataset=train,
             eval_dataset=data.validation or None,
-            data_collator=AGNCollator(data.tokenizer),
+            data_collator=partial(with_row_numbers, AGNCollator(data.tokenizer)),
             optimizers=(optimizer, None),
             compute_metrics=partial(
                 epoch_metrics, config=model.config, best_epoch_by=settings.best_epoch_by
             ),
             callbacks=[checkpoints, Progress()],
         )
+    trainer.hard_rows = hard_rows
     trainer.remove_callback(PrinterCallback)
     if not checkpoints.progress["finished"]:
-        latest = workspace.checkpoint(checkpoints.progress["latest"])
         with quiet_transformers(), flushed_denormals():
-            trainer.train(resume_from_checkpoint=str(latest) if workspace.progress else None)
+            trainer.train(resume_from_checkpoint=str(latest) if latest else None)
     if checkpoints.progress["best"] is None:
         raise InputError("Settings: training ended before its first validation. Give more steps.")
     summary = checkpoints.summary()

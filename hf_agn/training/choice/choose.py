@@ -1,4 +1,4 @@
-"""Resolving a recipe's `auto` settings from the rows: the encoder, its window and its layers."""
+"""Resolving a recipe's `auto` settings from the rows: the encoder, its window, depth and layers."""
 
 import logging
 import math
@@ -14,7 +14,7 @@ from hf_agn.models.backbones import RANDOM_VECTORS
 from hf_agn.models.families import section_of
 from hf_agn.results import Candidate
 from hf_agn.tokenization.languages import FOREIGN_SHARE
-from hf_agn.training.choice.blocks import BlockReader
+from hf_agn.training.choice.depth import FEWEST_ROWS, choose_depth
 from hf_agn.training.choice.estimate import Sample, balanced_sample, word_scores
 from hf_agn.training.choice.long_texts import (
     choose_window,
@@ -26,6 +26,7 @@ from hf_agn.training.choice.trial import Trial, block_reader, try_encoder, try_w
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.config.settings import AUTO
 from hf_agn.training.corpus import Corpus
+from hf_agn.training.loop.hardware import trains_on_gpu
 from hf_agn.training.setup.backbone import loading, pretrained_source
 from hf_agn.training.setup.frozen_layers import layers_worth_training
 from hf_agn.training.setup.head_start import has_head_start
@@ -157,13 +158,13 @@ def _explain(best: Trial, trials: Sequence[Trial], rows: int, what: str) -> None
 
 def _choose_source(
     sample: Sample, recipe: Recipe, by_blocks: bool, is_guessed: bool
-) -> tuple[Choice, BlockReader | None]:
+) -> tuple[Choice, Trial | None]:
     """Try the candidates, and return the recipe with the best one set, and each one's estimate.
 
     The best becomes the encoder, or a small model's word vectors. If none can be loaded, the recipe
     is that of a small model with random vectors. With `by_blocks`, an encoder reads both ends of
-    each text, and the best one's reader is returned too. `is_guessed` says that the sample's labels
-    are guesses.
+    each text. `is_guessed` says that the sample's labels are guesses. The best one's trial is
+    returned too.
     """
     trials = _trials(sample, recipe, by_blocks)
     rows = len(sample.texts)
@@ -193,7 +194,23 @@ def _choose_source(
         rate = recipe.optimization.learning_rate * LARGE_ENCODERS_RATE
         chosen = replace(chosen, optimization=replace(chosen.optimization, learning_rate=rate))
     candidates = [Candidate(model=trial.name, estimate=trial.estimate) for trial in trials]
-    return Choice(chosen, candidates), best.reader
+    return Choice(chosen, candidates), best
+
+
+def _depth(best: Trial | None, sample: Sample, corpus: Corpus, recipe: Recipe) -> int | None:
+    """Return how many layers of the chosen encoder to keep, or `None` for all of them.
+
+    It is cut only on a CPU, and only for many rows with true labels. An encoder's last layers
+    match up the languages, so a multilingual one stays whole.
+    """
+    if best is None or best.by_depth is None or trains_on_gpu(recipe) or corpus.has_guesses:
+        return None
+    if len(corpus.train) < FEWEST_ROWS or best.name in recipe.backbone.multilingual_candidates:
+        return None
+    depth = choose_depth(best.by_depth, sample.targets)
+    if depth is not None:
+        logger.info(f"Keeping {depth} of its {max(best.by_depth)} layers, which do about as well.")
+    return depth
 
 
 def choose_backbone(corpus: Corpus, recipe: Recipe, unlabelled: Sequence[str] = ()) -> Choice:
@@ -208,21 +225,23 @@ def choose_backbone(corpus: Corpus, recipe: Recipe, unlabelled: Sequence[str] = 
     is_long = recipe.backbone.fit_long_texts and sample.is_long
     by_blocks = is_long and chooses_window(recipe) and not corpus.task.has_pairs
     choice = Choice(recipe, [])
-    reader = None
+    best = None
     if pretrained_source(recipe.backbone) == AUTO:
-        choice, reader = _choose_source(sample, recipe, by_blocks, corpus.has_guesses)
+        choice, best = _choose_source(sample, recipe, by_blocks, corpus.has_guesses)
     recipe = with_distinct_terms(choice.recipe) if is_long else choice.recipe
     name = recipe.backbone.model
     if section_of(name) != "encoder":
         return Choice(recipe, choice.candidates)
     if by_blocks:
         with loading(name):
-            reader = reader or block_reader(name, sample, recipe)
+            reader = (best and best.reader) or block_reader(name, sample, recipe)
         by_words = np.zeros(sample.targets.shape)
         if recipe.architecture["fusion"] == "agn" and recipe.statistics.linear_path:
             by_words = word_scores(corpus, sample, recipe.loop.seed)
         window = choose_window(reader, sample, by_words)
         recipe = with_window(recipe, window, reader, len(corpus.train))
+    if recipe.backbone.depth == AUTO:
+        recipe = recipe.with_backbone(depth=_depth(best, sample, corpus, recipe) or "all")
     # Without a head start, a frozen encoder would be left with a classifier that is barely trained.
     rows = len(corpus.train) if has_head_start(recipe, corpus.task.kind) else None
     layers = layers_worth_training(recipe, rows)

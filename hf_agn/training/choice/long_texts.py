@@ -86,7 +86,7 @@ def with_window(recipe: Recipe, window: WindowShape, reader: BlockReader, rows: 
         "epochs": min(loop.epochs, max(round(TOKENS_IN_A_RUN / tokens), 1)),
     }
     free = {key: value for key, value in lowered.items() if key not in recipe.typed}
-    return replace(recipe, loop=replace(loop, **free))  # type: ignore[arg-type]
+    return replace(recipe, loop=replace(loop, hard_rows=False, **free))  # type: ignore[arg-type]
 
 
 def with_distinct_terms(recipe: Recipe) -> Recipe:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, cast
 
+import numpy as np
 import torch
 from datasets import Dataset
 from torch import Tensor
@@ -11,11 +12,11 @@ from transformers.initialization import no_init_weights
 from hf_agn.models.backbones import load_word_vectors
 from hf_agn.models.modeling_agn import AGNForSequenceClassification
 from hf_agn.models.modeling_base import BaseClassifier
-from hf_agn.statistics.label_means import pooled_features
 from hf_agn.task import halves
 from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.languages import foreign_share
 from hf_agn.training.choice.blocks import BlockReader, WindowShape
+from hf_agn.training.choice.depth import features_by_depth
 from hf_agn.training.choice.estimate import Sample, estimate_accuracy
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.loop.hardware import cpu_precision
@@ -36,6 +37,7 @@ class Trial(NamedTuple):
     foreign_share: float
     reader: BlockReader | None = None  # of long texts
     foreign_unlabelled: float = 0.0  # that share among the unlabelled texts
+    by_depth: dict[int, np.ndarray] | None = None  # its features if cut to each depth
 
 
 def frozen_encoder(
@@ -66,6 +68,7 @@ def try_encoder(name: str, sample: Sample, recipe: Recipe, by_blocks: bool = Fal
     keeps what was read, for choosing a window.
     """
     reader = None
+    by_depth = None
     if by_blocks:
         reader = block_reader(name, sample, recipe)
         model = reader.model
@@ -76,7 +79,8 @@ def try_encoder(name: str, sample: Sample, recipe: Recipe, by_blocks: bool = Fal
         model, tokenizer = frozen_encoder(name, recipe, window)
         rows = Dataset.from_dict(encode(sample.texts, tokenizer, model.config))
         with cpu_precision(recipe):
-            features = pooled_features(model, rows)
+            by_depth = features_by_depth(model, rows)
+        features = by_depth[max(by_depth)]
     return Trial(
         name,
         estimate_accuracy(features, sample.targets),
@@ -84,6 +88,7 @@ def try_encoder(name: str, sample: Sample, recipe: Recipe, by_blocks: bool = Fal
         foreign_share((halves(text)[0] for text in sample.texts), tokenizer),
         reader,
         foreign_share(sample.unlabelled, tokenizer),
+        by_depth,
     )
 
 

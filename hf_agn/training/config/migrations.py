@@ -28,7 +28,7 @@ ADDED_IN_VERSION: dict[int, Settings] = {
         "cross_validate_below": 0,
         "clean": "none",
     },
-    7: {"fit_long_texts": False},
+    7: {"fit_long_texts": False, "depth": "all", "hard_rows": False, "gpu_candidates": []},
 }
 
 

@@ -34,7 +34,7 @@ from hf_agn.utils.local_paths import save_settings
 BUILT_IN = Path(__file__).with_name("recipes")
 # Giving a setting turns off those that would overrule it: whoever asks for 2 epochs expects 2.
 IMPLIED: dict[str, Settings] = {
-    "epochs": {"min_steps": 0},
+    "epochs": {"min_steps": 0, "hard_rows": False},
     "min_steps": {"steps_per_label": None},
     "validation_share": {"cross_validate_below": 0},
     "candidates": {"gpu_candidates": []},

@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from hf_agn.models.setting import POSITIVE, setting
 
@@ -54,6 +54,12 @@ class BackboneSettings:
     own_prompt_and_pooling: bool = setting(
         True,
         "Where `prompt` or `pooling` is `null`, take the one that the encoder was made for.",
+        only_for="encoder",
+    )
+    depth: PositiveInt | Literal["auto", "all"] = setting(
+        AUTO,
+        "How many layers of the encoder are kept. `auto` cuts one that was chosen for 2,000 short "
+        "texts or more on a CPU, if a lower layer does nearly as well as its last.",
         only_for="encoder",
     )
     trained_layers: NonNegativeInt | Literal["auto", "all"] = setting(
@@ -112,6 +118,12 @@ class LoopSettings:
         6,
         "The most passes over the rows. Setting it sets `min_steps` to 0, unless you give both.",
         between=FROM_ONE,
+    )
+    hard_rows: bool = setting(
+        False,
+        "With 2,000 short texts or more, of one label each, on a CPU: an epoch has half of the "
+        "rows. Two cover them all, and later ones draw them by their error. Setting `epochs` turns "
+        "this off, unless you give both.",
     )
     min_steps: int = setting(
         400,

@@ -169,9 +169,9 @@ class SelfTraining:
             epochs = recipe.loop.epochs
             third = math.ceil(epochs / 3)
             share = len(kept) / (len(kept) + len(guessed))
-            recipe = replace(
-                recipe, loop=replace(recipe.loop, epochs=max(round(share * epochs), third))
-            )
+            epochs = max(round(share * epochs), third)
+            # The guesses with a high error are mostly the wrong ones.
+            recipe = replace(recipe, loop=replace(recipe.loop, epochs=epochs, hard_rows=False))
         rows = self.rows._replace(
             train=self.rows.train.select(kept) if len(kept) else self.nothing,
             validation=validation,

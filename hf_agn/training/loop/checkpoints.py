@@ -5,20 +5,22 @@ import math
 import statistics
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from datasets import Dataset
 from torch import Tensor
 from torch.utils.data import DataLoader, Sampler
 from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
-from transformers.trainer_pt_utils import LengthGroupedSampler
+from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from hf_agn.data.stored_rows import Batch
 from hf_agn.results import TrainingSummary
 from hf_agn.tokenization.encoding import lengths_of
 from hf_agn.training.loop.epochs import best_epoch, require_finite
-from hf_agn.training.loop.hardware import attention_for_gradients
+from hf_agn.training.loop.hard_rows import EPOCHS_FOR_A_PASS, ROW, HardRows
 from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.workspace import FitProgress, Workspace
 
@@ -28,33 +30,40 @@ MIN_STEPS_BETWEEN_VALIDATIONS = 6
 MOST_OVERFLOWS = 10
 
 
-class EpochSampler(LengthGroupedSampler):
+class EpochSampler(Sampler[int]):
     """A length-grouped sampler whose order depends only on the seed and the epoch.
 
     The stock one draws on the global random state, which a resumed epoch cannot get back.
     """
 
-    def __init__(self, trainer: Trainer, lengths: list[int]) -> None:
-        arguments = trainer.args
-        batches = arguments.gradient_accumulation_steps * arguments.world_size
-        rows_in_a_step = arguments.train_batch_size * batches
-        super().__init__(rows_in_a_step, lengths=lengths, generator=torch.Generator())
+    def __init__(self, trainer: "ResumableTrainer", lengths: np.ndarray) -> None:
         self.trainer = trainer
+        self.lengths = lengths
+
+    def __len__(self) -> int:
+        hard_rows = self.trainer.hard_rows
+        return len(self.lengths) if hard_rows is None else hard_rows.size
 
     def __iter__(self) -> Iterator[int]:
         epoch = int(self.trainer.state.epoch or 0)
         arguments = self.trainer.args
+        hard_rows = self.trainer.hard_rows
+        rows = np.arange(len(self)) if hard_rows is None else hard_rows.of_epoch(epoch)
         seed = arguments.seed if arguments.data_seed is None else arguments.data_seed
         # Any factor above the number of epochs keeps the orders of different seeds apart.
-        self.generator.manual_seed(seed * 1_000_003 + epoch)
-        order: Iterator[int] = super().__iter__()
-        return order
+        generator = torch.Generator().manual_seed(seed * 1_000_003 + epoch)
+        batches = arguments.gradient_accumulation_steps * arguments.world_size
+        order = get_length_grouped_indices(
+            self.lengths[rows].tolist(), arguments.train_batch_size * batches, generator=generator
+        )
+        return iter(rows[order].tolist())
 
 
 class ResumableTrainer(Trainer):
     """A `Trainer` whose batches repeat exactly on resuming, and which stops if it diverges."""
 
     overflows = 0  # the latest steps in a row whose loss was not finite
+    hard_rows: HardRows | None = None  # draws each epoch's rows, if that does not take them all
 
     def _get_train_sampler(self, train_dataset: Dataset | None = None) -> Sampler[int] | None:
         """Return the training sampler, in an order that a resumed run can repeat.
@@ -64,7 +73,23 @@ class ResumableTrainer(Trainer):
         """
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(train_dataset)
-        return EpochSampler(self, lengths_of(self.train_dataset).tolist())
+        return EpochSampler(self, lengths_of(self.train_dataset))
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *more: Any, **options: Any) -> Any:
+        """Return a batch's loss as the `Trainer` does, and in the first pass note its errors."""
+        rows = inputs.pop(ROW, None)
+        if self.hard_rows is None or rows is None or (self.state.epoch or 0) >= EPOCHS_FOR_A_PASS:
+            return super().compute_loss(model, inputs, *more, **options)
+        labels = inputs["labels"]
+        loss, outputs = super().compute_loss(model, inputs, return_outputs=True, **options)
+        self.hard_rows.note(rows, outputs["logits"], labels)
+        return loss
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Save the model, and beside it any errors by which rows are drawn."""
+        super().save_model(output_dir, _internal_call)
+        if self.hard_rows is not None and output_dir is not None:
+            self.hard_rows.save(Path(output_dir))
 
     def get_eval_dataloader(self, eval_dataset: Dataset | None = None) -> DataLoader[Batch]:
         """Return a loader of every validation row, even with `dataloader_drop_last`."""
@@ -77,8 +102,7 @@ class ResumableTrainer(Trainer):
 
     def training_step(self, *arguments: Any, **options: Any) -> Tensor:
         """Run one step, and raise a `DivergedError` if the loss is not finite, in fp16 for long."""
-        with attention_for_gradients(self.args.device, self.args.bf16):
-            loss = super().training_step(*arguments, **options)
+        loss = super().training_step(*arguments, **options)
         total = self.accelerator.reduce(loss).item()  # Every process must stop, or none.
         self.overflows = 0 if math.isfinite(total) else self.overflows + 1
         if not self.args.fp16 or self.overflows >= MOST_OVERFLOWS:
@@ -97,6 +121,7 @@ class Checkpoints(TrainerCallback):
         patience: Training stops after this many validations without improvement.
         minutes: The time between checkpoints within an epoch.
         tolerance: A later epoch is preferred if its metric is within this much of the best.
+        first_validated: The first epoch after which to validate.
     """
 
     def __init__(
@@ -106,7 +131,9 @@ class Checkpoints(TrainerCallback):
         patience: int,
         minutes: float,
         tolerance: float,
+        first_validated: int = 1,
     ) -> None:
+        self.first_validated = first_validated
         self.workspace = workspace
         self.processes = processes
         self.tolerance = tolerance
@@ -167,7 +194,8 @@ class Checkpoints(TrainerCallback):
             control.should_save = True
         # Where an epoch is a step or two, its checkpoint would take longer than its training.
         stride = math.ceil(MIN_STEPS_BETWEEN_VALIDATIONS / steps_per_epoch)
-        if self.tolerance and round(state.epoch or 0) % stride and not is_last:
+        epoch = round(state.epoch or 0)
+        if (epoch < self.first_validated or (self.tolerance and epoch % stride)) and not is_last:
             control.should_evaluate = False
 
     def on_evaluate(

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from hf_agn.training.config.recipe import Recipe
 from hf_agn.utils.devices import choose_device
@@ -53,14 +52,6 @@ def cpu_precision(recipe: Recipe, enabled: bool = True) -> torch.autocast:
     It uses bf16 if `enabled`, the recipe allows mixed precision, and the CPU has it natively.
     """
     return torch.autocast("cpu", enabled=enabled and recipe.loop.mixed_precision and cpu_has_bf16())
-
-
-def attention_for_gradients(device: torch.device, bf16: bool) -> AbstractContextManager[object]:
-    """Return a context that selects plain attention for training in bf16 on a CPU.
-
-    There, the backward pass of fused attention takes as long as the rest of a step.
-    """
-    return sdpa_kernel(SDPBackend.MATH) if bf16 and device.type == "cpu" else nullcontext()
 
 
 @contextmanager

@@ -26,7 +26,7 @@ from hf_agn.training.config.recipe import Recipe
 from hf_agn.training.config.settings import AUTO, BackboneSettings
 from hf_agn.training.corpus import Corpus
 from hf_agn.training.setup.cell_tokens import add_cell_tokens
-from hf_agn.training.setup.conventions import prompt_and_pooling
+from hf_agn.training.setup.conventions import log_ignored_conventions, prompt_and_pooling
 from hf_agn.training.setup.frozen_layers import freeze_lower_layers
 from hf_agn.utils.local_paths import is_hub_id, is_local_path, last_part, why_not_on_the_hub
 from hf_agn.utils.quiet import quiet_transformers
@@ -199,7 +199,10 @@ def build_backbone(
     source = pretrained_source(recipe.backbone)
     architecture = recipe.architecture
     if section_of(name) == "encoder":
-        architecture = architecture | prompt_and_pooling(recipe, name)
+        with loading(name):
+            architecture = architecture | prompt_and_pooling(recipe, name)
+        if isinstance(recipe.backbone.depth, int):
+            architecture["depth"] = recipe.backbone.depth
     features = corpus.task.columns.features
     architecture = architecture | {"max_tokens": architecture["max_tokens"] + len(features)}
     set_seed(recipe.loop.seed)
@@ -217,6 +220,8 @@ def build_backbone(
         )
     if source is not None and not was_chosen:
         warn_if_foreign(corpus.vocabulary_texts(), tokenizer, source)
+    if section_of(name) == "encoder" and not was_chosen and recipe.backbone.own_prompt_and_pooling:
+        log_ignored_conventions(name, model.config)
     add_cell_tokens(model, tokenizer, features)
     tokenizer.model_max_length = model.config.token_limit
     model.config.update(dict(corpus.task.stored()))

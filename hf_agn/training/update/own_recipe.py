@@ -16,6 +16,7 @@ FIXED_ONCE_BUILT = {
     "vocabulary_size",
     "kim_cleaning",
     "clean",
+    "depth",
     "fit_long_texts",
     "class_weights",
     "candidates",
@@ -46,5 +47,7 @@ def own_recipe(folder: Path, config: BaseConfig, overrides: Settings, device: st
     # New labels get no head start, so they need the encoder's layers and all the steps.
     if recipe.backbone.trained_layers == 0 and "trained_layers" not in overrides:
         recipe = recipe.with_backbone(trained_layers=AUTO)
-    loop = dataclasses.replace(recipe.loop, steps_per_label=overrides.get("steps_per_label"))
+    loop = dataclasses.replace(
+        recipe.loop, steps_per_label=overrides.get("steps_per_label"), hard_rows=False
+    )
     return dataclasses.replace(recipe, loop=loop, architecture=architecture)
