@@ -17,8 +17,11 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def _register_auto_classes(transformers: ModuleType) -> None:
-    """Register our models with the Auto classes, if torch is installed."""
-    if transformers.is_torch_available():
+    """Register our models with the Auto classes, if torch is installed.
+
+    An export also runs beside `transformers` 4, for which the models are not written.
+    """
+    if int(transformers.__version__.partition(".")[0]) >= 5 and transformers.is_torch_available():
         importlib.import_module("hf_agn.models.families").register_auto_classes()
 
 

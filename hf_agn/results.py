@@ -64,6 +64,8 @@ class Explanation(TypedDict):
     label: str
     score: float
     labels: NotRequired[list[str]]  # multi-label
+    answer: NotRequired[RankedLabel]  # the likeliest label, if another one is explained
+    tokens: int  # the text's length, up to a little past what the model reads
     words: list[Word]
     pyramid: NotRequired[PyramidView]  # AdaSent
 

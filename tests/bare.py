@@ -1,8 +1,16 @@
 """An environment that has only some distributions and what they require."""
 
+import tomllib
 from importlib import metadata
 
+import tiny
 from packaging.requirements import Requirement
+
+
+def serving_requirements():
+    """The names of what `pip install ./serving` installs."""
+    project = tomllib.loads((tiny.ROOT / "serving" / "pyproject.toml").read_text())["project"]
+    return [Requirement(line).name for line in project["dependencies"]]
 
 
 def environment(folder, *names):

@@ -46,10 +46,10 @@ def planted_rows():
 
 def stored_keys(folder):
     """The keys of a saved model's count table and linear path, or of an export's look-ups."""
-    if (folder / "model.onnx").exists():
-        nodes = onnx.load(folder / "model.onnx").graph.node
-        attributes = (attribute for node in nodes for attribute in node.attribute)
-        return {key for found in attributes if found.name == "keys_int64s" for key in found.ints}
+    if (folder / "onnx/model.onnx").exists():
+        tensors = onnx.load(folder / "onnx/model.onnx").graph.initializer
+        known = (onnx.numpy_helper.to_array(t) for t in tensors if t.name.endswith(".known"))
+        return {key for keys in known for key in keys[1:].tolist()}
     tensors = load_file(folder / "model.safetensors")
     return {key for name in tensors if name.endswith(".keys") for key in tensors[name].tolist()}
 

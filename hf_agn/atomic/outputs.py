@@ -190,14 +190,14 @@ class OutputFolder(Output):
     def _files(self) -> list[str]:
         """Return the sorted relative paths in the folder.
 
-        A subfolder is listed as `name/`. Only a cascade's `fallback` is listed file by file.
+        A subfolder is listed as `name/`. Only an export's own are listed file by file.
         """
         files: list[str] = []
         waiting = [self.path / name for name in self._entries()]
         while waiting:
             path = waiting.pop()
             is_folder = path.is_dir() and not path.is_symlink()
-            if is_folder and path.name == "fallback":
+            if is_folder and path.name in ("fallback", "onnx"):
                 waiting += (inner for inner in path.iterdir() if inner.name not in IGNORED_NAMES)
             else:
                 files.append(path.relative_to(self.path).as_posix() + ("/" if is_folder else ""))
@@ -208,7 +208,7 @@ class OutputFolder(Output):
         files = self._files()
         # After a kill between the old config and the new one, the folder has neither.
         if (self.path / INNER_WORK_FOLDER / REPLACED).exists():
-            own = own_files([*files, CONFIG, MANIFEST])
+            own = own_files([*files, CONFIG]) | own_files([*files, MANIFEST])
         else:
             own = own_files(files) if holds_own_model(self.path) else set()
         if is_foreign_card(self.path / CARD_FILE):

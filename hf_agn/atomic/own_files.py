@@ -14,7 +14,8 @@ ENDPOINT_CODE = "hf_agn.tar"
 ENDPOINT_FILES = ("handler.py", "requirements.txt", ENDPOINT_CODE)
 MODEL_TYPES = ("agn", "adasent")
 EXPORT_FILE = re.compile(
-    r"(fallback/)*(export\.json|model\.onnx|tokenizer\.json|term_table\.safetensors|README\.md)"
+    r"(fallback/)*(export\.json|config\.json|(onnx/)?model\.onnx|tokenizer(_config)?\.json"
+    r"|term_table\.safetensors|README\.md)"
 )
 MODEL_FILE = re.compile(
     r"config\.json|recipe\.yaml|README\.md|model(-\d+-of-\d+)?\.safetensors(\.index\.json)?"
@@ -43,7 +44,8 @@ def own_files(names: Collection[str]) -> set[str]:
     there.
     """
     found: set[str] = set()
-    if CONFIG in names:
+    has_weights = any(name.startswith("model") and ".safetensors" in name for name in names)
+    if CONFIG in names and (has_weights or MANIFEST not in names):  # An export has a config too.
         found.update(name for name in names if _is_model_file(name, names))
     if MANIFEST in names:
         found.update(filter(EXPORT_FILE.fullmatch, names))
@@ -68,7 +70,7 @@ def is_foreign_card(path: Path) -> bool:
 
 def holds_own_model(folder: Path) -> bool:
     """Return whether a folder's config or export manifest was written by hf-agn."""
-    if (folder / CONFIG).exists():
+    if not (folder / MANIFEST).exists():
         return _read_json_object(folder / CONFIG).get("model_type") in MODEL_TYPES
     manifest = _read_json_object(folder / MANIFEST)
     return {"format_version", "label_names", "sha256"} <= manifest.keys()

@@ -8,6 +8,7 @@ from hf_agn.cli.terminal import print_result, print_table, report
 from hf_agn.explaining.rendering import commonest_counts, pieces, strongest
 from hf_agn.options import ExplainOptions
 from hf_agn.results import Explanation
+from hf_agn.task import shown
 from hf_agn.utils.escaping import printable, visible
 
 WORDS_LISTED = 15  # Set by hand, to fit a screen.
@@ -30,7 +31,10 @@ def _style(strength: float) -> str:
 
 def _show(explanation: Explanation) -> None:
     """Print the label, the coloured text, and a table of the words that contributed most."""
-    print(f"{printable(explanation['label'])}\t{explanation['score']:.4f}\n")
+    print(f"{printable(shown(explanation['label']))}\t{explanation['score']:.4f}\n")
+    if answer := explanation.get("answer"):
+        name = printable(shown(answer["label"]))
+        print(f"The likeliest label is {name}, at {answer['score']:.4f}.\n")
     scale = strongest(explanation)
     line = Text()
     for text, word in pieces(explanation):

@@ -95,6 +95,7 @@ class LabelledRows:
         self.label_hashes = array("q")
         self.groups = array("q")  # 0 for a row without one
         self.lengths = array("L")
+        self.lines = array("L")  # each row's line or number in its file
         self.record = table.sample[0]  # of the row that was yielded last
         self.left_out: Counter[str] = Counter()
         log_inferred_columns(table, request, self.texts, self.labels.columns, self.multi_label)
@@ -200,6 +201,7 @@ class LabelledRows:
             self.identities.append(text_identity(text))
             self.label_hashes.append(_label_hash(tuple(names_in(label))))
             self.lengths.append(words)
+            self.lines.append(record.number)
             if self.group_column is not None:
                 group = label_key(cell_text(record.cells.get(self.group_column)))
                 self.groups.append(fingerprint(group) if group else 0)

@@ -112,5 +112,5 @@ def evaluate(options: EvaluateOptions) -> Metrics:
 
     if page is not None:
         title = f"{short_name(options.model)} on {short_name(options.data)}"
-        write_evaluation_report(page, title, scorer, predictions, metrics, words)
+        write_evaluation_report(page, title, scorer, predictions, metrics, words, rows)
     return metrics

@@ -176,8 +176,15 @@ def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Expla
         words = _explain_cells(scorer, cells, read, chosen, full_log_odds) + words
     score = float(answers.scores[0, chosen])
     explanation = Explanation(
-        text=halves(text)[0], label=task.labels[chosen], score=score, words=words
+        text=halves(text)[0],
+        label=task.labels[chosen],
+        score=score,
+        tokens=int(answers.lengths[0]),
+        words=words,
     )
+    if chosen != (likeliest := int(answers.scores[0].argmax())):
+        top_score = float(answers.scores[0, likeliest])
+        explanation["answer"] = {"label": task.labels[likeliest], "score": top_score}
     if not isinstance(text, str):
         explanation["text_pair"] = text[1]
     if "labels" in task.kind.answer_keys:

@@ -10,6 +10,7 @@ from hf_agn.atomic.outputs import OutputFile, resolved
 from hf_agn.errors import InputError
 from hf_agn.explaining.occlusion import MAX_CHARACTERS, texts_in
 from hf_agn.results import Explanation, Word
+from hf_agn.task import shown
 from hf_agn.utils.escaping import visible
 
 # Below this, the strongest word of a text is not drawn at full colour. Set by hand.
@@ -44,15 +45,25 @@ def strongest(explanation: Explanation) -> float:
     )
 
 
-def commonest_counts(word: Word, shown: int = 3) -> str:
+def commonest_counts(word: Word, most: int = 3) -> str:
     """Format a word's training counts by label, such as "cards 12, fees 3, others 2".
 
-    Only the `shown` labels with the highest counts are named.
+    Only the `most` labels with the highest counts are named.
     """
     counts = sorted(word["counts"].items(), key=lambda item: -item[1])
-    listed = ", ".join(f"{label} {count:,}" for label, count in counts[:shown])
-    rest = sum(count for _, count in counts[shown:])
+    listed = ", ".join(f"{shown(label)} {count:,}" for label, count in counts[:most])
+    rest = sum(count for _, count in counts[most:])
     return f"{listed}, others {rest:,}" if rest else listed or "not seen"
+
+
+def percent(share: float) -> str:
+    """Format a share as a percentage, which is 100.0% only if the share is exactly 1."""
+    return f"{share if share == 1 else min(share, 0.999):.1%}"
+
+
+def score(share: float) -> str:
+    """Format a model's score as a percentage. No model is certain, so none is 100.0%."""
+    return "over 99.9%" if share > 0.999 else percent(share)
 
 
 def page_at(given: str | os.PathLike[str]) -> OutputFile:
@@ -79,7 +90,8 @@ def write_page(template: str, page: OutputFile, **values: object) -> None:
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.filters |= {"percent": "{:.1%}".format, "thousands": "{:,}".format}
+    environment.filters |= {"percent": percent, "score": score, "shown": shown}
+    environment.filters["thousands"] = "{:,}".format
     environment.globals |= {f.__name__: f for f in (pieces, strongest, commonest_counts, enumerate)}
     with page.staged() as staged:
         staged.write_text(environment.get_template(template).render(values), encoding="utf-8")

@@ -1,20 +1,20 @@
 """Writing one model's export, and refusing it unless it agrees with the model."""
 
-import copy
 import logging
 from pathlib import Path
 
 from hf_agn.errors import InputError, first_line
 from hf_agn.evaluation.overlap.label_counts import for_manifest, label_counts
 from hf_agn.exporting.fast_path import with_fast_path
-from hf_agn.exporting.graph import check_size, copy_for_export, write_graph
+from hf_agn.exporting.graph import check_size, copy_for_export, further_operators, write_graph
 from hf_agn.exporting.lean_encoder import packable_encoders
+from hf_agn.exporting.other_runtimes import write_tokenizer_and_configs
 from hf_agn.exporting.quantising import quantise_graph
 from hf_agn.exporting.term_table import build_term_table, in_8_bits, obstacle_to_a_table
 from hf_agn.exporting.verifying import Comparison
 from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.backends.pytorch import TorchScorer
-from hf_agn.inference.manifest import GRAPH, TOKENIZER, ExportFiles, Manifest
+from hf_agn.inference.manifest import GRAPH, ExportFiles, Manifest
 
 logger = logging.getLogger(__name__)
 
@@ -74,10 +74,8 @@ def write_export(original: TorchScorer, folder: Path, int8: bool) -> None:
     backend = getattr(original.tokenizer, "backend_tokenizer", None)
     if backend is None:
         raise InputError("The model's tokenizer does not run on `tokenizers`, so it cannot export.")
-    folder.mkdir(exist_ok=True)
-    backend = copy.deepcopy(backend)
-    backend.no_truncation()
-    backend.save(str(folder / TOKENIZER), pretty=False)
+    (folder / GRAPH).parent.mkdir(parents=True, exist_ok=True)
+    write_tokenizer_and_configs(original, backend, folder)
     takes_types = getattr(getattr(model.base_model, "extractor", None), "takes_type_ids", False)
     with_types = takes_types and "token_type_ids" in original.tokenizer("a", "a")
     obstacle = obstacle_to_a_table(model)
@@ -102,6 +100,7 @@ def write_export(original: TorchScorer, folder: Path, int8: bool) -> None:
         differences = comparison.differences(OnnxScorer(ExportFiles.read(folder, manifest)))
         _require_agreement(differences.mean(), INT8_TOLERANCE, "Leave out --int8.")
     manifest.int8 = int8
+    manifest.operators = further_operators(folder / GRAPH)
     manifest.tolerance = float(f"{differences.max():.2g}")
     if table is not None:
         manifest = with_fast_path(folder, manifest, in_8_bits(table) if int8 else table, comparison)

@@ -76,7 +76,7 @@ class Outputs(nn.Module):
     """The module that is traced. `names` lists its outputs.
 
     They are the scores, the outlier score (stored as "strangeness") if the model has a familiarity,
-    and the features unless the model is a term table.
+    the features unless the model is a term table, and the logits.
     """
 
     def __init__(self, model: BaseClassifier, table: TermTable | None) -> None:
@@ -89,9 +89,10 @@ class Outputs(nn.Module):
         self.names = ["scores"] if self.strangeness is None else ["scores", "strangeness"]
         if table is None:
             self.names.append("features")
+        self.names.append("logits")
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
-        """Return the exported graph's outputs: label scores, any outlier score, and any features.
+        """Return the exported graph's outputs, in the order of `names`.
 
         `inputs` are the token ids, the attention mask and, optionally, the token type ids.
         """
@@ -99,7 +100,9 @@ class Outputs(nn.Module):
         outputs = [self.kind.scores(reading.logits)]
         if self.strangeness is not None:
             outputs.append(self.strangeness(reading, *inputs[:2]))
-        return outputs if reading.features is None else [*outputs, reading.features]
+        if reading.features is not None:
+            outputs.append(reading.features)
+        return [*outputs, reading.logits]
 
 
 @contextmanager
@@ -160,9 +163,16 @@ def write_graph(
             dynamic_axes={name: {0: "texts", 1: "tokens"} for name in names}
             | {name: {0: "texts"} for name in outputs.names},
             opset_version=OPSET,
-            custom_opsets={"ai.onnx.ml": 2},
             dynamo=False,
         )
     graph = onnx.load(path)
-    graph.graph.output[0].type.tensor_type.shape.dim[1].dim_value = len(model.config.label_names)
+    for output in graph.graph.output:
+        if output.name in ("scores", "logits"):
+            output.type.tensor_type.shape.dim[1].dim_value = len(model.config.label_names)
     onnx.save(graph, path)
+
+
+def further_operators(path: Path) -> list[str]:
+    """Return a graph's operators that are outside ONNX's default set, as `domain::name`."""
+    nodes = from_onnx_extra("onnx").load(path).graph.node
+    return sorted({f"{node.domain}::{node.op_type}" for node in nodes if node.domain})

@@ -166,8 +166,10 @@ class Quantiser:
         rows, row_steps = self.rows_in_8_bits(node.input[0])
         rounded, scales = round_to_8_bits(matrix, 0, LARGEST_WEIGHT)
         weights = self.constant(f"{name}/weights", rounded)
-        inputs = [rows, weights, row_steps, self.constant(f"{name}/scales", scales[0]), "int8/zero"]
-        self.add("MatMulIntegerToFloat", inputs, name, domain=RUNTIME_DOMAIN)
+        one = self.constant("int8/one", np.float32(1))  # The operator has no scale for each row.
+        inputs = [rows, weights, one, self.constant(f"{name}/scales", scales[0]), "int8/zero"]
+        product = self.add("MatMulIntegerToFloat", inputs, f"{name}/product", domain=RUNTIME_DOMAIN)
+        self.add("Mul", [product, row_steps], name)
 
     def multiply(self, node: "NodeProto", matrix: np.ndarray) -> None:
         """Replace a `MatMul` or `Gemm` node by the weights `matrix` with an 8-bit product.

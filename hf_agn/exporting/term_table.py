@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hf_agn.exporting.lookups import RowsOf
+from hf_agn.exporting.hashed_rows import HashedRows
 from hf_agn.exporting.quantising import LARGEST_VALUE, NARROWEST_TABLE, round_to_8_bits
 from hf_agn.inference.backends.term_table import TermTable
 from hf_agn.models.configuration_agn import AGNConfig
@@ -142,7 +142,8 @@ class TermSums(nn.Module):
     def __init__(self, config: BaseConfig, table: TermTable) -> None:
         super().__init__()
         self.config = config
-        self.pairs = table.pairs.tolist()
+        self.num_pairs = len(table.pairs)
+        self.rows_of = HashedRows(torch.from_numpy(table.pairs))
         self.squares = torch.tensor(table.row_values[:, 1])
         self.bias = torch.from_numpy(table.bias)
         self.sizes = torch.tensor(table.weights[:3])
@@ -154,8 +155,8 @@ class TermSums(nn.Module):
         A token that ends a known pair reads the pair's row. The result has no features.
         """
         tokens = counted_tokens(self.config, input_ids, attention_mask)
-        of_pair = RowsOf.apply(term_keys(tokens.ids, ["pair"])[..., 0], self.pairs)
-        rows = torch.where(of_pair > 0, of_pair, tokens.ids + len(self.pairs) + 1) * tokens.mask
+        of_pair = self.rows_of(term_keys(tokens.ids, ["pair"])[..., 0])
+        rows = torch.where(of_pair > 0, of_pair, tokens.ids + self.num_pairs + 1) * tokens.mask
         present = tokens.mask.float()
         # As a product, which onnxruntime does several times faster than a sum.
         sums = present[:, None] @ nn.functional.embedding(rows, self.addends)

@@ -1,4 +1,4 @@
-"""What Hugging Face's Inference Endpoints need in a model's repository.
+"""What Hugging Face's Inference Endpoints need in an export's repository.
 
 hf-agn cannot be installed there by name, so the part of it that serves goes along.
 """
@@ -16,25 +16,26 @@ NOT_FOR_SERVING = {
     "experiments",
     "exporting",
     "hub",
+    "models",
     "reviewing",
     "routing",
     "server",
     "statistics",
     "training",
 }
+# The service installs these over its own, older transformers. Without versions, they replace none
+# of its packages.
 REQUIREMENTS = [
     "filelock",
     "ijson",
-    "jinja2",
     "lazy-loader",
-    "numpy>=2",
+    "numpy",
+    "onnxruntime",
     "pyyaml",
-    "selectolax>=1.0",
-    "tokenizers>=0.23",
-    "wrapt>=2",
+    "selectolax",
+    "tokenizers",
+    "wrapt",
 ]
-FOR_AN_EXPORT = ["numba>=0.68", "onnxruntime>=1.32", "safetensors>=0.8"]
-FOR_A_SAVED_MODEL = ["accelerate>=1.16", "datasets>=5.2", "torch>=2.9", "transformers>=5.27,<6"]
 
 
 def _write_code(path: Path) -> None:
@@ -51,14 +52,12 @@ def _write_code(path: Path) -> None:
                 archive.addfile(entry, io.BytesIO(content))
 
 
-def write_endpoint_files(folder: Path, is_export: bool) -> None:
-    """Write into `folder` the files that Hugging Face's Inference Endpoints need to serve a model.
+def write_endpoint_files(folder: Path) -> None:
+    """Write into `folder` the files with which Inference Endpoints serve an export.
 
-    They are `handler.py`, its requirements, and an archive of hf-agn's code. `is_export` chooses
-    onnxruntime over torch in the requirements.
+    They are `handler.py`, its requirements, and an archive of hf-agn's code.
     """
     handler, requirements, _ = (folder / name for name in ENDPOINT_FILES)
     handler.write_bytes(Path(__file__).with_name("handler.py").read_bytes())
-    needed = [*REQUIREMENTS, *(FOR_AN_EXPORT if is_export else FOR_A_SAVED_MODEL)]
-    requirements.write_text("\n".join(sorted(needed)) + "\n", encoding="utf-8")
+    requirements.write_text("\n".join(REQUIREMENTS) + "\n", encoding="utf-8")
     _write_code(folder / ENDPOINT_CODE)

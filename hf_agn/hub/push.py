@@ -99,10 +99,11 @@ def _upload(
         )
     card_for_repository(folder, config, repo_id).save(staged / CARD_FILE)
     held = [file.rfilename for file in repository.siblings or ()]
-    if foreign := sorted(set(ENDPOINT_FILES).intersection(held) - own_files(held)):
+    foreign = sorted(set(ENDPOINT_FILES).intersection(held) - own_files(held))
+    if is_export(staged) and foreign:
         logger.warning(f"{repo_id} keeps its own {listing(foreign)}, so no handler is added.")
-    else:
-        write_endpoint_files(staged, is_export(staged))
+    elif is_export(staged):  # A saved model needs a newer transformers than the service has.
+        write_endpoint_files(staged)
     paths = (path for path in staged.rglob("*") if path.is_file())
     files = sorted(path.relative_to(staged).as_posix() for path in paths)
     stale = own_files(held).difference(files)

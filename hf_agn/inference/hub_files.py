@@ -7,7 +7,9 @@ from hf_agn.atomic.own_files import CARD_FILE, CONFIG, MANIFEST, holds_own_model
 from hf_agn.errors import InputError, first_line
 from hf_agn.utils.local_paths import is_hub_id, why_not_on_the_hub
 
-EXPORT_FILES = ["*export.json", "*model.onnx", "*tokenizer.json", "*term_table.safetensors"]
+EXPORT_FILES = [
+    *("*export.json", "*model.onnx", "*tokenizer.json", "*term_table.safetensors", "*config.json")
+]
 MODEL_FILES = [
     *("config.json", "recipe.yaml", "model*.safetensors*", "tokenizer*", "special_tokens_map.json"),
     *("added_tokens.json", "vocab.*", "merges.txt", "bpe.codes", "*.model"),
@@ -85,7 +87,8 @@ def folder_version(folder: Path) -> object:
     result is `None` if the files cannot be read, as while the folder is being replaced.
     """
     try:
-        paths = [path for at in ("", "fallback/") for path in folder.glob(f"{at}*")]
+        places = ("", "onnx/", "fallback/", "fallback/onnx/")
+        paths = [path for at in places for path in folder.glob(f"{at}*")]
         names = own_files([path.relative_to(folder).as_posix() for path in paths]) - {CARD_FILE}
         found = {name: (folder / name).stat() for name in sorted(names)}
     except OSError:  # It is being replaced.

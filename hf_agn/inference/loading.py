@@ -10,7 +10,7 @@ from hf_agn.errors import InputError, first_line
 from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.backends.onnx import OnnxScorer
 from hf_agn.inference.hub_files import model_folder
-from hf_agn.inference.manifest import FALLBACK, GRAPH, ExportFiles, Manifest
+from hf_agn.inference.manifest import FALLBACK, GRAPH, GRAPH_BEFORE_VERSION_3, ExportFiles, Manifest
 from hf_agn.inference.predictor import Predictor, Scorer, warn_of_replaced_cleaning
 
 logger = logging.getLogger(__name__)
@@ -18,8 +18,10 @@ logger = logging.getLogger(__name__)
 
 def is_export(folder: Path) -> bool:
     """Return whether a folder holds an export, even one that has lost its manifest."""
-    has_graph = (folder / GRAPH).exists() and not (folder / "config.json").exists()
-    return has_graph or (folder / MANIFEST).exists()
+    has_graph = any((folder / name).exists() for name in (GRAPH, GRAPH_BEFORE_VERSION_3))
+    return (has_graph and not any(folder.glob("model*.safetensors"))) or (
+        folder / MANIFEST
+    ).exists()
 
 
 def export_scorer(files: ExportFiles, compiled: bool = True) -> Scorer:

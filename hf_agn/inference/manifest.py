@@ -10,15 +10,17 @@ from typing import NamedTuple, Self
 
 from tokenizers import Tokenizer
 
-from hf_agn.atomic.own_files import MANIFEST
+from hf_agn.atomic.own_files import CONFIG, MANIFEST
 from hf_agn.errors import InputError, first_line
 from hf_agn.task import StoredTask, Task, kind_for
 from hf_agn.task.stored import invalid_field, parse_field
 from hf_agn.tokenization.cleaning import mend_cleaning
 
 EXPORT_FORMAT_VERSION = 3
-GRAPH = "model.onnx"
+GRAPH = "onnx/model.onnx"
+GRAPH_BEFORE_VERSION_3 = "model.onnx"
 TOKENIZER = "tokenizer.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
 FALLBACK = "fallback"
 TERM_TABLE = "term_table.safetensors"
 # Which texts may share a batch without changing each other's scores. With "packed" any may, and
@@ -65,6 +67,12 @@ class Manifest(StoredTask):
     token_counts: dict[str, int] = field(default_factory=dict)  # by id, for `drift`
     # For each label, its rows' terms as "key:count key:count". They tell rows that were trained on.
     label_counts: dict[str, str] | None = None
+    operators: list[str] = field(default_factory=list)  # the graph's, beyond ONNX's default set
+
+    @property
+    def graph(self) -> str:
+        """The path of the graph in the export's folder."""
+        return GRAPH_BEFORE_VERSION_3 if GRAPH_BEFORE_VERSION_3 in self.sha256 else GRAPH
 
     @property
     def task(self) -> Task:
@@ -75,8 +83,8 @@ class Manifest(StoredTask):
 
     @property
     def file_names(self) -> list[str]:
-        """The export's files, apart from the manifest and any fallback."""
-        return [GRAPH, TOKENIZER, TERM_TABLE] if self.has_term_table else [GRAPH, TOKENIZER]
+        """The export's files, apart from the manifest, any fallback and other runtimes' configs."""
+        return [self.graph, TOKENIZER, *([TERM_TABLE] if self.has_term_table else [])]
 
     def to_json(self) -> str:
         """Return the text of `export.json`, in today's format."""
@@ -132,7 +140,8 @@ class Manifest(StoredTask):
                 raise damaged(folder, f"it has no {name}")
             if _digest(folder / name) != manifest.sha256.get(name):
                 raise damaged(folder / name, "it is not the file that was exported")
-        if version == 1 and manifest.int8 and b"DynamicQuantize" in (folder / GRAPH).read_bytes():
+        graph = folder / manifest.graph
+        if version == 1 and manifest.int8 and b"DynamicQuantize" in graph.read_bytes():
             manifest.batching = "none"  # Its graph takes one scale for a whole batch.
         return manifest
 
@@ -155,6 +164,7 @@ def files_of(folder: Path) -> list[Path]:
     """Return the paths of the files that an export needs, and those of a cascade's fallback."""
     manifest = Manifest.read(folder)
     own = [folder / name for name in (MANIFEST, *manifest.file_names)]
+    own += [folder / name for name in (CONFIG, TOKENIZER_CONFIG) if (folder / name).is_file()]
     is_cascade = manifest.fall_back_below is not None
     return own + (files_of(folder / FALLBACK) if is_cascade else [])
 

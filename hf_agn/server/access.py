@@ -31,6 +31,11 @@ def _is_ip_address(name: str | None) -> bool:
     return True
 
 
+def _hostnames(names: Iterable[str]) -> set[str]:
+    """Return the host names that a user gave, in lower case and without their ports."""
+    return set(filter(None, (n if _is_ip_address(n) else _hostname(n) for n in names)))
+
+
 class Access:
     """The checks that a request's headers must pass.
 
@@ -42,14 +47,24 @@ class Access:
         names: The host names to accept, besides `localhost`.
         is_loopback: Whether the server listens only on loopback. If not, the machine's name and
             any IP address are accepted too.
+        origins: The host names whose pages may call it, whatever the Host header says. A proxy
+            puts the server's own address there.
     """
 
-    def __init__(self, key: str | None, names: Iterable[str], is_loopback: bool) -> None:
+    def __init__(
+        self, key: str | None, names: Iterable[str], is_loopback: bool, origins: Iterable[str] = ()
+    ) -> None:
         self.key = None if key is None else key.encode()
         self.is_loopback = is_loopback
         own = [] if is_loopback else [socket.gethostname()]
-        given = (name if _is_ip_address(name) else _hostname(name) for name in [*names, *own])
-        self.names = {"localhost", "127.0.0.1", "::1", *filter(None, given)}
+        self.names = {"localhost", "127.0.0.1", "::1", *_hostnames([*names, *own])}
+        self.origins = _hostnames(origins)
+
+    def _allows_origin(self, origin: bytes, host: bytes) -> bool:
+        """Return whether a page at `origin` is this server's own, directly or through a proxy."""
+        scheme, _, place = origin.partition(b"://")
+        is_known = place == host or _hostname(place.decode("latin-1")) in self.origins
+        return scheme in (b"http", b"https") and is_known
 
     def _has_key(self, key: bytes, headers: Mapping[bytes, bytes]) -> bool:
         """Return whether the headers hold `key`, as a bearer token or in X-API-Key."""
@@ -64,14 +79,20 @@ class Access:
         wrong API key. The paths `/` and `/health` need no key.
         """
         host = headers.get(b"host", b"").lower()
+        if path == "/health" and not host:  # A load balancer's check may have no such header.
+            return
         name = _hostname(host.decode("latin-1"))
         if name not in self.names and (self.is_loopback or not _is_ip_address(name)):
             raise Refusal(
                 421, "The Host header does not name this server. Start it with --allow-host NAME."
             )
         origin = headers.get(b"origin")
-        if origin is not None and origin.lower() not in (b"http://" + host, b"https://" + host):
-            raise Refusal(403, "Requests from pages of another origin are not allowed.")
+        if origin is not None and not self._allows_origin(origin.lower(), host):
+            raise Refusal(
+                403,
+                "Requests from pages of another origin are not allowed. Behind a proxy, start the "
+                "server with --allow-host NAME.",
+            )
         if self.key is not None and path not in OPEN_PATHS and not self._has_key(self.key, headers):
             raise Refusal(
                 401,

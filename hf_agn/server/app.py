@@ -17,6 +17,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from hf_agn import __version__, limits
 from hf_agn.errors import listing
 from hf_agn.explaining.predictor import explain_texts
+from hf_agn.inference.task_schema import ranked_labels
 from hf_agn.server.access import Access
 from hf_agn.server.batching import Batcher
 from hf_agn.server.gate import Gate, json_response
@@ -25,12 +26,13 @@ from hf_agn.server.openapi import Info, describe
 from hf_agn.server.refusals import overloaded
 from hf_agn.server.reloading import ServedModel
 from hf_agn.server.requests import NO_ID, Query, RequestModels, read_query
+from hf_agn.utils.cores import work_alone
 from hf_agn.utils.local_paths import short_name
 
 logger = logging.getLogger(__name__)
 
 MISSING_HEADER = "X-Missing-Columns"
-# An explanation asks the model about a hundred times, so few may wait. Set by hand.
+# An explanation asks the model many times, so few may wait. Set by hand.
 MAX_WAITING_EXPLANATIONS = 8
 
 
@@ -58,7 +60,7 @@ class Endpoints:
         self.batcher = Batcher()
         self.metrics = Metrics(model, self.batcher)
         self.request_models = RequestModels(model.predictor.task)
-        self.explainer = ThreadPoolExecutor(1)
+        self.explainer = ThreadPoolExecutor(1, initializer=work_alone)
         self.explanations = asyncio.Semaphore(MAX_WAITING_EXPLANATIONS)
         self.reported_missing: set[str] = set()
 
@@ -76,7 +78,8 @@ class Endpoints:
         warning is logged the first time that each is missing.
         """
         pairs = zip(query.ids, results, strict=True)
-        reply = json_response([one if id_ is NO_ID else {"id": id_, **one} for id_, one in pairs])
+        found = [one if id_ is NO_ID else {"id": id_, **one} for id_, one in pairs]
+        reply = json_response(list(map(ranked_labels, found)) if query.is_ranked else found)
         if query.missing:
             reply.headers[MISSING_HEADER] = ",".join(quote(name, safe="") for name in query.missing)
             if not self.reported_missing.issuperset(query.missing):
@@ -121,6 +124,7 @@ class Endpoints:
     async def info(self, request: Request) -> Response:
         """Reply with the model's labels, columns and policy, and the server's limits."""
         task = self.model.predictor.task
+        token_limits = self.model.predictor.scorer.token_limits
         info = Info(
             model=short_name(self.model.options.model),
             version=__version__,
@@ -136,6 +140,8 @@ class Endpoints:
                 "bytes": limits.REQUEST.size,
                 "texts": limits.REQUEST_TEXTS.size,
                 "explained_texts": limits.EXPLAINED_TEXTS.size,
+                "window_tokens": token_limits.window,
+                "counted_tokens": token_limits.counted,
             },
         )
         return json_response(info.model_dump())

@@ -69,9 +69,10 @@ def _list_of(item: Any) -> Any:
 
 
 def _prediction_model(models: RequestModels) -> Any:
-    """Return the pydantic model of one entry in the reply of `/predict`."""
+    """Return the type of one entry in the reply of `/predict`. With `parameters` it is a list."""
     keys = models.task.prediction_keys(None)
-    return _result_model(
+    ranked = create_model("ScoredLabel", label=models.label, score=float)
+    return _list_of(ranked) | _result_model(
         Prediction,
         required=keys,
         without=Prediction.__annotations__.keys() - {*keys, "top"},
@@ -87,7 +88,11 @@ def _explanation_model() -> Any:
     """Return the pydantic model of one entry in the reply of `/explain`."""
     word = _result_model(Word, ("word", "start", "end", "contribution"), without=["counts"])
     return _result_model(
-        Explanation, id=ID, words=_list_of(word), pyramid=_result_model(PyramidView)
+        Explanation,
+        id=ID,
+        words=_list_of(word),
+        answer=_result_model(RankedLabel),
+        pyramid=_result_model(PyramidView),
     )
 
 

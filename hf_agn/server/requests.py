@@ -69,6 +69,13 @@ def _whole_float_as_int(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _few_keys(value: object) -> object:
+    """Refuse an object with many keys at once, where pydantic would build an error for each."""
+    if isinstance(value, dict) and len(value) > 2:
+        raise ValueError("too many keys")
+    return value
+
+
 ID = _must_be(StrictStr | StrictInt | StrictFloat | None, "a string, a number or null")
 SCALAR = StrictStr | StrictInt | StrictFloat | StrictBool | None
 CELL = _must_be(SCALAR, "a text")
@@ -148,8 +155,22 @@ class RequestModels:
         self.task = task
         self.label: Any = Literal[tuple(task.labels)]
         record = _record_model(task)
+        function = "softmax" if task.kind.is_exclusive else "sigmoid"
+        own_function: Any = Literal[function]
+        parameters = create_model(
+            "Parameters",
+            __config__=ConfigDict(extra="forbid"),
+            top_k=(TOP_K, None),
+            function_to_apply=(own_function | None, None),
+        )
+        wanted = f'an object with only a top_k of 1 or more, and function_to_apply "{function}"'
         self.predict = _body_model(
-            "PredictRequest", task, record, limits.REQUEST_TEXTS.size, top_k=TOP_K
+            "PredictRequest",
+            task,
+            record,
+            limits.REQUEST_TEXTS.size,
+            top_k=TOP_K,
+            parameters=_must_be(Annotated[parameters | None, BeforeValidator(_few_keys)], wanted),
         )
         label = _must_be(self.label | None, f"one of: {listing(task.labels)}")
         self.explain = _body_model(
@@ -165,6 +186,7 @@ class Query(NamedTuple):
     missing: list[str]  # the model's columns that some record lacks
     top_k: int | None
     label: str | None
+    is_ranked: bool  # whether it has `parameters`, and so expects Hugging Face's schema
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -239,7 +261,7 @@ def read_query(body: bytes, model: type[BaseModel], task: Task) -> Query:
     # Pydantic would build an error for each unknown key, and a body can hold half a million.
     known = model.__pydantic_fields__
     if unknown := content.keys() - known.keys():
-        raise Refusal(422, f"The body may have only {' and '.join(known)}, not {listing(unknown)}.")
+        raise Refusal(422, f"The body may have only {listing(known)}, not {listing(unknown)}.")
     try:
         fields = vars(model.model_validate(content))
     except ValidationError as error:
@@ -254,4 +276,7 @@ def read_query(body: bytes, model: type[BaseModel], task: Task) -> Query:
     except InputError as error:
         raise Refusal(422, str(error)) from None
     ids = [given.get("id", NO_ID) if isinstance(given, dict) else NO_ID for given in inputs]
-    return Query(texts, ids, sorted(missing), fields.get("top_k"), fields.get("label"))
+    top_k = fields.get("top_k")
+    if (parameters := fields.get("parameters")) is not None:
+        top_k = parameters.top_k or top_k or len(task.labels)
+    return Query(texts, ids, sorted(missing), top_k, fields.get("label"), parameters is not None)

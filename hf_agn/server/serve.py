@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 
 KEY_VARIABLE = "HF_AGN_API_KEY"
 SECONDS_TO_FINISH = 60  # for running requests, after SIGTERM. A convention, not tuned
+SECONDS_IDLE = 75  # longer than the minute for which load balancers keep a connection
 BACKLOG = 2048  # connections that wait to be accepted: uvicorn's default
 
 
@@ -55,7 +56,8 @@ def serve(options: ServeOptions) -> None:
             f"Other machines can reach {options.host}, so it needs a key. Set {KEY_VARIABLE}, or "
             "give --api-key."
         )
-    access = Access(key, [options.host, *as_names(options.allow_host)], is_loopback)
+    allowed = as_names(options.allow_host)
+    access = Access(key, [options.host, *allowed], is_loopback, origins=allowed)
     app = endpoints.build_app(ServedModel(options), access)
     try:
         listener = socket.create_server((address, options.port), family=family, backlog=BACKLOG)
@@ -71,7 +73,9 @@ def serve(options: ServeOptions) -> None:
         log_level="error",
         server_header=False,
         proxy_headers=False,
+        http=from_extra("hf_agn.server.protocol", "serve").PlainHttp,
         ws="none",
+        timeout_keep_alive=SECONDS_IDLE,
         timeout_graceful_shutdown=SECONDS_TO_FINISH,
     )
     with listener:

@@ -38,7 +38,7 @@ SAMPLE_MAILS = (
 )
 
 
-def _normalizer_steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
+def normalizer_steps(tokenizer: Tokenizer) -> list[normalizers.Normalizer]:
     """Return the tokenizer's normalizers as a list."""
     normalizer = tokenizer.normalizer
     if isinstance(normalizer, normalizers.Sequence):
@@ -90,7 +90,7 @@ class Cleaner:
     @classmethod
     def of(cls, tokenizer: Tokenizer | None) -> Self:
         """Return the cleaner that is installed in a tokenizer, which may be empty."""
-        steps = [] if tokenizer is None else _normalizer_steps(tokenizer)
+        steps = [] if tokenizer is None else normalizer_steps(tokenizer)
         return cls(tuple(filter(None, map(_cleaning_pattern, steps))))
 
     def __bool__(self) -> bool:
@@ -123,7 +123,7 @@ class Cleaner:
         They become the first steps of its normalizer.
         """
         if self != self.of(tokenizer):
-            own = [step for step in _normalizer_steps(tokenizer) if _cleaning_pattern(step) is None]
+            own = [step for step in normalizer_steps(tokenizer) if _cleaning_pattern(step) is None]
             tokenizer.normalizer = normalizers.Sequence([*self._replacements, *own])
             if self:
                 _find_added_tokens_after_cleaning(tokenizer)

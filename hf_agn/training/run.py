@@ -30,7 +30,7 @@ from hf_agn.training.loop.hardware import limit_kernel_caches
 from hf_agn.training.loop.processes import Processes
 from hf_agn.training.loop.workspace import Workspace, content_digest, open_workspace
 from hf_agn.training.prepare import TrainingData
-from hf_agn.utils.devices import choose_device
+from hf_agn.utils.devices import choose_device, keep_to_cpu_quota
 
 # These settings do not affect the result, so a run may resume with other values.
 FREE_TO_CHANGE = {"checkpoint_minutes": None, "num_proc": None}
@@ -225,6 +225,7 @@ def open_run(
     """
     choose_device(recipe.device)  # A missing one is refused before any work.
     limit_kernel_caches()
+    keep_to_cpu_quota()
     output = OutputFolder(
         options.output, options.overwrite, [*sources_of(options), *inputs.values()]
     )

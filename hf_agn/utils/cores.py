@@ -2,19 +2,41 @@
 
 import functools
 import itertools
+import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 Part = TypeVar("Part")
 Done = TypeVar("Done")
 
+# The files with a container's CPU quota and its period, under cgroups 2 and under cgroups 1.
+CGROUP = Path("/sys/fs/cgroup")
+QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
+
+_this_thread = threading.local()
+
 
 def usable_cores() -> int:
-    """Return the number of cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may run on, within any container's quota."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    for names in QUOTA_FILES:
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+            quota, period = map(int, " ".join((CGROUP / n).read_text() for n in names).split())
+            if quota > 0:
+                return min(cores, math.ceil(quota / period))
+    return cores
+
+
+def work_alone() -> None:
+    """Keep the calling thread's work out of the shared threads, so that none waits behind it."""
+    _this_thread.works_alone = True
 
 
 def scoring_threads() -> int:
@@ -34,7 +56,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
 
 def map_in_threads(work: Callable[[Part], Done], parts: Sequence[Part], threads: int) -> list[Done]:
     """Return `work(part)` for each part, in order, using up to `threads` threads."""
-    if len(parts) == 1 or threads == 1:
+    if len(parts) == 1 or threads == 1 or hasattr(_this_thread, "works_alone"):
         return list(map(work, parts))
     return list(_pool(threads, os.getpid()).map(work, parts))
 

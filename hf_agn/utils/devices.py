@@ -1,10 +1,12 @@
-"""Choosing the device that `--device` names."""
+"""Choosing the device that `--device` names, and how many of the CPU's cores torch uses."""
 
+import os
 import re
 
 import torch
 
 from hf_agn.errors import InputError
+from hf_agn.utils.cores import usable_cores
 
 DEVICE_NAME = re.compile(r"auto|cpu|mps|cuda(:\d{1,3})?")
 
@@ -30,3 +32,9 @@ def choose_device(name: str = "auto") -> torch.device:
             f"torch finds no device {name}, only {', '.join(present)}. Give --device one of those."
         )
     return torch.device(name)
+
+
+def keep_to_cpu_quota() -> None:
+    """Give torch no more threads than a container's quota has cores, unless the user set them."""
+    if "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > usable_cores():
+        torch.set_num_threads(usable_cores())

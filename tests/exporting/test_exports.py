@@ -82,7 +82,7 @@ def test_a_student_becomes_one_table(several, direct, tmp_path):
     settings = tiny.QUICK | {"max_counted_tokens": tiny.WINDOW, "direct_path": direct}
     hf_agn.train(tiny.dataset(rows), tmp_path / "model", recipe="student", settings=settings)
     hf_agn.export(tmp_path / "model", tmp_path / "served")
-    assert b"Relu" not in (tmp_path / "served" / "model.onnx").read_bytes()
+    assert b"Relu" not in (tmp_path / "served" / "onnx/model.onnx").read_bytes()
     assert (tmp_path / "served" / "term_table.safetensors").exists()
     for texts in (TEXTS, PAIRS):
         assert_same_answers(tmp_path / "model", tmp_path / "served", texts)
@@ -118,7 +118,9 @@ def test_counts_too_large_to_precompute_stay_sparse(trained, exported, tmp_path,
     monkeypatch.setattr(lookups, "MAX_DENSE_CELLS", 0)
     hf_agn.export(trained(), tmp_path / "served")
     assert_same_answers(trained(), tmp_path / "served")
-    assert (tmp_path / "served/model.onnx").read_bytes() != (exported / "model.onnx").read_bytes()
+    assert (tmp_path / "served/onnx/model.onnx").read_bytes() != (
+        exported / "onnx/model.onnx"
+    ).read_bytes()
 
 
 @pytest.mark.parametrize("name", ["lstm", "bert"])
@@ -128,7 +130,7 @@ def test_int8_is_smaller_and_close(name, encoder, tmp_path, monkeypatch):
     whole, small = (hf_agn.export(model, tmp_path / str(flag), int8=flag) for flag in (False, True))
     assert small["bytes"] < whole["bytes"] or name == "bert"  # This one is mostly graph.
     assert whole["tolerance"] < 1e-4 < small["tolerance"]
-    assert b"MatMulInteger" in (tmp_path / "True" / "model.onnx").read_bytes()
+    assert b"MatMulInteger" in (tmp_path / "True" / "onnx/model.onnx").read_bytes()
     assert_same_answers(model, tmp_path / "True", tolerance=0.05)
     export = hf_agn.load(tmp_path / "True")
     texts = [*TEXTS, *tiny.TEXTS]
@@ -172,7 +174,7 @@ def test_an_export_that_differs_is_refused_and_replaces_nothing(
     monkeypatch.setattr(graph.Outputs, "forward", lambda *given: [x**2 for x in forward(*given)])
     outcome = cli("export", model, "--output", output, "--overwrite")
     assert (outcome.status, "scores differ" in outcome.err) == (2, True)
-    assert (output / "model.onnx").read_bytes() == (exported / "model.onnx").read_bytes()
+    assert (output / "onnx/model.onnx").read_bytes() == (exported / "onnx/model.onnx").read_bytes()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "served"]
 
 
@@ -213,9 +215,7 @@ def test_the_word_cache_gives_the_tokenizers_own_ids(tokenizers, texts):
 def test_an_export_serves_where_only_the_documented_packages_are(
     exported, trained, python, tmp_path
 ):
-    page = (tiny.ROOT / "docs" / "guides" / "serving.md").read_text()
-    listed = page.split("pip install --no-deps .\npip install ")[1].split("\n")[0].split()
-    variables = bare.environment(tmp_path / "site", *listed)
+    variables = bare.environment(tmp_path / "site", *bare.serving_requirements())
     (tmp_path / "site" / "hf_agn").symlink_to(tiny.ROOT / "hf_agn")
     assert not (tmp_path / "site" / "torch").exists()
 
@@ -243,8 +243,8 @@ def rewrite(**changes):
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
-        ("model.onnx", lambda content: content[:-9] + b"x" * 9, "model.onnx is damaged"),
-        ("model.onnx", None, "it has no model.onnx"),
+        ("onnx/model.onnx", lambda content: content[:-9] + b"x" * 9, "model.onnx is damaged"),
+        ("onnx/model.onnx", None, "it has no onnx/model.onnx"),
         ("tokenizer.json", lambda content: content[:99], "tokenizer.json is damaged"),
         ("export.json", None, "it has no export.json"),
         ("export.json", lambda content: content[:99], "export.json is damaged"),

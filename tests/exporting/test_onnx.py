@@ -3,8 +3,11 @@
 import onnxruntime
 import tiny
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import hf_agn
+from hf_agn.exporting.hashed_rows import HashedRows
 
 
 class Logits(torch.nn.Module):
@@ -31,3 +34,12 @@ def test_an_exported_model_agrees_at_other_lengths_and_batch_sizes(tmp_path):
         batch = tokenizer(texts, padding=True, return_tensors="np")
         logits = torch.tensor(session.run(None, dict(batch))[0])
         tiny.assert_close(logits.softmax(-1), tiny.scores(model, tokenizer, texts))
+
+
+@given(st.sets(st.integers(1, 2**58)), st.integers(0, 300), st.integers(1, 2**30))
+def test_the_hash_table_finds_its_keys_and_no_others(scattered, count, step):
+    known = sorted(scattered | {2**57 + n * step for n in range(count)})
+    asked = [0, *known, *(key + 1 for key in known)]
+    places = {key: place for place, key in enumerate(known, 1)}
+    found = HashedRows(torch.tensor(known, dtype=torch.long))(torch.tensor(asked))
+    assert found.tolist() == [places.get(key, 0) for key in asked]

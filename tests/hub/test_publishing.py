@@ -92,8 +92,7 @@ def test_a_push_is_one_commit_of_the_model_and_nothing_else(hub, cli, trained):
     assert "acme/tickets is private" in outcome.err
     assert (hub.commits, hub.private) == (["acme/tickets"], {"acme/tickets"})
     uploaded = {path.name for path in hub.repositories["acme/tickets"].iterdir()}
-    for_endpoints = {"handler.py", "requirements.txt", "hf_agn.tar"}
-    assert uploaded == {path.name for path in trained().iterdir()} | for_endpoints
+    assert uploaded == {path.name for path in trained().iterdir()}
     assert everything_in(folder) == before
 
 
@@ -160,7 +159,7 @@ def test_train_needs_the_token_first_and_keeps_its_model_if_the_push_fails(hub, 
 def test_a_cascade_is_pushed_whole_and_its_cards_snippet_runs(hub, cli, python):
     cascade = tiny.ROOT / "tests" / "formats" / "export-v1" / "cascade"
     [pushed] = cli("push", cascade, "acme/fast", "--json").json_lines()
-    assert "fallback/model.onnx" in pushed["files"]
+    assert "fallback/onnx/model.onnx" in pushed["files"]
     assert "expected.json" not in pushed["files"]
     card = (hub.repositories["acme/fast"] / "README.md").read_text()
     snippet = card.split("```python\n")[1].split("```")[0]
@@ -232,3 +231,20 @@ def test_a_data_file_with_a_space_in_its_name_gives_the_card_an_id():
     [result, *_] = ModelCard.load("m/README.md").data.eval_results
     validate_repo_id(result.dataset_type)
     assert result.dataset_name == "März tickets (2).csv"
+
+
+def test_an_export_of_todays_layout_replaces_an_older_one_and_loads(hub, student):
+    hf_agn.push(tiny.ROOT / "tests" / "formats" / "export-v2" / "int8", "acme/m")
+    repository = hub.repositories["acme/m"]
+    assert (repository / "model.onnx").exists()
+    assert hf_agn.load("acme/m").predict("my card")
+    shutil.rmtree(hub.home / "hub")  # This Hub gives every commit the same id.
+    hf_agn.push(student / "export", "acme/m")
+    assert not (repository / "model.onnx").exists()
+    assert all((repository / name).exists() for name in ("onnx/model.onnx", "config.json"))
+    assert hf_agn.load("acme/m").predict("my card") == hf_agn.load(student / "export").predict(
+        "my card"
+    )
+    hf_agn.push(student / "saved", "acme/m")
+    left = {path.name for path in repository.rglob("*") if path.is_file()}
+    assert left.isdisjoint({"handler.py", "requirements.txt", "hf_agn.tar", "model.onnx"})

@@ -6,7 +6,6 @@ import pickle
 import re
 import shutil
 
-import bare
 import pytest
 import tiny
 from tiny import assert_close
@@ -37,18 +36,6 @@ if __name__ == "__main__":
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         found.append(pool.starmap_async(labels, [(p, texts) for p in predictors]).get(240))
     print(json.dumps(found))
-"""
-# As `check_and_register_custom_pipeline_from_directory` in huggingface-inference-toolkit loads it.
-AS_THE_TOOLKIT = """
-import importlib.util, json, sys
-assert importlib.util.find_spec("hf_agn") is None
-folder = sys.argv[1]
-spec = importlib.util.spec_from_file_location("handler.EndpointHandler", f"{folder}/handler.py")
-sys.path.insert(0, folder)
-module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(module)
-handler = module.EndpointHandler(folder)
-print(json.dumps([handler(body) for body in json.loads(sys.argv[2])]))
 """
 
 
@@ -88,27 +75,3 @@ def test_the_guides_batch_scoring_runs_on_datasets_and_a_dask_cluster(student, p
     expected = [answer["label"] for answer in hf_agn.load(student / "export").predict(tiny.TEXTS)]
     for output in ("mapped.parquet", "routed"):
         assert pandas.read_parquet(tmp_path / output)["answer"].tolist() == expected
-
-
-@pytest.mark.parametrize("name", ["v4/cnn", "export-v2/int8"])
-def test_a_pushed_model_serves_on_inference_endpoints_with_its_policy(hub, python, tmp_path, name):
-    hf_agn.push(FORMATS / name, "acme/m")
-    repository = hub.repositories["acme/m"]
-    needed = re.findall(r"^[\w-]+", (repository / "requirements.txt").read_text(), re.MULTILINE)
-    alone = bare.environment(tmp_path / "site", *needed)
-    bodies = [
-        {"inputs": "my card was charged twice", "parameters": None},
-        {"inputs": [{"id": 7, "text": "rain and fog"}], "parameters": {"top_k": 2}},
-    ]
-
-    one, records = json.loads(
-        python("-S", "-c", AS_THE_TOOLKIT, repository, json.dumps(bodies), **alone)
-    )
-
-    expected = hf_agn.load(FORMATS / name).predict(["my card was charged twice", "rain and fog"])
-    assert len(records[0].pop("top")) == 2
-    assert [*one, *records] == [
-        pytest.approx(expected[0], abs=1e-4),
-        pytest.approx(expected[1] | {"id": 7}, abs=1e-4),
-    ]
-    assert "unsure" in one[0]

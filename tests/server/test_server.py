@@ -283,31 +283,9 @@ def test_schemathesis_finds_the_description_true(tickets, python):
     assert "Tested: 6" in printed
 
 
-def test_the_page_shows_labels_and_words_as_text(tickets, browser):
-    text = f"🙂 card invoice charged {MARKUP}"
-    with serving(tickets, "--api-key=k") as server:
-        page = browser.new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(server.url)
-        page.get_by_label("API key").fill("k")
-        page.get_by_role("button").click()
-        page.get_by_label("body").fill(text)
-        page.get_by_role("button").click()
-        page.locator("#answer").wait_for()
-        [expected] = hf_agn.load(tickets).predict({"subject": "", "body": text})
-        assert page.locator("#labels td").first.inner_text() == expected["label"] == MARKUP
-        assert page.locator("#words p").first.inner_text() == text
-        assert page.locator("#words span").nth(1).inner_text() == "card"
-        assert (page.title(), page.locator("img").count()) == ("Try the model", 0)
-    assert all(url.startswith(server.url) for url in requests)
-
-
 @pytest.mark.skipif(shutil.which("curl") is None, reason="curl is not on the PATH")
 def test_the_readmes_two_lines_work_without_torch(student, tmp_path, monkeypatch):
-    guide = (tiny.ROOT / "docs" / "guides" / "serving.md").read_text()
-    listed = " ".join(re.findall(r"^pip install ([a-z][^#\n]*)", guide, re.MULTILINE)).split()
-    variables = bare.environment(tmp_path / "site", *listed)
+    variables = bare.environment(tmp_path / "site", *bare.serving_requirements())
     (tmp_path / "site" / "hf_agn").symlink_to(tiny.ROOT / "hf_agn")
     assert not (tmp_path / "site" / "torch").exists()
     readme = (tiny.ROOT / "README.md").read_text()

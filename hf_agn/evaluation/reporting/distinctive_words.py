@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,15 @@ from hf_agn.task import Label, Text, halves, names_in, without_cells
 # Limits on all the rows and on each text, which keep the memory flat. Set by hand.
 MAX_WORDS_READ = 2_000_000
 MAX_CHARACTERS = 20_000
+# Filler words tell a reader nothing, however well they mark a label. Negations and question words
+# do, so they are not listed. In any language, neither does a word that is in this share of the
+# other labels' rows, which was set by hand.
+FILLERS = re.compile(
+    "an?|the|this|that|these|those|i|i'm|i've|me|my|we|us|our|you|your|he|his|she|her|it|it's|its|"
+    "they|them|their|s|am|is|are|was|were|be|been|do|does|did|have|has|had|will|would|can|could|"
+    "of|to|in|on|at|by|for|from|with|about|as|and|or|so|if|than|there|just|also|any|some|please"
+)
+COMMON_ELSEWHERE = 0.25
 
 
 class WordTally:
@@ -85,10 +95,13 @@ class WordTally:
             """Return how strongly a word marks the label: above 0 if it is commoner there."""
             here = self.by_label[label][word]
             elsewhere = (self.everywhere[word] - here + 1) / (outside + 1)
+            if self.everywhere[word] - here > COMMON_ELSEWHERE * outside:
+                return 0.0
             return math.sqrt(here) * math.log(here / (inside + 1) / elsewhere)
 
         if inside < self.shared.needed:
             return []
         common = (word for word in self.by_label[label] if word in self.shared)
+        common = (w for w in common if not FILLERS.fullmatch(w.replace("\u2019", "'")))
         words = sorted(w for w in common if self.by_label[label][w] > 1 and score(w) > 0)
         return heapq.nlargest(count, words, score)

@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from hf_agn.atomic.outputs import OutputFile
 from hf_agn.data.identifiers import masked, masked_excerpt
+from hf_agn.data.labelled import LabelledRows
 from hf_agn.evaluation.measures.confidence import bins_of, coverage
 from hf_agn.evaluation.predictions import Predictions
 from hf_agn.evaluation.reporting.caveats import caveats, policy_figures, threshold_advice
@@ -113,11 +114,13 @@ def _quotable(explanation: Explanation) -> dict[str, object]:
     return quoted
 
 
-def _mistakes(scorer: Scorer, predictions: Predictions) -> Iterator[dict[str, object]]:
+def _mistakes(
+    scorer: Scorer, predictions: Predictions, lines: Sequence[int]
+) -> Iterator[dict[str, object]]:
     """Yield each of the most confident wrong predictions, for the report.
 
     Each has the true and predicted labels, the confidence, and every word's contribution to a label
-    that was wrongly given or missed.
+    that was wrongly given or missed. `lines` has each row's place in its file.
     """
     for row, text in predictions.surest_mistakes:
         truth, answer = (
@@ -127,6 +130,7 @@ def _mistakes(scorer: Scorer, predictions: Predictions) -> Iterator[dict[str, ob
         missed = [name for name in truth if name not in answer and name in scorer.task.labels]
         disputed = next(iter([name for name in answer if name not in truth] + missed), None)
         yield {
+            "line": lines[row],
             "truth": truth,
             "answer": answer,
             "confidence": predictions.confidence[row],
@@ -179,6 +183,7 @@ def write_evaluation_report(
     predictions: Predictions,
     metrics: Metrics,
     words: WordTally,
+    rows: LabelledRows,
 ) -> None:
     """Write the HTML report of an evaluation.
 
@@ -189,6 +194,7 @@ def write_evaluation_report(
         predictions: Its answers to the rows.
         metrics: Their metrics.
         words: The rows' word counts, for each label's distinctive words.
+        rows: The rows, once they have been read, for their places in the file.
     """
     write_page(
         "report.html",
@@ -204,7 +210,9 @@ def write_evaluation_report(
         distinctive={
             label: words.distinctive(label, WORDS_SHOWN) for label in metrics["per_label"]
         },
-        mistakes=list(_mistakes(scorer, predictions)),
+        mistakes=list(_mistakes(scorer, predictions, rows.lines)),
+        mistake_count=int((~predictions.correct).sum()),
+        unit=rows.table.unit,
         **_plots(predictions),
         **_confusion_views(predictions, metrics["per_label"]),
     )

@@ -8,7 +8,7 @@ from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.errors import first_line
 from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenizer
 from hf_agn.inference.extras import from_onnx_extra
-from hf_agn.inference.manifest import GRAPH, TOKENIZER, ExportFiles, damaged
+from hf_agn.inference.manifest import TOKENIZER, ExportFiles, damaged
 from hf_agn.inference.predictor import TokenCounts
 from hf_agn.task import Answers, Text
 from hf_agn.tokenization.lengths import TokenLimits, group_by_length, share_tokens
@@ -54,6 +54,7 @@ class OnnxScorer(ExportScorer):
     def __init__(self, files: ExportFiles) -> None:
         super().__init__(files)
         folder = files.folder
+        graph = self.manifest.graph
         runtime = from_onnx_extra("onnxruntime")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -61,15 +62,15 @@ class OnnxScorer(ExportScorer):
         options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
         try:
             self.session = runtime.InferenceSession(
-                files.contents[GRAPH], options, ["CPUExecutionProvider"]
+                files.contents[graph], options, ["CPUExecutionProvider"]
             )
         except Exception as error:  # onnxruntime's errors share no narrower base.
-            raise damaged(folder / GRAPH, first_line(error)) from error
+            raise damaged(folder / graph, first_line(error)) from error
         if self.session.get_outputs()[0].shape[1] != len(self.task.labels):
-            raise damaged(folder / MANIFEST, f"it does not name the labels of {GRAPH}")
+            raise damaged(folder / MANIFEST, f"it does not name the labels of {graph}")
         self.outputs = [output.name for output in self.session.get_outputs()]
         if self.task.strangeness_quantiles and "strangeness" not in self.outputs:
-            raise damaged(folder / MANIFEST, f"it has quantiles that {GRAPH} has no output for")
+            raise damaged(folder / MANIFEST, f"it has quantiles that {graph} has no output for")
         self.takes_types = len(self.session.get_inputs()) > 2
         self.tokens_per_batch = TOKENS_BY_NETWORK.get(self.manifest.network, TOKENS_PER_BATCH)
 

@@ -11,6 +11,7 @@ from tokenizers.pre_tokenizers import PreTokenizer
 
 from hf_agn.task import Text, from_halves
 from hf_agn.tokenization.cleaning import NO_CLEANING, Cleaner, mend_cleaning
+from hf_agn.tokenization.final_sigma import remove_sigma_step
 from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_characters, room_in_tokens
 
 BYTES_PER_ID = 4
@@ -103,6 +104,7 @@ class PackedTokenizer:
         # Cleaning needs whole texts, so it comes first, and the rest can go word by word.
         self.cleaner = Cleaner.of(tokenizer)
         NO_CLEANING.install(tokenizer)
+        remove_sigma_step(tokenizer)
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = split_special_tokens
         # One cut serves texts and pairs: a text is cut further below.

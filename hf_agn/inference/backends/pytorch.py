@@ -26,7 +26,7 @@ from hf_agn.tokenization.encoding import encode
 from hf_agn.tokenization.lengths import TokenLimits
 from hf_agn.tokenization.model_outputs import Field, ModelOutputs, run_model
 from hf_agn.tokenization.word_tokenizer import has_rare_words
-from hf_agn.utils.devices import choose_device
+from hf_agn.utils.devices import choose_device, keep_to_cpu_quota
 from hf_agn.utils.quiet import quiet_transformers
 
 logger = logging.getLogger(__name__)
@@ -150,8 +150,9 @@ def load_saved(source: str | os.PathLike[str], device: str = "auto") -> TorchSco
     """Open a saved folder or a Hub id on a device. No pickle is read, and none of its code runs."""
     _leave_dead_threads()
     chosen = choose_device(device)
+    keep_to_cpu_quota()
     name = str(model_folder(source))
-    if not Path(name, "config.json").is_file():
+    if Path(name, MANIFEST).is_file() or not Path(name, "config.json").is_file():
         found = "it is an export" if Path(name, MANIFEST).is_file() else "it has no config.json"
         raise InputError(
             f"{name} is not a saved model: {found}. Give the folder that `hf-agn train` wrote."
