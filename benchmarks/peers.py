@@ -110,9 +110,10 @@ def main() -> None:
     parser.add_argument(
         "--timed", action="store_true", help="repeat the runs whose times are compared, on the CPU"
     )
+    parser.add_argument("--again", action="store_true", help="repeat the runs that are recorded")
     arguments = parser.parse_args()
     only = dict(assignment.split("=") for assignment in arguments.only)
-    done = set(map(Run.of, recorded("peers")))
+    done = set() if arguments.again else set(map(Run.of, recorded("peers")))
     waiting = timed_plan() if arguments.timed else [run for run in plan() if run not in done]
     os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
     if arguments.timed:

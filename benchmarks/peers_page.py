@@ -72,8 +72,8 @@ def _encoder_table(runs: dict[Run, dict]) -> str:
 
 
 def page(rows: list[dict]) -> str:
-    """Return the Markdown. A run that was repeated to be timed counts once."""
-    runs = {Run.of(row): row for row in reversed(rows)}
+    """Return the Markdown. Of a run that was repeated, the latest counts."""
+    runs = {Run.of(row): row for row in rows}
     parts = [
         "# hf-agn and its peers",
         "![Test accuracy against the seconds of training](peers.png)",

@@ -16,7 +16,8 @@ _INSIDE = r"\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff\\\ufffd"
 _NAME = rf"(?:[^\W{UNSPACED_RANGES}]|[{_INSIDE}])++"
 _JOINT = r"(?:[.+%'-]++|[^\S\r\n]*+[._+-][^\S\r\n]*+)"
 _NAMES = rf"{_NAME}(?:{_JOINT}{_NAME})*+"
-AT_SIGN = re.compile(r"[@\uff20]|[(\[]at[)\]]|%40|&(?:#0*64|#x0*40|commat);", re.IGNORECASE)
+# Each choice starts with one plain character, which lets the search skip all others quickly.
+AT_SIGN = re.compile(r"@|\uff20|\((?i:at)[)\]]|\[(?i:at)[)\]]|%40|&(?i:#0*64|#x0*40|commat);")
 NAMES_BESIDE = re.compile(rf"\s*+{_NAMES}")
 # RFC 5321 allows 64 characters before the sign and 255 after. Spaces may double them.
 LONGEST_NAME = 128

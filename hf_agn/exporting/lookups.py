@@ -1,6 +1,5 @@
 """Export versions of the modules that look terms up, with each term's values precomputed."""
 
-
 import torch
 from torch import Tensor, nn
 

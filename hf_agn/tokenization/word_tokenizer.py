@@ -1,5 +1,6 @@
 """A tokenizer of whole words, trained on the data. It needs no download."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -79,15 +80,27 @@ def _common_words(
     Addresses and long numbers are left out. `rows` are (text, group) pairs, where a group is a
     customer or the like. `""` makes a text its own group, and `None` adds no group.
     """
-    counts = Counter[str]()
+    # A line is first cut at its spaces, so that each distinct piece goes to the splitter only once.
+    piece_counts = Counter[str]()
+    words_in = functools.cache(functools.partial(words_of, splitter))
     shared = SharedWords(needed)
+    settled = set[str]()  # the pieces whose words are all known to be shared
     for text, group in rows:
-        source = text_identity(text) if group == "" else group
+        source = group
         for line in masked(text, " ").splitlines():
-            words = words_of(splitter, line)
-            counts.update(words)
-            if source is not None:
-                shared.add(words, line, source)
+            pieces = line.split(" ")
+            piece_counts.update(pieces)
+            if group is None or settled.issuperset(pieces):
+                continue
+            if source == "":
+                source = text_identity(text)
+            unsettled = set(pieces) - settled
+            shared.add({word for piece in unsettled for word in words_in(piece)}, line, source)
+            settled.update(p for p in unsettled if all(word in shared for word in words_in(p)))
+    counts = Counter[str]()
+    for piece, count in piece_counts.items():
+        for word in words_in(piece):
+            counts[word] += count
     return Counter({w: n for w, n in counts.items() if w in shared and not LONG_NUMBER.search(w)})
 
 
