@@ -196,3 +196,29 @@ def test_e5_gets_the_prompt_of_its_card(own, prompt, encoder):
     source = shutil.copytree(encoder("bert"), Path("e5-small-v2").absolute())
     train(tiny.ROWS[:30], {"own_prompt_and_pooling": own}, model=source)
     assert json.loads(Path("m/config.json").read_text())["prompt"] == prompt
+
+
+def test_what_is_not_taken_from_sentence_transformers_is_said(encoder, caplog):
+    source = shutil.copytree(encoder("bert"), Path("e5-large-instruct").absolute())
+    (source / "1_Pooling").mkdir()
+    files = {
+        "1_Pooling/config.json": {"pooling_mode_weightedmean_tokens": True, "include_prompt": True},
+        "modules.json": [{"type": "sentence_transformers.models.Dense"}],
+        "sentence_bert_config.json": {"max_seq_length": 2},
+    }
+    for name, content in files.items():
+        (source / name).write_text(json.dumps(content))
+    tiny.save_encoder("bert", source, max_position_embeddings=64)
+    with caplog.at_level(logging.INFO, "hf_agn"):
+        train(tiny.ROWS[:30], {}, model=source)
+    assert hf_agn.load("m").scorer.model.config.prompt.startswith("Instruct: ")
+    [said] = [line for line in caplog.messages if "Unlike in sentence-transformers" in line]
+    assert all(part in said for part in ("weightedmean", "not pooled", "Dense", "and not 2"))
+
+
+def test_a_pooling_file_that_cannot_be_read_is_not_guessed(encoder):
+    source = shutil.copytree(encoder("bert"), Path("cut-off").absolute())
+    (source / "1_Pooling").mkdir()
+    (source / "1_Pooling/config.json").write_text('{"pooling_mode_cls')
+    with pytest.raises(hf_agn.InputError, match="own_prompt_and_pooling=false"):
+        train(tiny.ROWS[:30], {}, model=source)
