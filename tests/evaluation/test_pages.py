@@ -1,6 +1,7 @@
 """The report and the explanations, in a real browser."""
 
 import random
+import re
 import shutil
 
 import pytest
@@ -88,3 +89,36 @@ def test_the_intervals_agree_with_scipys():
     options = {"paired": True, "method": "percentile", "n_resamples": 500, "random_state": 0}
     drawn = bootstrap((truth, answers), lambda t, a: f1_score(t, a, average="macro"), **options)
     assert found["macro_f1"] == pytest.approx(tuple(drawn.confidence_interval), abs=0.015)
+
+
+def test_a_report_reads_well_on_a_phone_and_leads_to_every_mistake(router, visit, tmp_path):
+    rows = [row | {"text": f"please {row['text']}"} for row in tiny.made_up(200, 5)]
+    for row in rows[:15]:
+        row["label"] = "login" if row["label"] != "login" else "billing"
+    rows[20]["label"] = ""
+    tiny.dataset(rows).to_csv(tmp_path / "april.csv", index=False)
+    metrics = hf_agn.evaluate(
+        router, tmp_path / "april.csv", none_label="", report=tmp_path / "report.html"
+    )
+    page = visit(tmp_path / "report.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    wrong = round((1 - metrics["accuracy"]) * 200)
+    assert f"10 of {wrong} mistakes" in page.inner_text("#mistakes")
+    assert "hf-agn predict" in page.inner_text("#mistakes")
+    for case in page.locator(".case").all():
+        line = int(re.match(r"Line (\d+)", case.inner_text())[1])
+        assert case.locator(".text").inner_text() == rows[line - 2]["text"]
+    sections = page.eval_on_selector_all("section", "all => all.map(section => section.id)")
+    assert sections.index("pairs") < sections.index("matrix") < sections.index("calibration")
+    assert all("(none)" in page.inner_text(f"#{name}") for name in ("pairs", "matrix", "labels"))
+    assert "100.0%" not in page.inner_text("#mistakes")
+    telling = " ".join(page.locator("#labels td:last-child").all_inner_texts()).replace(",", "")
+    assert "parcel" in telling
+    assert {"please", "my", "the"}.isdisjoint(telling.split())
+
+
+def test_explaining_another_label_says_what_the_answer_was(cli, router, visit, tmp_path):
+    flags = ["--text=parcel courier late", "--label=login", "--html", tmp_path / "e.html"]
+    assert "The likeliest label is delivery" in cli("explain", router, *flags).out
+    assert "The likeliest label is delivery" in visit(tmp_path / "e.html").inner_text("section")
