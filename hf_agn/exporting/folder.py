@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from hf_agn.errors import InputError, first_line
-from hf_agn.evaluation.overlap.label_counts import for_manifest, label_counts
+from hf_agn.explaining.label_counts import for_manifest, label_counts
 from hf_agn.exporting.fast_path import with_fast_path
 from hf_agn.exporting.graph import check_size, copy_for_export, further_operators, write_graph
 from hf_agn.exporting.lean_encoder import packable_encoders

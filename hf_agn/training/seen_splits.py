@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from hf_agn.data.stored_rows import read_rows
-from hf_agn.evaluation.overlap.label_counts import label_counts
 from hf_agn.evaluation.overlap.row_sample import RowSample
 from hf_agn.evaluation.overlap.seen_rows import UNKNOWN, Finding, has_seen
+from hf_agn.explaining.label_counts import label_counts
 from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.predictor import Scorer
 from hf_agn.training.corpus import Corpus

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 import hf_agn
-from hf_agn.evaluation.overlap.label_counts import table_counts
+from hf_agn.explaining.label_counts import table_counts
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.training.update.rehearsal import draw_texts
 

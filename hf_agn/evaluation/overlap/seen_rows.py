@@ -18,8 +18,8 @@ from tokenizers import Tokenizer
 
 from hf_agn.data.identifiers import LONGEST_NAME, identifier_spans
 from hf_agn.errors import InputError
-from hf_agn.evaluation.overlap.label_counts import Counts, is_pair, label_counts, pair_key
 from hf_agn.evaluation.overlap.row_sample import RowSample
+from hf_agn.explaining.label_counts import Counts, is_pair, label_counts, pair_key
 from hf_agn.inference.backends.cascade import Cascade
 from hf_agn.inference.predictor import Scorer
 from hf_agn.task import BY_TIME, DataSet, Label, Task, Text, halves, names_in

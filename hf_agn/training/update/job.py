@@ -10,8 +10,8 @@ from datasets import Dataset
 
 from hf_agn.data.label_list import DescribedLabel
 from hf_agn.data.stored_rows import read_rows
-from hf_agn.evaluation.overlap.label_counts import is_pair, label_counts
 from hf_agn.evaluation.predictions import Predictions, predict_rows
+from hf_agn.explaining.label_counts import is_pair, label_counts
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.configuration_base import ALL_ROWS
 from hf_agn.models.modeling_base import BaseClassifier

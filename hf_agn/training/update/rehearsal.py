@@ -16,7 +16,7 @@ from datasets import Dataset
 
 from hf_agn.data.identity import text_identity
 from hf_agn.data.stored_rows import store_rows, with_groups
-from hf_agn.evaluation.overlap.label_counts import TOKEN_STRIDE, Counts, is_pair, table_counts
+from hf_agn.explaining.label_counts import TOKEN_STRIDE, Counts, is_pair, table_counts
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.statistics.adding import drop_rare_terms
 from hf_agn.task import Text, from_halves
