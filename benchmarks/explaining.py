@@ -1,17 +1,21 @@
 """How faithful explanations are, and how well wrong labels are found. It prints Markdown."""
 
 import statistics
+import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 from public_sets import read, shuffled
 from trained_models import FLIPPED_SHARE, argument_parser, flipped, trained
 
 import hf_agn
-from hf_agn.explaining.occlusion import remove_words
+from hf_agn.explaining.occlusion import find_words, remove_words
 from hf_agn.utils.escaping import markdown_table
 
 TEXTS, SEEDS = 150, 3
+LONG_TEXTS, LONG_WORDS = 20, 150
+LONG = {"sst2": "yelp_polarity_small", "ag_news_small": "news_leaning"}  # by the model's set
 PARTS = {"sst2": "1000", "trec": "most", "banking77": "most"}
 
 
@@ -41,6 +45,27 @@ def faithfulness(data: Path, model: Path) -> list[str]:
     ]
 
 
+def long_texts(model: Path, data: Path) -> list[str]:
+    """The effect of the top word that is found, against that of the best of all the words."""
+    found, best, calls = [], [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        hf_agn.export(model, Path(scratch, "export"), int8=True)
+        predictor = hf_agn.load(Path(scratch, "export"))
+    scorer, texts = predictor.scorer, read(data, "test").texts
+    for text in [text for text in texts if len(find_words(text)) > LONG_WORDS][:LONG_TEXTS]:
+        text = text[: find_words(text)[LONG_WORDS - 1]["end"]]
+        with patch.object(scorer, "answer", wraps=scorer.answer) as answer:
+            [explanation] = predictor.explain([text])
+        calls.append(1 + sum(len(call.args[0]) for call in answer.call_args_list))
+        words, label = explanation["words"], predictor.task.labels.index(explanation["label"])
+        scores = predictor.scores([text, *(remove_words(text, [word]) for word in words)])
+        log_odds = predictor.task.kind.log_odds(scores, label)
+        falls = log_odds[0] - log_odds[1:]
+        found.append(falls[max(range(len(words)), key=lambda at: words[at]["contribution"])])
+        best.append(falls.max())
+    return [data.name, str(max(calls)), f"{sum(found) / sum(best):.2f}"]
+
+
 def wrong_labels(data: Path) -> list[str]:
     shares, waits = [], []
     for seed in range(SEEDS):
@@ -54,7 +79,20 @@ def wrong_labels(data: Path) -> list[str]:
 
 
 def main() -> None:
-    arguments = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument("--long", action="store_true", help="explain long texts instead")
+    arguments = parser.parse_args()
+    if arguments.long:
+        lines = [
+            long_texts(trained(arguments.models, arguments.data / name, "default", "all"), texts)
+            for name, long in LONG.items()
+            for texts in [arguments.data / long]
+        ]
+        print(f"# Explaining {LONG_TEXTS} texts of {LONG_WORDS} words, with an 8-bit export\n")
+        print(
+            markdown_table(["texts", "most predictions", "top word's effect, of the best"], lines)
+        )
+        return
     lines = [
         faithfulness(data, trained(arguments.models, data, recipe, part))
         for name, part in PARTS.items()

@@ -15,6 +15,7 @@ from trained_models import held_out_labels, spare_and_rest
 from hf_agn.data.identity import text_identity
 from hf_agn.data.stored_rows import store_rows, with_groups
 from hf_agn.inference.backends.pytorch import TorchScorer, load_saved
+from hf_agn.models.encoder import encoder_of
 from hf_agn.options import UpdateOptions
 from hf_agn.task import SINGLE_LABEL
 from hf_agn.task.baseline import UNFAMILIAR
@@ -23,7 +24,7 @@ from hf_agn.tokenization.model_outputs import run_model
 from hf_agn.training import familiarity
 from hf_agn.training.calibration import held_out_answers, held_out_parts
 from hf_agn.training.corpus import Corpus
-from hf_agn.training.setup.frozen_layers import encoder_of, with_lower_states
+from hf_agn.training.setup.frozen_layers import with_lower_states
 from hf_agn.training.update import adjusting, rehearsal
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.label_changes import label_changes

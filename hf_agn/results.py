@@ -40,6 +40,7 @@ class Word(TypedDict, total=False):
     start: int
     end: int
     contribution: float
+    is_estimate: bool  # only there if the word was not taken out by itself
     column: str  # if it is the token of a feature column's cell
     part: int  # in a pair, 0 or 1
     counts: dict[str, int]

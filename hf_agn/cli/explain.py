@@ -43,7 +43,8 @@ def _show(explanation: Explanation) -> None:
     words = sorted(explanation["words"], key=lambda word: -abs(word["contribution"]))
     rows = []
     for word in words[:WORDS_LISTED]:
-        rows.append({"word": word["word"], "contribution": f"{word['contribution']:+.2f}"})
+        about = "about " if "is_estimate" in word else ""
+        rows.append({"word": word["word"], "contribution": f"{about}{word['contribution']:+.2f}"})
         if "counts" in word:
             rows[-1]["valve open"] = "" if word["valve"] is None else f"{word['valve']:.0%}"
             rows[-1]["counts by label"] = commonest_counts(word)

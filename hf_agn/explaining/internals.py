@@ -1,12 +1,11 @@
 """What a saved model's parts did with a text: its counts, valve, attention and pyramid."""
 
-import bisect
 from typing import cast
 
 import torch
 from torch import Tensor
-from transformers import BatchEncoding
 
+from hf_agn.explaining.estimates import tokens_of_words
 from hf_agn.explaining.occlusion import texts_in
 from hf_agn.inference.backends.pytorch import TorchScorer
 from hf_agn.models.attention import attention_weights
@@ -17,20 +16,6 @@ from hf_agn.models.terms import term_keys
 from hf_agn.models.window import Tokens
 from hf_agn.results import Explanation, PyramidView, Word
 from hf_agn.task import from_halves
-from hf_agn.tokenization.lengths import parts_to_tokenize, room_in_tokens
-
-
-def _tokens_of_words(encoded: BatchEncoding, words: list[Word]) -> list[list[int]]:
-    """Return, for each word, the positions of the tokens that overlap it."""
-    ends = [(word.get("part", 0), word["end"]) for word in words]
-    found: list[list[int]] = [[] for _ in words]
-    spans = zip(encoded.sequence_ids(), encoded["offset_mapping"][0].tolist(), strict=True)
-    for position, (part, (start, end)) in enumerate(spans):
-        index = len(words) if part is None else bisect.bisect_right(ends, (part, start))
-        while index < len(words) and ends[index][0] == part and words[index]["start"] < end:
-            found[index].append(position)
-            index += 1
-    return found
 
 
 def _counts(statistics: TermStatistics, ids: Tensor, unknown: int | None) -> dict[str, int]:
@@ -105,16 +90,8 @@ def add_internals(scorer: TorchScorer, explanation: Explanation) -> None:
     words = explanation["words"]
     if not tokenizer.is_fast:
         return
-    config = model.config
     base = cast(AGNModel | AdaSentModel, model.base_model)
-    parts = parts_to_tokenize(from_halves(texts_in(explanation)), config.token_limit)
-    encoded = tokenizer(
-        *([part] for part in parts),
-        truncation=True,
-        max_length=room_in_tokens(config.token_limit, len(parts)),
-        return_offsets_mapping=True,
-        return_tensors="pt",
-    ).to(model.device)
+    encoded = scorer.with_offsets(from_halves(texts_in(explanation)))
     ids = encoded["input_ids"].long()
     tokens, statistics = base.read(ids, None, encoded.get("token_type_ids"))
     if isinstance(base, AdaSentModel):
@@ -125,7 +102,8 @@ def add_internals(scorer: TorchScorer, explanation: Explanation) -> None:
     else:
         by_token = _agn_token_values(base, tokens, statistics)
     slot_of = {at: slot for slot, at in enumerate(tokens.window.positions[tokens.mask].tolist())}
-    for word, positions in zip(words, _tokens_of_words(encoded, words), strict=True):
+    spans = zip(encoded.sequence_ids(), encoded["offset_mapping"][0].tolist(), strict=True)
+    for word, positions in zip(words, tokens_of_words(spans, words), strict=True):
         if base.term_statistics is not None:
             word["counts"] = _counts(
                 base.term_statistics, ids[0, positions], tokenizer.unk_token_id

@@ -1,7 +1,7 @@
 """Explaining an answer by occlusion: take each word out of the text, and ask the model again."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from tokenizers import Regex, pre_tokenizers
@@ -9,6 +9,7 @@ from tokenizers import Regex, pre_tokenizers
 from hf_agn.data.labels import LabelSet
 from hf_agn.data.scripts import UNSPACED, WORD_LETTER
 from hf_agn.errors import InputError, listing
+from hf_agn.explaining.estimates import find_clues
 from hf_agn.inference.predictor import Scorer
 from hf_agn.results import Explanation, Word
 from hf_agn.task import Task, Text, cells_of, from_halves, halves, with_cells, without_cells
@@ -22,6 +23,9 @@ MAX_TRIALS = 96
 MAX_CHARACTERS = 100_000  # No word past this is explained.
 SHORT_TEXT = 2000  # A text of up to this many characters is always tried whole.
 CHARACTERS_PER_CALL = 100_000
+MOST_WORDS_ALL_TRIED = 40  # by an encoder
+
+Trial = Callable[[Sequence[np.ndarray]], np.ndarray]  # from runs of words to their effects
 
 
 def find_words(text: Text) -> list[Word]:
@@ -51,13 +55,32 @@ def remove_words(text: Text, words: Sequence[Word]) -> Text:
     return from_halves(parts)
 
 
-def _contributions(
-    scorer: Scorer, cells: str, text: Text, words: list[Word], label: int, full_log_odds: float
-) -> np.ndarray:
-    """Return how far a label's log odds fall when each word is removed.
+def _by_runs(drops_without: Trial, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return how far a label's log odds fall without each of `count` words, and which were tried.
 
     In a long text, whole runs of words are removed, and a run's words share its fall. Only the runs
     with the largest effect are then tried word by word.
+    """
+    runs = np.array_split(np.arange(count), min(count, MAX_TRIALS))
+    sizes = np.array(list(map(len, runs)))
+    by_run = drops_without(runs)
+    found = np.repeat(by_run / sizes, sizes)
+    is_tried = np.repeat(sizes == 1, sizes)
+    by_effect = [runs[run] for run in np.argsort(-abs(by_run), kind="stable") if sizes[run] > 1]
+    if refined := by_effect[: MAX_TRIALS // sizes.max()]:
+        rows = np.concatenate(refined)
+        found[rows] = drops_without(list(rows[:, None]))
+        is_tried[rows] = True
+    return found, np.flatnonzero(is_tried)
+
+
+def _add_contributions(
+    scorer: Scorer, cells: str, text: Text, words: list[Word], label: int, scores: np.ndarray
+) -> None:
+    """Give each word its `contribution`: how far a label's log odds fall when it is removed.
+
+    An encoder is slow, so of a long text it tries only the likeliest words. A word that was not
+    tried by itself gets an estimate, and `is_estimate`.
 
     Args:
         scorer: The model.
@@ -65,8 +88,9 @@ def _contributions(
         text: The cleaned text.
         words: Its words, with their positions.
         label: The id of the label to explain.
-        full_log_odds: That label's log odds with no word removed.
+        scores: The scores with no word removed, `[1, labels]`.
     """
+    log_odds = scorer.task.kind.log_odds
 
     def drops_without(runs: Sequence[np.ndarray]) -> np.ndarray:
         """Return the fall in the label's log odds when each span of words is removed.
@@ -78,18 +102,20 @@ def _contributions(
         parts = []
         while chunk := list(itertools.islice(trials, step)):
             parts.append(scorer.answer(chunk).scores)
-        scores = np.concatenate(parts)
-        return np.asarray(full_log_odds - scorer.task.kind.log_odds(scores, label))
+        return np.asarray(log_odds(scores, label) - log_odds(np.concatenate(parts), label))
 
-    runs = np.array_split(np.arange(len(words)), min(len(words), MAX_TRIALS))
-    sizes = np.array(list(map(len, runs)))
-    by_run = drops_without(runs)
-    found = np.repeat(by_run / sizes, sizes)
-    by_effect = [runs[run] for run in np.argsort(-abs(by_run), kind="stable") if sizes[run] > 1]
-    if refined := by_effect[: MAX_TRIALS // sizes.max()]:
-        rows = np.concatenate(refined)
-        found[rows] = drops_without(list(rows[:, None]))
-    return found
+    tokens = scorer.token_logits(text) if len(words) > MOST_WORDS_ALL_TRIED else None
+    if tokens is None:
+        found, tried = _by_runs(drops_without, len(words))
+    else:
+        clues = find_clues(scorer, tokens, words, label, scores[0])
+        tried = clues.worth_trying()
+        found = clues.estimates(tried, drops_without(list(tried[:, None])))
+    is_tried = np.isin(np.arange(len(words)), tried)
+    for word, contribution, was_tried in zip(words, found.tolist(), is_tried, strict=True):
+        word["contribution"] = contribution
+        if not was_tried:
+            word["is_estimate"] = True
 
 
 def _explain_cells(
@@ -163,9 +189,7 @@ def explain_by_occlusion(scorer: Scorer, text: Text, label: str | None) -> Expla
     words = find_words(read)
     full_log_odds = float(task.kind.log_odds(answers.scores, chosen)[0])
     if words:
-        found = _contributions(scorer, cells, read, words, chosen, full_log_odds)
-        for word, contribution in zip(words, found.tolist(), strict=True):
-            word["contribution"] = contribution
+        _add_contributions(scorer, cells, read, words, chosen, answers.scores)
     # What cleaning removes has no words here, and the others get their places in the original.
     positions = list(map(scorer.cleaner.kept_positions, halves(start)))
     for word in words:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +18,10 @@ from hf_agn.exporting.pyramids import padded_pyramids
 from hf_agn.exporting.term_table import TermSums
 from hf_agn.inference.backends.term_table import TermTable
 from hf_agn.inference.extras import from_onnx_extra
+from hf_agn.models.encoder import encoder_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.outlier_score import OutlierScorer
+from hf_agn.tokenization.token_logits import token_logits
 
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 # Quantising gives `ReduceMax` its axes as an input, which needs opset 18.
@@ -76,7 +79,7 @@ class Outputs(nn.Module):
     """The module that is traced. `names` lists its outputs.
 
     They are the scores, the outlier score (stored as "strangeness") if the model has a familiarity,
-    the features unless the model is a term table, and the logits.
+    the features unless the model is a term table, the logits, and for an encoder each token's.
     """
 
     def __init__(self, model: BaseClassifier, table: TermTable | None) -> None:
@@ -90,6 +93,14 @@ class Outputs(nn.Module):
         if table is None:
             self.names.append("features")
         self.names.append("logits")
+        self.encoded: list[Any] = []  # the encoder's latest input and output
+        if table is None and (encoder := encoder_of(cast(BaseClassifier, self.model))):
+            encoder.register_forward_hook(self._keep_encoded)
+            self.names.append("token_logits")
+
+    def _keep_encoded(self, encoder: nn.Module, inputs: tuple[Any, ...], features: Tensor) -> None:
+        """Keep the tokens that the encoder has just read, and its features for them."""
+        self.encoded = [inputs[0], features]
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         """Return the exported graph's outputs, in the order of `names`.
@@ -102,7 +113,12 @@ class Outputs(nn.Module):
             outputs.append(self.strangeness(reading, *inputs[:2]))
         if reading.features is not None:
             outputs.append(reading.features)
-        return [*outputs, reading.logits]
+        outputs.append(reading.logits)
+        if self.encoded:
+            tokens, features = self.encoded
+            model = cast(BaseClassifier, self.model)
+            outputs.append(token_logits(model, tokens, features, inputs[0].shape[1]))
+        return outputs
 
 
 @contextmanager
@@ -161,7 +177,8 @@ def write_graph(
             input_names=names,
             output_names=outputs.names,
             dynamic_axes={name: {0: "texts", 1: "tokens"} for name in names}
-            | {name: {0: "texts"} for name in outputs.names},
+            | {name: {0: "texts"} for name in outputs.names}
+            | {name: {0: "texts", 1: "tokens"} for name in outputs.names if name == "token_logits"},
             opset_version=OPSET,
             dynamo=False,
         )

@@ -33,6 +33,14 @@ class TokenCounts(NamedTuple):
     counts: dict[int, int]  # in the training rows, by id. Empty for a model without statistics.
 
 
+class TokenLogits(NamedTuple):
+    """A text's tokens, and what the classifier makes of the encoder's features at each."""
+
+    ids: list[int]
+    spans: list[tuple[int | None, tuple[int, int]]]  # which text of a pair, and where in it
+    logits: np.ndarray  # [tokens, labels], zeros outside the network's window
+
+
 class Scorer(Protocol):
     """A back end that scores texts. It keeps no state between calls, so threads may share it."""
 
@@ -53,6 +61,9 @@ class Scorer(Protocol):
 
         It is `None` for older exports, and for a student exported as a table of logits per term.
         """
+
+    def token_logits(self, text: Text) -> TokenLogits | None:
+        """Run the encoder on a cleaned text. It is `None` for a small model or an older export."""
 
     def token_counts(self) -> TokenCounts:
         """Return the tokenizer, and each token's count in the training texts."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import MODEL_MAPPING, AutoModel, PreTrainedConfig
+from transformers import MODEL_MAPPING, AutoModel, PreTrainedConfig, PreTrainedModel
 
 from .configuration_agn import AGNConfig
 from .extractors import Extractor, nonempty_mask
@@ -152,3 +152,9 @@ class EncoderExtractor(Extractor, name="encoder"):
             return features
         after = self.prompt_start + len(self.prompt)
         return torch.cat([features[:, : self.prompt_start], features[:, after:]], 1)
+
+
+def encoder_of(model: PreTrainedModel) -> EncoderExtractor | None:
+    """Return a model's pretrained encoder, or `None` for a model on word vectors."""
+    extractor = getattr(model.base_model, "extractor", None)
+    return extractor if isinstance(extractor, EncoderExtractor) else None

@@ -17,6 +17,7 @@ from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_agn.errors import InputError
 from hf_agn.inference.backends.pytorch import task_of
+from hf_agn.models.encoder import encoder_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.word_vectors import WordVectors
 from hf_agn.results import TrainingSummary
@@ -50,7 +51,7 @@ from hf_agn.training.loop.progress import Progress
 from hf_agn.training.loop.recovery import in_32_bits, is_out_of_memory, with_half_batches
 from hf_agn.training.loop.workspace import Workspace
 from hf_agn.training.prepare import TrainingData
-from hf_agn.training.setup.frozen_layers import encoder_of, layers_worth_training, working_copy
+from hf_agn.training.setup.frozen_layers import layers_worth_training, working_copy
 from hf_agn.utils.devices import choose_device
 from hf_agn.utils.quiet import quiet_transformers
 

@@ -11,6 +11,7 @@ from hf_agn.data.label_order import order_as_given, order_by_number
 from hf_agn.errors import InputError
 from hf_agn.hub.card import Origin
 from hf_agn.hub.push import check_destination, push
+from hf_agn.models.encoder import encoder_of
 from hf_agn.models.families import section_of
 from hf_agn.models.privacy import NOT_FOR_THE_PUBLIC, texts_needed
 from hf_agn.options import TrainOptions, as_names, verb
@@ -41,7 +42,7 @@ from hf_agn.training.setup.backbone import (
     pretrained_source,
     starting_points,
 )
-from hf_agn.training.setup.frozen_layers import encoder_of, with_lower_states
+from hf_agn.training.setup.frozen_layers import with_lower_states
 
 logger = logging.getLogger(__name__)
 

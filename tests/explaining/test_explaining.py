@@ -147,3 +147,32 @@ def test_copies_of_a_wrong_row_cannot_vouch_for_each_other(cli, tmp_path):
     (tmp_path / "rows.csv").write_text("\n".join([*lines, *["good \x1b[31m stuff,no"] * 5]))
     printed = cli("inspect", tmp_path / "rows.csv", "--suspects").out
     assert "line 62: labelled no, looks like yes\n    good \\x1b[31m stuff" in printed
+
+
+@pytest.mark.parametrize("form", ["saved", "export"])
+def test_an_encoder_tries_few_words_of_a_long_text_and_finds_the_top_one(form, shared, monkeypatch):
+    def build(path):
+        rows = tiny.made_up(400, 0)
+        texts = [row["text"] for row in rows]
+        source = tiny.save_encoder("bert", path / "bert", texts, max_position_embeddings=64)
+        settings = tiny.QUICK | tiny.ONE_FIT | {"max_tokens": 48, "tail_tokens": 16}
+        hf_agn.train(rows, path / "saved", model=source, settings=settings)
+        hf_agn.export(path / "saved", path / "export")
+
+    predictor = hf_agn.load(shared("long-explanations", build) / form)
+    fillers = random.Random(0).choices(tiny.COMMON_WORDS, k=149)
+    asked, answer = [], predictor.scorer.answer
+    monkeypatch.setattr(predictor.scorer, "answer", lambda t: asked.extend(t) or answer(t))
+    for place in (5, 70, 145):  # In the window's start, outside it, and in its end.
+        asked.clear()
+        [found] = predictor.explain(
+            " ".join([*fillers[:place], "parcel", *fillers[place:]]), "delivery"
+        )
+        assert len(asked) == 18
+        tried = [word for word in found["words"] if "is_estimate" not in word]
+        assert len(tried) == 17
+        assert "parcel" in [word["word"] for word in tried]
+        top = max(found["words"], key=lambda word: (word["contribution"], word in tried))
+        without = found["text"][: top["start"]] + found["text"][top["end"] :]
+        whole, cut = (log_odds(predictor, text, "delivery") for text in (found["text"], without))
+        assert top["contribution"] == pytest.approx(whole - cut, abs=1e-3)

@@ -56,6 +56,10 @@ class Cascade:
         """Return the teacher's features, since a student has none."""
         return self.teacher.features(texts)
 
+    def token_logits(self, text: Text) -> None:
+        """Return `None`, since a text is explained by the one model that answers it."""
+        return None
+
     def token_counts(self) -> TokenCounts:
         """Return the student's token counts."""
         return self.student.token_counts()

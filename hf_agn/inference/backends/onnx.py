@@ -9,9 +9,14 @@ from hf_agn.errors import first_line
 from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenizer
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.inference.manifest import TOKENIZER, ExportFiles, damaged
-from hf_agn.inference.predictor import TokenCounts
+from hf_agn.inference.predictor import TokenCounts, TokenLogits
 from hf_agn.task import Answers, Text
-from hf_agn.tokenization.lengths import TokenLimits, group_by_length, share_tokens
+from hf_agn.tokenization.lengths import (
+    TokenLimits,
+    group_by_length,
+    parts_to_tokenize,
+    share_tokens,
+)
 from hf_agn.utils.cores import map_in_threads, scoring_threads
 
 # Small enough that a batch's activations stay in a core's cache. Set by hand.
@@ -117,6 +122,18 @@ class OnnxScorer(ExportScorer):
     def features(self, texts: list[Text]) -> np.ndarray | None:
         """Return the vector that the classifier reads for each text, if the graph gives it."""
         return self._run(texts, ["features"])[1][0] if "features" in self.outputs else None
+
+    def token_logits(self, text: Text) -> TokenLogits | None:
+        """Run the encoder on a cleaned text, if the graph gives its tokens' logits."""
+        if "token_logits" not in self.outputs:
+            return None
+        found = self.tokenizer.tokenizer.encode(*parts_to_tokenize(text, self.manifest.token_limit))
+        columns = {"input_ids": found.ids, "attention_mask": found.attention_mask}
+        columns |= {"token_type_ids": found.type_ids} if self.takes_types else {}
+        inputs = {name: np.array([column], np.int64) for name, column in columns.items()}
+        [[logits]] = self.session.run(["token_logits"], inputs)
+        spans = list(zip(found.sequence_ids, found.offsets, strict=True))
+        return TokenLogits(found.ids, spans, logits)
 
     def answer(self, texts: list[Text]) -> Answers:
         """Return the answers for some checked texts."""

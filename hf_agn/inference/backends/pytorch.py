@@ -6,25 +6,28 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, BatchEncoding, PreTrainedConfig, PreTrainedTokenizerBase
 
 from hf_agn.atomic.own_files import MANIFEST
 from hf_agn.data.stored_rows import Batch
 from hf_agn.errors import InputError, first_line, listing
 from hf_agn.inference.hub_files import model_folder
-from hf_agn.inference.predictor import TokenCounts, warn_of_replaced_cleaning
+from hf_agn.inference.predictor import TokenCounts, TokenLogits, warn_of_replaced_cleaning
 from hf_agn.models.backbones import vocabulary_digest
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.encoder import encoder_of
 from hf_agn.models.families import FAMILIES
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.outlier_score import WEIGHT_NAMES, OutlierScorer
 from hf_agn.models.probe import forget_measurements, has_changed
 from hf_agn.models.terms import KIND_STRIDE, TERM_KINDS
+from hf_agn.models.window import network_tokens
 from hf_agn.task import Answers, StoredTask, Task, Text, kind_for
 from hf_agn.tokenization.cleaning import Cleaner, mend_cleaning
-from hf_agn.tokenization.encoding import encode
-from hf_agn.tokenization.lengths import TokenLimits
+from hf_agn.tokenization.encoding import TOKENIZER_LOCK, encode
+from hf_agn.tokenization.lengths import TokenLimits, parts_to_tokenize, room_in_tokens
 from hf_agn.tokenization.model_outputs import Field, ModelOutputs, run_model
+from hf_agn.tokenization.token_logits import token_logits
 from hf_agn.tokenization.word_tokenizer import has_rare_words
 from hf_agn.utils.devices import choose_device, keep_to_cpu_quota
 from hf_agn.utils.quiet import quiet_transformers
@@ -102,6 +105,33 @@ class TorchScorer:
         """Return the classifier's input for each text, `[texts, hidden]`."""
         encoded = encode(texts, self.tokenizer, self.model.config)
         return self._run(encoded, ["features"]).features.numpy()
+
+    def with_offsets(self, text: Text) -> BatchEncoding:
+        """Tokenize one text into tensors on the model's device, with each token's characters."""
+        limit = self.model.config.token_limit
+        parts = parts_to_tokenize(text, limit)
+        with TOKENIZER_LOCK:
+            encoded: BatchEncoding = self.tokenizer(
+                *([part] for part in parts),
+                truncation=True,
+                max_length=room_in_tokens(limit, len(parts)),
+                return_offsets_mapping=True,
+                return_tensors="pt",
+            )
+        return encoded.to(self.model.device)
+
+    @torch.inference_mode()
+    def token_logits(self, text: Text) -> TokenLogits | None:
+        """Run the encoder on a cleaned text, if the model has one and a tokenizer with offsets."""
+        encoder = encoder_of(self.model)
+        if encoder is None or not self.tokenizer.is_fast:
+            return None
+        encoded = self.with_offsets(text)
+        ids = encoded["input_ids"]
+        tokens = network_tokens(self.model.config, ids, None, encoded.get("token_type_ids"))
+        [logits] = token_logits(self.model, tokens, encoder(tokens), ids.shape[1]).float().cpu()
+        spans = zip(encoded.sequence_ids(), encoded["offset_mapping"][0].tolist(), strict=True)
+        return TokenLogits(ids[0].tolist(), list(spans), logits.numpy())
 
     def answer_tokens(self, encoded: Batch) -> Answers:
         """Return what `answer` does, for a tokenizer's unpadded output."""

@@ -12,13 +12,12 @@ import torch
 from datasets import Dataset
 
 from hf_agn.models.attention import pool
-from hf_agn.models.encoder import LIKE_BERT
+from hf_agn.models.encoder import LIKE_BERT, encoder_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.window import network_tokens
 from hf_agn.tokenization.batches import TOKENS_PER_FORWARD
 from hf_agn.tokenization.model_outputs import padded_batches
 from hf_agn.training.choice.estimate import estimate_likelihood
-from hf_agn.training.setup.frozen_layers import encoder_of
 
 # The shares of its layers that an encoder may be cut to.
 SHARES = (2 / 3, 5 / 6)

@@ -14,8 +14,7 @@ from torch import nn
 
 from hf_agn import limits
 from hf_agn.data.stored_rows import Batch
-from hf_agn.models.encoder import EncoderExtractor
-from hf_agn.models.modeling_agn import AGNModel
+from hf_agn.models.encoder import encoder_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.window import network_tokens
 from hf_agn.tokenization.batches import (
@@ -52,14 +51,6 @@ def layers_worth_training(recipe: Recipe, rows: int | None) -> int | Literal["al
     if rows is not None and rows < FEWEST_ROWS_FOR_LAYERS:
         return 0
     return "all" if trains_on_gpu(recipe) else LAYERS_ON_A_CPU
-
-
-def encoder_of(model: BaseClassifier) -> EncoderExtractor | None:
-    """Return the model's pretrained encoder, or `None` for a model on word vectors."""
-    base = model.base_model
-    if isinstance(base, AGNModel) and isinstance(base.extractor, EncoderExtractor):
-        return base.extractor
-    return None
 
 
 def freeze_lower_layers(model: BaseClassifier, recipe: Recipe) -> None:

@@ -19,6 +19,7 @@ from hf_agn.evaluation.predictions import predict_rows
 from hf_agn.hub.card import Origin
 from hf_agn.inference.backends.pytorch import TorchScorer, load_saved
 from hf_agn.inference.hub_files import model_folder
+from hf_agn.models.encoder import encoder_of
 from hf_agn.models.modeling_base import BaseClassifier
 from hf_agn.models.privacy import MIN_TEXTS
 from hf_agn.models.probe import take_probe
@@ -35,7 +36,6 @@ from hf_agn.training.loop.processes import Processes, on_main_process
 from hf_agn.training.no_rows import corpus_without_rows
 from hf_agn.training.run import Run, open_run
 from hf_agn.training.seen_splits import with_seen_splits
-from hf_agn.training.setup.frozen_layers import encoder_of
 from hf_agn.training.update.adjusting import adjusted, can_adjust, counted
 from hf_agn.training.update.fine_tuning import fine_tuned
 from hf_agn.training.update.forgetting import OldLabelCheck, from_rehearsal, from_validation

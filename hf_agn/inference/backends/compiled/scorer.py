@@ -49,6 +49,10 @@ class TableScorer(ExportScorer):
         """Return `None`, since the table holds no features."""
         return None
 
+    def token_logits(self, text: Text) -> None:
+        """Return `None`, since a student has no encoder."""
+        return None
+
     def _encode_uncompiled(self, texts: list[Text]) -> tuple[np.ndarray, np.ndarray]:
         """Return what `encode` does, from the `tokenizers` library."""
         rows = self.tokenizer.encode(texts)[0]
