@@ -109,7 +109,7 @@ def fewest_occurrences(keys: Tensor, config: BaseConfig) -> Tensor:
     return torch.where(is_pair, texts_needed(config.min_count), config.min_count)
 
 
-def _term_totals(table: CountTable, config: BaseConfig) -> Tensor:
+def term_totals(table: CountTable, config: BaseConfig) -> Tensor:
     """Return how often each of the table's terms was counted, over all labels."""
     counts = table.counts
     if not config.kind.is_exclusive:  # The last column counts every row once.
@@ -134,14 +134,14 @@ def storable(table: CountTable, config: BaseConfig) -> CountTable:
     counts left out are those of terms rarer than `min_count`.
     """
     if config.keep_rare_terms:
-        return table.only(_term_totals(table, config) >= config.min_count)
+        return table.only(term_totals(table, config) >= config.min_count)
     records = table.occurrence_records()
     columns = torch.arange(len(table.label_names))
     has_texts = _distinct_texts(records, columns, MIN_TEXTS) >= MIN_TEXTS
     counts = with_labels_only(table, has_texts)
     keys = counts.keys.cpu()
     texts = _distinct_texts(records, keys, texts_needed(config.min_count))
-    support = texts.minimum(_term_totals(counts, config))
+    support = texts.minimum(term_totals(counts, config))
     kept = counts.only(support >= fewest_occurrences(keys, config))
     kept.texts_checked = table.texts_checked
     return kept

@@ -12,6 +12,7 @@ from torch import Tensor
 from hf_agn import limits
 from hf_agn.models.configuration_base import BaseConfig
 from hf_agn.models.count_table import CountTable, Entries, merge_entries
+from hf_agn.models.privacy import fewest_occurrences, term_totals
 from hf_agn.statistics.occurrences import find_occurrence_records, terms_with_lines
 from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
@@ -203,7 +204,11 @@ def batches_within_folds(
 
 
 def add_occurrence_records(
-    table: CountTable, config: BaseConfig, marked: Dataset, group_column: str | None
+    table: CountTable,
+    config: BaseConfig,
+    marked: Dataset,
+    group_column: str | None,
+    is_whole: bool = False,
 ) -> None:
     """Record in a table which texts have each term, so that a model can drop the rare terms.
 
@@ -212,9 +217,14 @@ def add_occurrence_records(
         config: The model's config. With `keep_rare_terms`, nothing is recorded.
         marked: The counted rows, with the hash of each token's line that `with_lines` adds.
         group_column: Rows with the same value there count as one source.
+        is_whole: Whether no other table will be added. A term that is too rare to store then needs
+            no record, and most pairs are.
     """
     if not config.keep_rare_terms and len(marked):
-        table.witnesses = find_occurrence_records(config, marked, group_column)
+        terms = table.keys
+        if is_whole:
+            terms = terms[term_totals(table, config) >= fewest_occurrences(terms, config)]
+        table.witnesses = find_occurrence_records(config, marked, group_column, terms)
         table.texts_checked = config.tokenizer is not None
 
 

@@ -138,7 +138,7 @@ def fit_statistics(
     table = CountTable.add_up(folds)
     if len(table.keys) == 0:
         raise InputError("The training rows have no tokens to count. Check the text column.")
-    add_occurrence_records(table, config, marked, group_column)
+    add_occurrence_records(table, config, marked, group_column, is_whole=extra_counts is None)
     if extra_counts is not None:
         table = table + extra_counts
         check_table_size(len(table.counts))

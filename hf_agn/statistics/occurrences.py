@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from hf_agn.data.identity import fingerprint
 from hf_agn.data.stored_rows import SOURCE, Batch
 from hf_agn.models.configuration_base import BaseConfig
+from hf_agn.models.count_table import find_rows
 from hf_agn.models.privacy import UNKNOWN_GROUP, independent_records, texts_needed
 from hf_agn.models.terms import term_keys
 from hf_agn.models.window import counted_tokens
@@ -82,7 +83,7 @@ def _batch_witnesses(config: BaseConfig, batch: Batch, labels: Tensor, sources: 
 
 
 def find_occurrence_records(
-    config: BaseConfig, dataset: Dataset, group_column: str | None
+    config: BaseConfig, dataset: Dataset, group_column: str | None, terms: Tensor
 ) -> Tensor:
     """Return the occurrences that show which terms and labels are common enough to store.
 
@@ -94,14 +95,22 @@ def find_occurrence_records(
         config: The model's config.
         dataset: Tokenized, labelled rows, with the line hashes that `with_lines` adds.
         group_column: Rows with the same value there count as one source.
+        terms: The ascending keys of the terms whose occurrences are wanted.
     """
     most = texts_needed(config.min_count)
+    # Most occurrences are of keys that have enough records already, and need not be sorted.
+    wanted = torch.cat([torch.arange(len(config.count_columns)), terms])
     kept = torch.zeros(0, 3, dtype=torch.long)
     waiting: list[Tensor] = []
     for batch, labels in labelled_batches(dataset, config, group_column, (LINES, TEXT_ID, SOURCE)):
         found = _batch_witnesses(config, batch, labels, _sources(batch, group_column))
+        keys = found[:, 0].contiguous()
+        found = found[wanted[find_rows(wanted, keys)] == keys]
         waiting.append(independent_records(found, most))
         if sum(map(len, waiting)) > len(kept):  # So the time stays near linear in the rows.
             kept = independent_records(torch.cat([kept, *waiting]), most)
             waiting = []
+            recorded, sizes = kept[:, 0].unique(return_counts=True)
+            is_settled = (sizes >= most) & (recorded >= len(config.count_columns))
+            wanted = wanted[~torch.isin(wanted, recorded[is_settled], assume_unique=True)]
     return independent_records(torch.cat([kept, *waiting]), most)

@@ -86,7 +86,9 @@ def fit_logistic(
     """
     # Heavier rows mean a lighter penalty, whose own argument differs between scikit-learn versions.
     heavier = LOGISTIC_COST * (np.ones(len(labels)) if row_weights is None else row_weights)
-    probe = LogisticRegression(tol=1e-3, max_iter=500).fit(features, labels, heavier)
+    with warnings.catch_warnings():  # With a row or two a label, it takes the labels for numbers.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        probe = LogisticRegression(tol=1e-3, max_iter=500).fit(features, labels, heavier)
     found = probe.coef_
     offsets = probe.intercept_
     if len(found) == 1:  # For two labels, scikit-learn gives only their difference.
