@@ -10,7 +10,7 @@ from hf_agn.inference.backends.packed_tokens import BYTES_PER_ID, PackedTokenize
 from hf_agn.inference.extras import from_onnx_extra
 from hf_agn.inference.manifest import TOKENIZER, ExportFiles, damaged
 from hf_agn.inference.predictor import TokenCounts, TokenLogits
-from hf_agn.task import Answers, Text
+from hf_agn.task import Answers, Text, from_halves
 from hf_agn.tokenization.lengths import (
     TokenLimits,
     group_by_length,
@@ -127,7 +127,8 @@ class OnnxScorer(ExportScorer):
         """Run the encoder on a cleaned text, if the graph gives its tokens' logits."""
         if "token_logits" not in self.outputs:
             return None
-        found = self.tokenizer.tokenizer.encode(*parts_to_tokenize(text, self.manifest.token_limit))
+        cut = from_halves(parts_to_tokenize(text, self.manifest.token_limit))
+        [found] = self.tokenizer.tokenizer.encode_batch([cut])
         columns = {"input_ids": found.ids, "attention_mask": found.attention_mask}
         columns |= {"token_type_ids": found.type_ids} if self.takes_types else {}
         inputs = {name: np.array([column], np.int64) for name, column in columns.items()}

@@ -56,7 +56,7 @@ class EpochSampler(Sampler[int]):
         order = get_length_grouped_indices(
             self.lengths[rows].tolist(), arguments.train_batch_size * batches, generator=generator
         )
-        return iter(rows[order].tolist())
+        return map(int, rows[order])
 
 
 class ResumableTrainer(Trainer):

@@ -119,6 +119,10 @@ class Renamed:
         """Return the source's features for each text."""
         return self.scorer.features(texts)
 
+    def token_logits(self, text: Text) -> None:
+        """Return `None`, since an update explains nothing."""
+        return None
+
     def token_counts(self) -> TokenCounts:
         """Return how often each token occurred in the source's training rows."""
         return self.scorer.token_counts()
