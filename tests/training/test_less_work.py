@@ -82,6 +82,16 @@ def test_a_cut_encoder_is_an_ordinary_model_and_its_recipe_repeats_it(deep, rows
     assert layers_of("updated") == 4
 
 
+def test_a_hard_task_keeps_every_layer_and_epoch(deep, rows_are_many):
+    draw = np.random.default_rng(0)
+    rows = [row | {"label": str(draw.integers(3))} for row in ROWS]
+    hf_agn.train(
+        rows, "m", settings=SETTINGS | {"candidates": [deep], "multilingual_candidates": []}
+    )
+    saved = yaml.safe_load(Path("m/recipe.yaml").read_text())
+    assert (saved["depth"], saved["hard_rows"], saved["epochs"]) == ("all", False, 3)
+
+
 def test_few_rows_keep_the_whole_encoder(deep):
     train(deep, epochs=1)
     assert layers_of("m") == 6

@@ -44,6 +44,9 @@ ERROR_OF_A_ROW = 0.4
 LOSS_ON_FOREIGN = 0.4
 # A base-size encoder's share of the learning rate. It gives that of the `accurate` recipe.
 LARGE_ENCODERS_RATE = 0.3
+# Below this estimate, no layer or epoch is spared. Five grades of sentiment, at 0.45, lost accuracy
+# without them, and tasks from 0.7 on did not.
+EASY_ESTIMATE = 0.6
 
 
 class Choice(NamedTuple):
@@ -240,8 +243,12 @@ def choose_backbone(corpus: Corpus, recipe: Recipe, unlabelled: Sequence[str] = 
             by_words = word_scores(corpus, sample, recipe.loop.seed)
         window = choose_window(reader, sample, by_words)
         recipe = with_window(recipe, window, reader, len(corpus.train))
+    is_easy = best is not None and best.estimate >= EASY_ESTIMATE
     if recipe.backbone.depth == AUTO:
-        recipe = recipe.with_backbone(depth=_depth(best, sample, corpus, recipe) or "all")
+        depth = _depth(best if is_easy else None, sample, corpus, recipe)
+        recipe = recipe.with_backbone(depth=depth or "all")
+    if recipe.loop.hard_rows == AUTO:
+        recipe = replace(recipe, loop=replace(recipe.loop, hard_rows=is_easy))
     # Without a head start, a frozen encoder would be left with a classifier that is barely trained.
     rows = len(corpus.train) if has_head_start(recipe, corpus.task.kind) else None
     layers = layers_worth_training(recipe, rows)

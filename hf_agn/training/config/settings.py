@@ -119,11 +119,12 @@ class LoopSettings:
         "The most passes over the rows. Setting it sets `min_steps` to 0, unless you give both.",
         between=FROM_ONE,
     )
-    hard_rows: bool = setting(
+    hard_rows: bool | Literal["auto"] = setting(
         False,
         "With 2,000 short texts or more, of one label each, on a CPU: an epoch has half of the "
-        "rows. Two cover them all, and later ones draw them by their error. Setting `epochs` turns "
-        "this off, unless you give both.",
+        "rows. Two cover them all, and later ones draw them by their error. `auto` does so if the "
+        "chosen encoder's estimate is 60% or more. Setting `epochs` turns it off, unless you give "
+        "both.",
     )
     min_steps: int = setting(
         400,

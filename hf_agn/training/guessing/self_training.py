@@ -46,6 +46,8 @@ FEWEST_ROWS = 10
 # Without labelled rows, a fifth of the texts, up to this many, are set aside for the familiarity.
 MOST_SET_ASIDE = 200
 FEWEST_SET_ASIDE = 5
+# Guesses usually help, so they are left out only on clear evidence, and not for two unlucky rows.
+STANDARD_ERRORS = 2
 
 
 class Outcome(NamedTuple):
@@ -76,7 +78,7 @@ def _is_clearly_worse(now: np.ndarray, before: np.ndarray) -> bool:
     """Return whether one model gets more of the same rows wrong than another, beyond luck."""
     lost = int((before & ~now).sum())
     won = int((now & ~before).sum())
-    return lost - won > math.sqrt(lost + won)
+    return lost - won > STANDARD_ERRORS * math.sqrt(lost + won)
 
 
 class SelfTraining:

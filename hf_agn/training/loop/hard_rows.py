@@ -33,7 +33,7 @@ def draws_hard_rows(recipe: Recipe, rows: Dataset, processes: int) -> bool:
     The recipe must ask for it, and many rows with one label each must train in one CPU process.
     """
     return (
-        recipe.loop.hard_rows
+        recipe.loop.hard_rows is True
         and recipe.loop.epochs >= EPOCHS_FOR_A_PASS
         and OWN_EPOCHS.isdisjoint(recipe.trainer)
         and len(rows) >= FEWEST_ROWS

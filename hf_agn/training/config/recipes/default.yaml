@@ -7,7 +7,7 @@ per_model:
   encoder:
     cross_validate_below: 2000
     epochs: 3
-    hard_rows: true
+    hard_rows: auto
     min_steps: 200
     steps_per_label: 4
     learning_rate: 1.0e-4
