@@ -34,4 +34,5 @@ def wait_until(condition):
 
 def contents(folder):
     """Every file but the card, which names the folder and the command."""
-    return {p.name: p.read_bytes() for p in Path(folder).iterdir() if p.name != "README.md"}
+    files = (p for p in Path(folder).rglob("*") if p.is_file() and p.name != "README.md")
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in files}

@@ -206,6 +206,8 @@ def hub(tmp_path, monkeypatch):
     """An empty Hub on loopback, which this process's clients talk to."""
     with loopback_hub.serve({}, tmp_path / "home") as server:
         monkeypatch.setattr(constants, "ENDPOINT", server.variables["HF_ENDPOINT"])
+        files = server.variables["HF_ENDPOINT"] + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "home" / "hub"))
         monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)

@@ -67,7 +67,7 @@ class Manifest(StoredTask):
     token_counts: dict[str, int] = field(default_factory=dict)  # by id, for `drift`
     # For each label, its rows' terms as "key:count key:count". They tell rows that were trained on.
     label_counts: dict[str, str] | None = None
-    operators: list[str] = field(default_factory=list)  # the graph's, beyond ONNX's default set
+    operators: list[str] | None = None  # the graph's, beyond ONNX's default set
 
     @property
     def graph(self) -> str:

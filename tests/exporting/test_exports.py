@@ -258,7 +258,7 @@ def rewrite(**changes):
 def test_a_damaged_export_is_named(cli, exported, tmp_path, name, damage, message):
     path = shutil.copytree(exported, tmp_path / "served") / name
     path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
-    outcome = cli("predict", path.parent, "--text", "hello")
+    outcome = cli("predict", tmp_path / "served", "--text", "hello")
     assert (outcome.status, message in outcome.err) == (2, True), outcome.err
 
 

@@ -159,7 +159,7 @@ def test_train_needs_the_token_first_and_keeps_its_model_if_the_push_fails(hub, 
 def test_a_cascade_is_pushed_whole_and_its_cards_snippet_runs(hub, cli, python):
     cascade = tiny.ROOT / "tests" / "formats" / "export-v1" / "cascade"
     [pushed] = cli("push", cascade, "acme/fast", "--json").json_lines()
-    assert "fallback/onnx/model.onnx" in pushed["files"]
+    assert "fallback/model.onnx" in pushed["files"]
     assert "expected.json" not in pushed["files"]
     card = (hub.repositories["acme/fast"] / "README.md").read_text()
     snippet = card.split("```python\n")[1].split("```")[0]
