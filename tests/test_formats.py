@@ -17,7 +17,7 @@ from hf_agn.training.config.migrations import RECIPE_FORMAT_VERSION
 from hf_agn.training.config.recipe import load_recipe
 
 FORMATS = Path(__file__).with_name("formats")
-MODELS = sorted(path.parent for path in FORMATS.glob("*/*/config.json"))
+MODELS = sorted(path.parent for path in FORMATS.glob("*/*/model.safetensors"))
 EXPORTS = sorted(path.parent for path in FORMATS.glob("*/*/export.json"))
 RECIPES = sorted(path.parent for path in FORMATS.glob("*/*/recipe.yaml"))
 

@@ -233,12 +233,13 @@ def test_a_data_file_with_a_space_in_its_name_gives_the_card_an_id():
     assert result.dataset_name == "März tickets (2).csv"
 
 
-def test_an_export_of_todays_layout_replaces_an_older_one_and_loads(hub, student):
+def test_an_export_of_todays_layout_replaces_an_older_one_and_loads(hub, student, monkeypatch):
     hf_agn.push(tiny.ROOT / "tests" / "formats" / "export-v2" / "int8", "acme/m")
     repository = hub.repositories["acme/m"]
     assert (repository / "model.onnx").exists()
     assert hf_agn.load("acme/m").predict("my card")
-    shutil.rmtree(hub.home / "hub")  # This Hub gives every commit the same id.
+    # This Hub gives every commit the same id, so the next one needs another cache.
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(hub.home / "later"))
     hf_agn.push(student / "export", "acme/m")
     assert not (repository / "model.onnx").exists()
     assert all((repository / name).exists() for name in ("onnx/model.onnx", "config.json"))
