@@ -20,7 +20,7 @@ from hf_agn.errors import InputError
 from hf_agn.reviewing.typical import typical_rows
 from hf_agn.statistics.centroids import Neighbourhood
 from hf_agn.training.config.recipe import load_recipe
-from hf_agn.training.guessing.guesser import FirstOpinion, Guesser
+from hf_agn.training.guessing.guesser import FirstOpinion, Guesser, Trust
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -227,6 +227,16 @@ def test_held_out_rows_decide_between_the_centroids_and_a_first_model(is_first_m
     trust = Guesser(centres, rows, targets, texts).choose_trust([opinion])
     assert (trust.sharpness > 1 and trust.centroids < 0.5) == is_first_model_right
     assert is_first_model_right or trust.sharpness < 0.2
+
+
+def test_a_few_rows_that_tell_little_leave_the_usual_way_of_guessing():
+    texts, _, centres = clusters([100, 100])
+    rows, _, _ = clusters([8, 8], seed=1)
+    targets = np.eye(2, dtype=np.float32)[[0] * 6 + [1] * 8 + [0] * 2]
+    lucky = np.random.default_rng(0).normal(0, 1, (8, 2)) + targets[1::2] / 2
+    opinion = FirstOpinion(np.arange(0, 16, 2), np.arange(1, 16, 2), lucky, np.zeros((200, 2)))
+    trust = Guesser(centres, rows, targets, texts).choose_trust([opinion])
+    assert trust._replace(sharpness=1.0) == Trust()
 
 
 def test_guesses_that_do_harm_are_left_out(reader, monkeypatch, caplog):

@@ -35,6 +35,8 @@ logger = logging.getLogger(__name__)
 
 TEXTS_PER_STEP = 1024
 MOST_SHARPNESS = 20.0  # a bound on a fitted factor of logits
+# The usual way of guessing is left only on clear evidence, and not for a few unlucky rows.
+STANDARD_ERRORS = 2
 
 
 class Trust(NamedTuple):
@@ -61,13 +63,15 @@ class FirstOpinion(NamedTuple):
     on_texts: np.ndarray  # [unlabelled texts, labels]
 
 
-def _calibrated(logits: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
-    """Return the factor of some logits that makes the one-hot targets likeliest, and that loss."""
-    best = minimize_scalar(
-        lambda factor: -(log_softmax(factor * logits, axis=1) * targets).sum(),
-        bounds=(0, MOST_SHARPNESS),
-    )
-    return float(best.x), float(best.fun)
+def _calibrated(logits: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the factor of some logits that makes one-hot targets likeliest, and each loss."""
+
+    def losses(factor: float) -> np.ndarray:
+        """Return each row's cross-entropy, with its logits multiplied by `factor`."""
+        return np.asarray(-(log_softmax(factor * logits, axis=1) * targets).sum(1))
+
+    best = minimize_scalar(lambda factor: losses(factor).sum(), bounds=(0, MOST_SHARPNESS))
+    return float(best.x), losses(best.x)
 
 
 def _mixed(by_centroids: np.ndarray, first: np.ndarray | None, trust: Trust) -> np.ndarray:
@@ -107,7 +111,8 @@ class Guesser:
     def choose_trust(self, opinions: Sequence[FirstOpinion]) -> Trust:
         """Return the say of names, centroids and neighbours that suits held-out rows best.
 
-        A held-out row is guessed as one more unlabelled text would be.
+        A held-out row is guessed as one more unlabelled text would be. The best of many choices on
+        a few rows is often only lucky, so the default stays unless that one is clearly better.
         """
         targets = np.concatenate([self.targets[opinion.held_out] for opinion in opinions])
         sharpness, _ = _calibrated(np.concatenate([o.on_held_out for o in opinions]), targets)
@@ -125,7 +130,12 @@ class Guesser:
                     others = around.propagate(_mixed(on_texts, opinion.on_texts, trust), neighbours)
                     scores = (1 - neighbours) * own + neighbours * (links @ others)
                     guessed.setdefault(trust, []).append(np.log(scores.clip(min=1e-12)))
-        return min(guessed, key=lambda t: _calibrated(np.concatenate(guessed[t]), targets)[1])
+        losses = {t: _calibrated(np.concatenate(parts), targets)[1] for t, parts in guessed.items()}
+        best = min(losses, key=lambda trust: losses[trust].sum())
+        usual = Trust(sharpness=sharpness)
+        gains = losses[usual] - losses[best]
+        standard_error = gains.std() / np.sqrt(len(gains))
+        return best if gains.mean() > STANDARD_ERRORS * standard_error else usual
 
 
 def _features(name: str, texts: list[str], recipe: Recipe) -> np.ndarray:

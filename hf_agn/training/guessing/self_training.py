@@ -30,7 +30,7 @@ from hf_agn.training.corpus import Corpus
 from hf_agn.training.cross_validation import OutOfFold, calibrate_on_folds, for_a_fold, split_folds
 from hf_agn.training.fit import Trained
 from hf_agn.training.guessing.findings import summarise_inbox
-from hf_agn.training.guessing.guesser import FirstOpinion, Trust
+from hf_agn.training.guessing.guesser import STANDARD_ERRORS, FirstOpinion, Trust
 from hf_agn.training.guessing.inbox import MOST_ROWS, Inbox
 from hf_agn.training.loop.hardware import cpu_precision
 from hf_agn.training.prepare import TokenizedRows, prepare
@@ -46,8 +46,6 @@ FEWEST_ROWS = 10
 # Without labelled rows, a fifth of the texts, up to this many, are set aside for the familiarity.
 MOST_SET_ASIDE = 200
 FEWEST_SET_ASIDE = 5
-# Guesses usually help, so they are left out only on clear evidence, and not for two unlucky rows.
-STANDARD_ERRORS = 2
 
 
 class Outcome(NamedTuple):
