@@ -47,7 +47,7 @@ MOMENTS = {
         STEPS_IN_AN_EPOCH + 3,
         "after",
     ),
-    "half-way through a checkpoint": ("transformers:Trainer", "_save_rng_state", 2, "before"),
+    "half-way through a checkpoint": ("transformers:Trainer", "_save", 2, "after"),
     "half-way through the model": ("yaml", "safe_dump", 1, "before"),
     "just before the swap": ("hf_agn.atomic.replacing", "_exchange", 1, "before"),
     "just after the swap": ("hf_agn.atomic.replacing", "_exchange", 1, "after"),
