@@ -1,6 +1,6 @@
 """Time and peak memory of reading, counting, attaching and predicting, as the rows grow tenfold.
 
-Usage: python benchmarks/scale.py [ROWS ...] > benchmarks/results/scale.md
+Usage: python benchmarks/scale.py [ROWS ...] [--against COMMIT] > benchmarks/results/scale.md
 
 The texts are made up: 20 words on average from a Zipf distribution over 50,000, so that new word
 pairs keep coming as they do in real text. Each step runs in a process of its own.
@@ -10,7 +10,9 @@ import argparse
 import csv
 import json
 import multiprocessing
+import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -112,10 +114,29 @@ def run(rows: int, labels: int) -> dict[str, tuple[float, float]]:
     return found
 
 
+def run_at(commit: str, rows: int) -> dict[str, list[float]]:
+    """Read and count with another commit's code, by its own copy of this script."""
+    program = (
+        "import json, scale; scale.STEPS = ['read', 'count']; "
+        f"print(json.dumps(scale.run({rows}, 10)))"
+    )
+    with tempfile.TemporaryDirectory() as code:
+        command = ["git", "archive", commit, "hf_agn", "benchmarks/scale.py"]
+        archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "x"], input=archive, cwd=code, check=True)
+        paths = {"PYTHONPATH": os.pathsep.join([code, f"{code}/benchmarks"])}
+        printed = subprocess.check_output(
+            [sys.executable, "-c", program], cwd=code, env=os.environ | paths
+        )
+    return json.loads(printed.splitlines()[-1])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, default=[100_000, 1_000_000])
-    sizes = parser.parse_args().rows
+    parser.add_argument("--against", metavar="COMMIT", help="also read and count with its code")
+    arguments = parser.parse_args()
+    sizes = arguments.rows
     cases = [*((rows, 10) for rows in sizes), (sizes[0] // 5, 1000)]
     results = {case: run(*case) for case in cases}
     print("| step | rows | labels | seconds | time for a row, against the first | peak GB |")
@@ -126,6 +147,13 @@ def main() -> None:
             seconds, gigabytes = found[step]
             ratio = f"{seconds / rows / first:.2f}x"
             print(f"| {step} | {rows:,} | {labels:,} | {seconds:.0f} | {ratio} | {gigabytes:.2f} |")
+    if arguments.against:
+        for step, (seconds, gigabytes) in run_at(arguments.against, sizes[-1]).items():
+            share = results[sizes[-1], 10][step][0] / seconds
+            print(
+                f"\nAt `{arguments.against}`, to {step} {sizes[-1]:,} rows took {seconds:.0f} "
+                f"seconds and {gigabytes:.2f} GB. It now takes {share:.2f} of that time."
+            )
 
 
 if __name__ == "__main__":

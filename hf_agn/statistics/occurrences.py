@@ -22,7 +22,6 @@ from hf_agn.tokenization.batches import (
     TOKENS_PER_BATCH,
     Numbers,
     labelled_batches,
-    pad_rows,
     pad_texts,
     unpadded_texts,
 )
@@ -46,9 +45,10 @@ def terms_with_lines(
     tokens = counted_tokens(config, *pad_texts(texts))
     own = tokens.mask.long()
     if lines is not None and tokens.mask.any():
-        rows = zip(lines, texts, strict=True)
-        for_each_token = [np.broadcast_to(line, len(text)) for line, text in rows]
-        own = tokens.window.take(pad_rows(for_each_token, torch.long))
+        padded = np.zeros((len(texts), max(map(len, texts))), np.int64)
+        for row, (line, text) in enumerate(zip(lines, texts, strict=True)):
+            padded[row, : len(text)] = line  # A single hash stands for all of a text's tokens.
+        own = tokens.window.take(torch.from_numpy(padded))
     follows_identifier = nn.functional.pad(own[:, :-1] == IDENTIFIER, (1, 0))
     by_kind = {"token": own, "pair": own.masked_fill(follows_identifier, IDENTIFIER)}
     term_lines = torch.stack([by_kind[kind] for kind in config.term_kinds], dim=-1)

@@ -74,8 +74,9 @@ def token_columns(dataset: Dataset) -> list[str]:
 def _checked_labels(labels: list[object], config: BaseConfig) -> Tensor:
     """Return the labels as a tensor, or refuse one that does not fit the model's task."""
     num_labels = len(config.label_names)
+    is_exclusive = config.kind.is_exclusive
     for value in labels:
-        if not config.kind.is_exclusive:
+        if not is_exclusive:
             if not (isinstance(value, list) and len(value) == num_labels and set(value) <= {0, 1}):
                 raise InputError(
                     f"The dataset has the label {value!r:.60}, but a multi-label model needs a "
