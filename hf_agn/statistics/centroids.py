@@ -71,16 +71,14 @@ class Neighbourhood:
         links = nearest(self.vectors, self.vectors, skip=1)
         self.links = normalize(links + links.T, "l1")
 
-    def propagate(self, scores: np.ndarray, share: float) -> np.ndarray:
+    def propagate(self, scores: np.ndarray) -> np.ndarray:
         """Return the rows' labels and then the texts' scores, each moved towards its neighbours'.
 
-        Args:
-            scores: The unlabelled texts' probabilities, `[texts, labels]`.
-            share: How much of a text's result comes from its neighbours.
+        `scores` are the unlabelled texts' probabilities, `[texts, labels]`.
         """
         own = mixed = np.vstack([self.targets, scores])
-        for _ in range(PROPAGATION_STEPS if share else 0):
-            mixed = (1 - share) * own + share * (self.links @ mixed)
+        for _ in range(PROPAGATION_STEPS):
+            mixed = (1 - NEIGHBOURS_SHARE) * own + NEIGHBOURS_SHARE * (self.links @ mixed)
             mixed[: len(self.targets)] = self.targets
         return mixed
 
@@ -104,7 +102,7 @@ class Neighbourhood:
         )
         weights = self._sharpened(anchors)
         for _ in range(ROUNDS):
-            scores = self.propagate(softmax(self.texts @ weights.T, axis=1), NEIGHBOURS_SHARE)
+            scores = self.propagate(softmax(self.texts @ weights.T, axis=1))
             weights = self._sharpened(anchors + normalize(scores.T @ self.vectors))
         return weights
 

@@ -1,6 +1,5 @@
-"""Guessing the unlabelled texts' labels, trusting names and neighbours as far as rows bear out."""
+"""Guessing the unlabelled texts' labels, trusting the names as far as rows bear out."""
 
-import itertools
 import logging
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -44,14 +43,13 @@ class Trust(NamedTuple):
 
     names: float = 1.0  # beside a label's rows, in its centroid
     centroids: float = 1.0  # the rest goes to a first model, trained on the rows alone
-    neighbours: float = NEIGHBOURS_SHARE
     sharpness: float = 1.0  # multiplies the first model's logits
 
 
-# What held-out rows choose among. The grid was set by hand.
+# What held-out rows choose among. The grid was set by hand. They do not choose the neighbours'
+# share: smoothing lowers their likelihood, even where it makes more of the guesses right.
 NAME_WEIGHTS = (1.0, 0.1)
 CENTROID_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
-NEIGHBOUR_SHARES = (NEIGHBOURS_SHARE, 0.4, 0.0)
 
 
 class FirstOpinion(NamedTuple):
@@ -106,10 +104,10 @@ class Guesser:
         """
         around = self._around(kept)
         logits = self.texts @ around.centroids(self.names, trust.names).T
-        return around.propagate(_mixed(logits, first, trust), trust.neighbours)[len(kept) :]
+        return around.propagate(_mixed(logits, first, trust))[len(kept) :]
 
     def choose_trust(self, opinions: Sequence[FirstOpinion]) -> Trust:
-        """Return the say of names, centroids and neighbours that suits held-out rows best.
+        """Return the say of names and centroids that suits held-out rows best.
 
         A held-out row is guessed as one more unlabelled text would be. The best of many choices on
         a few rows is often only lucky, so the default stays unless that one is clearly better.
@@ -124,11 +122,11 @@ class Guesser:
             for names in NAME_WEIGHTS:
                 weights = around.centroids(self.names, names).T
                 on_texts, on_held_out = self.texts @ weights, held_out @ weights
-                for share, neighbours in itertools.product(CENTROID_SHARES, NEIGHBOUR_SHARES):
-                    trust = Trust(names, share, neighbours, sharpness)
+                for share in CENTROID_SHARES:
+                    trust = Trust(names, share, sharpness)
                     own = _mixed(on_held_out, opinion.on_held_out, trust)
-                    others = around.propagate(_mixed(on_texts, opinion.on_texts, trust), neighbours)
-                    scores = (1 - neighbours) * own + neighbours * (links @ others)
+                    others = around.propagate(_mixed(on_texts, opinion.on_texts, trust))
+                    scores = (1 - NEIGHBOURS_SHARE) * own + NEIGHBOURS_SHARE * (links @ others)
                     guessed.setdefault(trust, []).append(np.log(scores.clip(min=1e-12)))
         losses = {t: _calibrated(np.concatenate(parts), targets)[1] for t, parts in guessed.items()}
         best = min(losses, key=lambda trust: losses[trust].sum())
