@@ -100,6 +100,7 @@ def call_of(function) -> str:
 
 def entry(heading: str, thing) -> str:
     text, _, example = inspect.getdoc(thing).partition("Example:\n")
+    text, _, returned = text.partition("Returns:\n")
     text, _, arguments = text.partition("Args:\n")
     parts = [heading]
     if inspect.isroutine(thing):
@@ -107,6 +108,7 @@ def entry(heading: str, thing) -> str:
     parts.append(text.strip())
     listed = re.sub(r"\n +", " ", textwrap.dedent(arguments).strip())
     parts.append(re.sub(r"(?m)^([*\w]+):", r"- `\1`:", listed))
+    parts.append(returned and f"Returns: {' '.join(returned.split())}")
     code = re.sub(r"(?m)^(>>>|\.\.\.) ?", "", textwrap.dedent(example).strip())
     parts.append(f"```python\n{code}\n```" if code else "")
     return "\n\n".join(filter(None, parts))

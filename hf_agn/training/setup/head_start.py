@@ -17,8 +17,7 @@ from hf_agn.task import Kind
 from hf_agn.tokenization.batches import label_column, labels_of
 from hf_agn.training.config.recipe import Recipe
 
-# The probe's sample. These numbers were all set by hand; docs/methods/benchmarks.md gives the gain
-# of scaling the head start.
+# The probe's sample. These numbers were all set by hand.
 SAMPLE_ROWS = 1024
 ROWS_PER_LABEL = 8
 # The more labels, the less sure of its rows the regression is, and the less it needs scaling.
