@@ -103,6 +103,8 @@ def test_a_report_reads_well_on_a_phone_and_leads_to_every_mistake(router, visit
     page = visit(tmp_path / "report.html")
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    hidden = "all => all.map(table => table.scrollWidth - table.clientWidth)"
+    assert page.eval_on_selector_all(".scroll:has(.lined)", hidden) == [0, 0]
     wrong = round((1 - metrics["accuracy"]) * 200)
     assert f"10 of {wrong} mistakes" in page.inner_text("#mistakes")
     assert "hf-agn predict" in page.inner_text("#mistakes")
