@@ -25,7 +25,7 @@ from hf_agn.data.sheet_sources import find_sheets
 from hf_agn.data.sheets import row_key
 from hf_agn.data.sources import find_splits
 from hf_agn.errors import InputError
-from hf_agn.task.features import OPEN
+from hf_agn.task.features import OPEN, Feature
 from hf_agn.task.numbers import parse_number
 
 FEATURES = ["channel", "amount"]
@@ -328,3 +328,8 @@ def test_the_guide_runs_as_printed(tmp_path, monkeypatch):
     guide = (tiny.ROOT / "docs" / "guides" / "tickets.md").read_text()
     [example] = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
     exec(example, {"hf_agn": hf_agn, "pipeline": pipeline})
+
+
+def test_unicodes_other_forms_of_a_value_are_that_value():
+    assert Feature("shop", ("caf\xe9",)).token("Cafe\u0301") == "⟦shop=caf\xe9⟧"
+    assert Feature("amount", edges=(100,)).value_of("\uff16\uff15\uff10") == "from_100"

@@ -8,6 +8,7 @@ input. The opening bracket is taken out of what users write, so that they cannot
 import bisect
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -23,7 +24,7 @@ LONGEST_VALUE = 80  # in characters. Set by hand: a category is told by far fewe
 
 def value_key(written: str) -> str:
     """Return the form that all spellings of a value share: `Web Form` gives `web_form`."""
-    start = written.strip()[: 2 * LONGEST_VALUE].casefold()
+    start = unicodedata.normalize("NFKC", written.strip()[: 2 * LONGEST_VALUE]).casefold()
     key = NOT_IN_A_TOKEN.sub("_", start)[:LONGEST_VALUE]
     return re.sub(r"^(-?[0-9]+)\.00?$", r"\1", key)
 
