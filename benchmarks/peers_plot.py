@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from peers_plan import Run, timed_plan
 
 OURS = {"default": "#c2410c", "fast": "#ea9a62"}
-ABOVE = {*OURS, "fine-tuning-e5"}  # The other names stand under their points.
+ABOVE = {*OURS, "setfit-e5"}  # The other names stand under their points.
 
 
 def timed_together(rows: list[dict]) -> list[dict]:
