@@ -76,7 +76,7 @@ def page(rows: list[dict]) -> str:
             times = [f"{now:.1f}", f"{before:.1f}", f"{now / before:.2f}"]
             scores = [f"{value:.1f}" if value else "" for value in (accuracy, old_accuracy)]
             lines.append([row["data"], job, *times, *scores])
-    then = f"at `{OLDER}`"
+    then = f"at {OLDER}"
     headings = ["data", "job", "CPU seconds", then, "ratio", "test accuracy", then]
     note = "`train` and `distill` are whole commands, with their imports."
     return f"# Time against an older commit\n\n{note}\n\n{markdown_table(headings, lines)}\n"
