@@ -21,7 +21,7 @@ from public_sets import RESULTS, megabytes, read, recorded
 SETS = ["sst2", "ag_news_small", "banking77"]
 # Each one's folder, and the contender that serves it.
 WAYS = {
-    "stock pipeline": ("untrained", "stock"),
+    "stock pipeline": ("untrained", "fine-tuning"),
     "default": ("default", "default"),
     "default, int8": ("default-int8", "default"),
     "cascade": ("cascade", "default"),
