@@ -3,6 +3,7 @@
 import json
 import logging
 import random
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -82,3 +83,9 @@ def run_and_record(name: str, jobs: list, at_once: int = 1) -> None:
 
 def megabytes(folder: Path) -> float:
     return round(sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6, 1)
+
+
+def unpack(commit: str, folder: Path, *paths: str) -> None:
+    """Write some of the repository's files and folders into `folder`, as they were at a commit."""
+    archive = subprocess.check_output(["git", "archive", commit, *paths], cwd=ROOT)
+    subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)

@@ -20,6 +20,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from public_sets import unpack
 
 WORDS, MEAN_LENGTH = 50_000, 20
 STEPS = ["read", "count", "attach", "predict"]
@@ -121,9 +122,7 @@ def run_at(commit: str, rows: int) -> dict[str, list[float]]:
         f"print(json.dumps(scale.run({rows}, 10)))"
     )
     with tempfile.TemporaryDirectory() as code:
-        command = ["git", "archive", commit, "hf_agn", "benchmarks/scale.py"]
-        archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
-        subprocess.run(["tar", "x"], input=archive, cwd=code, check=True)
+        unpack(commit, Path(code), "hf_agn", "benchmarks/scale.py")
         paths = {"PYTHONPATH": os.pathsep.join([code, f"{code}/benchmarks"])}
         printed = subprocess.check_output(
             [sys.executable, "-c", program], cwd=code, env=os.environ | paths

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from public_sets import RESULTS, ROOT, read, recorded, records, run_and_record
+from public_sets import RESULTS, ROOT, read, recorded, records, run_and_record, unpack
 from tfidf import Tfidf
 
 from hf_agn.experiments.harness import Job
@@ -84,8 +84,7 @@ def code_of(contender: str, folder: Path) -> Path:
     if contender == "default":
         return ROOT
     (folder / "code").mkdir()
-    archive = subprocess.check_output(["git", "archive", contender, "hf_agn"], cwd=ROOT)
-    subprocess.run(["tar", "x"], input=archive, cwd=folder / "code", check=True)
+    unpack(contender, folder / "code", "hf_agn")
     return folder / "code"
 
 

@@ -86,12 +86,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once")
-    parser.add_argument("--sets", nargs="*", default=SETS, choices=SETS)
     arguments = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
     done = {row["data"] for row in recorded("training_time")}
     data = arguments.data.resolve()
-    jobs = [Job(name, partial(measure, name, data)) for name in arguments.sets if name not in done]
+    jobs = [Job(name, partial(measure, name, data)) for name in SETS if name not in done]
     try:
         run_and_record("training_time", jobs, arguments.jobs)
     finally:
