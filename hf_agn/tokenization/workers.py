@@ -14,13 +14,11 @@ from hf_agn.utils.progress import map_batches
 
 @functools.cache
 def _code_digest() -> bytes:
-    """Return a hash of the source files that shape a mapped dataset.
+    """Return a hash of the package's source files.
 
     It is part of the cache's key, so that no other version's cache is reused.
     """
-    package = Path(__file__).parents[1]
-    folders = ("models", "statistics", "tokenization", "data")
-    sources = sorted(path for folder in folders for path in package.glob(f"{folder}/*.py"))
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.blake2b(b"".join(map(Path.read_bytes, sources))).digest()
 
 

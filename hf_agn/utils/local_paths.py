@@ -60,8 +60,7 @@ def without_local_paths(value: object) -> object:
 
 def hub_id(source: object) -> str | None:
     """Return the Hub repository that `source` names, or `None` if it is a path or no id."""
-    found = HUB_ID.fullmatch(source) if isinstance(source, str) else None
-    return found["repo"] if found and not Path(found["repo"]).exists() else None
+    return str(source).partition(":")[0] if is_hub_id(source) else None
 
 
 def short_name(source: object) -> str:

@@ -81,3 +81,14 @@ def test_a_card_that_someone_else_wrote_is_not_replaced(trained):
     with pytest.raises(hf_agn.InputError, match="did not write it"):
         hf_agn.write_card("m")
     assert Path("m/README.md").read_text() == "# Mine"
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+def test_a_file_in_a_local_folder_is_not_taken_for_a_hub_id(trained, is_there):
+    Path("client").mkdir()
+    if is_there:
+        shutil.copy(tiny.EXAMPLE, "client/rows.csv")
+    folder = shutil.copytree(trained(), "m")
+    card = hf_agn.write_card(folder, data="client/rows.csv", training_rows=240).read_text()
+    assert "rows.csv" in card
+    assert "client/" not in card
