@@ -157,13 +157,14 @@ def test_a_clearly_worse_model_is_saved_only_by_force(cli, router, tmp_path, val
 
 
 @pytest.mark.usefixtures("short_rehearsal")
-def test_many_mixed_rows_train_the_network():
+def test_many_mixed_rows_train_the_network(capsys):
     settings = tiny.QUICK | {"epochs": 3}
     hf_agn.train(
         tiny.dataset(tiny.made_up(40, 1, noise=0.3)), "few", model="cnn", settings=settings
     )
     result = hf_agn.update("few", tiny.dataset(NEW_ROWS), "m")
     assert result["method"] == "fine-tuned"
+    assert "examples/s" not in capsys.readouterr().err  # No bar of `datasets` is left in a log.
     assert result["old_labels"]["measured_on"] == "validation rows"
     assert result["old_labels"]["before"] == result["before"]["accuracy"]
     assert accuracy("m") > accuracy("few") + 0.02

@@ -19,6 +19,7 @@ from hf_agn.training.setup.frozen_layers import freeze_lower_layers, with_lower_
 from hf_agn.training.update.job import UpdateJob
 from hf_agn.training.update.new_labels import set_new_biases
 from hf_agn.training.update.rehearsal import Rehearsal, make_rehearsal
+from hf_agn.utils.progress import without_library_bars
 
 # As many rehearsal rows as new ones, but at least this many, and never more than the old rows were.
 # Both were set by hand.
@@ -41,7 +42,8 @@ def _with_rehearsal(data: TrainingData, rehearsal: Rehearsal) -> TrainingData:
     taught = data.train.remove_columns("labels").add_column(
         "labels", targets, feature=rehearsed.features["labels"]
     )
-    rehearsed = rehearsed.select_columns(taught.column_names).cast(taught.features)
+    with without_library_bars():
+        rehearsed = rehearsed.select_columns(taught.column_names).cast(taught.features)
     return replace(
         data,
         train=concatenate_datasets([taught, rehearsed]),
