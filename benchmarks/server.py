@@ -1,9 +1,8 @@
 """The server's rate and latency under wrk, with 32 clients that each send one text at a time.
 
-It prints Markdown. serving.py makes the models. wrk shares the cores with the server.
+It prints Markdown. wrk shares the cores with the server.
 """
 
-import argparse
 import json
 import re
 import statistics
@@ -15,11 +14,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from public_sets import read, shuffled
+from trained_models import argument_parser, trained
 
 import hf_agn
 from hf_agn.utils.escaping import markdown_table
 
-SETS = ("sst2", "banking77")
+PARTS = {"sst2": "1000", "banking77": "most"}
 STUDENT, ENCODER = "student-int8", "default-int8"
 CLIENTS, SECONDS, REPEATS, OFFLINE_TEXTS = 32, 5, 5, 1024
 SCRIPT = """
@@ -60,6 +60,16 @@ print(f"Serving on http://127.0.0.1:{listener.getsockname()[1]}", file=sys.stder
 quiet = {"access_log": False, "log_level": "error", "server_header": False, "proxy_headers": False}
 uvicorn.Server(uvicorn.Config(app, **quiet)).run([listener])
 """
+
+
+def exports(models: Path, data: Path, scratch: Path) -> list[Path]:
+    """Export a student and its teacher. Only the student's speed matters, so it learns little."""
+    teacher = trained(models, data, "default", PARTS[data.name])
+    quick = {"augmented_rows": 0, "epochs": 1}
+    student = hf_agn.distill(teacher, data, scratch / "student", settings=quick)["output"]
+    hf_agn.export(student, scratch / STUDENT, int8=True)
+    hf_agn.export(teacher, scratch / ENCODER, int8=True)
+    return [scratch / STUDENT, scratch / ENCODER]
 
 
 def under_load(arguments: list, texts: list[str]) -> list[float]:
@@ -115,17 +125,18 @@ def figures(folder: Path, texts: list[str]) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with a folder of splits for each set")
-    parser.add_argument("models", type=Path, help="the folder that serving.py filled")
-    arguments, lines = parser.parse_args(), []
-    for name in SETS:
-        texts = [text for text, _ in shuffled(read(arguments.data / name, "test"), seed=0)]
-        for model in (STUDENT, ENCODER):
-            lines.append([name, model, *figures(arguments.models / name / model, texts)])
+    arguments, lines = argument_parser(__doc__).parse_args(), []
+    for name in PARTS:
+        data = arguments.data / name
+        texts = [text for text, _ in shuffled(read(data, "test"), seed=0)]
+        with tempfile.TemporaryDirectory() as scratch:
+            for export in exports(arguments.models, data, Path(scratch)):
+                lines.append([name, export.name, *figures(export, texts)])
     headings = ["data", "model", "requests a second", "which is", "median ms", "99th percentile"]
     print(f"# The server\n\n{CLIENTS} clients, each with one text to a request.")
-    print(f"Each figure is the median of {REPEATS} runs.\n")
+    print(
+        f"Each figure is the median of {REPEATS} runs. The sst2 encoder learnt from 1,000 rows.\n"
+    )
     print(markdown_table(headings, lines))
 
 
