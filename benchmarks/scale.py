@@ -122,7 +122,7 @@ def run_at(commit: str, rows: int) -> dict[str, list[float]]:
         f"print(json.dumps(scale.run({rows}, 10)))"
     )
     with tempfile.TemporaryDirectory() as code:
-        unpack(commit, Path(code), "hf_agn", "benchmarks/scale.py")
+        unpack(commit, Path(code), "hf_agn", "benchmarks")
         paths = {"PYTHONPATH": os.pathsep.join([code, f"{code}/benchmarks"])}
         printed = subprocess.check_output(
             [sys.executable, "-c", program], cwd=code, env=os.environ | paths
