@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from public_sets import RESULTS, read, recorded, run_and_record
 from sklearn.metrics import roc_auc_score
-from trained_models import argument_parser, trained
+from trained_models import argument_parser, quick_student, trained
 
 import hf_agn
 from hf_agn.experiments.harness import Job
@@ -51,8 +51,7 @@ def cost(models: Path, data: Path, name: str, recipe: str, scratch: Path) -> dic
     """Against a copy of the model that has no familiarity, in turns."""
     source = trained(models, data / name, "fast" if recipe == "student" else recipe, "most")
     if recipe == "student":
-        quick = {"augmented_rows": 0, "epochs": 1}
-        source = hf_agn.distill(source, data / name, scratch / "student", settings=quick)["output"]
+        source = quick_student(source, data / name, scratch / "student")
     plain = shutil.copytree(source, scratch / "plain")
     config = json.loads((plain / "config.json").read_text())
     (plain / "config.json").write_text(json.dumps(config | {"strangeness_quantiles": None}))

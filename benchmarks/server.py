@@ -14,7 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from public_sets import read, shuffled
-from trained_models import argument_parser, trained
+from trained_models import argument_parser, quick_student, trained
 
 import hf_agn
 from hf_agn.utils.escaping import markdown_table
@@ -63,10 +63,9 @@ uvicorn.Server(uvicorn.Config(app, **quiet)).run([listener])
 
 
 def exports(models: Path, data: Path, scratch: Path) -> list[Path]:
-    """Export a student and its teacher. Only the student's speed matters, so it learns little."""
+    """Export a student and its teacher in 8 bits."""
     teacher = trained(models, data, "default", PARTS[data.name])
-    quick = {"augmented_rows": 0, "epochs": 1}
-    student = hf_agn.distill(teacher, data, scratch / "student", settings=quick)["output"]
+    student = quick_student(teacher, data, scratch / "student")
     hf_agn.export(student, scratch / STUDENT, int8=True)
     hf_agn.export(teacher, scratch / ENCODER, int8=True)
     return [scratch / STUDENT, scratch / ENCODER]

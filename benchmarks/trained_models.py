@@ -68,3 +68,9 @@ def trained(models: Path, data: Path, recipe: str, part: str) -> Path:
     models.mkdir(parents=True, exist_ok=True)
     hf_agn.train(train, folder, recipe=recipe, validation=validation, seed=0)
     return folder
+
+
+def quick_student(teacher: Path, data: Path, folder: Path) -> Path:
+    """Distil a student for one epoch, with no altered copies, since only its speed is measured."""
+    hf_agn.distill(teacher, data, folder, settings={"augmented_rows": 0, "epochs": 1})
+    return folder
